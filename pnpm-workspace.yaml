@@ -1,0 +1,39 @@
+packages:
+  - packages/*
+  - apps/*
+
+# Lets pnpm 12 install from this pnpm 10 lockfile instead of switching version.
+managePackageManagerVersions: false
+pmOnFail: ignore
+updateNotifier: false
+
+# esbuild ships its binary as a package, so nothing needs a build script.
+allowBuilds:
+  esbuild: false
+
+# The versions that development and tests use. Published peer ranges are wider.
+catalog:
+  "@a2a-js/sdk": ^1.3.0
+  "@langchain/anthropic": 1.6.6
+  "@langchain/core": 1.5.1
+  "@langchain/deepseek": 1.1.13
+  "@langchain/google-genai": 2.3.7
+  "@langchain/langgraph": 1.7.5
+  "@langchain/langgraph-checkpoint": ^1.2.3
+  "@langchain/ollama": 1.3.1
+  "@langchain/openai": 1.5.8
+  "@modelcontextprotocol/sdk": ^1.32.3
+  "@types/node": ^20.19.0
+  fast-check: ^4.11.0
+  fastify: ^5.12.0
+  pino: ^10.4.0
+  tsx: ^4.23.0
+  typescript: ~7.1.2
+  vitest: ^4.1.12
+  yaml: ^2.9.0
+  zod: ^4.6.7
+
+# Later releases of these need Node 22.
+overrides:
+  light-my-request: 6.6.0
+  "@langchain/deepseek>@langchain/openai": 1.5.8
