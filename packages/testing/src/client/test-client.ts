@@ -1,0 +1,185 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { RpcError, readResult, readResults } from "./json-rpc.js";
+import { type TaskState, type TaskView, taskViewer, type WireResult } from "./task-view.js";
+
+/** Options of a {@link TestClient}. */
+export interface TestClientOptions {
+  /** The A2A version to speak. Default `"1.0"`. */
+  version?: "0.3" | "1.0";
+  /** Sent as a bearer token. */
+  token?: string;
+  headers?: Record<string, string>;
+}
+
+/** A message's content: text, a `{"resume": value}` data part, or a list of text and data parts. */
+export type MessageInput = string | { resume: unknown } | ({ text: string } | { data: unknown })[];
+
+/** Options for sending a message. */
+export interface SendOptions {
+  contextId?: string;
+  taskId?: string;
+  /** Default: a new UUID. */
+  messageId?: string;
+  /** The message's metadata. */
+  metadata?: Record<string, unknown>;
+  /** Set to false to get the task back at once, while it runs. */
+  blocking?: boolean;
+  /** Hangs up. */
+  signal?: AbortSignal;
+}
+
+const METHODS = {
+  "0.3": {
+    send: "message/send",
+    stream: "message/stream",
+    get: "tasks/get",
+    cancel: "tasks/cancel",
+    subscribe: "tasks/resubscribe",
+  },
+  "1.0": {
+    send: "SendMessage",
+    stream: "SendStreamingMessage",
+    get: "GetTask",
+    cancel: "CancelTask",
+    subscribe: "SubscribeToTask",
+  },
+};
+const TERMINAL: TaskState[] = ["completed", "canceled", "failed", "rejected"];
+
+/**
+ * A small A2A JSON-RPC client for tests. A JSON-RPC error is thrown as an {@link RpcError}.
+ *
+ * @example
+ * const client = new TestClient("http://localhost:9900");
+ * const waiting = await client.send("Apply the new config");
+ * const done = await client.reply(waiting, { resume: true });
+ */
+export class TestClient {
+  readonly version: "0.3" | "1.0";
+  readonly #headers: Record<string, string>;
+  #calls = 0;
+
+  constructor(
+    readonly url: string,
+    { version = "1.0", token, headers }: TestClientOptions = {},
+  ) {
+    this.version = version;
+    this.#headers = { ...(token && { authorization: `Bearer ${token}` }), ...headers };
+  }
+
+  /** Sends a message, and waits until its task ends or asks a question. */
+  send(input: MessageInput, options: SendOptions = {}): Promise<TaskView> {
+    return this.#view(METHODS[this.version].send, this.#params(input, options), options.signal);
+  }
+
+  /** Sends a message when iteration starts, and yields the task after each event. Leaving the loop hangs up. */
+  stream(input: MessageInput, options: SendOptions = {}): AsyncGenerator<TaskView> {
+    return this.#views(METHODS[this.version].stream, this.#params(input, options), options.signal);
+  }
+
+  /** Answers a waiting task, echoing the id of its question. */
+  reply(task: TaskView, input: MessageInput, options: SendOptions = {}): Promise<TaskView> {
+    const id = task.question?.id;
+    const metadata = id === undefined ? options.metadata : { interrupt: { id }, ...options.metadata };
+    return this.send(input, { taskId: task.id, contextId: task.contextId, ...options, metadata });
+  }
+
+  /** Fetches a task. */
+  get(taskId: string): Promise<TaskView> {
+    return this.#view(METHODS[this.version].get, { id: taskId });
+  }
+
+  /** Cancels a task. */
+  cancel(taskId: string): Promise<TaskView> {
+    return this.#view(METHODS[this.version].cancel, { id: taskId });
+  }
+
+  /** Follows a running task, as {@link stream} does. */
+  subscribe(taskId: string, options: { signal?: AbortSignal } = {}): AsyncGenerator<TaskView> {
+    return this.#views(METHODS[this.version].subscribe, { id: taskId }, options.signal);
+  }
+
+  /** Lists the caller's tasks, from every page. It always speaks 1.0, since 0.3 has no such JSON-RPC method. */
+  async list({ contextId, state }: { contextId?: string; state?: TaskState } = {}): Promise<TaskView[]> {
+    const status = state && `TASK_STATE_${state.toUpperCase().replaceAll("-", "_")}`;
+    const views: TaskView[] = [];
+    let pageToken: string | undefined;
+    do {
+      const params = { contextId, status, pageToken, includeArtifacts: true };
+      const response = await this.#post("ListTasks", params, undefined, "1.0");
+      const page = readResult<{ tasks?: WireResult[]; nextPageToken?: string }>(await response.text(), response.status);
+      views.push(...(page.tasks ?? []).map((task) => taskViewer()(task)));
+      pageToken = page.nextPageToken;
+    } while (pageToken);
+    return views;
+  }
+
+  /** Polls until the task is in `state`. Fails if it ends in another, or after `timeoutMs` (default 30 s). */
+  async waitFor(taskId: string, state: TaskState, { timeoutMs = 30_000 } = {}): Promise<TaskView> {
+    const deadline = Date.now() + timeoutMs;
+    for (;;) {
+      const task = await this.get(taskId);
+      if (task.state === state) return task;
+      if (TERMINAL.includes(task.state) || Date.now() >= deadline) {
+        throw new Error(`Waited for task ${taskId} to be ${state}, but it is ${task.state}. ${task.statusText}`.trim());
+      }
+      await sleep(20);
+    }
+  }
+
+  /** Fetches the agent card from under the client's URL. */
+  async card(): Promise<Record<string, unknown>> {
+    const url = `${this.url.replace(/\/$/, "")}/.well-known/agent-card.json`;
+    const response = await fetch(url, { headers: this.#headersFor(this.version) });
+    const body = await response.text();
+    if (!response.ok) throw new RpcError(`HTTP ${response.status} from ${url}: ${body}`, response.status);
+    return JSON.parse(body);
+  }
+
+  /** Calls any method that does not stream, and returns its result untouched. */
+  async rpc<Result = unknown>(
+    method: string,
+    params?: unknown,
+    options: { signal?: AbortSignal } = {},
+  ): Promise<Result> {
+    const response = await this.#post(method, params, options.signal);
+    return readResult<Result>(await response.text(), response.status);
+  }
+
+  async #view(method: string, params: unknown, signal?: AbortSignal): Promise<TaskView> {
+    return taskViewer()(await this.rpc<WireResult>(method, params, { signal }));
+  }
+
+  async *#views(method: string, params: unknown, signal?: AbortSignal): AsyncGenerator<TaskView> {
+    const view = taskViewer();
+    for await (const result of readResults<WireResult>(await this.#post(method, params, signal))) yield view(result);
+  }
+
+  #post(method: string, params: unknown, signal?: AbortSignal, version = this.version): Promise<Response> {
+    return fetch(this.url, {
+      method: "POST",
+      headers: { "content-type": "application/json", ...this.#headersFor(version) },
+      body: JSON.stringify({ jsonrpc: "2.0", id: ++this.#calls, method, params }),
+      signal,
+    });
+  }
+
+  #headersFor(version: string): Record<string, string> {
+    return { ...(version === "1.0" && { "a2a-version": version }), ...this.#headers };
+  }
+
+  #params(
+    input: MessageInput,
+    { contextId, taskId, messageId = crypto.randomUUID(), metadata, blocking }: SendOptions,
+  ) {
+    const parts = Array.isArray(input) ? input : [typeof input === "string" ? { text: input } : { data: input }];
+    const message = { messageId, contextId, taskId, metadata };
+    if (this.version === "1.0") {
+      const configuration = blocking === undefined ? undefined : { returnImmediately: !blocking };
+      return { message: { ...message, role: "ROLE_USER", parts }, configuration };
+    }
+    const tagged = parts.map((part) => ({ kind: "text" in part ? "text" : "data", ...part }));
+    const configuration = blocking === undefined ? undefined : { blocking };
+    return { message: { ...message, kind: "message", role: "user", parts: tagged }, configuration };
+  }
+}

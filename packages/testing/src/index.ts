@@ -1,0 +1,6 @@
+export { RpcError } from "./client/json-rpc.js";
+export type { TaskState, TaskView } from "./client/task-view.js";
+export { type MessageInput, type SendOptions, TestClient, type TestClientOptions } from "./client/test-client.js";
+export type { ModelMessage, ModelReply, ModelRequest, ModelScript, ModelUsage, ScriptOptions } from "./model/script.js";
+export { ScriptedModel } from "./model/scripted-model.js";
+export { type ModelServer, type ModelServerOptions, startModelServer } from "./model-server/model-server.js";

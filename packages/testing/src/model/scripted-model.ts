@@ -1,0 +1,127 @@
+import type { CallbackManagerForLLMRun } from "@langchain/core/callbacks/manager";
+import {
+  BaseChatModel,
+  type BaseChatModelCallOptions,
+  type BindToolsInput,
+} from "@langchain/core/language_models/chat_models";
+import { AIMessage, AIMessageChunk, type BaseMessage, ToolMessage, type UsageMetadata } from "@langchain/core/messages";
+import { ChatGenerationChunk, type ChatResult } from "@langchain/core/outputs";
+import { convertToOpenAITool } from "@langchain/core/utils/function_calling";
+import type { ModelMessage, ModelRequest, ModelScript, ModelUsage, ScriptOptions } from "./script.js";
+import { type Answer, pacedTokens, parseArgs, ScriptPlayer } from "./script-player.js";
+
+interface CallOptions extends BaseChatModelCallOptions {
+  tools?: ModelRequest["tools"];
+}
+
+/**
+ * A LangChain chat model that plays a script in process, and refuses the requests that a real provider would.
+ *
+ * @example
+ * const model = new ScriptedModel([{ toolCalls: [{ name: "roll", args: { sides: 6 } }] }, "You rolled a 4."]);
+ */
+export class ScriptedModel extends BaseChatModel<CallOptions> {
+  readonly #player: ScriptPlayer;
+
+  constructor(script: ModelScript, options?: ScriptOptions) {
+    super({});
+    this.#player = new ScriptPlayer(script, options);
+  }
+
+  /** Every request so far, refused ones included. */
+  get requests(): readonly ModelRequest[] {
+    return this.#player.requests;
+  }
+
+  /** Tokens spent so far. */
+  get usage(): ModelUsage {
+    return { ...this.#player.usage };
+  }
+
+  _llmType(): string {
+    return "scripted";
+  }
+
+  override bindTools(tools: BindToolsInput[], options?: Partial<CallOptions>) {
+    return this.withConfig({ ...options, tools: tools.map((tool) => convertToOpenAITool(tool).function) });
+  }
+
+  async _generate(messages: BaseMessage[], options: this["ParsedCallOptions"]): Promise<ChatResult> {
+    const answer = await this.#answer(toRequest(messages, options, false));
+    if (answer.cutAfterTokens !== undefined) throw connectionCut();
+    const message = new AIMessage({ content: answer.text, usage_metadata: toUsageMetadata(answer) });
+    for (const { id, name, args: json } of answer.toolCalls) {
+      const args = parseArgs(json);
+      if (typeof args !== "string") message.tool_calls?.push({ type: "tool_call", id, name, args });
+      else message.invalid_tool_calls?.push({ type: "invalid_tool_call", id, name, args, error: "Malformed args." });
+    }
+    this.#player.count(answer);
+    return { generations: [{ text: answer.text, message }] };
+  }
+
+  override async *_streamResponseChunks(
+    messages: BaseMessage[],
+    options: this["ParsedCallOptions"],
+    runManager?: CallbackManagerForLLMRun,
+  ): AsyncGenerator<ChatGenerationChunk> {
+    const request = toRequest(messages, options, true);
+    const answer = await this.#answer(request);
+    for await (const text of pacedTokens(answer, request.signal)) {
+      const chunk = new ChatGenerationChunk({ text, message: new AIMessageChunk(text) });
+      yield chunk;
+      await runManager?.handleLLMNewToken(text, undefined, undefined, undefined, undefined, { chunk });
+    }
+    if (answer.cutAfterTokens !== undefined) throw connectionCut();
+    this.#player.count(answer);
+    const message = new AIMessageChunk({
+      content: "",
+      tool_call_chunks: answer.toolCalls.map((call, index) => ({ type: "tool_call_chunk", index, ...call })),
+      usage_metadata: toUsageMetadata(answer),
+    });
+    const chunk = new ChatGenerationChunk({ text: "", message });
+    yield chunk;
+    await runManager?.handleLLMNewToken("", undefined, undefined, undefined, undefined, { chunk });
+  }
+
+  async #answer(request: ModelRequest): Promise<Answer> {
+    const answer = await this.#player.answer(request);
+    if (answer.raw !== undefined) throw new SyntaxError(`The model's reply is unreadable: ${answer.raw}`);
+    return answer;
+  }
+}
+
+function toRequest(messages: BaseMessage[], options: CallOptions, stream: boolean): ModelRequest {
+  const choice = options.tool_choice;
+  return {
+    messages: messages.map(toModelMessage),
+    tools: options.tools ?? [],
+    toolChoice:
+      typeof choice === "object" ? (choice.function?.name ?? choice.name) : choice === "any" ? "required" : choice,
+    stream,
+    headers: {},
+    signal: options.signal ?? new AbortController().signal,
+  };
+}
+
+function toModelMessage(message: BaseMessage): ModelMessage {
+  const { text } = message;
+  if (ToolMessage.isInstance(message)) return { role: "tool", text, toolCallId: message.tool_call_id };
+  if (!AIMessage.isInstance(message)) return { role: message.type === "system" ? "system" : "user", text };
+  // Like the providers' clients, this leaves out invalid_tool_calls, so a result for one of those is an orphan.
+  const toolCalls = (message.tool_calls ?? []).map(({ id = "", name, args }) => ({ id, name, args }));
+  return { role: "assistant", text, ...(toolCalls.length > 0 && { toolCalls }) };
+}
+
+function toUsageMetadata({ usage }: Answer): UsageMetadata {
+  return {
+    input_tokens: usage.inputTokens,
+    output_tokens: usage.outputTokens,
+    total_tokens: usage.totalTokens,
+    ...(usage.cachedTokens > 0 && { input_token_details: { cache_read: usage.cachedTokens } }),
+    ...(usage.reasoningTokens > 0 && { output_token_details: { reasoning: usage.reasoningTokens } }),
+  };
+}
+
+function connectionCut(): Error {
+  return Object.assign(new Error("The model's reply was cut short."), { code: "ECONNRESET" });
+}
