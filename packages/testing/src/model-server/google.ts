@@ -22,7 +22,15 @@ interface Body {
 export const google: WireFormat = {
   path: /\/models\/[^/]+:(generateContent|streamGenerateContent)$/,
   streamType: "text/event-stream",
-  errorBody: (code, message) => ({ error: { code, message } }),
+  errorBody(code, message, retryAfter) {
+    if (retryAfter === undefined) return { error: { code, message } };
+    // Google says when to retry in the body.
+    const seconds = Number.isNaN(Number(retryAfter))
+      ? (Date.parse(retryAfter) - Date.now()) / 1000
+      : Number(retryAfter);
+    const details = [{ "@type": "type.googleapis.com/google.rpc.RetryInfo", retryDelay: `${Math.max(seconds, 0)}s` }];
+    return { error: { code, message, details } };
+  },
 
   read(json, path) {
     const body: Body = JSON.parse(json);

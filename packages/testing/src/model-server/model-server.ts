@@ -110,5 +110,7 @@ function fail(response: ServerResponse, format: WireFormat, error: unknown): voi
   }
   // An unreadable request and a script that throws are both 400, which no client retries.
   const { status, message, headers } = error instanceof ProviderError ? error : new ProviderError(400, String(error));
-  response.writeHead(status, { ...JSON_TYPE, ...headers }).end(JSON.stringify(format.errorBody(status, message)));
+  response
+    .writeHead(status, { ...JSON_TYPE, ...headers })
+    .end(JSON.stringify(format.errorBody(status, message, headers["retry-after"])));
 }

@@ -8,7 +8,7 @@ export interface WireFormat {
   streamType: string;
   /** Reads a request's JSON. Anything it throws is a 400. */
   read(json: string, path: string): Exchange;
-  errorBody(status: number, message: string): unknown;
+  errorBody(status: number, message: string, retryAfter?: string): unknown;
 }
 
 /** A request, and how to write the answer to it. */

@@ -1,4 +1,5 @@
 import type { CallbackManagerForLLMRun } from "@langchain/core/callbacks/manager";
+import type { BaseLanguageModelInput } from "@langchain/core/language_models/base";
 import {
   BaseChatModel,
   type BaseChatModelCallOptions,
@@ -6,6 +7,7 @@ import {
 } from "@langchain/core/language_models/chat_models";
 import { AIMessage, AIMessageChunk, type BaseMessage, ToolMessage, type UsageMetadata } from "@langchain/core/messages";
 import { ChatGenerationChunk, type ChatResult } from "@langchain/core/outputs";
+import type { Runnable } from "@langchain/core/runnables";
 import { convertToOpenAITool } from "@langchain/core/utils/function_calling";
 import type { ModelMessage, ModelRequest, ModelScript, ModelUsage, ScriptOptions } from "./script.js";
 import { type Answer, pacedTokens, parseArgs, ScriptPlayer } from "./script-player.js";
@@ -42,7 +44,10 @@ export class ScriptedModel extends BaseChatModel<CallOptions> {
     return "scripted";
   }
 
-  override bindTools(tools: BindToolsInput[], options?: Partial<CallOptions>) {
+  override bindTools(
+    tools: BindToolsInput[],
+    options?: Partial<CallOptions>,
+  ): Runnable<BaseLanguageModelInput, AIMessageChunk, CallOptions> {
     return this.withConfig({ ...options, tools: tools.map((tool) => convertToOpenAITool(tool).function) });
   }
 

@@ -1,0 +1,88 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { BradkError } from "@bradk/core";
+import { isControlFlow } from "@bradk/core/spi";
+import type { CallLimits } from "../config/call-limits.js";
+import { describeFailure, timedOut } from "./failure.js";
+import { followSignals } from "./follow-signals.js";
+
+const FIRST_BACKOFF_MS = 500;
+const MAX_BACKOFF_MS = 8_000;
+const MAX_RETRY_AFTER_MS = 60_000;
+
+/** One try at a call. It reports each chunk's text, even when empty, to show that the stream is alive. */
+export type Attempt<Result> = (signal: AbortSignal, onChunk: (text: string) => void) => Promise<Result>;
+
+interface RetryOptions extends Required<CallLimits> {
+  signals: (AbortSignal | undefined)[];
+  onText?: (text: string) => void;
+}
+
+/** Tries a call until it succeeds, cannot succeed, or has streamed text that a retry would repeat. */
+export async function withRetries<Result>(attempt: Attempt<Result>, options: RetryOptions): Promise<Result> {
+  const { timeoutMs, maxRetries, onText } = options;
+  const call = new AbortController();
+  const release = followSignals(call, options.signals);
+  let streamed = false;
+  const onChunk = (text: string) => {
+    if (!text || !onText) return;
+    streamed = true;
+    try {
+      onText(text);
+    } catch (error) {
+      // The caller's own error, which must not pass for the model's.
+      call.abort(error);
+    }
+  };
+
+  try {
+    for (let retries = 0; ; retries++) {
+      call.signal.throwIfAborted();
+      try {
+        return await withTimeout(attempt, call.signal, timeoutMs, onChunk);
+      } catch (error) {
+        call.signal.throwIfAborted();
+        if (isControlFlow(error) || error instanceof BradkError) throw error;
+        const failure = error instanceof Silence ? timedOut(timeoutMs) : describeFailure(error);
+        if (!failure.retry || streamed || retries >= maxRetries) throw failure.error;
+        const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** retries, MAX_BACKOFF_MS) * (0.5 + Math.random() / 2);
+        const waitMs = Math.min(failure.retryAfterMs ?? backoffMs, MAX_RETRY_AFTER_MS);
+        // An abort ends the wait, and the top of the loop throws its reason.
+        await sleep(waitMs, undefined, { signal: call.signal }).catch(() => {});
+      }
+    }
+  } finally {
+    release();
+  }
+}
+
+class Silence extends Error {}
+
+async function withTimeout<Result>(
+  attempt: Attempt<Result>,
+  outer: AbortSignal,
+  timeoutMs: number,
+  onChunk: (text: string) => void,
+): Promise<Result> {
+  const controller = new AbortController();
+  const { signal } = controller;
+  const release = followSignals(controller, [outer]);
+  const timer = setTimeout(() => controller.abort(new Silence()), timeoutMs);
+  try {
+    // A race, because a model may ignore its signal.
+    return await new Promise<Result>((resolve, reject) => {
+      signal.addEventListener("abort", () => reject(signal.reason));
+      attempt(signal, (text) => {
+        if (signal.aborted) return;
+        timer.refresh();
+        onChunk(text);
+      }).then(resolve, reject);
+    });
+  } catch (error) {
+    // A reply that failed part-way may still hold its socket.
+    controller.abort(error);
+    throw error;
+  } finally {
+    clearTimeout(timer);
+    release();
+  }
+}

@@ -1,0 +1,48 @@
+import type { Usage } from "@bradk/core";
+import type { BaseChatModel, BindToolsInput } from "@langchain/core/language_models/chat_models";
+import type { BaseMessage } from "@langchain/core/messages";
+import type { StructuredToolInterface } from "@langchain/core/tools";
+import type { CallLimits } from "./config/call-limits.js";
+import type { ChatModelClientConfig } from "./config/chat-model-client-config.js";
+
+/** Options of a `ChatModelClient`. Give a `chatModelConfig` or a `chatModel`. Limits here override the config's. */
+export type ChatModelClientOptions = CallLimits & {
+  systemInstructions?: string;
+  /** Offered to the model. The client never runs them: a `ReActLoop` does. */
+  tools?: readonly StructuredToolInterface[];
+} & (
+    | { chatModelConfig: ChatModelClientConfig; chatModel?: undefined }
+    | { chatModel: BaseChatModel; chatModelConfig?: undefined }
+  );
+
+/** Options of every kind of call. */
+export interface CallOptions {
+  /** Earlier messages, sent before the input. Never changed. */
+  history?: readonly BaseMessage[];
+  /** Stops the call. The run's own signal still applies. */
+  signal?: AbortSignal;
+  /** Replaces the client's instructions for this call. */
+  systemInstructions?: string;
+  /** Gets what each model call spent. Not called when a recorded reply is reused. */
+  onUsage?: (usage: Usage) => void;
+  /** Inside a run, the reply is recorded and reused after a pause or crash. Set to false if you record it yourself. */
+  record?: boolean;
+}
+
+/** Options of `invoke` and `stream`. */
+export interface InvokeOptions extends CallOptions {
+  /** Replaces the client's tools for this call. */
+  tools?: readonly BindToolsInput[];
+  /** `"none"` asks for text, even when the history holds tool calls. Default `"auto"`. */
+  toolChoice?: "auto" | "none";
+  /** Gets the text as it arrives. A recorded reply arrives in one piece. */
+  onToken?: (text: string) => void;
+  /** In the node that writes a task's answer, the text is streamed to the caller. Set to false for a draft. */
+  answer?: boolean;
+}
+
+/** Options of `batch`. */
+export interface BatchOptions extends Omit<InvokeOptions, "onToken" | "answer"> {
+  /** The most calls at once. Default 4. */
+  concurrency?: number;
+}

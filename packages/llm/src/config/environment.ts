@@ -1,0 +1,88 @@
+import { BradkError } from "@bradk/core";
+import { setupScope } from "@bradk/core/spi";
+import type { ChatModelClientConfigFields } from "./chat-model-client-config.js";
+import { isProvider, KEY_VARIABLES, type ModelProvider, PROVIDER_LIST } from "./provider-names.js";
+
+/** Where model settings are read from. Inside a graph's `setup`, the defaults are the agent's own. */
+export interface ModelSources {
+  /** Default: the agent's environment, else `process.env`. */
+  env?: Readonly<Record<string, string | undefined>>;
+  /** The `model` section of config.yaml, which the environment overrides. `timeout` is in seconds. */
+  model?: {
+    provider?: string;
+    name?: string;
+    baseUrl?: string;
+    reasoningEffort?: string;
+    serviceTier?: string;
+    timeout?: number;
+    maxRetries?: number;
+  };
+}
+
+function variable(name: string, env: ModelSources["env"] = setupScope()?.env ?? process.env): string | undefined {
+  return env[name]?.trim() || undefined;
+}
+
+/** The provider's key, from the first of its variables that is set. */
+export function readKey(provider: ModelProvider, env?: ModelSources["env"]): string | undefined {
+  return KEY_VARIABLES[provider].map((name) => variable(name, env)).find(Boolean);
+}
+
+/** The model's name as written, with any provider prefix. */
+export function readModelName({ env, model = setupScope()?.model }: ModelSources): string | undefined {
+  return variable("MODEL", env) ?? (model?.name?.trim() || undefined);
+}
+
+/** Merges the environment over config.yaml. */
+export function readFields({ env, model = setupScope()?.model }: ModelSources): ChatModelClientConfigFields {
+  const written = readModelName({ env, model });
+  if (!written) {
+    throw new BradkError(
+      "model_config",
+      "No model is configured. Set MODEL, as in MODEL=openai:gpt-4.1-mini, or model.name in config.yaml.",
+    );
+  }
+  const envProvider = variable("MODEL_PROVIDER", env)?.toLowerCase();
+  const fileProvider = model?.provider?.trim().toLowerCase() || undefined;
+  const file = model?.name ? splitName(model.name.trim(), fileProvider) : { provider: fileProvider, name: written };
+  const chosen = variable("MODEL", env) ? splitName(written, envProvider) : { ...file, provider: envProvider };
+  const provider = toProvider(chosen.provider ?? file.provider, written);
+  // The file's address and tuning belong to the file's provider: another provider's key must not be sent there.
+  const tuning = file.provider === undefined || file.provider === provider ? model : undefined;
+
+  return {
+    provider,
+    model: chosen.name,
+    baseUrl: variable("BASE_URL", env) ?? tuning?.baseUrl,
+    apiKey: readKey(provider, env) ?? "",
+    reasoningEffort: tuning?.reasoningEffort,
+    serviceTier: tuning?.serviceTier,
+    timeoutMs: model?.timeout === undefined ? undefined : model.timeout * 1000,
+    maxRetries: model?.maxRetries,
+  };
+}
+
+/** Splits `provider:name`. Only a known provider counts as a prefix, because Ollama's names hold colons too. */
+function splitName(written: string, provider: string | undefined): { provider?: string; name: string } {
+  const colon = written.indexOf(":");
+  const prefix = written.slice(0, Math.max(colon, 0)).toLowerCase();
+  if (!isProvider(prefix) || (provider === "ollama" && prefix !== provider)) return { provider, name: written };
+  if (provider !== undefined && provider !== prefix) {
+    throw new BradkError(
+      "model_config",
+      `The model "${written}" names the provider ${prefix}, but the provider is set to ${provider}. Remove one of them.`,
+    );
+  }
+  return { provider: prefix, name: written.slice(colon + 1) };
+}
+
+/** Checks a provider's name. */
+export function toProvider(name: string | undefined, model: string): ModelProvider {
+  if (name !== undefined && isProvider(name)) return name;
+  const cause = name ? `The model provider "${name}" is unknown.` : `The model "${model}" names no known provider.`;
+  throw new BradkError(
+    "model_config",
+    `${cause} Set MODEL_PROVIDER, or write MODEL=provider:name, with one of: ${PROVIDER_LIST}. ` +
+      "For any OpenAI-compatible server, use openai with BASE_URL.",
+  );
+}

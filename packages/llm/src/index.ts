@@ -1,0 +1,7 @@
+export type { ChatInput } from "./call/request.js";
+export { ChatModelClient } from "./chat-model-client.js";
+export type { BatchOptions, CallOptions, ChatModelClientOptions, InvokeOptions } from "./client-options.js";
+export type { CallLimits } from "./config/call-limits.js";
+export { ChatModelClientConfig, type ChatModelClientConfigFields } from "./config/chat-model-client-config.js";
+export type { ModelSources } from "./config/environment.js";
+export type { ModelProvider } from "./config/provider-names.js";
