@@ -123,18 +123,14 @@ export class ChatModelClient {
     }
     const replies: AIMessage[] = [];
     const queue = inputs.entries();
-    // A controller each, since Node warns about a signal with more than ten listeners.
-    const workers = Array.from({ length: Math.min(concurrency, inputs.length) }, () => new AbortController());
     const stop = new AbortController();
-    stop.signal.addEventListener("abort", () => {
-      for (const worker of workers) worker.abort(stop.signal.reason);
-    });
     const release = followSignals(stop, [options.signal]);
-    const work = async ({ signal }: AbortController) => {
-      for (const [index, input] of queue)
-        replies[index] = await this.invoke(input, { ...options, signal, answer: false });
+    const each = { ...options, signal: stop.signal, answer: false };
+    const work = async () => {
+      for (const [index, input] of queue) replies[index] = await this.invoke(input, each);
     };
-    await Promise.all(workers.map((worker) => work(worker).catch((error) => stop.abort(error))));
+    const length = Math.min(concurrency, inputs.length);
+    await Promise.all(Array.from({ length }, () => work().catch((error) => stop.abort(error))));
     release();
     stop.signal.throwIfAborted();
     return replies;

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { BradkError } from "@bradk/core";
 import { isControlFlow } from "@bradk/core/spi";
 import type { CallLimits } from "../config/call-limits.js";
@@ -41,13 +40,13 @@ export async function withRetries<Result>(attempt: Attempt<Result>, options: Ret
         return await withTimeout(attempt, call.signal, timeoutMs, onChunk);
       } catch (error) {
         call.signal.throwIfAborted();
-        if (isControlFlow(error) || error instanceof BradkError) throw error;
+        if (isControlFlow(error) || BradkError.is(error)) throw error;
         const failure = error instanceof Silence ? timedOut(timeoutMs) : describeFailure(error);
         if (!failure.retry || streamed || retries >= maxRetries) throw failure.error;
         const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** retries, MAX_BACKOFF_MS) * (0.5 + Math.random() / 2);
         const waitMs = Math.min(failure.retryAfterMs ?? backoffMs, MAX_RETRY_AFTER_MS);
         // An abort ends the wait, and the top of the loop throws its reason.
-        await sleep(waitMs, undefined, { signal: call.signal }).catch(() => {});
+        await wait(waitMs, call.signal);
       }
     }
   } finally {
@@ -85,4 +84,17 @@ async function withTimeout<Result>(
     clearTimeout(timer);
     release();
   }
+}
+
+/** Waits for `ms`, or until the signal aborts. It uses the global timer, so that users' fake timers apply. */
+function wait(ms: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const finish = () => {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", finish);
+      resolve();
+    };
+    const timer = setTimeout(finish, ms);
+    signal.addEventListener("abort", finish);
+  });
 }

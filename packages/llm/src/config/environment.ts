@@ -28,6 +28,12 @@ export function readKey(provider: ModelProvider, env?: ModelSources["env"]): str
   return KEY_VARIABLES[provider].map((name) => variable(name, env)).find(Boolean);
 }
 
+function readBaseUrl(env: ModelSources["env"]): string | undefined {
+  const url = variable("BASE_URL", env);
+  // Vitest sets BASE_URL=/ in every test process, for Vite's own purposes.
+  return url === "/" ? undefined : url;
+}
+
 /** The model's name as written, with any provider prefix. */
 export function readModelName({ env, model = setupScope()?.model }: ModelSources): string | undefined {
   return variable("MODEL", env) ?? (model?.name?.trim() || undefined);
@@ -53,7 +59,7 @@ export function readFields({ env, model = setupScope()?.model }: ModelSources): 
   return {
     provider,
     model: chosen.name,
-    baseUrl: variable("BASE_URL", env) ?? tuning?.baseUrl,
+    baseUrl: readBaseUrl(env) ?? tuning?.baseUrl,
     apiKey: readKey(provider, env) ?? "",
     reasoningEffort: tuning?.reasoningEffort,
     serviceTier: tuning?.serviceTier,

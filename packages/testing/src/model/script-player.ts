@@ -1,5 +1,4 @@
 import { once } from "node:events";
-import { setTimeout as sleep } from "node:timers/promises";
 import { checkRequest, ProviderError, refuse } from "./provider-rules.js";
 import type { ModelReply, ModelRequest, ModelScript, ModelUsage, ScriptOptions } from "./script.js";
 
@@ -31,7 +30,7 @@ export class ScriptPlayer {
     const next = await this.#next(request);
     const reply = typeof next === "string" ? { text: next } : next;
 
-    if (reply.delayMs) await sleep(reply.delayMs, undefined, { signal });
+    if (reply.delayMs) await sleep(reply.delayMs, signal);
     if (reply.hang && !(request.stream && reply.cutAfterTokens !== undefined)) await hang(signal);
     signal.throwIfAborted();
     if (reply.error) {
@@ -72,7 +71,7 @@ export class ScriptPlayer {
 /** The answer's text at the scripted pace, up to the scripted cut or stall. */
 export async function* pacedTokens(answer: Answer, signal: AbortSignal): AsyncGenerator<string> {
   for (const token of tokenize(answer.text).slice(0, answer.cutAfterTokens)) {
-    if (answer.tokenDelayMs) await sleep(answer.tokenDelayMs, undefined, { signal });
+    if (answer.tokenDelayMs) await sleep(answer.tokenDelayMs, signal);
     signal.throwIfAborted();
     yield token;
   }
@@ -96,4 +95,17 @@ function tokenize(text: string): string[] {
 async function hang(signal: AbortSignal): Promise<void> {
   if (!signal.aborted) await once(signal, "abort");
   signal.throwIfAborted();
+}
+
+// On the global timer, so that a test's fake timers apply. The caller checks the signal afterwards.
+function sleep(ms: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const finish = () => {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", finish);
+      resolve();
+    };
+    const timer = setTimeout(finish, signal.aborted ? 0 : ms);
+    signal.addEventListener("abort", finish);
+  });
 }
