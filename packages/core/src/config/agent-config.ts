@@ -1,0 +1,159 @@
+import { dirname, relative, resolve } from "node:path";
+import type { StructuredToolInterface } from "@langchain/core/tools";
+import { BradkError } from "../errors.js";
+import { consoleLogger, type Logger } from "../logger.js";
+import { toInput } from "../parts.js";
+import { callAgent } from "../remote/call-agent.js";
+import { AGENTS } from "../remote/cancel-remote.js";
+import type { AgentCard, Connector, McpServer } from "../remote/connectors.js";
+import { agentsOf, serversOf } from "../remote/dependencies.js";
+import type { DependencySet } from "../remote/dependency-set.js";
+import { listMcpTools, type McpDependency } from "../remote/mcp-tools.js";
+import type { AgentDependency, RemoteAgent } from "../remote/remote-agent.js";
+import { type ParsedSettings, parseSettings, parseSettingsYaml } from "./parse-settings.js";
+import type { Environment, Settings } from "./settings.js";
+import { readTextFile } from "./text-file.js";
+
+/** Options of `AgentConfig.from` and `AgentConfig.load`. */
+export interface AgentConfigOptions {
+  /** The default is `process.env`. */
+  env?: Environment;
+  /** What reaches the MCP servers and remote agents. `AgentApplication` brings its own. */
+  connectors?: readonly Connector[];
+  logger?: Logger;
+  /** What relative paths start from. The default is the working directory. */
+  directory?: string;
+}
+
+/** An MCP server or remote agent, as `AgentConfig` lists it. */
+export interface DependencyInfo {
+  /** The official name; until the dependency has been reached, the assigned one. */
+  name: string;
+  assignedName: string;
+  required: boolean;
+  reached: boolean;
+}
+
+/** config.yaml, and the MCP servers and remote agents that it names. */
+export class AgentConfig {
+  readonly env: Environment;
+  readonly logger: Logger;
+  /** The folder that the config's relative paths start from: its file's own. */
+  readonly directory: string;
+  readonly #settings: Settings;
+  readonly #servers: DependencySet<McpDependency>;
+  readonly #agents: DependencySet<AgentDependency>;
+
+  private constructor({ settings, warnings }: ParsedSettings, options: AgentConfigOptions) {
+    this.#settings = settings;
+    this.env = options.env ?? process.env;
+    this.logger = options.logger ?? consoleLogger;
+    this.directory = resolve(options.directory ?? ".");
+    const context = { connectors: options.connectors ?? [], logger: this.logger, directory: this.directory };
+    this.#servers = serversOf(settings, context);
+    this.#agents = agentsOf(settings, context);
+    Object.defineProperty(this, AGENTS, { value: this.#agents });
+    // It holds keys, so it stays out of logs.
+    Object.defineProperty(this, "env", { enumerable: false });
+    for (const warning of warnings) this.logger.warn({}, warning);
+  }
+
+  /** A config from the keys of config.yaml as an object. Its dependencies are reached on first use, or by `connect`. */
+  static from(settings: object, options: AgentConfigOptions = {}): AgentConfig {
+    return new AgentConfig(parseSettings(settings, options.env ?? process.env), options);
+  }
+
+  /**
+   * Reads the file at `path`, or else at `CONFIG` or `CONFIG_PATH`, or else `config.yaml`, which alone may be absent.
+   * Then it connects, unless `connect` is false.
+   */
+  static async load(options: AgentConfigOptions & { path?: string; connect?: boolean } = {}): Promise<AgentConfig> {
+    const { env = process.env, directory = "." } = options;
+    const named = options.path || env.CONFIG || env.CONFIG_PATH;
+    const path = resolve(directory, named || "config.yaml");
+    const near = relative(".", path);
+    const shown = near.startsWith("..") ? path : near;
+    const text = await readTextFile(shown, "invalid_config");
+    if (text === undefined && named) {
+      throw new BradkError(
+        "invalid_config",
+        `The config file ${shown} does not exist. Create it, or correct the path.`,
+      );
+    }
+    if (text === undefined && (await readTextFile(resolve(directory, "config.yml"), "invalid_config")) !== undefined) {
+      throw new BradkError(
+        "invalid_config",
+        "There is a config.yml but no config.yaml. Rename it, or set CONFIG=config.yml.",
+      );
+    }
+    const config = new AgentConfig(parseSettingsYaml(text ?? "", shown, env), { ...options, directory: dirname(path) });
+    if (options.connect !== false) await config.connect();
+    return config;
+  }
+
+  /** The checked keys, in camelCase and with their defaults. */
+  get settings(): Readonly<Settings> {
+    return this.#settings;
+  }
+
+  /** Reaches every dependency, all at once. Rejects if a required one is down after `limits.startup-timeout`. */
+  async connect(): Promise<void> {
+    const timeoutMs = this.#settings.limits.startupTimeout * 1000;
+    try {
+      await Promise.all([...this.#servers.all, ...this.#agents.all].map((dependency) => dependency.start(timeoutMs)));
+    } catch (error) {
+      await this.close();
+      throw error;
+    }
+  }
+
+  /** Closes every connection, and ends the MCP servers that were started by `command`. */
+  async close(): Promise<void> {
+    await Promise.allSettled([...this.#servers.all, ...this.#agents.all].map((dependency) => dependency.close()));
+  }
+
+  listMcpServers(): DependencyInfo[] {
+    return this.#servers.all.map(infoOf);
+  }
+
+  listRemoteAgents(): DependencyInfo[] {
+    return this.#agents.all.map(infoOf);
+  }
+
+  /** The tools that the named MCP servers, or all of them, offer now. An optional server that is down has none. */
+  async listTools(servers?: string | readonly string[]): Promise<StructuredToolInterface[]> {
+    return listMcpTools(await this.#servers.select(servers), this.logger);
+  }
+
+  /** The cards of the named remote agents, or of all, by official name. An optional agent that is down is left out. */
+  async listAgentCards(agents?: string | readonly string[]): Promise<Record<string, AgentCard>> {
+    const connections = await Promise.all((await this.#agents.select(agents)).map((agent) => agent.connectIfUp()));
+    return Object.fromEntries(
+      connections.flatMap((connection) => (connection ? [[connection.name, connection.card]] : [])),
+    );
+  }
+
+  /** An MCP server's prompts and resources, by official or assigned name. */
+  async mcpServer(name: string): Promise<McpServer> {
+    return (await this.#servers.get(name)).connect();
+  }
+
+  /** A remote agent, by official or assigned name. It need not be up yet. */
+  remoteAgent(name: string): RemoteAgent {
+    const agents = this.#agents;
+    agents.known(name);
+    return {
+      get name() {
+        return agents.known(name)?.name ?? name;
+      },
+      get card() {
+        return agents.known(name)?.connection?.card;
+      },
+      call: (message, options = {}) => callAgent(name, () => agents.get(name), toInput(message).parts, options),
+    };
+  }
+}
+
+function infoOf({ name, settings, connection }: McpDependency | AgentDependency): DependencyInfo {
+  return { name, assignedName: settings.name, required: settings.required, reached: connection !== undefined };
+}

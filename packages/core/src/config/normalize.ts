@@ -1,0 +1,130 @@
+import { closest, distance } from "fastest-levenshtein";
+import { z } from "zod";
+import type { Environment } from "./settings.js";
+
+/** The keys that lead to a value. */
+export type Path = (string | number)[];
+
+/** Something wrong with one value. `path` is in the writer's own spelling. */
+export interface Finding {
+  path: Path;
+  message: string;
+}
+
+/** `maxToolCalls` as `max-tool-calls`. */
+export const kebab = (key: string) => key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+
+const bare = (key: string) => key.replace(/[-_\s]/g, "").toLowerCase();
+const isMap = (value: unknown): value is object => typeof value === "object" && value !== null && !Array.isArray(value);
+const BOOLEANS = new Map(Object.entries({ true: true, yes: true, on: true, false: false, no: false, off: false }));
+
+function unwrapped(schema: z.core.$ZodType): z.core.$ZodType {
+  const wraps = schema instanceof z.ZodOptional || schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault;
+  return wraps ? unwrapped(schema.unwrap()) : schema;
+}
+
+/** Reads what people write by the light of a schema: any key style, `${VAR}`, quoted numbers and booleans, nulls. */
+export class Normalizer {
+  readonly errors: Finding[] = [];
+  readonly warnings: Finding[] = [];
+  /** The writer's path for each path of the result. */
+  readonly #written = new Map<string, Path>();
+
+  /** `sourceOf` gives a scalar as it was written, so that `1.10` or `007` can stay text. */
+  constructor(
+    private readonly env: Environment,
+    private readonly sourceOf: (path: Path) => string | undefined,
+  ) {}
+
+  /** A path of the result as the writer spelt it, as far as it exists. */
+  written(path: readonly PropertyKey[]): Path {
+    if (path.length === 0) return [];
+    return this.#written.get(JSON.stringify(path)) ?? [...this.written(path.slice(0, -1)), kebab(String(path.at(-1)))];
+  }
+
+  normalize(raw: unknown, wrapped: z.core.$ZodType, path: Path = [], from: Path = []): unknown {
+    this.#written.set(JSON.stringify(path), from);
+    const schema = unwrapped(wrapped);
+    const value = typeof raw === "string" ? this.#expand(raw, from) : raw;
+    // A guard whose entries were all commented out must not turn into no guard.
+    if (value === null) return schema instanceof z.ZodObject && isStrict(schema) ? {} : undefined;
+    if (schema instanceof z.ZodObject) return isMap(value) ? this.#object(value, schema, path, from) : value;
+    if (schema instanceof z.ZodArray) return this.#list(value, schema, path, from);
+    if (schema instanceof z.ZodRecord && isMap(value)) {
+      const entry = ([key, item]: [string, unknown]) => [
+        key,
+        this.normalize(item, schema.valueType, [...path, key], [...from, key]),
+      ];
+      return Object.fromEntries(Object.entries(value).map(entry));
+    }
+    if (schema instanceof z.ZodUnion && Array.isArray(value)) return this.#list(value, z.array(z.string()), path, from);
+    return this.#scalar(value, schema, from, raw !== value && wrapped !== schema);
+  }
+
+  #scalar(value: unknown, schema: z.core.$ZodType, from: Path, mayBeUnset: boolean): unknown {
+    if (typeof value === "number" || typeof value === "boolean") {
+      return schema instanceof z.ZodString ? (this.sourceOf(from) ?? String(value)) : value;
+    }
+    if (typeof value !== "string") return value;
+    const word = value.trim().toLowerCase();
+    if (schema instanceof z.ZodBoolean || schema instanceof z.ZodUnion) return BOOLEANS.get(word) ?? value;
+    if (word === "" && mayBeUnset) return undefined;
+    if (schema instanceof z.ZodNumber)
+      return /^-?\d+(_\d{3})*(\.\d+)?$/.test(word) ? Number(word.replaceAll("_", "")) : value;
+    if (schema instanceof z.ZodEnum)
+      return schema.options.find((option) => bare(String(option)) === bare(word)) ?? value;
+    return value;
+  }
+
+  #object(value: object, schema: z.ZodObject, path: Path, from: Path): object {
+    const known = new Map(Object.keys(schema.shape).map((key) => [bare(key), key]));
+    const result = new Map<string, unknown>();
+    for (const [written, item] of Object.entries(value)) {
+      const key = known.get(bare(written));
+      const at = [...from, written];
+      if (key === undefined) {
+        const nearest = closest(bare(written), [...known.keys()]);
+        const near = distance(bare(written), nearest) <= Math.max(3, nearest.length / 2);
+        const name = kebab(known.get(nearest) ?? "");
+        const message = `is not a known key. ${near ? `Did you mean "${name}"?` : `The nearest is "${name}".`}`;
+        (isStrict(schema) ? this.errors : this.warnings).push({ path: at, message });
+      } else if (result.has(key)) {
+        this.errors.push({ path: at, message: "is given twice, in different spellings. Keep one." });
+      } else {
+        result.set(key, this.normalize(item, schema.shape[key], [...path, key], at));
+      }
+    }
+    return Object.fromEntries([...result].filter(([, item]) => item !== undefined));
+  }
+
+  #list(value: unknown, schema: z.ZodArray, path: Path, from: Path): unknown {
+    const item = (raw: unknown, index: number, key: string | number) =>
+      this.normalize(raw, schema.element, [...path, index], [...from, key]);
+    if (Array.isArray(value)) return value.map((raw, index) => item(raw, index, index));
+    // Editors keep MCP servers as a map from name to entry.
+    const named = schema.element instanceof z.ZodObject && "name" in schema.element.shape;
+    if (!named || !isMap(value) || !Object.values(value).every(isMap)) return value;
+    return Object.entries(value).map(([name, entry], index) => item({ name, ...entry }, index, name));
+  }
+
+  /** After parsing, so that a value is only ever text. `$${` is a literal `${`. */
+  #expand(text: string, from: Path): string {
+    return text.replace(
+      /\$\$\{|\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}/g,
+      (_match, name?: string, fallback?: string) => {
+        if (name === undefined) return "${";
+        const value = this.env[name] || fallback;
+        if (value !== undefined) return value;
+        this.errors.push({
+          path: from,
+          message: `uses \${${name}}, which is not set. Set it, or write \${${name}:-default}.`,
+        });
+        return "";
+      },
+    );
+  }
+}
+
+function isStrict(schema: z.ZodObject): boolean {
+  return schema.def.catchall instanceof z.ZodNever;
+}

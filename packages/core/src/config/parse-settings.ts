@@ -1,0 +1,105 @@
+import { isMap, isNode, isScalar, LineCounter, parseDocument } from "yaml";
+import type { z } from "zod";
+import { BradkError, messageOf } from "../errors.js";
+import { type Finding, Normalizer, type Path } from "./normalize.js";
+import { type Environment, type Settings, settingsSchema } from "./settings.js";
+
+/** Checked settings, and what is worth telling their writer. */
+export interface ParsedSettings {
+  settings: Settings;
+  warnings: string[];
+}
+
+interface Source {
+  /** The file and line of a path. */
+  place(path: Path): string;
+  sourceOf(path: Path): string | undefined;
+}
+
+const KINDS: Record<string, string> = {
+  string: "text",
+  number: "a number",
+  int: "a whole number",
+  boolean: "true or false",
+  array: "a list",
+  object: "a map of keys and values",
+  record: "a map of keys and values",
+};
+
+/** `a.b[0].c` for a path. */
+export function pathText(path: readonly PropertyKey[]): string {
+  return path.map((key, at) => (typeof key === "number" ? `[${key}]` : `${at ? "." : ""}${String(key)}`)).join("");
+}
+
+/** Words a zod issue to follow the name of its key. It never quotes the value, which may be a secret. */
+export const plainWords: z.core.$ZodErrorMap = (issue) => {
+  if (issue.input === undefined) return "is missing";
+  if (issue.code === "invalid_type") return `must be ${KINDS[issue.expected] ?? issue.expected}`;
+  if (issue.code === "invalid_value") return `must be one of: ${issue.values.join(", ")}`;
+  if (issue.code === "invalid_key") return issue.issues[0]?.message;
+  if (issue.code === "too_big") return `must be at most ${issue.maximum}`;
+  if (issue.code !== "too_small") return undefined;
+  if (issue.origin === "string" || issue.origin === "array") return "must not be empty";
+  return `must be ${issue.inclusive ? "at least" : "more than"} ${issue.minimum}`;
+};
+
+/** Checks settings that are already a value. */
+export function parseSettings(
+  value: unknown,
+  env: Environment,
+  source: Source = { place: () => "config", sourceOf: () => undefined },
+): ParsedSettings {
+  const describe = ({ path, message }: Finding) => `${source.place(path)}: ${pathText(path) || "the file"} ${message}`;
+  const normalizer = new Normalizer(env, source.sourceOf);
+  const normal = normalizer.normalize(value ?? {}, settingsSchema);
+  if (normalizer.errors.length > 0) throw new BradkError("invalid_config", normalizer.errors.map(describe).join("\n"));
+  const warnings = normalizer.warnings.map(describe);
+  const parsed = settingsSchema.safeParse(normal, { error: plainWords });
+  if (!parsed.success) {
+    const errors = parsed.error.issues.map(({ path, message }) =>
+      describe({ path: normalizer.written(path), message: `${message}.` }),
+    );
+    throw new BradkError("invalid_config", [...errors, ...warnings].join("\n"));
+  }
+  const persists = typeof normal === "object" && normal !== null && "persistence" in normal;
+  const mcpServers = parsed.data.mcpServers.filter((server) => !server.disabled);
+  return { settings: { ...parsed.data, mcpServers, checkpoints: parsed.data.checkpoints || persists }, warnings };
+}
+
+/** Checks the text of a config file. Its messages name `file` and the line. */
+export function parseSettingsYaml(text: string, file: string, env: Environment): ParsedSettings {
+  const lineCounter = new LineCounter();
+  // Without prettyErrors, which would quote the line and any secret on it.
+  const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, stringKeys: true });
+  const lineAt = (offset: number) => lineCounter.linePos(offset).line;
+  const [error] = document.errors;
+  if (error) {
+    const line = lineAt(error.pos[0]);
+    const hint = /[[{,:]\s*\$\{/.test(text.split("\n")[line - 1] ?? "")
+      ? ' Inside { } or [ ], quote it: "${VAR}".'
+      : "";
+    const cause =
+      error.code === "MULTIPLE_DOCS" ? "it holds more than one document" : error.message.replace(/: .*/s, "");
+    throw new BradkError("invalid_config", `${file}:${line}: this is not valid YAML (${cause}).${hint}`);
+  }
+  const offsetOf = (path: Path): number => {
+    if (path.length === 0) return 0;
+    const parent = document.getIn(path.slice(0, -1), true);
+    const key = isMap(parent) && parent.items.find(({ key }) => isScalar(key) && key.value === path.at(-1))?.key;
+    const node = key || document.getIn(path, true);
+    return (isNode(node) ? node.range?.[0] : undefined) ?? offsetOf(path.slice(0, -1));
+  };
+  let value: unknown;
+  try {
+    value = document.toJS();
+  } catch (cause) {
+    throw new BradkError("invalid_config", `${file}: this is not valid YAML (${messageOf(cause)}).`, { cause });
+  }
+  return parseSettings(value, env, {
+    place: (path) => `${file}:${lineAt(offsetOf(path))}`,
+    sourceOf: (path) => {
+      const node = document.getIn(path, true);
+      return isScalar(node) ? node.source : undefined;
+    },
+  });
+}

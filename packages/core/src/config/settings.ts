@@ -1,0 +1,146 @@
+import { z } from "zod";
+
+/** Environment variables by name. */
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+const text = z.string().min(1);
+const seconds = z.number().positive().max(315_360_000);
+const count = z.int().positive();
+const port = z.int().min(0).max(65535);
+const httpUrl = z.url({ protocol: /^https?$/, error: "must be an http or https URL, such as http://localhost:9900" });
+const headers = z
+  .record(
+    z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "is not a header name"),
+    z.string().regex(/^[\t\x20-\x7e\x80-\xff]*$/, "holds a line break or a character that a header cannot carry"),
+  )
+  .default({});
+
+const dependency = {
+  name: text,
+  required: z.boolean().default(true),
+  timeout: seconds.default(60),
+  headers,
+  forwardCredential: z.boolean().default(false),
+};
+
+const remoteAgent = z.object({ ...dependency, url: httpUrl, protocol: z.enum(["a2a", "mcp"]).default("a2a") });
+
+const mcpServer = z
+  .strictObject({
+    ...dependency,
+    url: httpUrl.optional(),
+    command: text.optional(),
+    args: z.array(z.string()).default([]),
+    env: z.record(z.string(), z.string()).default({}),
+    cwd: text.optional(),
+    type: z.enum(["http", "streamable-http", "sse", "stdio"]).optional(),
+    disabled: z.boolean().default(false),
+    requireApproval: z
+      .union([z.boolean(), z.array(text)], { error: "must be true, false or a list of tool names" })
+      .default(false),
+  })
+  .refine((server) => server.url || server.command, { path: ["url"], error: "is missing. Give a url or a command" })
+  .refine((server) => !(server.url && server.command), { path: ["command"], error: "cannot go with a url. Keep one" });
+
+const uniquelyNamed = <Entry extends z.ZodType<{ name: string }>>(entry: Entry) =>
+  z
+    .array(entry)
+    .superRefine((entries, context) => {
+      const index = entries.findIndex(({ name }, at) => entries.slice(0, at).some((other) => other.name === name));
+      if (index >= 0) context.addIssue({ code: "custom", path: [index, "name"], message: "is used twice. Rename one" });
+    })
+    .default([]);
+
+const auth = z
+  .strictObject({
+    tokens: z.record(text, z.string().regex(/^[\x21-\x7e]+$/, "must be a token with no spaces")).optional(),
+    jwt: z.strictObject({ issuer: text, audience: text, jwksUrl: httpUrl, nameClaim: text.default("sub") }).optional(),
+  })
+  .refine(
+    ({ tokens, jwt }) => jwt || Object.keys(tokens ?? {}).length > 0,
+    "is empty. Give tokens or jwt, or remove it",
+  );
+
+const limits = z.object({
+  maxTokens: count.optional(),
+  maxCost: z.number().positive().optional(),
+  maxToolCalls: z.int().min(0).optional(),
+  taskTimeout: seconds.default(900),
+  maxDepth: z.int().min(0).default(8),
+  maxSteps: count.default(100),
+  maxAttempts: count.default(5),
+  questionTimeout: seconds.default(86_400),
+  maxToolResultChars: count.default(100_000),
+  maxBodyBytes: count.default(10 * 1024 * 1024),
+  maxNesting: count.default(64),
+  maxParts: count.default(256),
+  maxRunningTasks: count.default(2500),
+  maxQueuedTasks: z.int().min(0).default(10_000),
+  maxWaitingTasks: count.default(10_000),
+  requestsPerMinute: count.default(60_000),
+  maxStreamBufferBytes: count.default(16 * 1024 * 1024),
+  keepAlive: seconds.default(15),
+  startupTimeout: seconds.default(15),
+  shutdownTimeout: z.number().min(0).max(86_400).default(25),
+});
+
+const persistence = z
+  .object({
+    type: z.enum(["memory", "sqlite", "postgres"]).default("memory"),
+    url: text.optional(),
+    schema: text.optional(),
+    taskRetention: seconds.default(7 * 86_400),
+    conversationRetention: seconds.default(30 * 86_400),
+    maxTasks: count.default(5000),
+    maxConversations: count.default(5000),
+  })
+  .refine(({ type, url }) => type === "memory" || url, {
+    path: ["url"],
+    error: "is missing. Give a file or a database URL",
+  })
+  .refine(({ type, url }) => type !== "memory" || !url, {
+    path: ["type"],
+    error: "must be sqlite or postgres to use a url",
+  });
+
+const telemetry = z.object({
+  serviceName: text.optional(),
+  endpoint: httpUrl.optional(),
+  headers,
+  captureContent: z.boolean().default(false),
+  output: z.array(z.object({ type: text, endpoint: httpUrl.optional() })).optional(),
+});
+
+const price = z.number().min(0);
+
+/** Every key of config.yaml, in camelCase. docs/configuration.md says what each means. */
+export const settingsSchema = z.object({
+  checkpoints: z.boolean().default(false),
+  persistence: persistence.prefault({}),
+  agentCard: text.optional(),
+  endpoint: z.object({ url: text, port, mcpPort: port, host: text }).partial().default({}),
+  model: z
+    .object({ provider: text, name: text, baseUrl: text, reasoningEffort: text, serviceTier: text })
+    .extend({ timeout: seconds, maxRetries: z.int().min(0) })
+    .partial()
+    .optional(),
+  instructions: z.string().optional(),
+  remoteAgents: uniquelyNamed(remoteAgent),
+  mcpServers: uniquelyNamed(mcpServer),
+  auth: auth.optional(),
+  allowedOrigins: z.array(text).default([]),
+  allowedHosts: z.array(text).default([]),
+  push: z.object({ allowedHosts: z.array(text).default([]), allowPrivate: z.boolean().default(false) }).prefault({}),
+  limits: limits.prefault({}),
+  prices: z.record(z.string(), z.object({ input: price, output: price, cachedInput: price.optional() })).default({}),
+  telemetry: telemetry.optional(),
+});
+
+/** config.yaml, checked and with its defaults filled in. Times are seconds. */
+export type Settings = z.output<typeof settingsSchema>;
+
+/** One entry of `remote-agents`. */
+export type RemoteAgentSettings = Settings["remoteAgents"][number];
+
+/** One entry of `mcp-servers`. */
+export type McpServerSettings = Settings["mcpServers"][number];

@@ -1,0 +1,30 @@
+import { readFile } from "node:fs/promises";
+import { BradkError, type ErrorCode, messageOf } from "../errors.js";
+
+const MAX_BYTES = 1024 * 1024;
+
+function encodingOf([first, second]: Buffer): string {
+  if ((first === 0xff && second === 0xfe) || (first && second === 0)) return "utf-16le";
+  return (first === 0xfe && second === 0xff) || (first === 0 && second) ? "utf-16be" : "utf-8";
+}
+
+/**
+ * Reads a settings file as editors and shells save it: UTF-8 or UTF-16, with or without a byte order mark, and with any
+ * line ends. Returns undefined when there is no such file.
+ */
+export async function readTextFile(path: string, code: ErrorCode): Promise<string | undefined> {
+  let bytes: Buffer;
+  try {
+    bytes = await readFile(path);
+  } catch (cause) {
+    if (cause instanceof Error && "code" in cause && cause.code === "ENOENT") return undefined;
+    throw new BradkError(code, `${path} cannot be read: ${messageOf(cause)}`, { cause });
+  }
+  if (bytes.length > MAX_BYTES) throw new BradkError(code, `${path} is larger than 1 MiB. Is it the right file?`);
+  try {
+    const text = new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
+    return text.replace(/^\uFEFF+/, "").replace(/\r+\n?/g, "\n");
+  } catch (cause) {
+    throw new BradkError(code, `${path} is not valid UTF-8. Save it as UTF-8.`, { cause });
+  }
+}

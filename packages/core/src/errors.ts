@@ -1,0 +1,77 @@
+import { isGraphBubbleUp } from "@langchain/langgraph";
+
+/** Why something failed. Codes are stable, and later releases may add more. */
+export type ErrorCode =
+  | "invalid_config"
+  | "invalid_card"
+  | "invalid_graph"
+  | "invalid_state"
+  | "invalid_input"
+  | "missing_package"
+  | "listen_failed"
+  | "dependency_unreachable"
+  | "model_config"
+  | "model_error"
+  | "model_timeout"
+  | "model_output"
+  | "tool_error"
+  | "remote_error"
+  | "agent_error"
+  | "no_result"
+  | "step_limit"
+  | "budget_exceeded"
+  | "depth_exceeded"
+  | "question_expired"
+  | "conversation_waiting"
+  | "canceled"
+  | "not_found"
+  | "not_waiting"
+  | "not_cancelable"
+  | "unsupported"
+  | "duplicate_message"
+  | "unauthorized"
+  | "overloaded"
+  | "store_unavailable"
+  | "store_incompatible"
+  | "store_locked"
+  | "lease_lost"
+  | "too_many_attempts"
+  | "internal"
+  | (string & {});
+
+const BRAND = Symbol.for("bradk.error");
+
+/**
+ * An error whose message is safe to show to a caller. Throw one from a node to fail the task in your own words; the
+ * text of any other error stays in the log.
+ *
+ * @example throw new BradkError("no_such_cell", `There is no cell named ${name}.`);
+ */
+export class BradkError extends Error {
+  override readonly name = "BradkError";
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
+    super(message, options);
+    this.code = code;
+    Object.defineProperty(this, BRAND, { value: true });
+  }
+
+  /** Like `instanceof`, but also true for errors made by another copy of this package. */
+  static is(error: unknown, code?: ErrorCode): error is BradkError {
+    if (!(error instanceof Error && BRAND in error)) return false;
+    return code === undefined || ("code" in error && error.code === code);
+  }
+}
+
+const RUN_ENDERS: readonly ErrorCode[] = ["canceled", "budget_exceeded", "depth_exceeded", "lease_lost"];
+
+/** Whether `error` pauses or ends the whole run. Code that catches errors must rethrow these untouched. */
+export function isControlFlow(error: unknown): boolean {
+  return isGraphBubbleUp(error) || (BradkError.is(error) && RUN_ENDERS.includes(error.code));
+}
+
+/** The message of anything that was thrown. */
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

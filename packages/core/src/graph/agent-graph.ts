@@ -1,0 +1,67 @@
+import { AgentConfig } from "../config/agent-config.js";
+import { BradkError } from "../errors.js";
+import { Runner } from "../run/runner.js";
+import type { AgentState } from "../state/agent-state.js";
+import type { GraphBuilder } from "./graph-builder.js";
+import { inSetupScope } from "./setup-scope.js";
+import { StateProgramBuilder } from "./state-program.js";
+
+/** Options of `compile` and `compileGraph`. */
+export interface CompileOptions {
+  /** The default is an empty config. */
+  config?: AgentConfig;
+  /** The name that this agent's usage is billed under. The default is "agent". */
+  name?: string;
+}
+
+/**
+ * An agent's logic. Give it a `state`, and add nodes and edges in `setup`; `AgentApplication` compiles it for you.
+ *
+ * @example
+ * class EchoGraph extends AgentGraph<StateOf<typeof EchoState>> {
+ *   readonly state = EchoState;
+ *   setup() {
+ *     this.graphBuilder.addNode("echo", ({ query }) => ({ reply: query })).addEdge(START, "echo").addEdge("echo", END);
+ *   }
+ * }
+ */
+export abstract class AgentGraph<S extends object, Node extends string = never> {
+  abstract readonly state: AgentState<S>;
+  #builder: GraphBuilder<S, Node> | undefined;
+  #compiling: Promise<unknown> = Promise.resolve();
+
+  /** Makes the clients and workflows, and adds the nodes and edges. Each `compile` calls it once. */
+  abstract setup(config: AgentConfig): void | Promise<void>;
+
+  /** Where `setup` adds nodes and edges. */
+  protected get graphBuilder(): GraphBuilder<S, Node> {
+    if (this.#builder) return this.#builder;
+    throw new BradkError("invalid_graph", "graphBuilder can be used only in setup(). Move the nodes and edges there.");
+  }
+
+  /** Sets the graph up and returns its runner. */
+  compile({ config = AgentConfig.from({}), name }: CompileOptions = {}): Promise<Runner> {
+    const compile = async () => {
+      if (!this.state?.schema) {
+        throw new BradkError("invalid_graph", `${this.constructor.name} has no state. Add: readonly state = MyState;`);
+      }
+      const builder = new StateProgramBuilder(this.state);
+      this.#builder = builder.asGraphBuilder();
+      try {
+        await inSetupScope({ env: config.env, model: config.settings.model }, () => this.setup(config));
+      } finally {
+        this.#builder = undefined;
+      }
+      return new Runner(builder.build(), config, name);
+    };
+    // One at a time, because `setup` reaches its builder through this object.
+    const compiled = this.#compiling.then(compile, compile);
+    this.#compiling = compiled;
+    return compiled;
+  }
+
+  /** The graph as a Mermaid flowchart. */
+  async drawMermaid(options?: CompileOptions): Promise<string> {
+    return (await this.compile(options)).drawMermaid();
+  }
+}

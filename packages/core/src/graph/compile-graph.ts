@@ -1,0 +1,37 @@
+import { AgentConfig } from "../config/agent-config.js";
+import { BradkError } from "../errors.js";
+import { Runner } from "../run/runner.js";
+import type { CompileOptions } from "./agent-graph.js";
+import { messagesProgram } from "./messages-program.js";
+import type { CompiledLangGraph } from "./program.js";
+import { inSetupScope } from "./setup-scope.js";
+
+type Graph =
+  | { compile(options: CompileOptions): Promise<Runner> }
+  | { compile(): CompiledLangGraph }
+  | CompiledLangGraph
+  | { graph: CompiledLangGraph };
+
+/**
+ * Anything that bradk can run: an `AgentGraph`, an `Agent`, a LangGraph graph with a `messages` channel (compiled or
+ * not, or from LangChain's `createAgent`), or a function that makes one of them from the config.
+ */
+export type ServableGraph = Graph | ((config: AgentConfig) => Graph | Promise<Graph>);
+
+/** Returns the runner of any `ServableGraph`. */
+export async function compileGraph(servable: ServableGraph, options: CompileOptions = {}): Promise<Runner> {
+  const { config = AgentConfig.from({}), name } = options;
+  if (typeof servable === "function" && /^class\b/.test(String(servable))) {
+    throw new BradkError("invalid_graph", `The graph is a class. Pass an instance: new ${servable.name}().`);
+  }
+  const scope = { env: config.env, model: config.settings.model };
+  const graph = typeof servable === "function" ? await inSetupScope(scope, () => servable(config)) : servable;
+  if (typeof graph !== "object" || graph === null || !["compile", "channels", "graph"].some((key) => key in graph)) {
+    throw new BradkError("invalid_graph", "The graph must be an AgentGraph, an Agent or a LangGraph graph.");
+  }
+  if (!("compile" in graph))
+    return new Runner(messagesProgram("channels" in graph ? graph : graph.graph), config, name);
+  // LangGraph's builder takes a name among its options too, and ignores the config.
+  const compiled = await graph.compile({ config, name });
+  return "channels" in compiled ? new Runner(messagesProgram(compiled), config, name) : compiled;
+}

@@ -1,0 +1,62 @@
+import {
+  AIMessage,
+  type BaseMessageLike,
+  type ContentBlock,
+  coerceMessageLikeToMessage,
+  HumanMessage,
+} from "@langchain/core/messages";
+import { END } from "@langchain/langgraph";
+import { BradkError } from "../errors.js";
+import { type AgentInput, type Part, queryOf } from "../parts.js";
+import type { CompiledLangGraph, Program, Values } from "./program.js";
+import { successorsOf, type Wiring } from "./successors.js";
+
+/** A part as a LangChain content block. A URL stays text, because some providers' clients would fetch it. */
+function blockOf(part: Part): ContentBlock.Standard {
+  if (part.kind !== "file") return { type: "text", text: part.kind === "text" ? part.text : JSON.stringify(part.data) };
+  if (part.bytes === undefined) return { type: "text", text: `[File ${part.filename ?? ""} at ${part.url}]` };
+  const mimeType = part.mediaType ?? "application/octet-stream";
+  const type = (["image", "audio", "video"] as const).find((kind) => mimeType.startsWith(`${kind}/`)) ?? "file";
+  return { type, data: part.bytes, mimeType, metadata: { filename: part.filename ?? "file" } };
+}
+
+/** A caller's message as a LangChain message, with its data and files. */
+export function toHumanMessage(input: AgentInput): HumanMessage {
+  if (input.parts.every((part) => part.kind === "text")) return new HumanMessage(queryOf(input));
+  return new HumanMessage({ contentBlocks: input.parts.map(blockOf) });
+}
+
+function lastMessageOf({ messages }: Values) {
+  const last: BaseMessageLike | undefined = Array.isArray(messages) ? messages.at(-1) : undefined;
+  return last === undefined ? undefined : coerceMessageLikeToMessage(last);
+}
+
+/** The program of a plain LangGraph graph: the query joins `messages`, and the last AI message is the answer. */
+export function messagesProgram(graph: CompiledLangGraph & { builder?: Wiring }): Program {
+  if (!("messages" in graph.channels)) {
+    const fix = "Add one, or extend AgentGraph to use a state of your own.";
+    throw new BradkError("invalid_graph", `The graph has no "messages" channel. ${fix}`);
+  }
+  const { builder } = graph;
+  return {
+    graph,
+    alwaysRemembers: Boolean(graph.checkpointer),
+    relaysTokens: true,
+    begin: (input, memory) => ({ input: { messages: [toHumanMessage(input)] }, seed: memory?.values }),
+    checkStored() {},
+    statusOf: (values) => {
+      const last = lastMessageOf(values);
+      const tools = (AIMessage.isInstance(last) && last.tool_calls?.map(({ name }) => name)) || [];
+      return tools.length > 0 ? `Calling ${tools.join(", ")}…` : "";
+    },
+    resultOf: (values) => {
+      const last = lastMessageOf(values);
+      // A tool's result ends a graph whose tool returns directly; calls with no result would spoil the next turn.
+      const unanswered = AIMessage.isInstance(last) && Boolean(last.tool_calls?.length);
+      if (!last || last.type === "human" || unanswered) return { taskStatus: "working", content: "" };
+      return { taskStatus: "completed", content: last.text };
+    },
+    prefersMessage: () => false,
+    writesAnswer: (node) => !builder || successorsOf(builder, node).includes(END),
+  };
+}

@@ -1,0 +1,44 @@
+import type { AgentInput } from "../parts.js";
+import type { AgentTaskResult } from "../state/task-result.js";
+
+/** A graph's state, by field. */
+export type Values = Record<string, unknown>;
+
+/** What one turn leaves to the next. */
+export interface Memory {
+  values: Values;
+  /** The fields that carry over without being asked for. */
+  remembered: string[];
+}
+
+/**
+ * What bradk needs of a compiled LangGraph graph. It is spelt out because LangGraph's own type has a dozen parameters,
+ * and no choice of them accepts every graph.
+ */
+export interface CompiledLangGraph {
+  channels: object;
+  checkpointer?: unknown;
+  stream(input: never, options: never): Promise<AsyncIterable<unknown>>;
+  getState(config: never): Promise<{ tasks: readonly { interrupts: readonly { id?: string }[] }[] }>;
+  getGraphAsync(config: never): Promise<{ drawMermaid(): string }>;
+}
+
+/** A compiled graph with all that the runner has to know about its state. */
+export interface Program {
+  graph: CompiledLangGraph;
+  /** Whether turns remember each other whatever the config says. */
+  alwaysRemembers: boolean;
+  /** Whether the tokens of plain LangChain models count as the answer. */
+  relaysTokens: boolean;
+  /** How a turn begins: the graph's input, and the state that it is applied to. */
+  begin(input: AgentInput, memory: Memory | undefined): { input: Values; seed?: Values };
+  /** Throws if a state that was stored does not fit this graph. */
+  checkStored(values: Values): void;
+  /** The progress text of a state, or "". */
+  statusOf(values: Values): string;
+  /** What the last state means. */
+  resultOf(values: Values): AgentTaskResult;
+  /** Whether the first state asks for a bare message. */
+  prefersMessage(input: AgentInput): boolean;
+  writesAnswer(node: string, values: Values): boolean;
+}

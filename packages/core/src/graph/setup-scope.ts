@@ -1,0 +1,37 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import type { Environment, Settings } from "../config/settings.js";
+
+/** What code that is called from `setup()` can see without being handed the config. */
+export interface SetupScope {
+  env: Environment;
+  /** The `model` key of config.yaml. */
+  model?: Settings["model"];
+  /** Makes compilation wait for `work`, and fail if it fails. */
+  waitFor(work: Promise<unknown>): void;
+}
+
+const scopes = new AsyncLocalStorage<SetupScope>();
+let open = 0;
+
+/** The scope of the `setup()` that is running, if one is. */
+export function setupScope(): SetupScope | undefined {
+  return scopes.getStore();
+}
+
+/** Calls `setup` in a scope, then waits for all that it handed to `waitFor`. */
+export async function inSetupScope<T>(scope: Omit<SetupScope, "waitFor">, setup: () => T | Promise<T>): Promise<T> {
+  const pending: Promise<unknown>[] = [];
+  const waitFor = (work: Promise<unknown>) => {
+    work.catch(() => {}); // reported below, once setup has returned
+    pending.push(work);
+  };
+  open++;
+  try {
+    const result = await scopes.run({ ...scope, waitFor }, setup);
+    await Promise.all(pending);
+    return result;
+  } finally {
+    // An enabled AsyncLocalStorage taxes every later promise on Node 20.
+    if (--open === 0) scopes.disable();
+  }
+}

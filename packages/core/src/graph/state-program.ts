@@ -1,0 +1,121 @@
+import {
+  Annotation,
+  BinaryOperatorAggregate,
+  END,
+  Overwrite,
+  type StateDefinition,
+  StateGraph,
+} from "@langchain/langgraph";
+import { schemaMetaRegistry } from "@langchain/langgraph/zod";
+import { z } from "zod";
+import { BradkError, messageOf } from "../errors.js";
+import { type AgentInput, queryOf } from "../parts.js";
+import type { AgentState } from "../state/agent-state.js";
+import { checkTaskResult, describeIssues } from "../state/task-result.js";
+import type { GraphBuilder, NodeOptions } from "./graph-builder.js";
+import type { Memory, Program, Values } from "./program.js";
+import { successorsOf } from "./successors.js";
+
+const OLDER_GRAPH = "The state that an earlier version of this agent saved no longer fits its schema";
+
+/** Collects what `setup()` adds, in a real `StateGraph`, and then makes the program. */
+export class StateProgramBuilder<S extends object> {
+  readonly #graph: StateGraph<unknown, Values, Values, string>;
+  readonly #reduced: string[];
+  readonly #answers = new Map<string, NodeOptions<S>["answer"]>();
+
+  constructor(private readonly state: AgentState<S>) {
+    // Fields that carry LangGraph's own reducer metadata keep it.
+    const channels: Record<string, object> = schemaMetaRegistry.getChannelsForSchema(z.object(state.schema.shape));
+    for (const [field, reducer] of Object.entries(state.reducers ?? {})) {
+      if (typeof reducer === "function") channels[field] = new BinaryOperatorAggregate((a, b) => reducer(a, b));
+    }
+    this.#reduced = Object.keys(channels).filter((field) => channels[field] instanceof BinaryOperatorAggregate);
+    // The fields and nodes are known only at run time here; GraphBuilder is what types them for the user.
+    this.#graph = new StateGraph(Annotation.Root(channels as StateDefinition)) as never;
+  }
+
+  /** The builder that the user's `setup()` sees. */
+  asGraphBuilder<Node extends string>(): GraphBuilder<S, Node> {
+    const graph = this.#graph;
+    const builder = {
+      addNode: (name: string, node: () => Values, { answer, ...options }: NodeOptions<S> = {}) => {
+        this.#answers.set(name, answer);
+        return chain(() => graph.addNode(name, node, options));
+      },
+      addEdge: (from: string | string[], to: string) => chain(() => graph.addEdge(from, to)),
+      addConditionalEdges: (from: string, router: () => string, targets?: string[]) =>
+        chain(() => graph.addConditionalEdges(from, router, targets)),
+    };
+    const chain = (add: () => unknown): object => {
+      asGraphError(add);
+      return builder;
+    };
+    // The same three methods, with the names and fields that the compiler has already checked left out.
+    return builder as unknown as GraphBuilder<S, Node>;
+  }
+
+  build(): Program {
+    const { state } = this;
+    const graph = asGraphError(() => this.#graph.compile());
+    const last = new Set(
+      [...this.#answers.keys()].filter((node) => successorsOf(this.#graph, node).every((to) => to === END)),
+    );
+    // Between steps the values come from nodes that the compiler checked; they are parsed at the start and the end.
+    const trusted = (values: Values) => values as S;
+    return {
+      graph,
+      alwaysRemembers: false,
+      relaysTokens: false,
+      begin: (input, memory) => {
+        const values = Object.entries(this.#firstState(input, memory));
+        const writes = values.map(([field, value]) => [
+          field,
+          this.#reduced.includes(field) ? new Overwrite(value) : value,
+        ]);
+        return { input: Object.fromEntries(writes) };
+      },
+      checkStored: (values) => void this.#parse(values, OLDER_GRAPH),
+      statusOf: (values) => {
+        const { taskStatus, content } = checkTaskResult(state.toTaskResult(trusted(values)));
+        return taskStatus === "working" ? content : "";
+      },
+      resultOf: (values) => {
+        const parsed = this.#parse(values, "The graph ended in a state that does not fit its schema");
+        const result = checkTaskResult(state.toTaskResult(parsed));
+        return state.isWaitingForHumanInput?.(parsed) ? { ...result, taskStatus: "input-required" } : result;
+      },
+      prefersMessage: (input) => state.toTaskResult(this.#firstState(input, undefined)).asMessage === true,
+      writesAnswer: (node, values) => {
+        const answer = this.#answers.get(node) ?? last.has(node);
+        return typeof answer === "function" ? answer(trusted(values)) : answer;
+      },
+    };
+  }
+
+  #firstState(input: AgentInput, memory: Memory | undefined): S {
+    const query = queryOf(input);
+    let values = this.state.fromQuery(query, input);
+    if (memory) {
+      const previous = this.#parse(memory.values, OLDER_GRAPH, " Start a new conversation.");
+      const kept = Object.entries(previous).filter(([field]) => memory.remembered.includes(field));
+      const carried = this.state.updateAfterCheckpointRestore?.(previous, query, input);
+      values = { ...values, ...Object.fromEntries(kept), ...carried };
+    }
+    return this.#parse(values, "The first state of this turn does not fit its schema");
+  }
+
+  #parse(values: object, what: string, fix = ""): S {
+    const parsed = this.state.schema.safeParse(values);
+    if (parsed.success) return parsed.data;
+    throw new BradkError("invalid_state", `${what} (${describeIssues(parsed.error)}).${fix}`);
+  }
+}
+
+function asGraphError<T>(work: () => T): T {
+  try {
+    return work();
+  } catch (cause) {
+    throw new BradkError("invalid_graph", `The graph is not valid: ${messageOf(cause).split("\n")[0]}`, { cause });
+  }
+}

@@ -1,0 +1,44 @@
+import { z } from "zod";
+import { requireRun } from "../run/current-run.js";
+import { describeIssues } from "../state/task-result.js";
+import { pauseFor, type Question } from "./question.js";
+
+/** Options of `ask`. */
+export interface AskOptions<Answer> {
+  /** What the answer must be. A reply that does not fit leaves the task waiting and says why. */
+  schema?: z.ZodType<Answer>;
+  /** How long the question stays open. The default is `limits.question-timeout`. */
+  expiresInMs?: number;
+}
+
+/**
+ * Asks the caller a question, from a node or a tool. The task waits as `input-required`; when the reply comes the node
+ * runs again from its start and `ask` returns the answer. Model calls, tool calls and remote calls made through bradk
+ * are not repeated; put any other side effect that comes first in a `step`.
+ *
+ * @example const count = ask("How many?", { schema: z.int().min(1) });
+ */
+export function ask<Answer = string>(text: string, options?: AskOptions<Answer>): Answer;
+export function ask(text: string, { schema = z.string(), expiresInMs }: AskOptions<unknown> = {}): unknown {
+  const question = { text, schema: z.toJSONSchema(schema, { io: "input", unrepresentable: "any" }), expiresInMs };
+  const { answer, askAgain } = askQuestion("ask", question);
+  // Refinements are not in the JSON Schema that the reply was first checked against.
+  const parsed = schema.safeParse(answer);
+  return parsed.success ? parsed.data : askAgain(`That answer does not fit: ${describeIssues(parsed.error)}`);
+}
+
+/** Returns the answer to the next question of this `name` in the running node or step, or pauses the run for it. */
+export function askQuestion(
+  name: string,
+  fields: Omit<Question, "id"> & { id?: string },
+): { answer: unknown; askAgain(problem: string): never } {
+  const { run, config } = requireRun("Asking a person");
+  const key = run.journal.nextKey(config, name);
+  const question = { ...fields, id: fields.id ?? key };
+  const found = run.journal.readPlain(key);
+  if (!found) pauseFor({ question, via: "journal", key });
+  return {
+    answer: found.value,
+    askAgain: (problem) => pauseFor({ question: { ...question, problem }, via: "journal", key }),
+  };
+}

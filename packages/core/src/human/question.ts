@@ -1,0 +1,63 @@
+import { GraphInterrupt } from "@langchain/langgraph";
+
+/** Something that a run asks of a person. */
+export interface Question {
+  /** Stays the same while the question is open, wrong answers included. */
+  id: string;
+  text: string;
+  /** The JSON Schema that the answer must fit. */
+  schema?: Record<string, unknown>;
+  /** Set when the question is whether a tool may run. */
+  approval?: { tool: string; arguments: unknown };
+  /** What a node passed to LangGraph's own `interrupt()`, when that was not text. */
+  value?: unknown;
+  /** Why the last answer was not taken. */
+  problem?: string;
+  /** How long it stays open, when not for `limits.question-timeout`. */
+  expiresInMs?: number;
+}
+
+/** A waiting run, as it is stored until the reply comes. */
+export interface Pause {
+  question: Question;
+  /**
+   * Where the answer goes: into the journal under `key`, to LangGraph's interrupt `key`, or into a fresh pass through
+   * the graph from the state under `key`. `credential` needs a message, but no answer.
+   */
+  via: "journal" | "credential" | "interrupt" | "restart";
+  key: string;
+  /** How many passes through the graph have ended with a question. */
+  pass: number;
+}
+
+type Marked = Omit<Pause, "pass">;
+
+/** Pauses the run. */
+export function pauseFor(pause: Marked): never {
+  throw new GraphInterrupt([{ id: pause.key, value: { bradk: pause } }]);
+}
+
+/** What `pauseFor` was given, or undefined for the value of any other interrupt. */
+export function markedPause(value: unknown): Marked | undefined {
+  // Only pauseFor makes a value with this key.
+  return typeof value === "object" && value !== null && "bradk" in value ? (value.bradk as Marked) : undefined;
+}
+
+/** The question for a call of LangGraph's own `interrupt(value)`. */
+export function questionOfInterrupt(id: string, { value, response_schema }: RawInterrupt): Question {
+  const fields = new Map(typeof value === "object" && value !== null ? Object.entries(value) : []);
+  const text = [value, fields.get("question"), fields.get("message")].find((text) => typeof text === "string" && text);
+  return {
+    id,
+    text: text ?? JSON.stringify(value ?? "The agent needs your input."),
+    ...(typeof value !== "string" && { value }),
+    ...(response_schema && { schema: { ...response_schema } }),
+  };
+}
+
+/** An interrupt as LangGraph reports it. */
+export interface RawInterrupt {
+  id?: string;
+  value?: unknown;
+  response_schema?: object;
+}

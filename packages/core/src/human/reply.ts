@@ -1,0 +1,64 @@
+import { Validator } from "@cfworker/json-schema";
+import { type AgentInput, resumeValue, textOf } from "../parts.js";
+import type { Question } from "./question.js";
+
+/** A person's decision on a tool call. */
+export interface Verdict {
+  approved: boolean;
+  reason?: string;
+}
+
+const YES = /^(y|yes|approve|approved|allow|true)$/;
+const NO = /^(n|no|refuse|refused|reject|rejected|deny|denied|decline|disapprove|false)$/;
+
+function yesOrNo(text: string): boolean | undefined {
+  const word = text.trim().toLowerCase().replace(/[.!]$/, "");
+  return YES.test(word) ? true : NO.test(word) ? false : undefined;
+}
+
+/** The verdict in an answer. Anything short of a plain yes or no is none: "yes, but…" must not run the tool. */
+export function verdictOf(answer: unknown): Verdict | undefined {
+  const approved = typeof answer === "string" ? yesOrNo(answer) : answer;
+  if (typeof approved === "boolean") return { approved };
+  if (typeof answer !== "object" || answer === null) return undefined;
+  const { approved: flag, reason, ...rest } = Object.fromEntries(Object.entries(answer));
+  // Further keys may be meant as edits to the arguments, which an approval cannot make.
+  if (typeof flag !== "boolean" || (flag && Object.keys(rest).length > 0)) return undefined;
+  return { approved: flag, ...(typeof reason === "string" && { reason }) };
+}
+
+/** What a reply says: its `resume` value, or else its text, or else its data. */
+export function answerIn({ parts }: AgentInput): unknown {
+  const resumes = parts.flatMap(resumeValue);
+  if (resumes.length > 0) return resumes[0];
+  return textOf(parts) || (parts.find((part) => part.kind === "data")?.data ?? "");
+}
+
+function readingsOf(answer: unknown): unknown[] {
+  if (typeof answer !== "string") return [answer];
+  const readings = [answer, answer.trim(), yesOrNo(answer)].filter((reading) => reading !== undefined);
+  try {
+    return [...readings, JSON.parse(answer)];
+  } catch {
+    return readings;
+  }
+}
+
+/** Checks a reply against its question. Typed text may stand for a number, a yes or no, or JSON. */
+export function readReply(question: Question, reply: AgentInput): { answer: unknown } | { problem: string } {
+  const answer = answerIn(reply);
+  if (question.approval) {
+    const verdict = readingsOf(answer).map(verdictOf).find(Boolean);
+    return verdict
+      ? { answer: verdict }
+      : { problem: 'That was neither an approval nor a refusal. Say "yes" or "no".' };
+  }
+  if (!question.schema) return { answer };
+  const validator = new Validator(structuredClone(question.schema), "2020-12");
+  const checked = readingsOf(answer).map((reading) => ({ reading, ...validator.validate(reading) }));
+  const fitting = checked.find(({ valid }) => valid);
+  if (fitting) return { answer: fitting.reading };
+  const error = checked.at(-1)?.errors.at(-1);
+  const where = error?.instanceLocation.slice(2);
+  return { problem: `That answer does not fit${where ? ` at "${where}"` : ""}: ${error?.error}` };
+}

@@ -1,0 +1,41 @@
+import type { AgentConfig } from "../config/agent-config.js";
+import { messageOf } from "../errors.js";
+import type { Progress } from "../run/job.js";
+import { unlessAborted } from "../timers.js";
+import type { DependencySet } from "./dependency-set.js";
+import type { AgentDependency } from "./remote-agent.js";
+
+export const CANCEL_TIMEOUT_MS = 3000;
+
+/** Where a config keeps its remote agents, out of its users' sight. */
+export const AGENTS = Symbol.for("bradk.remote-agents");
+
+/**
+ * Cancels the remote tasks that a task leaves behind. Returns the last bill of each, and those that could not be
+ * reached, for another try.
+ */
+export async function cancelRemoteTasks(
+  config: AgentConfig,
+  tasks: Progress["remoteTasks"],
+  credential?: string,
+): Promise<Pick<Progress, "ledger" | "remoteTasks">> {
+  const agents: DependencySet<AgentDependency> = Reflect.get(config, AGENTS);
+  const left: Pick<Progress, "ledger" | "remoteTasks"> = { ledger: {}, remoteTasks: {} };
+  const cancel = async ([source, task]: [string, Progress["remoteTasks"][string]]) => {
+    try {
+      const signal = AbortSignal.timeout(CANCEL_TIMEOUT_MS);
+      const agent = await agents.get(task.agent);
+      const headers = { ...(agent.settings.forwardCredential && credential && { authorization: credential }) };
+      const last = await (await unlessAborted(agent.connect(), signal)).cancel?.(task.taskId, { headers, signal });
+      if (last?.bill) left.ledger[source] = last.bill;
+    } catch (error) {
+      config.logger.warn(
+        { dependency: task.agent },
+        `A task of ${task.agent} could not be cancelled: ${messageOf(error)}`,
+      );
+      left.remoteTasks[source] = task;
+    }
+  };
+  await Promise.all(Object.entries(tasks).map(cancel));
+  return left;
+}

@@ -1,0 +1,134 @@
+import type { BaseMessage } from "@langchain/core/messages";
+import type { StructuredToolInterface } from "@langchain/core/tools";
+import type { McpServerSettings, RemoteAgentSettings } from "../config/settings.js";
+import type { Question } from "../human/question.js";
+import type { Logger } from "../logger.js";
+import type { Part } from "../parts.js";
+import type { Bill, Usage } from "../usage/bill.js";
+import type { Allowance, Resource } from "../usage/budget.js";
+
+/** An A2A agent card, as JSON. Only the fields that every version has are spelt out. */
+export interface AgentCard {
+  name: string;
+  description: string;
+  skills: { id: string; name: string; description: string; tags: string[]; examples?: string[] }[];
+  [field: string]: unknown;
+}
+
+/** What a connector gets besides the entry. */
+export interface ConnectOptions {
+  /** Aborts when the attempt is given up. It says nothing about the connection once that is made. */
+  signal: AbortSignal;
+  logger: Logger;
+  /** The folder of the config file, where a `command` runs. */
+  directory: string;
+}
+
+/** Lets `AgentConfig` reach MCP servers or remote agents. Each method makes one attempt, and rejects if it fails. */
+export interface Connector {
+  mcpServer?(server: McpServerSettings, options: ConnectOptions): Promise<McpConnection>;
+  a2aAgent?(agent: RemoteAgentSettings, options: ConnectOptions): Promise<AgentConnection>;
+  mcpAgent?(agent: RemoteAgentSettings, options: ConnectOptions): Promise<AgentConnection>;
+}
+
+/** Once made, a connection mends itself until it is closed. */
+export interface Connection {
+  /** The official name. */
+  readonly name: string;
+  close(): Promise<void>;
+}
+
+/** A prompt that an MCP server offers. */
+export interface McpPrompt {
+  name: string;
+  description?: string;
+  arguments?: { name: string; description?: string; required?: boolean }[];
+}
+
+/** A resource that an MCP server offers. */
+export interface McpResource {
+  uri: string;
+  name: string;
+  description?: string;
+  mimeType?: string;
+}
+
+/** What an MCP server offers besides its tools. */
+export interface McpServer {
+  /** The official name. */
+  readonly name: string;
+  listPrompts(): Promise<McpPrompt[]>;
+  getPrompt(name: string, args?: Record<string, string>): Promise<BaseMessage[]>;
+  listResources(): Promise<McpResource[]>;
+  readResource(uri: string): Promise<Part[]>;
+}
+
+/** A connection to an MCP server. */
+export interface McpConnection extends Connection, McpServer {
+  /** The server's tools now. `as` makes one a LangChain tool under the name that the model is to see. */
+  listTools(): Promise<{ name: string; as(name: string): StructuredToolInterface }[]>;
+}
+
+/** What a calling agent asks of the task that it starts or answers. */
+export interface Terms {
+  /** How many agents are above the task. */
+  depth: number;
+  /** The running time that the caller has left. */
+  timeoutMs: number;
+  /** The task's share of the caller's budget, which it may ask to have topped up. */
+  share?: Allowance;
+}
+
+/** A message for a remote agent. */
+export interface RemoteMessage {
+  /** The same when it is sent again after a crash. */
+  messageId: string;
+  contextId: string;
+  parts: Part[];
+  /** Set on a reply. Without it the message starts a task, and must not be taken for a reply. */
+  replyTo?: { taskId?: string; questionId?: string };
+  terms: Terms;
+}
+
+/** News of a remote task. */
+export interface RemoteUpdate {
+  /** Absent for a bare message, and where the protocol has no task ids. */
+  taskId?: string;
+  contextId?: string;
+  state: "working" | "input-required" | "auth-required" | "completed" | "failed" | "rejected" | "canceled";
+  /** Progress while working; else the whole answer, the question or the reason. */
+  text?: string;
+  /** The data and files of an answer. */
+  parts?: Part[];
+  question?: Partial<Question>;
+  errorCode?: string;
+  /** The remote task's whole bill so far. */
+  bill?: Bill;
+  /** From an agent that sends no `bill`: what it spent since its last update. */
+  usage?: Usage;
+  /** The task has spent its share of these, and waits for `grant`. */
+  needs?: Resource[];
+}
+
+/** Options of one request. */
+export interface RequestOptions {
+  /** On top of the entry's own. */
+  headers: Record<string, string>;
+  signal?: AbortSignal;
+}
+
+/** A connection to a remote agent. */
+export interface AgentConnection extends Connection {
+  readonly card: AgentCard;
+  /**
+   * Yields updates, the last of which is not `working`, and throws if contact is lost for good. If the signal aborts
+   * before the task's id is known it still tries, briefly, to yield that id, so that the task can be cancelled.
+   */
+  send(message: RemoteMessage, options: RequestOptions): AsyncIterable<RemoteUpdate>;
+  /** As `send`, for a task that has already taken the message. */
+  follow?(taskId: string, options: RequestOptions): AsyncIterable<RemoteUpdate>;
+  /** Resolves with the task's last state; also when it had ended already or is unknown there. */
+  cancel?(taskId: string, options: RequestOptions): Promise<RemoteUpdate | undefined>;
+  /** Sets the task's share. Present only when the agent keeps to shares. */
+  grant?(taskId: string, share: Allowance, options: RequestOptions): Promise<void>;
+}

@@ -1,0 +1,47 @@
+import { BradkError } from "../errors.js";
+import type { Dependency } from "./dependency.js";
+
+type Member = Pick<Dependency<never, never>, "name"> & {
+  settings: { name: string };
+  connection: unknown;
+  connectIfUp(): Promise<unknown>;
+};
+
+/** The MCP servers, or the remote agents, by official or assigned name. */
+export class DependencySet<D extends Member> {
+  constructor(
+    private readonly key: "mcp-servers" | "remote-agents",
+    readonly all: readonly D[],
+  ) {}
+
+  /** Undefined while the name may still turn out to be the official one of a dependency that is not connected. */
+  known(name: string): D | undefined {
+    const found =
+      this.all.find((member) => member.name === name) ?? this.all.find((member) => member.settings.name === name);
+    if (found || this.all.some((member) => !member.connection)) return found;
+    const names = this.all.map((member) => `"${member.name}"`).join(", ") || "none";
+    throw new BradkError(
+      "invalid_config",
+      `Nothing under ${this.key} in the config is named "${name}". It has: ${names}.`,
+    );
+  }
+
+  /** As `known`, after trying to learn the official names that are missing. */
+  async find(name: string): Promise<D | undefined> {
+    if (!this.known(name)) await Promise.allSettled(this.all.map((member) => member.connectIfUp()));
+    return this.known(name);
+  }
+
+  async get(name: string): Promise<D> {
+    const found = await this.find(name);
+    if (found) return found;
+    throw new BradkError("dependency_unreachable", `Nothing under ${this.key} that can be reached is named "${name}".`);
+  }
+
+  /** Those with these names, or all. */
+  async select(names: string | readonly string[] | undefined): Promise<D[]> {
+    if (names === undefined) return [...this.all];
+    const found = await Promise.all([names].flat().map((name) => this.find(name)));
+    return [...new Set(found.filter((member) => member !== undefined))];
+  }
+}

@@ -1,0 +1,129 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { BradkError, messageOf } from "../errors.js";
+import type { Logger } from "../logger.js";
+import { LONGEST_TIMER_MS, unlessAborted } from "../timers.js";
+import type { Connection } from "./connectors.js";
+
+interface Entry {
+  name: string;
+  required: boolean;
+  timeout: number;
+  url?: string;
+  command?: string;
+}
+
+/** How long anything waits for an optional dependency. */
+const OPTIONAL_WAIT_MS = 3000;
+
+function rootCause(error: unknown): string {
+  const inner = error instanceof AggregateError ? error.errors[0] : error instanceof Error && error.cause;
+  return inner instanceof Error && !BradkError.is(error)
+    ? rootCause(inner)
+    : messageOf(error).replace(/\s+/g, " ").slice(0, 200);
+}
+
+/** An MCP server or remote agent of the config, connected or not yet. */
+export class Dependency<Settings extends Entry, C extends Connection> {
+  connection: C | undefined;
+  #attempt: Promise<C> | undefined;
+  #attemptStarted = 0;
+  readonly #closed = new AbortController();
+
+  constructor(
+    readonly kind: "MCP server" | "remote agent",
+    readonly settings: Settings,
+    private readonly open: (signal: AbortSignal) => Promise<C>,
+    private readonly logger: Logger,
+  ) {}
+
+  /** The official name once it is known, and until then the assigned one. */
+  get name(): string {
+    return this.connection?.name ?? this.settings.name;
+  }
+
+  /** The connection, making one attempt if there is none yet. */
+  async connect(): Promise<C> {
+    if (this.connection) return this.connection;
+    this.#attempt ??= this.#tryOnce().finally(() => {
+      this.#attempt = undefined;
+    });
+    return this.#attempt;
+  }
+
+  /** As `connect`, but an optional dependency that is down or slow gives undefined. */
+  async connectIfUp(): Promise<C | undefined> {
+    if (this.connection || this.settings.required) return this.connect();
+    const attempt = this.connect();
+    const left = Math.max(0, this.#attemptStarted + OPTIONAL_WAIT_MS - Date.now());
+    return unlessAborted(attempt, AbortSignal.timeout(left)).catch(() => undefined);
+  }
+
+  /** Waits up to `timeoutMs` for a required dependency. For an optional one, warns and keeps trying in the background. */
+  async start(timeoutMs: number): Promise<void> {
+    const { required } = this.settings;
+    const deadline = AbortSignal.timeout(
+      Math.ceil(Math.min(timeoutMs, required ? LONGEST_TIMER_MS : OPTIONAL_WAIT_MS)),
+    );
+    let failure = this.#unreachable("it did not answer");
+    do {
+      try {
+        await unlessAborted(this.connect(), deadline);
+        return;
+      } catch (error) {
+        if (BradkError.is(error, "dependency_unreachable")) failure = error;
+        else if (!deadline.aborted) throw error;
+      }
+      if (required) await delay(250, undefined, { signal: this.#closed.signal });
+    } while (required && !deadline.aborted);
+    if (required) {
+      const fix = "Start it, or mark it required: false.";
+      throw new BradkError(failure.code, `${failure.message} Gave up after ${timeoutMs / 1000} s. ${fix}`, {
+        cause: failure.cause,
+      });
+    }
+    this.logger.warn({ dependency: this.name }, `${failure.message} It is optional, and will be used once it appears.`);
+    this.#keepTrying().catch(() => {}); // ends by being closed
+  }
+
+  async close(): Promise<void> {
+    this.#closed.abort();
+    await this.connection?.close();
+  }
+
+  async #keepTrying(): Promise<void> {
+    for (let waitMs = 500; !this.connection; waitMs = Math.min(waitMs * 2, 30_000)) {
+      await delay(waitMs, undefined, { signal: this.#closed.signal, ref: false });
+      await this.connect().catch(() => {});
+    }
+    this.logger.info({ dependency: this.name }, `The ${this.kind} "${this.name}" is now reachable.`);
+  }
+
+  async #tryOnce(): Promise<C> {
+    this.#attemptStarted = Date.now();
+    const attempt = new AbortController();
+    const giveUp = () => attempt.abort(new Error("it did not answer"));
+    const timer = setTimeout(giveUp, Math.min(this.settings.timeout * 1000, LONGEST_TIMER_MS));
+    this.#closed.signal.addEventListener("abort", giveUp);
+    try {
+      this.#closed.signal.throwIfAborted();
+      const connection = await this.open(attempt.signal);
+      if (this.#closed.signal.aborted) await connection.close();
+      this.connection = connection;
+      return connection;
+    } catch (cause) {
+      if (BradkError.is(cause, "missing_package") || BradkError.is(cause, "invalid_config")) throw cause;
+      throw this.#unreachable(rootCause(cause), cause);
+    } finally {
+      clearTimeout(timer);
+      this.#closed.signal.removeEventListener("abort", giveUp);
+    }
+  }
+
+  #unreachable(why: string, cause?: unknown): BradkError {
+    const { name, url, command } = this.settings;
+    // Only the origin: a path or query may hold a key.
+    const where = url ? new URL(url).origin : command;
+    const message = `The ${this.kind} "${name}" (${where}) is unreachable: ${why.replace(/\.$/, "")}.`;
+    return new BradkError("dependency_unreachable", message, { cause });
+  }
+}

@@ -1,0 +1,30 @@
+import type { Logger } from "../logger.js";
+import type { AgentInput } from "../parts.js";
+import type { AgentCard, RemoteUpdate } from "./connectors.js";
+
+/** What a second protocol needs in order to serve an agent through the same task lifecycle as A2A. */
+export interface AgentEndpoint {
+  card: AgentCard;
+  logger: Logger;
+  /** How often a quiet stream shows a sign of life. */
+  keepAliveMs: number;
+  /**
+   * Starts a task, or answers the one that waits in the conversation, for the caller who made this request. Yields
+   * progress and then the state that is not `working`. `metadata` is what A2A would report with it. Aborting `signal`
+   * only stops watching. It throws a `BradkError` when the message is refused.
+   */
+  send(
+    message: AgentInput & { contextId?: string; taskId?: string },
+    signal: AbortSignal,
+  ): AsyncIterable<
+    Pick<RemoteUpdate, "state" | "text" | "parts"> & {
+      taskId: string;
+      contextId: string;
+      metadata: Record<string, unknown>;
+    }
+  >;
+  /** Cancels a task of this caller's. */
+  cancel(taskId: string): Promise<void>;
+  /** Cancels the task that this caller started under `messageId`, on whichever replica; does nothing if there is none. */
+  cancelMessage(messageId: string): Promise<void>;
+}

@@ -1,0 +1,46 @@
+import type { RemoteAgentSettings } from "../config/settings.js";
+import type { Question } from "../human/question.js";
+import type { Part } from "../parts.js";
+import type { AgentCard, AgentConnection } from "./connectors.js";
+import type { Dependency } from "./dependency.js";
+
+/** One remote agent of the config. */
+export type AgentDependency = Dependency<RemoteAgentSettings, AgentConnection>;
+
+/** How a call of a remote agent ended. `unreachable` means that contact was never made, or was lost for good. */
+export interface RemoteResult {
+  taskStatus: "completed" | "input-required" | "auth-required" | "failed" | "rejected" | "canceled" | "unreachable";
+  /** The answer, the question or the reason. */
+  content: string;
+  /** The data and files of an answer. */
+  parts?: Part[];
+  question?: Partial<Question>;
+  errorCode?: string;
+  /** Absent when the agent answered with a bare message. */
+  taskId?: string;
+  contextId?: string;
+}
+
+/** Options of one call. */
+export interface RemoteCallOptions {
+  /**
+   * By default the remote agent's questions go up to our own caller, and the answers back down. With false, the call
+   * ends as `input-required`, and this task's next call of the agent is the reply.
+   */
+  relayQuestions?: boolean;
+  /** Gets each progress text, in place of our caller. */
+  onStatus?(text: string): void;
+}
+
+/** An agent under `remote-agents`. */
+export interface RemoteAgent {
+  /** The official name once it is known. */
+  readonly name: string;
+  /** Undefined until the agent has been reached. */
+  readonly card: AgentCard | undefined;
+  /**
+   * Has the agent do a task as part of the running one: its progress reaches our caller, its usage joins our bill, and
+   * our budget and cancel hold for it. One conversation of ours keeps to one of its. It works only inside a run.
+   */
+  call(message: string | Part[], options?: RemoteCallOptions): Promise<RemoteResult>;
+}

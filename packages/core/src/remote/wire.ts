@@ -1,0 +1,174 @@
+// The JSON that bradk agents put in A2A and MCP metadata. docs/team-extension.md specifies it.
+import { z } from "zod";
+import type { Question } from "../human/question.js";
+import type { Bill, ModelUsage, Usage } from "../usage/bill.js";
+import type { Allowance, Resource } from "../usage/budget.js";
+import type { RemoteMessage, RemoteUpdate } from "./connectors.js";
+
+/** The URI of the A2A extension, and the key of its fields in a message's metadata. */
+export const TEAM_EXTENSION = "urn:bradk:team:v1";
+
+/** The extension's JSON-RPC method, which tops up a task's share. Its params are `{ id, share }`. */
+export const GRANT_METHOD = "bradk/grant";
+
+const amount = z.number().min(0);
+const usageFields = z.object({
+  input_tokens: amount.default(0),
+  output_tokens: amount.default(0),
+  total_tokens: amount.optional(),
+  inference_time: amount.default(0),
+});
+const toUsage = (wire: z.output<typeof usageFields>): Usage => ({
+  inputTokens: wire.input_tokens,
+  outputTokens: wire.output_tokens,
+  totalTokens: wire.total_tokens ?? wire.input_tokens + wire.output_tokens,
+  inferenceTime: wire.inference_time,
+});
+const usage = usageFields.transform(toUsage);
+const modelUsage = usageFields
+  .extend({ cached_tokens: amount.optional(), reasoning_tokens: amount.optional(), cost: amount.optional() })
+  .transform((wire) => ({
+    ...toUsage(wire),
+    cachedTokens: wire.cached_tokens,
+    reasoningTokens: wire.reasoning_tokens,
+    cost: wire.cost,
+  }));
+
+const WIRE_RESOURCES = { tokens: "tokens", cost: "cost", toolCalls: "tool_calls" } as const;
+const resource = z
+  .enum(["tokens", "cost", "tool_calls"])
+  .transform((name): Resource => (name === "tool_calls" ? "toolCalls" : name));
+
+/** A usage as its four wire fields, and a model's further ones. */
+export function usageToWire(usage: ModelUsage) {
+  return {
+    input_tokens: usage.inputTokens,
+    output_tokens: usage.outputTokens,
+    total_tokens: usage.totalTokens,
+    inference_time: usage.inferenceTime,
+    cached_tokens: usage.cachedTokens,
+    reasoning_tokens: usage.reasoningTokens,
+    cost: usage.cost,
+  };
+}
+
+/** A bill as the metadata of a task or event. */
+export function billToWire(bill: Bill): Record<string, unknown> {
+  const each = (shares: Record<string, Usage | null>) =>
+    Object.fromEntries(Object.entries(shares).map(([name, share]) => [name, share && usageToWire(share)]));
+  return {
+    usage_total: usageToWire(bill.total),
+    usage_by_agent: each(bill.byAgent),
+    usage_by_model: each(bill.byModel),
+    tool_calls_total: bill.toolCalls,
+    cost_total: bill.cost,
+  };
+}
+
+/** The resources that a task waits for, as its `budget_request` metadata. */
+export function needsToWire(needs: Resource[]): string[] {
+  return needs.map((need) => WIRE_RESOURCES[need]);
+}
+
+/** A question as the `interrupt` in a status message's metadata. */
+export function questionToWire({ id, schema, approval, value, problem }: Question, expiresAt: number) {
+  return { id, response_schema: schema, approval, value, problem, expires_at: new Date(expiresAt).toISOString() };
+}
+
+/** A field of another agent's that is wrong is left out; it does not fail the call. */
+const lenient = <Schema extends z.ZodType>(schema: Schema) => schema.optional().catch(undefined);
+
+const report = z.object({
+  usage: lenient(usage),
+  usage_total: lenient(usage),
+  usage_by_agent: lenient(z.record(z.string(), usage.nullable())),
+  usage_by_model: lenient(z.record(z.string(), modelUsage)),
+  tool_calls_total: lenient(amount),
+  cost_total: lenient(amount),
+  budget_request: lenient(z.array(resource).min(1)),
+  error: lenient(z.object({ code: z.string() })),
+  interrupt: lenient(
+    z.object({
+      id: lenient(z.string()),
+      response_schema: lenient(z.record(z.string(), z.unknown())),
+      approval: lenient(z.object({ tool: z.string(), arguments: z.unknown() })),
+      value: z.unknown().optional(),
+      expires_at: lenient(z.iso.datetime()),
+    }),
+  ),
+});
+
+/** Reads what `agent` reports in the metadata of a task or event and of its status message, merged into one object. */
+export function reportFromWire(
+  agent: string,
+  metadata: unknown,
+): Pick<RemoteUpdate, "bill" | "usage" | "needs" | "question" | "errorCode"> {
+  const wire = report.safeParse(metadata).data;
+  if (!wire) return {};
+  const { usage_total: total, interrupt: asked } = wire;
+  const byAgent = wire.usage_by_agent ?? { [agent]: total ?? null };
+  const expiresInMs = asked?.expires_at ? Math.max(0, Date.parse(asked.expires_at) - Date.now()) : undefined;
+  return {
+    bill: total && {
+      total,
+      byAgent,
+      byModel: wire.usage_by_model ?? {},
+      toolCalls: wire.tool_calls_total ?? 0,
+      cost: wire.cost_total,
+    },
+    usage: total ? undefined : wire.usage,
+    needs: wire.budget_request,
+    errorCode: wire.error?.code,
+    question: asked && {
+      id: asked.id,
+      schema: asked.response_schema,
+      approval: asked.approval,
+      value: asked.value,
+      expiresInMs,
+    },
+  };
+}
+
+/** A share as the `share` of a message or grant. */
+export function shareToWire({ tokens, cost, toolCalls }: Allowance) {
+  return { tokens, cost, tool_calls: toolCalls };
+}
+
+/** Parses what `shareToWire` made. */
+export const wireShare = z
+  .strictObject({ tokens: amount, cost: amount, tool_calls: amount })
+  .partial()
+  .transform(({ tool_calls, ...rest }): Allowance => ({ ...rest, toolCalls: tool_calls }));
+
+/** The metadata of a message to a remote agent. */
+export function messageMetadata({ terms, replyTo }: RemoteMessage): Record<string, unknown> {
+  const limited = terms.share && Object.keys(terms.share).length > 0;
+  return {
+    ...(replyTo?.questionId && { interrupt: { id: replyTo.questionId } }),
+    [TEAM_EXTENSION]: {
+      depth: terms.depth,
+      new_task: !replyTo,
+      limits: { task_timeout: terms.timeoutMs / 1000 },
+      share: limited && terms.share ? shareToWire(terms.share) : undefined,
+    },
+  };
+}
+
+/** Parses the extension's fields in a caller's message. A misspelt limit is an error, since it would limit nothing. */
+export const wireTerms = z
+  .object({
+    depth: z.int().min(0).default(0),
+    new_task: z.boolean().default(false),
+    limits: z
+      .strictObject({ max_tokens: amount, max_cost: amount, max_tool_calls: amount, task_timeout: amount })
+      .partial()
+      .default({}),
+    share: wireShare.optional(),
+  })
+  .transform(({ depth, new_task, limits, share }) => ({
+    depth,
+    newTask: new_task,
+    share,
+    limits: { tokens: limits.max_tokens, cost: limits.max_cost, toolCalls: limits.max_tool_calls },
+    timeoutMs: limits.task_timeout === undefined ? undefined : limits.task_timeout * 1000,
+  }));

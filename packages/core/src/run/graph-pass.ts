@@ -1,0 +1,85 @@
+import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
+import { Command, emptyCheckpoint, INTERRUPT, isInterrupted } from "@langchain/langgraph";
+import type { Memory, Values } from "../graph/program.js";
+import type { RawInterrupt } from "../human/question.js";
+import type { AgentInput } from "../parts.js";
+import { RUN_KEY } from "./current-run.js";
+import { checkpointing } from "./pregel-config.js";
+import type { Run } from "./run.js";
+import { TaskSaver } from "./task-saver.js";
+import { TokenRelay } from "./token-relay.js";
+
+/** One pass through the graph, from START to END, which pauses and crashes may split over several runs. */
+export interface Pass {
+  index: number;
+  input: AgentInput;
+  memory: Memory | undefined;
+  /** The answer to one of LangGraph's own interrupts. */
+  answer?: { interruptId: string; value: unknown };
+}
+
+/** Takes a pass as far as it goes. Returns the interrupts that stopped it, or undefined when it reached the end. */
+export async function advance(run: Run, pass: Pass): Promise<RawInterrupt[] | undefined> {
+  const { job, agent, signal } = run;
+  const saver = new TaskSaver(job, pass.index);
+  const closeSaver = () => saver.close();
+  signal.addEventListener("abort", closeSaver);
+  const durability = job.storage.durable ? "sync" : "exit";
+  const configurable = { thread_id: job.contextId, [RUN_KEY]: run, ...checkpointing(saver, durability) };
+  const input = await inputFor(run, pass, saver, configurable);
+  const options = {
+    configurable,
+    durability,
+    signal,
+    streamMode: "values",
+    recursionLimit: run.settings.limits.maxSteps,
+    callbacks: [run.observer, ...(agent.program.relaysTokens && job.liveTokens ? [new TokenRelay(run)] : [])],
+  };
+
+  let interrupts: RawInterrupt[] | undefined;
+  // Started from inside another graph, this one is still a run of its own rather than a subgraph.
+  await AsyncLocalStorageProviderSingleton.getInstance().run(undefined, async () => {
+    // CompiledLangGraph leaves the types of both arguments open; these are LangGraph's documented forms.
+    for await (const chunk of await agent.program.graph.stream(input as never, options as never)) {
+      if (isInterrupted(chunk)) {
+        interrupts = [...(interrupts ?? []), ...chunk[INTERRUPT]];
+        continue;
+      }
+      run.state = Object.fromEntries(Object.entries(chunk ?? {}));
+      run.preview(run.state);
+    }
+  });
+  if (interrupts) await saver.flush();
+  return interrupts;
+}
+
+/** What to hand LangGraph: the first state, an answer, or null to go on from the last checkpoint. */
+async function inputFor(
+  run: Run,
+  pass: Pass,
+  saver: TaskSaver,
+  configurable: object,
+): Promise<Values | Command | null> {
+  const { program } = run.agent;
+  const thread = { configurable: { thread_id: run.job.contextId } };
+  const saved = await saver.getTuple(thread);
+  // The only "update" checkpoint is the seed, which means that the graph has not started.
+  if (saved && saved.metadata?.source !== "update") {
+    if (saved.metadata?.source !== "input") program.checkStored(saved.checkpoint.channel_values);
+    if (!pass.answer) return null;
+    // After a crash the answer may have been taken already, and LangGraph would give it to the next question.
+    const { interruptId, value } = pass.answer;
+    const { tasks } = await program.graph.getState({ configurable } as never); // as for `stream`
+    const open = tasks.some(({ interrupts }) => interrupts.some(({ id }) => id === interruptId));
+    return open ? new Command({ resume: { [interruptId]: value } }) : null;
+  }
+  const { input, seed } = program.begin(pass.input, pass.memory);
+  run.state = seed ?? input;
+  if (seed && !saved) {
+    const versions = Object.fromEntries(Object.keys(seed).map((field) => [field, saver.getNextVersion(undefined)]));
+    const checkpoint = { ...emptyCheckpoint(), channel_values: seed, channel_versions: versions };
+    await saver.put(thread, checkpoint, { source: "update", step: -1, parents: {} }, versions);
+    await saver.flush();
+  }
+  return input;
+}

@@ -1,0 +1,125 @@
+import { randomUUID } from "node:crypto";
+import { MemorySaver } from "@langchain/langgraph";
+import type { AgentConfig } from "../config/agent-config.js";
+import type { ErrorCode } from "../errors.js";
+import type { Pause } from "../human/question.js";
+import type { AgentInput } from "../parts.js";
+import { cancelRemoteTasks } from "../remote/cancel-remote.js";
+import { unlessAborted } from "../timers.js";
+import { sumBills } from "../usage/bill.js";
+import type { RunResult } from "./events.js";
+import type { Job, Progress } from "./job.js";
+import type { Engine } from "./runner.js";
+
+interface LocalTask {
+  taskId: string;
+  input: AgentInput;
+  checkpointer: MemorySaver;
+  steps: Map<string, string>;
+  progress?: Progress;
+  waiting?: { pause: Pause; expiresAt: number };
+}
+
+interface Thread {
+  /** Settles when the last run that joined has ended. */
+  tail: Promise<unknown>;
+  runs: number;
+  memory?: string;
+  paused?: LocalTask;
+}
+
+type Request = Omit<Job, "taskId" | "storage" | "resume" | "progress">;
+
+/** The conversations of a runner that is used with no server. It keeps the most recently used ones in memory. */
+export class LocalThreads {
+  readonly #threads = new Map<string, Thread>();
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly config: AgentConfig,
+  ) {}
+
+  async run(request: Request): Promise<RunResult> {
+    const thread = this.#threads.get(request.contextId) ?? { tail: Promise.resolve(), runs: 0 };
+    this.#threads.delete(request.contextId);
+    this.#threads.set(request.contextId, thread);
+    const asked = thread.paused?.waiting?.pause.question.id;
+    const before = thread.tail;
+    const turn = (request.signal ? unlessAborted(before, request.signal) : before).then(
+      () => this.#turn(thread, request, asked),
+      () => ended("canceled", "The task was canceled."),
+    );
+    thread.tail = Promise.allSettled([before, turn]).then(() => {});
+    thread.runs++;
+    try {
+      return await turn;
+    } finally {
+      if (--thread.runs === 0 && !thread.memory && !thread.paused) this.#threads.delete(request.contextId);
+      this.#evict();
+    }
+  }
+
+  /** `asked` is the question that was open when the message arrived, the only one that it can answer. */
+  async #turn(thread: Thread, request: Request, asked: string | undefined): Promise<RunResult> {
+    const waiting = thread.paused?.waiting;
+    if (waiting?.pause.question.id !== asked) {
+      const content = "This message came before the open question was asked, or after its own was answered.";
+      return ended("rejected", content, waiting ? "conversation_waiting" : "not_waiting");
+    }
+    const task: LocalTask = thread.paused ?? {
+      taskId: randomUUID(),
+      input: request.input,
+      checkpointer: new MemorySaver(),
+      steps: new Map(),
+    };
+    if (waiting && waiting.expiresAt <= Date.now()) {
+      thread.paused = undefined;
+      await this.#abandon(task);
+      return ended("failed", "The question expired before it was answered.", "question_expired", task.progress);
+    }
+    const { result, progress, pause, memory } = await this.engine.execute({
+      ...request,
+      taskId: task.taskId,
+      input: task.input,
+      resume: waiting && { pause: waiting.pause, reply: request.input },
+      progress: task.progress,
+      storage: {
+        durable: false,
+        checkpointer: task.checkpointer,
+        steps: task.steps,
+        memory: thread.memory,
+        saveStep: async (key, value) => void task.steps.set(key, value),
+        saveProgress: async () => {},
+      },
+    });
+    thread.memory = memory ?? thread.memory;
+    thread.paused = pause && { ...task, progress, waiting: { pause, expiresAt: this.#expiry(pause, waiting) } };
+    if (!pause) await this.#abandon({ ...task, progress });
+    return result;
+  }
+
+  #expiry({ question }: Pause, before: LocalTask["waiting"]): number {
+    if (before?.pause.question.id === question.id) return before.expiresAt;
+    return Date.now() + (question.expiresInMs ?? this.config.settings.limits.questionTimeout * 1000);
+  }
+
+  #abandon({ progress }: LocalTask): Promise<unknown> {
+    return cancelRemoteTasks(this.config, progress?.remoteTasks ?? {});
+  }
+
+  #evict(): void {
+    for (const [id, thread] of this.#threads) {
+      if (this.#threads.size <= this.config.settings.persistence.maxConversations) return;
+      if (thread.runs === 0 && (thread.paused?.waiting?.expiresAt ?? 0) <= Date.now()) this.#threads.delete(id);
+    }
+  }
+}
+
+function ended(taskStatus: RunResult["taskStatus"], content: string, code?: ErrorCode, progress?: Progress): RunResult {
+  return {
+    taskStatus,
+    content,
+    ...(code && { error: { code } }),
+    usage: sumBills(Object.values(progress?.ledger ?? {})),
+  };
+}

@@ -1,0 +1,41 @@
+// What bradk's own packages need from the running task, beyond `currentRun()`. Each does nothing outside a run.
+import { digest } from "../digest.js";
+import { pauseFor } from "../human/question.js";
+import { activeRun } from "./current-run.js";
+
+/** Resolves when the budget allows another call; rejects when it has run out or the run was stopped. */
+export async function admit(call: "model" | "tool"): Promise<void> {
+  await activeRun()?.run.admit(call);
+}
+
+/** Shows the caller what `toTaskResult` makes of a state that a node has not returned yet. */
+export function previewState(state: object): void {
+  activeRun()?.run.preview(state);
+}
+
+/** Makes the conversation's next turn start with this state field as this turn leaves it. */
+export function rememberField(field: string): void {
+  activeRun()?.run.remember(field);
+}
+
+/** The most characters of a tool's result that a model is given, or undefined outside a run. */
+export function toolResultLimit(): number | undefined {
+  return activeRun()?.run.settings.limits.maxToolResultChars;
+}
+
+/**
+ * The headers for a request that the running task makes to `target`: the trace, and the caller's credential if the
+ * target is to have it. Credentials are never stored, so a recovered task pauses here as `auth-required`.
+ */
+export function outboundHeaders(target: { name: string; forwardCredential?: boolean }): Record<string, string> {
+  const active = activeRun();
+  if (!active) return {};
+  const { run, config } = active;
+  const headers = { ...run.job.traceHeaders?.(run.observer.activityAt(config)) };
+  const { credential, taskId, resume } = run.job;
+  if (!target.forwardCredential || credential === undefined) return headers;
+  if (credential !== null) return { ...headers, authorization: credential };
+  const key = digest(taskId, "credential", resume?.pause.key);
+  const text = `This task needs your credential again to call ${target.name}. Send it any message to go on.`;
+  return pauseFor({ question: { id: key, text }, via: "credential", key });
+}

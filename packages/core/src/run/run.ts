@@ -1,0 +1,222 @@
+import { setMaxListeners } from "node:events";
+import type { Settings } from "../config/settings.js";
+import { BradkError } from "../errors.js";
+import type { Program, Values } from "../graph/program.js";
+import { consoleLogger, type Logger } from "../logger.js";
+import { LONGEST_TIMER_MS } from "../timers.js";
+import { type Bill, billOf, type Ledger, NO_USAGE, sumBills } from "../usage/bill.js";
+import { Budget, tighter } from "../usage/budget.js";
+import type { AnswerWriter } from "./current-run.js";
+import type { ProgressEvent } from "./events.js";
+import type { Job, Progress, RemoteTask } from "./job.js";
+import { Journal } from "./journal.js";
+import { Observer } from "./observer.js";
+
+/** What all the runs of one agent share. None of it changes. */
+export interface AgentSetup {
+  /** The name that the agent's own usage is billed under. */
+  name: string;
+  program: Program;
+  settings: Settings;
+}
+
+const OWN = "own";
+const REMEMBERED = "remembered fields";
+
+/** All that belongs to one execution of a job. Nothing about a run lives anywhere else. */
+export class Run {
+  readonly #abort = new AbortController();
+  readonly signal = this.#abort.signal;
+  readonly settings: Settings;
+  readonly logger: Logger;
+  readonly journal: Journal;
+  readonly budget: Budget;
+  readonly observer = new Observer(this);
+  /** The remote conversations that a call is using now. */
+  readonly busyContexts = new Set<string>();
+  /** The root state after the last finished step. */
+  state: Values = {};
+  #ledger: Ledger;
+  #remoteTasks: Progress["remoteTasks"];
+  readonly #started = performance.now();
+  readonly #timeoutMs: number;
+  readonly #inFlight = new Set<Promise<unknown>>();
+  #lastStatus = "";
+  #answering = false;
+  #ended = false;
+  readonly #timer: NodeJS.Timeout;
+  readonly #onAbort = () => this.stop(this.job.signal?.reason);
+
+  constructor(
+    readonly agent: AgentSetup,
+    readonly job: Job,
+  ) {
+    setMaxListeners(0, this.signal);
+    this.settings = agent.settings;
+    this.logger = job.logger ?? consoleLogger;
+    this.#ledger = { [OWN]: billOf(agent.name, NO_USAGE), ...job.progress?.ledger };
+    this.#remoteTasks = job.progress?.remoteTasks ?? {};
+    this.journal = new Journal(job.storage.steps, (key, value) => this.#stored(job.storage.saveStep(key, value)));
+
+    const { maxTokens, maxCost, maxToolCalls, taskTimeout } = this.settings.limits;
+    const limits = tighter({ tokens: maxTokens, cost: maxCost, toolCalls: maxToolCalls }, job.limits ?? {});
+    this.budget = new Budget(limits, () => this.#ledger, this.signal, job.sponsor);
+    this.#timeoutMs = Math.min(taskTimeout * 1000, job.limits?.timeoutMs ?? Infinity);
+    this.#timer = setTimeout(() => this.#timeOut(), Math.min(this.remainingMs, LONGEST_TIMER_MS));
+
+    if (job.signal?.aborted) this.#onAbort();
+    job.signal?.addEventListener("abort", this.#onAbort);
+  }
+
+  get progress(): Progress {
+    const activeMs = Math.round((this.job.progress?.activeMs ?? 0) + performance.now() - this.#started);
+    return { ledger: this.#ledger, activeMs, remoteTasks: this.#remoteTasks };
+  }
+
+  get bill(): Bill {
+    return sumBills(Object.values(this.#ledger));
+  }
+
+  get remainingMs(): number {
+    return Math.max(0, this.#timeoutMs - this.progress.activeMs);
+  }
+
+  /** Ends the run for `reason`, and aborts all that it has in flight. */
+  stop(reason: unknown): void {
+    this.#abort.abort(
+      BradkError.is(reason) ? reason : new BradkError("canceled", "The task was canceled.", { cause: reason }),
+    );
+  }
+
+  /** Lets go of the job. Nodes that outlive the run can neither report nor start anything. */
+  end(): void {
+    this.observer.closeAll();
+    this.#ended = true;
+    clearTimeout(this.#timer);
+    this.job.signal?.removeEventListener("abort", this.#onAbort);
+    if (this.#inFlight.size > 0) this.stop(undefined);
+  }
+
+  emit(event: ProgressEvent): void {
+    if (!this.#ended) this.job.onEvent(event);
+  }
+
+  status(text: string): void {
+    if (!text || text === this.#lastStatus) return;
+    this.#lastStatus = text;
+    this.emit({ type: "status", text });
+  }
+
+  /** Reports a state's meaning while it is "working". An early "completed" is not the result, so it is dropped. */
+  preview(state: object): void {
+    this.status(this.agent.program.statusOf({ ...state }));
+  }
+
+  /** See `RunContext.openAnswer`. */
+  openAnswer(namespace: string, activityId: string | undefined): AnswerWriter | undefined {
+    if (!this.job.liveTokens || this.#answering || this.observer.isInsideTool(activityId)) return undefined;
+    if (!this.agent.program.writesAnswer(namespace.slice(0, namespace.indexOf(":")), this.state)) return undefined;
+    this.#answering = true;
+    let offset = 0;
+    let open = true;
+    return {
+      write: (text) => {
+        if (!open || !text) return;
+        this.emit({ type: "token", text, offset });
+        offset += text.length;
+      },
+      close: () => {
+        if (open) this.#answering = false;
+        open = false;
+      },
+    };
+  }
+
+  /** Resolves when another call may start. If none ever may, the whole run stops, whoever catches the error. */
+  async admit(call: "model" | "tool", take: () => void = () => {}): Promise<void> {
+    if (this.#ended) this.stop(undefined);
+    await this.orStop(this.budget.admit(call === "model" ? ["tokens", "cost"] : ["toolCalls"], take));
+  }
+
+  countToolCall(toolCalls: 1 | -1): void {
+    this.charge({ ...billOf(this.agent.name, NO_USAGE), toolCalls });
+  }
+
+  /** Stops the run if `work` fails. */
+  async orStop<T>(work: Promise<T>): Promise<T> {
+    try {
+      return await work;
+    } catch (error) {
+      this.stop(error);
+      throw this.signal.reason;
+    }
+  }
+
+  /** Adds to what this agent has spent itself. */
+  charge(bill: Bill): void {
+    this.setBill(OWN, sumBills([...(this.#ledger[OWN] ? [this.#ledger[OWN]] : []), bill]));
+  }
+
+  /** Sets what `source` has spent in all. Setting rather than adding is what makes a replay count once. */
+  setBill(source: string, bill: Bill): void {
+    this.#ledger = { ...this.#ledger, [source]: bill };
+    this.budget.changed();
+    this.emit({ type: "usage", usage: this.bill });
+    this.#saveProgress();
+  }
+
+  /** Notes a remote task that a cancel has to reach, or, with undefined, that it has ended. */
+  setRemoteTask(source: string, task: RemoteTask | undefined): void {
+    const { [source]: _previous, ...others } = this.#remoteTasks;
+    this.#remoteTasks = task ? { ...others, [source]: task } : others;
+    this.#saveProgress();
+  }
+
+  /** The state fields that the next turn keeps. */
+  get remembered(): string[] {
+    const fields = this.journal.readPlain(REMEMBERED)?.value;
+    return Array.isArray(fields) ? fields : [];
+  }
+
+  remember(field: string): void {
+    if (this.remembered.includes(field)) return;
+    this.journal.alongside(this.journal.writePlain(REMEMBERED, [...this.remembered, field]));
+  }
+
+  /** Runs a step so that a pause can wait for it. */
+  track<T>(work: () => Promise<T>): Promise<T> {
+    const promise = work().finally(() => this.#inFlight.delete(promise));
+    this.#inFlight.add(promise);
+    return promise;
+  }
+
+  /** Resolves when no step is running and all that was recorded is stored. */
+  async idle(): Promise<void> {
+    while (this.#inFlight.size > 0) await Promise.allSettled(this.#inFlight);
+    await this.journal.settled();
+  }
+
+  #saveProgress(): void {
+    if (!this.#ended) this.journal.alongside(this.#stored(this.job.storage.saveProgress(this.progress)));
+  }
+
+  /** A run that cannot record what it does must not go on. */
+  #stored(write: Promise<void>): Promise<void> {
+    const cannotStore = (cause: unknown) => {
+      throw BradkError.is(cause)
+        ? cause
+        : new BradkError("store_unavailable", "The task could not be stored.", { cause });
+    };
+    return this.orStop(write.catch(cannotStore));
+  }
+
+  #timeOut(): void {
+    const spent = `${(this.progress.activeMs / 1000).toFixed(1)} s was spent`;
+    this.stop(
+      new BradkError(
+        "budget_exceeded",
+        `The budget ran out: task-timeout is ${this.#timeoutMs / 1000} s, and ${spent}.`,
+      ),
+    );
+  }
+}

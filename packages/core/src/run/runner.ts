@@ -1,0 +1,104 @@
+import { randomUUID } from "node:crypto";
+import { EventEmitter, on } from "node:events";
+import type { AgentConfig } from "../config/agent-config.js";
+import type { Program } from "../graph/program.js";
+import { type AgentInput, type Part, toInput } from "../parts.js";
+import type { ProgressEvent, RunEvent, RunResult } from "./events.js";
+import { execute } from "./execute.js";
+import type { Caller, Job, Outcome } from "./job.js";
+import { LocalThreads } from "./local-threads.js";
+import type { AgentSetup } from "./run.js";
+
+/** Options of one run. */
+export interface RunOptions {
+  /**
+   * The conversation. Its runs take turns, remember each other when checkpoints are on, and a message to one that is
+   * waiting is the reply. Without it the run stands alone.
+   */
+  threadId?: string;
+  /** Cancels the run. */
+  signal?: AbortSignal;
+  /** What nodes and tools see as `currentRun().caller`. */
+  caller?: Caller;
+}
+
+/** What a server needs from a runner: it keeps the tasks itself. */
+export interface Engine {
+  execute(job: Job): Promise<Outcome>;
+  /** Whether the graph wants to answer this message with a bare message. */
+  prefersMessage(input: AgentInput): boolean;
+}
+
+const ENGINE = Symbol.for("bradk.engine");
+
+/** The engine inside a runner. */
+export function engineOf(runner: Runner): Engine {
+  return Reflect.get(runner, ENGINE);
+}
+
+/** Runs a compiled graph in this process, any number of times at once. `compile()` returns one. */
+export class Runner {
+  readonly #agent: AgentSetup;
+  readonly #config: AgentConfig;
+  readonly #threads: LocalThreads;
+
+  /** @internal */
+  constructor(program: Program, config: AgentConfig, name = "agent") {
+    const agent = { name, program, settings: config.settings };
+    const engine: Engine = {
+      execute: (job) => execute(agent, job),
+      prefersMessage: (input) => {
+        try {
+          return program.prefersMessage(input);
+        } catch {
+          return false; // the run meets the same error, and reports it
+        }
+      },
+    };
+    this.#agent = agent;
+    this.#config = config;
+    this.#threads = new LocalThreads(engine, config);
+    Object.defineProperty(this, ENGINE, { value: engine });
+  }
+
+  /** Runs to the end or to a question. A failure is a result too, so this does not reject. */
+  run(input: string | Part[] | AgentInput, options: RunOptions = {}): Promise<RunResult> {
+    return this.#run(toInput(input), options);
+  }
+
+  /** Yields progress as it happens, then exactly one result. Leaving the loop early cancels the run. */
+  async *stream(input: string | Part[] | AgentInput, options: RunOptions = {}): AsyncGenerator<RunEvent, void> {
+    const emitter = new EventEmitter();
+    const events = on(emitter, "event");
+    const cancel = new AbortController();
+    const onAbort = () => cancel.abort(options.signal?.reason);
+    if (options.signal?.aborted) onAbort();
+    options.signal?.addEventListener("abort", onAbort);
+    this.#run(toInput(input), { ...options, signal: cancel.signal }, (event) => emitter.emit("event", event)).then(
+      (result) => emitter.emit("event", { type: "result", result }),
+      (error) => emitter.listenerCount("error") > 0 && emitter.emit("error", error),
+    );
+    try {
+      for await (const [event] of events) {
+        yield event;
+        if (event.type === "result") return;
+      }
+    } finally {
+      options.signal?.removeEventListener("abort", onAbort);
+      cancel.abort();
+    }
+  }
+
+  /** The graph as a Mermaid flowchart. */
+  async drawMermaid(): Promise<string> {
+    // CompiledLangGraph leaves the type of the config open, and none is needed.
+    return (await this.#agent.program.graph.getGraphAsync({} as never)).drawMermaid();
+  }
+
+  #run(input: AgentInput, options: RunOptions, onEvent?: (event: ProgressEvent) => void): Promise<RunResult> {
+    const { threadId = randomUUID(), signal, caller } = options;
+    const live = onEvent !== undefined;
+    const job = { input, contextId: threadId, signal, caller, logger: this.#config.logger };
+    return this.#threads.run({ ...job, liveTokens: live, traceNodes: live, onEvent: onEvent ?? (() => {}) });
+  }
+}

@@ -1,0 +1,60 @@
+import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
+import { isGraphInterrupt, isInvalidResume, type LangGraphRunnableConfig } from "@langchain/langgraph";
+import { digest } from "../digest.js";
+import { messageOf } from "../errors.js";
+import { pauseFor, type Question, questionOfInterrupt } from "../human/question.js";
+import { activeRun } from "./current-run.js";
+import { stepConfig } from "./pregel-config.js";
+import type { Run } from "./run.js";
+import { deserialize, serialize } from "./serialization.js";
+
+/**
+ * Runs `work` once for this task. When the node runs again, after a pause or a crash, the recorded result is returned
+ * instead. Work that threw, or that a crash cut short, runs again. Outside a run this just calls `work`.
+ *
+ * The result must be JSON, LangChain messages, or maps and sets of those. Steps of one name are told apart by their
+ * order, so give different names to steps that run side by side.
+ *
+ * @example const ticket = await step("open ticket", () => tracker.open(summary));
+ */
+export async function step<T>(name: string, work: () => T | Promise<T>): Promise<T> {
+  const active = activeRun();
+  if (!active) return work();
+  const { run, config } = active;
+  const key = run.journal.nextKey(config, `step ${name}`);
+  const recorded = run.journal.read(key);
+  if (recorded !== undefined) return deserialize(recorded);
+  run.signal.throwIfAborted();
+  return run.track(async () => {
+    const result = await isolated(run, config, key, work);
+    await run.journal.write(key, await serialize(result));
+    return result;
+  });
+}
+
+/** Calls `work` under a config of its own, and turns its calls of LangGraph's `interrupt()` into our questions. */
+async function isolated<T>(run: Run, parent: LangGraphRunnableConfig, key: string, work: () => T | Promise<T>) {
+  const answerKey = (index: number) => digest(key, "interrupt", index);
+  const answers: unknown[] = [];
+  for (
+    let found = run.journal.readPlain(answerKey(0));
+    found;
+    found = run.journal.readPlain(answerKey(answers.length))
+  ) {
+    answers.push(found.value);
+  }
+  const { config, interruptedItself } = stepConfig(parent, key, answers, step);
+  try {
+    return await AsyncLocalStorageProviderSingleton.runWithConfig(config, work);
+  } catch (error) {
+    const last = answerKey(answers.length - 1);
+    const asked: Question | undefined = run.job.resume?.pause.question;
+    if (isInvalidResume(error) && asked?.id === last) {
+      pauseFor({ question: { ...asked, problem: messageOf(error) }, via: "journal", key: last });
+    }
+    const interrupt = isGraphInterrupt(error) && interruptedItself() ? error.interrupts[0] : undefined;
+    if (!interrupt) throw error;
+    const next = answerKey(answers.length);
+    pauseFor({ question: questionOfInterrupt(next, interrupt), via: "journal", key: next });
+  }
+}

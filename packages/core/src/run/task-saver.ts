@@ -1,0 +1,90 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import { BaseCheckpointSaver, type CheckpointTuple } from "@langchain/langgraph";
+import type { Job } from "./job.js";
+
+type Arguments<Method extends "put" | "putWrites" | "list"> = Parameters<BaseCheckpointSaver[Method]>;
+
+/**
+ * The checkpointer that a run's graph sees.
+ *
+ * The graph's `thread_id` is the conversation, as its author expects, but its checkpoints are stored under the task.
+ * So a failed or cancelled turn leaves no trace in the next, and a finished task's checkpoints can go. Without a
+ * durable store, writes are held back and made only if the run pauses.
+ */
+export class TaskSaver extends BaseCheckpointSaver {
+  readonly #job: Job;
+  readonly #inner: BaseCheckpointSaver;
+  readonly #prefix: string;
+  readonly #held: (() => Promise<unknown>)[] = [];
+  #closed = false;
+
+  /** Each `pass` through the graph has checkpoints of its own. */
+  constructor(job: Job, pass: number) {
+    super(job.storage.checkpointer.serde);
+    this.#job = job;
+    this.#inner = job.storage.checkpointer;
+    this.#prefix = pass > 0 ? `pass${pass}~` : "";
+  }
+
+  override getNextVersion(current: number | undefined): number {
+    return this.#inner.getNextVersion(current);
+  }
+
+  async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
+    const tuple = await this.#guard(() => this.#inner.getTuple(this.#inward(config)));
+    return tuple && this.#outwardTuple(tuple);
+  }
+
+  async *list(...[config, options]: Arguments<"list">): AsyncGenerator<CheckpointTuple> {
+    for await (const tuple of this.#inner.list(this.#inward(config), options)) yield this.#outwardTuple(tuple);
+  }
+
+  async put(...[config, checkpoint, metadata, versions]: Arguments<"put">): Promise<RunnableConfig> {
+    await this.#write(() => this.#inner.put(this.#inward(config), checkpoint, metadata, versions));
+    const { thread_id, checkpoint_ns = "" } = config.configurable ?? {};
+    return { configurable: { thread_id, checkpoint_ns, checkpoint_id: checkpoint.id } };
+  }
+
+  async putWrites(...[config, ...rest]: Arguments<"putWrites">): Promise<void> {
+    await this.#write(() => this.#inner.putWrites(this.#inward(config), ...rest));
+  }
+
+  async deleteThread(): Promise<void> {
+    await this.#guard(() => this.#inner.deleteThread(this.#job.taskId));
+  }
+
+  /** Makes the writes that were held back. */
+  async flush(): Promise<void> {
+    for (const write of this.#held.splice(0)) await this.#guard(write);
+  }
+
+  /** Drops all later writes: a stopped node's error is not the task's, which another process may go on with. */
+  close(): void {
+    this.#closed = true;
+  }
+
+  async #write(write: () => Promise<unknown>): Promise<void> {
+    if (this.#closed) return;
+    if (this.#job.storage.durable) await this.#guard(write);
+    else this.#held.push(write);
+  }
+
+  #guard<T>(operation: () => Promise<T>): Promise<T> {
+    return this.#job.storage.guard?.(operation) ?? operation();
+  }
+
+  #inward({ configurable }: RunnableConfig): RunnableConfig {
+    const checkpoint_ns = this.#prefix + (configurable?.checkpoint_ns ?? "");
+    return { configurable: { thread_id: this.#job.taskId, checkpoint_ns, checkpoint_id: configurable?.checkpoint_id } };
+  }
+
+  #outward({ configurable }: RunnableConfig): RunnableConfig {
+    const checkpoint_ns = String(configurable?.checkpoint_ns ?? "").slice(this.#prefix.length);
+    return { configurable: { ...configurable, thread_id: this.#job.contextId, checkpoint_ns } };
+  }
+
+  #outwardTuple(tuple: CheckpointTuple): CheckpointTuple {
+    const parentConfig = tuple.parentConfig && this.#outward(tuple.parentConfig);
+    return { ...tuple, config: this.#outward(tuple.config), parentConfig };
+  }
+}

@@ -1,0 +1,60 @@
+import { z } from "zod";
+import { BradkError } from "../errors.js";
+import type { AgentInput } from "../parts.js";
+import type { AgentTaskResult } from "./task-result.js";
+
+/** How a state starts, what it means to the caller, and what it keeps between turns. */
+export interface AgentStateOptions<S, Initial = Partial<S>> {
+  /** The state that each turn starts from. `input` is the whole message, with its data and file parts. */
+  fromQuery(query: string, input: AgentInput): Initial;
+  /** What the caller sees, after each step and at the end. */
+  toTaskResult(state: S): AgentTaskResult;
+  /** What a turn carries over from the one before, on top of `fromQuery`. Nothing, by default. */
+  updateAfterCheckpointRestore?(previous: S, query: string, input: AgentInput): Partial<S>;
+  /**
+   * For graphs that ask by ending. When true of the last state the task is `input-required`, and the reply starts the
+   * graph again through `updateAfterCheckpointRestore`.
+   */
+  isWaitingForHumanInput?(state: S): boolean;
+  /** For fields that combine updates instead of taking the last one, as parallel nodes need. */
+  reducers?: { [K in keyof S]?: (current: S[K], update: S[K]) => S[K] };
+}
+
+/** A state's schema and behaviour. Make one with `AgentState.define`. */
+export interface AgentState<S extends object> extends AgentStateOptions<S, object> {
+  readonly schema: z.ZodType<S> & Pick<z.ZodObject, "shape">;
+}
+
+/** The type of the values that an `AgentState` describes. */
+export type StateOf<State> = State extends AgentState<infer S> ? S : never;
+
+/** Defines agent states. */
+export const AgentState = {
+  /**
+   * Defines a state from a zod object. The schema describes the values as they are kept, so it has no transforms.
+   *
+   * @example
+   * const EchoState = AgentState.define(z.object({ query: z.string(), reply: z.string().default("") }), {
+   *   fromQuery: (query) => ({ query }),
+   *   toTaskResult: ({ reply }) => ({ taskStatus: reply ? "completed" : "working", content: reply }),
+   * });
+   */
+  define<Schema extends z.ZodObject>(
+    schema: Schema,
+    options: AgentStateOptions<z.output<Schema>, z.input<Schema>>,
+  ): AgentState<z.output<Schema>> {
+    if (!(schema instanceof z.ZodObject)) {
+      throw new BradkError(
+        "invalid_graph",
+        "AgentState.define needs a zod 4 object, such as z.object({ query: z.string() }).",
+      );
+    }
+    for (const name of ["fromQuery", "toTaskResult"] as const) {
+      if (typeof options?.[name] !== "function") {
+        throw new BradkError("invalid_graph", `AgentState.define needs a ${name} function.`);
+      }
+    }
+    // A schema is a ZodType of its own output, which TypeScript cannot see for a type parameter.
+    return { ...options, schema: schema as unknown as AgentState<z.output<Schema>>["schema"] };
+  },
+};

@@ -1,0 +1,46 @@
+import { z } from "zod";
+import { BradkError } from "../errors.js";
+import type { Part } from "../parts.js";
+
+/** What a state means to the caller. While the graph runs only `working` is shown; its last state is the result. */
+export interface AgentTaskResult {
+  /** `error` is another name for `failed`. */
+  taskStatus: "working" | "input-required" | "completed" | "failed" | "error" | "rejected";
+  /** The progress text, question, answer or reason. */
+  content: string;
+  /** Data and files that go with a completed answer. */
+  parts?: Part[];
+  /**
+   * Answers with a bare A2A message instead of a task. A stream has to know this before it opens, so a streaming
+   * caller gets one only if the first state says so too.
+   */
+  asMessage?: boolean;
+}
+
+const part = z.discriminatedUnion("kind", [
+  z.looseObject({ kind: z.literal("text"), text: z.string() }),
+  z.looseObject({ kind: z.literal("data"), data: z.json() }),
+  z
+    .looseObject({ kind: z.literal("file"), bytes: z.base64().optional(), url: z.string().optional() })
+    .refine((file) => (file.bytes === undefined) !== (file.url === undefined), "give either bytes or a url"),
+]);
+
+const taskResult = z.object({
+  taskStatus: z.enum(["working", "input-required", "completed", "failed", "error", "rejected"]),
+  content: z.string(),
+  parts: z.array(part).optional(),
+  asMessage: z.boolean().optional(),
+});
+
+/** The paths and causes of a failed parse, on one line. */
+export function describeIssues(error: z.core.$ZodError): string {
+  return error.issues.map(({ path, message }) => (path.length ? `${path.join(".")}: ${message}` : message)).join("; ");
+}
+
+/** Checks what a user's `toTaskResult` returned. */
+export function checkTaskResult(result: AgentTaskResult): AgentTaskResult {
+  const parts = result?.parts && JSON.parse(JSON.stringify(result.parts));
+  const checked = taskResult.safeParse(parts ? { ...result, parts } : result);
+  if (checked.success) return checked.data;
+  throw new BradkError("invalid_state", `toTaskResult returned an invalid result (${describeIssues(checked.error)}).`);
+}

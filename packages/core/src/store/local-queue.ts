@@ -1,0 +1,41 @@
+import { AsyncResource } from "node:async_hooks";
+import type { WorkOptions } from "./store.js";
+
+const RETRY_MS = 500;
+
+/** Hands out the work of a store that only one process uses: one task of a conversation at a time. */
+export class LocalQueue {
+  readonly #ready = new Set<string>();
+  readonly #busy = new Set<string>();
+  #pump = () => {};
+
+  /** Says that a conversation may have a runnable task. */
+  wake(contextId: string): void {
+    this.#ready.add(contextId);
+    queueMicrotask(this.#pump);
+  }
+
+  /** `runNext` runs the conversation's first runnable task, and returns false if it has none. */
+  start(runNext: (contextId: string) => Promise<boolean>, { concurrency, signal }: WorkOptions): void {
+    const run = async (contextId: string) => {
+      const again = await runNext(contextId).catch(() => {
+        setTimeout(() => this.wake(contextId), RETRY_MS).unref();
+        return false;
+      });
+      this.#busy.delete(contextId);
+      if (again) this.#ready.add(contextId);
+      this.#pump();
+    };
+    // Bound, so that a run inherits nothing from the request that happened to wake the queue.
+    this.#pump = AsyncResource.bind(() => {
+      for (const contextId of this.#ready) {
+        if (signal.aborted || this.#busy.size >= concurrency) return;
+        if (this.#busy.has(contextId)) continue;
+        this.#ready.delete(contextId);
+        this.#busy.add(contextId);
+        void run(contextId);
+      }
+    });
+    this.#pump();
+  }
+}

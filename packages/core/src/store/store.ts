@@ -1,0 +1,135 @@
+import type { BaseCheckpointSaver } from "@langchain/langgraph";
+import type { Logger } from "../logger.js";
+
+/** Where a task is in its life. */
+export type TaskState =
+  "submitted" | "working" | "input-required" | "auth-required" | "completed" | "failed" | "rejected" | "canceled";
+
+/** Whether a task in this state is to be handed to a worker. */
+export const isRunnable = (state: TaskState): boolean => state === "submitted" || state === "working";
+
+/** Whether a task in this state waits for a reply. */
+export const isWaiting = (state: TaskState): boolean => state === "input-required" || state === "auth-required";
+
+/** Whether a task in this state has ended for good. */
+export const isFinal = (state: TaskState): boolean => !isRunnable(state) && !isWaiting(state);
+
+/** The fields of a task that a store reads. It keeps all its other fields too, as JSON. Times are epoch milliseconds. */
+export interface StoredTask {
+  id: string;
+  contextId: string;
+  /** The caller's name, or "" with no auth. */
+  owner: string;
+  state: TaskState;
+  updatedAt: number;
+  /** When the task next needs attention; see `Store.due`. */
+  dueAt?: number;
+}
+
+/** Proof that a message was taken, which makes sending it again harmless. It lasts as long as its task. */
+export interface Receipt {
+  messageId: string;
+  /** Of the message's content. */
+  digest: string;
+}
+
+/** What is stored in the same transaction as a task. */
+export interface WriteOptions {
+  /** If the owner already has one with this `messageId`, nothing is written and `duplicate_message` is thrown. */
+  receipt?: Receipt;
+  /** Prefer this process for the run, while it lives: it holds something that is never stored. */
+  local?: boolean;
+}
+
+/** Returns the task's next version, or undefined to write nothing. It may throw, and may be called more than once. */
+export type Change<Task> = (task: Task) => Task | undefined;
+
+/** Which of an owner's tasks to list. They come by `updatedAt` and then `id`, highest first. */
+export interface TaskQuery {
+  owner: string;
+  contextId?: string;
+  states?: readonly TaskState[];
+  updatedSince?: number;
+  /** Only those that come after this one. It does not narrow `total`. */
+  after?: { updatedAt: number; id: string };
+  limit: number;
+}
+
+/**
+ * The right to run one task. While it is held, no other task of the conversation runs. Once it has passed to another
+ * process, every write through it throws `lease_lost`; so do writes of steps and checkpoints once the task has ended.
+ */
+export interface Lease<Task> {
+  /** As it was when the lease began. */
+  task: Task;
+  /** Aborts when the store finds that the lease is lost. */
+  signal: AbortSignal;
+  steps: ReadonlyMap<string, string>;
+  /** The conversation's memory. */
+  memory?: string;
+  /** For this task alone, with its id as the thread id. */
+  checkpointer: BaseCheckpointSaver;
+  /** Adds or replaces a step. */
+  saveStep(key: string, value: string): Promise<void>;
+  /** As `Store.update`. If the task is written, `memory` replaces the conversation's in the same transaction. */
+  update(change: Change<Task>, options?: { memory?: string }): Promise<Task>;
+}
+
+/** How a process takes work. */
+export interface WorkOptions {
+  /** The most leases that it holds at once. */
+  concurrency: number;
+  /** Aborts when it is to take no more. Leases that it holds stay good. */
+  signal: AbortSignal;
+}
+
+/** Messages between the processes that share a store. They may be lost, but those that arrive are in order. */
+export interface Broadcast {
+  /** To every other process. It never throws. */
+  publish(message: string): void;
+  listen(listener: (message: string) => void): void;
+}
+
+/**
+ * Keeps tasks and conversations, and hands out the work. Each method is atomic. One that fails for a reason that may
+ * pass (no connection, a full disk) throws a `BradkError` with the code `store_unavailable`.
+ */
+export interface Store<Task extends StoredTask = StoredTask> {
+  /** Whether what is written outlives the process. */
+  readonly durable: boolean;
+  /** Present when several processes share the store. */
+  readonly broadcast?: Broadcast;
+  /** Connects and migrates. It throws `store_incompatible` or `store_locked`, with the fix, rather than do harm. */
+  open(options: { logger: Logger }): Promise<void>;
+  /** Gives up any lease that is still held, so that its task is handed out again. */
+  close(): Promise<void>;
+  /** Resolves if the store can be written to now. */
+  ping(): Promise<void>;
+
+  /** Adds a task. A conversation belongs to the owner of its first task; for anyone else this throws `not_found`. */
+  insert(task: Task, options?: WriteOptions): Promise<void>;
+  /**
+   * Changes a task with no other write in between, and returns it as it then is; undefined if there is no such task.
+   * When a task ends, its steps and checkpoints go.
+   */
+  update(id: string, change: Change<Task>, options?: WriteOptions): Promise<Task | undefined>;
+  get(id: string): Promise<Task | undefined>;
+  list(query: TaskQuery): Promise<{ tasks: Task[]; total: number }>;
+  receipt(owner: string, messageId: string): Promise<(Receipt & { taskId: string }) | undefined>;
+  /** Up to `limit` tasks whose `dueAt` is `now` or earlier, earliest first. */
+  due(now: number, limit: number): Promise<Task[]>;
+  /** How many tasks have not ended, across all processes. It is called often, so it must be cheap. */
+  count(): Promise<{ submitted: number; working: number; waiting: number }>;
+  /**
+   * Removes tasks that ended before `tasksBefore` and have no `dueAt`, and the memory of conversations that have been
+   * idle since `conversationsBefore` and have no open task. A conversation with neither task nor memory goes too.
+   */
+  prune(cutoffs: { tasksBefore: number; conversationsBefore: number }): Promise<void>;
+
+  /**
+   * Starts handing runnable tasks to `handler`, those from before a crash too: in each conversation one at a time, and
+   * always the one that was inserted first. The lease ends when the handler settles. A task that is still runnable then
+   * is handed out again, after a short wait if the handler rejected.
+   */
+  work(handler: (lease: Lease<Task>) => Promise<void>, options: WorkOptions): Promise<void>;
+}
