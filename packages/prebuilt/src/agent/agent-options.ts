@@ -1,0 +1,45 @@
+import type { Question } from "@bradk/core";
+import type { ChatModelClient, ChatModelClientConfig, ChatModelClientConfigFields } from "@bradk/llm";
+import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
+import type { BaseMessage, ToolCall, ToolMessage } from "@langchain/core/messages";
+import type { LoopLimits } from "../loop/tool-loop.js";
+import type { ToolSource } from "../loop/toolset.js";
+
+/** Options of an `Agent`. */
+export interface AgentOptions {
+  /** The default is the model that `MODEL` or config.yaml names. */
+  llm?: ChatModelClientConfig | ChatModelClientConfigFields | BaseChatModel | ChatModelClient;
+  tools?: ToolSource;
+  /** The system prompt. */
+  instructions?: string;
+  config?: LoopLimits & {
+    /** Also describes the tools in the system prompt, which helps some small models. Default false. */
+    exposeToolsToSystemPrompt?: boolean;
+    /** How each tool is described there. `{name}`, `{description}` and `{input_schema}` are filled in. */
+    toolInfoFormat?: string;
+  };
+  callbacks?: AgentCallbacks;
+}
+
+/** Watches an `Agent` work. Only `onQuestion` is waited for; if one of the others throws, that is logged. */
+export interface AgentCallbacks {
+  /** Gets the user's message, each reply and each tool result. */
+  onMessage?(message: BaseMessage): void;
+  /** Gets the model's text as it arrives. */
+  onToken?(text: string): void;
+  /** Gets each call that the model asks for, before any approval. */
+  onToolCall?(call: ToolCall): void;
+  /** Gets each call's result. Its `status` is `"error"` for a call that failed or was refused. */
+  onToolResult?(result: ToolMessage): void;
+  /**
+   * Returns the answer to a tool's question, or true or false for an approval. It is used when `run` stands alone:
+   * a served agent, and one that runs inside another, ask their caller.
+   */
+  onQuestion?(question: Question): unknown;
+}
+
+/** Options of `Agent.run`. */
+export interface AgentRunOptions {
+  /** Cancels the run. */
+  signal?: AbortSignal;
+}

@@ -1,0 +1,112 @@
+import {
+  type AgentInput,
+  BradkError,
+  type CompileOptions,
+  currentRun,
+  type Part,
+  type Runner,
+  step,
+} from "@bradk/core";
+import { digest, toHumanMessage } from "@bradk/core/spi";
+import { ChatModelClient, ChatModelClientConfig } from "@bradk/llm";
+import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
+import { getConfig } from "@langchain/langgraph";
+import { checkLimits, type LoopLimits, runToolLoop } from "../loop/tool-loop.js";
+import { toolsetLoader } from "../loop/toolset.js";
+import type { AgentOptions, AgentRunOptions } from "./agent-options.js";
+import { watchersOf } from "./callbacks.js";
+import { ConversationGraph, type Respond } from "./conversation-graph.js";
+import { runAlone } from "./run-alone.js";
+import { withToolInfo } from "./system-prompt.js";
+
+/**
+ * A model with tools and instructions, and no graph to write. Call `run`, or serve it as the `graph` of an
+ * `AgentApplication`.
+ *
+ * @example
+ * const agent = new Agent({ llm, tools: [searchWeb], instructions: "You are a helpful assistant." });
+ * console.log(await agent.run("What is new in TypeScript?"));
+ */
+export class Agent {
+  readonly #options: AgentOptions;
+  readonly #limits: Required<LoopLimits>;
+  #respond: Respond | undefined;
+
+  constructor(options: AgentOptions = {}) {
+    this.#options = { ...options };
+    this.#limits = checkLimits("Agent", options.config ?? {});
+  }
+
+  /**
+   * Returns the answer to one message, and remembers nothing. Called from a node or a tool, it is part of that task:
+   * the task pays for it, cancels it, and gets its questions.
+   *
+   * @throws A `BradkError` that says why there is no answer.
+   */
+  async run(message: string | Part[], { signal }: AgentRunOptions = {}): Promise<string> {
+    if (typeof message !== "string" && !Array.isArray(message)) {
+      throw new BradkError("invalid_input", "Agent.run needs a message. Give it text, or a list of parts.");
+    }
+    const input: AgentInput = { parts: typeof message === "string" ? [{ kind: "text", text: message }] : message };
+    this.#respond ??= this.#prepare();
+    const respond = this.#respond;
+    if (!currentRun()) {
+      // A runner of its own, so that a question which nobody answers leaves nothing behind.
+      return runAlone(await new ConversationGraph(() => respond).compile(), input, this.#options.callbacks, signal);
+    }
+    // Named for what is asked, so that runs side by side each find their own record after a pause.
+    const name = `agent ${digest(this.#options.instructions, input.parts)}`;
+    return step(name, async () => (await withSignal(signal, () => respond(input, []))).answer);
+  }
+
+  /** Returns a runner, which streams, and remembers each conversation when the config has checkpoints on. */
+  compile(options?: CompileOptions): Promise<Runner> {
+    return new ConversationGraph(() => this.#prepare()).compile(options);
+  }
+
+  #prepare(): Respond {
+    const { llm, config = {}, callbacks } = this.#options;
+    const client = clientFor(llm);
+    const { instructions = client.systemInstructions } = this.#options;
+    const loadTools = toolsetLoader(client.tools, this.#options.tools);
+    return async (input, history) => {
+      const tools = await loadTools();
+      return runToolLoop({
+        ...this.#limits,
+        ...watchersOf(callbacks),
+        name: "agent",
+        client,
+        tools,
+        history,
+        input: toHumanMessage(input),
+        instructions: config.exposeToolsToSystemPrompt
+          ? withToolInfo(instructions, tools, config.toolInfoFormat)
+          : instructions,
+        status: (text) => currentRun()?.status(text),
+      });
+    };
+  }
+}
+
+function clientFor(llm: AgentOptions["llm"] = ChatModelClientConfig.fromEnv()): ChatModelClient {
+  if (
+    typeof llm !== "object" ||
+    llm === null ||
+    !["_llmType", "invokeStructured", "provider"].some((key) => key in llm)
+  ) {
+    const fix = 'Give a LangChain chat model, or a config such as { provider: "openai", model: "gpt-4.1-mini" }.';
+    throw new BradkError("model_config", `The agent's llm is not a model. ${fix}`);
+  }
+  if ("_llmType" in llm) return new ChatModelClient({ chatModel: llm });
+  if ("invokeStructured" in llm) return llm;
+  const chatModelConfig = llm instanceof ChatModelClientConfig ? llm : new ChatModelClientConfig(llm);
+  return new ChatModelClient({ chatModelConfig });
+}
+
+/** Makes the model and tool calls in `work` stop at `signal` too. The task around them goes on. */
+function withSignal<T>(signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
+  if (!signal) return work();
+  const config = getConfig();
+  const merged = config.signal ? AbortSignal.any([config.signal, signal]) : signal;
+  return AsyncLocalStorageProviderSingleton.runWithConfig({ ...config, signal: merged }, work);
+}

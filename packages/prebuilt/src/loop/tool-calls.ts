@@ -1,0 +1,59 @@
+import { randomUUID } from "node:crypto";
+import { legalToolName } from "@bradk/core/spi";
+import { AIMessage, type ToolCall } from "@langchain/core/messages";
+import { TOOL_NAME } from "./toolset.js";
+
+/** A tool call that any provider accepts in a history. */
+export type Call = ToolCall & { id: string };
+
+/** One of a reply's calls, before and after repair. */
+export interface RepairedCall {
+  call: Call;
+  original: { id?: string; name?: string; args?: unknown };
+  /** Whether the model's arguments were not a JSON object. The repaired call then has none. */
+  broken: boolean;
+}
+
+const CALL_BLOCKS = [
+  "tool_use",
+  "input_json_delta",
+  "functionCall",
+  "tool_call",
+  "tool_call_chunk",
+  "invalid_tool_call",
+];
+
+/** The message with other calls. Providers' clients keep raw copies of the old ones, which would be sent back too. */
+export function withCalls(message: AIMessage, calls: Call[]): AIMessage {
+  const { id, name, content, usage_metadata } = message;
+  const { tool_calls: _calls, function_call: _call, ...additional_kwargs } = message.additional_kwargs;
+  const { output: _output, ...response_metadata } = message.response_metadata;
+  return new AIMessage({
+    ...{ id, name, usage_metadata, additional_kwargs, response_metadata, tool_calls: calls },
+    content: typeof content === "string" ? content : content.filter(({ type }) => !CALL_BLOCKS.includes(type)),
+  });
+}
+
+/** Gives each call a legal name, an object of arguments, and an id that is not among `usedIds`, to which it is added. */
+export function repairCalls(message: AIMessage, usedIds: Set<string>): { message: AIMessage; calls: RepairedCall[] } {
+  const calls = [...(message.tool_calls ?? []), ...(message.invalid_tool_calls ?? [])].map((original): RepairedCall => {
+    // Small models number their calls afresh in each reply, and Anthropic wants ids unique over the whole history.
+    const id = original.id && !usedIds.has(original.id) ? original.id : `call_${randomUUID().replaceAll("-", "")}`;
+    usedIds.add(id);
+    const written = original.name || "unknown";
+    const name = TOOL_NAME.test(written) ? written : legalToolName(written);
+    const { args } = original;
+    const fits = typeof args === "object" && args !== null && !Array.isArray(args);
+    return { call: { type: "tool_call", id, name, args: fits ? args : {} }, original, broken: !fits };
+  });
+  if (calls.every(({ call, original, broken }) => !broken && call.id === original.id && call.name === original.name)) {
+    return { message, calls };
+  }
+  const repaired = calls.map(({ call }) => call);
+  return { message: withCalls(message, repaired), calls };
+}
+
+/** The calls of a message that `repairCalls` returned. */
+export function callsOf(message: AIMessage): Call[] {
+  return (message.tool_calls ?? []).map(({ id = "", name, args }) => ({ type: "tool_call", id, name, args }));
+}

@@ -1,0 +1,56 @@
+import { toolResultLimit } from "@bradk/core/spi";
+import { type MessageContent, ToolMessage } from "@langchain/core/messages";
+import type { Call } from "./tool-calls.js";
+
+/** The first `length` characters, never ending in half of a surrogate pair, which providers refuse. */
+export function head(text: string, length: number): string {
+  return text.length <= length ? text : text.slice(0, length).replace(/[\ud800-\udbff]$/, "");
+}
+
+function cutNote(limit: number, length: number): string {
+  return `[The result was cut at ${limit} of its ${length} characters. Ask for less to see the rest.]`;
+}
+
+function cut(content: MessageContent, limit = toolResultLimit() ?? Infinity): MessageContent {
+  if (typeof content === "string") {
+    return content.length <= limit ? content : `${head(content, limit)}\n${cutNote(limit, content.length)}`;
+  }
+  let length = 0;
+  const blocks = content.flatMap((block) => {
+    if (block.type !== "text" || typeof block.text !== "string") return [block];
+    const text = head(block.text, Math.max(0, limit - length));
+    length += block.text.length;
+    return text ? [{ ...block, text }] : [];
+  });
+  return length <= limit ? blocks : [...blocks, { type: "text", text: cutNote(limit, length) }];
+}
+
+/** Tells the model that a call went wrong. Most providers have no flag for that, so the text says it. */
+export function errorResult({ id, name }: Call, text: string): ToolMessage {
+  return new ToolMessage({ tool_call_id: id, name, status: "error", content: cut(`Error: ${text}`) });
+}
+
+// LangChain takes any list of objects with a `type` for content blocks, which rows of data often are not.
+const BLOCK_FIELDS = ["text", "data", "url", "fileId", "id", "image_url", "source", "file"];
+const BLOCK_TYPES = ["text", "text-plain", "image", "image_url", "audio", "video", "file", "document"];
+
+function isContent(content: unknown): content is MessageContent {
+  if (!Array.isArray(content)) return typeof content === "string";
+  const isBlock = (block: { type: string }) =>
+    block.type === "text" ? "text" in block : BLOCK_FIELDS.some((field) => field in block);
+  return content.length > 0 && content.every((block) => BLOCK_TYPES.includes(block?.type) && isBlock(block));
+}
+
+/** What a tool returned, as the message that answers its call. */
+export function resultOf({ id, name }: Call, output: unknown): ToolMessage {
+  const message = ToolMessage.isInstance(output) ? output : undefined;
+  const value = message ? message.content : output;
+  const content = cut(isContent(value) ? value : (JSON.stringify(value) ?? ""));
+  return new ToolMessage({
+    tool_call_id: id,
+    name,
+    status: message?.status ?? "success",
+    artifact: message?.artifact,
+    content: content.length > 0 ? content : "(no output)",
+  });
+}

@@ -1,0 +1,88 @@
+import { type AgentState, BradkError } from "@bradk/core";
+import { previewState, rememberField } from "@bradk/core/spi";
+import type { ChatModelClient } from "@bradk/llm";
+import { type BaseMessage, HumanMessage } from "@langchain/core/messages";
+import { checkLimits, type LoopLimits, runToolLoop } from "./loop/tool-loop.js";
+import { type ToolSource, type Toolset, toolsetLoader } from "./loop/toolset.js";
+import { PrebuiltWorkflow } from "./prebuilt-workflow.js";
+import { checkKeys, type ReadableKey, replacerFor, updateOf, type WritableKey } from "./state-keys.js";
+
+/** Options of a `ReActLoop`. */
+export interface ReActLoopOptions<S extends object> extends LoopLimits {
+  state: AgentState<S>;
+  /** The model, its instructions and its tools. */
+  chatModelClient: ChatModelClient;
+  /** The field that holds what to ask: text, or a `HumanMessage`. */
+  inputKey: NoInfer<ReadableKey<S, string | BaseMessage>>;
+  /** The field that gets the answer. */
+  outputKey: NoInfer<WritableKey<S, string>>;
+  /** The field that holds the history. With checkpoints on, it carries over to the conversation's next turn. */
+  messagesKey?: NoInfer<WritableKey<S, BaseMessage[]> & ReadableKey<S, BaseMessage[]>>;
+  /** The field where `toTaskResult` finds the loop's progress. Without it, progress goes straight to the caller. */
+  statusKey?: NoInfer<WritableKey<S, string>>;
+  /** Names the loop's recorded steps. Loops that run side by side within one node need different names. */
+  loopName?: string;
+  /** Tools on top of the client's own, such as `() => config.listTools()`. */
+  tools?: ToolSource;
+}
+
+/**
+ * A node that lets a model call tools until it has an answer.
+ *
+ * @example
+ * const loop = new ReActLoop({ state: MyState, chatModelClient, inputKey: "query", outputKey: "response" });
+ * this.graphBuilder.addNode("generation", loop.asRunnable());
+ */
+export class ReActLoop<S extends object> extends PrebuiltWorkflow<S> {
+  readonly #options: ReActLoopOptions<S>;
+  readonly #owner: string;
+  readonly #limits: Required<LoopLimits>;
+  readonly #tools: () => Promise<Toolset>;
+  readonly #replaceHistory: ((messages: BaseMessage[]) => unknown) | undefined;
+
+  constructor(options: ReActLoopOptions<S>) {
+    super();
+    const { state, chatModelClient, loopName, messagesKey } = options;
+    this.#options = { ...options };
+    this.#owner = loopName ? `ReActLoop "${loopName}"` : "ReActLoop";
+    checkKeys(this.#owner, state, {
+      inputKey: { key: options.inputKey },
+      outputKey: { key: options.outputKey, writes: "text" },
+      messagesKey: { key: messagesKey, writes: "a list of messages", optional: true },
+      statusKey: { key: options.statusKey, writes: "text", optional: true },
+    });
+    if (!Array.isArray(chatModelClient?.tools)) {
+      const fix = "Wrap a LangChain model: new ChatModelClient({ chatModel }).";
+      throw new BradkError("invalid_graph", `${this.#owner}: chatModelClient is not a ChatModelClient. ${fix}`);
+    }
+    this.#limits = checkLimits(this.#owner, options);
+    this.#tools = toolsetLoader(chatModelClient.tools, options.tools);
+    this.#replaceHistory = messagesKey && replacerFor(state, messagesKey);
+  }
+
+  protected async run(state: S): Promise<Partial<S>> {
+    const { chatModelClient: client, outputKey, messagesKey, statusKey, loopName = "loop" } = this.#options;
+    const history = messagesKey && state[messagesKey];
+    if (messagesKey) rememberField(messagesKey);
+    const { answer, messages } = await runToolLoop({
+      ...this.#limits,
+      name: loopName,
+      client,
+      instructions: client.systemInstructions,
+      input: this.#inputIn(state),
+      history: Array.isArray(history) ? history : [],
+      tools: await this.#tools(),
+      status: (text) => (statusKey ? previewState({ ...state, [statusKey]: text }) : this.status(text)),
+    });
+    return updateOf<S>([outputKey, answer], [messagesKey, this.#replaceHistory?.(messages)]);
+  }
+
+  #inputIn(state: S): BaseMessage {
+    const { inputKey } = this.#options;
+    const input = state[inputKey];
+    if (typeof input === "string") return new HumanMessage(input);
+    if (HumanMessage.isInstance(input)) return input;
+    const problem = `the field "${inputKey}" holds neither text nor a HumanMessage`;
+    throw new BradkError("invalid_state", `${this.#owner}: ${problem}. Set it before the loop runs.`);
+  }
+}

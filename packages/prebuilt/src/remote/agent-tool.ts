@@ -1,0 +1,72 @@
+import type { AgentConfig, RemoteAgent } from "@bradk/core";
+import { digest, legalToolName } from "@bradk/core/spi";
+import { type StructuredToolInterface, tool } from "@langchain/core/tools";
+import { z } from "zod";
+import { head } from "../loop/tool-result.js";
+import { answerText, requireCompleted } from "./remote-result.js";
+
+/** Some providers refuse a longer description. */
+const DESCRIPTION_CHARS = 1024;
+
+const schema = z.object({
+  query: z.string().min(1).describe("What the agent should do, with all that it needs to know."),
+});
+
+function snakeCase(name: string): string {
+  const words = name
+    .normalize("NFKD")
+    .replace(/\p{M}/gu, "")
+    .replace(/(?<=[a-z])(?=[A-Z])|(?<=[A-Z\d])(?=[A-Z][a-z])/g, " ")
+    .match(/[A-Za-z\d]+/g);
+  return words?.join("_").toLowerCase() ?? `agent_${digest(name).slice(0, 8)}`;
+}
+
+function toolName(...names: string[]): string {
+  return legalToolName(["call", ...names.map(snakeCase)].join("_"));
+}
+
+function describe({ name, card }: RemoteAgent): string {
+  const skills = (card?.skills ?? []).map((skill) => `- ${[skill.name, skill.description].filter(Boolean).join(": ")}`);
+  const about = [`Asks the agent "${name}".`, card?.description].filter(Boolean).join(" ");
+  return head([about, ...skills].join("\n"), DESCRIPTION_CHARS);
+}
+
+/**
+ * A remote agent as the tool `call_<official name in snake_case>`, described from its card. Its questions go up to the
+ * caller, and its failure is an error result for the model.
+ *
+ * @example const tools = [agentTool(config.remoteAgent("Tuning Agent"))];
+ */
+export function agentTool(agent: RemoteAgent, { name = toolName(agent.name) } = {}): StructuredToolInterface {
+  const call = async ({ query }: z.output<typeof schema>) => {
+    const result = await agent.call(query);
+    requireCompleted(agent.name, result);
+    return answerText(result);
+  };
+  return tool(call, { name, description: describe(agent), schema });
+}
+
+/**
+ * A tool for each remote agent that can be reached now. Where two would share a name, or one would have the name of a
+ * tool in `beside`, the name from the config is added.
+ *
+ * @example const agent = new Agent({ tools: () => agentTools(config) });
+ */
+export async function agentTools(
+  config: AgentConfig,
+  { beside = [] }: { beside?: readonly { name: string }[] } = {},
+): Promise<StructuredToolInterface[]> {
+  await config.listAgentCards(); // tries those that have not been reached yet
+  const agents = config.listRemoteAgents().filter(({ reached }) => reached);
+  const wanted = [...beside.map(({ name }) => name), ...agents.map(({ name }) => toolName(name))];
+  const taken = new Set(wanted);
+  return agents.map(({ name: official, assignedName }) => {
+    let name = toolName(official);
+    if (wanted.indexOf(name) !== wanted.lastIndexOf(name)) {
+      name = toolName(official, assignedName);
+      if (taken.has(name)) name = legalToolName(`${name}_${digest(assignedName).slice(0, 6)}`);
+      taken.add(name);
+    }
+    return agentTool(config.remoteAgent(assignedName), { name });
+  });
+}
