@@ -31,7 +31,10 @@ export class Journal {
   nextKey(config: LangGraphRunnableConfig, name: string): string {
     const execution = executionOf(config);
     let scope = this.#scopes.get(execution.namespace);
-    if (!scope || scope.execution.identity !== execution.identity || scope.execution.attempt !== execution.attempt) {
+    // The config inside a tool has lost its attempt number, which must not be taken for a retry.
+    if (scope) scope.execution.attempt ??= execution.attempt;
+    const retried = execution.attempt !== undefined && execution.attempt !== scope?.execution.attempt;
+    if (!scope || scope.execution.identity !== execution.identity || retried) {
       // A node that is retried starts afresh, and a later replay follows its last attempt.
       const key = `generation ${digest(execution.namespace)}`;
       const generation = Number(this.readPlain(key)?.value ?? 0) + (scope ? 1 : 0);
