@@ -4,10 +4,13 @@ type MaybePromise<T> = T | Promise<T>;
 // biome-ignore lint/suspicious/noConfusingVoidType: a node without a return statement is a function to void
 type Nothing = undefined | void;
 
+/** Any promise would pass for an update whose fields are all optional, whatever it resolves to. */
+type NotPromise = object & { then?: never };
+
 /** Makes each key of `Update` that is not a state field an error. TypeScript does not check returned literals itself. */
 type OnlyFields<Update, S> = Update extends Command | Nothing
   ? Update
-  : { [K in keyof Update]: K extends keyof S ? S[K] : never };
+  : { [K in keyof Update]: K extends keyof S ? S[K] : never } & NotPromise;
 
 /** What a node may return: the fields that it changes, nothing, or a LangGraph `Command`. */
 export type NodeUpdate<S> = Partial<S> | Command | Nothing;
