@@ -28,7 +28,8 @@ export async function inSetupScope<T>(scope: Omit<SetupScope, "waitFor">, setup:
   open++;
   try {
     const result = await scopes.run({ ...scope, waitFor }, setup);
-    await Promise.all(pending);
+    // One by one, because work that is waited for may add more.
+    for (const work of pending) await work;
     return result;
   } finally {
     // An enabled AsyncLocalStorage taxes every later promise on Node 20.
