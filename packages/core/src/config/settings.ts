@@ -78,7 +78,7 @@ const limits = z.object({
   maxQueuedTasks: z.int().min(0).default(10_000),
   maxWaitingTasks: count.default(10_000),
   requestsPerMinute: count.default(60_000),
-  maxStreamBufferBytes: count.default(16 * 1024 * 1024),
+  maxStreamBufferBytes: count.default(4 * 1024 * 1024),
   keepAlive: seconds.default(15),
   startupTimeout: seconds.default(15),
   shutdownTimeout: z.number().min(0).max(86_400).default(25),

@@ -26,7 +26,7 @@ const REMEMBERED = "remembered fields";
 /** All that belongs to one execution of a job. Nothing about a run lives anywhere else. */
 export class Run {
   readonly #abort = new AbortController();
-  readonly signal = this.#abort.signal;
+  readonly signal: AbortSignal = this.#abort.signal;
   readonly settings: Settings;
   readonly logger: Logger;
   readonly journal: Journal;

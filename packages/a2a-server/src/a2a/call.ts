@@ -1,0 +1,32 @@
+import { BradkError } from "@bradk/core";
+import { TEAM_EXTENSION } from "@bradk/core/spi";
+import type { FastifyReply, FastifyRequest } from "fastify";
+import { hangUpSignal } from "../http/event-stream.js";
+import type { Site } from "../served-agent.js";
+import type { Call, Version } from "./request-handler.js";
+
+/** The version that a request names, without its patch number. */
+export function namedVersion({ headers, query }: FastifyRequest): string | undefined {
+  const named = headers["a2a-version"] ?? Reflect.get(Object(query), "A2A-Version");
+  return typeof named === "string" && named.trim() ? named.trim().split(".").slice(0, 2).join(".") : undefined;
+}
+
+/** As `namedVersion`, but one that is not served is an error. */
+export function requestedVersion(request: FastifyRequest): Version | undefined {
+  const version = namedVersion(request);
+  if (version === undefined || version === "0.3" || version === "1.0") return version;
+  throw new BradkError("unsupported_version", "That A2A-Version is not served. Use 1.0 or 0.3.");
+}
+
+/** What the handler needs to know about a request, whichever binding it came by. */
+export function callOf(site: Site, request: FastifyRequest, reply: FastifyReply, version: Version): Call {
+  const header = ["a2a-extensions", "x-a2a-extensions"].find((name) => request.headers[name]?.includes(TEAM_EXTENSION));
+  if (header) reply.header(header, TEAM_EXTENSION);
+  return {
+    sender: site.door.senderOf(request),
+    version,
+    signal: hangUpSignal(reply.raw),
+    team: header !== undefined,
+    inspect: site.isDev() && request.headers["bradk-inspect"] !== undefined,
+  };
+}

@@ -1,0 +1,154 @@
+// The SDK's decoders take nearly anything, so each method's params are checked, and tidied, before it sees them.
+import { BradkError, type Settings } from "@bradk/core";
+import { pathText, plainWords, wireShare } from "@bradk/core/spi";
+import { z } from "zod";
+
+/** Clients that write every field send null for those that they leave out. */
+const maybe = <Schema extends z.ZodType>(schema: Schema) =>
+  schema
+    .nullish()
+    .transform((value) => value ?? undefined)
+    .optional();
+
+/** Also takes ProtoJSON's snake_case names. */
+function fields<Shape extends z.ZodRawShape>(shape: Shape) {
+  const camel = (key: string) => key.replace(/_([a-z])/g, (_match, letter: string) => letter.toUpperCase());
+  return z.preprocess((value) => {
+    const isSnake = typeof value === "object" && value !== null && Object.keys(value).some((key) => key.includes("_"));
+    return isSnake ? Object.fromEntries(Object.entries(value).map(([key, item]) => [camel(key), item])) : value;
+  }, z.object(shape));
+}
+
+/** A task, context or message id. Stores index these, so they are bounded and plain. */
+export const idText = z
+  .string()
+  .max(256, "is longer than 256 characters")
+  .regex(/^[^\p{Cc}\p{Cs}]*$/u, "holds a control character");
+const id = idText.min(1);
+const struct = z.record(z.string(), z.unknown());
+const strings = z.array(z.string());
+const int = (min: number, max: number) =>
+  z.preprocess(
+    (value) => (typeof value === "string" && /^\d+$/.test(value) ? Number(value) : value),
+    z.int().min(min).max(max),
+  );
+const historyLength = maybe(int(0, 2 ** 31 - 1));
+const base64 = z.string().refine((text) => !/[^\w+/=\r\n-]/.test(text), "must be base64");
+const url = z.url({ error: "must be a URL" });
+
+const exactlyOne = (keys: string[]) => (value: object) =>
+  keys.filter((key) => Reflect.get(value, key) !== undefined).length === 1;
+
+const legacyPart = z.preprocess(
+  (part) => {
+    if (typeof part !== "object" || part === null || "kind" in part) return part;
+    // Early drafts, and the Python kit's tutorial, say "type"; the Python SDK does without either.
+    return { ...part, kind: "type" in part ? part.type : ["text", "file", "data"].find((kind) => kind in part) };
+  },
+  z.discriminatedUnion(
+    "kind",
+    [
+      z.object({ kind: z.literal("text"), text: z.string(), metadata: maybe(struct) }),
+      z.object({ kind: z.literal("data"), data: struct, metadata: maybe(struct) }),
+      z.object({
+        kind: z.literal("file"),
+        file: fields({ bytes: maybe(base64), uri: maybe(url), name: maybe(z.string()), mimeType: maybe(z.string()) })
+          .refine(exactlyOne(["bytes", "uri"]), "needs either bytes or a uri")
+          .transform(({ bytes, uri, ...rest }) => (bytes === undefined ? { uri, ...rest } : { bytes, ...rest })),
+        metadata: maybe(struct),
+      }),
+    ],
+    { error: 'must be a part whose kind is "text", "data" or "file"' },
+  ),
+);
+
+const part = fields({
+  text: maybe(z.string()),
+  raw: maybe(base64),
+  url: maybe(url),
+  data: maybe(z.unknown()),
+  filename: maybe(z.string()),
+  mediaType: maybe(z.string()),
+  metadata: maybe(struct),
+}).refine(exactlyOne(["text", "raw", "url", "data"]), "needs exactly one of text, raw, url and data");
+
+function messageOf(role: z.ZodType, onePart: z.ZodType<object>, maxParts: number) {
+  const saysSomething = (parts: object[]) => parts.some((item) => Reflect.get(item, "text")?.trim() !== "");
+  return fields({
+    messageId: id,
+    contextId: maybe(idText),
+    taskId: maybe(idText),
+    role,
+    parts: z
+      .array(z.unknown())
+      .min(1)
+      .max(maxParts, `has more than ${maxParts} parts (limits.max-parts)`)
+      .pipe(z.array(onePart))
+      .refine(saysSomething, "holds only empty text"),
+    metadata: maybe(struct),
+    extensions: maybe(strings),
+    referenceTaskIds: maybe(strings),
+  });
+}
+
+/** The params of the team extension's grant. */
+export const grantParams = z.object({ id, share: wireShare });
+
+/** The schema of each method's params, by method name. */
+export function paramSchemas({ maxParts }: Settings["limits"]): Map<string, z.ZodType<object>> {
+  const modes = { acceptedOutputModes: maybe(strings), historyLength };
+  const legacySend = fields({
+    message: messageOf(z.literal("user"), legacyPart, maxParts),
+    configuration: maybe(fields({ ...modes, blocking: maybe(z.boolean()).transform((blocking) => blocking ?? true) })),
+    metadata: maybe(struct),
+  });
+  const send = fields({
+    message: messageOf(z.literal(["ROLE_USER", 1]), part, maxParts),
+    configuration: maybe(fields({ ...modes, returnImmediately: maybe(z.boolean()) })),
+    metadata: maybe(struct),
+  });
+  const states = [
+    "UNSPECIFIED",
+    "SUBMITTED",
+    "WORKING",
+    "COMPLETED",
+    "FAILED",
+    "CANCELED",
+    "INPUT_REQUIRED",
+    "REJECTED",
+    "AUTH_REQUIRED",
+  ];
+  const list = fields({
+    contextId: maybe(idText),
+    status: maybe(z.literal([...states.map((state) => `TASK_STATE_${state}`), ...states.keys()])),
+    pageSize: maybe(int(1, 100)),
+    pageToken: maybe(z.string().max(256)),
+    historyLength,
+    statusTimestampAfter: maybe(z.iso.datetime({ offset: true, error: "must be an ISO 8601 time" })),
+    includeArtifacts: maybe(z.boolean()),
+  });
+  const byId = fields({ id, historyLength });
+  const any = z.object({});
+  return new Map<string, z.ZodType<object>>([
+    ["message/send", legacySend],
+    ["message/stream", legacySend],
+    ["SendMessage", send],
+    ["SendStreamingMessage", send],
+    ["ListTasks", list],
+    ...["tasks/get", "tasks/cancel", "tasks/resubscribe", "GetTask", "CancelTask", "SubscribeToTask"].map(
+      (method) => [method, byId] as const,
+    ),
+    ...["agent/getAuthenticatedExtendedCard", "GetExtendedAgentCard"].map((method) => [method, any] as const),
+  ]);
+}
+
+/** Returns the tidied params, or throws an error that names the first thing wrong with them. */
+export function parseParams<Params>(schema: z.ZodType<Params>, params: unknown): Params {
+  const parsed = schema.safeParse(params, { error: plainWords });
+  if (parsed.success) return parsed.data;
+  const [issue] = parsed.error.issues;
+  throw new BradkError(
+    "invalid_input",
+    `${pathText(["params", ...(issue?.path ?? [])]).slice(0, 200)} ${issue?.message}.`,
+  );
+}

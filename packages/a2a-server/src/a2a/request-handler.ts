@@ -1,0 +1,168 @@
+import {
+  AgentCard,
+  type CancelTaskRequest,
+  type GetTaskRequest,
+  type ListTasksRequest,
+  type SendMessageRequest,
+  type SubscribeToTaskRequest,
+} from "@a2a-js/sdk";
+import { ExtendedAgentCardNotConfiguredError, PushNotificationNotSupportedError } from "@a2a-js/sdk/errors";
+import type { A2ARequestHandler } from "@a2a-js/sdk/server";
+import { BradkError } from "@bradk/core";
+import { isFinal, TEAM_EXTENSION } from "@bradk/core/spi";
+import { z } from "zod";
+import { checkInputModes } from "../card/input-modes.js";
+import type { ServedAgent } from "../served-agent.js";
+import type { Sender, Submission } from "../tasks/admission.js";
+import type { Task } from "../tasks/task.js";
+import type { Interests } from "../tasks/watcher.js";
+import { decodePart, encodeBareMessage, encodeTask, STATES } from "./codec.js";
+import { streamTask } from "./task-stream.js";
+
+/** The versions of A2A that are served. */
+export type Version = "0.3" | "1.0";
+
+/** One HTTP request to an A2A route. */
+export interface Call {
+  sender: Sender;
+  version: Version;
+  /** Aborts when the caller hangs up. */
+  signal: AbortSignal;
+  /** Whether the caller asked for the team extension by header. */
+  team: boolean;
+  /** Whether the caller gets to see nodes and calls, which only dev mode allows. */
+  inspect: boolean;
+}
+
+const pageToken = z.tuple([z.int().min(0), z.uuid()]);
+
+/** The SDK's handler interface over our task lifecycle, for one request. */
+export class RequestHandler implements A2ARequestHandler {
+  constructor(
+    private readonly agent: ServedAgent,
+    private readonly call: Call,
+  ) {}
+
+  async getAgentCard(): Promise<AgentCard> {
+    return AgentCard.fromJSON(this.agent.card.for("1.0"));
+  }
+
+  async getAuthenticatedExtendedAgentCard(): Promise<AgentCard> {
+    throw new ExtendedAgentCardNotConfiguredError();
+  }
+
+  async sendMessage(request: SendMessageRequest) {
+    const { task, watcher } = await this.agent.tasks.submit(this.#submission(request, false), {}, this.call.signal);
+    if (request.configuration?.returnImmediately) watcher.close();
+    const last = (await watcher.settled()) ?? task;
+    return encodeBareMessage(last) ?? encodeTask(last, request.configuration?.historyLength);
+  }
+
+  async *sendMessageStream(request: SendMessageRequest) {
+    const team = this.call.team || request.message?.metadata?.[TEAM_EXTENSION] !== undefined;
+    const interests = this.#interests(team);
+    const submission = this.#submission(request, interests.tokens === true);
+    const watched = await this.agent.tasks.submit(submission, interests, this.call.signal);
+    // A calling agent needs the task's id at once, to be able to cancel it.
+    const bare =
+      !team && watched.task.messages.length === 1 && this.agent.tasks.engine.prefersMessage(submission.message);
+    yield* streamTask(watched, { historyLength: request.configuration?.historyLength, bare });
+  }
+
+  async *resubscribe({ id }: SubscribeToTaskRequest) {
+    const { sender, signal, version, team } = this.call;
+    const watched = await this.agent.tasks.subscribe(sender, id, this.#interests(team), signal);
+    if (version === "1.0" && isFinal(watched.task.state)) {
+      throw new BradkError(
+        "unsupported",
+        `The task is ${watched.task.state}, so there is nothing to subscribe to. Get it instead.`,
+      );
+    }
+    yield* streamTask(watched);
+  }
+
+  async getTask({ id, historyLength }: GetTaskRequest) {
+    return encodeTask(await this.agent.tasks.get(this.call.sender, id), historyLength);
+  }
+
+  async cancelTask({ id }: CancelTaskRequest) {
+    return encodeTask(await this.agent.tasks.cancel(this.call.sender, id));
+  }
+
+  async listTasks(request: ListTasksRequest) {
+    const limit = request.pageSize || 50;
+    const states = Object.keys(STATES).filter(
+      (state): state is Task["state"] => Reflect.get(STATES, state) === request.status,
+    );
+    const { tasks, total } = await this.agent.tasks.list(this.call.sender, {
+      contextId: request.contextId || undefined,
+      states: states.length > 0 ? states : undefined,
+      updatedSince: request.statusTimestampAfter ? Date.parse(request.statusTimestampAfter) : undefined,
+      after: request.pageToken ? readPageToken(request.pageToken) : undefined,
+      limit: limit + 1,
+    });
+    const last = tasks.length > limit ? tasks[limit - 1] : undefined;
+    return {
+      tasks: tasks
+        .slice(0, limit)
+        .map((task) =>
+          encodeTask(request.includeArtifacts ? task : { ...task, answer: undefined }, request.historyLength),
+        ),
+      nextPageToken: last ? Buffer.from(JSON.stringify([last.updatedAt, last.id])).toString("base64url") : "",
+      pageSize: limit,
+      totalSize: total,
+    };
+  }
+
+  async createTaskPushNotificationConfig(): Promise<never> {
+    throw new PushNotificationNotSupportedError();
+  }
+
+  async getTaskPushNotificationConfig(): Promise<never> {
+    throw new PushNotificationNotSupportedError();
+  }
+
+  async listTaskPushNotificationConfigs(): Promise<never> {
+    throw new PushNotificationNotSupportedError();
+  }
+
+  async deleteTaskPushNotificationConfig(): Promise<never> {
+    throw new PushNotificationNotSupportedError();
+  }
+
+  /** A 0.3 caller gets no tokens, because the Python kit takes the first artifact event for the whole answer. */
+  #interests(team: boolean): Interests {
+    if (!this.agent.card.streams)
+      throw new BradkError("unsupported", "This agent's card turns streaming off. Send the message instead.");
+    return { status: true, usage: team, tokens: this.call.version === "1.0", activity: this.call.inspect };
+  }
+
+  #submission({ message, metadata }: SendMessageRequest, liveTokens: boolean): Submission {
+    if (!message) throw new BradkError("invalid_input", "params.message is missing.");
+    const parts = message.parts.map(decodePart);
+    checkInputModes(this.agent.card.inputModes, parts);
+    const { messageId, contextId, taskId, referenceTaskIds, extensions } = message;
+    return {
+      sender: this.call.sender,
+      contextId: contextId || undefined,
+      taskId: taskId || undefined,
+      liveTokens,
+      message: {
+        messageId,
+        parts,
+        metadata: metadata ? { ...metadata, ...message.metadata } : message.metadata,
+        ...(referenceTaskIds.length > 0 && { referenceTaskIds }),
+        ...(extensions.length > 0 && { extensions }),
+      },
+    };
+  }
+}
+
+function readPageToken(token: string): { updatedAt: number; id: string } {
+  try {
+    const [updatedAt, id] = pageToken.parse(JSON.parse(Buffer.from(token, "base64url").toString()));
+    return { updatedAt, id };
+  } catch {
+    throw new BradkError("invalid_input", "params.pageToken is not one that this agent gave out.");
+  }
+}

@@ -1,0 +1,129 @@
+import Fastify, { type FastifyInstance, type FastifyPluginAsync } from "fastify";
+import { addRoutes } from "./http/routes.js";
+import { addMcpRoutes } from "./mcp-routes.js";
+import { type AgentApplicationOptions, Site } from "./served-agent.js";
+import { type Listener, listen } from "./startup/listener.js";
+import { exitOnFailure, runAsProcess } from "./startup/process.js";
+
+/** Options of `run` and `listen`. */
+export interface ListenOptions {
+  /** Also serves `get_agent_card` and `call_agent` over MCP. It needs @bradk/mcp-bridge. */
+  exposeMcp?: boolean;
+  /** In place of `PORT`. 0 picks a free one. */
+  port?: number;
+  /** In place of `MCP_PORT`. 0 picks a free one. */
+  mcpPort?: number;
+}
+
+/** An agent that is being served. */
+export interface RunningAgent {
+  /** The address on its card. */
+  url: string;
+  mcpUrl?: string;
+  /** Stops taking work, lets running tasks finish for up to `limits.shutdown-timeout`, and closes everything. */
+  close(): Promise<void>;
+}
+
+/**
+ * Serves a graph over A2A, and over MCP if asked. It reads .env, agent.json and config.yaml when it starts.
+ *
+ * @example await new AgentApplication({ graph: new RngGraph() }).run({ exposeMcp: true });
+ */
+export class AgentApplication {
+  readonly #options: AgentApplicationOptions;
+
+  constructor(options: AgentApplicationOptions) {
+    this.#options = options;
+  }
+
+  /**
+   * Serves the agent as this process's job: a failed start prints its cause and exits with 1, SIGTERM and SIGINT shut
+   * down in order, and an error that a tool leaves unhandled is logged rather than ending every task.
+   */
+  async run(options: ListenOptions = {}): Promise<RunningAgent> {
+    const site = await Site.load(this.#options).catch(exitOnFailure);
+    return runAsProcess(serve(site, options), site.config.logger);
+  }
+
+  /** Serves the agent and leaves the process alone: a failed start rejects. For tests and larger programs. */
+  async listen(options: ListenOptions = {}): Promise<RunningAgent> {
+    return serve(await Site.load(this.#options), options);
+  }
+
+  /**
+   * The A2A routes as a Fastify plugin, for an app of your own. The agent starts and stops with that app.
+   *
+   * @example await app.register(agent.plugin(), { prefix: "/agent" });
+   */
+  plugin(): FastifyPluginAsync {
+    return async (app) => {
+      const site = await Site.load(this.#options);
+      site.address.servedBy(app.server, app.prefix);
+      addRoutes(app, site);
+      app.addHook("preClose", () => site.close());
+      app.addHook("onListen", async () => announce(site));
+      await site
+        .start(async () => {})
+        .catch(async (error) => {
+          await site.close();
+          throw error;
+        });
+    };
+  }
+}
+
+async function appWith(
+  prefixes: string[],
+  add: (app: FastifyInstance) => void | Promise<void>,
+): Promise<FastifyInstance> {
+  const app = Fastify({ routerOptions: { maxParamLength: 1024 } });
+  for (const prefix of new Set(prefixes)) app.register(async (scope) => add(scope), { prefix });
+  await app.ready();
+  return app;
+}
+
+async function serve(site: Site, options: ListenOptions): Promise<RunningAgent> {
+  const { address } = site;
+  const listeners: Listener[] = [];
+  let mcpUrl: string | undefined;
+  let closing: Promise<void> | undefined;
+  const close = async () => {
+    await site.close();
+    await Promise.all(listeners.map((listener) => listener.close()));
+  };
+  const open = async () => {
+    const a2a = await appWith(["", address.path], (app) => addRoutes(app, site));
+    const mcp = options.exposeMcp && (await appWith([""], (app) => addMcpRoutes(app, site)));
+    const listener = await listen(a2a.routing, address.host, options.port ?? address.port, "PORT");
+    listeners.push(listener);
+    address.servedBy(listener);
+    if (!mcp) return;
+    const mcpListener = await listen(mcp.routing, address.host, options.mcpPort ?? address.mcpPort, "MCP_PORT");
+    listeners.push(mcpListener);
+    mcpUrl = address.mcpUrl(mcpListener.address().port);
+  };
+  try {
+    // Two agents that need each other could never start if each served its card only once it had the other's.
+    const early = site.config.settings.remoteAgents.length > 0;
+    if (early) await open();
+    await site.start(early ? async () => {} : open);
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  announce(site, mcpUrl);
+  return { url: address.url(), mcpUrl, close: () => (closing ??= close()) };
+}
+
+function announce({ config, address, card, door }: Site, mcpUrl?: string): void {
+  const url = address.url();
+  config.logger.info(
+    { url, mcpUrl },
+    `${card.source.name} is serving A2A at ${url}${mcpUrl ? ` and MCP at ${mcpUrl}` : ""}`,
+  );
+  if (address.isLocal() || door.authenticates) return;
+  config.logger.warn(
+    {},
+    "The agent listens beyond loopback with no auth: anyone who can reach it can use it. Add auth to its config.",
+  );
+}

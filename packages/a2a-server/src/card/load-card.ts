@@ -1,0 +1,118 @@
+import { BradkError } from "@bradk/core";
+import { messageOf, pathText, plainWords, readTextFile } from "@bradk/core/spi";
+import { z } from "zod";
+
+const isMap = (value: unknown): value is object => typeof value === "object" && value !== null && !Array.isArray(value);
+const camel = (key: string) => key.replace(/[_-]([a-z])/g, (_match, letter: string) => letter.toUpperCase());
+
+/** An object with known keys in either spelling. Null counts as absent, and other keys are kept as they are. */
+function fields<Shape extends z.ZodRawShape>(shape: Shape) {
+  const tidy = (value: object) =>
+    Object.entries(value).flatMap(([key, item]) =>
+      item === null ? [] : [[Object.hasOwn(shape, camel(key)) ? camel(key) : key, item]],
+    );
+  return z.preprocess((value) => (isMap(value) ? Object.fromEntries(tidy(value)) : value), z.looseObject(shape));
+}
+
+const text = z.string().trim().min(1);
+const strings = z.array(z.string());
+const flag = z.union([z.boolean(), z.stringbool()], { error: "must be true or false" });
+const ignored = z.unknown().optional();
+
+const skill = fields({
+  id: text.optional(),
+  name: text,
+  description: z.string().default(""),
+  tags: strings.default([]),
+  examples: strings.optional(),
+  inputModes: strings.optional(),
+  outputModes: strings.optional(),
+}).transform((skill) => ({ ...skill, id: skill.id ?? skill.name }));
+
+const modes = strings.min(1).default(["text/plain", "application/json"]);
+
+const cardSchema = fields({
+  name: text,
+  description: z.string(),
+  version: z.union([text, z.number().transform(String)], { error: "must be text" }).default("1.0.0"),
+  capabilities: fields({
+    streaming: flag.default(true),
+    pushNotifications: flag.default(false),
+    extensions: z.array(fields({ uri: text })).default([]),
+    extendedAgentCard: ignored,
+    stateTransitionHistory: ignored,
+  }).prefault({}),
+  defaultInputModes: modes,
+  defaultOutputModes: modes,
+  skills: z.array(skill).default([]),
+  provider: fields({ organization: z.string(), url: z.string().default("") }).optional(),
+  documentationUrl: z.string().optional(),
+  iconUrl: z.string().optional(),
+  securitySchemes: z.record(z.string(), z.record(z.string(), z.unknown())).optional(),
+  security: z.array(z.record(z.string(), strings)).optional(),
+  securityRequirements: z
+    .array(z.object({ schemes: z.record(z.string(), z.object({ list: strings.default([]) })) }))
+    .optional(),
+  // The server fills these in, since only it knows where it is and what it speaks.
+  url: ignored,
+  protocolVersion: ignored,
+  preferredTransport: ignored,
+  supportedInterfaces: ignored,
+  additionalInterfaces: ignored,
+  supportsAuthenticatedExtendedCard: ignored,
+  signatures: ignored,
+}).transform((card) => {
+  const { url, protocolVersion, preferredTransport, supportedInterfaces, additionalInterfaces, ...rest } = card;
+  const { supportsAuthenticatedExtendedCard, signatures, ...written } = rest;
+  return written;
+});
+
+/** What the user wrote of the card, checked and with its defaults. */
+export type CardSource = z.output<typeof cardSchema>;
+
+/** Checks a card. `file` is what its errors call it. */
+export function parseCard(value: unknown, file: string): CardSource {
+  const parsed = cardSchema.safeParse(value, { error: plainWords });
+  if (parsed.success) return parsed.data;
+  const lines = parsed.error.issues.map(({ path, message }) => {
+    const fix = message === "is missing" ? ` Add "${String(path.at(-1))}": "…".` : "";
+    return `${file}: ${pathText(path) || "the card"} ${message}.${fix}`;
+  });
+  throw new BradkError("invalid_card", lines.join("\n"));
+}
+
+const MISTAKES: [RegExp, string][] = [
+  [/[“”‘’]/, "it has curly quotes. Use straight ones"],
+  [/^\s*(\/\/|\/\*|#)|[,{[]\s*\/[/*]/m, "it has a comment. Remove it"],
+  [/,\s*[}\]]/, "it has a comma before a closing bracket. Remove it"],
+  [/\u00a0/, "it has a no-break space. Use plain spaces"],
+];
+
+function syntaxError(source: string, file: string, error: unknown): BradkError {
+  // With the strings blanked, so that their content is not taken for a mistake.
+  const bare = source.replace(/"(?:[^"\\\n]|\\.)*"/g, (literal) => `"${" ".repeat(literal.length - 2)}"`);
+  const [pattern, cause] = MISTAKES.find(([pattern]) => pattern.test(bare)) ?? [];
+  const at = pattern ? bare.search(pattern) : Number(/position (\d+)/.exec(messageOf(error))?.[1] ?? Number.NaN);
+  const line = Number.isNaN(at) ? "" : `:${source.slice(0, at).split("\n").length}`;
+  const why = source.trim() ? (cause ?? messageOf(error).replace(/\s+/g, " ")) : "the file is empty";
+  return new BradkError("invalid_card", `${file}${line}: this is not valid JSON: ${why}.`);
+}
+
+/** Reads and checks a card file. */
+export async function loadCard(file: string): Promise<CardSource> {
+  const source = await readTextFile(file, "invalid_card");
+  if (source === undefined) {
+    const example = '{ "name": "My Agent", "description": "What it does." }';
+    throw new BradkError(
+      "invalid_card",
+      `${file} does not exist. Create it, with at least ${example}, or set AGENT_CARD_PATH.`,
+    );
+  }
+  let value: unknown;
+  try {
+    value = JSON.parse(source);
+  } catch (error) {
+    throw syntaxError(source, file, error);
+  }
+  return parseCard(value, file);
+}

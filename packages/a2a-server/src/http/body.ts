@@ -1,0 +1,54 @@
+import { BradkError, type Settings } from "@bradk/core";
+import type { FastifyInstance } from "fastify";
+
+const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_MAP, CLOSE_MAP] = Buffer.from('"\\[]{}');
+const decoder = new TextDecoder("utf-8", { fatal: true });
+
+/** Looks before parsing, because everything that later walks the value recurses. */
+function isNestedDeeper(bytes: Buffer, max: number): boolean {
+  let depth = 0;
+  for (let at = 0; at < bytes.length; at++) {
+    const byte = bytes[at];
+    if (byte === QUOTE)
+      for (at++; at < bytes.length && bytes[at] !== QUOTE; at++) at += bytes[at] === BACKSLASH ? 1 : 0;
+    else if (byte === CLOSE_LIST || byte === CLOSE_MAP) depth--;
+    else if ((byte === OPEN_LIST || byte === OPEN_MAP) && ++depth > max) return true;
+  }
+  return false;
+}
+
+/**
+ * Makes the routes of `app` take JSON and nothing else. Fastify's default takes `text/plain` too, which a page on any
+ * site may send without asking.
+ */
+export function acceptOnlyJson(app: FastifyInstance, { maxBodyBytes, maxNesting }: Settings["limits"]): void {
+  app.removeAllContentTypeParsers();
+  const types = ["application/json", "application/a2a+json"];
+  app.addContentTypeParser(
+    types,
+    { parseAs: "buffer", bodyLimit: maxBodyBytes },
+    async (_request: unknown, body: Buffer) => {
+      if (body.length === 0) return undefined;
+      if (isNestedDeeper(body, maxNesting)) {
+        throw new BradkError(
+          "invalid_request",
+          `The body is nested more than ${maxNesting} levels deep (limits.max-nesting).`,
+        );
+      }
+      try {
+        return JSON.parse(decoder.decode(body));
+      } catch {
+        throw new BradkError("invalid_json", "The body is not valid JSON in UTF-8.");
+      }
+    },
+  );
+}
+
+/** Fastify's own complaints about a request, as ours. */
+export function translateBodyError(error: unknown, { maxBodyBytes }: Settings["limits"]): unknown {
+  if (!(error instanceof Error && "statusCode" in error) || Number(error.statusCode) >= 500) return error;
+  if (error.statusCode === 413)
+    return new BradkError("too_large", `The body is larger than ${maxBodyBytes} bytes (limits.max-body-bytes).`);
+  if (error.statusCode === 415) return new BradkError("not_json", "Send the body with Content-Type: application/json.");
+  return new BradkError("invalid_request", "The request could not be read.");
+}

@@ -1,0 +1,68 @@
+import type { AgentConfig } from "@bradk/core";
+import type { FastifyInstance, FastifyRequest } from "fastify";
+import type { Address } from "../startup/address.js";
+import type { Sender } from "../tasks/admission.js";
+import { type Authenticate, authenticator } from "./auth.js";
+import { acceptOnlyJson, translateBodyError } from "./body.js";
+import { originGuard } from "./origin-guard.js";
+import { rateLimit } from "./rate-limit.js";
+import { type Refusal, refusalOf, refuse, rpcError } from "./refusal.js";
+
+const TRACEPARENT = /^[\da-f]{2}-[\da-f]{32}-[\da-f]{16}-[\da-f]{2}$/;
+
+/** The W3C trace context in headers or in MCP's `_meta`, if it is well formed. */
+export function traceIn({ traceparent, tracestate }: Record<string, unknown>): Sender["trace"] {
+  if (typeof traceparent !== "string" || !TRACEPARENT.test(traceparent)) return undefined;
+  return typeof tracestate === "string" && /^[\x20-\x7e]{1,512}$/.test(tracestate)
+    ? { traceparent, tracestate }
+    : { traceparent };
+}
+
+/** What every request passes, on A2A and MCP alike. */
+export interface FrontDoor {
+  readonly authenticates: boolean;
+  /** Gives the routes of `app` the Host and Origin checks, the JSON parser, and errors as JSON-RPC. */
+  guard(app: FastifyInstance): void;
+  /** A route's `onRequest` hook: authenticates and counts the request, before its body is read. */
+  identify(request: FastifyRequest): Promise<void>;
+  /** Who `identify` found. */
+  senderOf(request: FastifyRequest): Sender;
+  refusalOf(error: unknown): Refusal;
+}
+
+export async function frontDoor(
+  config: AgentConfig,
+  address: Address,
+  hook: Authenticate | undefined,
+): Promise<FrontDoor> {
+  const { settings, logger } = config;
+  const authenticate = await authenticator(settings.auth, hook);
+  const checkOrigin = originGuard(settings, address);
+  const count = rateLimit(settings.limits.requestsPerMinute);
+  const senders = new WeakMap<FastifyRequest, Sender>();
+  const door: FrontDoor = {
+    authenticates: authenticate !== undefined,
+    guard(app) {
+      acceptOnlyJson(app, settings.limits);
+      app.addHook("onRequest", checkOrigin);
+      app.setErrorHandler((error, _request, reply) => {
+        const refusal = door.refusalOf(error);
+        // JSON-RPC reports a bad request in the body of a 200.
+        return refuse(reply, refusal, refusal.status === 400 ? 200 : refusal.status).send(rpcError(refusal));
+      });
+    },
+    async identify(request) {
+      const { headers } = request;
+      const caller = await authenticate?.(headers);
+      count(caller?.name ?? request.ip);
+      senders.set(request, { caller, credential: headers.authorization, trace: traceIn(headers) });
+    },
+    senderOf(request) {
+      const sender = senders.get(request);
+      if (!sender) throw new Error(`The route ${request.routeOptions.url} does not identify its caller.`);
+      return sender;
+    },
+    refusalOf: (error) => refusalOf(translateBodyError(error, settings.limits), logger),
+  };
+  return door;
+}

@@ -1,0 +1,44 @@
+import { BradkError, type Settings } from "@bradk/core";
+import type { FastifyReply, FastifyRequest } from "fastify";
+import { type Address, isLoopback } from "../startup/address.js";
+
+const hostnameOf = (host: string) =>
+  URL.canParse(`http://${host}`) && !/[@/\\]/.test(host) ? new URL(`http://${host}`).hostname : "";
+
+function originOf(text: string): string {
+  if (text === "*" || (URL.canParse(text) && new URL(text).origin !== "null"))
+    return text === "*" ? text : new URL(text).origin;
+  throw new BradkError(
+    "invalid_config",
+    `allowed-origins has "${text}", which is not an origin. Write it like https://app.example.com.`,
+  );
+}
+
+/**
+ * Keeps web pages from driving the agent. The Origin check stops a page on another site. The Host check stops one that
+ * has pointed its own name at loopback; it is made only there, so that probes and service names work in a cluster.
+ */
+export function originGuard({ allowedHosts, allowedOrigins }: Settings, address: Address) {
+  const origins = new Set(allowedOrigins.map(originOf));
+  const hosts = new Set(allowedHosts.map(hostnameOf));
+  return async (request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply | undefined> => {
+    const { host = "", origin } = request.headers;
+    const local = address.isLocal();
+    const name = local ? hostnameOf(host) : "";
+    if (local && !(name && (isLoopback(name) || hosts.has(name) || name === new URL(address.url()).hostname))) {
+      throw new BradkError("forbidden", "This Host is not allowed. Add it to allowed-hosts in the agent's config.");
+    }
+    if (origin === undefined || origin === new URL(address.url()).origin || (local && origin === `http://${host}`))
+      return undefined;
+    if (!origins.has(origin) && !origins.has("*")) {
+      throw new BradkError("forbidden", "This Origin is not allowed. Add it to allowed-origins in the agent's config.");
+    }
+    reply.headers({ "access-control-allow-origin": origin, "access-control-expose-headers": "*", vary: "Origin" });
+    if (request.method !== "OPTIONS") return undefined;
+    return reply
+      .header("access-control-allow-methods", "GET, POST, DELETE")
+      .header("access-control-allow-headers", request.headers["access-control-request-headers"] ?? "content-type")
+      .code(204)
+      .send();
+  };
+}

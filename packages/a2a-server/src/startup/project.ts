@@ -1,0 +1,56 @@
+import { relative, resolve } from "node:path";
+import { AgentConfig, type Connector, type Environment, type Logger } from "@bradk/core";
+import { type CardSource, loadCard, parseCard } from "../card/load-card.js";
+import { lazyConnector } from "./backends.js";
+import { loadEnvironment } from "./environment.js";
+import { createLogger, secretsIn } from "./logger.js";
+
+/** Where an agent's settings come from. Each has a default, which is a file in `directory`. */
+export interface ProjectOptions {
+  /** The folder of .env, agent.json and config.yaml. The default is the working directory. */
+  directory?: string;
+  /** Stands in for `process.env`. With it, .env is read only if `directory` is given too, and changes nothing global. */
+  env?: Environment;
+  /** The agent card, or the path of its file. */
+  card?: string | object;
+  /** The keys of config.yaml as an object, or the path of its file. */
+  config?: string | object;
+  /** The default is pino, at `LOG_LEVEL`, with secrets removed. */
+  logger?: Logger;
+  /** Tried before the built-in ones. */
+  connectors?: readonly Connector[];
+}
+
+/** A path as short as it can be said, for messages. */
+function near(path: string): string {
+  const short = relative(".", path);
+  return short.startsWith("..") ? path : short;
+}
+
+/** Reads .env and the config. Nothing is connected yet. */
+export async function loadConfig(options: ProjectOptions): Promise<AgentConfig> {
+  const directory = resolve(options.directory ?? ".");
+  const standalone = options.directory === undefined ? options.env : undefined;
+  const env = standalone ?? (await loadEnvironment(near(resolve(directory, ".env")), options.env));
+  const secrets = new Set(secretsIn(env));
+  const logger = options.logger ?? (await createLogger(env, secrets));
+  const common = { env, logger, directory, connectors: [...(options.connectors ?? []), lazyConnector] };
+  const config =
+    typeof options.config === "object"
+      ? AgentConfig.from(options.config, common)
+      : await AgentConfig.load({ ...common, path: options.config, connect: false });
+  for (const secret of secretsIn(env, config.settings)) secrets.add(secret);
+  return config;
+}
+
+/** Reads the card. */
+export async function loadProjectCard(
+  { card, directory = "." }: ProjectOptions,
+  config: AgentConfig,
+): Promise<CardSource> {
+  if (typeof card === "object") return parseCard(card, "card");
+  const { agentCard } = config.settings;
+  const path =
+    card || config.env.AGENT_CARD_PATH || (agentCard && resolve(config.directory, agentCard)) || "agent.json";
+  return loadCard(near(resolve(directory, path)));
+}

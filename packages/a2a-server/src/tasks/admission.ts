@@ -1,0 +1,230 @@
+import { randomUUID } from "node:crypto";
+import { BradkError, type Caller, type Settings } from "@bradk/core";
+import {
+  digest,
+  isFinal,
+  isWaiting,
+  pathText,
+  plainWords,
+  type Receipt,
+  readReply,
+  resumeValue,
+  TEAM_EXTENSION,
+  tighter,
+  verdictOf,
+  wireTerms,
+} from "@bradk/core/spi";
+import { z } from "zod";
+import { isExpired, type Task, type TaskMessage, withMessage, withStatus, withVerdict } from "./task.js";
+import type { TaskBook } from "./task-book.js";
+
+/** Who sent a request, and what came with it that is not part of the message. */
+export interface Sender {
+  caller?: Caller;
+  /** The Authorization header. */
+  credential?: string;
+  trace?: Record<string, string>;
+}
+
+/** A message for the agent, whichever protocol it came by. */
+export interface Submission {
+  sender: Sender;
+  message: Omit<TaskMessage, "role">;
+  contextId?: string;
+  taskId?: string;
+  liveTokens: boolean;
+  /** Further changes to the task, which are stored with the message. */
+  amend?(task: Task): Task;
+}
+
+/** What admission needs from the rest of the lifecycle. */
+interface Desk {
+  /** Called with the task's id just before the write that lets it run. */
+  expect(taskId: string): void;
+  /** Whether the run should stay in this process. */
+  local: boolean;
+}
+
+/** Real clients hard-code ids such as "1", so only one this long marks a message as the same one again. */
+const MIN_RESEND_ID_LENGTH = 16;
+
+const metadataSchema = z.object({
+  interrupt: z.object({ id: z.string().optional() }).optional(),
+  [TEAM_EXTENSION]: wireTerms.prefault({}),
+});
+type Metadata = z.output<typeof metadataSchema>;
+
+export const ownerOf = ({ caller }: Sender) => caller?.name ?? "";
+
+/** Decides what a message is (a new task, a reply or a resend) and stores it. */
+export class Admission {
+  /** Set on shutdown. */
+  closed = false;
+  #inserting = 0;
+
+  constructor(
+    private readonly book: TaskBook,
+    private readonly limits: Settings["limits"],
+    private readonly running: () => number,
+  ) {}
+
+  /** Returns the task as it stands once the message is stored. */
+  async admit(submission: Submission, desk: Desk): Promise<Task> {
+    const { messageId, parts } = submission.message;
+    const resendable = messageId.length >= MIN_RESEND_ID_LENGTH;
+    const receipt = resendable
+      ? { messageId, digest: digest(parts, submission.contextId, submission.taskId) }
+      : undefined;
+    const first = await this.#firstSending(submission, receipt, desk);
+    if (first) return first;
+    try {
+      return await this.#take(submission, receipt, desk);
+    } catch (error) {
+      // Its twin may have got there in the meantime, and be the reason.
+      const twin = BradkError.is(error) && (await this.#firstSending(submission, receipt, desk));
+      if (twin) return twin;
+      throw error;
+    }
+  }
+
+  async #firstSending({ sender }: Submission, receipt: Receipt | undefined, desk: Desk): Promise<Task | undefined> {
+    const known = receipt && (await this.book.store.receipt(ownerOf(sender), receipt.messageId));
+    if (!known) return undefined;
+    if (known.digest !== receipt.digest) {
+      throw new BradkError(
+        "duplicate_message",
+        "This messageId was already used for other content. Give each message a new one.",
+      );
+    }
+    desk.expect(known.taskId);
+    return this.book.store.get(known.taskId);
+  }
+
+  async #take(submission: Submission, receipt: Receipt | undefined, desk: Desk): Promise<Task> {
+    if (this.closed) throw new BradkError("overloaded", "The agent is shutting down. Send the message again shortly.");
+    const parsed = metadataSchema.safeParse(submission.message.metadata ?? {}, { error: plainWords });
+    if (!parsed.success) {
+      const [issue] = parsed.error.issues;
+      throw new BradkError("invalid_input", `message.metadata.${pathText(issue?.path ?? [])}: ${issue?.message}.`);
+    }
+    const metadata = parsed.data;
+    const waiting = await this.#addressee(submission, metadata);
+    const options = { receipt, local: desk.local };
+    if (waiting) {
+      desk.expect(waiting.id);
+      const asked = metadata.interrupt?.id ?? (isWaiting(waiting.state) ? waiting.pause?.question.id : undefined);
+      return this.book.update(waiting.id, (task) => replied(task, asked, submission, metadata), options);
+    }
+    const task = newTask(submission, metadata);
+    const ahead = this.#inserting++;
+    try {
+      await this.#checkRoom(ahead);
+      desk.expect(task.id);
+      return await this.book.insert(task, options);
+    } finally {
+      this.#inserting--;
+    }
+  }
+
+  /** The task that a message replies to, or undefined when it starts one. */
+  async #addressee({ sender, taskId, contextId, message }: Submission, metadata: Metadata): Promise<Task | undefined> {
+    const owner = ownerOf(sender);
+    if (taskId) {
+      const task = await this.book.owned(owner, taskId);
+      if (contextId && contextId !== task.contextId)
+        throw new BradkError("invalid_input", "That task belongs to another contextId.");
+      return task;
+    }
+    if (metadata[TEAM_EXTENSION].newTask) return undefined;
+    const waiting = contextId && (await waitingTaskIn(this.book, owner, contextId));
+    if (waiting) return waiting;
+    if (metadata.interrupt?.id || message.parts.some((part) => resumeValue(part).length > 0)) {
+      throw new BradkError("not_waiting", "This is a reply, but no task of that conversation is waiting for one.");
+    }
+    return undefined;
+  }
+
+  async #checkRoom(ahead: number): Promise<void> {
+    const { maxRunningTasks, maxQueuedTasks, maxWaitingTasks } = this.limits;
+    const { submitted, working, waiting } = await this.book.store.count();
+    const running = this.book.hub.shared ? Math.min(working, this.running()) : working;
+    if (ahead + submitted + running >= maxRunningTasks + maxQueuedTasks) {
+      const limit = `max-running-tasks is ${maxRunningTasks} and max-queued-tasks is ${maxQueuedTasks}`;
+      throw new BradkError("overloaded", `The agent has too many tasks (${limit}). Try again shortly.`);
+    }
+    if (waiting >= maxWaitingTasks) {
+      throw new BradkError(
+        "overloaded",
+        `Too many tasks wait for a reply (max-waiting-tasks is ${maxWaitingTasks}). Try again later.`,
+      );
+    }
+  }
+}
+
+/** A conversation has at most one task that waits. */
+export async function waitingTaskIn(book: TaskBook, owner: string, contextId: string): Promise<Task | undefined> {
+  const { tasks } = await book.store.list({ owner, contextId, states: ["input-required", "auth-required"], limit: 1 });
+  return tasks.find((task) => !task.ending && !isExpired(task));
+}
+
+function fromSender({ sender, liveTokens }: Submission) {
+  return { caller: sender.caller, hadCredential: sender.credential !== undefined, trace: sender.trace, liveTokens };
+}
+
+function newTask(submission: Submission, metadata: Metadata): Task {
+  const { newTask: _newTask, ...terms } = metadata[TEAM_EXTENSION];
+  const now = Date.now();
+  const task: Task = {
+    id: randomUUID(),
+    contextId: submission.contextId ?? randomUUID(),
+    owner: ownerOf(submission.sender),
+    state: "submitted",
+    createdAt: now,
+    updatedAt: now,
+    revision: 0,
+    ...fromSender(submission),
+    joinedConversation: submission.contextId !== undefined,
+    terms,
+    messages: [{ ...submission.message, role: "user" }],
+    status: { messageId: randomUUID(), text: "Received." },
+    approvals: [],
+    attempts: 0,
+  };
+  return submission.amend?.(task) ?? task;
+}
+
+/** `asked` is the only question that this reply can answer: the one it names, or the one open when it arrived. */
+function replied(task: Task, asked: string | undefined, submission: Submission, metadata: Metadata): Task {
+  const { pause } = task;
+  if (isExpired(task) || (task.ending ?? task.status).errorCode === "question_expired") {
+    throw new BradkError("not_waiting", "The question expired before this reply came. Start a new task.");
+  }
+  if (isFinal(task.state) || task.ending) {
+    throw new BradkError(
+      "not_waiting",
+      `The task is ${task.ending?.state ?? task.state}, and takes no more messages. Start a new one.`,
+    );
+  }
+  if (!isWaiting(task.state) || !pause)
+    throw new BradkError("not_waiting", "The task is running, and is not waiting for a reply.");
+  if (pause.question.id !== asked) {
+    throw new BradkError(
+      "not_waiting",
+      "This reply is not for the question that is open now. Get the task to see that one.",
+    );
+  }
+  const read = pause.question.approval && readReply(pause.question, submission.message);
+  const verdict = read && "answer" in read ? verdictOf(read.answer) : undefined;
+  const by = submission.sender.caller?.name ?? null;
+  const recorded = verdict
+    ? withVerdict(task, { verdict: verdict.approved ? "approved" : "refused", by, reason: verdict.reason })
+    : task;
+  const { limits, share } = metadata[TEAM_EXTENSION];
+  const next: Task = {
+    ...withStatus(withMessage(recorded, { ...submission.message, role: "user" }), "working", "Received."),
+    ...fromSender(submission),
+    terms: { ...task.terms, limits: tighter(task.terms.limits, limits), share: share ?? task.terms.share },
+    attempts: 0,
+  };
+  return submission.amend?.(next) ?? next;
+}

@@ -1,0 +1,235 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { type AgentConfig, BradkError, type Logger } from "@bradk/core";
+import {
+  type Change,
+  type Engine,
+  isFinal,
+  isRunnable,
+  type Job,
+  type Lease,
+  type Outcome,
+  type Resource,
+  unlessAborted,
+} from "@bradk/core/spi";
+import { waitingTaskIn } from "./admission.js";
+import type { Endings } from "./endings.js";
+import type { Instrument } from "./instrument.js";
+import { LiveFeed } from "./live-feed.js";
+import { settled } from "./settlement.js";
+import { type Ending, type Task, withStatus } from "./task.js";
+import type { TaskBook } from "./task-book.js";
+
+/** What every execution of one agent works with. */
+export interface Workshop {
+  book: TaskBook;
+  endings: Endings;
+  engine: Engine;
+  config: AgentConfig;
+  instruments: readonly Instrument[];
+}
+
+const handedOver = () => new BradkError("lease_lost", "The task was handed to another process.");
+
+/** One task under one lease: starts or recovers its run, and stores what comes of it. */
+export class Execution {
+  #task: Task;
+  #logger: Logger;
+  /** Stops the run. */
+  readonly #stop = new AbortController();
+  /** Set once this process is to write no more. */
+  #released = false;
+  readonly #onChange: (() => void)[] = [];
+  #progressed = false;
+
+  /** `onProgress` is called once the task has shown that it does not kill its process at once. */
+  constructor(
+    private readonly shop: Workshop,
+    private readonly lease: Lease<Task>,
+    private readonly credential: string | undefined,
+    private readonly onProgress: () => void,
+  ) {
+    this.#task = lease.task;
+    this.#logger = shop.config.logger;
+  }
+
+  /** Stops the run and leaves the task to be recovered. */
+  readonly release = (): void => {
+    this.#released = true;
+    this.#stop.abort(handedOver());
+  };
+
+  async run(): Promise<void> {
+    const { book, endings } = this.shop;
+    const { id } = this.#task;
+    const unlisten = book.hub.listen(id, (news) => {
+      if (news.type === "changed") news.task ? this.#learn(news.task) : this.#refresh();
+    });
+    this.lease.signal.addEventListener("abort", this.release);
+    try {
+      const refusal = await this.#refusal();
+      await this.#update((task) => {
+        if (!isRunnable(task.state) || task.ending) return undefined;
+        if (refusal) return { ...task, ending: { ...refusal, since: Date.now() } };
+        const started = task.state === "working" ? task : withStatus(task, "working", "Working…");
+        return { ...started, attempts: task.attempts + 1 };
+      });
+      if (this.#task.ending) await endings.finish(this.#task, this.credential);
+      else if (isRunnable(this.#task.state)) await this.#settle(await this.#execute());
+    } finally {
+      unlisten();
+      this.lease.signal.removeEventListener("abort", this.release);
+    }
+  }
+
+  /** Why this task must not run, if there is a reason. */
+  async #refusal(): Promise<Ending | undefined> {
+    const { attempts, state, joinedConversation, owner, contextId } = this.#task;
+    if (attempts >= this.shop.config.settings.limits.maxAttempts) {
+      const text = `The agent stopped ${attempts} times while running this task, so it is given up.`;
+      return { state: "failed", text, errorCode: "too_many_attempts" };
+    }
+    const waiting =
+      state === "submitted" && joinedConversation && (await waitingTaskIn(this.shop.book, owner, contextId));
+    if (!waiting) return undefined;
+    const text = `This conversation waits for a reply to task ${waiting.id}, and this message is not one. Answer or cancel that task, then send it again.`;
+    return { state: "rejected", text, errorCode: "conversation_waiting" };
+  }
+
+  async #execute(): Promise<Outcome> {
+    const { book, engine, config, instruments } = this.shop;
+    const task = this.#task;
+    const probes = instruments.flatMap((instrument) => instrument.runStarted?.(task) ?? []);
+    const fields = probes.map((probe) => probe.logFields);
+    this.#logger = config.logger.child(Object.assign({ taskId: task.id, contextId: task.contextId }, ...fields));
+    const feed = new LiveFeed(book.hub, task.id);
+    const reply = task.messages.at(-1);
+    try {
+      const outcome = await engine.execute({
+        taskId: task.id,
+        contextId: task.contextId,
+        input: task.messages[0],
+        resume: task.pause && reply && { pause: task.pause, reply },
+        progress: task.progress,
+        storage: this.#storage(),
+        signal: this.#stop.signal,
+        caller: task.caller,
+        credential: this.credential ?? (task.hadCredential ? null : undefined),
+        limits: { ...task.terms.limits, timeoutMs: task.terms.timeoutMs },
+        sponsor: task.terms.share && {
+          granted: () => this.#task.terms.share ?? {},
+          request: (needs, signal) => this.#askForMore(needs, signal),
+        },
+        depth: task.terms.depth,
+        liveTokens: task.liveTokens,
+        traceNodes: probes.some((probe) => probe.traceNodes),
+        traceHeaders: probes.find((probe) => probe.traceHeaders)?.traceHeaders,
+        logger: this.#logger,
+        onEvent: (event) => {
+          for (const probe of probes) probe.onEvent?.(event);
+          feed.push(event);
+        },
+      });
+      for (const probe of probes) probe.onOutcome?.(outcome);
+      return outcome;
+    } finally {
+      feed.close();
+    }
+  }
+
+  #storage(): Job["storage"] {
+    const { lease } = this;
+    return {
+      durable: this.shop.book.store.durable,
+      checkpointer: lease.checkpointer,
+      steps: lease.steps,
+      memory: lease.memory,
+      guard: (operation) => this.#outlastingOutages(operation),
+      saveProgress: (progress) => this.#update((task) => (isFinal(task.state) ? undefined : { ...task, progress })),
+      saveStep: async (key, value) => {
+        const isNew = !lease.steps.has(key);
+        await this.#outlastingOutages(() => lease.saveStep(key, value));
+        if (this.#progressed || !isNew) return;
+        this.#progressed = true;
+        this.onProgress();
+        if (this.#task.attempts > 1) await this.#update((task) => ({ ...task, attempts: 1 }));
+      },
+    };
+  }
+
+  async #settle(outcome: Outcome): Promise<void> {
+    const { result, pause } = outcome;
+    if (result.error?.code === "lease_lost") {
+      // Being handed over is not the task's fault. If the lease is really gone this write is refused, as it should be.
+      const kept: Change<Task> = (task) =>
+        isFinal(task.state) ? undefined : { ...task, progress: outcome.progress, attempts: task.attempts - 1 };
+      await this.shop.book.updateLeased(this.lease, kept).catch(() => {});
+      return;
+    }
+    const goesOn = pause && !this.#task.ending;
+    const progress = goesOn
+      ? outcome.progress
+      : await this.shop.endings.releaseRemoteTasks(outcome.progress, this.credential);
+    const questionTimeoutMs = this.shop.config.settings.limits.questionTimeout * 1000;
+    // Settling sets attempts to 0, so a write that is tried again after its answer was lost changes nothing.
+    const settle: Change<Task> = (task) =>
+      task.attempts > 0 ? settled(task, { ...outcome, progress }, questionTimeoutMs) : undefined;
+    // The conversation remembers a turn only together with its answer, so after a cancel the write is made without it.
+    await this.#update((task) => (task.ending ? undefined : settle(task)), outcome.memory);
+    if (this.#task.attempts > 0) await this.#update(settle);
+
+    const { state } = this.#task;
+    const fields = { state, totalTokens: result.usage.total.totalTokens, activeMs: progress.activeMs };
+    if (state !== "failed" || !result.error) this.#logger.info(fields, `The task is ${state}.`);
+    else
+      this.#logger.error(
+        { ...fields, code: result.error.code, err: result.error.cause },
+        `The task failed: ${result.content}`,
+      );
+  }
+
+  /** Tells the calling agent that the task's share is spent, and waits until it has granted more. */
+  async #askForMore(needs: Resource[], signal: AbortSignal): Promise<void> {
+    const share = JSON.stringify(this.#task.terms.share);
+    await this.#update((task) =>
+      task.needs || JSON.stringify(task.terms.share) !== share ? undefined : { ...task, needs },
+    );
+    const poll = this.shop.book.hub.shared ? setInterval(() => this.#refresh(), 1000) : undefined;
+    try {
+      while (this.#task.needs) await unlessAborted(new Promise<void>((wake) => this.#onChange.push(wake)), signal);
+    } finally {
+      clearInterval(poll);
+    }
+  }
+
+  async #update(change: Change<Task>, memory?: string): Promise<void> {
+    this.#learn(await this.#outlastingOutages(() => this.shop.book.updateLeased(this.lease, change, memory)));
+  }
+
+  #refresh(): void {
+    this.shop.book.store.get(this.#task.id).then(
+      (task) => task && this.#learn(task),
+      () => {}, // the next write finds out
+    );
+  }
+
+  #learn(task: Task): void {
+    if (task.revision <= this.#task.revision) return;
+    this.#task = task;
+    if (task.ending) this.#stop.abort(new BradkError("canceled", task.ending.text));
+    for (const wake of this.#onChange.splice(0)) wake();
+  }
+
+  /** A result in hand is worth waiting for the store to come back: it may be an approved action's. */
+  async #outlastingOutages<T>(operation: () => Promise<T>): Promise<T> {
+    for (let waitMs = 100; ; waitMs = Math.min(waitMs * 2, 2000)) {
+      try {
+        return await operation();
+      } catch (error) {
+        if (!BradkError.is(error, "store_unavailable")) throw error;
+        if (waitMs === 100) this.#logger.warn({ err: error }, "The store is unavailable. The task waits for it.");
+      }
+      await delay(waitMs);
+      if (this.#released) throw handedOver();
+    }
+  }
+}

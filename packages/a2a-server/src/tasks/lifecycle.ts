@@ -1,0 +1,183 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { type AgentConfig, BradkError } from "@bradk/core";
+import { type Allowance, type Engine, isFinal, isRunnable, type Store, type TaskQuery } from "@bradk/core/spi";
+import { Admission, ownerOf, type Sender, type Submission } from "./admission.js";
+import { Endings } from "./endings.js";
+import { Housekeeping } from "./housekeeping.js";
+import type { Instrument } from "./instrument.js";
+import { ENDING_GRACE_MS, type Task } from "./task.js";
+import { TaskBook } from "./task-book.js";
+import { type Interests, Watcher } from "./watcher.js";
+import { Worker } from "./worker.js";
+
+/** A task as it stands, and its updates from there on. Whoever gets one reads the watcher or closes it. */
+export interface Watched {
+  task: Task;
+  watcher: Watcher;
+}
+
+/** The one life of every task, whichever protocol it came by and whichever store keeps it. It owns the runs. */
+export class Lifecycle {
+  readonly book: TaskBook;
+  readonly #endings: Endings;
+  readonly #worker: Worker;
+  readonly #admission: Admission;
+  readonly #housekeeping: Housekeeping;
+  readonly #watchers = new Set<Watcher>();
+  readonly #forwardsCredentials: boolean;
+
+  constructor(
+    store: Store<Task>,
+    readonly engine: Engine,
+    private readonly config: AgentConfig,
+    instruments: readonly Instrument[],
+  ) {
+    const { limits, remoteAgents, mcpServers } = config.settings;
+    this.book = new TaskBook(store, instruments);
+    this.#endings = new Endings(this.book, config);
+    this.#worker = new Worker({ book: this.book, endings: this.#endings, engine, config, instruments });
+    this.#admission = new Admission(this.book, limits, () => this.#worker.running);
+    this.#housekeeping = new Housekeeping(this.book, this.#endings, config);
+    this.#forwardsCredentials = [...remoteAgents, ...mcpServers].some((target) => target.forwardCredential);
+  }
+
+  /** Starts running tasks, those from before a crash first. */
+  async start(): Promise<void> {
+    await this.#worker.start();
+    this.#housekeeping.start();
+  }
+
+  /** Whether it takes new work now. */
+  async isReady(): Promise<boolean> {
+    if (this.#admission.closed) return false;
+    return this.book.store.ping().then(
+      () => true,
+      () => false,
+    );
+  }
+
+  /** Stores a message, as a new task or as a reply, and only then returns. A resend joins its first sending. */
+  async submit(submission: Submission, interests: Interests, signal: AbortSignal): Promise<Watched> {
+    const credential = this.#forwardsCredentials ? submission.sender.credential : undefined;
+    const { credentials } = this.#worker;
+    let lent: string | undefined;
+    const watched = await this.#watch(interests, signal, (watcher) => {
+      const expect = (taskId: string) => {
+        watcher.attach(taskId);
+        if (lent) credentials.delete(lent);
+        lent = credential && !credentials.has(taskId) ? taskId : undefined;
+        if (lent && credential) credentials.set(lent, credential);
+      };
+      return this.#admission.admit(submission, { expect, local: credential !== undefined });
+    }).catch((error) => {
+      if (lent) credentials.delete(lent);
+      throw error;
+    });
+    if (lent && !isRunnable(watched.task.state)) credentials.delete(lent);
+    return watched;
+  }
+
+  subscribe(sender: Sender, id: string, interests: Interests, signal?: AbortSignal): Promise<Watched> {
+    return this.#watch(interests, signal, (watcher) => {
+      watcher.attach(id);
+      return this.get(sender, id);
+    });
+  }
+
+  async get(sender: Sender, id: string): Promise<Task> {
+    const task = await this.book.owned(ownerOf(sender), id);
+    const text = task.state === "working" && this.book.hub.live.get(id)?.status;
+    return text ? { ...task, status: { ...task.status, text } } : task;
+  }
+
+  list(sender: Sender, query: Omit<TaskQuery, "owner">): Promise<{ tasks: Task[]; total: number }> {
+    return this.book.store.list({ ...query, owner: ownerOf(sender) });
+  }
+
+  /** Stops the task and every task below it, and returns it once it is `canceled`. */
+  async cancel(sender: Sender, id: string): Promise<Task> {
+    const { watcher, task: before } = await this.subscribe(sender, id, {});
+    const patience = setTimeout(() => watcher.close(), ENDING_GRACE_MS);
+    try {
+      const doomed = await this.#endings.doom(id, { state: "canceled", text: "The task was canceled." });
+      if (isFinal(before.state) || doomed.ending?.state !== "canceled") {
+        throw new BradkError("not_cancelable", `The task is already ${doomed.ending?.state ?? doomed.state}.`);
+      }
+      this.#worker.credentials.delete(id);
+      // A run that is under way ends its own task, with all that it spent.
+      const stopped = doomed.state === "working" ? await watcher.settled() : undefined;
+      return stopped && isFinal(stopped.state) ? stopped : await this.#endings.finish(doomed, sender.credential);
+    } finally {
+      clearTimeout(patience);
+      watcher.close();
+    }
+  }
+
+  /** Cancels the task that took the message with this id, if it has not ended. */
+  async cancelMessage(sender: Sender, messageId: string): Promise<void> {
+    const receipt = await this.book.store.receipt(ownerOf(sender), messageId);
+    if (!receipt) return;
+    await this.cancel(sender, receipt.taskId).catch((error) => {
+      if (!BradkError.is(error, "not_cancelable")) throw error;
+    });
+  }
+
+  /** Sets the share of its caller's budget that a task may spend. */
+  async grant(sender: Sender, id: string, share: Allowance): Promise<void> {
+    await this.book.owned(ownerOf(sender), id);
+    await this.book.update(id, (task) =>
+      isRunnable(task.state) ? { ...task, needs: undefined, terms: { ...task.terms, share } } : undefined,
+    );
+  }
+
+  /** Takes no more work and lets what is running finish, for up to `limits.shutdown-timeout`. */
+  async close(): Promise<void> {
+    const { store } = this.book;
+    this.#admission.closed = true;
+    // What is queued in a durable store is safe there. What is queued in memory runs now or never.
+    if (store.durable) this.#worker.stopTaking();
+    const deadline = Date.now() + this.config.settings.limits.shutdownTimeout * 1000;
+    const busy = async () => this.#worker.running > 0 || (!store.durable && (await store.count()).submitted > 0);
+    while (Date.now() < deadline && (await busy())) await delay(20);
+    this.#worker.stopTaking();
+    this.#housekeeping.stop();
+    if (!store.durable) await this.#failRunning();
+    await this.#worker.release();
+    const text = store.durable ? "The task is kept: get it, or subscribe again." : "The task is lost.";
+    for (const watcher of this.#watchers)
+      watcher.close(new BradkError("overloaded", `The agent is shutting down. ${text}`));
+  }
+
+  /** With nowhere to hand tasks over to, their callers are told, and their remote tasks are cancelled. */
+  async #failRunning(): Promise<void> {
+    const ending = {
+      state: "failed",
+      text: "The agent shut down before the task ended.",
+      errorCode: "shutdown",
+    } as const;
+    await Promise.allSettled([...this.book.hub.live.keys()].map((id) => this.#endings.doom(id, ending)));
+  }
+
+  async #watch(
+    interests: Interests,
+    signal: AbortSignal | undefined,
+    open: (watcher: Watcher) => Promise<Task>,
+  ): Promise<Watched> {
+    const close = () => watcher.close();
+    const watcher = new Watcher(this.book, interests, this.config.settings.limits.maxStreamBufferBytes, () => {
+      this.#watchers.delete(watcher);
+      signal?.removeEventListener("abort", close);
+    });
+    this.#watchers.add(watcher);
+    if (signal?.aborted) close();
+    else signal?.addEventListener("abort", close);
+    try {
+      const task = await open(watcher);
+      watcher.begin(task);
+      return { task, watcher };
+    } catch (error) {
+      close();
+      throw error;
+    }
+  }
+}

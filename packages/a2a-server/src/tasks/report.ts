@@ -1,0 +1,31 @@
+// The metadata that a task reports, whichever protocol carries it. docs/team-extension.md specifies it.
+import type { Bill } from "@bradk/core";
+import { billToWire, isWaiting, needsToWire, questionToWire } from "@bradk/core/spi";
+import { billOf, type Task } from "./task.js";
+
+/** The bill, the approvals and any need of more budget. */
+export function taskMetadata(task: Task, bill: Bill = billOf(task)): Record<string, unknown> {
+  const approvals = task.approvals.map(({ questionId, at, ...rest }) => ({
+    question_id: questionId,
+    ...rest,
+    at: new Date(at).toISOString(),
+  }));
+  return {
+    ...billToWire(bill),
+    ...(approvals.length > 0 && { approvals }),
+    ...(task.needs && { budget_request: needsToWire(task.needs) }),
+    ...errorOf(task),
+  };
+}
+
+/** The open question, or the error's code. */
+export function statusMetadata(task: Task): Record<string, unknown> | undefined {
+  const { pause } = task;
+  return isWaiting(task.state) && pause
+    ? { interrupt: questionToWire(pause.question, pause.expiresAt) }
+    : errorOf(task);
+}
+
+function errorOf({ status }: Task) {
+  return status.errorCode === undefined ? undefined : { error: { code: status.errorCode } };
+}

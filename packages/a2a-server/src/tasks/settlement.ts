@@ -1,0 +1,23 @@
+import { isFinal, type Outcome } from "@bradk/core/spi";
+import { withCleanup } from "./endings.js";
+import { type Task, withMessage, withStatus } from "./task.js";
+
+/** The task once its run has come to `outcome`. A cancel that came first wins, but the usage is kept either way. */
+export function settled(current: Task, { result, progress, pause }: Outcome, questionTimeoutMs: number): Task {
+  const task = { ...current, progress, attempts: 0 };
+  if (isFinal(task.state)) return withCleanup(task);
+  if (task.ending) return withCleanup(withStatus(task, task.ending.state, task.ending.text, task.ending.errorCode));
+  if (result.taskStatus === "completed") {
+    const answer = { text: result.content, parts: result.parts, asMessage: result.asMessage };
+    return withCleanup({ ...withStatus(task, "completed", "Done."), answer });
+  }
+  const text = result.content || `The task is ${result.taskStatus}.`;
+  const next = withStatus(task, result.taskStatus, text, result.error?.code);
+  if (!pause) return withCleanup(next);
+  // A wrong answer does not buy more time.
+  const again = task.pause?.question.id === pause.question.id ? task.pause.expiresAt : undefined;
+  const expiresAt =
+    again ?? Math.min(Date.now() + (pause.question.expiresInMs ?? questionTimeoutMs), Date.UTC(9999, 0));
+  const asked = withMessage(next, { role: "agent", messageId: next.status.messageId, parts: [{ kind: "text", text }] });
+  return { ...asked, pause: { ...pause, expiresAt } };
+}

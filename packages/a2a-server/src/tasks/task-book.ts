@@ -1,0 +1,57 @@
+import { BradkError } from "@bradk/core";
+import type { Change, Lease, Store, WriteOptions } from "@bradk/core/spi";
+import { Hub } from "./hub.js";
+import type { Instrument } from "./instrument.js";
+import { stamped, type Task } from "./task.js";
+
+/** The same for a task that does not exist and for one that is another caller's. */
+export const taskNotFound = () => new BradkError("not_found", "There is no such task.");
+
+/** Every write of a task goes through here, so that each is stamped and whoever watches the task hears of it. */
+export class TaskBook {
+  readonly hub: Hub;
+
+  constructor(
+    readonly store: Store<Task>,
+    private readonly instruments: readonly Instrument[],
+  ) {
+    this.hub = new Hub(store.broadcast);
+  }
+
+  async owned(owner: string, id: string): Promise<Task> {
+    const task = await this.store.get(id);
+    if (task?.owner !== owner) throw taskNotFound();
+    return task;
+  }
+
+  async insert(draft: Task, options: WriteOptions): Promise<Task> {
+    const task = stamped(draft);
+    await this.store.insert(task, options);
+    for (const instrument of this.instruments) instrument.stateChanged?.(task);
+    return task;
+  }
+
+  update(id: string, change: Change<Task>, options?: WriteOptions): Promise<Task> {
+    return this.#write(change, (stamping) => this.store.update(id, stamping, options));
+  }
+
+  updateLeased(lease: Lease<Task>, change: Change<Task>, memory?: string): Promise<Task> {
+    return this.#write(change, (stamping) => lease.update(stamping, { memory }));
+  }
+
+  async #write(change: Change<Task>, write: (change: Change<Task>) => Promise<Task | undefined>): Promise<Task> {
+    let before: Task | undefined;
+    const task = await write((current) => {
+      const next = change(current);
+      before = next && current;
+      return next && stamped(next);
+    });
+    if (!task) throw taskNotFound();
+    if (!before) return task;
+    const moved = before.state !== task.state;
+    if (moved) for (const instrument of this.instruments) instrument.stateChanged?.(task);
+    if (moved || before.ending !== task.ending || before.needs !== task.needs)
+      this.hub.publish(task.id, { type: "changed", task });
+    return task;
+  }
+}

@@ -1,0 +1,125 @@
+import { randomUUID } from "node:crypto";
+import type { AgentInput, Bill, Caller, Part } from "@bradk/core";
+import {
+  type Allowance,
+  isFinal,
+  isWaiting,
+  type Pause,
+  type Progress,
+  type Resource,
+  type StoredTask,
+  sumBills,
+} from "@bradk/core/spi";
+
+/** One message of a task's history: the caller's, or a question of the agent's. */
+export interface TaskMessage extends AgentInput {
+  role: "user" | "agent";
+  messageId: string;
+  referenceTaskIds?: string[];
+  extensions?: string[];
+}
+
+/** What became of one request to run a tool. */
+export interface Approval {
+  questionId: string;
+  tool: string;
+  arguments: unknown;
+  verdict: "approved" | "refused" | "expired" | "canceled";
+  /** The caller who answered; null with no auth, or when nobody did. */
+  by: string | null;
+  at: number;
+  reason?: string;
+}
+
+/** How a task is to end without an answer. */
+export interface Ending {
+  state: "failed" | "canceled" | "rejected";
+  text: string;
+  errorCode?: string;
+}
+
+/** What the caller has set for the task. */
+export interface Terms {
+  depth: number;
+  limits: Allowance;
+  timeoutMs?: number;
+  share?: Allowance;
+}
+
+/** A task as it is stored. Later releases must go on reading this shape, so only add optional fields. */
+export interface Task extends StoredTask {
+  createdAt: number;
+  /** Goes up with every write. */
+  revision: number;
+  caller?: Caller;
+  /** Whether the last message came with a credential. The credential itself is never stored. */
+  hadCredential: boolean;
+  /** Whether other tasks may be ahead of it in its conversation. */
+  joinedConversation: boolean;
+  /** Whether the last message's sender wants the answer token by token. */
+  liveTokens: boolean;
+  /** The W3C trace headers of the last message. */
+  trace?: Record<string, string>;
+  terms: Terms;
+  /** The first is the task's input. Once a pause has been answered, the last is the reply. */
+  messages: [TaskMessage, ...TaskMessage[]];
+  status: { messageId: string; text: string; errorCode?: string };
+  answer?: { text: string; parts?: Part[]; asMessage?: boolean };
+  /** The last pause, which is open while the task waits. */
+  pause?: Pause & { expiresAt: number };
+  approvals: Approval[];
+  progress?: Progress;
+  /** The resources for which the run waits on its caller. */
+  needs?: Resource[];
+  /** How often it was started without getting any further. */
+  attempts: number;
+  /** Set once the task is doomed: its run is stopping and its remote tasks are being cancelled. */
+  ending?: Ending & { since: number };
+  /** The next try at cancelling remote tasks that could not be reached when it ended. */
+  cleanup?: { at: number; tries: number };
+}
+
+/** How long a doomed task's run gets to stop before any process may end the task. */
+export const ENDING_GRACE_MS = 2000;
+
+/** A task's history keeps its first message and this many of the latest. */
+const MAX_HISTORY = 200;
+
+/** The task in a new state. */
+export function withStatus(task: Task, state: Task["state"], text: string, errorCode?: string): Task {
+  const status = { messageId: randomUUID(), text, errorCode };
+  return { ...task, state, status, needs: undefined, updatedAt: Math.max(Date.now(), task.updatedAt) };
+}
+
+export function withMessage(task: Task, message: TaskMessage): Task {
+  const [first, ...rest] = task.messages;
+  return { ...task, messages: [first, ...[...rest, message].slice(-MAX_HISTORY)] };
+}
+
+/** The task with a verdict on its open question recorded, if that is an approval. */
+export function withVerdict(task: Task, verdict: Pick<Approval, "verdict" | "by" | "reason">): Task {
+  const question = task.pause?.question;
+  if (!isWaiting(task.state) || !question?.approval) return task;
+  return {
+    ...task,
+    approvals: [...task.approvals, { questionId: question.id, ...question.approval, ...verdict, at: Date.now() }],
+  };
+}
+
+/** The task as it is to be written: its next revision, and when it next needs attention. */
+export function stamped(task: Task): Task {
+  const times = [
+    isWaiting(task.state) ? task.pause?.expiresAt : undefined,
+    task.ending && !isFinal(task.state) ? task.ending.since + ENDING_GRACE_MS : undefined,
+    task.cleanup?.at,
+  ].filter((time) => time !== undefined);
+  return { ...task, revision: task.revision + 1, dueAt: times.length > 0 ? Math.ceil(Math.min(...times)) : undefined };
+}
+
+export function billOf(task: Task): Bill {
+  return sumBills(Object.values(task.progress?.ledger ?? {}));
+}
+
+export function isExpired(task: Task): boolean {
+  return isWaiting(task.state) && (task.pause?.expiresAt ?? Infinity) <= Date.now();
+}

@@ -1,0 +1,65 @@
+import { BradkError } from "@bradk/core";
+import type { Lease } from "@bradk/core/spi";
+import { Execution, type Workshop } from "./execution.js";
+import type { Task } from "./task.js";
+
+/** A task that has been started this often without getting further may be what kills the process. */
+const SUSPECT_ATTEMPTS = 2;
+
+/** Takes tasks from the store and runs them. */
+export class Worker {
+  /** Callers' credentials by task id, from a message until its run. They are never stored. */
+  readonly credentials = new Map<string, string>();
+  readonly #running = new Map<Execution, Promise<void>>();
+  readonly #taking = new AbortController();
+  #suspects: Promise<void> = Promise.resolve();
+
+  constructor(private readonly shop: Workshop) {}
+
+  get running(): number {
+    return this.#running.size;
+  }
+
+  start(): Promise<void> {
+    const options = { concurrency: this.shop.config.settings.limits.maxRunningTasks, signal: this.#taking.signal };
+    return this.shop.book.store.work((lease) => this.#handle(lease), options);
+  }
+
+  stopTaking(): void {
+    this.#taking.abort();
+  }
+
+  /** Stops every run, and leaves its task in the store for the next process. */
+  async release(): Promise<void> {
+    for (const execution of this.#running.keys()) execution.release();
+    await Promise.allSettled(this.#running.values());
+  }
+
+  async #handle(lease: Lease<Task>): Promise<void> {
+    const { id, attempts } = lease.task;
+    const credential = this.credentials.get(id);
+    this.credentials.delete(id);
+    // Suspects take turns until each gets further, so that the one that kills the process is the only one blamed.
+    let cleared = () => {};
+    const turn = attempts >= SUSPECT_ATTEMPTS ? this.#suspects : undefined;
+    if (turn) {
+      const own = new Promise<void>((resolve) => {
+        cleared = resolve;
+      });
+      this.#suspects = turn.then(() => own);
+    }
+    const execution = new Execution(this.shop, lease, credential, cleared);
+    const running = turn ? turn.then(() => execution.run()) : execution.run();
+    this.#running.set(execution, running);
+    try {
+      await running;
+    } catch (error) {
+      if (BradkError.is(error, "lease_lost")) return;
+      this.shop.config.logger.error({ err: error, taskId: id }, "A task could not be stored. It will be tried again.");
+      throw error;
+    } finally {
+      cleared();
+      this.#running.delete(execution);
+    }
+  }
+}
