@@ -1,0 +1,110 @@
+import { randomUUID } from "node:crypto";
+import type { Database, Query } from "./database.js";
+import type { Jobs } from "./jobs.js";
+
+/** A conversation that this replica holds, with its first runnable task. One with no such task has no body. */
+export interface Claim {
+  id: string;
+  token: string;
+  body: string | null;
+  memory: string | null;
+  steps: [key: string, value: string][] | null;
+}
+
+const firstRunnable = (column: string) =>
+  `SELECT ${column} FROM tasks WHERE context_id = c.id AND NOT ended AND state IN ('submitted', 'working') ORDER BY seq LIMIT 1`;
+
+const EVICTION_BATCH = 1000;
+
+/** Turns jobs into leases and back. A job and its conversation's row always change in one transaction. */
+export class Claims {
+  constructor(
+    private readonly db: Database,
+    private readonly jobs: Jobs,
+  ) {}
+
+  /** Leases up to `limit` conversations to `replica`. A job whose task prefers another live replica goes to that one. */
+  take(replica: string, limit: number): Promise<{ claims: Claim[]; more: boolean; passedOn: boolean }> {
+    return this.db.transaction(async (query) => {
+      const taken = await this.jobs.take(query, limit);
+      const assign = `UPDATE conversations c SET holder = coalesce(
+          (SELECT r.id FROM replicas r WHERE r.id = (${firstRunnable("home")}) AND accepting AND died_at IS NULL), $1)
+        WHERE id = ANY($2) RETURNING holder`;
+      const [assigned, mine] = await Promise.all([
+        taken.length > 0 ? query<{ holder: string }>(assign, [replica, taken]) : [],
+        query<{ id: string }>(
+          `SELECT id FROM conversations WHERE holder = $1 AND (token IS NULL) = true
+             AND EXISTS (SELECT FROM replicas WHERE id = $1 AND died_at IS NULL) LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED`,
+          [replica, limit],
+        ),
+      ]);
+      // A statement of its own, so that it sees all that was committed before the rows were locked.
+      const start = `UPDATE conversations c SET token = gen_random_uuid(), task_id = (${firstRunnable("id")})
+        WHERE id = ANY($1) RETURNING id, token, memory, (SELECT body FROM tasks t WHERE t.id = c.task_id),
+          (SELECT json_agg(ARRAY[key, value]) FROM steps s WHERE s.task_id = c.task_id) AS steps`;
+      return {
+        claims: mine.length > 0 ? await query<Claim>(start, [mine.map(({ id }) => id)]) : [],
+        more: taken.length === limit || mine.length === limit,
+        passedOn: assigned.some(({ holder }) => holder !== replica),
+      };
+    });
+  }
+
+  /** Ends these leases, unless they have passed on. Returns whether any of their conversations has more work. */
+  release(leases: { id: string; token: string }[]): Promise<boolean> {
+    const values = [leases.map(({ id }) => id), leases.map(({ token }) => token)];
+    return this.#giveBack("id = ANY($1) AND token = ANY($2) FOR NO KEY UPDATE", values).then(({ queued }) => queued);
+  }
+
+  /** Gives back what `replica` holds but does not run: a lease whose commit it never heard of, or one not yet begun. */
+  async releaseOthers(replica: string, running: string[], unbegun: boolean): Promise<boolean> {
+    const clause =
+      "holder = $1 AND CASE WHEN token IS NULL THEN $3 ELSE token <> ALL($2) END FOR NO KEY UPDATE SKIP LOCKED";
+    return (await this.#giveBack(clause, [replica, running, unbegun])).queued;
+  }
+
+  /** Takes every lease from the replicas that were declared dead, and then forgets them. */
+  async evictDead(): Promise<void> {
+    // A frozen process may hold row locks, even in mid-statement where no timeout applies.
+    await this.db.query(
+      `SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN replicas ON application_name = session
+       WHERE backend_start < died_at AND usename = current_user AND session <> $1`,
+      [this.db.session],
+    );
+    const dead = "SELECT id FROM replicas WHERE died_at IS NOT NULL";
+    const clause = `holder IN (${dead}) LIMIT ${EVICTION_BATCH} FOR NO KEY UPDATE SKIP LOCKED`;
+    while ((await this.#giveBack(clause, [])).count === EVICTION_BATCH);
+    await this.db.query(
+      `DELETE FROM replicas WHERE id IN
+         (${dead} AND NOT EXISTS (SELECT FROM conversations WHERE holder = replicas.id) FOR UPDATE SKIP LOCKED)`,
+    );
+  }
+
+  #giveBack(clause: string, values: unknown[]): Promise<{ count: number; queued: boolean }> {
+    return this.db.transaction(async (query) => {
+      const held = await query<{ id: string; job_id: string }>(
+        `SELECT id, job_id FROM conversations WHERE ${clause}`,
+        values,
+      );
+      return { count: held.length, queued: held.length > 0 && (await this.#requeue(query, held)) };
+    });
+  }
+
+  async #requeue(query: Query, held: { id: string; job_id: string }[]): Promise<boolean> {
+    const [rows] = await Promise.all([
+      query<{ id: string | null; conversation: string }>(
+        `UPDATE conversations c SET holder = NULL, token = NULL, task_id = NULL, job_id = (${firstRunnable("next.job_id")})
+         FROM unnest($1::text[], $2::uuid[]) AS next (id, job_id) WHERE c.id = next.id
+         RETURNING c.job_id AS id, c.id AS conversation`,
+        [held.map(({ id }) => id), held.map(() => randomUUID())],
+      ),
+      this.jobs.remove(
+        query,
+        held.map(({ job_id }) => job_id),
+      ),
+    ]);
+    const jobs = rows.flatMap(({ id, conversation }) => (id ? [{ id, conversation }] : []));
+    this.jobs.add(query, jobs);
+    return jobs.length > 0;
+  }
+}

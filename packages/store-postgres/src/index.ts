@@ -1,0 +1,1 @@
+export { PostgresStore, type PostgresStoreOptions } from "./postgres-store.js";

@@ -1,0 +1,47 @@
+import { BradkError } from "@bradk/core";
+import type { Lease, StoredTask } from "@bradk/core/spi";
+import type { Claim } from "./claims.js";
+import type { Database, Query } from "./database.js";
+import { codeOf, LEASE_PASSED } from "./errors.js";
+import { LeaseSaver } from "./lease-saver.js";
+import { fromColumn, toColumn, toKey } from "./stored-text.js";
+import type { TaskRows } from "./task-rows.js";
+
+/** The lease on a claimed task. Every write starts with the fence, in the same transaction. */
+export function leaseOf<Task extends StoredTask>(
+  db: Database,
+  rows: TaskRows<Task>,
+  { id, token, memory, steps }: Claim,
+  task: Task,
+  lost: AbortController,
+): Lease<Task> {
+  // One write at a time: they keep their order, and a task takes at most one of the pool's connections.
+  let last: Promise<unknown> = Promise.resolve();
+  const fenced = <T>(whileOpen: boolean, work: (query: Query) => T | Promise<T>): Promise<T> => {
+    const write = last.then(() => {
+      lost.signal.throwIfAborted();
+      return db.transaction((query) => {
+        query("SELECT fence($1, $2, $3)", [id, token, whileOpen]);
+        return work(query);
+      });
+    });
+    last = write.catch((error) => codeOf(error) === LEASE_PASSED && lost.abort(error));
+    return write;
+  };
+  const upsert =
+    "INSERT INTO steps VALUES ($1, $2, $3) ON CONFLICT (task_id, key) DO UPDATE SET value = excluded.value";
+  return {
+    task,
+    signal: lost.signal,
+    steps: new Map(steps?.map(([key, value]) => [fromColumn(key), fromColumn(value)])),
+    memory: memory === null ? undefined : fromColumn(memory),
+    checkpointer: new LeaseSaver(db, (work) => fenced(true, work)),
+    saveStep: (key, value) =>
+      fenced(true, (query) => void query(upsert, [toKey(task.id), toColumn(key), toColumn(value)])),
+    update: async (change, options) => {
+      const written = await fenced(false, (query) => rows.change(query, task.id, change, { memory: options?.memory }));
+      if (!written.task) throw new BradkError("lease_lost", "The task has ended.");
+      return written.task;
+    },
+  };
+}

@@ -1,0 +1,129 @@
+import { BradkError, type Logger } from "@bradk/core";
+import type {
+  Broadcast,
+  Change,
+  Lease,
+  Receipt,
+  Store,
+  StoredTask,
+  TaskQuery,
+  WorkOptions,
+  WriteOptions,
+} from "@bradk/core/spi";
+import { type DatabaseOptions, placeOf } from "./database.js";
+import { cannotOpen } from "./errors.js";
+import { Notifications } from "./notifications.js";
+import { prune } from "./prune.js";
+import { Replica } from "./replica.js";
+
+/** Options of `PostgresStore`. */
+export interface PostgresStoreOptions {
+  /** `postgres://user:password@host:5432/database`, for Postgres 14 or later. */
+  url: string;
+  /** Holds this agent's tables. Replicas of one agent share it, and no other agent may. The default is `bradk`. */
+  schema?: string;
+  /** Connections for tasks; one more carries the heartbeat. The default is 10. */
+  poolSize?: number;
+  /** How long a replica may be silent before others take its tasks. Give every replica the same. The default is 10 s. */
+  takeoverMs?: number;
+}
+
+/**
+ * Keeps tasks, checkpoints and conversations in Postgres, and shares the work between any number of replicas.
+ *
+ * @example new AgentApplication({ graph, store: new PostgresStore({ url, schema: "planner" }) });
+ */
+export class PostgresStore<Task extends StoredTask = StoredTask> implements Store<Task> {
+  readonly durable = true;
+  readonly #options: DatabaseOptions;
+  readonly #place: string;
+  readonly #notifications: Notifications;
+  #opened: Replica<Task> | undefined;
+
+  constructor({ url, schema = "bradk", poolSize = 10, takeoverMs = 10_000 }: PostgresStoreOptions) {
+    const refuse = (problem: string) => new BradkError("invalid_config", problem);
+    if (!/^(?!pg_)[a-z_][a-z\d_]{0,49}$/.test(schema)) {
+      const fix = "Use up to 50 lower-case letters, digits and underscores, not starting with a digit or pg_.";
+      throw refuse(`${JSON.stringify(schema)} cannot be the Postgres schema. ${fix}`);
+    }
+    if (!Number.isInteger(poolSize) || poolSize < 1)
+      throw refuse(`poolSize is ${poolSize}. Give a whole number above 0.`);
+    if (!(takeoverMs >= 500 && takeoverMs <= 3_600_000))
+      throw refuse(`takeoverMs is ${takeoverMs}. Give 500 to 3600000.`);
+    this.#place = placeOf(url);
+    this.#options = { url, schema, poolSize, takeoverMs };
+    this.#notifications = new Notifications(schema);
+  }
+
+  get broadcast(): Broadcast {
+    return this.#notifications;
+  }
+
+  async open({ logger }: { logger: Logger }): Promise<void> {
+    if (this.#opened) return;
+    const replica = new Replica<Task>(this.#options, this.#notifications, logger);
+    await replica.open().catch((error) => Promise.reject(cannotOpen(this.#place, error)));
+    this.#opened = replica;
+  }
+
+  async close(): Promise<void> {
+    const replica = this.#opened;
+    this.#opened = undefined;
+    await replica?.close();
+  }
+
+  async ping(): Promise<void> {
+    await this.#replica.ping();
+  }
+
+  async insert(task: Task, { receipt, local }: WriteOptions = {}): Promise<void> {
+    const replica = this.#replica;
+    const home = local ? replica.heartbeat.id : undefined;
+    await replica.write((query) => replica.rows.insert(query, task, { receipt, home }));
+  }
+
+  async update(id: string, change: Change<Task>, { receipt, local }: WriteOptions = {}): Promise<Task | undefined> {
+    const replica = this.#replica;
+    const home = local ? replica.heartbeat.id : undefined;
+    return replica.write((query) => replica.rows.change(query, id, change, { receipt, home }));
+  }
+
+  async get(id: string): Promise<Task | undefined> {
+    return this.#replica.rows.get(id);
+  }
+
+  async list(query: TaskQuery): Promise<{ tasks: Task[]; total: number }> {
+    return this.#replica.rows.list(query);
+  }
+
+  async receipt(owner: string, messageId: string): Promise<(Receipt & { taskId: string }) | undefined> {
+    return this.#replica.rows.receipt(owner, messageId);
+  }
+
+  async due(now: number, limit: number): Promise<Task[]> {
+    return this.#replica.rows.due(now, limit);
+  }
+
+  async count(): Promise<{ submitted: number; working: number; waiting: number }> {
+    return this.#replica.rows.count();
+  }
+
+  async prune({
+    tasksBefore,
+    conversationsBefore,
+  }: {
+    tasksBefore: number;
+    conversationsBefore: number;
+  }): Promise<void> {
+    await prune(this.#replica.db, tasksBefore, conversationsBefore);
+  }
+
+  async work(handler: (lease: Lease<Task>) => Promise<void>, options: WorkOptions): Promise<void> {
+    await this.#replica.work(handler, options);
+  }
+
+  get #replica(): Replica<Task> {
+    if (!this.#opened) throw new BradkError("store_unavailable", "The task store is not open.");
+    return this.#opened;
+  }
+}

@@ -1,0 +1,94 @@
+import { BradkError } from "@bradk/core";
+import { PostgresSaver } from "@langchain/langgraph-checkpoint-postgres";
+import type { Database, Query } from "./database.js";
+import { LEASE_PASSED, TASK_ENDED } from "./errors.js";
+import { installJobs } from "./jobs.js";
+import { asPool } from "./lease-saver.js";
+
+/**
+ * Only ever append: `bradk_format` says how many of these a schema has had. The tables of pg-boss and of LangGraph are
+ * part of the format, so those packages are pinned, and an upgrade that changes their tables needs an entry here.
+ */
+const MIGRATIONS = [
+  `CREATE TABLE replicas (
+     id uuid PRIMARY KEY, session text NOT NULL, accepting boolean NOT NULL, seen_at timestamptz NOT NULL DEFAULT now(),
+     steady_since timestamptz NOT NULL DEFAULT now(), died_at timestamptz);
+
+   -- A conversation with a runnable task has one job in pg-boss. Its holder is the replica that took that job, its
+   -- token is the current lease, and task_id is the leased task until that ends.
+   CREATE TABLE conversations (
+     id text PRIMARY KEY, owner text NOT NULL, updated_at bigint NOT NULL, memory text,
+     job_id uuid, holder uuid REFERENCES replicas, token uuid, task_id text COLLATE "C");
+   CREATE INDEX conversations_held ON conversations (holder, (token IS NULL)) WHERE holder IS NOT NULL;
+   CREATE INDEX conversations_idle ON conversations ((memory IS NULL), updated_at);
+
+   CREATE TABLE tasks (
+     id text COLLATE "C" PRIMARY KEY, seq bigint GENERATED ALWAYS AS IDENTITY,
+     context_id text NOT NULL REFERENCES conversations, owner text NOT NULL, state text NOT NULL, ended boolean NOT NULL,
+     updated_at bigint NOT NULL, due_at bigint, home uuid, body text NOT NULL);
+   CREATE INDEX tasks_conversation ON tasks (context_id, ended, seq);
+   CREATE INDEX tasks_owner ON tasks (owner, updated_at, id);
+   CREATE INDEX tasks_open ON tasks (state) WHERE NOT ended;
+   CREATE INDEX tasks_ended ON tasks (updated_at) WHERE ended;
+   CREATE INDEX tasks_due ON tasks (due_at) WHERE due_at IS NOT NULL;
+
+   CREATE TABLE receipts (
+     owner text, message_id text, digest text NOT NULL,
+     task_id text COLLATE "C" NOT NULL REFERENCES tasks ON DELETE CASCADE, PRIMARY KEY (owner, message_id));
+   CREATE INDEX receipts_task ON receipts (task_id);
+   CREATE TABLE steps (task_id text COLLATE "C", key text, value text NOT NULL, PRIMARY KEY (task_id, key));
+   CREATE TABLE probe (value text NOT NULL);
+
+   -- Fails the transaction unless the lease is current. The row lock keeps it current until the commit.
+   CREATE FUNCTION fence(conversation text, lease uuid, while_open boolean) RETURNS void LANGUAGE plpgsql AS $$
+   DECLARE task text;
+   BEGIN
+     SELECT task_id INTO task FROM conversations WHERE id = conversation AND token = lease FOR NO KEY UPDATE;
+     IF NOT FOUND THEN RAISE 'the lease has passed on' USING ERRCODE = '${LEASE_PASSED}'; END IF;
+     IF while_open AND task IS NULL THEN RAISE 'the task has ended' USING ERRCODE = '${TASK_ENDED}'; END IF;
+   END $$;`,
+];
+
+const MIGRATION_TIMEOUT_MS = 60_000;
+
+/** Brings the schema up to date. Replicas that start together take turns; one that is up to date changes nothing. */
+export async function migrate(db: Database): Promise<void> {
+  const { schema, takeoverMs } = db.options;
+  if ((await versionOf(db.query, schema)) === MIGRATIONS.length) return;
+  const client = await db.connect(MIGRATION_TIMEOUT_MS);
+  const query: Query = async (sql, values) => (await client.query(sql, values)).rows;
+  try {
+    // The lock ends with the session, and the session ends if this process freezes.
+    await query(`SET statement_timeout = 0; SET idle_session_timeout = ${Math.ceil(Math.max(takeoverMs, 10_000))}`);
+    await query("SELECT pg_advisory_lock(hashtextextended($1, 0))", [`bradk ${schema}`]);
+    const version = await versionOf(query, schema);
+    if (version === MIGRATIONS.length) return;
+    if (version === undefined) {
+      await query(`CREATE SCHEMA IF NOT EXISTS "${schema}"; CREATE TABLE bradk_format AS SELECT 0 AS version`);
+    }
+    // These two commit by themselves, and go on where an earlier try stopped.
+    await installJobs(query, schema);
+    await new PostgresSaver(asPool(query), undefined, { schema }).setup();
+    await query(`${MIGRATIONS.slice(version).join("\n")} UPDATE bradk_format SET version = ${MIGRATIONS.length}`);
+  } finally {
+    await client.end();
+  }
+}
+
+/** The schema's format, or undefined if it is new. It only reads, and throws for one that must not be touched. */
+async function versionOf(query: Query, schema: string): Promise<number | undefined> {
+  const refuse = (problem: string, fix: string) =>
+    new BradkError("store_incompatible", `The Postgres schema "${schema}" ${problem}. It was left untouched. ${fix}`);
+  const sql = "SELECT tablename AS name FROM pg_tables WHERE schemaname = $1";
+  const tables = await query<{ name: string }>(sql, [schema]);
+  if (tables.length === 0) return undefined;
+  if (!tables.some(({ name }) => name === "bradk_format")) {
+    throw refuse("holds tables that are not bradk's", "Set persistence.schema to a schema of the agent's own.");
+  }
+  const [row] = await query<{ version: number }>(`SELECT version FROM "${schema}".bradk_format`);
+  if (row && row.version <= MIGRATIONS.length) return row.version;
+  throw refuse(
+    `has format ${row?.version}, and this @bradk/store-postgres knows up to ${MIGRATIONS.length}`,
+    "Upgrade the package, or use another schema.",
+  );
+}

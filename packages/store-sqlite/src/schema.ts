@@ -1,0 +1,70 @@
+import { BradkError } from "@bradk/core";
+import type Libsql from "libsql";
+
+/** "brdk", which marks the file as ours. */
+const APPLICATION_ID = 0x6272646b;
+
+/** Only ever append: a file's `user_version` is how many of these it has had. */
+const MIGRATIONS = [
+  `CREATE TABLE conversations (id TEXT PRIMARY KEY, owner TEXT NOT NULL, updated_at INTEGER NOT NULL) WITHOUT ROWID;
+   CREATE INDEX conversations_idle ON conversations (updated_at);
+   CREATE TABLE memories (context_id TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+   CREATE TABLE tasks (
+     seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, context_id TEXT NOT NULL, owner TEXT NOT NULL,
+     state TEXT NOT NULL, ended INTEGER NOT NULL, updated_at INTEGER NOT NULL, due_at INTEGER, body TEXT NOT NULL);
+   CREATE INDEX tasks_conversation ON tasks (context_id, ended);
+   CREATE INDEX tasks_owner ON tasks (owner, updated_at, id, state);
+   CREATE INDEX tasks_open ON tasks (state) WHERE ended = 0;
+   CREATE INDEX tasks_ended ON tasks (updated_at) WHERE ended = 1;
+   CREATE INDEX tasks_due ON tasks (due_at) WHERE due_at IS NOT NULL;
+
+   CREATE TABLE receipts (
+     owner TEXT NOT NULL, message_id TEXT NOT NULL, digest TEXT NOT NULL,
+     task_id TEXT NOT NULL REFERENCES tasks (id) ON DELETE CASCADE, PRIMARY KEY (owner, message_id)) WITHOUT ROWID;
+   CREATE INDEX receipts_task ON receipts (task_id);
+   CREATE TABLE steps (task_id TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (task_id, key));
+
+   CREATE TABLE checkpoints (
+     thread_id TEXT NOT NULL, ns TEXT NOT NULL, id TEXT NOT NULL, parent_id TEXT, checkpoint TEXT NOT NULL,
+     type TEXT NOT NULL, value BLOB NOT NULL, PRIMARY KEY (thread_id, ns, id));
+   CREATE TABLE channels (
+     thread_id TEXT NOT NULL, ns TEXT NOT NULL, channel TEXT NOT NULL, version TEXT NOT NULL,
+     type TEXT NOT NULL, value BLOB NOT NULL, PRIMARY KEY (thread_id, ns, channel, version));
+   CREATE TABLE writes (
+     thread_id TEXT NOT NULL, ns TEXT NOT NULL, checkpoint_id TEXT NOT NULL, task_id TEXT NOT NULL,
+     idx INTEGER NOT NULL, task_path TEXT NOT NULL, channel TEXT NOT NULL, type TEXT NOT NULL, value BLOB NOT NULL,
+     PRIMARY KEY (thread_id, ns, checkpoint_id, task_id, idx));
+
+   CREATE TABLE probe (id INTEGER PRIMARY KEY, value BLOB NOT NULL);`,
+];
+
+/** The file's format version. It only reads, and throws for a file that this release must not touch. */
+export function versionOf(db: Libsql.Database, path: string): number {
+  const sql = `SELECT user_version, application_id, (SELECT count(*) FROM sqlite_master)
+               FROM pragma_user_version, pragma_application_id`;
+  // The row is as selected.
+  const [[version, application, tables]] = db.prepare(sql).raw().all() as [[number, number, number]];
+  if (application !== APPLICATION_ID && tables > 0) throw notOurs(path);
+  if (version <= MIGRATIONS.length) return version;
+  throw new BradkError(
+    "store_incompatible",
+    `${path} has format ${version}, and this @bradk/store-sqlite knows up to ${MIGRATIONS.length}. ` +
+      "It was left untouched. Upgrade the package, or use another file.",
+  );
+}
+
+/** The error for a file that holds something else. */
+export function notOurs(path: string): BradkError {
+  return new BradkError(
+    "store_incompatible",
+    `${path} is not a bradk database. It was left untouched. Use another file.`,
+  );
+}
+
+/** Brings a file from `version` up to date, all at once or not at all. */
+export function migrate(db: Libsql.Database, version: number): void {
+  if (version === MIGRATIONS.length) return;
+  db.exec(`BEGIN IMMEDIATE; ${MIGRATIONS.slice(version).join("\n")}
+           PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${MIGRATIONS.length}; COMMIT`);
+}

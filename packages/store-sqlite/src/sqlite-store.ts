@@ -1,0 +1,164 @@
+import { resolve } from "node:path";
+import { BradkError } from "@bradk/core";
+import {
+  type Change,
+  isRunnable,
+  type Lease,
+  LocalQueue,
+  type Receipt,
+  type Store,
+  type StoredTask,
+  type TaskQuery,
+  type WorkOptions,
+  type WriteOptions,
+} from "@bradk/core/spi";
+import { Database } from "./database.js";
+import { SqliteSaver } from "./sqlite-saver.js";
+import { TaskRows } from "./task-rows.js";
+
+/** Options of `SqliteStore`. */
+export interface SqliteStoreOptions {
+  /** The database file, on a local disk. It and its folder are created if they are missing. */
+  path: string;
+}
+
+/** SQLite works on the event loop, so a large prune is done in parts. */
+const PRUNE_BATCH = 200;
+
+/**
+ * Keeps tasks, checkpoints and conversations in one SQLite file, for one process. A write has reached the disk when it
+ * resolves.
+ *
+ * @example new AgentApplication({ graph, store: new SqliteStore({ path: "./data/agent.db" }) });
+ */
+export class SqliteStore<Task extends StoredTask = StoredTask> implements Store<Task> {
+  readonly durable = true;
+  readonly #path: string;
+  readonly #leases = new Set<AbortController>();
+  #queue = new LocalQueue();
+  #opened: TaskRows<Task> | undefined;
+
+  constructor({ path }: SqliteStoreOptions) {
+    if (!path || path === ":memory:" || /^[a-z][a-z\d+]+:\/\//i.test(path)) {
+      throw new BradkError(
+        "invalid_config",
+        "SQLite needs the path of a file, such as ./data/agent.db, not a URL or :memory:.",
+      );
+    }
+    this.#path = resolve(path);
+  }
+
+  async open(): Promise<void> {
+    this.#opened ??= new TaskRows(new Database(this.#path));
+  }
+
+  async close(): Promise<void> {
+    this.#opened?.db.close();
+    this.#opened = undefined;
+    this.#queue = new LocalQueue();
+    for (const lease of this.#leases) lease.abort(new BradkError("lease_lost", "The task store was closed."));
+  }
+
+  async ping(): Promise<void> {
+    await this.#rows.db.probe();
+  }
+
+  async insert(task: Task, { receipt }: WriteOptions = {}): Promise<void> {
+    const rows = this.#rows;
+    await rows.db.write(() => rows.insert(task, receipt));
+    this.#offer(task);
+  }
+
+  async update(id: string, change: Change<Task>, { receipt }: WriteOptions = {}): Promise<Task | undefined> {
+    const rows = this.#rows;
+    const task = await rows.db.write(() => rows.change(id, change, { receipt }));
+    if (task) this.#offer(task);
+    return task;
+  }
+
+  async get(id: string): Promise<Task | undefined> {
+    return this.#rows.get(id);
+  }
+
+  async list(query: TaskQuery): Promise<{ tasks: Task[]; total: number }> {
+    return this.#rows.list(query);
+  }
+
+  async receipt(owner: string, messageId: string): Promise<(Receipt & { taskId: string }) | undefined> {
+    return this.#rows.receipt(owner, messageId);
+  }
+
+  async due(now: number, limit: number): Promise<Task[]> {
+    return this.#rows.due(now, limit);
+  }
+
+  async count(): Promise<{ submitted: number; working: number; waiting: number }> {
+    return this.#rows.count();
+  }
+
+  async prune({
+    tasksBefore,
+    conversationsBefore,
+  }: {
+    tasksBefore: number;
+    conversationsBefore: number;
+  }): Promise<void> {
+    const rows = this.#rows;
+    const part = () => rows.pruneTasks(tasksBefore, PRUNE_BATCH) + rows.pruneMemories(conversationsBefore, PRUNE_BATCH);
+    while ((await rows.db.write(part)) >= PRUNE_BATCH);
+  }
+
+  async work(handler: (lease: Lease<Task>) => Promise<void>, options: WorkOptions): Promise<void> {
+    const rows = this.#rows;
+    for (const contextId of rows.runnableConversations()) this.#queue.wake(contextId);
+    this.#queue.start(async (contextId) => {
+      const next = this.#opened === rows && rows.next(contextId);
+      if (!next) return false;
+      const lease = new AbortController();
+      const held = { signal: lease.signal, ended: false };
+      this.#leases.add(lease);
+      try {
+        await handler({ ...next, ...writesOf(rows, next.task.id, held), signal: lease.signal });
+      } finally {
+        held.ended = true;
+        this.#leases.delete(lease);
+      }
+      return true;
+    }, options);
+  }
+
+  get #rows(): TaskRows<Task> {
+    if (!this.#opened) throw new BradkError("store_unavailable", "The task store is not open.");
+    return this.#opened;
+  }
+
+  #offer({ state, contextId }: Task): void {
+    if (isRunnable(state)) this.#queue.wake(contextId);
+  }
+}
+
+function writesOf<Task extends StoredTask>(
+  rows: TaskRows<Task>,
+  id: string,
+  held: { signal: AbortSignal; ended: boolean },
+): Pick<Lease<Task>, "checkpointer" | "saveStep" | "update"> {
+  const lost = () => new BradkError("lease_lost", "The task has ended, or is no longer run here.");
+  const write = async <T>(work: () => T): Promise<T> => {
+    if (held.ended || held.signal.aborted) throw lost();
+    return rows.db.write(work);
+  };
+  const whileOpen = (work: () => void) =>
+    write(() => {
+      if (!rows.isOpen(id)) throw lost();
+      work();
+    });
+  return {
+    checkpointer: new SqliteSaver(rows.db, whileOpen),
+    saveStep: (key, value) => whileOpen(() => rows.saveStep(id, key, value)),
+    update: async (change, options) => {
+      const task = await write(() => rows.change(id, change, options ?? {}));
+      if (!task) throw lost();
+      return task;
+    },
+  };
+}

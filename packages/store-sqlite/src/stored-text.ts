@@ -1,0 +1,5 @@
+/** Text as a column holds it. SQLite cuts at a NUL and UTF-8 has no lone surrogates, so these are escaped as in JSON. */
+export const toColumn = (text: string): string => JSON.stringify(text).slice(1, -1);
+
+/** The text that `toColumn` was given. */
+export const fromColumn = (column: string): string => JSON.parse(`"${column}"`);
