@@ -68,7 +68,9 @@ const RUN_ENDERS: readonly ErrorCode[] = ["canceled", "budget_exceeded", "depth_
 
 /** Whether `error` pauses or ends the whole run. Code that catches errors must rethrow these untouched. */
 export function isControlFlow(error: unknown): boolean {
-  return isGraphBubbleUp(error) || (BradkError.is(error) && RUN_ENDERS.includes(error.code));
+  return (
+    (error instanceof Error && isGraphBubbleUp(error)) || (BradkError.is(error) && RUN_ENDERS.includes(error.code))
+  );
 }
 
 /** The message of anything that was thrown. */

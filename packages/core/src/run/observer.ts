@@ -12,6 +12,7 @@ import type { Run } from "./run.js";
 type Metadata = Record<string, unknown> | undefined;
 type Start = Pick<ActivityEvent, "type" | "id" | "parentId" | "name" | "input" | "provider">;
 
+const isPause = (error: unknown) => error instanceof Error && isGraphBubbleUp(error);
 const now = () => performance.timeOrigin + performance.now();
 const count = (value: unknown) => (typeof value === "number" && value > 0 && Number.isFinite(value) ? value : 0);
 
@@ -64,7 +65,7 @@ export class Observer extends BaseCallbackHandler {
   }
 
   fail(id: string, error: unknown): void {
-    this.finish(id, isGraphBubbleUp(error) ? { paused: true } : { error: messageOf(error) });
+    this.finish(id, isPause(error) ? { paused: true } : { error: messageOf(error) });
   }
 
   /** Ends, innermost first, whatever the end of the run cut short. */
@@ -141,7 +142,7 @@ export class Observer extends BaseCallbackHandler {
 
   override handleToolError(error: unknown, id: string): void {
     // A tool that paused starts again after the reply, and is still one call.
-    if (isGraphBubbleUp(error)) this.#run.countToolCall(-1);
+    if (isPause(error)) this.#run.countToolCall(-1);
     this.fail(id, error);
   }
 
