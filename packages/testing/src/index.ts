@@ -1,6 +1,23 @@
 export { RpcError } from "./client/json-rpc.js";
 export type { TaskState, TaskView } from "./client/task-view.js";
 export { type MessageInput, type SendOptions, TestClient, type TestClientOptions } from "./client/test-client.js";
+export { type MockAgent, startMockAgent } from "./mock-agent/mock-agent.js";
+export type {
+  MockAgentMessage,
+  MockAgentOptions,
+  MockAgentRequest,
+  MockAgentScript,
+  MockAgentState,
+  MockAgentStep,
+} from "./mock-agent/script.js";
+export {
+  type MockMcpCall,
+  type MockMcpServer,
+  type MockMcpServerOptions,
+  type MockMcpTool,
+  type MockMcpTools,
+  startMockMcpServer,
+} from "./mock-mcp/mock-mcp-server.js";
 export type { ModelMessage, ModelReply, ModelRequest, ModelScript, ModelUsage, ScriptOptions } from "./model/script.js";
 export { ScriptedModel } from "./model/scripted-model.js";
 export { type ModelServer, type ModelServerOptions, startModelServer } from "./model-server/model-server.js";
