@@ -94,14 +94,75 @@ importers:
         specifier: 'catalog:'
         version: 4.1.12(@opentelemetry/api@1.10.0)(@types/node@20.19.43)(vite@8.4.5(@types/node@20.19.43)(esbuild@0.28.2)(tsx@4.23.16)(yaml@2.9.1))
 
+  apps/rng-agent:
+    dependencies:
+      '@bradk/a2a-server':
+        specifier: workspace:^
+        version: link:../../packages/a2a-server
+      '@bradk/core':
+        specifier: workspace:^
+        version: link:../../packages/core
+      '@bradk/llm':
+        specifier: workspace:^
+        version: link:../../packages/llm
+      '@bradk/mcp-bridge':
+        specifier: workspace:^
+        version: link:../../packages/mcp-bridge
+      '@bradk/prebuilt':
+        specifier: workspace:^
+        version: link:../../packages/prebuilt
+      '@langchain/anthropic':
+        specifier: 'catalog:'
+        version: 1.6.6(@langchain/core@1.5.1(@opentelemetry/api@1.10.0)(openai@6.49.0(zod@4.6.7)))
+      '@langchain/core':
+        specifier: 'catalog:'
+        version: 1.5.1(@opentelemetry/api@1.10.0)(openai@6.49.0(zod@4.6.7))
+      '@langchain/deepseek':
+        specifier: 'catalog:'
+        version: 1.1.13(@langchain/core@1.5.1(@opentelemetry/api@1.10.0)(openai@6.49.0(zod@4.6.7)))
+      '@langchain/google-genai':
+        specifier: 'catalog:'
+        version: 2.3.7(@langchain/core@1.5.1(@opentelemetry/api@1.10.0)(openai@6.49.0(zod@4.6.7)))
+      '@langchain/langgraph':
+        specifier: 'catalog:'
+        version: 1.7.5(@langchain/core@1.5.1(@opentelemetry/api@1.10.0)(openai@6.49.0(zod@4.6.7)))(zod@4.6.7)
+      '@langchain/ollama':
+        specifier: 'catalog:'
+        version: 1.3.1(@langchain/core@1.5.1(@opentelemetry/api@1.10.0)(openai@6.49.0(zod@4.6.7)))
+      '@langchain/openai':
+        specifier: 'catalog:'
+        version: 1.5.8(@langchain/core@1.5.1(@opentelemetry/api@1.10.0)(openai@6.49.0(zod@4.6.7)))
+      zod:
+        specifier: 'catalog:'
+        version: 4.6.7
+    devDependencies:
+      '@a2a-js/sdk':
+        specifier: 'catalog:'
+        version: 1.3.0(express@5.3.0)(pg@8.23.1)
+      '@bradk/testing':
+        specifier: workspace:^
+        version: link:../../packages/testing
+      '@modelcontextprotocol/sdk':
+        specifier: 'catalog:'
+        version: 1.32.3(@cfworker/json-schema@4.1.8)(zod@4.6.7)
+      '@types/node':
+        specifier: 'catalog:'
+        version: 20.19.43
+      tsx:
+        specifier: 'catalog:'
+        version: 4.23.16
+      typescript:
+        specifier: 'catalog:'
+        version: 7.1.2
+      vitest:
+        specifier: 'catalog:'
+        version: 4.1.12(@opentelemetry/api@1.10.0)(@types/node@20.19.43)(vite@8.4.5(@types/node@20.19.43)(esbuild@0.28.2)(tsx@4.23.16)(yaml@2.9.1))
+
   packages/a2a-client:
     dependencies:
       '@a2a-js/sdk':
         specifier: 'catalog:'
         version: 1.3.0(express@5.3.0)(pg@8.23.1)
-      eventsource-parser:
-        specifier: ^3.0.0
-        version: 3.1.1
       undici:
         specifier: ^6.21.0
         version: 6.29.2

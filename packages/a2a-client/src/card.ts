@@ -1,0 +1,125 @@
+import { type AgentCard, BradkError } from "@bradk/core";
+import { TEAM_EXTENSION } from "@bradk/core/spi";
+import { z } from "zod";
+
+/** An agent's card, and how to talk to it. */
+export interface Discovery {
+  card: AgentCard;
+  /** Always on the configured origin. */
+  endpoint: URL;
+  binding: "JSONRPC" | "HTTP+JSON";
+  version: "0.3" | "1.0";
+  tenant: string;
+  streaming: boolean;
+  /** Whether it declares the team extension, and so joins a resent message to its first run. */
+  team: boolean;
+}
+
+const camelCase = (key: string) => key.replace(/_([a-z])/g, (_, letter: string) => letter.toUpperCase());
+const withCamelKeys = (value: unknown) =>
+  typeof value === "object" && value !== null
+    ? Object.fromEntries(Object.entries(value).map(([key, field]) => [camelCase(key), field]))
+    : value;
+
+// Only the name is demanded: cards in the wild get every other field wrong in some way.
+const text = z.string().catch("");
+const listOf = <Item extends z.ZodType>(item: Item) => z.array(z.preprocess(withCamelKeys, item)).catch([]);
+const offers = listOf(
+  z.object({ url: text, protocolBinding: text, transport: text, protocolVersion: text, tenant: text }),
+);
+const skill = z.looseObject({
+  id: text,
+  name: text,
+  description: text,
+  tags: z.array(z.string()).catch([]),
+  examples: z.array(z.string()).optional().catch(undefined),
+});
+const cardSchema = z.preprocess(
+  withCamelKeys,
+  z.looseObject({ name: z.string().trim().min(1), description: text, skills: listOf(skill) }),
+);
+const routing = z.object({
+  url: text,
+  preferredTransport: text,
+  protocolVersion: text,
+  supportedInterfaces: offers,
+  additionalInterfaces: offers,
+  capabilities: z
+    .object({ streaming: z.boolean().catch(false), extensions: listOf(z.object({ uri: text })) })
+    .catch({ streaming: false, extensions: [] }),
+});
+
+function interfacesOf(card: z.output<typeof routing>) {
+  const main = {
+    url: card.url,
+    protocolBinding: card.preferredTransport,
+    transport: "",
+    protocolVersion: "",
+    tenant: "",
+  };
+  const older = card.url || card.supportedInterfaces.length === 0 ? [main, ...card.additionalInterfaces] : [];
+  const read = (unlabelled: string) => (offer: typeof main) => ({
+    url: offer.url,
+    tenant: offer.tenant,
+    binding: (offer.protocolBinding || offer.transport || "JSONRPC").toUpperCase().replace("JSON-RPC", "JSONRPC"),
+    // The Python kit labels 1.0 as "2.0", so whatever is not 0.x is taken for 1.0.
+    version: /^v?0/.test(offer.protocolVersion || unlabelled) ? ("0.3" as const) : ("1.0" as const),
+  });
+  return [...card.supportedInterfaces.map(read("1.0")), ...older.map(read(card.protocolVersion || "0.3"))];
+}
+
+const withoutSlash = (path: string) => path.replace(/\/+$/, "");
+
+function endpointOf(base: URL, named: string): URL {
+  const endpoint = new URL(base);
+  const absolute = /^[\w.-]+:\d/.test(named) ? `http://${named}` : named;
+  if (!named || !URL.canParse(absolute, base.href)) return endpoint;
+  const { origin, pathname, search } = new URL(absolute, base);
+  // An agent behind a gateway's prefix names its own root, and knows nothing of the prefix.
+  if (pathname !== "/" || origin === base.origin) endpoint.pathname = pathname;
+  endpoint.search ||= search;
+  return endpoint;
+}
+
+function discoveryOf(card: AgentCard, base: URL): Discovery {
+  const fields = routing.parse(card);
+  const offered = interfacesOf(fields);
+  for (const binding of ["JSONRPC", "HTTP+JSON"] as const) {
+    const usable = offered.filter((offer) => offer.binding === binding);
+    const offer = usable.find(({ version }) => version === "1.0") ?? usable[0];
+    if (!offer) continue;
+    const { streaming, extensions } = fields.capabilities;
+    const team = extensions.some(({ uri }) => uri === TEAM_EXTENSION);
+    const { version, tenant } = offer;
+    return { card, endpoint: endpointOf(base, offer.url), binding, version, tenant, streaming, team };
+  }
+  throw new BradkError("unsupported", `${card.name} offers neither JSON-RPC nor HTTP+JSON. Turn one of them on there.`);
+}
+
+const CARD_FILE = /(\/\.well-known)?\/[^/]+\.json$/;
+
+/** Finds the card of the agent at `url`, which may also be the card's own address. */
+export async function discover(url: URL, get: typeof fetch): Promise<Discovery> {
+  const isCard = CARD_FILE.test(url.pathname);
+  const base = new URL(url);
+  base.pathname = url.pathname.replace(CARD_FILE, "/");
+  const prefix = withoutSlash(base.pathname);
+  const under = (path: string) => ["agent-card.json", "agent.json"].map((file) => `${path}/.well-known/${file}`);
+  const own = isCard ? [url.pathname] : under(prefix);
+  let problem = "";
+  for (const path of [...own, ...(prefix && !isCard ? under("") : [])]) {
+    const address = new URL(url);
+    address.pathname = path;
+    const response = await get(address, { headers: { accept: "application/json", "a2a-version": "1.0" } });
+    const card = response.ok ? cardSchema.safeParse(await response.json().catch(() => undefined)).data : undefined;
+    if (!card) {
+      problem ||= response.ok ? "what it serves is not a card with a name" : `HTTP ${response.status}`;
+      continue;
+    }
+    const found = discoveryOf(card, base);
+    // The card at the root may be another agent's, unless it names the configured path.
+    const names = () => interfacesOf(routing.parse(card)).some((offer) => withoutSlash(offer.url).endsWith(prefix));
+    if (own.includes(path) || names()) return found;
+  }
+  throw new BradkError("invalid_card", `There is no agent card at ${url.origin} (${problem}). Check the url.`);
+}

@@ -1,0 +1,39 @@
+import { BradkError, type Connector } from "@bradk/core";
+import type { A2AConnection } from "./connection.js";
+
+/** Options of `connectA2A`. */
+export interface ConnectA2AOptions {
+  /** Sent with every request. */
+  headers?: Record<string, string>;
+  /** How long the agent may go without any sign of life. The default is 60 s. */
+  timeoutMs?: number;
+  /** Gives up reading the card. It says nothing about the connection once that is made. */
+  signal?: AbortSignal;
+}
+
+/**
+ * Reads the card of the agent at `url`, in one attempt, and returns a connection to it.
+ *
+ * @example
+ * const agent = await connectA2A("http://localhost:9900");
+ * for await (const update of agent.send({ parts: [{ kind: "text", text: "Hello" }] })) console.log(update.text);
+ */
+export async function connectA2A(url: string, options: ConnectA2AOptions = {}): Promise<A2AConnection> {
+  const { headers = {}, timeoutMs = 60_000, signal } = options;
+  if (!URL.canParse(url) || !/^https?:$/.test(new URL(url).protocol)) {
+    throw new BradkError("invalid_input", "An agent's address is an http or https URL, such as http://localhost:9900.");
+  }
+  if (!(timeoutMs > 0)) throw new BradkError("invalid_input", "timeoutMs must be a number above 0.");
+  // An agent that calls no other does not pay for loading the SDK.
+  const { openConnection } = await import("./connection.js");
+  return openConnection(new URL(url), { headers, timeoutMs }, signal);
+}
+
+/**
+ * Lets `AgentConfig` reach the remote agents that speak A2A.
+ *
+ * @example const config = await AgentConfig.load({ connectors: [a2aConnector] });
+ */
+export const a2aConnector: Connector = {
+  a2aAgent: ({ url, headers, timeout }, { signal }) => connectA2A(url, { headers, timeoutMs: timeout * 1000, signal }),
+};

@@ -1,0 +1,124 @@
+import { type Message, type StreamResponse, type Task, TaskState, type TaskStatus } from "@a2a-js/sdk";
+import { type RemoteUpdate, reportFromWire, textOf } from "@bradk/core/spi";
+import { Answer } from "./answer.js";
+import type { Discovery } from "./card.js";
+import type { A2AUpdate } from "./connection.js";
+import { fromWireParts } from "./parts.js";
+
+const STATES: Partial<Record<TaskState, RemoteUpdate["state"]>> = {
+  [TaskState.TASK_STATE_COMPLETED]: "completed",
+  [TaskState.TASK_STATE_FAILED]: "failed",
+  [TaskState.TASK_STATE_CANCELED]: "canceled",
+  [TaskState.TASK_STATE_REJECTED]: "rejected",
+  [TaskState.TASK_STATE_INPUT_REQUIRED]: "input-required",
+  [TaskState.TASK_STATE_AUTH_REQUIRED]: "auth-required",
+};
+
+/** A status as one of our states. Submitted, and any that is unknown, count as working. */
+export function stateOf(status: TaskStatus | undefined): RemoteUpdate["state"] {
+  return (status && STATES[status.state]) ?? "working";
+}
+
+/** Whether the task waits for a reply. */
+export function isWaiting(status: TaskStatus | undefined): boolean {
+  return stateOf(status) === "input-required" || stateOf(status) === "auth-required";
+}
+
+type Metadata = Record<string, unknown> | undefined;
+
+/** Turns the events and snapshots of one task into updates. */
+export class TaskReader {
+  taskId: string | undefined;
+  /** The id of the message in the latest status. */
+  statusMessageId: string | undefined;
+  /** Whether the latest event was an artifact that does not say more is to come. */
+  endsWithArtifact = false;
+  #contextId: string | undefined;
+  #progress = "";
+  #sawUsage = false;
+  #liveLength = 0;
+  readonly #answer = new Answer();
+
+  constructor(
+    private readonly agent: Discovery,
+    private readonly live = false,
+  ) {}
+
+  read(event: NonNullable<StreamResponse["payload"]>): A2AUpdate {
+    this.endsWithArtifact = false;
+    if (event.$case === "task") return this.snapshot(event.value);
+    this.#contextId = event.value.contextId || this.#contextId;
+    if (event.$case === "message") return this.#message(event.value);
+    this.taskId ||= event.value.taskId || undefined;
+    if (event.$case === "statusUpdate") {
+      const { status, metadata } = event.value;
+      return this.#update(stateOf(status), status?.message, metadata);
+    }
+    const { artifact, append, lastChunk, metadata } = event.value;
+    const added = artifact && this.#answer.add(artifact, append);
+    this.endsWithArtifact = lastChunk || !append;
+    return { ...this.#update("working", undefined, metadata), ...this.#chunk(added) };
+  }
+
+  /** `aside` is for a snapshot taken while a stream is open, whose chunks may not all have arrived. */
+  snapshot(task: Task, aside = false): A2AUpdate {
+    this.taskId ||= task.id || undefined;
+    this.#contextId = task.contextId || this.#contextId;
+    const state = !aside && this.#isPythonAnswer(task) ? "completed" : stateOf(task.status);
+    const takesArtifacts = task.artifacts.length > 0 && !(aside && state === "working");
+    if (takesArtifacts) this.#answer.replace(task.artifacts);
+    const [progress, sawUsage] = [this.#progress, this.#sawUsage];
+    const update = this.#update(state, task.status?.message, task.metadata);
+    // Servers copy their events' metadata into the task, so `usage` here may have been counted already.
+    if (sawUsage || state === "working") update.usage = undefined;
+    this.#sawUsage = sawUsage;
+    if (state !== "working") return update;
+    if (update.text === progress) update.text = undefined;
+    return takesArtifacts ? { ...update, ...this.#chunk() } : update;
+  }
+
+  /** The last update of a task whose stream gave no last status. */
+  end(state: "completed" | "failed"): A2AUpdate {
+    return this.#update(state, undefined, undefined);
+  }
+
+  /** The Python kit's 0.3 releases leave an answered task `working` for ever. Their usage field gives them away. */
+  #isPythonAnswer({ status, artifacts, metadata }: Task): boolean {
+    if (this.agent.team || this.agent.version !== "0.3" || stateOf(status) !== "working") return false;
+    return artifacts.length > 0 && typeof metadata?.usage?.inference_time === "number" && !metadata.usage_total;
+  }
+
+  #message(message: Message): A2AUpdate {
+    // Inside a task a message is a remark; with no task it is the whole answer.
+    return this.#update(this.taskId ? "working" : "completed", message, undefined);
+  }
+
+  #chunk(added?: string): Pick<A2AUpdate, "chunk"> {
+    if (!this.live) return {};
+    const chunk =
+      added === undefined ? { text: this.#answer.text, offset: 0 } : { text: added, offset: this.#liveLength };
+    this.#liveLength = chunk.offset + chunk.text.length;
+    return { chunk };
+  }
+
+  #update(state: RemoteUpdate["state"], message: Message | undefined, outer: Metadata): A2AUpdate {
+    const metadata: Metadata = { ...outer, ...message?.metadata };
+    const { question, needs, errorCode, ...spent } = reportFromWire(this.agent.card.name, metadata);
+    this.#sawUsage ||= spent.usage !== undefined;
+    this.statusMessageId = message?.messageId;
+    const said = fromWireParts(message?.parts);
+    const update = { taskId: this.taskId, contextId: this.#contextId, state, ...spent };
+    if (state === "working") {
+      const text = metadata.usage_only === true ? undefined : textOf(said) || undefined;
+      this.#progress = text ?? this.#progress;
+      return { ...update, text, needs };
+    }
+    const answered = state === "completed" && !this.#answer.isEmpty;
+    const asks = state === "input-required" || state === "auth-required";
+    const parts = answered ? this.#answer.parts : said.filter((part) => part.kind !== "text");
+    let text = answered ? this.#answer.text : textOf(said);
+    if (asks) text ||= this.#answer.text;
+    if (state !== "completed") text ||= `${this.agent.card.name} left its task ${state}, and gave no reason.`;
+    return { ...update, text, ...(parts.length > 0 && { parts }), ...(asks ? { question } : { errorCode }) };
+  }
+}

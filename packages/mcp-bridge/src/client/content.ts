@@ -1,0 +1,107 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Part } from "@bradk/core";
+import { z } from "zod";
+
+const optionalText = z
+  .string()
+  .nullish()
+  .transform((text) => text ?? undefined);
+
+/** A resource's content, as `resources/read` and an embedded resource hold it. */
+export const resourceContent = z.object({
+  uri: z.string(),
+  mimeType: optionalText,
+  text: optionalText,
+  blob: optionalText,
+});
+
+const knownBlock = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("text"), text: z.string() }),
+  z.object({ type: z.enum(["image", "audio"]), data: z.string(), mimeType: optionalText }),
+  z.object({ type: z.literal("resource"), resource: resourceContent }),
+  z.object({
+    type: z.literal("resource_link"),
+    uri: z.string(),
+    name: optionalText,
+    description: optionalText,
+    mimeType: optionalText,
+  }),
+]);
+
+/** A block of a result or prompt. One of a kind that MCP adds later is kept as its JSON. */
+export const contentBlock = z
+  .unknown()
+  .transform(
+    (raw): z.output<typeof knownBlock> =>
+      knownBlock.safeParse(raw).data ?? { type: "text", text: JSON.stringify(raw) ?? "" },
+  );
+type Block = z.output<typeof contentBlock>;
+
+/** The result of `tools/call`. */
+export const toolResult = z.object({
+  content: z
+    .array(contentBlock)
+    .nullish()
+    .transform((blocks) => blocks ?? []),
+  structuredContent: z.unknown().optional(),
+  isError: z.boolean().nullish(),
+  _meta: z.record(z.string(), z.unknown()).nullish(),
+});
+
+/** A parsed result of `tools/call`. */
+export type ToolResult = z.output<typeof toolResult>;
+
+const TEXTUAL = /^text\/|[/+](json|xml|yaml|csv|javascript)\b/i;
+
+/** A resource as a part: text where it is text, even if it came as a blob. */
+export function resourcePart({ uri, mimeType, text, blob = "" }: z.output<typeof resourceContent>): Part {
+  const about = { mediaType: mimeType, metadata: { uri } };
+  const readable = text ?? (TEXTUAL.test(mimeType ?? "") ? Buffer.from(blob, "base64").toString() : undefined);
+  return readable === undefined ? { kind: "file", bytes: blob, ...about } : { kind: "text", text: readable, ...about };
+}
+
+/** A block as a part. */
+export function partOf(block: Block): Part {
+  if (block.type === "text") return { kind: "text", text: block.text };
+  if (block.type === "resource") return resourcePart(block.resource);
+  if (block.type === "resource_link")
+    return { kind: "file", url: block.uri, filename: block.name, mediaType: block.mimeType };
+  return { kind: "file", bytes: block.data, mediaType: block.mimeType };
+}
+
+const binary = (mimeType: string | undefined, base64: string) =>
+  `${mimeType ?? "unknown type"}, ${Buffer.byteLength(base64, "base64")} bytes, not shown`;
+
+/** A block as text. Most providers take nothing else in a tool's result, and base64 only burns tokens. */
+export function describe(block: Block): string {
+  if (block.type === "text") return block.text;
+  if (block.type === "resource_link") {
+    const about = [block.name, block.mimeType, block.description].filter(Boolean).join(", ");
+    return `[Link to ${block.uri}${about && `: ${about}`}]`;
+  }
+  if (block.type !== "resource")
+    return `[${block.type === "image" ? "Image" : "Audio"}: ${binary(block.mimeType, block.data)}]`;
+  const { uri, mimeType, blob = "" } = block.resource;
+  const part = resourcePart(block.resource);
+  return part.kind === "text" ? `[Resource ${uri}]\n${part.text}` : `[Resource ${uri}: ${binary(mimeType, blob)}]`;
+}
+
+/** Whether the text says all that the structured content does: as its JSON, or as Python's SDK wraps a value. */
+function repeats(text: string, structured: unknown): boolean {
+  if (isDeepStrictEqual(structured, { result: text })) return true;
+  try {
+    const value: unknown = JSON.parse(text);
+    return isDeepStrictEqual(structured, value) || isDeepStrictEqual(structured, { result: value });
+  } catch {
+    return false;
+  }
+}
+
+/** A whole result as the text that a model reads. It is never empty, which some providers refuse. */
+export function resultText({ content, structuredContent, isError }: ToolResult): string {
+  const lines = content.map(describe).filter((line) => line.trim());
+  if (structuredContent != null && !lines.some((line) => repeats(line, structuredContent))) {
+    lines.push(JSON.stringify(structuredContent));
+  }
+  return lines.join("\n") || (isError ? "The tool failed, and gave no reason." : "The tool ran, and returned nothing.");
+}

@@ -1,0 +1,149 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { BradkError } from "@bradk/core";
+import type { FetchLike } from "@modelcontextprotocol/sdk/shared/transport.js";
+import { type Dispatcher, request } from "undici";
+
+/** The most that one message from a server may hold. */
+export const MAX_MESSAGE_BYTES = 32 * 1024 * 1024;
+
+/** A request that got no answer. */
+export class Outage extends Error {
+  constructor(
+    message: string,
+    /** `unsent` and `session-lost` are sure not to have run. */
+    readonly kind: "unsent" | "session-lost" | "unknown",
+    readonly retryAfterMs = 0,
+  ) {
+    super(message);
+  }
+}
+
+/** An HTTP status that says the request itself is unwelcome. Its body is left out, since it may echo a key. */
+export class HttpRefusal extends Error {
+  constructor(readonly status: number) {
+    const fix = status === 401 || status === 403 ? "Check its headers in the config" : "Check its url";
+    super(`it answered HTTP ${status}. ${fix}`);
+  }
+}
+
+/** What the HTTP requests made for one MCP request need to know. */
+export interface CallScope {
+  headers: Record<string, string>;
+  /** Aborts once the request has failed, which frees its socket. */
+  signal: AbortSignal;
+  /** Whether giving up is kept from the server. */
+  silent: boolean;
+  /** Called for each piece of the response, comments included. */
+  onData(): void;
+  /** Called when the response's stream has ended, with or without the answer. */
+  onEnd(): void;
+  fail(error: Error): void;
+}
+
+/** The SDK's transports take no options for a single request, so these travel beside it. */
+export const callScope = new AsyncLocalStorage<CallScope | undefined>();
+
+const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
+
+function outageOf(error: unknown): Outage {
+  const first: unknown = error instanceof AggregateError ? error.errors[0] : error;
+  if (!(first instanceof Error)) return new Outage("the connection failed", "unknown");
+  const unsent =
+    ("syscall" in first && first.syscall === "connect") || ("code" in first && NEVER_CONNECTED.test(`${first.code}`));
+  return new Outage(first.message, unsent ? "unsent" : "unknown");
+}
+
+function failureOf({ statusCode: status, headers }: Dispatcher.ResponseData, inSession: boolean): Error {
+  // The specification says 404 for a session that is gone, and many servers say 400.
+  if (inSession && (status === 404 || status === 400)) return new Outage(`it answered HTTP ${status}`, "session-lost");
+  if (status < 500 && status !== 429) return new HttpRefusal(status);
+  const asked = `${headers["retry-after"]}`;
+  const waitMs = /^\d+$/.test(asked) ? Number(asked) * 1000 : Date.parse(asked) - Date.now();
+  // A proxy also says 503 when the server dies in the middle of a call.
+  return new Outage(`it answered HTTP ${status}`, status === 429 ? "unsent" : "unknown", waitMs || 0);
+}
+
+const EVENT_END = /\n\r?\n|\r\r/;
+
+function bodyOf({ body }: Dispatcher.ResponseData, isStream: boolean, onEnd: () => void, scope?: CallScope) {
+  const chunks: AsyncIterator<Buffer> = body[Symbol.asyncIterator]();
+  let held = 0;
+  let tail = "";
+  return new ReadableStream<Uint8Array>({
+    async pull(controller) {
+      const next = await chunks.next().catch((error) => {
+        if (!isStream) throw outageOf(error);
+        // An event stream that breaks is ended instead, so that the events before the break are still read.
+        return { done: true as const, value: undefined };
+      });
+      if (next.done) {
+        controller.close();
+        return onEnd();
+      }
+      scope?.onData();
+      const text = isStream ? tail + next.value.toString("latin1") : "";
+      tail = text.slice(-2);
+      held = EVENT_END.test(text) ? 0 : held + next.value.length;
+      if (held <= MAX_MESSAGE_BYTES) return controller.enqueue(next.value);
+      const error = new BradkError(
+        "tool_error",
+        `The MCP server's answer is over the limit of ${MAX_MESSAGE_BYTES / 2 ** 20} MiB.`,
+      );
+      body.destroy();
+      scope?.fail(error);
+      onEnd();
+      throw error;
+    },
+    cancel: () => void body.destroy(),
+  });
+}
+
+/** Options of `serverFetch`. */
+export interface FetchOptions {
+  headers: Record<string, string>;
+  /** Whether this request belongs to a session that the server may have forgotten. */
+  inSession(headers: Headers): boolean;
+  /** Called when the stream that carries the server's own notifications opens or ends. */
+  onListening(open: boolean): void;
+}
+
+/** The `fetch` for the SDK's transports. It has no time-out of its own, and leaves redirects to them. */
+export function serverFetch(options: FetchOptions): FetchLike {
+  return async (url, init = {}) => {
+    const scope = callScope.getStore();
+    const method = init.method === "POST" || init.method === "DELETE" ? init.method : "GET";
+    // A GET inside a call resumes its stream. 405 tells the SDK to stop trying.
+    if (method === "GET" && scope?.signal.aborted) return new Response(null, { status: 405 });
+    const headers = new Headers(options.headers);
+    for (const [name, value] of [...new Headers(scope?.headers), ...new Headers(init.headers)])
+      headers.set(name, value);
+    const fail = (error: Error): never => {
+      // Whatever stops a resume, the call itself did arrive.
+      if (method === "GET") scope?.fail(new Outage(error.message, "unknown"));
+      throw error;
+    };
+    const response = await request(url, {
+      method,
+      headers: Object.fromEntries(headers),
+      body: typeof init.body === "string" ? init.body : undefined,
+      signal: scope?.signal ?? init.signal,
+      // The defaults would cut any wait at 300 s, whatever the configured time-out.
+      headersTimeout: 0,
+      bodyTimeout: 0,
+    }).catch((error) => fail(outageOf(error)));
+    response.body.on("error", () => {}); // met again by whoever reads it
+    const { statusCode: status } = response;
+    const fields = Object.entries(response.headers).map(([name, value]): [string, string] => [name, `${value}`]);
+    if (status !== 200) {
+      void response.body.dump().catch(() => {});
+      if (status < 400 || (status === 405 && method !== "POST" && !scope))
+        return new Response(null, { status, headers: fields });
+      fail(failureOf(response, options.inSession(headers)));
+    }
+    const isStream = /^text\/event-stream/i.test(`${response.headers["content-type"]}`);
+    const listens = method === "GET" && !scope;
+    if (listens) options.onListening(true);
+    const onEnd = () => (listens ? options.onListening(false) : isStream && scope?.onEnd());
+    return new Response(bodyOf(response, isStream, onEnd, scope), { status, headers: fields });
+  };
+}

@@ -1,0 +1,64 @@
+import { BradkError, currentRun } from "@bradk/core";
+import { outboundHeaders } from "@bradk/core/spi";
+import { DynamicStructuredTool, type StructuredToolInterface } from "@langchain/core/tools";
+import type { Progress } from "@modelcontextprotocol/sdk/types.js";
+import { z } from "zod";
+import { partOf, resultText, toolResult } from "./content.js";
+import { type Link, traceOf } from "./link.js";
+import { portableSchema } from "./portable-schema.js";
+import type { Target } from "./session.js";
+
+/** An item of `tools/list`. */
+export const toolListing = z.object({
+  name: z.string().min(1),
+  title: z.string().catch(""),
+  description: z.string().catch(""),
+  inputSchema: z.unknown().optional(),
+  execution: z.object({ taskSupport: z.string() }).optional().catch(undefined),
+});
+
+/** Options for a request that the running task makes: its headers, and its signal with `signal` merged in. */
+export function onBehalfOfRun(entry: Target["entry"], signal?: AbortSignal) {
+  const signals = [signal, currentRun()?.signal].filter((candidate) => candidate !== undefined);
+  return { headers: outboundHeaders(entry), signal: signals.length > 1 ? AbortSignal.any(signals) : signals[0] };
+}
+
+function progressText(tool: string, { message, progress, total }: Progress): string | undefined {
+  // A bare count is a sign of life, and tells a person nothing.
+  return message ? `${tool}: ${message}` : total ? `${tool}: ${progress} of ${total}` : undefined;
+}
+
+/** One of a server's tools, ready to become a LangChain tool under any name. */
+export function offerOf(link: Link, entry: Target["entry"], listing: z.output<typeof toolListing>) {
+  const made = new Map<string, StructuredToolInterface>();
+  const make = (name: string) =>
+    new DynamicStructuredTool({
+      name,
+      description: listing.description || listing.title || listing.name,
+      schema: portableSchema(listing.inputSchema),
+      responseFormat: "content_and_artifact",
+      verboseParsingErrors: true,
+      async func(args: unknown, _callbacks, config) {
+        const run = currentRun();
+        const options = onBehalfOfRun(entry, config?.signal);
+        const onProgress = (progress: Progress) => {
+          const text = progressText(name, progress);
+          if (text) run?.status(text);
+        };
+        const params = { name: listing.name, arguments: args, _meta: traceOf(options.headers) };
+        const result = link.parse(toolResult, await link.request("tools/call", params, { ...options, onProgress }));
+        if (result.isError) throw new BradkError("tool_error", resultText(result));
+        const parts = result.content.map(partOf).filter((part) => part.kind !== "text");
+        if (result.structuredContent != null) parts.push({ kind: "data", data: result.structuredContent });
+        return [resultText(result), parts.length > 0 ? parts : undefined];
+      },
+    });
+  return {
+    name: listing.name,
+    as(name: string): StructuredToolInterface {
+      const tool = made.get(name) ?? make(name);
+      made.set(name, tool);
+      return tool;
+    },
+  };
+}

@@ -1,0 +1,2 @@
+export { mcpConnector } from "./client/connector.js";
+export { handleMcpRequest } from "./server/handle-request.js";

@@ -1,0 +1,126 @@
+import { randomUUID } from "node:crypto";
+import type { ServerResponse } from "node:http";
+import { BradkError, type Part } from "@bradk/core";
+import { type AgentEndpoint, digest, LONGEST_TIMER_MS, TEAM_EXTENSION } from "@bradk/core/spi";
+import type {
+  CallToolRequest,
+  CallToolResult,
+  RequestId,
+  ServerNotification,
+} from "@modelcontextprotocol/sdk/types.js";
+import { PARTS_KEY, wireParts } from "../agent-wire.js";
+import { refusalOf, resultOf, type Update } from "./result.js";
+import { callArguments } from "./tools.js";
+
+interface Request {
+  session: string | undefined;
+  requestId: RequestId;
+  response: ServerResponse;
+  signal: AbortSignal;
+  sendNotification(notification: ServerNotification): Promise<void>;
+}
+
+interface OpenCall {
+  messageId: string;
+  /** Set by a cancel, which may have come before there was a task to cancel. */
+  cancelAgain?: () => Promise<void>;
+}
+
+/** Shorter ids, which real clients hard-code, never count as resends. */
+const JOINABLE_ID_LENGTH = 16;
+
+/** The calls that this process is answering, by `requestKey`. */
+const openCalls = new Map<string, OpenCall>();
+
+/** Also the id of the request's message, unless the caller chose one, so that any replica can find its task. */
+const requestKey = (session: string, requestId: RequestId) => digest("mcp", session, requestId);
+
+/** Acts on `notifications/cancelled`. The endpoint is the sender's, so nobody cancels another caller's task. */
+export async function cancelRequest(endpoint: AgentEndpoint, session: string, requestId: RequestId): Promise<void> {
+  const key = requestKey(session, requestId);
+  const call = openCalls.get(key);
+  const cancel = () =>
+    endpoint.cancelMessage(call?.messageId ?? key).catch((err) => {
+      if (!BradkError.is(err, "not_cancelable")) endpoint.logger.warn({ err }, "An MCP call could not be cancelled.");
+    });
+  if (call) call.cancelAgain = cancel;
+  await cancel();
+}
+
+function messageOf({ arguments: args = {}, _meta = {} }: CallToolRequest["params"]) {
+  const { data, error } = callArguments.safeParse(args);
+  if (!data) throw new BradkError("invalid_input", `${error.issues[0]?.path.join(".")} ${error.issues[0]?.message}.`);
+  const { progressToken: _, [PARTS_KEY]: given, ...metadata } = _meta;
+  const parts: Part[] | undefined =
+    given === undefined ? [{ kind: "text", text: data.query }] : wireParts.safeParse(given).data;
+  if (!parts?.length)
+    throw new BradkError("invalid_input", `_meta["${PARTS_KEY}"] must list text, data or file parts.`);
+  if (given === undefined && !data.query.trim())
+    throw new BradkError("invalid_input", "query is empty. Say what you want.");
+  if (data.question_id) metadata.interrupt = { id: data.question_id };
+  const messageId = data.message_id && data.message_id.length >= JOINABLE_ID_LENGTH ? data.message_id : undefined;
+  return { parts, metadata, messageId, contextId: data.context_id, taskId: data.task_id };
+}
+
+/** Sends progress, and some while there is none: many clients give up on a call that reports nothing for a minute. */
+function progressFor(progressToken: RequestId | undefined, request: Request, keepAliveMs: number) {
+  let progress = 0;
+  const report = (update?: Update) => {
+    // Progress is dropped rather than queued for a caller who does not read it.
+    if (progressToken === undefined || request.response.writableNeedDrain) return;
+    const _meta = update && { ...update.metadata, task_id: update.taskId, context_id: update.contextId };
+    const params = { progressToken, progress: ++progress, message: update?.text || undefined, _meta };
+    request.sendNotification({ method: "notifications/progress", params }).catch(() => {}); // the caller has gone
+    timer.refresh();
+  };
+  const timer = setInterval(report, Math.min(keepAliveMs, LONGEST_TIMER_MS));
+  return { report, stop: () => clearInterval(timer) };
+}
+
+async function* updatesOf(
+  endpoint: AgentEndpoint,
+  message: ReturnType<typeof messageOf>,
+  call: OpenCall,
+  signal: AbortSignal,
+) {
+  try {
+    yield* endpoint.send({ ...message, messageId: call.messageId }, signal);
+  } catch (error) {
+    if (message.messageId || !BradkError.is(error, "duplicate_message")) throw error;
+    // A script that gives every request the same id means a new message all the same.
+    call.messageId = randomUUID();
+    yield* endpoint.send({ ...message, messageId: call.messageId }, signal);
+  }
+}
+
+/** The `call_agent` tool. */
+export async function callAgent(
+  endpoint: AgentEndpoint,
+  params: CallToolRequest["params"],
+  request: Request,
+): Promise<CallToolResult> {
+  const key = request.session ? requestKey(request.session, request.requestId) : randomUUID();
+  const call: OpenCall = { messageId: key };
+  const progress = progressFor(params._meta?.progressToken, request, endpoint.keepAliveMs);
+  openCalls.set(key, call);
+  try {
+    const message = messageOf(params);
+    const audience = { knowsContext: message.contextId !== undefined, isTeam: TEAM_EXTENSION in message.metadata };
+    call.messageId = message.messageId ?? key;
+    for await (const update of updatesOf(endpoint, message, call, request.signal)) {
+      const { cancelAgain } = call;
+      call.cancelAgain = undefined;
+      await cancelAgain?.();
+      if (update.state !== "working") return resultOf(update, audience);
+      progress.report(update);
+    }
+    return refusalOf("unavailable", "The agent stopped answering, and the task may still be running.");
+  } catch (err) {
+    if (BradkError.is(err)) return refusalOf(err.code, err.message);
+    if (!request.signal.aborted) endpoint.logger.error({ err }, "An MCP call failed.");
+    return refusalOf("internal", "The agent met an internal error. Its log has the details.");
+  } finally {
+    progress.stop();
+    if (openCalls.get(key) === call) openCalls.delete(key);
+  }
+}

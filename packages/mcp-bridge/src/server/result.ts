@@ -1,0 +1,63 @@
+import type { Part } from "@bradk/core";
+import type { AgentEndpoint } from "@bradk/core/spi";
+import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/sdk/types.js";
+import { CALL_TOOL, PARTS_KEY } from "../agent-wire.js";
+
+/** What an endpoint yields. */
+export type Update = ReturnType<AgentEndpoint["send"]> extends AsyncIterable<infer Item> ? Item : never;
+
+function blockOf(part: Part, index: number): ContentBlock {
+  if (part.kind === "text") return { type: "text", text: part.text };
+  if (part.kind === "data") return { type: "text", text: JSON.stringify(part.data ?? null) };
+  const { url, bytes = "", mediaType: mimeType, filename: name = `file-${index + 1}` } = part;
+  if (url !== undefined) return { type: "resource_link", uri: url, name, mimeType };
+  if (mimeType?.startsWith("image/")) return { type: "image", data: bytes, mimeType };
+  if (mimeType?.startsWith("audio/")) return { type: "audio", data: bytes, mimeType };
+  return { type: "resource", resource: { uri: `attachment:${encodeURIComponent(name)}`, mimeType, blob: bytes } };
+}
+
+/** What the caller has already, or can read. */
+export interface Audience {
+  knowsContext: boolean;
+  /** A bradk agent, which takes parts as they are. */
+  isTeam: boolean;
+}
+
+/** A task's last update as a tool result. The first block is the answer, the question or the reason, and no more. */
+export function resultOf(update: Update, { knowsContext, isTeam }: Audience): CallToolResult {
+  const { state, text = "", parts = [], taskId, contextId, metadata } = update;
+  const waits = state === "input-required" || state === "auth-required";
+  const how = `call ${CALL_TOOL} again with context_id ${JSON.stringify(contextId)}`;
+  const note = `[state: ${state}. To ${waits ? "answer" : "go on with this conversation"}, ${how}.]`;
+  const data = parts.flatMap((part) => (part.kind === "data" ? [part.data] : []));
+  return {
+    content: [
+      { type: "text", text },
+      ...(isTeam ? [] : parts.map(blockOf)),
+      ...(state === "completed" && knowsContext ? [] : [{ type: "text" as const, text: note }]),
+    ],
+    structuredContent: {
+      text,
+      state,
+      context_id: contextId,
+      task_id: taskId,
+      question: metadata.interrupt,
+      error: metadata.error,
+      usage: metadata.usage_total,
+      data: data.length > 0 && !isTeam ? data : undefined,
+    },
+    isError: !waits && state !== "completed",
+    _meta: { ...metadata, ...(isTeam && parts.length > 0 && { [PARTS_KEY]: parts }) },
+  };
+}
+
+/** The result for a message that was refused, or whose task could not be watched to its end. */
+export function refusalOf(code: string, text: string): CallToolResult {
+  const error = { code };
+  return {
+    content: [{ type: "text", text }],
+    structuredContent: { text, state: "failed", error },
+    isError: true,
+    _meta: { error },
+  };
+}

@@ -1,0 +1,80 @@
+import { randomUUID } from "node:crypto";
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { BradkError } from "@bradk/core";
+import { type AgentEndpoint, TEAM_EXTENSION } from "@bradk/core/spi";
+import { Server } from "@modelcontextprotocol/sdk/server/index.js";
+import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
+import {
+  CallToolRequestSchema,
+  CancelledNotificationSchema,
+  ErrorCode,
+  isInitializeRequest,
+  ListToolsRequestSchema,
+  McpError,
+} from "@modelcontextprotocol/sdk/types.js";
+import { AjvJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/ajv";
+import { z } from "zod";
+import { CALL_TOOL, CANCEL_METHOD, CARD_TOOL } from "../agent-wire.js";
+import { callAgent, cancelRequest } from "./call-agent.js";
+import { toolsOf } from "./tools.js";
+
+// Each request has a server of its own, and each server would otherwise build a validator.
+const jsonSchemaValidator = new AjvJsonSchemaValidator();
+const capabilities = { tools: {}, experimental: { [TEAM_EXTENSION]: {} } };
+const cancelTask = z.object({ method: z.literal(CANCEL_METHOD), params: z.unknown() });
+const cancelParams = z.object({ task_id: z.string().min(1) });
+
+function serverFor(endpoint: AgentEndpoint, session: string | undefined, response: ServerResponse): Server {
+  const { card, logger } = endpoint;
+  const info = { name: card.name, version: typeof card.version === "string" ? card.version : "0.0.0" };
+  const server = new Server(info, { capabilities, instructions: card.description || undefined, jsonSchemaValidator });
+  server.onerror = (err) => logger.debug({ err }, "An MCP request went wrong.");
+  server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: toolsOf(card) }));
+  server.setRequestHandler(CallToolRequestSchema, ({ params }, extra) => {
+    if (params.name === CALL_TOOL) return callAgent(endpoint, params, { ...extra, session, response });
+    if (params.name === CARD_TOOL)
+      return { content: [{ type: "text", text: JSON.stringify(card) }], structuredContent: card };
+    throw new McpError(ErrorCode.InvalidParams, `There is no such tool. The tools are ${CARD_TOOL} and ${CALL_TOOL}.`);
+  });
+  server.setRequestHandler(cancelTask, async ({ params }) => {
+    const taskId = cancelParams.safeParse(params).data?.task_id;
+    if (!taskId) throw new McpError(ErrorCode.InvalidParams, "task_id is missing. Give the id of the task to cancel.");
+    await endpoint.cancel(taskId).catch((err) => {
+      if (BradkError.is(err, "not_found") || BradkError.is(err, "not_cancelable")) return;
+      logger.error({ err }, "A task could not be cancelled.");
+      throw new McpError(ErrorCode.InternalError, "The task could not be cancelled. Try again.");
+    });
+    return {};
+  });
+  return server;
+}
+
+/** See `handleMcpRequest`. */
+export async function serve(
+  endpoint: AgentEndpoint,
+  request: IncomingMessage,
+  response: ServerResponse,
+  body: unknown,
+) {
+  // Nothing is kept for a session, so there is none to end and no stream to open for it.
+  if (request.method === "DELETE") return void response.writeHead(200).end();
+  if (request.method !== "POST") return void response.writeHead(405, { allow: "POST, DELETE" }).end();
+
+  // A session id only tells one client's request ids from another's, so any replica takes any id.
+  const session = request.headers["mcp-session-id"]?.toString() || undefined;
+  if (isInitializeRequest(body)) response.setHeader("mcp-session-id", randomUUID());
+
+  const server = serverFor(endpoint, session, response);
+  const cancels: Promise<void>[] = [];
+  server.setNotificationHandler(CancelledNotificationSchema, ({ params: { requestId } }) => {
+    if (session && requestId !== undefined) cancels.push(cancelRequest(endpoint, session, requestId));
+  });
+  const transport = new StreamableHTTPServerTransport({ keepAliveMs: endpoint.keepAliveMs });
+  // Closing aborts the handlers' signals: a caller who hangs up stops watching, and the task goes on.
+  response.once("close", () => void server.close());
+  await server.connect(transport);
+  if (response.destroyed) return server.close();
+  // With no body given, the transport would wait to read one that has been read already.
+  await transport.handleRequest(request, response, body ?? null);
+  await Promise.all(cancels);
+}
