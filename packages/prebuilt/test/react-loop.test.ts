@@ -46,6 +46,17 @@ describe("the loop", () => {
     expect(resultsSeen(model)).toEqual(["first", "second"]);
   });
 
+  test("a round of many calls raises no listener warning", async () => {
+    const warned = vi.fn();
+    process.on("warning", warned);
+    const tools = [counted("a", () => new Promise(setImmediate))];
+    const { runner, model } = await loopOf([calls(...Array(20).fill(call("a"))), "ok"], { tools });
+    await runner.run("go");
+    process.off("warning", warned);
+    expect(resultsSeen(model)).toHaveLength(20);
+    expect(warned).not.toHaveBeenCalled();
+  });
+
   test("calls a subclass's own invoke", async () => {
     class Loud extends ChatModelClient {
       invoke(input, options) {

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { currentRun, step } from "@bradk/core";
 import { admit, digest, gateFor, isControlFlow, messageOf, refusalText, type Verdict } from "@bradk/core/spi";
 import type { ToolMessage } from "@langchain/core/messages";
@@ -60,6 +61,9 @@ export async function runRound(round: Round): Promise<ToolMessage[]> {
     return () => (gate ? gate.run(name, work, refused) : step(name, work));
   });
 
+  // Each running tool listens to the node's signal, and past ten Node warns of a leak.
+  const signal = getConfig()?.signal;
+  if (signal) setMaxListeners(0, signal);
   const results = starts.map((start) => start());
   const settled = await Promise.allSettled(results);
   const thrown = settled.flatMap((outcome) => (outcome.status === "rejected" ? [outcome.reason] : []));
