@@ -1,0 +1,3 @@
+checkpoints: false # true makes the agent remember each conversation
+remote-agents: []
+mcp-servers: []
