@@ -1,6 +1,7 @@
 packages:
   - packages/*
   - apps/*
+  - tests/*
 
 # Lets pnpm 12 install from this pnpm 10 lockfile instead of switching version.
 managePackageManagerVersions: false
@@ -33,7 +34,8 @@ catalog:
   yaml: ^2.9.0
   zod: ^4.6.7
 
-# Later releases of these need Node 22.
+# Later releases of these need Node 22, or go only with packages that do.
 overrides:
   light-my-request: 6.6.0
+  "@opentelemetry/api": 1.9.1
   "@langchain/deepseek>@langchain/openai": 1.5.8
