@@ -82,7 +82,7 @@ export class Site {
   async #start(beforeWork: () => Promise<void>): Promise<ServedAgent> {
     const { config, card } = this;
     const store = this.options.store ?? (await storeFor(config));
-    await store.open({ logger: config.logger });
+    await store.open({ logger: config.logger, agent: card.source.name });
     this.#store = store;
     await config.connect();
     const runner = await compileGraph(this.options.graph, { config, name: card.source.name });

@@ -99,8 +99,11 @@ export interface Store<Task extends StoredTask = StoredTask> {
   readonly durable: boolean;
   /** Present when several processes share the store. */
   readonly broadcast?: Broadcast;
-  /** Connects and migrates. It throws `store_incompatible` or `store_locked`, with the fix, rather than do harm. */
-  open(options: { logger: Logger }): Promise<void>;
+  /**
+   * Connects and migrates. It throws `store_incompatible` or `store_locked`, with the fix, rather than do harm. `agent`
+   * is the name on the card, by which agents that share a database are kept apart.
+   */
+  open(options: { logger: Logger; agent?: string }): Promise<void>;
   /** Gives up any lease that is still held, so that its task is handed out again. */
   close(): Promise<void>;
   /** Resolves if the store can be written to now. */
