@@ -68,7 +68,7 @@ export class Claims {
     // A frozen process may hold row locks, even in mid-statement where no timeout applies.
     await this.db.query(
       `SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN replicas ON application_name = session
-       WHERE backend_start < died_at AND usename = current_user AND session <> $1`,
+       WHERE backend_start < died_at AND datname = current_database() AND usename = current_user AND session <> $1`,
       [this.db.session],
     );
     const dead = "SELECT id FROM replicas WHERE died_at IS NOT NULL";

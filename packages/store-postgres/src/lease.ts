@@ -18,12 +18,18 @@ export function leaseOf<Task extends StoredTask>(
   // One write at a time: they keep their order, and a task takes at most one of the pool's connections.
   let last: Promise<unknown> = Promise.resolve();
   const fenced = <T>(whileOpen: boolean, work: (query: Query) => T | Promise<T>): Promise<T> => {
-    const write = last.then(() => {
+    const write = last.then(async () => {
       lost.signal.throwIfAborted();
-      return db.transaction((query) => {
-        query("SELECT fence($1, $2, $3)", [id, token, whileOpen]);
+      const fence = (query: Query) => query("SELECT fence($1, $2, $3)", [id, token, whileOpen]);
+      let sentAt = 0;
+      const result = await db.transaction((query) => {
+        sentAt = performance.now();
+        fence(query);
         return work(query);
       });
+      // A run acts as soon as its step is stored. If it froze while waiting to hear so, that news is out of date.
+      if (whileOpen && performance.now() - sentAt > db.options.takeoverMs / 2) await fence(db.query);
+      return result;
     });
     last = write.catch((error) => codeOf(error) === LEASE_PASSED && lost.abort(error));
     return write;

@@ -20,12 +20,11 @@ export class Notifications implements Broadcast {
   readonly #sender = randomBytes(6).toString("hex");
   readonly #listeners: ((message: string) => void)[] = [];
   #client: pg.Client | undefined;
+  #channel = "";
   /** A null is a wake-up call. */
   #backlog: (string | null)[] = [];
   #backlogChars = 0;
   #sending: Promise<void> | undefined;
-
-  constructor(private readonly channel: string) {}
 
   publish(message: string): void {
     if (this.#backlogChars + message.length > BACKLOG_CHARS) return;
@@ -47,7 +46,7 @@ export class Notifications implements Broadcast {
     await this.#sending;
   }
 
-  async attach(client: pg.Client): Promise<void> {
+  async attach(client: pg.Client, channel: string): Promise<void> {
     let pieces: string[] = [];
     client.on("notification", ({ payload = "" }) => {
       const [sender, index, count, piece = ""] = payload.split(" ");
@@ -55,7 +54,8 @@ export class Notifications implements Broadcast {
       if (index === "0") pieces = [];
       if (pieces.push(piece) === Number(count)) this.#deliver(pieces.splice(0).join(""));
     });
-    await client.query(`LISTEN "${this.channel}"`);
+    await client.query(`LISTEN "${channel}"`);
+    this.#channel = channel;
     this.#client = client;
   }
 
@@ -77,7 +77,7 @@ export class Notifications implements Broadcast {
       );
       // The heartbeat reports a broken connection, and replaces it.
       await this.#client
-        ?.query("SELECT count(pg_notify($1, p)) FROM unnest($2::text[]) p", [this.channel, pieces])
+        ?.query("SELECT count(pg_notify($1, p)) FROM unnest($2::text[]) p", [this.#channel, pieces])
         .catch(() => {});
     } while (this.#backlog.length > 0);
     this.#sending = undefined;

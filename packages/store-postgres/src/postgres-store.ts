@@ -15,12 +15,16 @@ import { cannotOpen } from "./errors.js";
 import { Notifications } from "./notifications.js";
 import { prune } from "./prune.js";
 import { Replica } from "./replica.js";
+import { schemaFor } from "./schema.js";
 
 /** Options of `PostgresStore`. */
 export interface PostgresStoreOptions {
   /** `postgres://user:password@host:5432/database`, for Postgres 14 or later. */
   url: string;
-  /** Holds this agent's tables. Replicas of one agent share it, and no other agent may. The default is `bradk`. */
+  /**
+   * Holds this agent's tables. Its replicas share it, and no other agent may. The default is made from the name on the
+   * agent's card, so set it before you rename the agent.
+   */
   schema?: string;
   /** Connections for tasks; one more carries the heartbeat. The default is 10. */
   poolSize?: number;
@@ -35,14 +39,14 @@ export interface PostgresStoreOptions {
  */
 export class PostgresStore<Task extends StoredTask = StoredTask> implements Store<Task> {
   readonly durable = true;
-  readonly #options: DatabaseOptions;
+  readonly #options: Omit<DatabaseOptions, "schema"> & { schema?: string };
   readonly #place: string;
-  readonly #notifications: Notifications;
+  readonly #notifications = new Notifications();
   #opened: Replica<Task> | undefined;
 
-  constructor({ url, schema = "bradk", poolSize = 10, takeoverMs = 10_000 }: PostgresStoreOptions) {
+  constructor({ url, schema, poolSize = 10, takeoverMs = 10_000 }: PostgresStoreOptions) {
     const refuse = (problem: string) => new BradkError("invalid_config", problem);
-    if (!/^(?!pg_)[a-z_][a-z\d_]{0,49}$/.test(schema)) {
+    if (schema !== undefined && !/^(?!pg_)[a-z_][a-z\d_]{0,49}$/.test(schema)) {
       const fix = "Use up to 50 lower-case letters, digits and underscores, not starting with a digit or pg_.";
       throw refuse(`${JSON.stringify(schema)} cannot be the Postgres schema. ${fix}`);
     }
@@ -52,18 +56,19 @@ export class PostgresStore<Task extends StoredTask = StoredTask> implements Stor
       throw refuse(`takeoverMs is ${takeoverMs}. Give 500 to 3600000.`);
     this.#place = placeOf(url);
     this.#options = { url, schema, poolSize, takeoverMs };
-    this.#notifications = new Notifications(schema);
   }
 
   get broadcast(): Broadcast {
     return this.#notifications;
   }
 
-  async open({ logger }: { logger: Logger }): Promise<void> {
+  async open({ logger, agent }: { logger: Logger; agent?: string }): Promise<void> {
     if (this.#opened) return;
-    const replica = new Replica<Task>(this.#options, this.#notifications, logger);
+    const { schema = schemaFor(agent) } = this.#options;
+    const replica = new Replica<Task>({ ...this.#options, schema }, this.#notifications, logger);
     await replica.open().catch((error) => Promise.reject(cannotOpen(this.#place, error)));
     this.#opened = replica;
+    logger.info({ schema }, `Tasks are kept in Postgres at ${this.#place}, in the schema ${schema}.`);
   }
 
   async close(): Promise<void> {

@@ -35,7 +35,7 @@ export class Replica<Task extends StoredTask> {
     notifications.logger = logger;
     notifications.onWake = () => this.#worker?.wake();
     this.heartbeat = new Heartbeat(this.db, logger, {
-      onConnect: (client) => notifications.attach(client),
+      onConnect: (client) => notifications.attach(client, options.schema),
       onEvicted: () => this.#worker?.loseAll("Another process has taken the task over."),
       onBeat: (anyDead) => {
         if (anyDead) this.#evicting ??= this.#evict();
@@ -59,7 +59,7 @@ export class Replica<Task extends StoredTask> {
       await this.#worker?.stop();
       await this.notifications.flush();
       await this.heartbeat.stop();
-      await this.db.query("UPDATE replicas SET died_at = now(), session = '' WHERE id = $1", [this.heartbeat.id]);
+      await this.db.query("UPDATE replicas SET died_at = now(), session = NULL WHERE id = $1", [this.heartbeat.id]);
       await this.#claims.evictDead();
     };
     const timeout = () => delay(CLOSE_TIMEOUT_MS, undefined, { ref: false });

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { BradkError } from "@bradk/core";
 import { PostgresSaver } from "@langchain/langgraph-checkpoint-postgres";
 import type { Database, Query } from "./database.js";
@@ -10,8 +11,9 @@ import { asPool } from "./lease-saver.js";
  * part of the format, so those packages are pinned, and an upgrade that changes their tables needs an entry here.
  */
 const MIGRATIONS = [
-  `CREATE TABLE replicas (
-     id uuid PRIMARY KEY, session text NOT NULL, accepting boolean NOT NULL, seen_at timestamptz NOT NULL DEFAULT now(),
+  `-- A replica's session is the application_name of its connections, or null once it is closing them itself.
+   CREATE TABLE replicas (
+     id uuid PRIMARY KEY, session text CHECK (session LIKE 'bradk %'), accepting boolean NOT NULL, seen_at timestamptz NOT NULL DEFAULT now(),
      steady_since timestamptz NOT NULL DEFAULT now(), died_at timestamptz);
 
    -- A conversation with a runnable task has one job in pg-boss. Its holder is the replica that took that job, its
@@ -50,6 +52,14 @@ const MIGRATIONS = [
 ];
 
 const MIGRATION_TIMEOUT_MS = 60_000;
+
+/** A schema of the agent's own: two agents that shared one would run each other's tasks. */
+export function schemaFor(agent: string | undefined): string {
+  if (agent === undefined) return "bradk";
+  const words = agent.toLowerCase().match(/[a-z\d]+/g) ?? [];
+  const hash = createHash("sha256").update(agent).digest("hex").slice(0, 8);
+  return `${["bradk", ...words].join("_").slice(0, 41)}_${hash}`;
+}
 
 /** Brings the schema up to date. Replicas that start together take turns; one that is up to date changes nothing. */
 export async function migrate(db: Database): Promise<void> {
