@@ -1,0 +1,1 @@
+export { startTeam, type Team } from "./start-team.js";

@@ -1,0 +1,41 @@
+// Starts the four members as processes of their own. When one ends, or this is told to stop, they all stop.
+import { type ChildProcess, fork } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { extname, resolve } from "node:path";
+import { createInterface } from "node:readline";
+import { assemble } from "./members.js";
+import { welcome } from "./welcome.js";
+
+if (existsSync(".env")) process.loadEnvFile();
+const script = new URL(`run-member${extname(import.meta.url)}`, import.meta.url);
+const members: { child: ChildProcess; closed: Promise<unknown> }[] = [];
+let stopping = false;
+
+async function stop(code: number) {
+  if (stopping) return;
+  stopping = true;
+  // Callers first, so that their running tasks can still finish.
+  for (const { child, closed } of members.toReversed()) {
+    child.kill();
+    await closed;
+  }
+  process.exit(code);
+}
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => stop(0));
+
+const settings = { ...process.env, DATA_DIR: resolve(process.env.DATA_DIR || "data") };
+const urls = await assemble(settings, async (name, env) => {
+  if (stopping) return new Promise(() => {});
+  const child = fork(script, [name], { env, silent: true });
+  members.push({ child, closed: once(child, "close") });
+  for (const input of [child.stdout, child.stderr]) {
+    if (input) createInterface({ input }).on("line", (line) => console.log(`${name.padEnd(10)} | ${line}`));
+  }
+  child.on("close", () => {
+    if (!stopping) console.error(`The ${name} process has ended, so the team is stopping.`);
+    stop(1);
+  });
+  return String((await once(child, "message"))[0]);
+});
+console.log(welcome(urls.supervisor, Boolean(process.env.MODEL)));

@@ -1,0 +1,59 @@
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import type { Environment } from "@bradk/core";
+import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
+import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
+import { z } from "zod";
+import { Cells, Change } from "./cells.js";
+
+const json = (value: unknown) => ({ content: [{ type: "text" as const, text: JSON.stringify(value) }] });
+const which = z.object({ cell: z.string().describe('Such as cell-2, or "all"') });
+
+function mcpServer(cells: Cells): McpServer {
+  const server = new McpServer({ name: "Radio Network", version: "1.0.0" });
+  server.registerTool(
+    "read_kpis",
+    { description: "Reads a cell's KPIs and settings.", inputSchema: which, annotations: { readOnlyHint: true } },
+    ({ cell }) => json(cell === "all" ? cells.readAll() : [cells.read(cell)]),
+  );
+  server.registerTool(
+    "apply_change",
+    { description: "Changes one setting of a cell, and returns its new KPIs.", inputSchema: Change },
+    (change) => json(cells.apply(change)),
+  );
+  return server;
+}
+
+async function handle(cells: Cells, request: IncomingMessage, response: ServerResponse) {
+  const { method, url, headers } = request;
+  // A web page must not be able to retune the network.
+  if (headers.origin || !/^(localhost|127\.0\.0\.1):\d+$/.test(headers.host ?? ""))
+    return response.writeHead(403).end();
+  if (url === "/changes")
+    return response.setHeader("content-type", "application/json").end(JSON.stringify(cells.changes));
+  if (url !== "/mcp" || method !== "POST") return response.writeHead(url === "/mcp" ? 405 : 404).end();
+  const server = mcpServer(cells);
+  const transport = new StreamableHTTPServerTransport({ enableJsonResponse: true });
+  response.on("close", () => server.close());
+  await server.connect(transport);
+  await transport.handleRequest(request, response);
+}
+
+function wholeNumber(name: string, text: string, least: number, most: number): number {
+  if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+  throw new Error(`${name} is "${text}". Give a whole number from ${least} to ${most}.`);
+}
+
+/** Serves `CELLS` simulated cells on loopback: MCP at `/mcp`, and the change log as JSON at `/changes`. */
+export async function serveNetwork(env: Environment) {
+  const cells = new Cells(wholeNumber("CELLS", env.CELLS || "5", 1, 10_000));
+  const server = createServer((request, response) => handle(cells, request, response).catch(() => response.destroy()));
+  await once(server.listen(wholeNumber("NETWORK_PORT", env.PORT || "9903", 0, 65_535), "127.0.0.1"), "listening");
+  const { port } = server.address() as AddressInfo; // a TCP server that is listening has one
+  const close = async () => {
+    server.close().closeAllConnections();
+    await once(server, "close");
+  };
+  return { url: `http://127.0.0.1:${port}/mcp`, close };
+}

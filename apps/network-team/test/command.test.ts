@@ -1,0 +1,61 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtemp, readdir, rm } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { expect, onTestFinished, test } from "vitest";
+
+const TSX = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href;
+const FREE_PORTS = { PORT: "0", MONITORING_PORT: "0", TUNING_PORT: "0", NETWORK_PORT: "0" };
+
+/** Runs what `npm run team` runs, in a folder of its own, until it has printed its welcome or ended. */
+async function start(env = {}) {
+  const cwd = await mkdtemp(join(tmpdir(), "network-team-"));
+  const args = ["--import", TSX, "--conditions=@bradk/source", join(import.meta.dirname, "../src/main.ts")];
+  const child = spawn(process.execPath, args, { cwd, env: { ...process.env, ...FREE_PORTS, ...env } });
+  const exited = once(child, "close").then(([code]) => code);
+  onTestFinished(async () => {
+    child.kill();
+    await exited;
+    await rm(cwd, { recursive: true });
+  });
+  let output = "";
+  await new Promise((resolve) => {
+    const read = (text) => {
+      output += text;
+      if (/curl .*"yes".*\n/.test(output)) resolve();
+    };
+    for (const stream of [child.stdout, child.stderr]) stream.setEncoding("utf8").on("data", read);
+    exited.then(resolve);
+  });
+  return { child, cwd, exited, output };
+}
+
+test("one command starts all four, its two curls fix a cell, and a signal stops them all", {
+  timeout: 180_000,
+}, async () => {
+  const { child, cwd, exited, output } = await start();
+  expect(output).toContain("NOT an LLM");
+  const urls = ["network", "monitoring", "tuning", "supervisor"].map(
+    (name) => output.match(new RegExp(`^${name} *\\| .*serving \\w+ at (http://[\\w.:/]+)`, "m"))[1],
+  );
+  for (const [, url, body] of output.matchAll(/curl -N '(\S+)' -H 'Content-Type: application\/json' -d '(.*)'/g)) {
+    await (await fetch(url, { method: "POST", headers: { "content-type": "application/json" }, body })).text();
+  }
+  const changes = await fetch(new URL("/changes", urls[0]));
+  expect(await changes.json()).toEqual([{ cell: "cell-2", setting: "tilt", value: 6 }]);
+  expect(await readdir(join(cwd, "data"))).toEqual(expect.arrayContaining(["supervisor.db", "tuning.db"]));
+
+  child.kill("SIGTERM");
+  expect(await exited).toBe(0);
+  for (const url of urls) await expect(fetch(url)).rejects.toThrow("fetch failed");
+});
+
+test("when one member cannot start, it says why and the others stop", { timeout: 180_000 }, async () => {
+  const { exited, output } = await start({ TUNING_PORT: "ninety" });
+  expect(output).toMatch(/^tuning +\| PORT is "ninety"/m);
+  expect(await exited).toBe(1);
+  await expect(fetch(output.match(/serving MCP at (\S+)/)[1])).rejects.toThrow("fetch failed");
+});
