@@ -34,6 +34,6 @@ export async function connectA2A(url: string, options: ConnectA2AOptions = {}): 
  *
  * @example const config = await AgentConfig.load({ connectors: [a2aConnector] });
  */
-export const a2aConnector: Connector = {
+export const a2aConnector: Required<Pick<Connector, "a2aAgent">> = {
   a2aAgent: ({ url, headers, timeout }, { signal }) => connectA2A(url, { headers, timeoutMs: timeout * 1000, signal }),
 };

@@ -1,4 +1,5 @@
-import { request as httpRequest } from "node:http";
+import { once } from "node:events";
+import { createServer, request as httpRequest } from "node:http";
 import { AgentGraph, AgentState } from "@bradk/core";
 import { TestClient } from "@bradk/testing";
 import { END, START } from "@langchain/langgraph";
@@ -35,7 +36,7 @@ export function graphOf(answer) {
 }
 
 /** Serves a graph, or a function for `graphOf`, on a free port until the test ends. */
-export async function serve(graph, { exposeMcp = false, ...options } = {}) {
+export async function serve(graph, { exposeMcp = false, port = 0, ...options } = {}) {
   const logs = [];
   const logger = pino({ level: "debug" }, { write: (line) => logs.push(JSON.parse(line)) });
   const app = new AgentApplication({
@@ -46,7 +47,7 @@ export async function serve(graph, { exposeMcp = false, ...options } = {}) {
     logger,
     ...options,
   });
-  const running = await app.listen({ port: 0, mcpPort: 0, exposeMcp });
+  const running = await app.listen({ port, mcpPort: 0, exposeMcp });
   onTestFinished(() => running.close());
   return {
     ...running,
@@ -54,6 +55,14 @@ export async function serve(graph, { exposeMcp = false, ...options } = {}) {
     client: new TestClient(running.url),
     legacy: new TestClient(running.url, { version: "0.3" }),
   };
+}
+
+export async function freePort() {
+  const server = createServer();
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const { port } = server.address();
+  await once(server.close(), "close");
+  return port;
 }
 
 /** A promise that the test resolves. */

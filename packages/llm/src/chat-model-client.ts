@@ -1,5 +1,5 @@
 import { BradkError, currentRun, step, type Usage } from "@bradk/core";
-import { setupScope } from "@bradk/core/spi";
+import { admit, setupScope } from "@bradk/core/spi";
 import { AIMessage, type BaseMessage } from "@langchain/core/messages";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import type { StructuredToolInterface } from "@langchain/core/tools";
@@ -162,6 +162,8 @@ export class ChatModelClient {
 
   async #call(request: ChatRequest, options: CallOptions, onText?: (text: string) => void): Promise<AIMessage> {
     const caller = await this.#caller;
+    // Ahead of the time-out's start, since it may wait for a calling agent to grant more budget.
+    await admit("model");
     // Passing a signal to LangChain replaces the ambient one, so it is merged in here.
     const signals = [
       options.signal,

@@ -40,7 +40,7 @@ type Target<Node> = Node | typeof END;
  * separate statements, declare them: `AgentGraph<State, "plan" | "act">`.
  */
 export interface GraphBuilder<S, Node extends string = never> {
-  addNode<const Name extends string, Update extends NodeUpdate<S>>(
+  addNode<const Name extends string, Update extends NodeUpdate<S> | Record<string, unknown>>(
     name: Name extends keyof S ? `"${Name}" is a state field; give the node another name` : Name,
     node: GraphNode<S, Update> & NoInfer<GraphNode<S, OnlyFields<Update, S>>>,
     options?: NodeOptions<S>,

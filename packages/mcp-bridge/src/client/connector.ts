@@ -5,7 +5,7 @@ import type { Connector } from "@bradk/core";
  *
  * @example const config = await AgentConfig.load({ connectors: [mcpConnector] });
  */
-export const mcpConnector: Connector = {
+export const mcpConnector: Required<Pick<Connector, "mcpServer" | "mcpAgent">> = {
   mcpServer: async (server, options) => (await import("./server-connection.js")).connectServer(server, options),
   mcpAgent: async (agent, options) => (await import("./agent-connection.js")).connectAgent(agent, options),
 };

@@ -1,0 +1,21 @@
+import { once } from "node:events";
+import { setTimeout as delay } from "node:timers/promises";
+import { currentRun } from "@bradk/core";
+import { AIMessage } from "@langchain/core/messages";
+import { MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
+import { AgentApplication } from "../src/index.js";
+
+const graph = new StateGraph(MessagesAnnotation)
+  .addNode("work", async ({ messages }) => {
+    if (messages[0].text === "misbehave") {
+      void Promise.reject(new Error("stray"));
+      throw new Error(`${process.env.SERVICE_API_KEY} alice-secret Bearer other-secret postgres://me:db-secret@db`);
+    }
+    const signalled = once(process, "SIGTERM");
+    currentRun().status("Waiting.");
+    await signalled;
+    return { messages: [new AIMessage(await delay(200, "done"))] };
+  })
+  .addEdge(START, "work");
+
+await new AgentApplication({ graph, directory: process.argv[2] }).run();
