@@ -11,6 +11,7 @@ import {
   type Resource,
   unlessAborted,
 } from "@bradk/core/spi";
+import { idsOf, lendIds } from "../observability/task-logger.js";
 import { waitingTaskIn } from "./admission.js";
 import type { Endings } from "./endings.js";
 import type { Instrument } from "./instrument.js";
@@ -33,7 +34,7 @@ const handedOver = () => new BradkError("lease_lost", "The task was handed to an
 /** One task under one lease: starts or recovers its run, and stores what comes of it. */
 export class Execution {
   #task: Task;
-  #logger: Logger;
+  readonly #logger: Logger;
   /** Stops the run. */
   readonly #stop = new AbortController();
   /** Set once this process is to write no more. */
@@ -49,7 +50,7 @@ export class Execution {
     private readonly onProgress: () => void,
   ) {
     this.#task = lease.task;
-    this.#logger = shop.config.logger;
+    this.#logger = shop.config.logger.child(idsOf(lease.task));
   }
 
   /** Stops the run and leaves the task to be recovered. */
@@ -64,7 +65,7 @@ export class Execution {
     const unlisten = book.hub.listen(id, (news) => {
       if (news.type === "changed") news.task ? this.#learn(news.task) : this.#refresh();
     });
-    this.lease.signal.addEventListener("abort", this.release);
+    this.lease.signal?.addEventListener("abort", this.release);
     try {
       const refusal = await this.#refusal();
       await this.#update((task) => {
@@ -77,7 +78,7 @@ export class Execution {
       else if (isRunnable(this.#task.state)) await this.#settle(await this.#execute());
     } finally {
       unlisten();
-      this.lease.signal.removeEventListener("abort", this.release);
+      this.lease.signal?.removeEventListener("abort", this.release);
     }
   }
 
@@ -96,11 +97,10 @@ export class Execution {
   }
 
   async #execute(): Promise<Outcome> {
-    const { book, engine, config, instruments } = this.shop;
+    const { book, engine, instruments } = this.shop;
     const task = this.#task;
     const probes = instruments.flatMap((instrument) => instrument.runStarted?.(task) ?? []);
-    const fields = probes.map((probe) => probe.logFields);
-    this.#logger = config.logger.child(Object.assign({ taskId: task.id, contextId: task.contextId }, ...fields));
+    const endLogging = lendIds(this.#logger, task);
     const feed = new LiveFeed(book.hub, task.id);
     const reply = task.messages.at(-1);
     try {
@@ -133,18 +133,24 @@ export class Execution {
       return outcome;
     } finally {
       feed.close();
+      endLogging();
     }
   }
 
   #storage(): Job["storage"] {
     const { lease } = this;
+    let latest = this.#task.progress;
     return {
       durable: this.shop.book.store.durable,
       checkpointer: lease.checkpointer,
       steps: lease.steps,
       memory: lease.memory,
       guard: (operation) => this.#outlastingOutages(operation),
-      saveProgress: (progress) => this.#update((task) => (isFinal(task.state) ? undefined : { ...task, progress })),
+      saveProgress: (progress) => {
+        // A write that is tried again may land after a later one, so each writes the latest.
+        latest = progress;
+        return this.#update((task) => (isFinal(task.state) ? undefined : { ...task, progress: latest }));
+      },
       saveStep: async (key, value) => {
         const isNew = !lease.steps.has(key);
         await this.#outlastingOutages(() => lease.saveStep(key, value));
@@ -168,7 +174,7 @@ export class Execution {
     const goesOn = pause && !this.#task.ending;
     const progress = goesOn
       ? outcome.progress
-      : await this.shop.endings.releaseRemoteTasks(outcome.progress, this.credential);
+      : await this.shop.endings.releaseRemoteTasks(this.#task, outcome.progress, this.credential);
     const questionTimeoutMs = this.shop.config.settings.limits.questionTimeout * 1000;
     // Settling sets attempts to 0, so a write that is tried again after its answer was lost changes nothing.
     const settle: Change<Task> = (task) =>

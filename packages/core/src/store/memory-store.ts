@@ -31,7 +31,6 @@ interface Conversation {
 }
 
 const receiptKey = (owner: string, messageId: string) => JSON.stringify([owner, messageId]);
-const NEVER_LOST = new AbortController().signal;
 
 /** The default store. It keeps everything in this process, within bounds, and loses it when the process ends. */
 export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<Task> {
@@ -143,7 +142,6 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
     return {
       ...entry.run,
       task: taskOf(entry),
-      signal: NEVER_LOST,
       memory: this.#memories.texts.get(entry.contextId),
       saveStep: async (key, value) => {
         if (!entry.run) throw new BradkError("lease_lost", "The task has ended.");

@@ -62,8 +62,8 @@ export interface TaskQuery {
 export interface Lease<Task> {
   /** As it was when the lease began. */
   task: Task;
-  /** Aborts when the store finds that the lease is lost. */
-  signal: AbortSignal;
+  /** Aborts when the store finds that the lease is lost. Absent where it cannot be. */
+  signal?: AbortSignal;
   steps: ReadonlyMap<string, string>;
   /** The conversation's memory. */
   memory?: string;
