@@ -156,8 +156,8 @@ export class Execution {
         await this.#outlastingOutages(() => lease.saveStep(key, value));
         if (this.#progressed || !isNew) return;
         this.#progressed = true;
-        this.onProgress();
         if (this.#task.attempts > 1) await this.#update((task) => ({ ...task, attempts: 1 }));
+        this.onProgress();
       },
     };
   }
