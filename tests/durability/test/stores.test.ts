@@ -1,0 +1,328 @@
+import { existsSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
+import { inspect } from "node:util";
+import { PostgresStore } from "@bradk/store-postgres";
+import { SqliteStore } from "@bradk/store-sqlite";
+import pg from "pg";
+import { describe } from "vitest";
+import { DATABASE_URL, silent, TAKEOVER_MS } from "../src/rig/rig.js";
+import { checkpointOf, leasesOf, putCheckpoint, taskOf, to } from "./leases.js";
+import { AWKWARD, needs, test } from "./with-rig.js";
+
+const LOST = { code: "lease_lost" };
+const succeeds = (promise) => promise.then(() => true).catch(() => false);
+const POLL = { timeout: 30_000 };
+
+describe("SqliteStore", () => {
+  test("makes its folder and a private file, which is complete once it is closed", async ({ rig, expect }) => {
+    const place = rig.place("sqlite");
+    const store = await rig.store(place);
+    await store.insert(taskOf("a"));
+    await store.close();
+    expect(statSync(place.path).mode & 0o077).toBe(0);
+    const path = join(rig.folder, "copy.db");
+    writeFileSync(path, readFileSync(place.path));
+    expect(await (await rig.store({ type: "sqlite", path })).get("a")).toEqual(taskOf("a"));
+  });
+
+  test("refuses a file that is in use under another name, and its user goes on", async ({ rig, expect }) => {
+    const place = rig.place("sqlite");
+    const store = await rig.store(place);
+    const path = join(rig.folder, "link.db");
+    symlinkSync(place.path, path);
+    await expect(rig.store({ type: "sqlite", path })).rejects.toMatchObject({ code: "store_locked" });
+    await store.ping();
+  });
+
+  test("leaves alone a file that is not its own", async ({ rig, expect }) => {
+    const [text, foreign] = ["notes.txt", "shop.db"].map((name) => ({ type: "sqlite", path: join(rig.folder, name) }));
+    writeFileSync(text.path, "Some notes. ".repeat(100));
+    await rig.sql(foreign, "CREATE TABLE orders (id)");
+    for (const place of [text, foreign]) {
+      const before = readFileSync(place.path);
+      await expect(rig.store(place)).rejects.toThrow(`${place.path} is not a bradk database`);
+      expect([readFileSync(place.path).equals(before), existsSync(`${place.path}-wal`)]).toEqual([true, false]);
+    }
+  });
+
+  test("says what is wrong with a path", async ({ rig, expect }) => {
+    for (const path of ["", ":memory:", "libsql://127.0.0.1:1"])
+      expect(() => new SqliteStore({ path })).toThrow("needs the path of a file");
+    await expect(rig.store({ type: "sqlite", path: rig.folder })).rejects.toThrow(
+      /could not be opened.*Check that it is a file/,
+    );
+  });
+});
+
+describe("PostgresStore's options", () => {
+  test("a bad one is refused without showing the password", ({ expect }) => {
+    const url = "postgres://u:hunter2@127.0.0.1:1/db";
+    const bad = [
+      ...[
+        "mysql://u:hunter2@127.0.0.1/db",
+        "postgres://u:12/hunter2@127.0.0.1/db",
+        "postgres://u:a@b#hunter2@127.0.0.1",
+        "postgres://u:hunter2@127.0.0.1:x/db",
+        "hunter2",
+      ].map((url) => ({ url })),
+      ...[{ schema: 'a"; --' }, { schema: "Upper" }, { poolSize: 0 }, { takeoverMs: Number.NaN }].map((rest) => ({
+        url,
+        ...rest,
+      })),
+    ];
+    for (const options of bad) {
+      const refusal = { code: "invalid_config", message: expect.not.stringContaining("hunter2") };
+      expect(() => new PostgresStore(options)).toThrow(expect.objectContaining(refusal));
+    }
+  });
+});
+
+describe.concurrent("PostgresStore", needs("postgres"), () => {
+  test("says why it cannot open, without the password", async ({ rig, expect }) => {
+    const cable = await rig.cable();
+    const url = Object.assign(new URL(cable.url), { username: "bradk_nobody", password: "hunter2" }).href;
+    const open = () => new PostgresStore({ url }).open({ logger: silent }).catch((error) => error);
+    const refused = await open();
+    cable.cut();
+    const down = await open();
+    expect([refused.code, down.code]).toEqual(["invalid_config", "store_unavailable"]);
+    expect(down.message).toContain(`Postgres at ${new URL(url).host}/`);
+    expect(inspect([refused, down], { depth: 20, showHidden: true })).not.toContain("hunter2");
+  });
+
+  test("replicas that start together migrate once, and all work", async ({ rig, expect }) => {
+    const place = rig.place("postgres");
+    const stores = await Promise.all(Array.from({ length: 6 }, () => rig.store(place)));
+    await Promise.all(stores.map((store, n) => store.insert(taskOf(`t${n}`))));
+    expect(await stores[0].count()).toMatchObject({ submitted: 6 });
+    expect(await rig.sql(place, "SELECT * FROM bradk_format")).toEqual([{ version: 1 }]);
+  });
+
+  test("leaves alone a schema that holds other tables", async ({ rig, expect }) => {
+    const place = rig.place("postgres");
+    await rig.sql(place, `CREATE SCHEMA ${place.schema} CREATE TABLE tasks (id int)`);
+    await expect(rig.store(place)).rejects.toThrow("holds tables that are not bradk's");
+    expect(await rig.sql(place, `SELECT FROM pg_tables WHERE schemaname = '${place.schema}'`)).toHaveLength(1);
+  });
+
+  test("agents that name one database and no schema are kept apart", async ({ rig, expect }) => {
+    const { schema } = rig.place("postgres");
+    const serve = (name) => {
+      const config = { persistence: { type: "postgres", url: DATABASE_URL } };
+      return rig.serve(
+        { type: "memory" },
+        {},
+        { store: undefined, config, card: { name: `${schema} ${name}`, description: "" } },
+      );
+    };
+    const schemas = () => rig.sql({}, `SELECT nspname FROM pg_namespace WHERE nspname LIKE 'bradk_${schema}%'`);
+    rig.defer(async () =>
+      Promise.all((await schemas()).map(({ nspname }) => rig.sql({}, `DROP SCHEMA ${nspname} CASCADE`))),
+    );
+    const [one, replica, other] = await Promise.all(["甲", "甲", "乙"].map(serve));
+    const { id } = await one.client.send("a");
+    expect((await replica.client.get(id)).state).toBe("completed");
+    await expect(other.client.get(id)).rejects.toThrow("no such task");
+    expect(await schemas()).toHaveLength(2);
+  });
+
+  test("one replica holds 2,000 leases on four connections", async ({ rig, expect }) => {
+    const store = await rig.store(rig.place("postgres"));
+    const leases = await leasesOf(store, 2500);
+    for (let from = 0; from < 2000; from += 100) {
+      await Promise.all(Array.from({ length: 100 }, (_, n) => store.insert(taskOf(`t${from + n}`))));
+    }
+    await expect.poll(() => leases.all.length, POLL).toBe(2000);
+    expect(new Set(leases.ids()).size).toBe(2000);
+  });
+
+  test("replicas share the work, and keep each conversation in order", async ({ rig, expect }) => {
+    const place = { ...rig.place("postgres"), takeoverMs: 600_000 };
+    const stores = await Promise.all([1, 2, 3].map(() => rig.store(place)));
+    const logs = Array.from({ length: 10 }, () => []);
+    const workers = new Set();
+    for (const store of stores) {
+      const handler = async (lease) => {
+        workers.add(store);
+        logs[lease.task.contextId].push(`start ${lease.task.turn}`);
+        await lease.update(to("completed"));
+        logs[lease.task.contextId].push("end");
+      };
+      await store.work(handler, { concurrency: 2, signal: new AbortController().signal });
+    }
+    const turns = [0, 1, 2, 3, 4, 5];
+    const converse = async (_log, n) => {
+      for (const turn of turns)
+        await stores[(n + turn) % 3].insert(taskOf(`${n}.${turn}`, { contextId: `${n}`, turn }));
+    };
+    await Promise.all(logs.map(converse));
+    await expect.poll(() => logs, POLL).toEqual(logs.map(() => turns.flatMap((turn) => [`start ${turn}`, "end"])));
+    expect(workers.size).toBeGreaterThan(1);
+  });
+
+  test("a local task waits for its own replica, until that one stops taking work", async ({ rig, expect }) => {
+    const place = { ...rig.place("postgres"), takeoverMs: 600_000 };
+    const [home, other] = [await rig.store(place), await rig.store(place)];
+    const atHome = await leasesOf(home, 1);
+    await home.insert(taskOf("busy"));
+    const busy = await atHome.next();
+    const elsewhere = await leasesOf(other);
+    await home.insert(taskOf("first"), { local: true });
+    await home.insert(taskOf("any"));
+    await elsewhere.next();
+    await busy.finish();
+    await atHome.next();
+    await home.insert(taskOf("second"), { local: true });
+    await home.insert(taskOf("any more"));
+    await elsewhere.next();
+    atHome.stop();
+    await elsewhere.next();
+    expect([atHome.ids(), elsewhere.ids()]).toEqual([
+      ["busy", "first"],
+      ["any", "any more", "second"],
+    ]);
+  });
+
+  test("a replica frozen in a transaction blocks no successor, and writes nothing when it wakes", async ({
+    rig,
+    expect,
+  }) => {
+    const [place, cable] = [rig.place("postgres"), await rig.cable()];
+    const frozen = await rig.store({ ...place, url: cable.url });
+    const old = await leasesOf(frozen);
+    for (const id of "abcde") await frozen.insert(taskOf(id));
+    await expect.poll(() => old.all.length, POLL).toBe(5);
+    const [a, b, c, d, e] = old.all;
+    const saved = await putCheckpoint(d, "before");
+    const inTransaction = new Promise((resolve) => {
+      const freeze = (task) => {
+        cable.freeze();
+        resolve();
+        return { ...task, state: "failed" };
+      };
+      succeeds(a.update(freeze));
+    });
+    await inTransaction;
+    const late = [
+      b.saveStep("k", "late"),
+      putCheckpoint(c, "late"),
+      d.checkpointer.putWrites(saved, [["value", "late"]], "node"),
+      e.update(to("failed")),
+    ].map(succeeds);
+
+    const successor = await rig.store(place);
+    const leases = await leasesOf(successor);
+    await expect.poll(() => leases.all.length, POLL).toBe(5);
+    for (const lease of leases.all) await lease.update(to("working"));
+    cable.mend();
+    expect(await Promise.all(late)).toEqual([false, false, false, false]);
+    await expect
+      .poll(() => old.all.map(({ signal }) => signal.reason?.code), POLL)
+      .toEqual(Array(5).fill("lease_lost"));
+    expect(await successor.count()).toMatchObject({ working: 5 });
+    expect(await rig.sql(place, "SELECT FROM steps UNION ALL SELECT FROM checkpoint_writes")).toEqual([]);
+    expect(await checkpointOf({ ...leases.all[0], task: c.task })).toBeUndefined();
+
+    leases.stop();
+    for (const lease of old.all) lease.end();
+    await successor.insert(taskOf("new"));
+    await expect.poll(() => old.ids(), POLL).toContain("new");
+  });
+
+  test("a dead replica's connections are ended, and nobody else's", async ({ rig, expect }) => {
+    const [place, cable] = [rig.place("postgres"), await rig.cable()];
+    const bystander = new pg.Client(DATABASE_URL);
+    await bystander.connect();
+    rig.defer(() => bystander.end());
+    await rig.store({ ...place, url: cable.url });
+    const [{ session }] = await rig.sql(place, "SELECT session FROM replicas");
+    const connections = async () =>
+      (await bystander.query("SELECT FROM pg_stat_activity WHERE application_name = $1", [session])).rowCount;
+    expect(await connections()).toBeGreaterThan(0);
+    cable.freeze();
+    await (await rig.store(place)).close();
+    await rig.store(place);
+    await expect.poll(connections, POLL).toBe(0);
+    cable.mend();
+  });
+
+  test("the database itself refuses each kind of write under an old token", async ({ rig, expect }) => {
+    const place = rig.place("postgres");
+    const store = await rig.store(place);
+    const leases = await leasesOf(store);
+    for (const id of "abcd") await store.insert(taskOf(id));
+    const [a, b, c, d] = await Promise.all([1, 2, 3, 4].map(leases.next));
+    const saved = await putCheckpoint(d, "before");
+    leases.stop();
+    await rig.sql(place, "UPDATE conversations SET token = gen_random_uuid()");
+    await expect(a.saveStep("k", "v")).rejects.toMatchObject(LOST);
+    await expect(b.update(to("failed"), { memory: "m" })).rejects.toMatchObject(LOST);
+    await expect(putCheckpoint(c, "v")).rejects.toMatchObject(LOST);
+    await expect(d.checkpointer.putWrites(saved, [["value", "v"]], "node")).rejects.toMatchObject(LOST);
+    expect([a, b, c, d].map(({ signal }) => signal.aborted)).toEqual([true, true, true, true]);
+    const written = "SELECT FROM steps UNION ALL SELECT FROM checkpoint_writes UNION ALL SELECT FROM tasks WHERE ended";
+    expect([await rig.sql(place, written), await checkpointOf(c)]).toEqual([[], undefined]);
+  });
+
+  test("a replica that wakes to hear of an old commit does not go on from it", async ({ rig, expect }) => {
+    const [place, cable] = [rig.place("postgres"), await rig.cable()];
+    const frozen = await rig.store({ ...place, url: cable.url, poolSize: 1 });
+    await frozen.insert(taskOf("a"));
+    const leases = await leasesOf(frozen, 1);
+    const lease = await leases.next();
+    cable.freeze("client");
+    const goesOn = succeeds(lease.saveStep("started", "true"));
+    await (await leasesOf(await rig.store(place))).next();
+    cable.mend();
+    expect(await goesOn).toBe(false);
+  });
+
+  test("an outage longer than the takeover time costs no lease, whoever is back first", async ({ rig, expect }) => {
+    const place = { ...rig.place("postgres"), takeoverMs: 2 * TAKEOVER_MS };
+    const cables = [await rig.cable(), await rig.cable()];
+    const [holder, other] = await Promise.all(cables.map(({ url }) => rig.store({ ...place, url })));
+    await holder.insert(taskOf("a"));
+    const lease = await (await leasesOf(holder)).next();
+    const taken = await leasesOf(other);
+    const steady = `SELECT FROM replicas WHERE steady_since < now() - interval '${TAKEOVER_MS} ms'`;
+    await expect.poll(() => rig.sql(place, steady), { ...POLL, interval: 200 }).toHaveLength(2);
+    for (const cable of cables) cable.cut();
+    await expect(lease.saveStep("k", "v")).rejects.toMatchObject({ code: "store_unavailable" });
+    await delay(place.takeoverMs); // the outage
+    cables[1].mend();
+    await expect.poll(() => succeeds(other.ping()), POLL).toBe(true);
+    cables[0].mend();
+    await expect.poll(() => succeeds(holder.ping()), POLL).toBe(true);
+    await lease.saveStep("k", "v");
+    expect([lease.signal.aborted, taken.all]).toEqual([false, []]);
+  });
+
+  test("broadcasts reach the others whole and in order, large or small, and again after an outage", async ({
+    rig,
+    expect,
+  }) => {
+    const [place, cable] = [rig.place("postgres"), await rig.cable()];
+    const [sender, hearer] = [await rig.store(place), await rig.store({ ...place, url: cable.url })];
+    const [heard, echoed] = [[], []];
+    hearer.broadcast.listen(() => {
+      throw new Error("A listener's fault is its own.");
+    });
+    hearer.broadcast.listen((message) => heard.push(message));
+    sender.broadcast.listen((message) => echoed.push(message));
+    const messages = [AWKWARD, "", "😀".repeat(50_000), ...Array(1000).fill("same"), "last"];
+    sender.broadcast.publish("x".repeat(5_000_000));
+    for (const message of messages) sender.broadcast.publish(message);
+    await expect.poll(() => heard.at(-1), POLL).toBe("last");
+    expect([heard, echoed]).toEqual([messages, []]);
+
+    cable.cut();
+    hearer.broadcast.publish("lost");
+    cable.mend();
+    const hearsAgain = () => {
+      sender.broadcast.publish("again");
+      return heard.at(-1);
+    };
+    await expect.poll(hearsAgain, POLL).toBe("again");
+  });
+});

@@ -1,0 +1,23 @@
+import { afterAll, test as base } from "vitest";
+import { removeBundle } from "../src/rig/agent-process.js";
+import { DATABASE_URL, Rig } from "../src/rig/rig.js";
+
+afterAll(removeBundle);
+
+export const test = base.extend<{ rig: Rig }>({
+  // biome-ignore lint/correctness/noEmptyPattern: vitest reads a fixture's needs from this pattern
+  rig: async ({}, use) => {
+    const rig = await Rig.start();
+    await use(rig);
+    await rig.close();
+  },
+});
+
+/** Options for a suite or test that needs a store of this type. */
+export const needs = (type: string) => ({ skip: type === "postgres" && !DATABASE_URL });
+
+export const DURABLE = ["sqlite", "postgres"] as const;
+export const STORES = ["memory", ...DURABLE] as const;
+
+/** Text that databases are known to refuse, cut or change. */
+export const AWKWARD = "nul\0 high\ud800 low\udc00 \\u0000 \\ ' \" $1 ? %_ 😀 \ufeff\r\n";
