@@ -3,9 +3,10 @@ import { once } from "node:events";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { AgentConfig, compileGraph, type Logger } from "@bradk/core";
+import { engineOf } from "@bradk/core/spi";
 import { type MockMcpServerOptions, type MockMcpTools, startMockMcpServer } from "@bradk/testing";
 import { AIMessage, type BaseMessage } from "@langchain/core/messages";
-import { MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
+import { MemorySaver, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { mcpConnector } from "../src/index.js";
 
@@ -235,6 +236,28 @@ describe.each([
     expect(await applying).toMatch(/may have run, so it was not sent again/);
     expect(await Promise.all([1, 2, 3].map(() => read.invoke({})))).toEqual(["42", "42", "42"]);
     expect(mock.calls.map(({ name }) => name)).toEqual(["apply", "read", "read", "read"]);
+  });
+
+  test("calls at once carry their own trace, in the header and in _meta", async () => {
+    const { config, call } = await rig(
+      { trace: (_args, { headers, meta }) => `${headers.traceparent} ${meta.traceparent}` },
+      entry,
+      options,
+    );
+    const engine = engineOf(await runnerOf(config, () => call("trace")));
+    const save = async () => {};
+    const traced = async (id: string) => {
+      const storage = {
+        durable: false,
+        checkpointer: new MemorySaver(),
+        steps: new Map(),
+        saveStep: save,
+        saveProgress: save,
+      };
+      const job = { taskId: id, contextId: id, input: { parts: [{ kind: "text" as const, text: "go" }] }, storage };
+      return (await engine.execute({ ...job, onEvent() {}, traceHeaders: () => ({ traceparent: id }) })).result.content;
+    };
+    expect(await Promise.all(["a", "b", "c"].map(traced))).toEqual(["a a", "b b", "c c"]);
   });
 
   test("cancelling the run cancels the call", async () => {
