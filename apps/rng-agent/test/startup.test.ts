@@ -36,13 +36,14 @@ async function start(env = {}, files = {}) {
     for (const stream of [child.stdout, child.stderr]) stream.setEncoding("utf8").on("data", read);
     exited.then(resolve);
   });
-  return { child, exited, output };
+  return { child, exited, output, outputSoFar: () => output };
 }
 
 test("with a key but no MODEL it says that it is not an LLM, its curl works, and SIGTERM ends it cleanly", async () => {
-  const { child, exited, output } = await start({ OPENAI_API_KEY: "sk-alone" });
+  const { child, exited, output, outputSoFar } = await start({ OPENAI_API_KEY: "sk-alone" });
   expect(output).toMatch(/NOT an LLM.*MODEL=openai:.*key alone does not count/s);
-  expect(output).toMatch(/MCP at http:\/\/localhost:\d+\/mcp/);
+  // The log is written in the background, so its line may come after the welcome.
+  await expect.poll(outputSoFar).toMatch(/MCP at http:\/\/localhost:\d+\/mcp/);
   const [, url, body] = output.match(/curl -N '(\S+)' -H 'Content-Type: application\/json' -d '(.*)'/);
   expect((await curl(url, body)).at(-2).artifact.parts[0].text).toMatch(/^Here are your random numbers/);
   child.kill("SIGTERM");
