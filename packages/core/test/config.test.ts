@@ -101,6 +101,8 @@ test.each([
   ["persistence: {type: mysql}\n", "must be one of: memory, sqlite, postgres"],
   ["limits: {max-tokens: 1, max_tokens: 2}\n", "is given twice"],
   ["limits:\n\tmax-tokens: 1\n", "config.yaml:2: this is not valid YAML (Tabs are not allowed"],
+  ["```yaml\ncheckpoints: true\n```\n", "starts with a Markdown fence"],
+  ["limits:\n\u00a0\u00a0max-tokens: 1\n", "config.yaml:2: this line has a no-break space"],
   ["- a\n", "the file must be a map"],
   [Buffer.from("instructions: caf\xe9", "latin1"), "is not valid UTF-8"],
 ])("%j is refused with its cause", async (text, message) => {
@@ -111,6 +113,12 @@ test("an unknown key is a warning with the nearest known one", async () => {
   const { warnings } = await load("limits:\n  max-token: 5\n");
   expect(warnings).toEqual([
     expect.stringContaining('config.yaml:2: limits.max-token is not a known key. Did you mean "max-tokens"?'),
+  ]);
+});
+
+test("a limit with no value is a warning", async () => {
+  expect((await load("limits:\n  max-cost:\n")).warnings).toEqual([
+    expect.stringContaining("limits.max-cost has no value"),
   ]);
 });
 

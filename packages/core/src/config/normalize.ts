@@ -46,6 +46,9 @@ export class Normalizer {
     this.#written.set(JSON.stringify(path), from);
     const schema = unwrapped(wrapped);
     const value = typeof raw === "string" ? this.#expand(raw, from) : raw;
+    if (value === null && (schema instanceof z.ZodNumber || schema instanceof z.ZodUnion)) {
+      this.warnings.push({ path: from, message: "has no value, so it is left at its default." });
+    }
     // A guard whose entries were all commented out must not turn into no guard.
     if (value === null) return schema instanceof z.ZodObject && isStrict(schema) ? {} : undefined;
     if (schema instanceof z.ZodObject) return isMap(value) ? this.#object(value, schema, path, from) : value;

@@ -72,6 +72,14 @@ export function parseSettingsYaml(text: string, file: string, env: Environment):
   // Without prettyErrors, which would quote the line and any secret on it.
   const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, stringKeys: true });
   const lineAt = (offset: number) => lineCounter.linePos(offset).line;
+  // YAML takes it for part of a key, so the entries after it would land in the wrong place.
+  const noBreak = text.search(/^ *(?:- ?)?(?:[\w-]+:)?\u00a0/m);
+  if (noBreak >= 0) {
+    throw new BradkError(
+      "invalid_config",
+      `${file}:${lineAt(noBreak)}: this line has a no-break space. Use plain spaces.`,
+    );
+  }
   const [error] = document.errors;
   if (error) {
     const line = lineAt(error.pos[0]);

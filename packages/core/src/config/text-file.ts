@@ -21,10 +21,13 @@ export async function readTextFile(path: string, code: ErrorCode): Promise<strin
     throw new BradkError(code, `${path} cannot be read: ${messageOf(cause)}`, { cause });
   }
   if (bytes.length > MAX_BYTES) throw new BradkError(code, `${path} is larger than 1 MiB. Is it the right file?`);
+  let text: string;
   try {
-    const text = new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
-    return text.replace(/^\uFEFF+/, "").replace(/\r+\n?/g, "\n");
+    text = new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
   } catch (cause) {
     throw new BradkError(code, `${path} is not valid UTF-8. Save it as UTF-8.`, { cause });
   }
+  if (/^\s*```/.test(text))
+    throw new BradkError(code, `${path} starts with a Markdown fence. Remove the \`\`\` lines.`);
+  return text.replace(/^\uFEFF+/, "").replace(/\r+\n?/g, "\n");
 }
