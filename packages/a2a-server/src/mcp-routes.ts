@@ -4,6 +4,7 @@ import { type AgentEndpoint, importOptional, isRunnable } from "@bradk/core/spi"
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import { idText } from "./a2a/params.js";
+import { checkInputModes } from "./card/input-modes.js";
 import { takeOver } from "./http/event-stream.js";
 import { traceIn } from "./http/front-door.js";
 import { refuse, rpcError } from "./http/refusal.js";
@@ -56,6 +57,11 @@ function endpointOf({ config, card }: Site, { tasks }: ServedAgent, sender: Send
       if (!ids.safeParse({ messageId, contextId, taskId }).success) {
         throw new BradkError("invalid_input", "An id has at most 256 characters, and no control character.");
       }
+      const { maxParts } = config.settings.limits;
+      if (parts.length > maxParts) {
+        throw new BradkError("invalid_input", `The message has more than ${maxParts} parts (limits.max-parts).`);
+      }
+      checkInputModes(card.inputModes, parts);
       const { task, watcher } = await tasks.submit(
         {
           sender: { ...sender, trace: traceIn(metadata ?? {}) ?? sender.trace },
@@ -64,20 +70,21 @@ function endpointOf({ config, card }: Site, { tasks }: ServedAgent, sender: Send
           taskId: taskId || undefined,
           liveTokens: false,
         },
-        { status: true },
+        { status: true, usage: true },
         signal,
       );
       try {
         if (isRunnable(task.state)) yield report(task, "");
         for await (const update of watcher) {
           if (update.type === "status") yield report(update.task, update.text, update.bill);
+          if (update.type === "usage") yield report(update.task, "", update.bill);
           if (update.type === "settled") yield report(update.task);
         }
       } finally {
         watcher.close();
       }
     },
-    cancel: async (taskId) => void (await tasks.cancel(sender, taskId)),
+    cancel: async (taskId) => taskMetadata(await tasks.cancel(sender, taskId)),
     cancelMessage: (messageId) => tasks.cancelMessage(sender, messageId),
   };
 }

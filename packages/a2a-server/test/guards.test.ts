@@ -215,6 +215,17 @@ describe("a limit lets its own size through, and refuses one more", () => {
     await expect(client.send(Array(4).fill({ text: "a" }))).rejects.toThrow(/more than 3 parts/);
   });
 
+  test("parts and input modes over MCP", async () => {
+    const { mcpUrl } = await serve(() => "ok", { exposeMcp: true, config: { limits: { "max-parts": 2 } } });
+    const call = async (parts) => {
+      const body = rpc("tools/call", { name: "call_agent", arguments: { query: "" }, _meta: { "bradk/parts": parts } });
+      return (await raw(mcpUrl, { ...mcpPing, body })).text;
+    };
+    expect(await call(Array(2).fill({ kind: "text", text: "a" }))).toContain('"state":"completed"');
+    expect(await call(Array(3).fill({ kind: "text", text: "a" }))).toContain("more than 2 parts");
+    expect(await call([{ kind: "file", bytes: "aGk=", mediaType: "image/png" }])).toContain("unsupported_part");
+  });
+
   test("a tool's result", async () => {
     const long = tool(({ size }) => "x".repeat(size), {
       name: "long",

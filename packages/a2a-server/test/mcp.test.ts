@@ -298,7 +298,6 @@ describe.each(["mcp", "a2a"])("a supervisor whose worker speaks %s", (protocol) 
     const { client, states } = await team(
       async () => {
         for (; calls < 11; calls++) await spend(100);
-        currentRun().status("Spent");
         return untilAborted();
       },
       { maxTokens: 1000 },

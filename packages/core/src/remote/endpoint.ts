@@ -23,8 +23,8 @@ export interface AgentEndpoint {
       metadata: Record<string, unknown>;
     }
   >;
-  /** Cancels a task of this caller's. */
-  cancel(taskId: string): Promise<void>;
+  /** Cancels a task of this caller's, and returns its last metadata. */
+  cancel(taskId: string): Promise<Record<string, unknown>>;
   /** Cancels the task that this caller started under `messageId`, on whichever replica; does nothing if there is none. */
   cancelMessage(messageId: string): Promise<void>;
 }

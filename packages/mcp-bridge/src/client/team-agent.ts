@@ -80,8 +80,9 @@ export function teamCalls(link: Link, name: string, timeoutMs: number): Pick<Age
     }
   }
 
-  async function cancel(taskId: string, options: RequestOptions): Promise<undefined> {
-    await link.request(CANCEL_METHOD, { task_id: taskId }, { ...options, repeatable: true });
+  async function cancel(taskId: string, options: RequestOptions): Promise<RemoteUpdate> {
+    const result = await link.request(CANCEL_METHOD, { task_id: taskId }, { ...options, repeatable: true });
+    return { taskId, state: "canceled", bill: reportFromWire(name, Reflect.get(Object(result), "_meta")).bill };
   }
 
   return { send, cancel };

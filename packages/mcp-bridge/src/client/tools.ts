@@ -18,9 +18,10 @@ export const toolListing = z.object({
 });
 
 /** Options for a request that the running task makes: its headers, and its signal with `signal` merged in. */
-export function onBehalfOfRun(entry: Target["entry"], signal?: AbortSignal) {
+export function onBehalfOfRun(entry: Target["entry"], signal?: AbortSignal, activityId?: string) {
   const signals = [signal, currentRun()?.signal].filter((candidate) => candidate !== undefined);
-  return { headers: outboundHeaders(entry), signal: signals.length > 1 ? AbortSignal.any(signals) : signals[0] };
+  const headers = outboundHeaders(entry, activityId);
+  return { headers, signal: signals.length > 1 ? AbortSignal.any(signals) : signals[0] };
 }
 
 function progressText(tool: string, { message, progress, total }: Progress): string | undefined {
@@ -38,9 +39,10 @@ export function offerOf(link: Link, entry: Target["entry"], listing: z.output<ty
       schema: portableSchema(listing.inputSchema),
       responseFormat: "content_and_artifact",
       verboseParsingErrors: true,
-      async func(args: unknown, _callbacks, config) {
+      async func(args: unknown, callbacks, config) {
         const run = currentRun();
-        const options = onBehalfOfRun(entry, config?.signal);
+        // Unlike `tool()`, this class leaves the ambient config at the tool's caller.
+        const options = onBehalfOfRun(entry, config?.signal, callbacks?.runId);
         const onProgress = (progress: Progress) => {
           const text = progressText(name, progress);
           if (text) run?.status(text);

@@ -39,12 +39,12 @@ function serverFor(endpoint: AgentEndpoint, session: string | undefined, respons
   server.setRequestHandler(cancelTask, async ({ params }) => {
     const taskId = cancelParams.safeParse(params).data?.task_id;
     if (!taskId) throw new McpError(ErrorCode.InvalidParams, "task_id is missing. Give the id of the task to cancel.");
-    await endpoint.cancel(taskId).catch((err) => {
-      if (BradkError.is(err, "not_found") || BradkError.is(err, "not_cancelable")) return;
+    const _meta = await endpoint.cancel(taskId).catch((err) => {
+      if (BradkError.is(err, "not_found") || BradkError.is(err, "not_cancelable")) return undefined;
       logger.error({ err }, "A task could not be cancelled.");
       throw new McpError(ErrorCode.InternalError, "The task could not be cancelled. Try again.");
     });
-    return {};
+    return { _meta };
   });
   return server;
 }
