@@ -85,9 +85,10 @@ export class Budget {
 
   /** Waits until there is more for a remote task that has spent its share of `needs`, and returns its new share. */
   async topUp(source: string, needs: Resource[]): Promise<Allowance> {
-    const kept = Object.entries(this.#reserved.get(source) ?? {}).filter(
-      ([name]) => !needs.some((need) => need === name),
-    );
+    const share = this.#reserved.get(source) ?? {};
+    // The same request may be seen again after it was granted, and the task is spending that grant by now.
+    if (needs.every((need) => (share[need] ?? 0) > spentOf(this.ledger()[source], need))) return share;
+    const kept = Object.entries(share).filter(([name]) => !needs.some((need) => need === name));
     this.#reserved.set(source, Object.fromEntries(kept));
     this.#stalled.add(source);
     this.changed();

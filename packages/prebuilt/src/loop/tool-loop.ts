@@ -1,5 +1,5 @@
 import { BradkError, step } from "@bradk/core";
-import { admit, digest, type Verdict } from "@bradk/core/spi";
+import { digest, type Verdict } from "@bradk/core/spi";
 import type { ChatModelClient } from "@bradk/llm";
 import { AIMessage, type BaseMessage, type BaseMessageLike, type ToolMessage } from "@langchain/core/messages";
 import { problemWith } from "./call-problems.js";
@@ -109,7 +109,6 @@ async function askModel(
   history: History,
   { messages, hints, callsLeft }: { messages: BaseMessage[]; hints: string[]; callsLeft: number },
 ): Promise<{ reply: AIMessage; problems: (string | null)[] }> {
-  await admit("model");
   // What is new to the model is the input: the user's message, or the last round's results.
   const start = Math.min(messages.findLastIndex(({ type }) => type !== "tool") + 1, messages.length - 1);
   // Hints go in the instructions because some chat templates refuse a user message after a tool's or another user's.
