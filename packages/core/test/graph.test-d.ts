@@ -31,9 +31,9 @@ test("right graphs compile", () => {
 test("mistakes in a state do not", () => {
   // @ts-expect-error a field with no default is left out
   AgentState.define(schema, { fromQuery: () => ({}), toTaskResult });
-  // @ts-expect-error no such status
   AgentState.define(schema, {
     fromQuery: (query) => ({ query }),
+    // @ts-expect-error no such status
     toTaskResult: () => ({ taskStatus: "done", content: "" }),
   });
   // @ts-expect-error a reducer for no field

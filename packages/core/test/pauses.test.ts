@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { ScriptedModel } from "@bradk/testing";
 import { tool } from "@langchain/core/tools";
-import { Annotation, interrupt, MemorySaver, START, StateGraph, task } from "@langchain/langgraph";
+import { Annotation, interrupt, MemorySaver, MessagesAnnotation, START, StateGraph, task } from "@langchain/langgraph";
 import { createReactAgent } from "@langchain/langgraph/prebuilt";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
@@ -187,6 +187,17 @@ describe("LangGraph's own calls inside steps", () => {
       "7",
     ]);
   });
+});
+
+test("a plain graph's breakpoint waits for any reply", async () => {
+  const graph = new StateGraph(MessagesAnnotation)
+    .addNode("act", () => ({ messages: [{ role: "assistant", content: "done" }] }))
+    .addEdge(START, "act")
+    .compile({ interruptBefore: ["act"] });
+  expect(contents(await talk(await compileGraph(graph), "go", "on"))).toEqual([
+    expect.stringMatching(/breakpoint/),
+    "done",
+  ]);
 });
 
 test("a graph that asks by ending keeps its state, with checkpoints off", async () => {

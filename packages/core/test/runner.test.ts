@@ -13,6 +13,7 @@ import {
   StateSchema,
 } from "@langchain/langgraph";
 import { createReactAgent } from "@langchain/langgraph/prebuilt";
+import { createAgent } from "langchain";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { AgentConfig, AgentGraph, AgentState, BradkError, compileGraph, currentRun } from "../src/index.js";
@@ -184,7 +185,10 @@ describe("a plain LangGraph graph", () => {
     expect(answers).toEqual(["1 0 t", "3 1 t", "5 2 t"]);
   });
 
-  test("streams its answer, and not the tokens of a model inside a tool", async () => {
+  test.each([
+    ["createReactAgent", (llm, tools) => createReactAgent({ llm, tools })],
+    ["createAgent", (model, tools) => createAgent({ model, tools })],
+  ])("from %s streams its answer, and not the tokens of a model inside a tool", async (_name, make) => {
     const inner = new ScriptedModel(["inner words"]);
     const consult = tool(async () => (await inner.invoke("?")).text, {
       name: "consult",
@@ -192,7 +196,7 @@ describe("a plain LangGraph graph", () => {
       schema: z.object({}),
     });
     const llm = new ScriptedModel([{ toolCalls: [{ name: "consult" }] }, "the answer"]);
-    const events = await collect((await compileGraph(createReactAgent({ llm, tools: [consult] }))).stream("go"));
+    const events = await collect((await compileGraph(make(llm, [consult]))).stream("go"));
     expect(events.flatMap((event) => (event.type === "token" ? [event.text] : [])).join("")).toBe("the answer");
     expect(events).toContainEqual({ type: "status", text: "Calling consult…" });
     expect(events.at(-1).result).toMatchObject({ content: "the answer", usage: { toolCalls: 1 } });
