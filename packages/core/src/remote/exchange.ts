@@ -19,7 +19,7 @@ interface Exchange {
 /** Sends one message and follows the remote task until it ends or asks. After a crash it picks that same task up. */
 export async function exchange({ agent, source, message, activityId, onStatus }: Exchange): Promise<RemoteResult> {
   const { run, config } = requireRun("Calling a remote agent");
-  const headers = { ...outboundHeaders(agent.settings), ...run.job.traceHeaders?.(activityId) };
+  const headers = outboundHeaders(agent.settings, activityId);
   const request = { headers, signal: run.signal };
   const acceptedKey = run.journal.nextKey(config, "accepted");
   const accepted = run.journal.readPlain(acceptedKey)?.value;

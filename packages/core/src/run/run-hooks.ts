@@ -26,12 +26,16 @@ export function toolResultLimit(): number | undefined {
 /**
  * The headers for a request that the running task makes to `target`: the trace, and the caller's credential if the
  * target is to have it. Credentials are never stored, so a recovered task pauses here as `auth-required`.
+ * `activityId` is the call that the trace goes on from, where the ambient config does not show it.
  */
-export function outboundHeaders(target: { name: string; forwardCredential?: boolean }): Record<string, string> {
+export function outboundHeaders(
+  target: { name: string; forwardCredential?: boolean },
+  activityId?: string,
+): Record<string, string> {
   const active = activeRun();
   if (!active) return {};
   const { run, config } = active;
-  const headers = { ...run.job.traceHeaders?.(run.observer.activityAt(config)) };
+  const headers = { ...run.job.traceHeaders?.(activityId ?? run.observer.activityAt(config)) };
   const { credential, taskId, resume } = run.job;
   if (!target.forwardCredential || credential === undefined) return headers;
   if (credential !== null) return { ...headers, authorization: credential };
