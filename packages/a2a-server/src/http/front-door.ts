@@ -8,7 +8,7 @@ import { originGuard } from "./origin-guard.js";
 import { rateLimit } from "./rate-limit.js";
 import { type Refusal, refusalOf, refuse, rpcError } from "./refusal.js";
 
-const TRACEPARENT = /^[\da-f]{2}-[\da-f]{32}-[\da-f]{16}-[\da-f]{2}$/;
+const TRACEPARENT = /^(?!ff)[\da-f]{2}-(?!0{32})[\da-f]{32}-(?!0{16})[\da-f]{16}-[\da-f]{2}$/;
 
 /** The W3C trace context in headers or in MCP's `_meta`, if it is well formed. */
 export function traceIn({ traceparent, tracestate }: Record<string, unknown>): Sender["trace"] {

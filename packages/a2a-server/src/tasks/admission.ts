@@ -223,6 +223,7 @@ function replied(task: Task, asked: string | undefined, submission: Submission, 
   const next: Task = {
     ...withStatus(withMessage(recorded, { ...submission.message, role: "user" }), "working", "Received."),
     ...fromSender(submission),
+    trace: submission.sender.trace ?? task.trace,
     terms: { ...task.terms, limits: tighter(task.terms.limits, limits), share: share ?? task.terms.share },
     attempts: 0,
   };
