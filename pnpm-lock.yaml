@@ -943,6 +943,30 @@ importers:
         specifier: 'catalog:'
         version: 2.9.1
 
+  tests/real-model:
+    devDependencies:
+      '@bradk/core':
+        specifier: workspace:^
+        version: link:../../packages/core
+      '@bradk/llm':
+        specifier: workspace:^
+        version: link:../../packages/llm
+      '@bradk/testing':
+        specifier: workspace:^
+        version: link:../../packages/testing
+      '@types/node':
+        specifier: 'catalog:'
+        version: 20.19.43
+      network-team:
+        specifier: workspace:^
+        version: link:../../apps/network-team
+      tsx:
+        specifier: 'catalog:'
+        version: 4.23.16
+      zod:
+        specifier: 'catalog:'
+        version: 4.6.7
+
 packages:
 
   '@a2a-js/sdk@1.3.0':

@@ -1,1 +1,2 @@
-export {};
+export type { RunTrace, TracedRun } from "./run-spans.js";
+export { startTracing, type Tracing, type TracingOptions } from "./tracing.js";

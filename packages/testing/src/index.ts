@@ -21,3 +21,4 @@ export {
 export type { ModelMessage, ModelReply, ModelRequest, ModelScript, ModelUsage, ScriptOptions } from "./model/script.js";
 export { ScriptedModel } from "./model/scripted-model.js";
 export { type ModelServer, type ModelServerOptions, startModelServer } from "./model-server/model-server.js";
+export { type ReceivedSpan, startTraceReceiver, type TraceReceiver } from "./trace-receiver.js";

@@ -1,6 +1,7 @@
 import { relative, resolve } from "node:path";
 import { AgentConfig, type Connector, type Environment, type Logger } from "@bradk/core";
 import { type CardSource, loadCard, parseCard } from "../card/load-card.js";
+import { withRunIds } from "../observability/task-logger.js";
 import { lazyConnector } from "./backends.js";
 import { loadEnvironment } from "./environment.js";
 import { createLogger, secretsIn } from "./logger.js";
@@ -33,7 +34,7 @@ export async function loadConfig(options: ProjectOptions): Promise<AgentConfig> 
   const standalone = options.directory === undefined ? options.env : undefined;
   const env = standalone ?? (await loadEnvironment(near(resolve(directory, ".env")), options.env));
   const secrets = new Set(secretsIn(env));
-  const logger = options.logger ?? (await createLogger(env, secrets));
+  const logger = withRunIds(options.logger ?? (await createLogger(env, secrets)));
   const common = { env, logger, directory, connectors: [...(options.connectors ?? []), lazyConnector] };
   const config =
     typeof options.config === "object"

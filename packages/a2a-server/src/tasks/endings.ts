@@ -1,5 +1,6 @@
 import type { AgentConfig } from "@bradk/core";
 import { cancelRemoteTasks, isFinal, type Progress } from "@bradk/core/spi";
+import { idsOf } from "../observability/task-logger.js";
 import { type Ending, type Task, withStatus, withVerdict } from "./task.js";
 import type { TaskBook } from "./task-book.js";
 
@@ -33,7 +34,7 @@ export class Endings {
 
   /** Ends a doomed task, or tries again to cancel what an ended one left behind. */
   async finish(task: Task, credential?: string): Promise<Task> {
-    const left = task.progress && (await this.releaseRemoteTasks(task.progress, credential));
+    const left = task.progress && (await this.releaseRemoteTasks(task, task.progress, credential));
     return this.book.update(task.id, (current) => {
       const ending = isFinal(current.state) ? undefined : current.ending;
       if (!ending && !current.cleanup) return undefined;
@@ -44,9 +45,10 @@ export class Endings {
   }
 
   /** Cancels the remote tasks that are still open, and takes their last bills. */
-  async releaseRemoteTasks(progress: Progress, credential?: string): Promise<Progress> {
+  async releaseRemoteTasks(task: Task, progress: Progress, credential?: string): Promise<Progress> {
     if (Object.keys(progress.remoteTasks).length === 0) return progress;
-    const { ledger, remoteTasks } = await cancelRemoteTasks(this.config, progress.remoteTasks, credential);
+    const logger = this.config.logger.child(idsOf(task));
+    const { ledger, remoteTasks } = await cancelRemoteTasks(this.config, progress.remoteTasks, credential, logger);
     return { ...progress, ledger: { ...progress.ledger, ...ledger }, remoteTasks };
   }
 }

@@ -1,5 +1,6 @@
 import type { AgentConfig } from "@bradk/core";
 import { isFinal } from "@bradk/core/spi";
+import { idsOf } from "../observability/task-logger.js";
 import { type Endings, EXPIRED } from "./endings.js";
 import { ENDING_GRACE_MS, isExpired, type Task } from "./task.js";
 import type { TaskBook } from "./task-book.js";
@@ -60,7 +61,7 @@ export class Housekeeping {
         task.ending && !isFinal(task.state) && (expired || task.ending.since + ENDING_GRACE_MS <= Date.now());
       if (abandoned || (task.cleanup?.at ?? Infinity) <= Date.now()) await this.endings.finish(task);
     } catch (error) {
-      this.config.logger.warn({ err: error, taskId: due.id }, "Housekeeping failed for a task, and will try again.");
+      this.config.logger.warn({ err: error, ...idsOf(due) }, "Housekeeping failed for a task, and will try again.");
     } finally {
       this.#attending.delete(due.id);
     }

@@ -3,8 +3,6 @@ import type { Task } from "./task.js";
 
 /** Follows one run, from a task's start, reply or recovery to its end or next pause. */
 export interface RunProbe {
-  /** Added to each log line of the run. */
-  logFields?: Record<string, unknown>;
   /** Whether it wants node events. */
   traceNodes?: boolean;
   /** The headers that carry the trace on from an activity to another process. */

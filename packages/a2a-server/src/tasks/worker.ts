@@ -1,5 +1,6 @@
 import { BradkError } from "@bradk/core";
 import type { Lease } from "@bradk/core/spi";
+import { idsOf } from "../observability/task-logger.js";
 import { Execution, type Workshop } from "./execution.js";
 import type { Task } from "./task.js";
 
@@ -55,7 +56,8 @@ export class Worker {
       await running;
     } catch (error) {
       if (BradkError.is(error, "lease_lost")) return;
-      this.shop.config.logger.error({ err: error, taskId: id }, "A task could not be stored. It will be tried again.");
+      const fields = { err: error, ...idsOf(lease.task) };
+      this.shop.config.logger.error(fields, "A task could not be stored. It will be tried again.");
       throw error;
     } finally {
       cleared();

@@ -103,12 +103,30 @@ const persistence = z
     error: "must be sqlite or postgres to use a url",
   });
 
+const PRIVACY_LEVELS = ["none", "content", "names", "full"] as const;
+
 const telemetry = z.object({
   serviceName: text.optional(),
   endpoint: httpUrl.optional(),
+  protocol: z.enum(["http/protobuf", "http/json"]).optional(),
   headers,
-  captureContent: z.boolean().default(false),
-  output: z.array(z.object({ type: text, endpoint: httpUrl.optional() })).optional(),
+  captureContent: z.boolean().optional(),
+  // The rest are the Python kit's keys. It also takes a privacy level by its number.
+  projectName: text.optional(),
+  privacy: z.coerce
+    .string()
+    .transform((level) => (/^\d$/.test(level) ? (PRIVACY_LEVELS[Number(level)] ?? level) : level.trim().toLowerCase()))
+    .pipe(z.enum(PRIVACY_LEVELS))
+    .optional(),
+  output: z
+    .array(
+      z.object({
+        type: z.enum(["remote", "local", "console"]),
+        endpoint: httpUrl.optional(),
+        filePath: text.optional(),
+      }),
+    )
+    .optional(),
 });
 
 const price = z.number().min(0);

@@ -1,5 +1,6 @@
 import type { AgentConfig } from "../config/agent-config.js";
 import { messageOf } from "../errors.js";
+import type { Logger } from "../logger.js";
 import type { Progress } from "../run/job.js";
 import { unlessAborted } from "../timers.js";
 import type { DependencySet } from "./dependency-set.js";
@@ -18,6 +19,7 @@ export async function cancelRemoteTasks(
   config: AgentConfig,
   tasks: Progress["remoteTasks"],
   credential?: string,
+  logger: Logger = config.logger,
 ): Promise<Pick<Progress, "ledger" | "remoteTasks">> {
   const agents: DependencySet<AgentDependency> = Reflect.get(config, AGENTS);
   const left: Pick<Progress, "ledger" | "remoteTasks"> = { ledger: {}, remoteTasks: {} };
@@ -29,10 +31,7 @@ export async function cancelRemoteTasks(
       const last = await (await unlessAborted(agent.connect(), signal)).cancel?.(task.taskId, { headers, signal });
       if (last?.bill) left.ledger[source] = last.bill;
     } catch (error) {
-      config.logger.warn(
-        { dependency: task.agent },
-        `A task of ${task.agent} could not be cancelled: ${messageOf(error)}`,
-      );
+      logger.warn({ dependency: task.agent }, `A task of ${task.agent} could not be cancelled: ${messageOf(error)}`);
       left.remoteTasks[source] = task;
     }
   };
