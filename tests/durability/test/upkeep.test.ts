@@ -1,9 +1,11 @@
 import { execFileSync } from "node:child_process";
+import { cpSync, readdirSync, readFileSync } from "node:fs";
 import { AgentGraph, AgentState, ask, BradkError, step } from "@bradk/core";
 import { ScriptedModel } from "@bradk/testing";
 import { END, START } from "@langchain/langgraph";
 import { describe } from "vitest";
 import { z } from "zod";
+import { DECADE, FIXTURE, FIXTURE_SCHEMA, fixturePath } from "../src/fixtures.js";
 import { storeAt } from "../src/rig/agent-spec.js";
 import { answerTo, TOKENS_PER_CALL } from "../src/rig/team.js";
 import { tell } from "../src/rig/world.js";
@@ -108,6 +110,46 @@ for (const type of DURABLE) {
     });
   });
 }
+
+describe.concurrent("databases that earlier releases wrote", () => {
+  const fixtures = readdirSync(fixturePath("")).filter((name) => /\.(db|sql)$/.test(name));
+
+  test("there is one of each kind", ({ expect }) => {
+    expect(fixtures).toEqual(expect.arrayContaining(["format-1.db", "format-1.sql"]));
+  });
+
+  for (const name of fixtures) {
+    const type = name.endsWith(".db") ? "sqlite" : "postgres";
+    test(`${name} opens, and its tasks and conversation go on`, needs(type), async ({ rig, expect }) => {
+      const place = rig.place(type);
+      if (type === "sqlite") cpSync(fixturePath(name), place.path);
+      else await rig.sql(place, readFileSync(fixturePath(name), "utf8").replaceAll(FIXTURE_SCHEMA, place.schema));
+      const config = { persistence: { taskRetention: DECADE, conversationRetention: DECADE } };
+      const { client } = await rig.serve(place, { config });
+      const taskIn = async (contextId) => client.get((await client.list({ contextId }))[0].id);
+
+      const { message, messageId } = FIXTURE.finished;
+      const resent = await client.send(message, { contextId: "finished", messageId });
+      expect([resent.text, rig.world.stepsOf("finished")]).toEqual([answerTo(message), []]);
+
+      const approved = await client.reply(await taskIn("waiting"), "yes");
+      expect([approved.text, rig.world.stepsOf("waiting")]).toEqual([
+        answerTo(FIXTURE.waiting),
+        ["worker.3", "worker.4"],
+      ]);
+      expect(approved.metadata.usage_total.total_tokens).toBe(3 * TOKENS_PER_CALL);
+
+      const recovered = await client.waitFor((await taskIn("running")).id, "completed");
+      expect([recovered.text, rig.world.stepsOf("running")]).toEqual([
+        answerTo(FIXTURE.running),
+        ["worker.1", "worker.2"],
+      ]);
+
+      await client.send("third", { contextId: "conversation" });
+      expect(rig.world.calls.at(-1).history).toEqual([...FIXTURE.conversation, "third"]);
+    });
+  }
+});
 
 describe.concurrent("bad conditions", () => {
   /** Breaks the store while an approved tool is in flight and another task waits, and then mends it. */

@@ -4,6 +4,7 @@ import { TestClient } from "@bradk/testing";
 import type { Place } from "../rig/agent-spec.js";
 import type { Rig } from "../rig/rig.js";
 import type { Role } from "../rig/team.js";
+import type { Call } from "../rig/world.js";
 import { Audit } from "./audit.js";
 import { seeThrough } from "./caller.js";
 import { Cluster } from "./cluster.js";
@@ -21,6 +22,14 @@ export interface Plan {
   patienceMs: number;
 }
 
+/** A round waits for the open tasks to fall to this many, so that tasks in every stage meet the faults. */
+const OPEN_TASKS = 40;
+
+/** Waits until `condition` holds, for at most `limitMs`. */
+async function until(condition: () => unknown, limitMs: number): Promise<void> {
+  for (const deadline = Date.now() + limitMs; !condition() && Date.now() < deadline; ) await delay(10);
+}
+
 /** Runs a supervisor and a worker through tasks and faults. The seed fixes the plan; the system decides the rest. */
 export async function runChaos(plan: Plan, rig: Rig, log: (line: string) => void): Promise<Audit> {
   /** A number below `bound` that depends only on the seed and on what it is for. */
@@ -28,8 +37,10 @@ export async function runChaos(plan: Plan, rig: Rig, log: (line: string) => void
     createHash("sha256").update(`${plan.seed} ${purpose}`).digest().readUInt32BE() % bound;
   const audit = new Audit();
   rig.world.onHandover = (handover) => audit.handedOver(handover);
+  let ambush: ((call: Call) => void) | undefined;
   rig.world.onCall = (call) => {
     audit.called(call);
+    ambush?.(call);
     return delay(20 + draw(call.name, 400));
   };
 
@@ -70,6 +81,19 @@ export async function runChaos(plan: Plan, rig: Rig, log: (line: string) => void
     }
     throw new Error("No replica came back.");
   };
+  /** Every third victim, or so, is caught in the middle of an approved action. */
+  const victim = async (purpose: string): Promise<Replica> => {
+    let caught: Replica | undefined;
+    if (draw(`${purpose} ambush`, 3) === 0) {
+      ambush = ({ kind, replica }) => {
+        if (kind === "apply_config" && replica !== frozen?.name)
+          caught = [...workers.serving].find(({ name }) => name === replica);
+      };
+      await until(() => caught, 5000);
+      ambush = undefined;
+    }
+    return caught ?? pick(purpose);
+  };
   const freeze = async (replica: Replica) => {
     log(`freezing ${replica.name}`);
     frozen = replica;
@@ -99,23 +123,27 @@ export async function runChaos(plan: Plan, rig: Rig, log: (line: string) => void
   const giveUp = new AbortController();
   const callers: Promise<void>[] = [];
   let freezing: Promise<void> | undefined;
+  let ended = 0;
   let endedAt = 0;
   for (const [round, kind] of kinds.entries()) {
+    await until(() => workers.serving.size + supervisors.serving.size === (cluster ? 4 : 2), 60_000);
+    await until(() => callers.length - ended <= OPEN_TASKS, 2 * plan.takeoverMs);
     while (callers.length < ((round + 1) * plan.tasks) / kinds.length) {
       const job = `job${callers.length}`;
       const tools = ["apply_config", "read_kpi apply_config", "apply_config read_kpi"][draw(`${job} tools`, 3)];
       const call = async () => {
         await delay(draw(`${job} start`, 1000));
         await seeThrough(client, `${job} ${tools}`, audit, giveUp.signal);
+        ended++;
         endedAt = Date.now();
       };
       callers.push(call());
     }
-    await delay(500 + draw(`${round} wait`, 3000));
+    await delay(300 + draw(`${round} wait`, 2000));
     if (kind === "database") await restartDatabase();
-    else if (kind === "freeze") freezing = freeze(await pick(`${round}`));
+    else if (kind === "freeze") freezing = freeze(await victim(`${round}`));
     else {
-      const { name, agent } = await pick(`${round}`);
+      const { name, agent } = await victim(`${round}`);
       log(`killing ${name}; ${audit.figures.completed} of ${callers.length} tasks have completed`);
       audit.killed(name);
       await agent.kill();
