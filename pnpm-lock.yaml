@@ -498,6 +498,13 @@ importers:
         version: 4.6.7
 
   packages/llm:
+    dependencies:
+      eventsource-parser:
+        specifier: ^3.1.1
+        version: 3.1.1
+      undici:
+        specifier: ^6.21.0
+        version: 6.29.2
     devDependencies:
       '@bradk/core':
         specifier: workspace:^
@@ -707,6 +714,9 @@ importers:
       diff:
         specifier: ^10.0.1
         version: 10.0.1
+      yaml:
+        specifier: 'catalog:'
+        version: 2.9.1
     devDependencies:
       '@langchain/core':
         specifier: 'catalog:'
