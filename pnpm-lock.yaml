@@ -715,7 +715,7 @@ importers:
         specifier: ^10.0.1
         version: 10.0.1
       yaml:
-        specifier: 'catalog:'
+        specifier: ^2.9.0
         version: 2.9.1
     devDependencies:
       '@langchain/core':

@@ -25,3 +25,8 @@ export function printableJson(value: unknown): string {
 export function paint(stream: NodeJS.WriteStream, style: Parameters<typeof styleText>[0], text: string): string {
   return stream.isTTY && stream.hasColors() ? styleText(style, text) : text;
 }
+
+/** `text` as one word of a command that is meant to be pasted into a shell. */
+export function shellWord(text: string): string {
+  return /^[\w./:-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}

@@ -1,16 +1,10 @@
-import { AgentApplication } from "@bradk/a2a-server";
 import { startMockAgent, startMockMcpServer, startModelServer, TestClient } from "@bradk/testing";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { describe, expect, it } from "vitest";
-import { noCodeAgent } from "../src/serve/no-code-agent.js";
-import { bradk, card, folder, freePort, kept } from "./rig.js";
+import { bradk, card, folder, freePort, kept, serve } from "./rig.js";
 
-async function listen(config, model) {
-  const env = { ...model.env, LOG_LEVEL: "silent" };
-  const { url } = await kept(new AgentApplication({ graph: noCodeAgent, card, config, env }).listen({ port: 0 }));
-  return new TestClient(url);
-}
+const listen = async (config, model) => new TestClient((await serve(config, model.env)).url);
 
 describe("bradk serve", () => {
   it("serves a folder's card, config and .env over A2A and MCP, and stops on SIGTERM", async () => {

@@ -1,0 +1,104 @@
+import type { A2AUpdate } from "@bradk/a2a-client";
+import type { Bill, Part } from "@bradk/core";
+import { oneLine, paint, printable, printableJson } from "../terminal.js";
+import { type Outcome, waits } from "./conversation.js";
+
+const { stdout, stderr } = process;
+const count = (tokens: number) => tokens.toLocaleString("en");
+
+/** Shows a conversation to a person: answers and questions on standard output, and all else on standard error. */
+export class Display {
+  /** The part of the answer that has been written. */
+  #written = "";
+  #midLine = false;
+  #status = "";
+
+  progress({ text, chunk }: A2AUpdate): void {
+    if (text && text !== this.#status) this.note(`· ${oneLine(text)}`);
+    this.#status = text ?? this.#status;
+    // A draft may be withdrawn, and a file or a pipe must hold only the answer.
+    if (!chunk || !stdout.isTTY) return;
+    if (chunk.offset === 0) this.#show(chunk.text);
+    else this.#write(chunk.text);
+  }
+
+  outcome(outcome: Outcome): void {
+    const { state, text = "", parts = [], question, errorCode, bill } = outcome;
+    if (state === "completed" || waits(outcome)) {
+      this.#show(text);
+      this.#endLine();
+      for (const part of parts) stdout.write(`${describePart(part)}\n`);
+    } else {
+      this.note(`The task ${state === "failed" ? "" : "was "}${state}${errorCode ? ` (${errorCode})` : ""}.`, "red");
+      if (state !== "canceled") this.note(text, "red");
+    }
+    if (question?.schema && !question.approval) this.note(`The answer must fit ${printableJson(question.schema)}`);
+    if (bill && !waits(outcome)) this.note(describeBill(bill));
+    [this.#written, this.#status] = ["", ""];
+  }
+
+  error(message: string): void {
+    this.note(message, "red");
+    [this.#written, this.#status] = ["", ""];
+  }
+
+  note(text: string, style: "dim" | "red" | "bold" = "dim"): void {
+    this.#endLine();
+    stderr.write(`${paint(stderr, style, printable(text))}\n`);
+  }
+
+  /** Brings what has been written to `answer`. */
+  #show(answer: string): void {
+    if (!answer.startsWith(this.#written)) {
+      this.note("(That was a draft.)");
+      this.#written = "";
+    }
+    this.#write(answer.slice(this.#written.length));
+  }
+
+  #write(text: string): void {
+    if (!text) return;
+    this.#written += text;
+    this.#midLine = !text.endsWith("\n");
+    stdout.write(printable(text));
+  }
+
+  #endLine(): void {
+    if (this.#midLine) stdout.write("\n");
+    this.#midLine = false;
+  }
+}
+
+function describePart(part: Part): string {
+  if (part.kind === "text") return printable(part.text);
+  if (part.kind === "data") return printableJson(part.data ?? null);
+  const where = part.url ?? `${Buffer.byteLength(part.bytes ?? "", "base64")} bytes; --json gives them`;
+  return `[${oneLine(["file", part.filename, part.mediaType].filter(Boolean).join(" "))}: ${oneLine(where, 2000)}]`;
+}
+
+function describeBill({ total, byAgent, cost }: Bill): string {
+  const shares = Object.entries(byAgent).map(
+    ([name, usage]) => `  ${oneLine(name)}: ${usage ? `${count(usage.totalTokens)} tokens` : "not reported"}`,
+  );
+  const sum = [
+    `${count(total.totalTokens)} tokens (${count(total.inputTokens)} in, ${count(total.outputTokens)} out)`,
+    `${total.inferenceTime.toFixed(1)} s in models`,
+    ...(cost === undefined ? [] : [`cost ${Number(cost.toPrecision(4))}`]),
+  ];
+  return [`Usage: ${sum.join(", ")}`, ...(shares.length > 1 ? shares : [])].join("\n");
+}
+
+/** Writes an outcome as one line of JSON. */
+export function writeJson({
+  state,
+  text = "",
+  parts = [],
+  taskId,
+  contextId,
+  question,
+  errorCode,
+  bill,
+}: Outcome): void {
+  const usage = { usage: bill?.total, usageByAgent: bill?.byAgent, cost: bill?.cost };
+  stdout.write(`${printableJson({ state, text, parts, taskId, contextId, question, errorCode, ...usage })}\n`);
+}

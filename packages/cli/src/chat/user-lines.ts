@@ -1,0 +1,54 @@
+import { createInterface, type Interface } from "node:readline";
+
+/** The lines that the user types or pipes in. Blank ones are skipped. */
+export class UserLines {
+  readonly isTyped = Boolean(process.stdin.isTTY && process.stderr.isTTY);
+  readonly #reader: Interface;
+  readonly #lines: string[] = [];
+  #ended = false;
+  #wake = () => {};
+
+  /** A terminal in raw mode sends no signal for Ctrl-C, so `onInterrupt` gets it. */
+  constructor(onInterrupt: () => void) {
+    const output = this.isTyped ? process.stderr : undefined;
+    this.#reader = createInterface({ input: process.stdin, output, terminal: this.isTyped, crlfDelay: Infinity });
+    this.#reader.on("SIGINT", onInterrupt);
+    this.#reader.on("line", (line) => {
+      if (line.trim()) this.#lines.push(line.replace(/^\uFEFF/, ""));
+      this.#wake();
+    });
+    this.#reader.on("close", () => {
+      this.#ended = true;
+      this.#wake();
+    });
+  }
+
+  /** Forgets what has been typed ahead, so that a stray "yes" cannot answer a question that nobody has read. */
+  dropTypedAhead(): void {
+    if (!this.isTyped) return;
+    this.#lines.length = 0;
+    if (this.#ended) return;
+    this.#reader.write(null, { ctrl: true, name: "e" });
+    this.#reader.write(null, { ctrl: true, name: "u" });
+  }
+
+  /** The next line, or undefined at the end of the input or when `interrupt` aborts. */
+  async next(prompt: string, interrupt: AbortSignal): Promise<string | undefined> {
+    interrupt.addEventListener("abort", () => this.#wake(), { once: true });
+    while (this.#lines.length === 0 && !this.#ended && !interrupt.aborted) {
+      this.#reader.setPrompt(prompt);
+      if (this.isTyped) this.#reader.prompt(true);
+      await new Promise<void>((resolve) => {
+        this.#wake = resolve;
+      });
+    }
+    this.#reader.setPrompt("");
+    const line = interrupt.aborted ? undefined : this.#lines.shift();
+    if (line === undefined && this.isTyped) process.stderr.write("\n");
+    return line;
+  }
+
+  close(): void {
+    this.#reader.close();
+  }
+}

@@ -1,0 +1,63 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { storeFor, tryServing } from "@bradk/a2a-server/project";
+import { type AgentConfig, BradkError } from "@bradk/core";
+import { ChatModelClient, ChatModelClientConfig } from "@bradk/llm";
+import type { Verdict } from "./finding.js";
+
+/** Checks the log level, tracing, the address, the auth settings and the port. */
+export async function checkServer(config: AgentConfig): Promise<Verdict> {
+  try {
+    const { url, openToAnyone } = await tryServing(config);
+    if (!openToAnyone) return url;
+    return { status: "warn", message: `${url} is open to anyone who can reach it. Add auth to the config.` };
+  } catch (error) {
+    if (!BradkError.is(error, "listen_failed") || Reflect.get(Object(error.cause), "code") !== "EADDRINUSE")
+      throw error;
+    return { status: "warn", message: `${error.message} If that is this agent, all is well.` };
+  }
+}
+
+/** Fetches the keys that check callers' tokens, which the agent itself does only when a token arrives. */
+export async function checkSigningKeys(jwksUrl: string): Promise<Verdict> {
+  const { origin } = new URL(jwksUrl);
+  const response = await fetch(jwksUrl, { redirect: "manual", signal: AbortSignal.timeout(5000) }).catch(() => {});
+  const keys: unknown = response?.ok && Reflect.get(Object(await response.json().catch(() => {})), "keys");
+  if (Array.isArray(keys) && keys.length > 0) return `${origin} serves the signing keys`;
+  const cause = response ? `answered HTTP ${response.status} with no keys` : "did not answer";
+  return { status: "fail", message: `${origin} ${cause}. Check auth.jwt.jwks-url.` };
+}
+
+/** Makes the model's client and, if `call` is set, asks it for one word. */
+export async function checkModel(config: AgentConfig, directory: string, call: boolean): Promise<Verdict> {
+  const sources = { env: config.env, model: config.settings.model };
+  const mayHaveCode = config.settings.instructions === undefined && existsSync(join(directory, "package.json"));
+  if (mayHaveCode && !ChatModelClientConfig.isConfigured(sources)) {
+    const fix = "Unless the code brings its own, set MODEL, as in MODEL=openai:gpt-4.1-mini.";
+    return { status: "warn", message: `No model is configured. ${fix}` };
+  }
+  const chatModelConfig = ChatModelClientConfig.fromEnv(sources);
+  const name = `${chatModelConfig.provider}:${chatModelConfig.model}`;
+  if (!call) return { status: "skipped", message: `${name} is configured, and was not called` };
+  await new ChatModelClient({ chatModelConfig, maxRetries: 0 }).invoke("Reply with the word OK.");
+  return `${name} answers`;
+}
+
+/** Opens the store and probes it. It takes no work and reads no task, so an agent that uses the store goes on. */
+export async function checkStore(config: AgentConfig, agent: string | undefined): Promise<Verdict> {
+  const { type, schema } = config.settings.persistence;
+  const store = await storeFor(config);
+  if (type === "postgres" && !schema && agent === undefined) {
+    return { status: "skipped", message: "The schema is named after the card. Fix that first." };
+  }
+  try {
+    await store.open({ logger: config.logger, agent });
+    await store.ping();
+    return store.durable ? `${type} can be written to` : "memory: tasks do not outlive the process";
+  } catch (error) {
+    if (!BradkError.is(error, "store_locked")) throw error;
+    return { status: "warn", message: `${error.message} If that is this agent, all is well.` };
+  } finally {
+    await store.close();
+  }
+}

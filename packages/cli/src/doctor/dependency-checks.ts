@@ -1,0 +1,59 @@
+import { randomUUID } from "node:crypto";
+import { lazyConnector } from "@bradk/a2a-server/project";
+import { type AgentConfig, BradkError } from "@bradk/core";
+import { type McpServerSettings, messageOf, type RemoteAgentSettings, unlessAborted } from "@bradk/core/spi";
+import { examine, type Finding, type Verdict } from "./finding.js";
+
+/** Faults that stop a start even when the dependency is optional. */
+const OF_THE_PROJECT = ["missing_package", "invalid_config"];
+
+/** Tries each MCP server and remote agent once, all at the same time. */
+export function checkDependencies(config: AgentConfig): Promise<Finding>[] {
+  const { mcpServers, remoteAgents, limits } = config.settings;
+  const attempt = (kind: string, entry: McpServerSettings | RemoteAgentSettings, run: Attempt) =>
+    examine(`${kind} "${entry.name}"`, async () => {
+      const seconds = Math.min(entry.timeout, limits.startupTimeout, 600);
+      const signal = AbortSignal.timeout(Math.ceil(seconds * 1000));
+      try {
+        return await unlessAborted(run(signal), signal);
+      } catch (error) {
+        if (BradkError.is(error) && OF_THE_PROJECT.includes(error.code)) throw error;
+        const cause = signal.aborted ? `It did not answer in ${seconds} s.` : messageOf(error);
+        if (BradkError.is(error, "unauthorized")) return { status: entry.required ? "fail" : "warn", message: cause };
+        const fix = entry.url ? "Start it, or correct its url and headers" : "Correct its command and args";
+        return entry.required
+          ? { status: "fail", message: `${cause} ${fix}, or mark it required: false.` }
+          : { status: "warn", message: `${cause} ${fix}. It is optional, so the agent starts without it.` };
+      }
+    });
+  return [
+    ...mcpServers.map((server) => attempt("MCP server", server, () => tryServer(config, server))),
+    ...remoteAgents.map((agent) => attempt("remote agent", agent, (signal) => tryAgent(config, agent, signal))),
+  ];
+}
+
+type Attempt = (signal: AbortSignal) => Promise<Verdict>;
+
+async function tryServer(config: AgentConfig, { name }: McpServerSettings): Promise<Verdict> {
+  const server = await config.mcpServer(name);
+  const tools = (await config.listTools(name)).map((tool) => tool.name);
+  const shown = tools.length > 8 ? [...tools.slice(0, 8), `and ${tools.length - 8} more`] : tools;
+  return `${server.name} offers ${shown.join(", ") || "no tools"}`;
+}
+
+async function tryAgent(config: AgentConfig, agent: RemoteAgentSettings, signal: AbortSignal): Promise<Verdict> {
+  // Not through the config, which keeps the reason to itself when an optional agent is down.
+  const options = { signal, logger: config.logger, directory: config.directory };
+  const connection = await lazyConnector[`${agent.protocol}Agent`]?.(agent, options);
+  try {
+    // A card needs no credential. A request about a task that cannot exist does, and starts nothing.
+    if (agent.protocol === "a2a" && !agent.forwardCredential) {
+      await connection?.cancel?.(randomUUID(), { headers: {}, signal }).catch((error) => {
+        if (BradkError.is(error, "unauthorized")) throw error;
+      });
+    }
+    return `${connection?.name} answers over ${agent.protocol.toUpperCase()}`;
+  } finally {
+    await connection?.close();
+  }
+}

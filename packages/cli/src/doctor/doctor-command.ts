@@ -1,0 +1,67 @@
+import { statSync } from "node:fs";
+import { loadConfig, loadProjectCard } from "@bradk/a2a-server/project";
+import { AgentConfig, BradkError, type Logger } from "@bradk/core";
+import { EXIT } from "../exit-codes.js";
+import { paint, printable, printableJson } from "../terminal.js";
+import { checkModel, checkServer, checkSigningKeys, checkStore } from "./checks.js";
+import { checkDependencies } from "./dependency-checks.js";
+import { examine, type Finding } from "./finding.js";
+
+const STYLES = { ok: "green", warn: "yellow", fail: "red", skipped: "dim" } as const;
+
+/** Options of `bradk doctor`. */
+export interface DoctorOptions {
+  json?: boolean;
+  modelCall: boolean;
+}
+
+/** `bradk doctor`: checks the agent in `directory` with the code that starts it. Returns the exit code. */
+export async function runDoctor(directory: string, { json, modelCall }: DoctorOptions): Promise<number> {
+  if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new BradkError("invalid_input", `${directory} is not a folder. Give the one that holds agent.json.`);
+  }
+  const findings: Finding[] = [];
+  for await (const finding of diagnose(directory, modelCall)) {
+    findings.push(finding);
+    if (json) continue;
+    const status = paint(process.stdout, STYLES[finding.status], finding.status.padEnd(7));
+    console.log(`${status} ${printable(`${finding.check}: ${finding.message}`).replaceAll("\n", "\n        ")}`);
+  }
+  const faults = findings.filter(({ status }) => status === "fail").length;
+  if (json) console.log(printableJson({ ok: faults === 0, findings }));
+  else console.log(faults === 0 ? "\nNo faults found." : `\n${faults} ${faults === 1 ? "fault" : "faults"} to fix.`);
+  return faults === 0 ? EXIT.ok : EXIT.failed;
+}
+
+async function* diagnose(directory: string, modelCall: boolean): AsyncGenerator<Finding> {
+  const warnings: string[] = [];
+  const ignore = () => {};
+  const warn = (_fields: object, message: string) => void warnings.push(message);
+  const logger: Logger = { debug: ignore, info: ignore, warn, error: warn, child: () => logger };
+  const read: { config?: AgentConfig; name?: string } = {};
+
+  yield await examine("config", async () => {
+    read.config = await loadConfig({ directory, logger });
+    return warnings.length > 0 ? { status: "warn", message: warnings.join("\n") } : "valid";
+  });
+  const { config } = read;
+  yield await examine("card", async () => {
+    const { name, version } = await loadProjectCard({ directory }, config ?? AgentConfig.from({}, { directory }));
+    read.name = name;
+    return `${name} ${version}`;
+  });
+  if (!config) return yield { check: "the rest", status: "skipped", message: "Fix the config first." };
+
+  const jwksUrl = config.settings.auth?.jwt?.jwksUrl;
+  try {
+    yield* [
+      examine("server", () => checkServer(config)),
+      ...(jwksUrl ? [examine("auth", () => checkSigningKeys(jwksUrl))] : []),
+      examine("model", () => checkModel(config, directory, modelCall)),
+      examine("store", () => checkStore(config, read.name)),
+      ...checkDependencies(config),
+    ];
+  } finally {
+    await config.close();
+  }
+}

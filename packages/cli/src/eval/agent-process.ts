@@ -1,0 +1,94 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { type AddressInfo, createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { delimiter, join, resolve } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
+import { BradkError } from "@bradk/core";
+import { ownArguments } from "../installation.js";
+
+/** An agent that was started for the cases. */
+export interface AgentProcess {
+  url: string;
+  stop(): Promise<void>;
+}
+
+const START_TIMEOUT_MS = 120_000;
+const STOP_TIMEOUT_MS = 5000;
+const KEPT_LOG_CHARS = 4000;
+
+async function freePort(): Promise<number> {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address() as AddressInfo; // a TCP server that is listening has one
+  await new Promise((closed) => server.close(closed));
+  return port;
+}
+
+/** Starts the agent in dev mode on a free loopback port: with the shell command `start`, or else with `bradk serve`. */
+export async function startAgent(
+  directory: string,
+  start: string | undefined,
+  interrupt: AbortSignal,
+): Promise<AgentProcess> {
+  if (!start && ["src/main.ts", "src/main.js"].some((file) => existsSync(join(directory, file)))) {
+    const fix = "Add a line such as `start: tsx src/main.ts` to the cases, or give --url.";
+    throw new BradkError("invalid_input", `This agent has code, and the cases do not say how to start it. ${fix}`);
+  }
+  const port = await freePort();
+  const url = `http://127.0.0.1:${port}`;
+  const PATH = [resolve(directory, "node_modules/.bin"), process.env.PATH].join(delimiter);
+  const scratch = mkdtempSync(join(tmpdir(), "bradk-eval-"));
+  const env = {
+    ...process.env,
+    PATH,
+    BRADK_SCRATCH: scratch,
+    BRADK_DEV: "1",
+    HOST: "127.0.0.1",
+    URL: "http://127.0.0.1",
+    PORT: `${port}`,
+    MCP_PORT: "0",
+  };
+  // In a group of its own, so that stopping it reaches whatever the command started.
+  const detached = process.platform !== "win32";
+  const options = { cwd: directory, env, detached };
+  const child = start
+    ? spawn(start, { ...options, shell: true })
+    : spawn(process.execPath, [...ownArguments(), "serve"], options);
+
+  let log = "";
+  let ended = false;
+  const keep = (text: unknown) => {
+    log = (log + String(text)).slice(-KEPT_LOG_CHARS);
+  };
+  child.on("error", keep);
+  for (const stream of [child.stdout, child.stderr]) stream.setEncoding("utf8").on("data", keep);
+  const closed = new Promise<void>((done) => child.on("close", done)).then(() => {
+    ended = true;
+  });
+  const signal = (name: NodeJS.Signals) => {
+    try {
+      if (!ended && child.pid) process.kill(detached ? -child.pid : child.pid, name);
+    } catch {
+      // It ended in the meantime.
+    }
+  };
+  const stop = async () => {
+    signal("SIGTERM");
+    await Promise.race([closed, delay(STOP_TIMEOUT_MS, undefined, { ref: false })]);
+    signal("SIGKILL");
+    rmSync(scratch, { recursive: true, force: true });
+  };
+
+  const giveUp = AbortSignal.any([interrupt, AbortSignal.timeout(START_TIMEOUT_MS)]);
+  while (!ended && !giveUp.aborted) {
+    const response = await fetch(`${url}/readyz`, { signal: giveUp }).catch(() => {});
+    await response?.body?.cancel();
+    if (response?.ok) return { url, stop };
+    await delay(100);
+  }
+  const cause = ended ? "The agent did not start" : `The agent did not get ready on PORT (${port})`;
+  await stop();
+  throw new BradkError("dependency_unreachable", `${cause}. It printed:\n${log.trim() || "nothing"}`);
+}

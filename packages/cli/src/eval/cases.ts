@@ -1,0 +1,110 @@
+import { BradkError } from "@bradk/core";
+import { messageOf, pathText, plainWords, readTextFile } from "@bradk/core/spi";
+import { isNode, LineCounter, parseDocument } from "yaml";
+import { z } from "zod";
+
+/** Strict, because a misspelt check that was ignored would always pass. Keys may be kebab-case or snake_case. */
+function keys<Shape extends z.ZodRawShape>(shape: Shape) {
+  const kebab = (value: object) => Object.entries(value).map(([key, item]) => [key.replaceAll("_", "-"), item]);
+  const error: z.core.$ZodErrorMap = (issue) =>
+    issue.code === "unrecognized_keys"
+      ? `has the unknown key "${issue.keys[0]}". Use: ${Object.keys(shape).join(", ")}`
+      : undefined;
+  return z.preprocess(
+    (value) => (isMap(value) ? Object.fromEntries(kebab(value)) : value),
+    z.strictObject(shape, { error }),
+  );
+}
+
+const isMap = (value: unknown): value is object => typeof value === "object" && value !== null && !Array.isArray(value);
+const oneOrMore = <Item extends z.ZodType>(item: Item) =>
+  z.preprocess((value) => (Array.isArray(value) ? value : [value]), z.array(item).min(1)).default([]);
+
+const text = z
+  .string({ error: ({ input }) => (input === undefined ? undefined : "must be text. Put it in quotes") })
+  .min(1);
+const pattern = text.transform((source, context) => {
+  try {
+    return new RegExp(source);
+  } catch (error) {
+    context.addIssue({ code: "custom", message: `is not usable (${messageOf(error)})` });
+    return z.NEVER;
+  }
+});
+const named = (value: unknown) => (typeof value === "string" ? { name: value } : value);
+const times = z.int().min(0).optional();
+
+const expectation = keys({
+  state: z
+    .enum(["completed", "input-required", "auth-required", "failed", "rejected", "canceled"])
+    .default("completed"),
+  equals: text.optional(),
+  contains: oneOrMore(text),
+  "not-contains": oneOrMore(text),
+  matches: oneOrMore(pattern),
+  data: z.json().optional(),
+  tools: oneOrMore(z.preprocess(named, keys({ name: text, args: z.record(z.string(), z.json()).optional(), times }))),
+  agents: oneOrMore(z.preprocess(named, keys({ name: text, times }))),
+  "max-tokens": z.int().min(0).optional(),
+  "max-seconds": z.number().positive().optional(),
+});
+
+const turnKeys = { say: text.optional(), answer: z.json().optional(), expect: expectation.optional() };
+const turn = keys(turnKeys)
+  .refine(({ say, answer }) => (say === undefined) !== (answer === undefined), "needs one of say and answer")
+  .transform(({ expect = expectation.parse({}), ...message }) => ({ ...message, expect }));
+const repeat = z.int().min(1).max(1000);
+
+const testCase = keys({ name: text, repeat: repeat.optional(), turns: z.array(turn).min(1).optional(), ...turnKeys })
+  .refine(({ turns, say, answer, expect }) => (turns ? !say && !expect : say) && answer === undefined, {
+    error: "needs either say and expect, or turns",
+  })
+  .transform(({ name, repeat, turns, say, expect = expectation.parse({}) }) => ({
+    name,
+    repeat,
+    turns: turns ?? [{ say, answer: undefined, expect }],
+  }));
+
+const suite = keys({
+  start: text.optional(),
+  repeat: repeat.default(1),
+  timeout: z.number().positive().max(86_400).default(120),
+  cases: z
+    .array(testCase)
+    .min(1)
+    .refine((cases) => new Set(cases.map(({ name }) => name)).size === cases.length, "has two of one name. Rename one"),
+});
+
+/** A file of cases, checked and with its defaults. */
+export type Suite = z.output<typeof suite>;
+/** One conversation. */
+export type Case = Suite["cases"][number];
+/** What must hold after one turn. */
+export type Expectation = z.output<typeof expectation>;
+
+/** Reads and checks a file of cases. Its errors name the line. */
+export async function loadSuite(file: string): Promise<Suite> {
+  const refuse = (message: string) => new BradkError("invalid_input", message);
+  const source = await readTextFile(file, "invalid_input");
+  if (source === undefined) throw refuse(`${file} does not exist. Give the path of a YAML file of cases.`);
+  const lineCounter = new LineCounter();
+  const document = parseDocument(source, { lineCounter, merge: true, prettyErrors: false });
+  const place = (offset: number) => `${file}:${lineCounter.linePos(offset).line}`;
+  const [error] = document.errors;
+  if (error) throw refuse(`${place(error.pos[0])}: this is not valid YAML (${error.message}).`);
+  let value: unknown;
+  try {
+    value = document.toJS();
+  } catch (cause) {
+    throw refuse(`${file}: this is not valid YAML (${messageOf(cause)}).`);
+  }
+  const parsed = suite.safeParse(value ?? {}, { error: plainWords });
+  if (parsed.success) return parsed.data;
+  const offsetOf = (path: PropertyKey[]): number => {
+    const node = document.getIn(path, true);
+    return (isNode(node) ? node.range?.[0] : undefined) ?? (path.length > 0 ? offsetOf(path.slice(0, -1)) : 0);
+  };
+  const describe = ({ path, message }: z.core.$ZodIssue) =>
+    `${place(offsetOf(path))}: ${pathText(path) || "the file"} ${message}.`;
+  throw refuse(parsed.error.issues.map(describe).join("\n"));
+}

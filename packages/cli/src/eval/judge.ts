@@ -1,0 +1,76 @@
+import { oneLine } from "../terminal.js";
+import type { Expectation } from "./cases.js";
+import type { Call, Observation } from "./observe-turn.js";
+
+/** A check that did not pass: `fail` when the agent did wrong, and `error` when that could not be told. */
+export interface Problem {
+  kind: "fail" | "error";
+  message: string;
+}
+
+const fail = (message: string): Problem => ({ kind: "fail", message });
+const error = (message: string): Problem => ({ kind: "error", message });
+const quoted = (value: unknown) => oneLine(JSON.stringify(value ?? null), 300);
+
+/** Every way in which a turn falls short. */
+export function judge(expect: Expectation, seen: Observation): Problem[] {
+  return [...judgeResult(expect, seen), ...judgeCalls(expect, seen), ...judgeCost(expect, seen)];
+}
+
+function* judgeResult(expect: Expectation, { task, text }: Observation): Generator<Problem> {
+  const has = (part: string) => text.toLowerCase().includes(part.toLowerCase());
+  const got = `Got ${quoted(text)}.`;
+  if (task.state !== expect.state) return yield fail(`The state is ${task.state}, not ${expect.state}. ${got}`);
+  if (expect.equals !== undefined && text.trim() !== expect.equals.trim()) {
+    yield fail(`The text is not ${quoted(expect.equals)}. ${got}`);
+  }
+  for (const part of expect.contains) if (!has(part)) yield fail(`The text lacks ${quoted(part)}. ${got}`);
+  for (const part of expect["not-contains"]) if (has(part)) yield fail(`The text has ${quoted(part)}. ${got}`);
+  for (const pattern of expect.matches)
+    if (!pattern.test(text)) yield fail(`The text does not match ${pattern}. ${got}`);
+  if (expect.data !== undefined && !task.data.some((data) => fits(expect.data, data))) {
+    yield fail(`No data part has ${quoted(expect.data)}. Got ${quoted(task.data)}.`);
+  }
+}
+
+function* judgeCalls({ tools, agents }: Expectation, { calls }: Observation): Generator<Problem> {
+  if (tools.length + agents.length === 0) return;
+  if (!calls) {
+    const fix = "Leave out --url, or start the agent on loopback with BRADK_DEV=1.";
+    return yield error(`The agent does not show its calls, so they cannot be checked. ${fix}`);
+  }
+  for (const wanted of agents) yield* judgeCount(wanted, calls.agents);
+  for (const wanted of tools) {
+    const [remote] = calls.agents;
+    if (remote && !calls.tools.some(({ name }) => name === wanted.name)) {
+      const fix = "Check under agents, or run the case on the agent that has the tool.";
+      yield error(`${wanted.name} was not called here, but the tool calls of ${remote.name} cannot be seen. ${fix}`);
+    } else yield* judgeCount(wanted, calls.tools);
+  }
+}
+
+function* judgeCount({ name, args, times }: Expectation["tools"][number], calls: Call[]): Generator<Problem> {
+  const count = calls.filter((call) => call.name === name && (!args || fits(args, call.input))).length;
+  if (times === undefined ? count > 0 : count === times) return;
+  const made = oneLine(calls.map((call) => `${call.name}(${quoted(call.input)})`).join(", "), 600) || "none";
+  const wanted = `${name}${args ? ` with ${quoted(args)}` : ""}`;
+  yield fail(`Calls of ${wanted}: ${count}, not ${times ?? "1 or more"}. All calls: ${made}.`);
+}
+
+function* judgeCost(expect: Expectation, { tokens, unreported, seconds }: Observation): Generator<Problem> {
+  const { "max-tokens": maxTokens, "max-seconds": maxSeconds = Infinity } = expect;
+  if (seconds > maxSeconds) yield fail(`It took ${seconds.toFixed(2)} s, more than ${maxSeconds}.`);
+  if (maxTokens === undefined) return;
+  if (tokens !== undefined && tokens > maxTokens) yield fail(`It used ${tokens} tokens, more than ${maxTokens}.`);
+  else if (tokens === undefined || unreported.length > 0) {
+    yield error(`${unreported[0] ?? "The agent"} reports no usage, so max-tokens cannot be checked.`);
+  }
+}
+
+/** Whether `actual` has all that `wanted` has. An object may have more keys; a list must be as long. */
+function fits(wanted: unknown, actual: unknown): boolean {
+  if (typeof wanted !== "object" || wanted === null) return wanted === actual;
+  if (typeof actual !== "object" || actual === null || Array.isArray(wanted) !== Array.isArray(actual)) return false;
+  if (Array.isArray(wanted) && wanted.length !== Object.keys(actual).length) return false;
+  return Object.entries(wanted).every(([key, value]) => fits(value, Reflect.get(actual, key)));
+}

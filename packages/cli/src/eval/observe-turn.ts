@@ -1,0 +1,78 @@
+import { BradkError } from "@bradk/core";
+import { reportFromWire } from "@bradk/core/spi";
+import type { MessageInput, SendOptions, TaskView, TestClient } from "@bradk/testing";
+import { z } from "zod";
+
+/** A call to a tool or to a remote agent. */
+export interface Call {
+  name: string;
+  input?: unknown;
+}
+
+/** What one turn did. */
+export interface Observation {
+  task: TaskView;
+  /** The answer; for a task that did not complete, the question or the reason. */
+  text: string;
+  /** Undefined when the agent does not show what it does. */
+  calls?: { tools: Call[]; agents: Call[] };
+  /** Undefined when the agent reports no usage. */
+  tokens?: number;
+  /** The agents of the team whose tokens are missing from `tokens`. */
+  unreported: string[];
+  seconds: number;
+}
+
+const activityEvent = z.object({
+  type: z.string(),
+  phase: z.string(),
+  id: z.string(),
+  name: z.string(),
+  input: z.unknown().optional(),
+  paused: z.boolean().optional(),
+});
+
+/** Talks to an agent. Without `streams`, each message is sent and waited for. */
+export interface Subject {
+  client: TestClient;
+  streams: boolean;
+  /** Cancels a task if it can, and never rejects. */
+  cancel(taskId: string): Promise<unknown>;
+}
+
+/** Sends one message and watches its task until it ends or asks. `onTask` gets each new view of the task. */
+export async function observeTurn(
+  { client, streams }: Subject,
+  input: MessageInput,
+  options: SendOptions,
+  onTask: (task: TaskView) => void,
+): Promise<Observation> {
+  const started = performance.now();
+  const activities = new Map<string, z.output<typeof activityEvent>>();
+  let [task, tokens, unreported]: [TaskView | undefined, number | undefined, string[]] = [undefined, undefined, []];
+  for await (task of streams ? client.stream(input, options) : [await client.send(input, options)]) {
+    onTask(task);
+    const activity = activityEvent.safeParse(task.metadata.activity).data;
+    if (activity) activities.set(activity.id, { ...activities.get(activity.id), ...activity });
+    const spent = reportFromWire("", { usage: task.metadata.usage }).usage;
+    if (spent) tokens = (tokens ?? 0) + spent.totalTokens;
+    const { bill } = reportFromWire("", task.metadata);
+    if (bill) unreported = Object.keys(bill.byAgent).filter((name) => bill.byAgent[name] === null);
+  }
+  if (!task || task.state === "working" || task.state === "submitted") {
+    throw new BradkError("remote_error", "The agent stopped reporting before the task had ended.");
+  }
+  const seen = [...activities.values()];
+  // A tool that stopped to ask has not run yet. An agent that asks has been called.
+  const tools = seen.filter(({ type, paused }) => type === "tool" && !paused);
+  const agents = seen.filter(({ type }) => type === "agent");
+  return {
+    task,
+    text: task.state === "completed" ? task.text || task.statusText : task.statusText,
+    // Every run has a node, so an agent that shows anything has shown something.
+    calls: seen.length > 0 ? { tools, agents } : undefined,
+    tokens,
+    unreported,
+    seconds: (performance.now() - started) / 1000,
+  };
+}

@@ -1,0 +1,115 @@
+import { startMockAgent, startMockMcpServer, startModelServer, TestClient } from "@bradk/testing";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { card, folder, freePort, inProcess, kept, serve } from "./rig.js";
+
+/** Examines a healthy agent, after `change` has had its way with the files. */
+async function examine(change = async (_files) => {}) {
+  const model = await kept(startModelServer(() => "OK"));
+  const mcp = await kept(startMockMcpServer({ read_kpi: () => "" }));
+  const helper = await kept(startMockAgent(() => "hello"));
+  const config = {
+    endpoint: { port: 0 },
+    model: { provider: "openai", name: "scripted", base_url: model.baseUrl },
+    persistence: { type: "sqlite", url: "agent.db" },
+    "mcp-servers": [{ name: "net", url: mcp.url }],
+    "remote-agents": [{ name: "helper", url: helper.url }],
+  };
+  const files = { "agent.json": card, "config.yaml": config };
+  await change({ files, config, down: `http://127.0.0.1:${await freePort()}` });
+  const { code, stdout } = await inProcess(["doctor", folder(files), "--json"]);
+  return { code, ...JSON.parse(stdout), mcp };
+}
+
+const refusing = () =>
+  kept(
+    startMockAgent(() => "", { intercept: ({ operation }) => (operation === "card" ? undefined : { status: 401 }) }),
+  );
+const wrongKey = () => kept(startModelServer(() => ({ error: { status: 401 } })));
+
+describe("bradk doctor", () => {
+  it("passes a healthy agent, and calls none of its tools", async () => {
+    const { code, findings, mcp } = await examine();
+    expect(findings.map(({ check, status }) => `${check}: ${status}`)).toEqual(
+      ["config", "card", "server", "model", "store", 'MCP server "net"', 'remote agent "helper"'].map(
+        (name) => `${name}: ok`,
+      ),
+    );
+    expect([code, mcp.calls]).toEqual([0, []]);
+  });
+
+  it.each([
+    ["card", /agent\.json:1.*comma.*Remove it/, ({ files }) => (files["agent.json"] = '{"name": "A",}')],
+    [
+      "config",
+      /config\.yaml:\d+: mcp-servers\[0\]\.url is missing/,
+      ({ config }) => delete config["mcp-servers"][0].url,
+    ],
+    ["config", /\.env:1: this line is not NAME=value/, ({ files }) => (files[".env"] = "oops")],
+    ["server", /endpoint\.url must be an http/, ({ config }) => (config.endpoint.url = "ftp://localhost")],
+    ["server", /same token/, ({ config }) => (config.auth = { tokens: { a: "token", b: "token" } })],
+    ["server", /LOG_LEVEL is "loud"/, () => vi.stubEnv("LOG_LEVEL", "loud")],
+    [
+      "auth",
+      /Check auth\.jwt\.jwks-url/,
+      ({ config, down }) => (config.auth = { jwt: { issuer: "i", audience: "a", "jwks-url": down } }),
+    ],
+    ["model", /Set MODEL/, ({ config }) => delete config.model],
+    ["model", /Set OPENAI_API_KEY/, ({ config }) => delete config.model.base_url],
+    ["model", /401.*key/is, async ({ config }) => (config.model.base_url = (await wrongKey()).baseUrl)],
+    ["store", /not a bradk database.*another file/, ({ files }) => (files["agent.db"] = "someone's notes ".repeat(50))],
+    [
+      "store",
+      /Check the URL/,
+      ({ config, down }) => (config.persistence = { type: "postgres", url: `${down.replace("http", "postgres")}/db` }),
+    ],
+    ['MCP server "net"', /unreachable.*Start it/, ({ config, down }) => (config["mcp-servers"][0].url = down)],
+    [
+      'MCP server "net"',
+      /Did you mean "read_kpi"/,
+      ({ config }) => (config["mcp-servers"][0]["require-approval"] = ["read_kip"]),
+    ],
+    ['remote agent "helper"', /Start it/, ({ config, down }) => (config["remote-agents"][0].url = down)],
+    [
+      'remote agent "helper"',
+      /401.*authorization/,
+      async ({ config }) => (config["remote-agents"][0].url = (await refusing()).url),
+    ],
+  ])("names a fault of the %s, and only that: %s", async (check, message, plant) => {
+    onTestFinished(() => vi.unstubAllEnvs());
+    const { code, ok, findings } = await examine(plant);
+    expect(findings.filter(({ status }) => status === "fail")).toEqual([
+      { check, status: "fail", message: expect.stringMatching(message) },
+    ]);
+    expect([code, ok]).toEqual([1, false]);
+  });
+
+  it("only warns of an unknown key, and of optional dependencies that are down", async () => {
+    const { code, findings } = await examine(({ config, down }) => {
+      config.checkpoint = true;
+      for (const key of ["mcp-servers", "remote-agents"]) Object.assign(config[key][0], { url: down, required: false });
+    });
+    const warned = findings.filter(({ status }) => status === "warn").map(({ check }) => check);
+    expect([code, warned]).toEqual([0, ["config", 'MCP server "net"', 'remote agent "helper"']]);
+  });
+
+  it("leaves a running agent's store and waiting task alone", async () => {
+    const mcp = await kept(startMockMcpServer({ apply: () => "applied" }));
+    const model = await kept(startModelServer([{ toolCalls: [{ name: "apply" }] }, "Done."]));
+    const config = {
+      model: { name: "openai:scripted", base_url: model.baseUrl },
+      persistence: { type: "sqlite", url: `${folder()}/agent.db` },
+      "mcp-servers": [{ name: "net", url: mcp.url, "require-approval": true }],
+    };
+    const client = new TestClient((await serve(config, {})).url);
+    const waiting = await client.send("go");
+    const directory = folder({
+      "agent.json": card,
+      "config.yaml": { ...config, endpoint: { port: new URL(client.url).port } },
+    });
+
+    const { code, stdout } = await inProcess(["doctor", directory, "--no-model-call"]);
+    expect(stdout).toMatch(/warn +server: Port \d+ is in use.*skipped model.*warn +store: .*in use by another/s);
+    expect(code).toBe(0);
+    expect(await client.reply(waiting, "yes")).toMatchObject({ state: "completed", text: "Done." });
+  });
+});

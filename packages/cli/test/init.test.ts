@@ -1,0 +1,82 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { describe, expect, it } from "vitest";
+import { parse, parseAllDocuments } from "yaml";
+import { PROVIDERS, STORES, TEMPLATES } from "../src/init/choices.js";
+import { folder, inProcess } from "./rig.js";
+
+// tests/packaging installs and runs what is written here.
+const REGISTRY = ["--registry", "https://registry.example.test/npm"];
+
+async function init(name, ...flags) {
+  const directory = `${folder()}/${name}`;
+  const result = await inProcess(["init", directory, "--yes", ...flags]);
+  const read = (file) => readFileSync(`${directory}/${file}`, "utf8");
+  return { ...result, directory, read, manifest: JSON.parse(read("package.json")) };
+}
+
+describe("bradk init", () => {
+  it("writes a simple agent that needs only what it uses, and installs nothing", async () => {
+    const { code, directory, read, manifest } = await init("My Café's Agent", ...REGISTRY);
+    expect(readdirSync(directory)).toEqual(
+      expect.arrayContaining(["README.md", ".env.example", "Dockerfile", ".gitignore"]),
+    );
+    expect(existsSync(`${directory}/node_modules`)).toBe(false);
+    expect(read(".npmrc")).toBe("@bradk:registry=https://registry.example.test/npm/\n");
+    expect(manifest.name).toBe("my-cafe-s-agent");
+    expect(Object.keys(manifest.dependencies).join(" ")).toBe(
+      "@bradk/a2a-server @bradk/core @bradk/llm @bradk/prebuilt @langchain/core @langchain/langgraph @langchain/openai zod",
+    );
+    expect(code).toBe(0);
+  });
+
+  const providers = Object.keys(PROVIDERS);
+  const mixes = TEMPLATES.flatMap((template) => STORES.map((store) => ({ template, store }))).map((mix, n) => ({
+    ...mix,
+    provider: providers[n % providers.length],
+    mcp: n % 2 === 1,
+  }));
+
+  it.each(mixes)("writes sound files for %o", async ({ template, store, provider, mcp }) => {
+    const flags = ["--template", template, "--store", store, "--provider", provider, ...(mcp ? ["--mcp"] : [])];
+    const { read, manifest } = await init("7", ...REGISTRY, ...flags);
+    const needs = { ...manifest.dependencies, ...manifest.devDependencies };
+    for (const range of Object.values(needs)) expect(range).toMatch(/^[\^~]?\d+\.\d+\.\d+/);
+    expect(["@bradk/store-sqlite", "@bradk/store-postgres", "@bradk/mcp-bridge"].map((name) => name in needs)).toEqual([
+      store === "sqlite",
+      store === "postgres",
+      mcp,
+    ]);
+    expect(needs).toHaveProperty([PROVIDERS[provider].package]);
+    expect(JSON.parse(read("agent.json")).name).toBe("Agent 7");
+    const config = parse(read("config.yaml"));
+    expect([config.model.provider, config.persistence?.type ?? "memory"]).toEqual([provider, store]);
+
+    const documents = parseAllDocuments(read("kubernetes.yaml"));
+    expect(documents.flatMap(({ errors }) => errors)).toEqual([]);
+    const { spec } = documents[0].toJS();
+    expect(spec.replicas).toBe(store === "postgres" ? 2 : 1);
+    expect(spec.template.spec.containers[0]).toMatchObject({
+      livenessProbe: { httpGet: { path: "/healthz" } },
+      readinessProbe: { httpGet: { path: "/readyz" } },
+    });
+    expect(read("Dockerfile")).toMatch(/^USER 1000/m);
+  });
+
+  it.each([
+    [["--registry", "registry.example.test"], /http or https address/],
+    [["--registry", "https://me:secret@registry.example.test"], /no password/],
+    [["--registry", "https://registry.npmjs.test"], /public registry/],
+    [[...REGISTRY, "--tarballs", "."], /not both/],
+    [["--tarballs", "nowhere"], /holds no bradk-\*\.tgz/],
+  ])("refuses %j, and writes nothing", async (flags, message) => {
+    const parent = folder();
+    await expect(inProcess(["init", `${parent}/agent`, "--yes", ...flags])).rejects.toThrow(message);
+    expect(readdirSync(parent)).toEqual([]);
+  });
+
+  it("leaves a folder that holds anything alone", async () => {
+    const directory = folder({ "README.md": "mine" });
+    await expect(inProcess(["init", directory, "--yes", ...REGISTRY])).rejects.toThrow(/not an empty folder/);
+    expect(readdirSync(directory)).toEqual(["README.md"]);
+  });
+});

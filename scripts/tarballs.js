@@ -1,0 +1,3 @@
+import { packAll } from "./workspace.js";
+
+for (const { tarball } of packAll()) console.log(tarball);
