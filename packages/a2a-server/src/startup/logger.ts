@@ -20,6 +20,14 @@ function describeError(error: unknown, depth = 0): unknown {
   };
 }
 
+/** A described error and its causes, without the frames of Node and of libraries. */
+function errorForPeople(error: unknown): string {
+  const { stack, message, cause } = Object(error);
+  const lines = String(stack?.includes(message) ? stack : (message ?? error)).split("\n");
+  const own = lines.filter((line) => !/^\s+at .*(?:node_modules|\bnode:|\(<anonymous>\))/.test(line)).join("\n");
+  return cause ? `${own}\ncaused by ${errorForPeople(cause)}` : own;
+}
+
 /** The values that must never be logged: keys in the environment, and tokens, headers and passwords in the config. */
 export function secretsIn(env: Environment, settings?: Settings): string[] {
   const variables = [env, ...(settings?.mcpServers.map((server) => server.env) ?? [])].flatMap((set) =>
@@ -59,5 +67,5 @@ export async function createLogger(env: Environment, secrets: Set<string>): Prom
   const options = { level, base: undefined, serializers: { err: describeError }, hooks: { streamWrite } };
   if (!process.stdout.isTTY) return pino<never>(options);
   const { default: pretty } = await import("pino-pretty");
-  return pino<never>(options, pretty({ sync: true, singleLine: true }));
+  return pino<never>(options, pretty({ sync: true, singleLine: true, customPrettifiers: { err: errorForPeople } }));
 }
