@@ -1,3 +1,4 @@
+export { type Cassette, type CassetteOptions, withCassette } from "./cassette/cassette.js";
 export { RpcError } from "./client/json-rpc.js";
 export type { TaskState, TaskView } from "./client/task-view.js";
 export { type MessageInput, type SendOptions, TestClient, type TestClientOptions } from "./client/test-client.js";

@@ -1,0 +1,93 @@
+import { fileURLToPath } from "node:url";
+import type { StructuredToolInterface } from "@langchain/core/tools";
+import { Player } from "./player.js";
+import { recordingProxy, replayingProxy } from "./proxy.js";
+import { Recorder } from "./recorder.js";
+import { RECORD_AGAIN, readRecording } from "./recording.js";
+import { Secrets } from "./secrets.js";
+import { tapeTool } from "./taped-tool.js";
+
+/** Options of {@link withCassette}. */
+export interface CassetteOptions {
+  /** Whether to call the real servers and write the file. The default is true only with `BRADK_RECORD=1`. */
+  record?: boolean;
+  /** Values to keep out of the file, beside those in headers, query keys and variables that are named like secrets. */
+  secrets?: readonly (string | undefined)[];
+  /** Text in requests that may differ between runs, beside UUIDs, long hex ids, ISO times and loopback ports. */
+  ignore?: readonly RegExp[];
+}
+
+/** What a test routes its outside calls through. */
+export interface Cassette {
+  /** False in a replay. */
+  readonly recording: boolean;
+  /**
+   * Returns the loopback URL to use in place of a model's, MCP server's or agent's. A replay does not look at `url`, so
+   * give a function for a server that has to be started.
+   */
+  proxy(name: string, url: string | (() => string | Promise<string>)): Promise<string>;
+  /** Records or replays an in-process tool, wherever it is called from, until the test ends. */
+  tool(tool: StructuredToolInterface): void;
+}
+
+/**
+ * Runs a test against the calls recorded in `file`, or records them. A call that differs from the recording rejects
+ * with a diff, whatever the agent made of its failure. A recording is written only if the test passes.
+ *
+ * @example
+ * await withCassette("test/weather.yaml", async (cassette) => {
+ *   const BASE_URL = await cassette.proxy("model", "https://api.openai.com/v1");
+ *   // Start the agent with BASE_URL, talk to it, and check its answer.
+ * });
+ */
+export async function withCassette<T>(
+  file: string | URL,
+  test: (cassette: Cassette) => Promise<T>,
+  { record = process.env.BRADK_RECORD === "1", secrets: named = [], ignore = [] }: CassetteOptions = {},
+): Promise<T> {
+  const path = typeof file === "string" ? file : fileURLToPath(file);
+  const secrets = new Secrets(named);
+  const deck = record ? new Recorder(secrets, ignore) : new Player(await readRecording(path), secrets, ignore);
+  const undo: (() => unknown)[] = [];
+  const names = new Set<string>();
+  const claim = (name: string) => {
+    if (names.has(name)) throw new Error(`The cassette has "${name}" already. Give each proxy and tool its own name.`);
+    names.add(name);
+  };
+  const cassette: Cassette = {
+    recording: record,
+    async proxy(name, url) {
+      claim(name);
+      const proxy = await (deck instanceof Player
+        ? replayingProxy(name, deck, secrets)
+        : recordingProxy(name, targetOf(name, typeof url === "function" ? await url() : url), deck, secrets));
+      undo.push(proxy.close);
+      return proxy.url;
+    },
+    tool(tool) {
+      claim(tool.name);
+      undo.push(tapeTool(tool, deck, secrets));
+    },
+  };
+
+  const [outcome] = await Promise.allSettled([(async () => test(cassette))()]);
+  await Promise.all(undo.map((step) => step()));
+  // The first miss is the cause of the later ones, and of whatever the test then saw.
+  const cause = outcome.status === "rejected" ? { cause: outcome.reason } : undefined;
+  const stale = (why: string) =>
+    new Error(`The run does not match ${path}. ${why}\n\nIf the change is meant, ${RECORD_AGAIN}.`, cause);
+  if (deck instanceof Player && deck.misses[0]) throw stale(await deck.misses[0]);
+  if (deck instanceof Recorder && deck.problems[0])
+    throw new Error(`${path} was not recorded. ${deck.problems[0]}`, cause);
+  if (outcome.status === "rejected") throw outcome.reason;
+  if (deck instanceof Recorder) await deck.save(path);
+  else if (deck.unplayed().length > 0)
+    throw stale(`These recorded calls were not made:\n\n${deck.unplayed().join("\n")}`);
+  return outcome.value;
+}
+
+function targetOf(name: string, url: string): URL {
+  const target = URL.canParse(url) ? new URL(url) : undefined;
+  if (target && /^https?:$/.test(target.protocol) && !target.username && !target.password) return target;
+  throw new Error(`To record "${name}", give an http or https URL. Send a user and password in a header, not in it.`);
+}
