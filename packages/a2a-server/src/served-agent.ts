@@ -1,8 +1,13 @@
 import { type AgentConfig, BradkError, compileGraph, type Runner, type ServableGraph } from "@bradk/core";
 import { engineOf, type Store } from "@bradk/core/spi";
+import { loadExtendedCard } from "./card/extended-card.js";
 import { ServedCard } from "./card/served-card.js";
 import type { Authenticate } from "./http/auth.js";
 import { type FrontDoor, frontDoor } from "./http/front-door.js";
+import { Metrics } from "./observability/metrics.js";
+import { tracingFor } from "./observability/tracing.js";
+import { Courier } from "./push/courier.js";
+import { WebhookGuard } from "./push/webhook-guard.js";
 import { Address } from "./startup/address.js";
 import { storeFor } from "./startup/backends.js";
 import { loadConfig, loadProjectCard, type ProjectOptions } from "./startup/project.js";
@@ -17,6 +22,8 @@ export interface AgentApplicationOptions extends ProjectOptions {
   store?: Store;
   /** Your own auth, tried after the config's. */
   authenticate?: Authenticate;
+  /** The card that authenticated callers can ask for, or the path of its file. The default is agent.extended.json. */
+  extendedCard?: string | object;
 }
 
 /** An agent that is up: its graph is compiled and its tasks are running. */
@@ -24,6 +31,9 @@ export interface ServedAgent {
   card: ServedCard;
   runner: Runner;
   tasks: Lifecycle;
+  courier: Courier;
+  /** Present when the card turns push notifications on. */
+  webhookGuard?: WebhookGuard;
 }
 
 /** All that the routes work with. It exists before the agent is up, so that the card can be served while it starts. */
@@ -31,7 +41,8 @@ export class Site {
   /** Requests that need the agent wait for this. */
   readonly agent: Promise<ServedAgent>;
   started: ServedAgent | undefined;
-  readonly instruments: Instrument[] = [{ runStarted: () => ({ traceNodes: this.isDev() }) }];
+  readonly metrics = new Metrics();
+  readonly instruments: Instrument[] = [this.metrics, { runStarted: () => ({ traceNodes: this.isDev() }) }];
   #settle = (_agent: Promise<ServedAgent>) => {};
   #store: Store | undefined;
 
@@ -55,7 +66,8 @@ export class Site {
     const address = new Address(config.env, config.settings.endpoint);
     const door = await frontDoor(config, address, options.authenticate);
     const auth = { required: door.authenticates, jwt: config.settings.auth?.jwt !== undefined };
-    return new Site(options, config, address, door, new ServedCard(source, () => address.url(), auth));
+    const extended = await loadExtendedCard(options, config, door.authenticates);
+    return new Site(options, config, address, door, new ServedCard(source, () => address.url(), auth, extended));
   }
 
   /** Whether callers may see the graph and its calls: with `BRADK_DEV=1`, and then only on loopback. */
@@ -72,6 +84,7 @@ export class Site {
 
   async close(): Promise<void> {
     await this.started?.tasks.close();
+    await this.started?.courier.close();
     await Promise.allSettled([
       this.config.close(),
       this.#store?.close(),
@@ -81,6 +94,10 @@ export class Site {
 
   async #start(beforeWork: () => Promise<void>): Promise<ServedAgent> {
     const { config, card } = this;
+    this.instruments.push(await tracingFor(config, card.source));
+    const webhookGuard = card.source.capabilities.pushNotifications
+      ? new WebhookGuard(config.settings.push)
+      : undefined;
     const store = this.options.store ?? (await storeFor(config));
     await store.open({ logger: config.logger, agent: card.source.name });
     this.#store = store;
@@ -88,8 +105,11 @@ export class Site {
     const runner = await compileGraph(this.options.graph, { config, name: card.source.name });
     // A store keeps whatever JSON it is given, and only this package gives it any.
     const tasks = new Lifecycle(store as Store<Task>, engineOf(runner), config, this.instruments);
+    const courier = new Courier(tasks.book, webhookGuard, config.logger);
+    this.instruments.push({ stateChanged: (task) => courier.attend(task) });
     await beforeWork();
     await tasks.start();
-    return { card, runner, tasks };
+    courier.start();
+    return { card, runner, tasks, courier, webhookGuard };
   }
 }

@@ -26,6 +26,7 @@ export function callOf(site: Site, request: FastifyRequest, reply: FastifyReply,
     sender: site.door.senderOf(request),
     version,
     signal: hangUpSignal(reply.raw),
+    userAgent: request.headers["user-agent"],
     team: header !== undefined,
     inspect: site.isDev() && request.headers["bradk-inspect"] !== undefined,
   };

@@ -1,6 +1,4 @@
 import { isLegacyJsonRpcMethod, isV1JsonRpcMethod } from "@a2a-js/sdk/compat/v0_3";
-import { LegacyJsonRpcTransportHandler } from "@a2a-js/sdk/compat/v0_3/server";
-import { JsonRpcTransportHandler, ServerCallContext } from "@a2a-js/sdk/server";
 import { BradkError } from "@bradk/core";
 import { GRANT_METHOD } from "@bradk/core/spi";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
@@ -9,8 +7,9 @@ import { sendEventStream } from "../http/event-stream.js";
 import { refuse, rpcError } from "../http/refusal.js";
 import type { Site } from "../served-agent.js";
 import { callOf, requestedVersion } from "./call.js";
-import { grantParams, paramSchemas, parseParams } from "./params.js";
-import { RequestHandler, type Version } from "./request-handler.js";
+import { dispatcher } from "./dispatch.js";
+import { grantParams, parseParams } from "./params.js";
+import type { Version } from "./request-handler.js";
 
 const requestId = z.union([z.string(), z.int(), z.null()]);
 const envelope = z.object({
@@ -26,7 +25,7 @@ const HTTP_STATUSES = [401, 403, 429, 503];
 /** Serves both versions' JSON-RPC at `/`. */
 export function jsonRpcRoute(app: FastifyInstance, site: Site): void {
   const { limits } = site.config.settings;
-  const schemas = paramSchemas(limits);
+  const dispatch = dispatcher(site);
 
   async function answer(request: FastifyRequest, reply: FastifyReply): Promise<unknown> {
     const parsed = envelope.safeParse(request.body);
@@ -40,25 +39,14 @@ export function jsonRpcRoute(app: FastifyInstance, site: Site): void {
     const { id, method, params } = parsed.data;
     const version = versionOf(method, requestedVersion(request));
     const call = callOf(site, request, reply, version);
-    const agent = await site.agent;
     if (method === GRANT_METHOD) {
       const grant = parseParams(grantParams, params);
-      await agent.tasks.grant(call.sender, grant.id, grant.share);
+      await (await site.agent).tasks.grant(call.sender, grant.id, grant.share);
       return { jsonrpc: "2.0", id, result: {} };
     }
 
-    const checked = parseParams(schemas.get(method) ?? z.looseObject({}), params ?? {});
-    const { handler, thrown } = spiedOn(new RequestHandler(agent, call));
-    const transport =
-      version === "1.0" ? new JsonRpcTransportHandler(handler) : new LegacyJsonRpcTransportHandler(handler);
-    const response = await transport.handle(
-      { jsonrpc: "2.0", id, method, params: checked },
-      new ServerCallContext({ requestedVersion: version }),
-    );
-    if (!(Symbol.asyncIterator in response)) {
-      if (thrown.length > 0) throw thrown[0];
-      return response;
-    }
+    const response = await dispatch(call, { id, method, params });
+    if (!(Symbol.asyncIterator in response)) return response;
     const errorEvent = (error: unknown) => rpcError(site.door.refusalOf(error), id);
     return sendEventStream(reply, version === "1.0" ? response : withFinal(response), {
       keepAliveMs: limits.keepAlive * 1000,
@@ -70,11 +58,18 @@ export function jsonRpcRoute(app: FastifyInstance, site: Site): void {
     answer(request, reply).catch((error) => {
       const refusal = site.door.refusalOf(error);
       const id = requestId.safeParse(Reflect.get(Object(request.body), "id")).data;
-      return refuse(reply, refusal, HTTP_STATUSES.includes(refusal.status) ? refusal.status : 200).send(
-        rpcError(refusal, id),
-      );
+      if (HTTP_STATUSES.includes(refusal.status)) return refuse(reply, refusal).send(rpcError(refusal, id));
+      refuse(reply, refusal, 200);
+      if (!readsOnlyEvents(request)) return reply.send(rpcError(refusal, id));
+      return reply.type("text/event-stream").send(`event: error\ndata: ${JSON.stringify(rpcError(refusal, id))}\n\n`);
     }),
   );
+}
+
+/** The 0.3 Python client takes anything but events for a broken stream, and so would never show why it was refused. */
+function readsOnlyEvents({ headers, body }: FastifyRequest): boolean {
+  const method = Reflect.get(Object(body), "method");
+  return ["message/stream", "tasks/resubscribe"].includes(method) && headers.accept === "text/event-stream";
 }
 
 /** With no header a method's name tells its version. */
@@ -84,21 +79,6 @@ function versionOf(method: string, requested: Version | undefined): Version {
   if (own && own === (requested ?? own)) return own;
   const hint = own ? ` in A2A ${requested}; it belongs to ${own}` : "";
   throw new BradkError("unknown_method", `There is no method ${JSON.stringify(method.slice(0, 100))}${hint}.`);
-}
-
-/** The SDK answers a thrown error with its text and no more, so the error itself is kept for us to answer. */
-function spiedOn(target: RequestHandler): { handler: RequestHandler; thrown: unknown[] } {
-  const thrown: unknown[] = [];
-  const handler = new Proxy(target, {
-    get:
-      (_target, name) =>
-      (...args: unknown[]) => {
-        const result = Reflect.apply(Reflect.get(target, name), target, args);
-        if (result instanceof Promise) result.catch((error) => thrown.push(error));
-        return result;
-      },
-  });
-  return { handler, thrown };
 }
 
 /** The SDK leaves `final` false on a 0.3 status that waits for a reply, though the stream ends there. */

@@ -91,6 +91,26 @@ function messageOf(role: z.ZodType, onePart: z.ZodType<object>, maxParts: number
   });
 }
 
+const headerText = z
+  .string()
+  .max(4096)
+  .regex(/^[\x20-\x7e]*$/, "holds a character that a header cannot carry");
+const scheme = z
+  .string()
+  .max(64)
+  .regex(/^[\w!#$%&'*+.^`|~-]+$/, "must be an HTTP auth scheme, such as Bearer");
+const webhook = { id: maybe(idText), url: z.string().max(2048), token: maybe(headerText) };
+const pushConfig = { ...webhook, authentication: maybe(fields({ scheme, credentials: maybe(headerText) })) };
+// Only the first scheme is used. Given more, the SDK says so on the console.
+const schemes = z
+  .array(scheme)
+  .min(1)
+  .transform((all) => all.slice(0, 1));
+const legacyPushConfig = fields({
+  ...webhook,
+  authentication: maybe(fields({ schemes, credentials: maybe(headerText) })),
+});
+
 /** The params of the team extension's grant. */
 export const grantParams = z.object({ id, share: wireShare });
 
@@ -99,12 +119,24 @@ export function paramSchemas({ maxParts }: Settings["limits"]): Map<string, z.Zo
   const modes = { acceptedOutputModes: maybe(strings), historyLength };
   const legacySend = fields({
     message: messageOf(z.literal("user"), legacyPart, maxParts),
-    configuration: maybe(fields({ ...modes, blocking: maybe(z.boolean()).transform((blocking) => blocking ?? true) })),
+    configuration: maybe(
+      fields({
+        ...modes,
+        blocking: maybe(z.boolean()).transform((blocking) => blocking ?? true),
+        pushNotificationConfig: maybe(legacyPushConfig),
+      }),
+    ),
     metadata: maybe(struct),
   });
   const send = fields({
     message: messageOf(z.literal(["ROLE_USER", 1]), part, maxParts),
-    configuration: maybe(fields({ ...modes, returnImmediately: maybe(z.boolean()) })),
+    configuration: maybe(
+      fields({
+        ...modes,
+        returnImmediately: maybe(z.boolean()),
+        taskPushNotificationConfig: maybe(fields(pushConfig)),
+      }),
+    ),
     metadata: maybe(struct),
   });
   const states = [
@@ -125,10 +157,9 @@ export function paramSchemas({ maxParts }: Settings["limits"]): Map<string, z.Zo
     pageToken: maybe(z.string().max(256)),
     historyLength,
     statusTimestampAfter: maybe(z.iso.datetime({ offset: true, error: "must be an ISO 8601 time" })),
-    includeArtifacts: maybe(z.boolean()),
+    includeArtifacts: maybe(z.union([z.boolean(), z.stringbool()], { error: "must be true or false" })),
   });
   const byId = fields({ id, historyLength });
-  const any = z.object({});
   return new Map<string, z.ZodType<object>>([
     ["message/send", legacySend],
     ["message/stream", legacySend],
@@ -138,7 +169,14 @@ export function paramSchemas({ maxParts }: Settings["limits"]): Map<string, z.Zo
     ...["tasks/get", "tasks/cancel", "tasks/resubscribe", "GetTask", "CancelTask", "SubscribeToTask"].map(
       (method) => [method, byId] as const,
     ),
-    ...["agent/getAuthenticatedExtendedCard", "GetExtendedAgentCard"].map((method) => [method, any] as const),
+    ["tasks/pushNotificationConfig/set", fields({ taskId: id, pushNotificationConfig: legacyPushConfig })],
+    ["tasks/pushNotificationConfig/get", fields({ id, pushNotificationConfigId: maybe(idText) })],
+    ["tasks/pushNotificationConfig/list", fields({ id })],
+    ["tasks/pushNotificationConfig/delete", fields({ id, pushNotificationConfigId: id })],
+    ["CreateTaskPushNotificationConfig", fields({ ...pushConfig, taskId: id })],
+    ["GetTaskPushNotificationConfig", fields({ taskId: id, id })],
+    ["ListTaskPushNotificationConfigs", fields({ taskId: id })],
+    ["DeleteTaskPushNotificationConfig", fields({ taskId: id, id })],
   ]);
 }
 

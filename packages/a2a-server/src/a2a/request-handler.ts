@@ -1,22 +1,33 @@
 import {
+  type Task as A2ATask,
   AgentCard,
   type CancelTaskRequest,
+  type DeleteTaskPushNotificationConfigRequest,
+  type GetTaskPushNotificationConfigRequest,
   type GetTaskRequest,
+  type ListTaskPushNotificationConfigsRequest,
+  type ListTaskPushNotificationConfigsResponse,
   type ListTasksRequest,
+  type ListTasksResponse,
   type SendMessageRequest,
+  type SendMessageResult,
+  type StreamResponse,
   type SubscribeToTaskRequest,
+  type TaskPushNotificationConfig,
 } from "@a2a-js/sdk";
-import { ExtendedAgentCardNotConfiguredError, PushNotificationNotSupportedError } from "@a2a-js/sdk/errors";
 import type { A2ARequestHandler } from "@a2a-js/sdk/server";
 import { BradkError } from "@bradk/core";
 import { isFinal, TEAM_EXTENSION } from "@bradk/core/spi";
 import { z } from "zod";
 import { checkInputModes } from "../card/input-modes.js";
+import { traceIn } from "../http/front-door.js";
+import { PushConfigs } from "../push/push-configs.js";
 import type { ServedAgent } from "../served-agent.js";
 import type { Sender, Submission } from "../tasks/admission.js";
 import type { Task } from "../tasks/task.js";
 import type { Interests } from "../tasks/watcher.js";
 import { decodePart, encodeBareMessage, encodeTask, STATES } from "./codec.js";
+import { isFromPythonKit } from "./python-kit.js";
 import { streamTask } from "./task-stream.js";
 
 /** The versions of A2A that are served. */
@@ -28,6 +39,7 @@ export interface Call {
   version: Version;
   /** Aborts when the caller hangs up. */
   signal: AbortSignal;
+  userAgent?: string;
   /** Whether the caller asked for the team extension by header. */
   team: boolean;
   /** Whether the caller gets to see nodes and calls, which only dev mode allows. */
@@ -48,19 +60,20 @@ export class RequestHandler implements A2ARequestHandler {
   }
 
   async getAuthenticatedExtendedAgentCard(): Promise<AgentCard> {
-    throw new ExtendedAgentCardNotConfiguredError();
+    return AgentCard.fromJSON(this.agent.card.extended("1.0"));
   }
 
-  async sendMessage(request: SendMessageRequest) {
+  async sendMessage(request: SendMessageRequest): Promise<SendMessageResult> {
     const { task, watcher } = await this.agent.tasks.submit(this.#submission(request, false), {}, this.call.signal);
     if (request.configuration?.returnImmediately) watcher.close();
     const last = (await watcher.settled()) ?? task;
     return encodeBareMessage(last) ?? encodeTask(last, request.configuration?.historyLength);
   }
 
-  async *sendMessageStream(request: SendMessageRequest) {
+  async *sendMessageStream(request: SendMessageRequest): AsyncGenerator<StreamResponse, void, undefined> {
     const team = this.call.team || request.message?.metadata?.[TEAM_EXTENSION] !== undefined;
     const interests = this.#interests(team);
+    interests.tokens &&= !(await isFromPythonKit(this.agent, this.call, request.message));
     const submission = this.#submission(request, interests.tokens === true);
     const watched = await this.agent.tasks.submit(submission, interests, this.call.signal);
     // A calling agent needs the task's id at once, to be able to cancel it.
@@ -69,7 +82,7 @@ export class RequestHandler implements A2ARequestHandler {
     yield* streamTask(watched, { historyLength: request.configuration?.historyLength, bare });
   }
 
-  async *resubscribe({ id }: SubscribeToTaskRequest) {
+  async *resubscribe({ id }: SubscribeToTaskRequest): AsyncGenerator<StreamResponse, void, undefined> {
     const { sender, signal, version, team } = this.call;
     const watched = await this.agent.tasks.subscribe(sender, id, this.#interests(team), signal);
     if (version === "1.0" && isFinal(watched.task.state)) {
@@ -81,15 +94,15 @@ export class RequestHandler implements A2ARequestHandler {
     yield* streamTask(watched);
   }
 
-  async getTask({ id, historyLength }: GetTaskRequest) {
+  async getTask({ id, historyLength }: GetTaskRequest): Promise<A2ATask> {
     return encodeTask(await this.agent.tasks.get(this.call.sender, id), historyLength);
   }
 
-  async cancelTask({ id }: CancelTaskRequest) {
+  async cancelTask({ id }: CancelTaskRequest): Promise<A2ATask> {
     return encodeTask(await this.agent.tasks.cancel(this.call.sender, id));
   }
 
-  async listTasks(request: ListTasksRequest) {
+  async listTasks(request: ListTasksRequest): Promise<ListTasksResponse> {
     const limit = request.pageSize || 50;
     const states = Object.keys(STATES).filter(
       (state): state is Task["state"] => Reflect.get(STATES, state) === request.status,
@@ -114,39 +127,49 @@ export class RequestHandler implements A2ARequestHandler {
     };
   }
 
-  async createTaskPushNotificationConfig(): Promise<never> {
-    throw new PushNotificationNotSupportedError();
+  async createTaskPushNotificationConfig(config: TaskPushNotificationConfig): Promise<TaskPushNotificationConfig> {
+    return this.#push().create(config);
   }
 
-  async getTaskPushNotificationConfig(): Promise<never> {
-    throw new PushNotificationNotSupportedError();
+  async getTaskPushNotificationConfig({
+    taskId,
+    id,
+  }: GetTaskPushNotificationConfigRequest): Promise<TaskPushNotificationConfig> {
+    return this.#push().get(taskId, id);
   }
 
-  async listTaskPushNotificationConfigs(): Promise<never> {
-    throw new PushNotificationNotSupportedError();
+  async listTaskPushNotificationConfigs({
+    taskId,
+  }: ListTaskPushNotificationConfigsRequest): Promise<ListTaskPushNotificationConfigsResponse> {
+    return { configs: await this.#push().list(taskId), nextPageToken: "" };
   }
 
-  async deleteTaskPushNotificationConfig(): Promise<never> {
-    throw new PushNotificationNotSupportedError();
+  async deleteTaskPushNotificationConfig({ taskId, id }: DeleteTaskPushNotificationConfigRequest) {
+    return this.#push().delete(taskId, id);
+  }
+
+  #push(): PushConfigs {
+    return new PushConfigs(this.agent, this.call);
   }
 
   /** A 0.3 caller gets no tokens, because the Python kit takes the first artifact event for the whole answer. */
   #interests(team: boolean): Interests {
-    if (!this.agent.card.streams)
-      throw new BradkError("unsupported", "This agent's card turns streaming off. Send the message instead.");
     return { status: true, usage: team, tokens: this.call.version === "1.0", activity: this.call.inspect };
   }
 
-  #submission({ message, metadata }: SendMessageRequest, liveTokens: boolean): Submission {
+  #submission({ message, metadata, configuration }: SendMessageRequest, liveTokens: boolean): Submission {
     if (!message) throw new BradkError("invalid_input", "params.message is missing.");
     const parts = message.parts.map(decodePart);
     checkInputModes(this.agent.card.inputModes, parts);
     const { messageId, contextId, taskId, referenceTaskIds, extensions } = message;
+    const webhook = configuration?.taskPushNotificationConfig;
     return {
-      sender: this.call.sender,
+      // The Python kit sends its trace in the metadata alone.
+      sender: { ...this.call.sender, trace: this.call.sender.trace ?? traceIn(message.metadata ?? {}) },
       contextId: contextId || undefined,
       taskId: taskId || undefined,
       liveTokens,
+      amend: webhook && this.#push().amendment(webhook),
       message: {
         messageId,
         parts,

@@ -1,5 +1,6 @@
 import { AgentCard as A2ACard } from "@a2a-js/sdk";
-import type { AgentCard } from "@bradk/core";
+import { ExtendedAgentCardNotConfiguredError } from "@a2a-js/sdk/errors";
+import { type AgentCard, BradkError } from "@bradk/core";
 import { digest, TEAM_EXTENSION } from "@bradk/core/spi";
 import type { CardSource } from "./load-card.js";
 import { securityOf } from "./security.js";
@@ -19,10 +20,14 @@ export class ServedCard {
     readonly source: CardSource,
     private readonly url: () => string,
     private readonly auth: { required: boolean; jwt: boolean },
+    private readonly extendedSource?: CardSource,
   ) {
-    this.inputModes = [
-      ...new Set([...source.defaultInputModes, ...source.skills.flatMap((skill) => skill.inputModes ?? [])]),
-    ];
+    const cards = extendedSource ? [source, extendedSource] : [source];
+    const modes = cards.flatMap((card) => [
+      card.defaultInputModes,
+      ...card.skills.map((skill) => skill.inputModes ?? []),
+    ]);
+    this.inputModes = [...new Set(modes.flat())];
   }
 
   get streams(): boolean {
@@ -33,28 +38,40 @@ export class ServedCard {
     return this.serialized(form).card;
   }
 
+  /** The card for authenticated callers. */
+  extended(form: Form): AgentCard {
+    if (this.extendedSource) return this.#inForm(this.extendedSource, form);
+    const message = "This agent has no extended card.";
+    throw form === "1.0" ? new BradkError("unsupported", message) : new ExtendedAgentCardNotConfiguredError(message);
+  }
+
   serialized(form: Form): { card: AgentCard; json: string; etag: string } {
     let made = this.#forms.get(form);
     if (!made) {
-      const both = this.#both();
-      // The SDK's codec drops what 1.0 does not know, and the empty lists and texts that the spec still requires.
-      const { description, skills } = both;
-      const pure = () => {
-        const card: Partial<AgentCard> = Object(A2ACard.toJSON(A2ACard.fromJSON(both)));
-        return {
-          ...card,
-          description,
-          skills: skills.map(({ description, tags }, at) => ({ ...card.skills?.[at], description, tags })),
-        };
-      };
-      const json = JSON.stringify(form === "both" ? both : pure());
+      const json = JSON.stringify(this.#inForm(this.source, form));
       made = { card: JSON.parse(json), json, etag: `"${digest(json)}"` };
       this.#forms.set(form, made);
     }
     return made;
   }
 
-  #both(): AgentCard {
+  #inForm(source: CardSource, form: Form): AgentCard {
+    const both = this.#both(source);
+    if (form === "both") return both;
+    // The SDK's codec drops what 1.0 does not know, and the empty lists and texts that the spec still requires.
+    const card: AgentCard = Object(A2ACard.toJSON(A2ACard.fromJSON(both)));
+    const skills = both.skills.map((skill, at) => ({
+      ...(card.skills?.[at] ?? skill),
+      description: skill.description,
+      tags: skill.tags,
+    }));
+    return { ...card, description: both.description, skills };
+  }
+
+  /** Capabilities and security are the server's, so they come from the public card whichever `source` is. */
+  #both(source: CardSource): AgentCard {
+    const { securitySchemes, security, securityRequirements, ...described } = source;
+    const hasExtended = this.extendedSource && true;
     const url = this.url();
     const { streaming, pushNotifications, extensions } = this.source.capabilities;
     const team = {
@@ -63,17 +80,20 @@ export class ServedCard {
       required: false,
     };
     return {
-      ...this.source,
+      ...described,
       url,
       protocolVersion: "0.3.0",
       preferredTransport: "JSONRPC",
       supportedInterfaces: [
         { url, protocolBinding: "JSONRPC", protocolVersion: "1.0" },
         { url, protocolBinding: "JSONRPC", protocolVersion: "0.3" },
+        { url: url.replace(/\/+$/, ""), protocolBinding: "HTTP+JSON", protocolVersion: "1.0" },
       ],
+      supportsAuthenticatedExtendedCard: hasExtended,
       capabilities: {
         streaming,
         pushNotifications,
+        extendedAgentCard: hasExtended,
         extensions: [...extensions.filter(({ uri }) => uri !== TEAM_EXTENSION), team],
       },
       ...securityOf(this.source, this.auth),

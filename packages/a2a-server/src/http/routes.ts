@@ -1,6 +1,7 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { namedVersion } from "../a2a/call.js";
 import { jsonRpcRoute } from "../a2a/json-rpc.js";
+import { restRoutes } from "../a2a/rest.js";
 import type { Site } from "../served-agent.js";
 
 /** Adds every route of the A2A port to `app`, which must be a scope of its own. */
@@ -32,8 +33,13 @@ export function addRoutes(app: FastifyInstance, site: Site): void {
     return reply.code(ready ? 200 : 503).send({ status: ready ? "ready" : "not ready" });
   });
 
+  app.get("/metrics", { onRequest: site.door.identify }, async (_request, reply) =>
+    reply.type(site.metrics.contentType).send(await site.metrics.scrape(site.started?.tasks.book.store)),
+  );
+
   app.get("/bradk/graph", { onRequest: site.door.identify }, async (_request, reply) =>
     site.isDev() ? { mermaid: await (await site.agent).runner.drawMermaid() } : reply.callNotFound(),
   );
   jsonRpcRoute(app, site);
+  restRoutes(app, site);
 }

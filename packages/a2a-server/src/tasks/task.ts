@@ -10,6 +10,7 @@ import {
   type StoredTask,
   sumBills,
 } from "@bradk/core/spi";
+import { deliveryTimes, type Webhook, withNotices } from "../push/webhook.js";
 
 /** One message of a task's history: the caller's, or a question of the agent's. */
 export interface TaskMessage extends AgentInput {
@@ -58,7 +59,7 @@ export interface Task extends StoredTask {
   joinedConversation: boolean;
   /** Whether the last message's sender wants the answer token by token. */
   liveTokens: boolean;
-  /** The W3C trace headers of the last message. */
+  /** The W3C trace headers of the last message that had any. */
   trace?: Record<string, string>;
   terms: Terms;
   /** The first is the task's input. Once a pause has been answered, the last is the reply. */
@@ -77,6 +78,8 @@ export interface Task extends StoredTask {
   ending?: Ending & { since: number };
   /** The next try at cancelling remote tasks that could not be reached when it ended. */
   cleanup?: { at: number; tries: number };
+  /** Where its changes of state are pushed to. */
+  webhooks?: Webhook[];
 }
 
 /** How long a doomed task's run gets to stop before any process may end the task. */
@@ -106,12 +109,14 @@ export function withVerdict(task: Task, verdict: Pick<Approval, "verdict" | "by"
   };
 }
 
-/** The task as it is to be written: its next revision, and when it next needs attention. */
-export function stamped(task: Task): Task {
+/** The task as it is to be written: its next revision, what its webhooks are owed, and when it next needs attention. */
+export function stamped(draft: Task): Task {
+  const task = withNotices(draft);
   const times = [
     isWaiting(task.state) ? task.pause?.expiresAt : undefined,
     task.ending && !isFinal(task.state) ? task.ending.since + ENDING_GRACE_MS : undefined,
     task.cleanup?.at,
+    ...deliveryTimes(task),
   ].filter((time) => time !== undefined);
   return { ...task, revision: task.revision + 1, dueAt: times.length > 0 ? Math.ceil(Math.min(...times)) : undefined };
 }

@@ -1,0 +1,131 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { BradkError, type Logger } from "@bradk/core";
+import { messageOf } from "@bradk/core/spi";
+import type { Task } from "../tasks/task.js";
+import type { TaskBook } from "../tasks/task-book.js";
+import { notification } from "./notification.js";
+import { afterTry, hasTriesLeft, isDue, type Notice, type Webhook } from "./webhook.js";
+import type { WebhookGuard } from "./webhook-guard.js";
+
+const POST_TIMEOUT_MS = 10_000;
+/** After this long, a try whose process has died is made again. */
+const CLAIM_MS = POST_TIMEOUT_MS + 5000;
+const CLOSING_MS = 2000;
+const SWEEP_MS = 1000;
+const MAX_AT_ONCE = 500;
+
+/** Delivers what webhooks are still to be told, in order and at least once. Each try is claimed in the store first. */
+export class Courier {
+  readonly #rounds = new Map<string, Promise<void>>();
+  readonly #closed = new AbortController();
+  #timer: NodeJS.Timeout | undefined;
+  #sweeping = false;
+
+  /** With no `guard`, push is off, and what an earlier process left pending is dropped. */
+  constructor(
+    private readonly book: TaskBook,
+    private readonly guard: WebhookGuard | undefined,
+    private readonly logger: Logger,
+  ) {}
+
+  /** Starts looking for retries, and for what another process left undelivered. */
+  start(): void {
+    if (this.guard || this.book.store.durable) this.#timer = setInterval(() => this.#sweep(), SWEEP_MS).unref();
+  }
+
+  /** Starts on whatever is due for this task, and does not wait for it. */
+  attend(task: Task): void {
+    for (const { id } of task.webhooks?.filter(isDue) ?? []) {
+      const key = `${task.id} ${id}`;
+      if (this.#rounds.has(key) || this.#rounds.size >= MAX_AT_ONCE || this.#closed.signal.aborted) continue;
+      const round = this.#deliver(task.id, id)
+        .catch((err) => this.logger.warn({ err, taskId: task.id }, "A push notification waits for the store."))
+        .finally(() => this.#rounds.delete(key));
+      this.#rounds.set(key, round);
+    }
+  }
+
+  /** Gives deliveries that are under way a moment to end. The rest stay on their tasks. */
+  async close(): Promise<void> {
+    clearInterval(this.#timer);
+    await Promise.race([Promise.all(this.#rounds.values()), delay(CLOSING_MS, undefined, { ref: false })]);
+    this.#closed.abort();
+    await Promise.all(this.#rounds.values());
+  }
+
+  async #sweep(): Promise<void> {
+    if (this.#sweeping) return;
+    this.#sweeping = true;
+    try {
+      for (const task of await this.book.store.due(Date.now(), MAX_AT_ONCE)) this.attend(task);
+    } catch (err) {
+      this.logger.debug({ err }, "Pending push notifications could not be read.");
+    } finally {
+      this.#sweeping = false;
+    }
+  }
+
+  async #deliver(taskId: string, id: string): Promise<void> {
+    while (!this.#closed.signal.aborted) {
+      const claim = await this.#change(taskId, id, (webhook) =>
+        isDue(webhook) ? { ...webhook, tries: webhook.tries + 1, nextTryAt: Date.now() + CLAIM_MS } : undefined,
+      );
+      const notice = claim?.webhook.pending[0];
+      if (!claim || !notice) return;
+      const again = await this.#post(claim.task, claim.webhook, notice);
+      const after = await this.#change(taskId, id, (webhook) =>
+        webhook.nextTryAt === claim.webhook.nextTryAt ? afterTry(webhook, again) : undefined,
+      );
+      if (!after || !isDue(after.webhook)) return;
+    }
+  }
+
+  /** Returns undefined if nothing was written. */
+  async #change(taskId: string, id: string, change: (webhook: Webhook) => Webhook | undefined) {
+    let webhook: Webhook | undefined;
+    const task = await this.book.update(taskId, (task) => {
+      const old = task.webhooks?.find((each) => each.id === id);
+      const next = old && change(old);
+      webhook = next;
+      return next && { ...task, webhooks: task.webhooks?.map((each) => (each === old ? next : each)) };
+    });
+    return webhook && { task, webhook };
+  }
+
+  /** Returns whether it failed in a way that may pass. */
+  async #post(task: Task, webhook: Webhook, notice: Notice): Promise<boolean> {
+    if (!this.guard) return false;
+    const failed = (cause: string, mayPass: boolean) => {
+      // Only the origin: a webhook's path and query are often its secret.
+      const fields = {
+        taskId: task.id,
+        origin: new URL(webhook.url).origin,
+        state: notice.state,
+        tries: webhook.tries,
+      };
+      if (mayPass && hasTriesLeft(webhook)) this.logger.debug(fields, `A push notification will be retried: ${cause}`);
+      else this.logger.warn(fields, `A push notification is given up: ${cause}`);
+      return mayPass;
+    };
+    const stop = new AbortController();
+    const timer = setTimeout(() => stop.abort(), POST_TIMEOUT_MS);
+    try {
+      const { headers, body } = notification(task, notice, webhook);
+      const status = await this.guard.post(
+        webhook.url,
+        headers,
+        body,
+        AbortSignal.any([stop.signal, this.#closed.signal]),
+      );
+      if (status >= 200 && status < 300) return false;
+      return failed(`The webhook answered ${status}.`, status >= 500 || status === 408 || status === 429);
+    } catch (error) {
+      return failed(
+        stop.signal.aborted ? "The webhook did not answer in time." : messageOf(error),
+        !BradkError.is(error),
+      );
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+}

@@ -1,0 +1,77 @@
+// A task's webhooks, and what each is still to be told. All of it is on the task, and so is written with its state.
+import { BradkError } from "@bradk/core";
+import { isRunnable, isWaiting } from "@bradk/core/spi";
+import type { Version } from "../a2a/request-handler.js";
+import type { Task } from "../tasks/task.js";
+
+/** What a caller registers. */
+export interface WebhookConfig {
+  id: string;
+  url: string;
+  token?: string;
+  authentication?: { scheme: string; credentials: string };
+  /** The version that it was registered in, which its notifications are in too. */
+  version: Version;
+}
+
+/** A state that the task was in. */
+export type Notice = Pick<Task, "state" | "status" | "updatedAt" | "pause">;
+
+/** A webhook as it is stored. */
+export interface Webhook extends WebhookConfig {
+  /** The last state that needs no further notice. */
+  noted?: Task["state"];
+  /** Oldest first. Only the first is being tried. */
+  pending: Notice[];
+  /** How often the first notice has been tried. */
+  tries: number;
+  /** When it may next be tried. While a try is under way this is in the future, which keeps other replicas off it. */
+  nextTryAt: number;
+}
+
+const MAX_WEBHOOKS = 10;
+const MAX_PENDING = 20;
+const MAX_TRIES = 10;
+
+/** Adds a webhook, or replaces the one with its id. If the task has already ended or waits, it is told so. */
+export function withWebhook(task: Task, config: WebhookConfig): Task {
+  const webhooks = task.webhooks ?? [];
+  const old = webhooks.find(({ id }) => id === config.id);
+  if (!old && webhooks.length >= MAX_WEBHOOKS)
+    throw new BradkError("invalid_input", `A task has at most ${MAX_WEBHOOKS} webhooks. Delete one first.`);
+  const fresh = { noted: isRunnable(task.state) ? task.state : undefined, pending: [], tries: 0, nextTryAt: 0 };
+  const { noted, pending, tries, nextTryAt } = old ?? fresh;
+  const webhook = { ...config, noted, pending, tries, nextTryAt };
+  return { ...task, webhooks: old ? webhooks.map((each) => (each === old ? webhook : each)) : [...webhooks, webhook] };
+}
+
+/** The task with a notice of its state for each webhook that has had none. */
+export function withNotices(task: Task): Task {
+  const { webhooks, state, status, updatedAt } = task;
+  if (!webhooks) return task;
+  const notice = { state, status, updatedAt, pause: isWaiting(state) ? task.pause : undefined };
+  const note = (webhook: Webhook): Webhook => ({
+    ...webhook,
+    noted: state,
+    pending: [...webhook.pending.slice(0, 1), ...[...webhook.pending.slice(1), notice].slice(1 - MAX_PENDING)],
+    nextTryAt: webhook.pending.length > 0 ? webhook.nextTryAt : Date.now(),
+  });
+  return { ...task, webhooks: webhooks.map((webhook) => (webhook.noted === state ? webhook : note(webhook))) };
+}
+
+/** When each webhook that has something pending may next be tried. */
+export function deliveryTimes({ webhooks = [] }: Task): number[] {
+  return webhooks.filter(({ pending }) => pending.length > 0).map(({ nextTryAt }) => nextTryAt);
+}
+
+export const isDue = ({ pending, nextTryAt }: Webhook): boolean => pending.length > 0 && nextTryAt <= Date.now();
+
+/** Whether a notice that has just failed gets another try. */
+export const hasTriesLeft = ({ tries }: Webhook): boolean => tries < MAX_TRIES;
+
+/** The webhook once a try is over: waiting 1, 2, 4… seconds for the next, or on to the next notice. */
+export function afterTry(webhook: Webhook, again: boolean): Webhook {
+  return again && hasTriesLeft(webhook)
+    ? { ...webhook, nextTryAt: Date.now() + 500 * 2 ** webhook.tries }
+    : { ...webhook, pending: webhook.pending.slice(1), tries: 0, nextTryAt: Date.now() };
+}
