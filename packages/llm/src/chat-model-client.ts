@@ -6,7 +6,7 @@ import type { StructuredToolInterface } from "@langchain/core/tools";
 import type { z } from "zod";
 import { followSignals } from "./call/follow-signals.js";
 import { ModelCaller } from "./call/model-caller.js";
-import { buildMessages, type ChatInput, type ChatRequest, stepName, toMessages } from "./call/request.js";
+import { buildMessages, type ChatInput, type ChatRequest, stepName, toMessages, withNote } from "./call/request.js";
 import { withRetries } from "./call/retries.js";
 import type { BatchOptions, CallOptions, ChatModelClientOptions, InvokeOptions } from "./client-options.js";
 import { type CallLimits, resolveLimits } from "./config/call-limits.js";
@@ -172,9 +172,9 @@ export class ChatModelClient {
     ];
     let started = 0;
     const reply = await withRetries(
-      (signal, onChunk) => {
+      (signal, onChunk, correction) => {
         started = performance.now();
-        return caller.call(request, signal, onText && onChunk);
+        return caller.call(correction ? withNote(request, correction) : request, signal, onText && onChunk);
       },
       { ...this.#limits, signals, onText },
     );

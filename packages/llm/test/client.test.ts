@@ -11,7 +11,10 @@ function start(script, options = {}) {
 }
 
 function fakeTimers() {
-  vi.useFakeTimers({ now: new Date("2026-01-01T00:00:00Z"), toFake: ["setTimeout", "clearTimeout", "Date"] });
+  vi.useFakeTimers({
+    now: new Date("2026-01-01T00:00:00Z"),
+    toFake: ["setTimeout", "clearTimeout", "Date", "performance"],
+  });
   onTestFinished(() => void vi.useRealTimers());
 }
 
@@ -86,6 +89,24 @@ describe("retries and time-outs", () => {
     await vi.advanceTimersByTimeAsync(300_000);
     expect(await reply).toMatchObject({ code: "model_timeout", message: expect.stringContaining("120 s") });
     expect(model.requests.map(({ signal }) => signal.aborted)).toEqual([true, true, true]);
+  });
+
+  it.each([
+    [undefined, 600],
+    [10_000, 600],
+    [200_000, 1000],
+  ])("with a time-out of %s ms, stops a model that is still writing after %i s", async (timeoutMs, seconds) => {
+    fakeTimers();
+    const { model, client } = start(() => ({ text: "again ".repeat(500), tokenDelayMs: 5_000 }), { timeoutMs });
+    let tokens = 0;
+    const reply = client.invoke("Hi", { onToken: () => tokens++ }).catch((error) => error);
+    await vi.advanceTimersByTimeAsync(2_600_000);
+    expect(await reply).toMatchObject({
+      code: "model_timeout",
+      message: expect.stringContaining(`still writing after ${seconds} s`),
+    });
+    expect(tokens).toBe(seconds / 5);
+    expect(model.requests.map(({ signal }) => signal.aborted)).toEqual([true]);
   });
 
   it("lets a live stream outlast the time-out, and fails one that stalls", async () => {

@@ -127,6 +127,33 @@ describe.each(Object.keys(MODELS))("%s", (name) => {
     expect(server.requests).toHaveLength(2);
   });
 
+  it.each(MODES)("corrects a %s reply that the server could not parse, within the retries", async (_mode, options) => {
+    const garbled = (message) => ({ error: { status: 500, message } });
+    const llamaCpp = garbled("Failed to parse input at pos 11: <tool_call>[]</tool_call>");
+    const ollama = garbled("error parsing tool call: raw='{', err=unexpected end of JSON input");
+    const { server, client } = await start([llamaCpp, { toolCalls: rolls(6) }, ollama, ollama], { maxRetries: 1 });
+    expect((await client.invoke("Roll", options)).tool_calls).toMatchObject(rolls(6));
+    expect(server.requests[1].messages).toMatchObject([
+      { role: "system", text: expect.stringMatching(/^Be brief\.\s+Your last reply could not be read/) },
+      { role: "user", text: "Roll" },
+    ]);
+    await expect(client.invoke("Roll", options)).rejects.toMatchObject({
+      code: "model_output",
+      message: expect.stringContaining("its server could not parse"),
+    });
+    expect(server.requests[2].messages[0].text).toBe("Be brief.");
+    expect(server.requests).toHaveLength(4);
+  });
+
+  it.each([
+    [400, "request (3144 tokens) exceeds the available context size (2048 tokens), try increasing it"],
+    [500, "Context size has been exceeded."],
+  ])("does not retry a full context that comes as HTTP %i, and says what to do", async (status, message) => {
+    const { server, client } = await start(() => ({ error: { status, message } }), { maxRetries: 2 });
+    await expect(client.invoke("Hi")).rejects.toThrow(/too long for the model.*larger context/);
+    expect(server.requests).toHaveLength(1);
+  });
+
   it("fails a cut stream, and does not repeat its text", async () => {
     const { server, client } = await start(() => ({ text: "one two three", cutAfterTokens: 2 }), { maxRetries: 2 });
     const tokens = [];
@@ -165,6 +192,21 @@ describe.each(Object.keys(MODELS))("%s", (name) => {
     expect(await calls[1]).toBe("second");
     await expect.poll(closed).toHaveLength(2);
   });
+});
+
+it("understands the errors that llama.cpp sends in the middle of a stream", async () => {
+  const failure = (message) => ({ raw: `data: ${JSON.stringify({ error: { code: 500, message } })}\n\n` });
+  const script = [
+    failure("Invalid diff: now finding less tool calls!"),
+    "Hello",
+    failure("Context size has been exceeded."),
+  ];
+  const server = await startModelServer(script);
+  onTestFinished(() => server.close());
+  const client = new ChatModelClient(MODELS.openai(server));
+  expect((await client.invoke("Hi", streamed)).text).toBe("Hello");
+  expect(server.requests[1].messages[0]).toMatchObject({ role: "system", text: expect.stringMatching(/not be read/) });
+  await expect(client.invoke("Hi", streamed)).rejects.toThrow("too long for the model");
 });
 
 it("speaks Chat Completions at BASE_URL even for a model that prefers the Responses API, with its tuning", async () => {

@@ -179,6 +179,33 @@ describe("a small model", () => {
     });
   });
 
+  test.each([
+    { response_metadata: { finish_reason: "length" } },
+    { response_metadata: { finishReason: "MAX_TOKENS" } },
+    { response_metadata: { done_reason: "length" } },
+    { response_metadata: { status: "incomplete", incomplete_details: { reason: "max_output_tokens" } } },
+    { additional_kwargs: { stop_reason: "max_tokens" } },
+  ])("that runs out of tokens (%j) is told once, and no cut reply is run or shown", async (fields) => {
+    const cut = (reply) => ({ ...reply, text: "cut and and and" });
+    const model = new ScriptedModel([cut(call("a", "")), "ok", cut({}), call("a"), cut({})]);
+    class Cutting extends ChatModelClient {
+      async invoke(...args) {
+        const reply = await super.invoke(...args);
+        return Object.assign(reply, reply.text.startsWith("cut") && fields);
+      }
+    }
+    const a = counted("a");
+    const { runner } = await loopOf([], { chatModelClient: new Cutting({ chatModel: model }), tools: [a] });
+    expect((await runner.run("go")).content).toBe("ok");
+    expect(a.calls).toEqual([]);
+    expect(model.requests[1].messages.map(({ text }) => text)).toEqual([expect.stringMatching(/too long/), "go"]);
+    expect(await runner.run("go")).toMatchObject({
+      error: { code: "model_output" },
+      content: expect.stringMatching(/ran out of tokens twice/),
+    });
+    expect(a.calls).toHaveLength(1);
+  });
+
   test("that repeats a call for ever gets a hint, and at 25 calls has to answer", async () => {
     const a = counted("a");
     const { runner, model } = await loopOf(({ toolChoice }) => (toolChoice === "none" ? "All I have." : call("a")), {

@@ -5,6 +5,8 @@ export interface Failure {
   error: BradkError;
   retry: boolean;
   retryAfterMs?: number;
+  /** What to tell the model on the next attempt, when the fault was its own. */
+  correction?: string;
 }
 
 /** The reply was not in the provider's format. */
@@ -23,10 +25,22 @@ export function timedOut(timeoutMs: number): Failure {
   return { error: new BradkError("model_timeout", message), retry: true };
 }
 
+/** The model was still writing after `limitMs`. Another attempt would only take as long. */
+export function endlessReply(limitMs: number): BradkError {
+  const cause = `The model was still writing after ${limitMs / 1000} s, and may be repeating itself.`;
+  return new BradkError("model_timeout", `${cause} Limit its output on the server, or raise the model's time-out.`);
+}
+
 // The SDKs share no error class, and Google's and Ollama's keep nothing but the text of the cause.
 const CONNECTION_FAULT =
   /\b(ECONN\w+|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|UND_ERR_\w+)\b|fetch failed|connection error|terminated|timed out|overloaded|reading from the stream|did not receive done/i;
 const UNREADABLE = /^(SyntaxError|TypeError)|pars(e|ing) (stream|JSON)/;
+// Servers give these as a 400, as a 500 or in the middle of a stream, so only their words tell them from other faults.
+const TOO_LONG =
+  /exceeds? the (available )?context (size|length|window)|context size has been exceeded|maximum context length|input token count.*exceeds/i;
+const GARBLED_CALL = /Failed to parse input at pos|Invalid diff: |error parsing tool call/;
+const CORRECTION =
+  "Your last reply could not be read. Write any tool call in exactly the required format, as valid JSON.";
 
 /** Describes what a provider threw, in words that are safe to show: nothing of the original is quoted. */
 export function describeFailure(cause: unknown): Failure {
@@ -37,8 +51,15 @@ export function describeFailure(cause: unknown): Failure {
   });
   const status = field(cause, "status") ?? field(cause, "status_code") ?? field(field(cause, "response"), "status");
 
-  if (field(cause, "name") === "ContextOverflowError") {
-    return fail("The conversation is too long for the model. Shorten it, or start a new one.", false);
+  // First, because these errors quote the model, which may have written anything.
+  if (GARBLED_CALL.test(String(cause))) {
+    const fix = "Use a stronger model, or check the server's chat template.";
+    const failure = fail(`The model wrote a reply that its server could not parse. ${fix}`, true, "model_output");
+    return { ...failure, retryAfterMs: 0, correction: CORRECTION };
+  }
+  if (field(cause, "name") === "ContextOverflowError" || TOO_LONG.test(String(cause))) {
+    const fix = "Shorten it, start a new one, or give a local model a larger context.";
+    return fail(`The conversation is too long for the model. ${fix}`, false);
   }
   if (field(cause, "code") === "insufficient_quota") {
     return fail("The model provider says that the account's quota is spent. Check its plan and billing.", false);

@@ -29,6 +29,16 @@ export function buildMessages(instructions: string | undefined, conversation: Ba
   return messages;
 }
 
+/** The request with a note added to its instructions. Many chat templates take a system message only at the start. */
+export function withNote(request: ChatRequest, note: string): ChatRequest {
+  const [first, ...rest] = request.messages;
+  const messages =
+    first?.type === "system"
+      ? [new SystemMessage(`${first.text}\n\n${note}`), ...rest]
+      : [new SystemMessage(note), ...request.messages];
+  return { ...request, messages };
+}
+
 /** Providers' clients leave invalid calls out, which would make orphans of the error results that answer them. */
 function withAnsweredCalls(message: AIMessage, conversation: BaseMessage[]): AIMessage {
   const answered = (message.invalid_tool_calls ?? []).filter(({ id }) =>

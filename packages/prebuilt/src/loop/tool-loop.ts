@@ -3,6 +3,7 @@ import { digest, type Verdict } from "@bradk/core/spi";
 import type { ChatModelClient } from "@bradk/llm";
 import { AIMessage, type BaseMessage, type BaseMessageLike, type ToolMessage } from "@langchain/core/messages";
 import { problemWith } from "./call-problems.js";
+import { cutOffTwice, isCutOff } from "./cut-off.js";
 import { type History, isBlank, newestTurns, repairHistory } from "./history.js";
 import { type Call, callsOf, repairCalls, withCalls } from "./tool-calls.js";
 import { runRound } from "./tool-round.js";
@@ -40,6 +41,7 @@ const SAME_ROUNDS = 3;
 const HINTS = {
   limit: "You have used all your tool calls. Answer now, in text, with what you have, and say what is missing.",
   empty: "Your last reply had no text. Write your answer to the user.",
+  cutOff: "Your last reply was too long, and was thrown away. Be brief, and do not repeat yourself.",
   repeated: "You keep making the same tool call and getting the same result. Try something else, or answer.",
 };
 
@@ -69,21 +71,28 @@ export async function runToolLoop(turn: Turn): Promise<{ answer: string; message
   const refusals = new Map<string, Verdict>();
   let callsLeft = turn.maxToolCalls;
   let emptyReplies = 0;
+  let wasCutOff = false;
   let last = { round: "", times: 0 };
 
   for (let round = 0; ; round++) {
     const hints = [
       ...(callsLeft <= 0 && (round > 0 || tools.size > 0) ? [HINTS.limit] : []),
       ...(emptyReplies > 0 ? [HINTS.empty] : []),
+      ...(wasCutOff ? [HINTS.cutOff] : []),
       ...(last.times >= SAME_ROUNDS ? [HINTS.repeated] : []),
     ];
     // The problems are recorded with the reply, so that a replay judges the calls alike even if the tools have changed.
-    const { reply, problems } = await step(`${name} model ${round}`, () => {
+    const { reply, problems, cutOff } = await step(`${name} model ${round}`, () => {
       if (round === 0) onMessage(turn.input);
-      else if (emptyReplies === 0) status("Reading the results…");
+      else if (emptyReplies === 0 && !wasCutOff) status("Reading the results…");
       return askModel(turn, history, { messages: bounded(), hints, callsLeft });
     });
 
+    if (cutOff) {
+      if (wasCutOff) throw cutOffTwice();
+      wasCutOff = true;
+      continue;
+    }
     const calls = callsOf(reply);
     if (calls.length === 0) {
       if (reply.text.trim()) return finish(reply);
@@ -108,7 +117,7 @@ async function askModel(
   { client, instructions, tools, onToken, onMessage }: Turn,
   history: History,
   { messages, hints, callsLeft }: { messages: BaseMessage[]; hints: string[]; callsLeft: number },
-): Promise<{ reply: AIMessage; problems: (string | null)[] }> {
+): Promise<{ reply: AIMessage; problems: (string | null)[]; cutOff?: boolean }> {
   // What is new to the model is the input: the user's message, or the last round's results.
   const start = Math.min(messages.findLastIndex(({ type }) => type !== "tool") + 1, messages.length - 1);
   // Hints go in the instructions because some chat templates refuse a user message after a tool's or another user's.
@@ -126,6 +135,8 @@ async function askModel(
     throw new BradkError("invalid_graph", `${client.constructor.name}.invoke() returned no message. ${fix}`);
   }
 
+  // Half an answer must not pass for a whole one, and a call that was cut before its arguments looks like one with none.
+  if (isCutOff(raw)) return { reply: new AIMessage(""), problems: [], cutOff: true };
   // Not every server honours a tool choice of "none".
   const { message: reply, calls } = repairCalls(callsLeft > 0 ? raw : withCalls(raw, []), new Set(history.callIds));
   const overLimit = "This call was not run, because the limit on tool calls was reached.";
