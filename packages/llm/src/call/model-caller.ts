@@ -1,14 +1,14 @@
 import { BradkError } from "@bradk/core";
 import type { BaseLanguageModelInput } from "@langchain/core/language_models/base";
-import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
+import type { BaseChatModel, BaseChatModelCallOptions } from "@langchain/core/language_models/chat_models";
 import { AIMessage, type BaseMessage } from "@langchain/core/messages";
 import type { Runnable } from "@langchain/core/runnables";
-import { type ProviderCallOptions, ProviderModel } from "../providers/provider-model.js";
+import { ProviderModel } from "../providers/provider-model.js";
 import { checkedReply } from "./reply.js";
 import { ReplyCollector } from "./reply-collector.js";
 import type { ChatRequest } from "./request.js";
 
-type BoundModel = Runnable<BaseLanguageModelInput, BaseMessage, ProviderCallOptions>;
+type BoundModel = Runnable<BaseLanguageModelInput, BaseMessage, BaseChatModelCallOptions>;
 type ToolUse = Omit<ChatRequest, "messages">;
 
 const KEPT_BINDINGS = 8;
@@ -27,12 +27,15 @@ export class ModelCaller {
   /** Sends the request. With `onChunk`, the reply is streamed. */
   async call(request: ChatRequest, signal: AbortSignal, onChunk?: (text: string) => void): Promise<AIMessage> {
     const { model, runName } = this;
-    const bound = this.#bind(toolUseFor(model._llmType(), request));
+    const toolUse = toolUseFor(model._llmType(), request);
     const options = { signal, runName, maxRetries: 0 };
     if (model instanceof ProviderModel) {
-      const reply = await bound.invoke(request.messages, { ...options, onChunk });
+      const { tools, toolChoice } = toolUse;
+      const offered = tools.length > 0 && { tools: [...tools], tool_choice: toolChoice };
+      const reply = await model.invoke(request.messages, { ...options, ...offered, onChunk });
       return AIMessage.isInstance(reply) ? reply : checkedReply(reply);
     }
+    const bound = this.#bind(toolUse);
     // With `streaming: true`, ChatOpenAI's invoke() fetches a tokenizer from the internet. Its stream() does not.
     if (!onChunk && Reflect.get(model, "streaming") !== true) {
       return checkedReply(await bound.invoke(request.messages, options));

@@ -9,7 +9,8 @@ import {
 import { cutReply, unreadableReply } from "./failure.js";
 import { isUnfinished, type ReplyParts, toReply } from "./reply.js";
 
-interface CallFragment {
+/** A piece of a streamed tool call. */
+export interface CallFragment {
   id?: string;
   name?: string;
   args?: string;
@@ -35,12 +36,12 @@ export class ReplyCollector {
     if (AIMessage.isInstance(chunk)) {
       if (chunk.usage_metadata) parts.usage = mergeUsageMetadata(parts.usage, chunk.usage_metadata);
       const fragments = AIMessageChunk.isInstance(chunk) ? (chunk.tool_call_chunks ?? []) : [];
-      for (const fragment of fragments) this.#addFragment(fragment);
+      for (const fragment of fragments) addFragment(this.#streamedCalls, fragment);
       if (fragments.length === 0) parts.calls.push(...(chunk.tool_calls ?? []), ...(chunk.invalid_tool_calls ?? []));
     } else {
       // When a compatible server names no role, LangChain leaves the calls in OpenAI's own form.
       for (const { id, index, function: call } of rawCalls ?? []) {
-        this.#addFragment({ id, index, name: call?.name, args: call?.arguments });
+        addFragment(this.#streamedCalls, { id, index, name: call?.name, args: call?.arguments });
       }
     }
 
@@ -67,15 +68,15 @@ export class ReplyCollector {
     if (this.#pendingText) this.#parts.content = mergeContent(this.#parts.content, this.#pendingText);
     this.#pendingText = "";
   }
+}
 
-  // Ollama gives every call index 0 and Google gives none, so a new id starts a new call whatever its index.
-  #addFragment({ id, name, args, index }: CallFragment): void {
-    const call = this.#streamedCalls.findLast((call) => call.index === index && (!id || !call.id || call.id === id));
-    if (!call) this.#streamedCalls.push({ id, name, args: args ?? "", index });
-    else {
-      call.id ||= id;
-      call.name ||= name;
-      call.args += args ?? "";
-    }
+/** Ollama gives every call index 0 and Google gives none, so a new id starts a new call whatever its index. */
+export function addFragment(calls: CallFragment[], { id, name, args, index }: CallFragment): void {
+  const call = calls.findLast((call) => call.index === index && (!id || !call.id || call.id === id));
+  if (!call) calls.push({ id, name, args: args ?? "", index });
+  else {
+    call.id ||= id;
+    call.name ||= name;
+    call.args += args ?? "";
   }
 }

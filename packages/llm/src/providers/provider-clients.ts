@@ -1,11 +1,21 @@
 import { importOptional } from "@bradk/core/spi";
+import type { CallbackManagerForLLMRun } from "@langchain/core/callbacks/manager";
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
+import type { AIMessage, BaseMessage } from "@langchain/core/messages";
 import { MAX_TIMER_MS } from "../config/call-limits.js";
 import type { ChatModelClientConfig } from "../config/chat-model-client-config.js";
 import type { ModelProvider } from "../config/provider-names.js";
+import { langChainClient } from "./langchain-client.js";
+import type { ProviderModel } from "./provider-model.js";
 
-/** Gives the provider's LangChain model for one call. Aborting `signal` closes that call's socket and no other. */
-export type ProviderClient = (signal?: AbortSignal) => BaseChatModel;
+/**
+ * Makes one call. Aborting its signal closes that call's socket and no other. `watcher` is to be told of each token.
+ */
+export type ProviderClient = (
+  messages: BaseMessage[],
+  options: ProviderModel["ParsedCallOptions"],
+  watcher?: CallbackManagerForLLMRun,
+) => Promise<AIMessage>;
 
 /** Each provider's loader. The imports are literal so that bundlers can follow them. */
 export const PROVIDER_CLIENTS: Record<ModelProvider, (config: ChatModelClientConfig) => Promise<ProviderClient>> = {
@@ -46,7 +56,7 @@ export const PROVIDER_CLIENTS: Record<ModelProvider, (config: ChatModelClientCon
   async ollama({ model, baseUrl, apiKey }) {
     const { ChatOllama } = await importOptional("@langchain/ollama", () => import("@langchain/ollama"));
     // ChatOllama notices an abort only between chunks, and then aborts all of its calls. So each call gets its own.
-    return (signal) =>
+    const modelFor = (signal?: AbortSignal) =>
       new ChatOllama({
         model,
         baseUrl: baseUrl?.replace(/\/(v1|api)$/, ""),
@@ -59,21 +69,23 @@ export const PROVIDER_CLIENTS: Record<ModelProvider, (config: ChatModelClientCon
           throw Object.assign(new Error(`${status} ${await response.text()}`), { status, headers });
         },
       });
+    // ChatOllama streams either way, and its own merge loses broken tool calls.
+    return langChainClient(modelFor, { alwaysStreams: true });
   },
 
   async google(config) {
     const google = await importOptional("@langchain/google-genai", () => import("@langchain/google-genai"));
     const baseUrl = config.baseUrl?.replace(/\/v1(beta)?$/, "");
-    return (signal) => {
+    return langChainClient((signal) => {
       const model = new google.ChatGoogleGenerativeAI({ ...common(config), baseUrl });
       mendGoogleClient(Reflect.get(model, "client"), signal);
       return model;
-    };
+    });
   },
 };
 
 function shared(model: BaseChatModel): ProviderClient {
-  return () => model;
+  return langChainClient(() => model);
 }
 
 // The clients insist on a key, and given none they would look for one in process.env.
@@ -91,8 +103,11 @@ function completionsFields(config: ChatModelClientConfig, baseURL: string | unde
 }
 
 async function chatCompletions(config: ChatModelClientConfig, baseUrl: string): Promise<ProviderClient> {
-  const { ChatOpenAICompletions } = await importOptional("@langchain/openai", () => import("@langchain/openai"));
-  return shared(new ChatOpenAICompletions(completionsFields(config, baseUrl)));
+  const openai = await importOptional("@langchain/openai", () => import("@langchain/openai"));
+  const { chatCompletionsClient } = await import("./chat-completions/chat-completions.js");
+  const fields = completionsFields(config, baseUrl);
+  const model = new openai.ChatOpenAICompletions(fields);
+  return chatCompletionsClient(openai, model, { apiKey: fields.apiKey, baseURL: baseUrl });
 }
 
 type GoogleMethod = (request: unknown, options?: { signal?: AbortSignal }) => Promise<{ response: unknown }>;

@@ -1,16 +1,13 @@
 import type { CallbackManagerForLLMRun } from "@langchain/core/callbacks/manager";
-import type { BaseLanguageModelInput } from "@langchain/core/language_models/base";
 import {
   BaseChatModel,
   type BaseChatModelCallOptions,
   type BindToolsInput,
   type LangSmithParams,
 } from "@langchain/core/language_models/chat_models";
-import type { AIMessage, AIMessageChunk, BaseMessage } from "@langchain/core/messages";
+import type { Serialized } from "@langchain/core/load/serializable";
+import type { BaseMessage } from "@langchain/core/messages";
 import type { ChatResult } from "@langchain/core/outputs";
-import type { Runnable } from "@langchain/core/runnables";
-import { checkedReply } from "../call/reply.js";
-import { ReplyCollector } from "../call/reply-collector.js";
 import type { ChatModelClientConfig } from "../config/chat-model-client-config.js";
 import { PROVIDER_CLIENTS, type ProviderClient } from "./provider-clients.js";
 
@@ -21,13 +18,11 @@ export interface ProviderCallOptions extends BaseChatModelCallOptions {
   onChunk?: (text: string) => void;
 }
 
-/**
- * A configured provider as a LangChain model, so that callbacks see each call once, with its checked reply.
- * It reads the provider's chunks itself because LangChain's `stream()` builds a new merged message for every token.
- */
+/** A configured provider as a LangChain model, so that callbacks see each call once, with its checked reply. */
 export class ProviderModel extends BaseChatModel<ProviderCallOptions> {
   readonly #config: ChatModelClientConfig;
   readonly #client: ProviderClient;
+  #serialized: Serialized | undefined;
 
   /** Loads the provider's package. */
   static async load(config: ChatModelClientConfig): Promise<ProviderModel> {
@@ -53,11 +48,10 @@ export class ProviderModel extends BaseChatModel<ProviderCallOptions> {
     return { model: this.#config.model };
   }
 
-  override bindTools(
-    tools: BindToolsInput[],
-    options?: Partial<ProviderCallOptions>,
-  ): Runnable<BaseLanguageModelInput, AIMessageChunk, ProviderCallOptions> {
-    return this.withConfig({ ...options, tools });
+  /** LangChain asks for this at every call, and works it out afresh from the constructor's fields. */
+  override toJSON(): Serialized {
+    this.#serialized ??= super.toJSON();
+    return this.#serialized;
   }
 
   async _generate(
@@ -66,30 +60,13 @@ export class ProviderModel extends BaseChatModel<ProviderCallOptions> {
     runManager?: CallbackManagerForLLMRun,
   ): Promise<ChatResult> {
     try {
-      const message = await this.#reply(messages, options, runManager);
+      // Telling LangChain of a token costs more than reading it, so it is told only when a handler listens.
+      const watched = runManager?.handlers.some((handler) => handler.handleLLMNewToken);
+      const message = await this.#client(messages, options, watched ? runManager : undefined);
       return { generations: [{ text: typeof message.content === "string" ? message.content : message.text, message }] };
     } catch (error) {
       throw withoutKey(error, this.#config.apiKey);
     }
-  }
-
-  async #reply(
-    messages: BaseMessage[],
-    { onChunk, ...options }: this["ParsedCallOptions"],
-    runManager?: CallbackManagerForLLMRun,
-  ): Promise<AIMessage> {
-    const model = this.#client(options.signal);
-    // ChatOllama streams either way, and its own merge loses broken tool calls.
-    if (!onChunk && this.#config.provider !== "ollama") {
-      const [generation] = (await model._generate(messages, options, runManager)).generations;
-      return checkedReply(generation?.message, generation?.generationInfo);
-    }
-    const collector = new ReplyCollector();
-    for await (const chunk of model._streamResponseChunks(messages, options, runManager)) {
-      const text = collector.add(chunk.message, chunk.generationInfo);
-      onChunk?.(text);
-    }
-    return collector.finish();
   }
 }
 

@@ -1,0 +1,112 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { startModelServer } from "@bradk/testing";
+import { RunnableLambda } from "@langchain/core/runnables";
+import "@langchain/langgraph";
+import { Agent, getGlobalDispatcher, setGlobalDispatcher } from "undici";
+import { describe, expect, it, onTestFinished } from "vitest";
+import { ChatModelClient, ChatModelClientConfig } from "../src/index.js";
+
+const MODES = [
+  ["streamed", { onToken() {} }],
+  ["whole", {}],
+];
+const event = (delta, finish_reason = null) => `data: ${JSON.stringify({ choices: [{ delta, finish_reason }] })}\n\n`;
+
+function clientAt(baseUrl) {
+  const fields = { provider: "openai", model: "m", baseUrl, apiKey: "sk-secret-0123456789", maxRetries: 0 };
+  return new ChatModelClient({ chatModelConfig: new ChatModelClientConfig(fields) });
+}
+
+async function scripted(script) {
+  const server = await startModelServer(script);
+  onTestFinished(() => server.close());
+  return server;
+}
+
+/** A client of a server that answers as the scripted one cannot. */
+async function clientOf(respond) {
+  const server = createServer((request, response) => request.resume().on("end", () => respond(response)));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => server.close().closeAllConnections());
+  return clientAt(`http://127.0.0.1:${server.address().port}/v1`);
+}
+
+describe.each(MODES)("a %s reply", (_mode, options) => {
+  it("has its usage in detail, and says why it ended", async () => {
+    const usage = { inputTokens: 90, outputTokens: 70, cachedTokens: 50, reasoningTokens: 30 };
+    const server = await scripted([{ text: "Hello there", usage }]);
+    expect(await clientAt(server.baseUrl).invoke("Hi", options)).toMatchObject({
+      id: expect.stringMatching(/^chatcmpl-/),
+      content: "Hello there",
+      response_metadata: { model_name: "m", finish_reason: "stop" },
+      usage_metadata: {
+        total_tokens: 160,
+        input_token_details: { cache_read: 50 },
+        output_token_details: { reasoning: 30 },
+      },
+    });
+  });
+
+  it("follows a redirect, and keeps the key from another origin", async () => {
+    const server = await scripted(["Moved in"]);
+    const location = `${server.baseUrl}/chat/completions`;
+    const client = await clientOf((response) => response.writeHead(307, { location }).end());
+    expect((await client.invoke("Hi", options)).text).toBe("Moved in");
+    expect(server.requests[0].headers).not.toHaveProperty("authorization");
+  });
+
+  it("fails as a lost connection when the socket closes part-way", async () => {
+    const client = await clientOf((response) => response.write(": wait\n", () => response.destroy()));
+    await expect(client.invoke("Hi", options)).rejects.toThrow("cut short");
+  });
+
+  it("says when the conversation is too long", async () => {
+    const server = await scripted([{ error: { status: 400, message: "This model's maximum context length is 8." } }]);
+    await expect(clientAt(server.baseUrl).invoke("Hi", options)).rejects.toThrow("too long for the model");
+  });
+});
+
+it("reads a stream that comes a byte at a time, with comments, CRLF, reasoning and no role", async () => {
+  const events = [event({ reasoning_content: "Hm." }), event({ content: "né " }), event({ content: "🎲" }, "stop")];
+  const client = await clientOf(async (response) => {
+    for (const byte of Buffer.from(`: hello\n\n${events.join("")}data: [DONE]\n\n`.replaceAll("\n", "\r\n"))) {
+      response.write(Buffer.of(byte));
+      await nextTurn();
+    }
+    response.end();
+  });
+  const tokens = [];
+  const reply = await client.invoke("Hi", { onToken: (token) => tokens.push(token) });
+  expect(tokens).toEqual(["né ", "🎲"]);
+  expect(reply).toMatchObject({ content: "né 🎲", additional_kwargs: { reasoning_content: "Hm." } });
+});
+
+it("fails on an error that comes inside a stream", async () => {
+  const error = 'data: {"error":{"code":"insufficient_quota","message":"Spent."}}\n\n';
+  const client = await clientOf((response) => response.end(event({ content: "So" }) + error + event({}, "stop")));
+  await expect(client.invoke("Hi", { onToken() {} })).rejects.toThrow("quota is spent");
+});
+
+it("gives each token and tool call to a LangChain callback that listens", async () => {
+  const server = await scripted([{ text: "One two", toolCalls: [{ name: "roll", args: { sides: 6 } }] }]);
+  const client = clientAt(server.baseUrl);
+  const chunks = [];
+  const handleLLMNewToken = (...args) => void chunks.push(args.at(-1).chunk.message);
+  await RunnableLambda.from(() => client.invoke("Hi", { onToken() {} })).invoke(
+    {},
+    { callbacks: [{ handleLLMNewToken, awaitHandlers: true }] },
+  );
+  expect(chunks.map(({ content }) => content).filter(Boolean)).toEqual(["One", " two"]);
+  expect(chunks.reduce((all, chunk) => all.concat(chunk)).tool_calls).toMatchObject([{ args: { sides: 6 } }]);
+});
+
+it("goes through the global dispatcher, as a proxy needs", async () => {
+  const server = await scripted(["Hello"]);
+  const [before, agent, origins] = [getGlobalDispatcher(), new Agent(), []];
+  setGlobalDispatcher(agent.on("connect", (url) => origins.push(url.origin)));
+  onTestFinished(() => setGlobalDispatcher(before));
+  await clientAt(server.baseUrl).invoke("Hi");
+  expect(origins).toEqual([server.url]);
+});
