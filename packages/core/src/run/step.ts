@@ -1,8 +1,8 @@
-import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { isGraphInterrupt, isInvalidResume, type LangGraphRunnableConfig } from "@langchain/langgraph";
 import { digest } from "../digest.js";
 import { messageOf } from "../errors.js";
 import { pauseFor, type Question, questionOfInterrupt } from "../human/question.js";
+import { withAmbientConfig } from "./ambient-config.js";
 import { activeRun } from "./current-run.js";
 import { stepConfig } from "./pregel-config.js";
 import type { Run } from "./run.js";
@@ -45,7 +45,7 @@ async function isolated<T>(run: Run, parent: LangGraphRunnableConfig, key: strin
   }
   const { config, interruptedItself } = stepConfig(parent, key, answers, step);
   try {
-    return await AsyncLocalStorageProviderSingleton.runWithConfig(config, work);
+    return await withAmbientConfig(config, work);
   } catch (error) {
     const last = answerKey(answers.length - 1);
     const asked: Question | undefined = run.job.resume?.pause.question;

@@ -1,0 +1,18 @@
+import type { RunnableConfig } from "@langchain/core/runnables";
+import { AsyncLocalStorageProviderSingleton as ambient } from "@langchain/core/singletons";
+
+const CONFIG = Symbol.for("lc:child_config");
+
+/**
+ * Calls `work` with `config` in place of the ambient one, whose callbacks it must share. LangChain's `runWithConfig`
+ * builds a callback manager and a LangSmith run just to carry the config, so unless LangSmith is tracing, the present
+ * carrier is copied. A LangChain that carries its config another way gets `runWithConfig` too.
+ */
+export function withAmbientConfig<T>(config: RunnableConfig, work: () => T): T {
+  const storage = ambient.getInstance();
+  const carrier = storage.getStore();
+  if (carrier?.tracingEnabled !== false || !carrier.extra?.[CONFIG]) return ambient.runWithConfig(config, work);
+  const copy = Object.assign(Object.create(Object.getPrototypeOf(carrier)), carrier);
+  copy.extra = { ...carrier.extra, [CONFIG]: config };
+  return storage.run(copy, work);
+}
