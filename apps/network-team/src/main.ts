@@ -4,11 +4,13 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { extname, resolve } from "node:path";
 import { createInterface } from "node:readline";
+import { prettyFactory } from "pino-pretty";
 import { assemble } from "./members.js";
 import { welcome } from "./welcome.js";
 
 if (existsSync(".env")) process.loadEnvFile();
 const script = new URL(`run-member${extname(import.meta.url)}`, import.meta.url);
+const pretty = prettyFactory({ singleLine: true, colorize: Boolean(process.stdout.isTTY) });
 const members: { child: ChildProcess; closed: Promise<unknown> }[] = [];
 let stopping = false;
 
@@ -29,9 +31,12 @@ const urls = await assemble(settings, async (name, env) => {
   if (stopping) return new Promise(() => {});
   const child = fork(script, [name], { env, silent: true });
   members.push({ child, closed: once(child, "close") });
-  for (const input of [child.stdout, child.stderr]) {
-    if (input) createInterface({ input }).on("line", (line) => console.log(`${name.padEnd(10)} | ${line}`));
-  }
+  const prefixed = (line: string) =>
+    pretty(line)
+      .trimEnd()
+      .replace(/^/gm, `${name.padEnd(10)} | `);
+  if (child.stdout) createInterface(child.stdout).on("line", (line) => console.log(prefixed(line)));
+  if (child.stderr) createInterface(child.stderr).on("line", (line) => console.error(prefixed(line)));
   child.on("close", () => {
     if (!stopping) console.error(`The ${name} process has ended, so the team is stopping.`);
     stop(1);

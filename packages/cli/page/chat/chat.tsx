@@ -1,0 +1,76 @@
+import { useLayoutEffect, useRef } from "preact/hooks";
+import type { AgentInfo } from "../../src/dev/page-api.js";
+import { conversation, send, status } from "../state/store.js";
+import { Composer } from "./composer.js";
+import { TaskThread } from "./task-thread.js";
+
+/** Within this many pixels of the end, the reader is following along. */
+const NEAR_END = 80;
+
+function tryExample(text: string): void {
+  send({ text });
+  document.getElementById("message")?.focus();
+}
+
+function Welcome({ agent }: { agent: AgentInfo }) {
+  return (
+    <div class="welcome">
+      <h2>{agent.name}</h2>
+      <p class="lead">{agent.description}</p>
+      {agent.skills.map(({ name, description, examples }) => (
+        <section key={name} class="skill">
+          <h3>{name}</h3>
+          <p>{description}</p>
+          <div class="examples">
+            {examples.map((text) => (
+              <button
+                key={text}
+                type="button"
+                disabled={status.value.state !== "ready"}
+                onClick={() => tryExample(text)}
+              >
+                {text}
+              </button>
+            ))}
+          </div>
+        </section>
+      ))}
+    </div>
+  );
+}
+
+export function Chat() {
+  const { state, problem, agent } = status.value;
+  const tasks = conversation.value;
+  const scroller = useRef<HTMLDivElement>(null);
+  const following = useRef(true);
+  const said = tasks.flatMap(({ messages }) => messages).findLast(({ role }) => role === "user")?.id;
+  useLayoutEffect(() => {
+    following.current = true;
+  }, [said]);
+  useLayoutEffect(() => {
+    if (following.current) scroller.current?.scrollTo(0, tasks.length > 0 ? scroller.current.scrollHeight : 0);
+  });
+  const onScroll = ({ currentTarget: { scrollHeight, scrollTop, clientHeight } }: { currentTarget: Element }) => {
+    following.current = scrollHeight - scrollTop - clientHeight < NEAR_END;
+  };
+  return (
+    <main class="chat">
+      {problem && (
+        <pre class="problem outage" role="alert">
+          {problem}
+        </pre>
+      )}
+      <div class="scroller" ref={scroller} onScroll={onScroll}>
+        <div class="column" role="log" aria-label="Conversation">
+          {tasks.map((task) => (
+            <TaskThread key={task.key} task={task} />
+          ))}
+          {tasks.length === 0 && agent && <Welcome agent={agent} />}
+          {!agent && state === "starting" && <p class="welcome lead">Waiting for the agent…</p>}
+        </div>
+      </div>
+      <Composer />
+    </main>
+  );
+}

@@ -1,0 +1,106 @@
+import type { ChatMessage } from "../../src/dev/page-api.js";
+import { fieldsOf, json, visible } from "../format.js";
+import { Icon } from "../icon.js";
+import { follow, pane, select, selected } from "../state/store.js";
+import { isRunning, type Task, textOf } from "../state/task.js";
+import { StateBadge } from "../state-badge.js";
+import { APPROVAL_SENTENCE, Approval } from "./approval.js";
+import { Pieces } from "./pieces.js";
+import { SchemaForm } from "./schema-form.js";
+
+function UserMessage({ parts }: ChatMessage) {
+  const data = parts.find((part) => part.kind === "data")?.data;
+  const { resume = data } = fieldsOf(data);
+  const { approved, reason, ...rest } = fieldsOf(resume);
+  if (typeof approved === "boolean" && Object.keys(rest).length === 0) {
+    return (
+      <p class="said verdict">
+        <Icon name={approved ? "check" : "cross"} /> {approved ? "Approved" : "Refused"}
+        {typeof reason === "string" && `: ${reason}`}
+      </p>
+    );
+  }
+  return <p class="said">{textOf(parts) || (typeof resume === "string" ? resume : json(resume))}</p>;
+}
+
+function AgentMessage({ parts }: ChatMessage) {
+  const [, before, tool, args = ""] = APPROVAL_SENTENCE.exec(textOf(parts)) ?? [];
+  if (!tool) return <Pieces parts={parts} />;
+  // Arguments are never Markdown.
+  return (
+    <p class="asked">
+      {before}Approve <code>{visible(tool)}</code> with <code>{visible(args)}</code>?
+    </p>
+  );
+}
+
+function Outcome({ task }: { task: Task }) {
+  const { state, closing = [], artifacts, errorCode } = task;
+  if (closing.length === 0 || (state === "completed" && artifacts.length > 0)) return null;
+  if (state === "completed") return <Pieces parts={closing} />;
+  return (
+    <p class={state === "canceled" ? "hint" : "problem"}>
+      {textOf(closing)} {errorCode && state !== "canceled" && <code>{errorCode}</code>}
+    </p>
+  );
+}
+
+/** One task as a stretch of the conversation. */
+export function TaskThread({ task }: { task: Task }) {
+  const { messages, question, progress, problem, bill } = task;
+  const approval = !problem && question?.approval;
+  const asked = approval && messages.at(-1)?.role === "agent" ? messages.at(-1) : undefined;
+  const working = isRunning(task) && !problem;
+  const inspect = () => {
+    select(task);
+    pane.value = "inspect";
+  };
+  return (
+    <article class="thread" aria-busy={working}>
+      {messages.map((message) => {
+        if (message === asked) return null;
+        return message.role === "user" ? (
+          <UserMessage key={message.id} {...message} />
+        ) : (
+          <AgentMessage key={message.id} {...message} />
+        );
+      })}
+      {approval && <Approval key={question.id} task={task} call={approval} text={textOf(asked?.parts)} />}
+      {!approval && !problem && question?.schema && (
+        <SchemaForm key={question.id} task={task} schema={question.schema} />
+      )}
+      {task.artifacts.map(({ id, parts }) => (
+        <Pieces key={id} parts={parts} />
+      ))}
+      <Outcome task={task} />
+      {working && <p class="doing">{progress.at(-1) ?? "Sending…"}</p>}
+      {problem && (
+        <p class="problem" role="alert">
+          {problem}{" "}
+          {task.id && (
+            <button type="button" class="link" onClick={() => follow(task)}>
+              Check again
+            </button>
+          )}
+        </p>
+      )}
+      <footer>
+        <StateBadge task={task} />
+        {bill && bill.total.totalTokens > 0 && <span>{bill.total.totalTokens.toLocaleString()} tokens</span>}
+        <button type="button" class="link inspect" aria-current={task === selected.value} onClick={inspect}>
+          Inspect
+        </button>
+        {progress.length > 0 && (
+          <details onToggle={({ currentTarget }) => currentTarget.scrollIntoView({ block: "nearest" })}>
+            <summary>{progress.length === 1 ? "1 update" : `${progress.length} updates`}</summary>
+            <ol>
+              {progress.map((text, index) => (
+                <li key={index}>{text}</li>
+              ))}
+            </ol>
+          </details>
+        )}
+      </footer>
+    </article>
+  );
+}

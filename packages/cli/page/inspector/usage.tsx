@@ -1,0 +1,63 @@
+import type { Bill, Tokens } from "../../src/dev/page-api.js";
+import { duration } from "../format.js";
+
+function Shares({ by, shares }: { by: string; shares: Record<string, Tokens | null> }) {
+  if (Object.keys(shares).length === 0) return null;
+  return (
+    <table aria-label={`Usage by ${by.toLowerCase()}`}>
+      <thead>
+        <tr>
+          <th>{by}</th>
+          <th>In</th>
+          <th>Out</th>
+          <th>Total</th>
+          <th>Time</th>
+        </tr>
+      </thead>
+      <tbody>
+        {Object.entries(shares).map(([name, share]) => (
+          <tr key={name}>
+            <th scope="row">{name}</th>
+            {share ? (
+              <>
+                <td>{share.inputTokens.toLocaleString()}</td>
+                <td>{share.outputTokens.toLocaleString()}</td>
+                <td>{share.totalTokens.toLocaleString()}</td>
+                <td>{duration(share.inferenceTime * 1000)}</td>
+              </>
+            ) : (
+              <td colSpan={4}>Not reported</td>
+            )}
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
+
+export function Usage({ bill }: { bill: Bill | undefined }) {
+  if (!bill) return <p class="hint">No usage has been reported.</p>;
+  const figures = {
+    Tokens: bill.total.totalTokens.toLocaleString(),
+    "Model time": duration(bill.total.inferenceTime * 1000),
+    "Tool calls": bill.toolCalls,
+    Cost: bill.cost?.toLocaleString([], { maximumSignificantDigits: 3 }),
+  };
+  return (
+    <div class="usage">
+      <dl>
+        {Object.entries(figures).map(
+          ([name, figure]) =>
+            figure !== undefined && (
+              <div key={name}>
+                <dt>{name}</dt>
+                <dd>{figure}</dd>
+              </div>
+            ),
+        )}
+      </dl>
+      <Shares by="Agent" shares={bill.byAgent} />
+      <Shares by="Model" shares={bill.byModel} />
+    </div>
+  );
+}

@@ -1,0 +1,23 @@
+import type { AgentStatus, Call, Line, Update } from "../../src/dev/page-api.js";
+
+export async function fetchStatus(): Promise<AgentStatus> {
+  return (await fetch("api/agent")).json();
+}
+
+/** Makes a call through the playground's server, and yields what the agent says. */
+export async function* callAgent(call: Call, signal?: AbortSignal): AsyncGenerator<Update> {
+  const headers = { "content-type": "application/json" };
+  const response = await fetch("api/call", { method: "POST", headers, body: JSON.stringify(call), signal });
+  if (!response.ok || !response.body) throw new Error(await response.text());
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+    const lines = (rest + chunk.value).split("\n");
+    rest = lines.pop() ?? "";
+    for (const text of lines) {
+      const line: Line = JSON.parse(text);
+      if ("error" in line) throw new Error(line.error);
+      yield line;
+    }
+  }
+}

@@ -1,0 +1,30 @@
+import { once } from "node:events";
+import { type AddressInfo, createServer, type Server } from "node:net";
+import { BradkError } from "@bradk/core";
+import { messageOf } from "@bradk/core/spi";
+
+/** The port that someone chose with `setting`, if they did, and the one to try otherwise. */
+export interface PortChoice {
+  chosen: number | undefined;
+  usual: number;
+  setting: string;
+}
+
+/** Listens on loopback and returns the port. If the usual one is taken any other will do; a chosen one must be free. */
+export async function listenOnLoopback(server: Server, { chosen, usual, setting }: PortChoice): Promise<number> {
+  const listen = (port: number) => once(server.listen(port, "127.0.0.1"), "listening");
+  await listen(chosen ?? usual).catch((cause) => {
+    if (chosen === undefined) return listen(0);
+    const problem = cause.code === "EADDRINUSE" ? "is in use" : `cannot be used (${messageOf(cause)})`;
+    throw new BradkError("listen_failed", `Port ${chosen} ${problem}. Free it, or choose another with ${setting}.`);
+  });
+  return (server.address() as AddressInfo).port; // a TCP server that is listening has one
+}
+
+/** A port that is free now, for another process to listen on. */
+export async function freePort(choice: PortChoice): Promise<number> {
+  const server = createServer((socket) => socket.destroy());
+  const port = await listenOnLoopback(server, choice);
+  await once(server.close(), "close");
+  return port;
+}

@@ -1,0 +1,327 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { AgentApplication } from "@bradk/a2a-server";
+import { AgentGraph, AgentState, ask, currentRun } from "@bradk/core";
+import { startMockAgent, startModelServer, TestClient } from "@bradk/testing";
+import { END, START } from "@langchain/langgraph";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { z } from "zod";
+import { playground } from "./rig.js";
+
+vi.setConfig({ testTimeout: 240_000 });
+
+function gate() {
+  let open;
+  const opened = new Promise((resolve) => (open = resolve));
+  return { open, opened };
+}
+
+async function kept(starting) {
+  const server = await starting;
+  onTestFinished(() => server.close());
+  return server;
+}
+
+/** A bradk agent in dev mode whose second node is `work`. */
+function agentThat(work) {
+  class Graph extends AgentGraph {
+    state = AgentState.define(z.object({ query: z.string(), answer: z.string().default("") }), {
+      fromQuery: (query) => ({ query }),
+      toTaskResult: ({ answer }) => ({ taskStatus: answer ? "completed" : "working", content: answer }),
+    });
+    setup() {
+      this.graphBuilder
+        .addNode("get ready", () => ({}))
+        .addNode("work", async ({ query }) => ({ answer: await work(query) }))
+        .addEdge(START, "get ready")
+        .addConditionalEdges("get ready", () => "go", { go: "work", skip: END })
+        .addEdge("work", END);
+    }
+  }
+  const options = {
+    card: { name: "Planner", description: "Plans." },
+    config: {},
+    env: { BRADK_DEV: "1", LOG_LEVEL: "silent" },
+  };
+  return kept(new AgentApplication({ graph: new Graph(), ...options }).listen({ port: 0 }));
+}
+
+test("on the network team: an approval applies a change once, a refusal does not, and past tasks come back", async () => {
+  const DATA_DIR = mkdtempSync(join(tmpdir(), "playground-"));
+  onTestFinished(() => rmSync(DATA_DIR, { recursive: true }));
+  // The real environment beats a developer's .env, so a blank MODEL keeps the team on its rules.
+  const env = { DATA_DIR, MONITORING_PORT: "0", TUNING_PORT: "0", NETWORK_PORT: "0", CELLS: "5", MODEL: "" };
+  const { page, chat, button, shows, say, printed, screenshot } = await playground(["apps/network-team"], { env });
+  const network = await printed(/serving MCP at (\S+)/);
+  const changes = async () => (await fetch(new URL("/changes", network))).json();
+  const panel = page.getByRole("tabpanel");
+  await screenshot("welcome");
+
+  await button("How is the network doing?").click();
+  await chat.getByRole("row", { name: "cell-2 slow" }).waitFor();
+  await shows("Completed");
+  await say("Fix the slow cell-2");
+  await shows(
+    /apply_change.*"cell": "cell-2".*"setting": "tilt"/s,
+    page.getByRole("region", { name: "Approval needed" }),
+  );
+  await shows(/Monitoring Agent.*RulesModel.*call_tuning_agent\s+paused/s, panel);
+  expect(await page.locator(".node.paused text").textContent()).toBe("act");
+  expect(await changes()).toEqual([]);
+  await panel.getByTitle("Tuning Agent", { exact: true }).click();
+  await shows(/Input\s+Fix cell-2/, panel);
+  await page.mouse.move(0, 0);
+  await screenshot("playground");
+
+  await button("Approve").dblclick();
+  await shows(/Approved.*from 52 to 127 Mbps.*Completed/s);
+  expect(await changes()).toEqual([{ cell: "cell-2", setting: "tilt", value: 6 }]);
+  await chat
+    .getByText(/\d+ updates/)
+    .last()
+    .click();
+  await shows("Tuning Agent: Calling apply_change…");
+  await button("Switch between light and dark").click();
+  await screenshot("dark");
+
+  await page.getByRole("tab", { name: "Trace" }).focus();
+  await page.keyboard.press("ArrowRight");
+  await shows(
+    /Network Supervisor.*Monitoring Agent.*Tuning Agent/s,
+    page.getByRole("table", { name: "Usage by agent" }),
+  );
+  await screenshot("usage");
+  await page.keyboard.press("ArrowRight");
+  await panel.locator("summary").last().click();
+  await shows("TASK_STATE_COMPLETED", panel);
+  await screenshot("events");
+  await page.getByRole("tab", { name: "Events" }).press("End");
+  await shows('"id": "look-after-network"', panel);
+
+  await button("New conversation").click();
+  await say("Fix cell-4");
+  await button("Refuse").waitFor();
+  await page.reload();
+  await page.getByRole("button", { name: /Fix cell-4.*Waiting for you/ }).click();
+  await page.getByLabel("Reason for refusing").fill("Not today");
+  await button("Refuse").press("Enter");
+  await shows(/Refused: Not today.*cell-4 is as it was/s);
+  expect(await changes()).toHaveLength(1);
+  await page.getByRole("button", { name: /Fix the slow cell-2/ }).click();
+  await shows(/How is the network doing.*Approve apply_change.*Approved.*from 52 to 127 Mbps/s);
+});
+
+test("on the RNG agent, in a narrow window: each pane is in reach, and nothing overflows", async () => {
+  const model = await kept(
+    startModelServer([
+      { toolCalls: [{ name: "random_number_generator", args: {} }] },
+      `You rolled **4**. ${"x".repeat(200)}`,
+    ]),
+  );
+  const options = { env: model.env, viewport: { width: 380, height: 720 }, colorScheme: "dark" };
+  const { page, chat, button, shows, screenshot } = await playground(["apps/rng-agent"], options);
+  const overflows = () =>
+    page.locator("html, .scroller").evaluateAll((all) => all.some((one) => one.scrollWidth > one.clientWidth));
+  const background = () => page.locator("body").evaluate((body) => getComputedStyle(body).backgroundColor);
+  await button("Roll two dice").click();
+  await shows(/You rolled 4.*Completed\s+\d+ tokens/s);
+  expect(await overflows()).toBe(false);
+  await screenshot("narrow-chat");
+  await chat.getByRole("button", { name: "Inspect" }).click();
+  await shows(/generation.*translation.*Timeline.*model/s, page.getByRole("tabpanel"));
+  expect(await chat.isVisible()).toBe(false);
+  await screenshot("narrow-trace");
+  await button("Tasks").click();
+  await shows("Roll two dice", page.getByRole("navigation", { name: "Tasks" }));
+
+  const dark = await background();
+  await button("Switch between light and dark").click();
+  await page.reload();
+  expect([dark, await background()]).toEqual(["rgb(19, 22, 25)", "rgb(255, 255, 255)"]);
+});
+
+test("a question's schema becomes a form, and a wrong answer is asked for again", async () => {
+  const schema = z
+    .object({
+      title: z.string().describe("What to call the visit"),
+      people: z.int().min(1).max(9),
+      site: z.enum(["north", "south"]),
+      urgent: z.boolean().default(false),
+      tools: z.array(z.enum(["ladder", "meter"])),
+      window: z.object({ from: z.number() }),
+      note: z.string().optional(),
+    })
+    .refine(({ people }) => people !== 7, "Seven do not fit in the van");
+  const answers = [];
+  const agent = await agentThat(() => {
+    answers.push(ask("Tell me about the **visit**.", { schema }));
+    answers.push(ask("Shall I book it?", { schema: z.boolean() }));
+    return "Booked.";
+  });
+  const { page, button, shows, say, screenshot } = await playground(["--url", agent.url], {
+    viewport: { width: 1000, height: 860 },
+  });
+  const fill = async (people, window) => {
+    await page.getByLabel("title").fill("Mast check");
+    await page.getByLabel("people").fill(people);
+    await page.getByLabel("south").check();
+    await page.getByLabel("meter").check();
+    await page.getByLabel("window").fill(window);
+    await button("Send answer").click();
+  };
+  await say("Plan a visit");
+  await fill("7", "{from");
+  await shows("window is not valid JSON");
+  await screenshot("form");
+  await fill("7", '{"from": 9}');
+  await shows("Seven do not fit in the van");
+  // The rest of the form is still filled in.
+  await page.getByLabel("people").fill("2");
+  await page.keyboard.press("Enter");
+  await shows("Shall I book it?");
+  await page.getByLabel("No", { exact: true }).check();
+  await button("Send answer").click();
+  await shows("Booked.");
+  expect(answers.slice(-2)).toEqual([
+    { title: "Mast check", people: 2, site: "south", urgent: false, tools: ["meter"], window: { from: 9 } },
+    false,
+  ]);
+});
+
+test("Markdown streams while the running node is lit, and Cancel reaches the node, after a reload too", async () => {
+  const more = gate();
+  const signals = [];
+  const agent = await agentThat(async () => {
+    const run = currentRun();
+    signals.push(run.signal);
+    const answer = run.openAnswer();
+    answer.write("So far **so");
+    await more.opened;
+    answer.write(" good**");
+    return new Promise((_, reject) => run.signal.addEventListener("abort", () => reject(run.signal.reason)));
+  });
+  const { page, chat, button, shows, say, screenshot } = await playground(["--url", agent.url]);
+  await say("First");
+  await shows("So far **so");
+  more.open();
+  await shows("so good", chat.locator("strong"));
+  expect(await page.locator(".node.running text").allTextContents()).toEqual(["work"]);
+  expect(await page.locator(".node.done text").allTextContents()).toEqual(["get ready"]);
+  expect(await page.locator(".edge.conditional text").allTextContents()).toEqual(["go", "skip"]);
+  await screenshot("running");
+  await page.keyboard.press("Escape");
+  await shows("Canceled");
+  await expect.poll(() => signals[0].aborted).toBe(true);
+
+  await say("Second");
+  await expect.poll(() => signals.length).toBe(2);
+  await page.reload();
+  await page.getByRole("button", { name: /Second.*Working/ }).click();
+  await button("Cancel task").click();
+  await expect.poll(() => signals[1].aborted).toBe(true);
+  await shows(/Second.*Canceled/s);
+  expect((await new TestClient(agent.url).list()).map(({ state }) => state)).toEqual(["canceled", "canceled"]);
+});
+
+test("hostile text in a card, a status, a question or an answer stays text, and loads nothing", async () => {
+  const bystander = await kept(startMockAgent(() => ""));
+  const tag = `<img src="${bystander.url}/tag.png" onerror="alert(1)">`;
+  const markdown = [
+    `${tag} <script>alert(2)</script> <iframe src="${bystander.url}"></iframe> <svg onload="alert(3)">`,
+    `<style>body { background: url(${bystander.url}/style.png) }</style><form><button>Approve</button></form>`,
+    `![pixel ${tag}](${bystander.url}/pixel.png) [script](javascript:alert(4)) [data](data:text/html,hi)`,
+    `[own](/api/agent) [fine](${bystander.url}/page)`,
+    `\`\`\`"><img src=x>\n${tag}\n\`\`\``,
+  ].join("\n\n");
+  const interrupt = { id: "q1", approval: { tool: tag, arguments: { path: "safe\u202etxt.exe", tag } } };
+  const files = [{ url: "javascript:alert(5)", filename: tag }, { data: { tag } }];
+  const agent = await kept(
+    startMockAgent(
+      ({ taskId }) =>
+        taskId
+          ? [{ artifact: markdown }, { artifact: files, id: "files" }, { state: "failed", text: tag }]
+          : [
+              { state: "working", text: tag, metadata: { activity: 7, usage_total: "lots" } },
+              { state: "input-required", text: markdown, messageMetadata: { interrupt } },
+            ],
+      {
+        name: tag,
+        card: {
+          description: tag,
+          iconUrl: `${bystander.url}/icon.png`,
+          skills: [{ id: "s", name: tag, examples: [tag] }],
+        },
+      },
+    ),
+  );
+  const { page, chat, button, shows, screenshot } = await playground(["--url", agent.url]);
+  await button(tag).click();
+  await shows("safe\\u202etxt.exe");
+  await button("Approve").click();
+  await shows("Failed");
+  expect(agent.messages[1].metadata).toEqual({ interrupt: { id: "q1" } });
+  await shows("<script>alert(2)</script>");
+  await screenshot("hostile");
+
+  expect(
+    await page.locator("body :is(script, iframe, style, [onerror], [onload], img:not([src='icon.svg']))").count(),
+  ).toBe(0);
+  expect(await chat.locator(".markdown :is(form, button, svg)").count()).toBe(0);
+  const links = await chat.locator("a[href]").evaluateAll((all) => all.map(({ href }) => href));
+  expect(links).toContain(`${bystander.url}/pixel.png`);
+  expect(links.filter((href) => !href.startsWith(bystander.url))).toEqual([]);
+  expect(bystander.requests).toEqual([]);
+});
+
+test.each([
+  { version: "0.3", path: "/rpc" },
+  { version: "0.3", streaming: false },
+  { version: "1.0", binding: "HTTP+JSON" },
+])("another kit's agent, %j, can be talked to", async (options) => {
+  const usage = { input_tokens: 3, output_tokens: 4 };
+  const script = ({ text, taskId }) => {
+    if (text === "Hello") return [{ message: "Just a *message*." }];
+    if (text === "Break")
+      return [{ error: { code: -32603, message: "It broke" } }, { state: "failed", text: "It broke" }];
+    if (!taskId)
+      return [
+        { state: "working", text: "Thinking" },
+        { state: "input-required", text: "Which colour?" },
+      ];
+    return [
+      { state: "working" },
+      { close: "clean" },
+      { wait: 100 },
+      { artifact: `It is ${text}.` },
+      { state: "completed", metadata: { usage } },
+    ];
+  };
+  const agent = await kept(startMockAgent(script, options));
+  const { page, chat, shows, say } = await playground(["--url", agent.url]);
+  await shows("does not show its graph", page.getByRole("tabpanel"));
+  await say("Paint it");
+  await shows(/Which colour.*Waiting for you/s);
+  await say("green");
+  await shows(/It is green\..*Completed\s+7 tokens/s);
+  expect(await chat.getByText("Which colour?").count()).toBe(1);
+  await say("Hello");
+  await shows("Just a message.");
+  expect(new Set(agent.messages.map(({ contextId }) => contextId)).size).toBe(1);
+  await say("Break");
+  await shows("It broke");
+});
+
+test("when the agent goes away the page says so, and it notices its return", async () => {
+  const agent = await startMockAgent(() => "First.");
+  const { page, shows, say, screenshot } = await playground(["--url", agent.url]);
+  await agent.close();
+  await say("Anyone there?");
+  await shows("The connection to the agent was lost");
+  await shows("Offline", page.getByRole("status"));
+  await screenshot("offline");
+  await kept(startMockAgent(() => "Back again.", { port: Number(new URL(agent.url).port) }));
+  await shows("Connected", page.getByRole("status"));
+  await say("And now?");
+  await shows("Back again.");
+});
