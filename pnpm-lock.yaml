@@ -219,9 +219,9 @@ importers:
       '@types/node':
         specifier: 'catalog:'
         version: 20.19.43
-      esbuild:
-        specifier: ^0.28.2
-        version: 0.28.2
+      rolldown:
+        specifier: ^1.5.1
+        version: 1.5.1
       tsx:
         specifier: 'catalog:'
         version: 4.23.16
