@@ -1,0 +1,57 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { freePort, startServer } from "./server-process.js";
+
+const here = (path) => fileURLToPath(new URL(path, import.meta.url));
+const RNG_AGENT = { script: here("../../apps/rng-agent/dist/main.js"), cwd: here("../../apps/rng-agent") };
+const postgresUrl = process.env.BRADK_TEST_DATABASE_URL;
+
+/** `paths` and `version` say where and how each speaks A2A. `persistence` is the only setting that bradk is given. */
+export const CONTENDERS = {
+  bradk: { title: "bradk", ...RNG_AGENT },
+  floor: { title: "Floor", script: here("servers/floor.js") },
+  "hand-wired": { title: "Hand-wired", script: here("servers/hand-wired.js"), paths: { stream: "/", send: "/whole" } },
+  mastra: {
+    title: "Mastra",
+    script: here("servers/mastra.js"),
+    paths: { stream: "/api/a2a/rng", send: "/api/a2a/rng" },
+  },
+  adk: {
+    title: "Google ADK",
+    script: here("servers/adk.js"),
+    paths: { stream: "/jsonrpc", send: "/jsonrpc" },
+    version: "0.3",
+  },
+  sqlite: {
+    title: "bradk, SQLite",
+    ...RNG_AGENT,
+    persistence: (directory) => ({ type: "sqlite", url: join(directory, "agent.db") }),
+  },
+  ...(postgresUrl && {
+    postgres: {
+      title: "bradk, Postgres",
+      ...RNG_AGENT,
+      persistence: () => ({ type: "postgres", url: postgresUrl, schema: `bench_${process.pid}` }),
+    },
+  }),
+};
+
+/** Starts a contender against the scripted model at `modelOrigin`. Its files go in `directory`. */
+export async function startContender(name, { modelOrigin, directory, nodeFlags }) {
+  const { script, cwd = directory, persistence, paths, version = "1.0" } = CONTENDERS[name];
+  const env = {
+    MODEL: "openai:scripted",
+    BASE_URL: `${modelOrigin}/v1`,
+    OPENAI_API_KEY: "sk-scripted-model",
+    GOOGLE_GEMINI_BASE_URL: modelOrigin,
+    HOST: "127.0.0.1",
+    MCP_PORT: await freePort(),
+  };
+  if (persistence) {
+    env.CONFIG = join(directory, "config.yaml");
+    writeFileSync(env.CONFIG, JSON.stringify({ persistence: persistence(directory) }));
+  }
+  const server = await startServer({ script, cwd, env, nodeFlags, logFile: join(directory, `${name}.log`) });
+  return { ...server, endpoint: (method) => ({ url: server.origin + (paths?.[method] ?? "/"), version }) };
+}
