@@ -1,43 +1,18 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { copyFile, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { AgentConfig } from "@bradk/core";
 import { startModelServer } from "@bradk/testing";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { RngGraph } from "../src/graph.js";
+import { APP, startApp } from "./app-process.js";
 import { curl } from "./tutorial-request.js";
 
-const APP = join(import.meta.dirname, "..");
 const TSX = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href;
 
-/** Starts the app as a process, in a folder of its own, where no developer's .env is. */
-async function start(env = {}, files = {}) {
-  const cwd = await mkdtemp(join(tmpdir(), "rng-agent-"));
-  for (const file of ["agent.json", "config.yaml"]) await copyFile(join(APP, file), join(cwd, file));
-  for (const [file, text] of Object.entries(files)) await writeFile(join(cwd, file), text);
-  const args = ["--import", TSX, "--conditions=@bradk/source", join(APP, "src/main.ts")];
-  const child = spawn(process.execPath, args, { cwd, env: { ...process.env, PORT: "0", MCP_PORT: "0", ...env } });
-  const exited = once(child, "close").then(([code]) => code);
-  onTestFinished(async () => {
-    child.kill("SIGKILL");
-    await exited;
-    await rm(cwd, { recursive: true });
-  });
-  let output = "";
-  await new Promise((resolve) => {
-    const read = (text) => {
-      output += text;
-      if (/curl .*\n/.test(output)) resolve();
-    };
-    for (const stream of [child.stdout, child.stderr]) stream.setEncoding("utf8").on("data", read);
-    exited.then(resolve);
-  });
-  return { child, exited, output, outputSoFar: () => output };
-}
+const FROM_SOURCE = ["--import", TSX, "--conditions=@bradk/source", join(APP, "src/main.ts")];
+const start = (env, files) => startApp(FROM_SOURCE, env, files);
 
 test("with a key but no MODEL it says that it is not an LLM, its curl works, and SIGTERM ends it cleanly", async () => {
   const { child, exited, output, outputSoFar } = await start({ OPENAI_API_KEY: "sk-alone" });
