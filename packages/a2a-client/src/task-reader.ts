@@ -1,5 +1,5 @@
 import { type Message, type StreamResponse, type Task, TaskState, type TaskStatus } from "@a2a-js/sdk";
-import { type RemoteUpdate, reportFromWire, textOf } from "@bradk/core/spi";
+import { addUsage, type RemoteUpdate, reportFromWire, textOf } from "@bradk/core/spi";
 import { Answer } from "./answer.js";
 import type { Discovery } from "./card.js";
 import type { A2AUpdate } from "./connection.js";
@@ -57,7 +57,9 @@ export class TaskReader {
     const { artifact, append, lastChunk, metadata } = event.value;
     const added = artifact && this.#answer.add(artifact, append);
     this.endsWithArtifact = lastChunk || !append;
-    return { ...this.#update("working", undefined, metadata), ...this.#chunk(added) };
+    // The Python kit's 0.3 releases put the last usage on the artifact rather than on its event.
+    const spent = { usage: artifact?.metadata?.usage, ...metadata };
+    return { ...this.#update("working", undefined, spent), ...this.#chunk(added) };
   }
 
   /** `aside` is for a snapshot taken while a stream is open, whose chunks may not all have arrived. */
@@ -69,6 +71,8 @@ export class TaskReader {
     if (takesArtifacts) this.#answer.replace(task.artifacts);
     const [progress, sawUsage] = [this.#progress, this.#sawUsage];
     const update = this.#update(state, task.status?.message, task.metadata);
+    const { usage: last } = reportFromWire(this.agent.card.name, { usage: task.artifacts.at(-1)?.metadata?.usage });
+    if (last && this.#isPythonAnswer(task)) update.usage = update.usage ? addUsage(update.usage, last) : last;
     // Servers copy their events' metadata into the task, so `usage` here may have been counted already.
     if (sawUsage || state === "working") update.usage = undefined;
     this.#sawUsage = sawUsage;
