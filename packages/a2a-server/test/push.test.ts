@@ -50,7 +50,7 @@ describe("push notifications", () => {
     expect(await client.list()).toEqual([]);
   });
 
-  it("post once per state, in order, and not for progress or chunks", async () => {
+  it("post once per state, in order, and not for progress", async () => {
     const hook = await receiver();
     const { client } = await serveWithPush(() => {
       for (const step of ["a", "b", "c"]) currentRun().status(step);
