@@ -123,7 +123,7 @@ describe.concurrent("PostgresStore", needs("postgres"), () => {
     const [one, replica, other] = await Promise.all(["甲", "甲", "乙"].map(serve));
     const { id } = await one.client.send("a");
     expect((await replica.client.get(id)).state).toBe("completed");
-    await expect(other.client.get(id)).rejects.toThrow("no such task");
+    await expect(other.client.get(id)).rejects.toThrow("not found");
     expect(await schemas()).toHaveLength(2);
   });
 

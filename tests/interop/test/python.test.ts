@@ -120,7 +120,7 @@ it.each(["JSONRPC", "HTTP+JSON"])(
       answered: { status: { state: "TASK_STATE_COMPLETED" }, artifacts: [{ parts: [{ text: "Hello, Ada" }] }] },
       listed: { tasks: [{ id: seen.answered.id }] },
       canceled: { status: { state: "TASK_STATE_CANCELED" } },
-      missing: "There is no such task.",
+      missing: "The task was not found.",
     });
   },
 );

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { AgentConfig } from "@bradk/core";
 import { cancelRemoteTasks, isFinal, type Progress } from "@bradk/core/spi";
 import { idsOf } from "../observability/task-logger.js";
@@ -40,7 +41,10 @@ export class Endings {
       if (!ending && !current.cleanup) return undefined;
       const next = ending ? withStatus(current, ending.state, ending.text, ending.errorCode) : current;
       // A run that stopped in the meantime knows more than the task that was read before.
-      return withCleanup({ ...next, progress: current.revision === task.revision ? left : (current.progress ?? left) });
+      return withCleanup({
+        ...next,
+        progress: isDeepStrictEqual(current.progress, task.progress) ? left : current.progress,
+      });
     });
   }
 

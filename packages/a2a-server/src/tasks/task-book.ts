@@ -5,7 +5,7 @@ import type { Instrument } from "./instrument.js";
 import { stamped, type Task } from "./task.js";
 
 /** The same for a task that does not exist and for one that is another caller's. */
-export const taskNotFound = () => new BradkError("not_found", "There is no such task.");
+export const taskNotFound = () => new BradkError("not_found", "The task was not found.");
 
 /** Every write of a task goes through here, so that each is stamped and whoever watches the task hears of it. */
 export class TaskBook {
