@@ -17,7 +17,8 @@ import {
 } from "./rig.js";
 
 const json = (...path) => JSON.parse(readFileSync(join(...path), "utf8"));
-const pnpm = `npx -y ${json(ROOT, "package.json").packageManager}`;
+const { packageManager } = json(ROOT, "package.json");
+const pnpm = `npx -y ${packageManager}`;
 const ANSWER = /^It is .*\d\d:\d\d:\d\d GMT\+9$/;
 const NOT_FOR_A2A_ONLY =
   /^(@modelcontextprotocol\/|@bradk\/(mcp|store|telemetry)|@libsql\/|(pg|libsql|better-sqlite3|ollama)$|@anthropic-ai\/|@google\/|@langchain\/(anthropic|deepseek|google|ollama))/;
@@ -104,19 +105,17 @@ function imageOf(project, name) {
 describe.concurrent("outside the checkout", () => {
   it("from a git URL, with pnpm, an agent answers", async ({ expect }) => {
     const page = readFileSync(join(ROOT, "docs/publishing.md"), "utf8").split("## From a git URL")[1];
-    const block = (language) =>
-      new RegExp(`\`\`\`${language}\n([^]*?)\`\`\``)
-        .exec(page)[1]
-        .replaceAll(/git\+https:[^#]+/g, `git+file://${clone}`);
+    const commit = (await sh(clone, "git rev-parse HEAD")).trim();
+    const recipe = /```sh\n(.*?)```/s.exec(page)[1].replace(/git\+https:.+COMMIT/, `git+file://${clone}#${commit}`);
     const project = folder("from-git", {
       "package.json": { type: "module" },
-      "pnpm-workspace.yaml": block("yaml"),
+      "recipe.sh": recipe,
       "agent.json": { name: "From Git", description: "" },
       "main.js": `import { AgentApplication } from "@bradk/a2a-server";
         import { Agent } from "@bradk/prebuilt";
         await new AgentApplication({ graph: new Agent() }).run();`,
     });
-    await sh(project, `npx -y -p ${pnpm.slice(7)} -c '${block("sh").replaceAll("'", "'\\''")}'`, installing);
+    await sh(project, `npx -y -p ${packageManager} -c "sh -e recipe.sh"`, installing);
     expect((await withAgent(project, "node main.js", ask)).text).toBe("Tokyo.");
   });
 
@@ -133,7 +132,8 @@ describe.concurrent("outside the checkout", () => {
     expect(JSON.parse(shown).text).toMatch(ANSWER);
     const scripted = { MODEL: "openai:scripted", BASE_URL: model.baseUrl, PORT: "0" };
     expect(await sh(project, "npm run eval", scripted)).toContain("1 passed, 0 failed");
-    expect(await sh(project, "npm run doctor", scripted)).toContain("No faults found.");
+    // The global command has no provider of its own, so this passes only if it hands over to the project's.
+    expect(await sh(project, `${bradk} doctor`, scripted)).toContain("No faults found.");
 
     expect(installedIn(project)).toEqual(expect.arrayContaining(["fastify", "@langchain/openai"]));
     expect(installedIn(project).filter((name) => NOT_FOR_A2A_ONLY.test(name))).toEqual([]);

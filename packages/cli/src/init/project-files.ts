@@ -25,6 +25,7 @@ export function projectFiles(name: string, choices: Choices, source: PackageSour
     [choices.template]: true,
     [choices.store]: true,
     registry: "registry" in source && source.registry,
+    pinned: Object.entries(manifest.overrides).map(([id, spec]) => ({ id, spec })),
     vendored: Object.entries({ ...manifest.dependencies, ...manifest.devDependencies })
       .filter(([, spec]) => spec.startsWith("file:"))
       .map(([id, spec]) => ({ id, spec })),
@@ -95,5 +96,7 @@ function manifestOf(name: string, { template, provider, store, mcp }: Choices, s
       "esbuild",
       ...(code ? ["@bradk/cli", "@types/node", "tsx", "typescript"] : ["yaml"]),
     ]),
+    // Later releases of these need Node 22.
+    overrides: { "light-my-request": "6.6.0", ...(provider === "deepseek" && specs(["@langchain/openai"])) },
   };
 }
