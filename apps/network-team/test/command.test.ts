@@ -25,7 +25,8 @@ async function start(env = {}) {
   await new Promise((resolve) => {
     const read = (text) => {
       output += text;
-      if (/curl .*"yes".*\n/.test(output)) resolve();
+      // The supervisor's own line comes through a pipe, so it may follow the welcome.
+      if (/curl .*"yes".*\n/.test(output) && /^supervisor .*serving.*\n/m.test(output)) resolve();
     };
     for (const stream of [child.stdout, child.stderr]) stream.setEncoding("utf8").on("data", read);
     exited.then(resolve);
