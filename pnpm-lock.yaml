@@ -820,6 +820,9 @@ importers:
       fastify:
         specifier: 'catalog:'
         version: 5.12.10
+      network-team:
+        specifier: workspace:^
+        version: link:../../apps/network-team
       typescript:
         specifier: 'catalog:'
         version: 7.1.2

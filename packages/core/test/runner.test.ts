@@ -44,6 +44,31 @@ describe("a run", () => {
     expect(await runner.drawMermaid()).toContain("draft --> translate");
   });
 
+  test("fails at once, and stops its node, when toTaskResult throws on the way", async () => {
+    let signal;
+    const toTaskResult = (state) => {
+      if (state.answer) throw new Error("No such state.");
+      return stateOptions.toTaskResult(state);
+    };
+    const endless = () => {
+      signal = currentRun().signal;
+      return new Promise(() => {});
+    };
+    const runner = await compile(
+      (builder) =>
+        builder
+          .addNode("draft", () => ({ answer: "a draft" }))
+          .addNode("endless", endless)
+          .addEdge(START, "draft")
+          .addEdge("draft", "endless"),
+      { state: AgentState.define(schema, { ...stateOptions, toTaskResult }) },
+    );
+    const { result } = (await collect(runner.stream("go"))).at(-1);
+    expect(result).toMatchObject({ taskStatus: "failed", error: { code: "internal" } });
+    // The node may not have started at all.
+    expect(signal?.aborted ?? true).toBe(true);
+  });
+
   test.each([
     ["ends on working", () => "", "no_result"],
     ["ends in a state that breaks its schema", () => 5, "invalid_state"],

@@ -40,6 +40,7 @@ export function messagesProgram(graph: CompiledLangGraph & { builder?: Wiring })
   const { builder } = graph;
   return {
     graph,
+    stream: (input, options) => graph.stream(input, options),
     alwaysRemembers: Boolean(graph.checkpointer),
     relaysTokens: true,
     begin: (input, memory) => ({ input: { messages: [toHumanMessage(input)] }, seed: memory?.values }),

@@ -12,7 +12,6 @@ export function withAmbientConfig<T>(config: RunnableConfig, work: () => T): T {
   const storage = ambient.getInstance();
   const carrier = storage.getStore();
   if (carrier?.tracingEnabled !== false || !carrier.extra?.[CONFIG]) return ambient.runWithConfig(config, work);
-  const copy = Object.assign(Object.create(Object.getPrototypeOf(carrier)), carrier);
-  copy.extra = { ...carrier.extra, [CONFIG]: config };
-  return storage.run(copy, work);
+  const extra = { ...carrier.extra, [CONFIG]: config };
+  return storage.run({ __proto__: Object.getPrototypeOf(carrier), ...carrier, extra }, work);
 }
