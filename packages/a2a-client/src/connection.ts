@@ -45,6 +45,10 @@ export interface A2ARequestOptions {
 export interface A2AConnection extends AgentConnection {
   readonly protocolVersion: "0.3" | "1.0";
   readonly binding: "JSONRPC" | "HTTP+JSON";
+  /** Where requests go: the path that the card names, on the origin that you gave. */
+  readonly endpoint: URL;
+  /** The tenant that the card names for that endpoint, or "". */
+  readonly tenant: string;
   /** Yields updates, the last of which is not `working`, and throws if contact is lost for good. */
   send(message: A2AMessage, options?: A2ARequestOptions): AsyncIterable<A2AUpdate>;
   /** As `send`, for a task that exists already. */
@@ -105,6 +109,14 @@ class Connection implements A2AConnection {
     this.protocolVersion = agent.version;
     this.binding = agent.binding;
     this.grant = agent.team && agent.binding === "JSONRPC" ? this.#grant.bind(this) : undefined;
+  }
+
+  get endpoint(): URL {
+    return new URL(this.#agent.endpoint);
+  }
+
+  get tenant(): string {
+    return this.#agent.tenant;
   }
 
   send(message: A2AMessage, options: A2ARequestOptions = {}): AsyncIterable<A2AUpdate> {

@@ -5,7 +5,6 @@ import { JsonRpcTransportFactory, RestTransportFactory, type Transport } from "@
 import { connectA2A } from "@bradk/a2a-client";
 import { BradkError } from "@bradk/core";
 import { z } from "zod";
-import { endpointOf } from "./endpoint.js";
 import type { AgentInfo, Call, Update } from "./page-api.js";
 import { readEvent } from "./read-event.js";
 
@@ -31,9 +30,7 @@ export class AgentLine {
   /** Reads the card, and the graph if the agent shows it. */
   static async open(url: string, headers: Record<string, string>): Promise<AgentLine> {
     const signal = AbortSignal.timeout(CONNECT_TIMEOUT_MS);
-    const connection = await connectA2A(url, { headers, signal });
-    const { card, binding, protocolVersion } = connection;
-    const { endpoint, tenant } = endpointOf(url, connection);
+    const { card, binding, protocolVersion, endpoint, tenant } = await connectA2A(url, { headers, signal });
     const address = endpoint.origin + endpoint.pathname;
 
     const fetchImpl: typeof fetch = async (input, init) => {
