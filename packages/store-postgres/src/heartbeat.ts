@@ -17,12 +17,14 @@ export interface HeartbeatEvents {
 
 /**
  * A replica is declared dead after $3 ms of silence, but only by one whose own beats have been steady for half of that.
- * So when the database comes back, everyone has time to report in. All times are the database's.
+ * After a gap it waits for all of it, so when the database comes back everyone has time to report in. All times are the
+ * database's.
  */
 const BEAT = `
   WITH me AS (
     UPDATE replicas SET seen_at = now(), accepting = $2,
-      steady_since = CASE WHEN seen_at < now() - $3 * interval '0.5 ms' THEN now() ELSE steady_since END
+      steady_since = CASE WHEN seen_at < now() - $3 * interval '0.5 ms'
+        THEN now() + $3 * interval '0.5 ms' ELSE steady_since END
     WHERE id = $1 AND died_at IS NULL RETURNING steady_since),
   silent AS (
     UPDATE replicas SET died_at = now() WHERE id IN (

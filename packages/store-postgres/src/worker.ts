@@ -3,10 +3,13 @@ import { setTimeout as delay } from "node:timers/promises";
 import { BradkError, type Logger } from "@bradk/core";
 import type { WorkOptions } from "@bradk/core/spi";
 import type { Claim, Claims } from "./claims.js";
+import { codeOf } from "./errors.js";
 
 const BATCH = 200;
 const RETRY_MS = 500;
 const AUDIT_MS = 10_000;
+/** A foreign key fails when this replica was evicted, and its heartbeat has yet to find out. */
+const NO_SUCH_REPLICA = "23503";
 
 /** What a worker needs from its replica. */
 export interface WorkerSetup extends WorkOptions {
@@ -63,8 +66,8 @@ export class Worker {
           // The next heartbeat tries again. A commit may have gone through unheard, which the audit finds.
           this.#auditAt = 0;
           this.#again = false;
-          if (!BradkError.is(err, "store_unavailable"))
-            this.setup.logger.error({ err }, "Work could not be taken from Postgres.");
+          if (BradkError.is(err, "store_unavailable") || codeOf(err) === NO_SUCH_REPLICA) return;
+          this.setup.logger.error({ err }, "Work could not be taken from Postgres.");
         });
       }
       this.#turning = undefined;

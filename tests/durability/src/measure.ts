@@ -20,7 +20,7 @@ async function timed(work: () => Promise<unknown>): Promise<number> {
 
 async function leasing(rig: Rig, place: Place) {
   const store = await rig.store(place);
-  const started = new EventEmitter();
+  const started = new EventEmitter().setMaxListeners(0);
   const hold = ({ task }: { task: { id: string } }) => new Promise<void>(() => started.emit(task.id));
   await store.work(hold, { concurrency: 2500, signal: new AbortController().signal });
   const start = (id = randomUUID()) =>

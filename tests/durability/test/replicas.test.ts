@@ -136,7 +136,7 @@ for (const type of STORES) {
 
 describe("MCP on two replicas", needs("postgres"), () => {
   test("initialize, tools/list and tools/call alternate between them", async ({ rig, expect }) => {
-    const place = rig.place("postgres");
+    const place = { ...rig.place("postgres"), takeoverMs: 600_000 };
     const replicas = await Promise.all(["a", "b"].map((replica) => rig.serve(place, { replica }, { exposeMcp: true })));
     const balancer = await rig.balancer(...replicas.map(({ mcpUrl }) => mcpUrl));
     const client = new Client({ name: "test", version: "1" });

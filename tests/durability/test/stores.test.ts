@@ -127,16 +127,6 @@ describe.concurrent("PostgresStore", needs("postgres"), () => {
     expect(await schemas()).toHaveLength(2);
   });
 
-  test("one replica holds 2,000 leases on four connections", async ({ rig, expect }) => {
-    const store = await rig.store(rig.place("postgres"));
-    const leases = await leasesOf(store, 2500);
-    for (let from = 0; from < 2000; from += 100) {
-      await Promise.all(Array.from({ length: 100 }, (_, n) => store.insert(taskOf(`t${from + n}`))));
-    }
-    await expect.poll(() => leases.all.length, POLL).toBe(2000);
-    expect(new Set(leases.ids()).size).toBe(2000);
-  });
-
   test("replicas share the work, and keep each conversation in order", async ({ rig, expect }) => {
     const place = { ...rig.place("postgres"), takeoverMs: 600_000 };
     const stores = await Promise.all([1, 2, 3].map(() => rig.store(place)));
@@ -278,26 +268,6 @@ describe.concurrent("PostgresStore", needs("postgres"), () => {
     expect(await goesOn).toBe(false);
   });
 
-  test("an outage longer than the takeover time costs no lease, whoever is back first", async ({ rig, expect }) => {
-    const place = { ...rig.place("postgres"), takeoverMs: 2 * TAKEOVER_MS };
-    const cables = [await rig.cable(), await rig.cable()];
-    const [holder, other] = await Promise.all(cables.map(({ url }) => rig.store({ ...place, url })));
-    await holder.insert(taskOf("a"));
-    const lease = await (await leasesOf(holder)).next();
-    const taken = await leasesOf(other);
-    const steady = `SELECT FROM replicas WHERE steady_since < now() - interval '${TAKEOVER_MS} ms'`;
-    await expect.poll(() => rig.sql(place, steady), { ...POLL, interval: 200 }).toHaveLength(2);
-    for (const cable of cables) cable.cut();
-    await expect(lease.saveStep("k", "v")).rejects.toMatchObject({ code: "store_unavailable" });
-    await delay(place.takeoverMs); // the outage
-    cables[1].mend();
-    await expect.poll(() => succeeds(other.ping()), POLL).toBe(true);
-    cables[0].mend();
-    await expect.poll(() => succeeds(holder.ping()), POLL).toBe(true);
-    await lease.saveStep("k", "v");
-    expect([lease.signal.aborted, taken.all]).toEqual([false, []]);
-  });
-
   test("broadcasts reach the others whole and in order, large or small, and again after an outage", async ({
     rig,
     expect,
@@ -324,5 +294,39 @@ describe.concurrent("PostgresStore", needs("postgres"), () => {
       return heard.at(-1);
     };
     await expect.poll(hearsAgain, POLL).toBe("again");
+  });
+
+  test.sequential("one replica holds 2,000 leases on four connections", async ({ rig, expect }) => {
+    const store = await rig.store(rig.place("postgres"));
+    const leases = await leasesOf(store, 2500);
+    for (let from = 0; from < 2000; from += 100) {
+      await Promise.all(Array.from({ length: 100 }, (_, n) => store.insert(taskOf(`t${from + n}`))));
+    }
+    await expect.poll(() => leases.all.length, POLL).toBe(2000);
+    expect(new Set(leases.ids()).size).toBe(2000);
+  });
+
+  // Alone, since its replicas share this event loop with the other tests.
+  test.sequential("an outage longer than the takeover time costs no lease, whoever is back first", async ({
+    rig,
+    expect,
+  }) => {
+    const place = { ...rig.place("postgres"), takeoverMs: 2 * TAKEOVER_MS };
+    const cables = [await rig.cable(), await rig.cable()];
+    const [holder, other] = await Promise.all(cables.map(({ url }) => rig.store({ ...place, url })));
+    await holder.insert(taskOf("a"));
+    const lease = await (await leasesOf(holder)).next();
+    const taken = await leasesOf(other);
+    const steady = `SELECT FROM replicas WHERE steady_since < now() - interval '${TAKEOVER_MS} ms'`;
+    await expect.poll(() => rig.sql(place, steady), { ...POLL, interval: 200 }).toHaveLength(2);
+    for (const cable of cables) cable.cut();
+    await expect(lease.saveStep("k", "v")).rejects.toMatchObject({ code: "store_unavailable" });
+    await delay(place.takeoverMs); // the outage
+    cables[1].mend();
+    await expect.poll(() => succeeds(other.ping()), POLL).toBe(true);
+    cables[0].mend();
+    await expect.poll(() => succeeds(holder.ping()), POLL).toBe(true);
+    await lease.saveStep("k", "v");
+    expect([lease.signal.aborted, taken.all]).toEqual([false, []]);
   });
 });

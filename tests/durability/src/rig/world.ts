@@ -41,7 +41,7 @@ export class World {
   /** A call returns when this has. */
   onCall: (call: Call) => unknown = () => {};
   onHandover: (handover: Handover) => void = () => {};
-  readonly #arrivals = new EventEmitter();
+  readonly #arrivals = new EventEmitter().setMaxListeners(0);
   readonly #holds = new Map<string, Promise<unknown>>();
   readonly #server = createServer(async (request, response) => {
     // Only `tell` posts here. A replica that is killed may leave half a request.
