@@ -1,4 +1,5 @@
-import { request } from "undici";
+import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
+import { type Dispatcher, request } from "undici";
 
 const bodies = new WeakMap<Response, AsyncIterable<Uint8Array>>();
 
@@ -11,7 +12,10 @@ export async function plainFetch(url: string | URL | Request, init: RequestInit 
   if (typeof url !== "string" || typeof body !== "string" || !(init.headers instanceof Headers))
     return fetch(url, init);
   const sent = { ...Object.fromEntries(init.headers), "accept-encoding": "identity" };
-  const answer = await request(url, { method: "POST", headers: sent, body, signal });
+  // A connection keeps the async context that it was opened in, which would keep a whole run alive after its end.
+  const answer: Dispatcher.ResponseData = await AsyncLocalStorageProviderSingleton.getInstance().run(undefined, () =>
+    request(url, { method: "POST", headers: sent, body, signal }),
+  );
   const status = answer.statusCode;
   if (status >= 400) {
     const headers = Object.entries(answer.headers).map(([name, value]): [string, string] => [name, String(value)]);
