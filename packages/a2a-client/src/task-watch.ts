@@ -1,6 +1,7 @@
 import type { SendMessageRequest, StreamResponse, Task } from "@a2a-js/sdk";
 import type { Transport } from "@a2a-js/sdk/client";
 import { BradkError } from "@bradk/core";
+import { MIN_RESEND_ID_LENGTH } from "@bradk/core/spi";
 import type { Discovery } from "./card.js";
 import type { A2AUpdate } from "./connection.js";
 import type { Contact } from "./contact.js";
@@ -10,9 +11,6 @@ import { refusalOf } from "./transport.js";
 
 type Events = AsyncGenerator<StreamResponse, void>;
 type Updates = AsyncGenerator<A2AUpdate, void>;
-
-/** Shorter ids never count as resends. */
-const JOINABLE_ID_LENGTH = 16;
 
 /** Resolves with undefined if `work` takes longer than `ms`. */
 function within<T>(work: Promise<T>, ms: number): Promise<T | undefined> {
@@ -44,7 +42,7 @@ export class TaskWatch {
   /** `answers` is set for a reply, with the id of the message that asked, if that is known. */
   async *send(request: SendMessageRequest, answers?: { messageId: string | undefined }): Updates {
     const { agent, reader, contact } = this;
-    const joins = agent.team && (request.message?.messageId.length ?? 0) >= JOINABLE_ID_LENGTH;
+    const joins = agent.team && (request.message?.messageId.length ?? 0) >= MIN_RESEND_ID_LENGTH;
     if (answers && !agent.team) this.#answered = { ...answers, at: Date.now() };
     while (!reader.taskId) {
       this.signal?.throwIfAborted();

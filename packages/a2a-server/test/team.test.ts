@@ -1,12 +1,12 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { AgentGraph, AgentState, ask, requireApproval } from "@bradk/core";
+import { AgentGraph, AgentState, ask, requireApproval, step } from "@bradk/core";
 import { MemoryStore } from "@bradk/core/spi";
 import { Agent, agentTools, CallAgentNode, tool } from "@bradk/prebuilt";
 import { ScriptedModel, startMockAgent, startMockMcpServer, startModelServer, TestClient } from "@bradk/testing";
 import { END, START } from "@langchain/langgraph";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
-import { card, collect, freePort, latch, serve } from "./rig.js";
+import { card, collect, freePort, graphOf, latch, serve } from "./rig.js";
 
 const TEAM = "urn:bradk:team:v1";
 const tokens = (inputTokens) => ({ inputTokens, outputTokens: 0 });
@@ -478,3 +478,60 @@ function spyStore(written) {
     }, options);
   return store;
 }
+
+describe("a supervisor's calls do not cross", () => {
+  /** Serves `answer(worker, query)` as a supervisor of `worker`. */
+  const over = (worker, answer, { entry = {}, ...config } = {}) => {
+    const graph = {
+      compile: (options) => graphOf((query) => answer(options.config.remoteAgent("w"), query)).compile(options),
+    };
+    return serve(graph, { config: { remoteAgents: [{ name: "w", url: worker.url, ...entry }], ...config } });
+  };
+  const relay = async (worker, query) => (await worker.call(query)).content;
+
+  test("between two callers who use one contextId, before and after a restart", async () => {
+    const worker = await serve((query, before) => [...before, query].join(), { config: { checkpoints: true } });
+    const as = async (name) => {
+      const { url } = await over(worker, relay, { auth: { tokens: { [name]: "token" } } });
+      return (await new TestClient(url, { token: "token" }).send(name, { contextId: "same" })).text;
+    };
+    expect([await as("alice"), await as("bob"), await as("alice")]).toEqual(["alice", "bob", "alice,alice"]);
+  });
+
+  test("between branches of one node, across a pause", async () => {
+    const { client } = await over(await serve((query) => `on ${query}`), async (worker) => {
+      const check = (cell, waitMs) => step(cell, () => delay(waitMs)).then(() => relay(worker, cell));
+      return `${await Promise.all([check("a", 40), check("b", 0)])} ${ask("?")}`;
+    });
+    expect((await client.reply(await client.send("go"), "ok")).text).toBe("on a,on b ok");
+  });
+
+  test("between two questions that are handed back at once", async () => {
+    const both = (worker) => Promise.all(["a", "b"].map((cell) => worker.call(cell, { relayQuestions: false })));
+    const { client } = await over(await serve((query) => ask(query)), both);
+    expect((await client.send("go")).statusText).toMatch(/Two calls of Test Agent asked at once/);
+  });
+
+  test("between a process that left a question open and the next", async () => {
+    const worker = await serve((query) => (query === "ask" ? ask("?") : query));
+    const first = await over(worker, relay);
+    await first.client.send("ask", { contextId: "same" });
+    expect((await (await over(worker, relay)).client.send("hi", { contextId: "same" })).text).toBe("hi");
+    await first.close();
+    expect(await worker.client.list({ state: "input-required" })).toEqual([]);
+  });
+
+  test("between the credentials of a resend and of a later reply", async () => {
+    const { open, opened } = latch();
+    const worker = closing(await startMockAgent(({ headers }) => headers.authorization));
+    const answer = async (remote) => (await opened) && relay(remote, ask("?"));
+    const { url } = await over(worker, answer, { entry: { forwardCredential: true } });
+    const [before, after] = ["old", "new"].map((token) => new TestClient(url, { token }));
+    const send = (data) => before.send([{ data }], { messageId: "m".repeat(16), blocking: false });
+    const { id } = await send({ a: 1, b: 2 });
+    await before.waitFor(id, "working");
+    expect((await send({ b: 2, a: 1 })).id).toBe(id);
+    open(true);
+    expect((await after.reply(await before.waitFor(id, "input-required"), "go")).text).toBe("Bearer new");
+  });
+});

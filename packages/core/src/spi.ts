@@ -1,13 +1,13 @@
 // For those who write a server, a store, a connector or a workflow for bradk. An agent needs none of it.
 export { pathText, plainWords } from "./config/parse-settings.js";
 export type { McpServerSettings, RemoteAgentSettings } from "./config/settings.js";
-export { readTextFile } from "./config/text-file.js";
+export { nearPath, readTextFile } from "./config/text-file.js";
 export { digest } from "./digest.js";
 export { isControlFlow, messageOf } from "./errors.js";
 export { toHumanMessage } from "./graph/messages-program.js";
 export { type SetupScope, setupScope } from "./graph/setup-scope.js";
 export { type Gate, gateFor, refusalText } from "./human/approval.js";
-export type { Pause } from "./human/question.js";
+export { expiryOf, type Pause, QUESTION_EXPIRED } from "./human/question.js";
 export { readReply, type Verdict, verdictOf } from "./human/reply.js";
 export { importOptional } from "./optional-package.js";
 export { resumeValue, textOf } from "./parts.js";
@@ -27,6 +27,7 @@ export { legalToolName } from "./remote/mcp-tools.js";
 export {
   billToWire,
   GRANT_METHOD,
+  MIN_RESEND_ID_LENGTH,
   messageMetadata,
   needsToWire,
   questionToWire,

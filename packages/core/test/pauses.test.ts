@@ -126,6 +126,38 @@ describe("ask", () => {
     expect(contents(await talk(runner, "no"))).toEqual(["yes no"]);
   });
 
+  test("in branches of one node keeps each answer with its own question", async () => {
+    const check = async (cell, waitMs) =>
+      `${cell}:${await step(`read ${cell}`, () => delay(waitMs)).then(() => ask(cell))}`;
+    const runner = await oneNode(async () => (await Promise.all([check("a", 40), check("b", 0)])).join(" "));
+    let [result] = await talk(runner, "go");
+    while (result.question) [result] = await talk(runner, `for-${result.content}`);
+    expect(result.content).toBe("a:for-a b:for-b");
+  });
+
+  test("replays a failure that the node caught, rather than trying it again", async () => {
+    let charges = 0;
+    const charge = () =>
+      step("charge", () => (++charges === 1 ? Promise.reject(new BradkError("busy", "Later.")) : "paid"));
+    const runner = await oneNode(
+      async () => `${await charge().catch(async ({ code }) => `${code} ${await charge()}`)} ${ask("?")}`,
+    );
+    expect(contents(await talk(runner, "go", "thanks"))).toEqual(["?", "busy paid thanks"]);
+    expect(charges).toBe(2);
+  });
+
+  test("lets no step start in a branch that outlives the pause", async () => {
+    const { calls, note } = counter();
+    const branches = [];
+    const runner = await oneNode(async () => {
+      branches.push(delay(50).then(() => step("charge", note("charge"))));
+      return (await Promise.all([branches.at(-1), (async () => ask("?"))()])).join(" ");
+    });
+    expect(contents(await talk(runner, "go", "yes"))).toEqual(["?", "charge1 yes"]);
+    await Promise.allSettled(branches);
+    expect(calls).toHaveLength(1);
+  });
+
   test("expires", async () => {
     const runner = await oneNode(() => ask("Quick?", { expiresInMs: 1 }));
     await talk(runner, "go");
@@ -261,6 +293,17 @@ describe("a tool that needs approval", () => {
     const results = await talk(runner, "go", "yes", "yes");
     expect(results.map(({ question }) => question?.approval.arguments)).toEqual([{ tilt: 1 }, { tilt: 2 }, undefined]);
     expect(applied).toEqual([{ tilt: 0 }, { tilt: 2 }]);
+  });
+
+  test("runs once for one approval, though each replay gives the call a new id", async () => {
+    const { applied, apply } = rig();
+    const runner = await oneNode(async () => {
+      const id = crypto.randomUUID();
+      const result = await apply.invoke({ type: "tool_call", id, name: "apply", args: { tilt: 1 } });
+      return `${result.text} ${result.tool_call_id === id} ${ask("Then?")}`;
+    });
+    expect((await talk(runner, "go", "yes", "done")).at(-1).content).toBe("applied true done");
+    expect(applied).toHaveLength(1);
   });
 
   test("never runs outside a run", async () => {

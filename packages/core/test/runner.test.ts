@@ -16,7 +16,7 @@ import { createReactAgent } from "@langchain/langgraph/prebuilt";
 import { createAgent } from "langchain";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { AgentConfig, AgentGraph, AgentState, BradkError, compileGraph, currentRun } from "../src/index.js";
+import { AgentConfig, AgentGraph, AgentState, BradkError, compileGraph, currentRun, step } from "../src/index.js";
 import { collect, compile, oneNode, schema, stateOptions } from "./rig.js";
 
 const remembering = () => ({ config: AgentConfig.from({ checkpoints: true }) });
@@ -72,6 +72,7 @@ describe("a run", () => {
   test.each([
     ["ends on working", () => "", "no_result"],
     ["ends in a state that breaks its schema", () => 5, "invalid_state"],
+    ["records a bigint", () => step("count", () => 1n).then(String), "invalid_state"],
     ["throws", () => Promise.reject(new Error("secret")), "internal"],
   ])("that %s fails with a code", async (_name, answer, code) => {
     const result = await (await oneNode(answer)).run("go");
@@ -248,6 +249,11 @@ describe("a mistake in a graph is named", () => {
     ],
     ["a class for an instance", () => compileGraph(Early), /new Early\(\)/],
     ["graphBuilder outside setup", async () => new Early().add(), /only in setup/],
+    [
+      "a date in a state",
+      async () => AgentState.define(z.object({ at: z.array(z.date()) }), stateOptions),
+      /"at" holds a date.*z.iso.datetime/,
+    ],
     ["a state that is no zod object", async () => AgentState.define({}, stateOptions), /zod 4 object/],
   ])("%s", async (_name, make, message) => {
     const error = await make().catch((thrown) => thrown);

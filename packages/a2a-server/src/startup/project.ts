@@ -1,5 +1,6 @@
-import { relative, resolve } from "node:path";
+import { resolve } from "node:path";
 import { AgentConfig, type Connector, type Environment, type Logger } from "@bradk/core";
+import { nearPath } from "@bradk/core/spi";
 import { type CardSource, loadCard, parseCard } from "../card/load-card.js";
 import { withRunIds } from "../observability/task-logger.js";
 import { lazyConnector } from "./backends.js";
@@ -22,17 +23,11 @@ export interface ProjectOptions {
   connectors?: readonly Connector[];
 }
 
-/** A path as short as it can be said, for messages. */
-function near(path: string): string {
-  const short = relative(".", path);
-  return short.startsWith("..") ? path : short;
-}
-
 /** Reads .env and the config. Nothing is connected yet. */
 export async function loadConfig(options: ProjectOptions): Promise<AgentConfig> {
   const directory = resolve(options.directory ?? ".");
   const standalone = options.directory === undefined ? options.env : undefined;
-  const env = standalone ?? (await loadEnvironment(near(resolve(directory, ".env")), options.env));
+  const env = standalone ?? (await loadEnvironment(nearPath(resolve(directory, ".env")), options.env));
   const secrets = new Set(secretsIn(env));
   const logger = withRunIds(options.logger ?? (await createLogger(env, secrets)));
   const common = { env, logger, directory, connectors: [...(options.connectors ?? []), lazyConnector] };
@@ -53,5 +48,5 @@ export async function loadProjectCard(
   const { agentCard } = config.settings;
   const path =
     card || config.env.AGENT_CARD_PATH || (agentCard && resolve(config.directory, agentCard)) || "agent.json";
-  return loadCard(near(resolve(directory, path)));
+  return loadCard(nearPath(resolve(directory, path)));
 }

@@ -4,11 +4,13 @@ import {
   digest,
   isFinal,
   isWaiting,
+  MIN_RESEND_ID_LENGTH,
   pathText,
   plainWords,
   type Receipt,
   readReply,
   resumeValue,
+  type TaskQuery,
   TEAM_EXTENSION,
   tighter,
   verdictOf,
@@ -41,12 +43,9 @@ export interface Submission {
 interface Desk {
   /** Called with the task's id just before the write that lets it run. */
   expect(taskId: string): void;
-  /** Whether the run should stay in this process. */
-  local: boolean;
+  /** Names the sender's credential, which only this process holds. */
+  credentialId: string | undefined;
 }
-
-/** Real clients hard-code ids such as "1", so only one this long marks a message as the same one again. */
-const MIN_RESEND_ID_LENGTH = 16;
 
 const metadataSchema = z.object({
   interrupt: z.object({ id: z.string().optional() }).optional(),
@@ -73,7 +72,7 @@ export class Admission {
     const { messageId, parts } = submission.message;
     const resendable = messageId.length >= MIN_RESEND_ID_LENGTH;
     const receipt = resendable
-      ? { messageId, digest: digest(parts, submission.contextId, submission.taskId) }
+      ? { messageId, digest: digest(sorted(parts), submission.contextId, submission.taskId) }
       : undefined;
     const first = await this.#firstSending(submission, receipt, desk);
     if (first) return first;
@@ -109,13 +108,18 @@ export class Admission {
     }
     const metadata = parsed.data;
     const waiting = await this.#addressee(submission, metadata);
-    const options = { receipt, local: desk.local };
+    const { credentialId } = desk;
+    const options = { receipt, local: credentialId !== undefined };
     if (waiting) {
       desk.expect(waiting.id);
       const asked = metadata.interrupt?.id ?? (isWaiting(waiting.state) ? waiting.pause?.question.id : undefined);
-      return this.book.update(waiting.id, (task) => replied(task, asked, submission, metadata), options);
+      return this.book.update(
+        waiting.id,
+        (task) => ({ ...replied(task, asked, submission, metadata), credentialId }),
+        options,
+      );
     }
-    const task = newTask(submission, metadata);
+    const task = { ...newTask(submission, metadata), credentialId };
     const ahead = this.#inserting++;
     try {
       await this.#checkRoom(ahead);
@@ -136,7 +140,8 @@ export class Admission {
       return task;
     }
     if (metadata[TEAM_EXTENSION].newTask) return undefined;
-    const waiting = contextId && (await waitingTaskIn(this.book, owner, contextId));
+    const waiting =
+      contextId && (await openTaskIn(this.book, { owner, contextId, states: ["input-required", "auth-required"] }));
     if (waiting) return waiting;
     if (metadata.interrupt?.id || message.parts.some((part) => resumeValue(part).length > 0)) {
       throw new BradkError("not_waiting", "This is a reply, but no task of that conversation is waiting for one.");
@@ -161,14 +166,25 @@ export class Admission {
   }
 }
 
-/** A conversation has at most one task that waits. */
-export async function waitingTaskIn(book: TaskBook, owner: string, contextId: string): Promise<Task | undefined> {
-  const { tasks } = await book.store.list({ owner, contextId, states: ["input-required", "auth-required"], limit: 1 });
+/** The conversation's task in one of `states`, unless it is about to end. At most one has started and not ended. */
+export async function openTaskIn(
+  book: TaskBook,
+  query: Pick<TaskQuery, "owner" | "contextId" | "states">,
+): Promise<Task | undefined> {
+  const { tasks } = await book.store.list({ ...query, limit: 1 });
   return tasks.find((task) => !task.ending && !isExpired(task));
 }
 
+/** A value with its keys in order, since a resend that was encoded afresh may have them in another. */
+function sorted(value: unknown): unknown {
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map(sorted);
+  const entries = Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1));
+  return Object.fromEntries(entries.map(([key, item]) => [key, sorted(item)]));
+}
+
 function fromSender({ sender, liveTokens }: Submission) {
-  return { caller: sender.caller, hadCredential: sender.credential !== undefined, trace: sender.trace, liveTokens };
+  return { caller: sender.caller, trace: sender.trace, liveTokens };
 }
 
 function newTask(submission: Submission, metadata: Metadata): Task {
@@ -219,12 +235,18 @@ function replied(task: Task, asked: string | undefined, submission: Submission, 
   const recorded = verdict
     ? withVerdict(task, { verdict: verdict.approved ? "approved" : "refused", by, reason: verdict.reason })
     : task;
-  const { limits, share } = metadata[TEAM_EXTENSION];
+  const { limits, share, timeoutMs: leftMs = Infinity } = metadata[TEAM_EXTENSION];
+  const timeoutMs = Math.min(task.terms.timeoutMs ?? Infinity, (task.progress?.activeMs ?? 0) + leftMs);
   const next: Task = {
     ...withStatus(withMessage(recorded, { ...submission.message, role: "user" }), "working", "Received."),
     ...fromSender(submission),
     trace: submission.sender.trace ?? task.trace,
-    terms: { ...task.terms, limits: tighter(task.terms.limits, limits), share: share ?? task.terms.share },
+    terms: {
+      ...task.terms,
+      limits: tighter(task.terms.limits, limits),
+      share: share ?? task.terms.share,
+      timeoutMs: Number.isFinite(timeoutMs) ? timeoutMs : undefined,
+    },
     attempts: 0,
   };
   return submission.amend?.(next) ?? next;

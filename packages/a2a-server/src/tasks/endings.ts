@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { AgentConfig } from "@bradk/core";
-import { cancelRemoteTasks, isFinal, type Progress } from "@bradk/core/spi";
+import { cancelRemoteTasks, isFinal, type Progress, QUESTION_EXPIRED } from "@bradk/core/spi";
 import { idsOf } from "../observability/task-logger.js";
 import { type Ending, type Task, withStatus, withVerdict } from "./task.js";
 import type { TaskBook } from "./task-book.js";
@@ -10,7 +10,7 @@ const CLEANUP_TRIES = 12;
 /** How a task ends whose question nobody answered. */
 export const EXPIRED: Ending = {
   state: "failed",
-  text: "The question expired before anyone answered it.",
+  text: QUESTION_EXPIRED,
   errorCode: "question_expired",
 };
 

@@ -12,7 +12,7 @@ import {
   unlessAborted,
 } from "@bradk/core/spi";
 import { idsOf, lendIds } from "../observability/task-logger.js";
-import { waitingTaskIn } from "./admission.js";
+import { openTaskIn } from "./admission.js";
 import type { Endings } from "./endings.js";
 import type { Instrument } from "./instrument.js";
 import { LiveFeed } from "./live-feed.js";
@@ -67,7 +67,10 @@ export class Execution {
     });
     this.lease.signal?.addEventListener("abort", this.release);
     try {
-      const refusal = await this.#refusal();
+      const earlier = await this.#earlierTask();
+      // It was answered after this task was leased, and the store hands it out first.
+      if (earlier?.state === "working") return;
+      const refusal = this.#refusal(earlier);
       await this.#update((task) => {
         if (!isRunnable(task.state) || task.ending) return undefined;
         if (refusal) return { ...task, ending: { ...refusal, since: Date.now() } };
@@ -82,15 +85,20 @@ export class Execution {
     }
   }
 
+  /** For a task that has not started: the one before it in its conversation that has asked something and not ended. */
+  async #earlierTask(): Promise<Task | undefined> {
+    const { state, joinedConversation, owner, contextId } = this.#task;
+    if (state !== "submitted" || !joinedConversation) return undefined;
+    return openTaskIn(this.shop.book, { owner, contextId, states: ["working", "input-required", "auth-required"] });
+  }
+
   /** Why this task must not run, if there is a reason. */
-  async #refusal(): Promise<Ending | undefined> {
-    const { attempts, state, joinedConversation, owner, contextId } = this.#task;
+  #refusal(waiting: Task | undefined): Ending | undefined {
+    const { attempts } = this.#task;
     if (attempts >= this.shop.config.settings.limits.maxAttempts) {
       const text = `The agent stopped ${attempts} times while running this task, so it is given up.`;
       return { state: "failed", text, errorCode: "too_many_attempts" };
     }
-    const waiting =
-      state === "submitted" && joinedConversation && (await waitingTaskIn(this.shop.book, owner, contextId));
     if (!waiting) return undefined;
     const text = `This conversation waits for a reply to task ${waiting.id}, and this message is not one. Answer or cancel that task, then send it again.`;
     return { state: "rejected", text, errorCode: "conversation_waiting" };
@@ -113,7 +121,7 @@ export class Execution {
         storage: this.#storage(),
         signal: this.#stop.signal,
         caller: task.caller,
-        credential: this.credential ?? (task.hadCredential ? null : undefined),
+        credential: this.credential ?? (task.credentialId ? null : undefined),
         limits: { ...task.terms.limits, timeoutMs: task.terms.timeoutMs },
         sponsor: task.terms.share && {
           granted: () => this.#task.terms.share ?? {},

@@ -1,6 +1,14 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { type AgentConfig, BradkError } from "@bradk/core";
-import { type Allowance, type Engine, isFinal, isRunnable, type Store, type TaskQuery } from "@bradk/core/spi";
+import {
+  type Allowance,
+  type Engine,
+  isFinal,
+  isRunnable,
+  isWaiting,
+  type Store,
+  type TaskQuery,
+} from "@bradk/core/spi";
 import { Admission, ownerOf, type Sender, type Submission } from "./admission.js";
 import { Endings } from "./endings.js";
 import { Housekeeping } from "./housekeeping.js";
@@ -58,23 +66,20 @@ export class Lifecycle {
 
   /** Stores a message, as a new task or as a reply, and only then returns. A resend joins its first sending. */
   async submit(submission: Submission, interests: Interests, signal: AbortSignal): Promise<Watched> {
-    const credential = this.#forwardsCredentials ? submission.sender.credential : undefined;
+    const { credential } = submission.sender;
     const { credentials } = this.#worker;
-    let lent: string | undefined;
-    const watched = await this.#watch(interests, signal, (watcher) => {
-      const expect = (taskId: string) => {
-        watcher.attach(taskId);
-        if (lent) credentials.delete(lent);
-        lent = credential && !credentials.has(taskId) ? taskId : undefined;
-        if (lent && credential) credentials.set(lent, credential);
-      };
-      return this.#admission.admit(submission, { expect, local: credential !== undefined });
-    }).catch((error) => {
-      if (lent) credentials.delete(lent);
-      throw error;
-    });
-    if (lent && !isRunnable(watched.task.state)) credentials.delete(lent);
-    return watched;
+    const credentialId =
+      this.#forwardsCredentials && credential !== undefined ? credentials.hold(credential) : undefined;
+    let watched: Watched | undefined;
+    try {
+      watched = await this.#watch(interests, signal, (watcher) =>
+        this.#admission.admit(submission, { expect: (taskId) => watcher.attach(taskId), credentialId }),
+      );
+      return watched;
+    } finally {
+      // The message was refused, or joined an earlier sending.
+      if (watched?.task.credentialId !== credentialId) credentials.take(credentialId);
+    }
   }
 
   subscribe(sender: Sender, id: string, interests: Interests, signal?: AbortSignal): Promise<Watched> {
@@ -103,7 +108,7 @@ export class Lifecycle {
       if (isFinal(before.state) || doomed.ending?.state !== "canceled") {
         throw new BradkError("not_cancelable", `The task is already ${doomed.ending?.state ?? doomed.state}.`);
       }
-      this.#worker.credentials.delete(id);
+      this.#worker.credentials.take(doomed.credentialId);
       // A run that is under way ends its own task, with all that it spent.
       const stopped = doomed.state === "working" ? await watcher.settled() : undefined;
       return stopped && isFinal(stopped.state) ? stopped : await this.#endings.finish(doomed, sender.credential);
@@ -141,7 +146,7 @@ export class Lifecycle {
     while (Date.now() < deadline && (await busy())) await delay(20);
     this.#worker.stopTaking();
     this.#housekeeping.stop();
-    if (!store.durable) await this.#failRunning();
+    if (!store.durable) await this.#failOpenTasks();
     await this.#worker.release();
     const text = store.durable ? "The task is kept: get it, or subscribe again." : "The task is lost.";
     for (const watcher of this.#watchers)
@@ -149,13 +154,17 @@ export class Lifecycle {
   }
 
   /** With nowhere to hand tasks over to, their callers are told, and their remote tasks are cancelled. */
-  async #failRunning(): Promise<void> {
+  async #failOpenTasks(): Promise<void> {
     const ending = {
       state: "failed",
       text: "The agent shut down before the task ended.",
       errorCode: "shutdown",
     } as const;
-    await Promise.allSettled([...this.book.hub.live.keys()].map((id) => this.#endings.doom(id, ending)));
+    const running = [...this.book.hub.live.keys()].map((id) => this.#endings.doom(id, ending));
+    // Every task that waits is due some time.
+    const waiting = (await this.book.store.due(Infinity, Infinity)).filter((task) => isWaiting(task.state));
+    const ended = waiting.map(async ({ id }) => this.#endings.finish(await this.#endings.doom(id, ending)));
+    await Promise.allSettled([...running, ...ended]);
   }
 
   async #watch(

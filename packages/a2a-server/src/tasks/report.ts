@@ -1,4 +1,4 @@
-// The metadata that a task reports, whichever protocol carries it. docs/team-extension.md specifies it.
+// The metadata that a task reports, whichever protocol carries it. docs/teams.md specifies it.
 import type { Bill } from "@bradk/core";
 import { billToWire, isWaiting, needsToWire, questionToWire } from "@bradk/core/spi";
 import { billOf, type Task } from "./task.js";

@@ -1,4 +1,4 @@
-import { isFinal, type Outcome } from "@bradk/core/spi";
+import { expiryOf, isFinal, type Outcome } from "@bradk/core/spi";
 import { withCleanup } from "./endings.js";
 import { type Task, withMessage, withStatus } from "./task.js";
 
@@ -14,10 +14,7 @@ export function settled(current: Task, { result, progress, pause }: Outcome, que
   const text = result.content || `The task is ${result.taskStatus}.`;
   const next = withStatus(task, result.taskStatus, text, result.error?.code);
   if (!pause) return withCleanup(next);
-  // A wrong answer does not buy more time.
-  const again = task.pause?.question.id === pause.question.id ? task.pause.expiresAt : undefined;
-  const expiresAt =
-    again ?? Math.min(Date.now() + (pause.question.expiresInMs ?? questionTimeoutMs), Date.UTC(9999, 0));
+  const expiresAt = expiryOf(pause, task.pause, questionTimeoutMs);
   const asked = withMessage(next, { role: "agent", messageId: next.status.messageId, parts: [{ kind: "text", text }] });
   return { ...asked, pause: { ...pause, expiresAt } };
 }

@@ -53,8 +53,8 @@ export interface Task extends StoredTask {
   /** Goes up with every write. */
   revision: number;
   caller?: Caller;
-  /** Whether the last message came with a credential. The credential itself is never stored. */
-  hadCredential: boolean;
+  /** Names the last message's credential, if it is to be forwarded. The credential itself is never stored. */
+  credentialId?: string;
   /** Whether other tasks may be ahead of it in its conversation. */
   joinedConversation: boolean;
   /** Whether the last message's sender wants the answer token by token. */

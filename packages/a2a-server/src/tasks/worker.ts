@@ -1,6 +1,7 @@
 import { BradkError } from "@bradk/core";
 import type { Lease } from "@bradk/core/spi";
 import { idsOf } from "../observability/task-logger.js";
+import { Credentials } from "./credentials.js";
 import { Execution, type Workshop } from "./execution.js";
 import type { Task } from "./task.js";
 
@@ -9,8 +10,7 @@ const SUSPECT_ATTEMPTS = 2;
 
 /** Takes tasks from the store and runs them. */
 export class Worker {
-  /** Callers' credentials by task id, from a message until its run. They are never stored. */
-  readonly credentials = new Map<string, string>();
+  readonly credentials = new Credentials();
   readonly #running = new Map<Execution, Promise<void>>();
   readonly #taking = new AbortController();
   #suspects: Promise<void> = Promise.resolve();
@@ -37,9 +37,8 @@ export class Worker {
   }
 
   async #handle(lease: Lease<Task>): Promise<void> {
-    const { id, attempts } = lease.task;
-    const credential = this.credentials.get(id);
-    this.credentials.delete(id);
+    const { credentialId, attempts } = lease.task;
+    const credential = this.credentials.take(credentialId);
     // Suspects take turns until each gets further, so that the one that kills the process is the only one blamed.
     let cleared = () => {};
     const turn = attempts >= SUSPECT_ATTEMPTS ? this.#suspects : undefined;

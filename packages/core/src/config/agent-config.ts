@@ -1,4 +1,4 @@
-import { dirname, relative, resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import { BradkError } from "../errors.js";
 import { consoleLogger, type Logger } from "../logger.js";
@@ -12,7 +12,7 @@ import { listMcpTools, type McpDependency } from "../remote/mcp-tools.js";
 import type { AgentDependency, RemoteAgent } from "../remote/remote-agent.js";
 import { type ParsedSettings, parseSettings, parseSettingsYaml } from "./parse-settings.js";
 import type { Environment, Settings } from "./settings.js";
-import { readTextFile } from "./text-file.js";
+import { nearPath, readTextFile } from "./text-file.js";
 
 /** Options of `AgentConfig.from` and `AgentConfig.load`. */
 export interface AgentConfigOptions {
@@ -71,8 +71,7 @@ export class AgentConfig {
     const { env = process.env, directory = "." } = options;
     const named = options.path || env.CONFIG || env.CONFIG_PATH;
     const path = resolve(directory, named || "config.yaml");
-    const near = relative(".", path);
-    const shown = near.startsWith("..") ? path : near;
+    const shown = nearPath(path);
     const text = await readTextFile(shown, "invalid_config");
     if (text === undefined && named) {
       throw new BradkError(

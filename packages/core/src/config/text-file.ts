@@ -1,7 +1,14 @@
 import { readFile } from "node:fs/promises";
+import { relative } from "node:path";
 import { BradkError, type ErrorCode, messageOf } from "../errors.js";
 
 const MAX_BYTES = 1024 * 1024;
+
+/** A path as short as it can be said, for messages. */
+export function nearPath(path: string): string {
+  const short = relative(".", path);
+  return short.startsWith("..") ? path : short;
+}
 
 function encodingOf([first, second]: Buffer): string {
   if ((first === 0xff && second === 0xfe) || (first && second === 0)) return "utf-16le";

@@ -87,7 +87,8 @@ export function requireApproval<Tool extends StructuredToolInterface>(tool: Tool
   const invoke = async (input: unknown, config?: RunnableConfig): Promise<unknown> => {
     const fields = Object.fromEntries(typeof input === "object" && input ? Object.entries(input) : [["input", input]]);
     const isToolCall = fields.type === "tool_call";
-    const gate = gateFor(guarded, isToolCall ? fields.args : fields);
+    const args = isToolCall ? fields.args : fields;
+    const gate = gateFor(guarded, args);
     // The step's own config has to reach the tool, not the node's.
     const call = () => tool.invoke(input, config?.signal ? { signal: config.signal } : undefined);
     if (!gate) return tool.invoke(input, config);
@@ -98,7 +99,12 @@ export function requireApproval<Tool extends StructuredToolInterface>(tool: Tool
         : content;
     };
     const verdict = gate.decide();
-    return verdict.approved ? gate.run(`approved ${digest(tool.name, input)}`, call, refused) : refused(verdict);
+    if (!verdict.approved) return refused(verdict);
+    // Named like the verdict, by the arguments alone: a model that is asked again gives the same call a new id.
+    const result = await gate.run(`approved ${digest(tool.name, args)}`, call, refused);
+    if (!isToolCall || !ToolMessage.isInstance(result) || result.tool_call_id === fields.id) return result;
+    const { content, artifact, status, name } = result;
+    return new ToolMessage({ content, artifact, status, name, tool_call_id: fields.id });
   };
   const guarded: Tool = Object.assign(Object.create(Object.getPrototypeOf(tool)), tool, {
     invoke,

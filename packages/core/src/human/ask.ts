@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { digest } from "../digest.js";
 import { requireRun } from "../run/current-run.js";
 import { describeIssues } from "../state/task-result.js";
 import { pauseFor, type Question } from "./question.js";
@@ -14,14 +15,15 @@ export interface AskOptions<Answer> {
 /**
  * Asks the caller a question, from a node or a tool. The task waits as `input-required`; when the reply comes the node
  * runs again from its start and `ask` returns the answer. Model calls, tool calls and remote calls made through bradk
- * are not repeated; put any other side effect that comes first in a `step`.
+ * are not repeated; put any other side effect that comes first in a `step`. An answer belongs to the question's exact
+ * text, so what the text is made from must come out the same each time, or from a `step`.
  *
  * @example const count = ask("How many?", { schema: z.int().min(1) });
  */
 export function ask<Answer = string>(text: string, options?: AskOptions<Answer>): Answer;
 export function ask(text: string, { schema = z.string(), expiresInMs }: AskOptions<unknown> = {}): unknown {
   const question = { text, schema: z.toJSONSchema(schema, { io: "input", unrepresentable: "any" }), expiresInMs };
-  const { answer, askAgain } = askQuestion("ask", question);
+  const { answer, askAgain } = askQuestion(`ask ${digest(text)}`, question);
   // Refinements are not in the JSON Schema that the reply was first checked against.
   const parsed = schema.safeParse(answer);
   return parsed.success ? parsed.data : askAgain(`That answer does not fit: ${describeIssues(parsed.error)}`);
@@ -36,6 +38,7 @@ export function askQuestion(
   const key = run.journal.nextKey(config, name);
   const question = { ...fields, id: fields.id ?? key };
   const found = run.journal.readPlain(key);
+  if (found) run.usedAnswers.add(key);
   if (!found) pauseFor({ question, via: "journal", key });
   return {
     answer: found.value,

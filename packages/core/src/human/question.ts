@@ -30,6 +30,19 @@ export interface Pause {
   pass: number;
 }
 
+/** What a task says whose question nobody answered. */
+export const QUESTION_EXPIRED = "The question expired before anyone answered it.";
+
+/** When a pause expires. A wrong answer, which brings the same question back, does not buy more time. */
+export function expiryOf(
+  { question }: Pause,
+  before: (Pause & { expiresAt: number }) | undefined,
+  defaultMs: number,
+): number {
+  if (before?.question.id === question.id) return before.expiresAt;
+  return Math.min(Date.now() + (question.expiresInMs ?? defaultMs), Date.UTC(9999, 0));
+}
+
 type Marked = Omit<Pause, "pass">;
 
 /** Pauses the run. */

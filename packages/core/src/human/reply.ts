@@ -28,7 +28,7 @@ export function verdictOf(answer: unknown): Verdict | undefined {
 }
 
 /** What a reply says: its `resume` value, or else its text, or else its data. */
-export function answerIn({ parts }: AgentInput): unknown {
+function answerIn({ parts }: AgentInput): unknown {
   const resumes = parts.flatMap(resumeValue);
   if (resumes.length > 0) return resumes[0];
   return textOf(parts) || (parts.find((part) => part.kind === "data")?.data ?? "");

@@ -20,17 +20,38 @@ interface Route {
 
 const handedBack = (agent: AgentDependency) => `question of ${agent.settings.name}`;
 
+/** The remote task whose question was handed back to the graph, and which its next call of that agent answers. */
+function openQuestion(run: Run, agent: AgentDependency): Route | undefined {
+  // Only `handBack` writes this entry, and it writes a Route or null.
+  return (run.journal.readPlain(handedBack(agent))?.value as Route | null | undefined) ?? undefined;
+}
+
+/** Notes that the remote task at `source` waits for the graph's `reply`, or, with undefined, that it no longer does. */
+async function handBack(run: Run, agent: AgentDependency, source: string, reply: Route | undefined): Promise<void> {
+  const open = openQuestion(run, agent);
+  if (open?.source === source || (reply && !open)) await run.journal.writePlain(handedBack(agent), reply ?? null);
+  else if (reply) {
+    const fix = "Let bradk relay the questions, or call that agent one call at a time.";
+    throw new BradkError(
+      "invalid_graph",
+      `Two calls of ${agent.name} asked at once, so a reply could go to the wrong one. ${fix}`,
+    );
+  }
+}
+
+const sideContext = (run: Run, source: string) => digest(run.job.taskId, source, "context");
+
 function routeFor(run: Run, agent: AgentDependency, source: string): Route {
-  // Only `converse` writes this entry, and it writes a Route or null.
-  const open = run.journal.readPlain(handedBack(agent))?.value as Route | null | undefined;
-  if (open) return open;
+  const open = openQuestion(run, agent);
   // Derived, so that every replica picks the same one, and an agent that is called in a circle does not wait for itself.
-  const contextId = digest(run.agent.name, run.job.contextId, agent.settings.name);
+  // The remote agent sees only us, so the caller's name is what keeps two owners of one contextId apart there.
+  const contextId = digest(run.agent.name, run.job.caller?.name, run.job.contextId, agent.settings.name);
   const inUse =
     run.busyContexts.has(contextId) ||
     Object.values(run.progress.remoteTasks).some((task) => task.contextId === contextId);
   // A conversation runs one task at a time, so a call that overlaps another gets one of its own.
-  const route = { source, contextId: inUse ? digest(contextId, run.job.taskId, source) : contextId };
+  const fresh = { source, contextId: inUse ? sideContext(run, source) : contextId };
+  const route = open && !run.busyContexts.has(open.contextId) ? open : fresh;
   run.busyContexts.add(route.contextId);
   return route;
 }
@@ -43,7 +64,8 @@ export async function callAgent(
   options: RemoteCallOptions,
 ): Promise<RemoteResult> {
   requireRun("Calling a remote agent");
-  return step(`call ${name}`, async () => {
+  // Named by the message, so that calls made side by side cannot swap results in a replay.
+  return step(`call ${name} ${digest(parts)}`, async () => {
     const { run, config } = requireRun("Calling a remote agent");
     const id = randomUUID();
     let agent: AgentDependency;
@@ -96,6 +118,12 @@ async function converse(
     if (result.errorCode === "depth_exceeded")
       await run.orStop(Promise.reject(new BradkError("depth_exceeded", result.content)));
 
+    // An earlier process of ours left a question open in that conversation, and nobody can answer it now.
+    if (result.errorCode === "conversation_waiting" && route.contextId !== sideContext(run, key)) {
+      route = { source, contextId: sideContext(run, key) };
+      continue;
+    }
+
     // A worker that lost our caller's credential needs only a message that carries it.
     const wantsCredential = result.taskStatus === "auth-required" && agent.settings.forwardCredential;
     const asks = result.taskStatus === "input-required" || wantsCredential;
@@ -105,7 +133,7 @@ async function converse(
       replyTo: { taskId: result.taskId, questionId: result.question?.id },
     };
     if (!asks || !(relayQuestions || wantsCredential)) {
-      if (asks || route.replyTo) await run.journal.writePlain(handedBack(agent), asks ? next : null);
+      await handBack(run, agent, source, asks ? next : undefined);
       run.busyContexts.delete(ownContext);
       return result;
     }

@@ -1,4 +1,4 @@
-// The JSON that bradk agents put in A2A and MCP metadata. docs/team-extension.md specifies it.
+// The JSON that bradk agents put in A2A and MCP metadata. docs/teams.md specifies it.
 import { z } from "zod";
 import type { Question } from "../human/question.js";
 import type { Bill, ModelUsage, Usage } from "../usage/bill.js";
@@ -10,6 +10,9 @@ export const TEAM_EXTENSION = "urn:bradk:team:v1";
 
 /** The extension's JSON-RPC method, which tops up a task's share. Its params are `{ id, share }`. */
 export const GRANT_METHOD = "bradk/grant";
+
+/** Real clients hard-code ids such as "1", so only a message id this long marks a message as the same one again. */
+export const MIN_RESEND_ID_LENGTH = 16;
 
 const amount = z.number().min(0);
 const usageFields = z.object({

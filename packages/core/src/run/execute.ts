@@ -68,6 +68,11 @@ async function drive(run: Run): Promise<Ending> {
   }
   // A step that ran beside the one that paused is finished and recorded now, rather than run again later.
   await run.idle();
+  const answered = job.resume?.pause;
+  if (interrupts && answered?.via === "journal" && answered.question.schema && !run.usedAnswers.has(answered.key)) {
+    const hint = "Does its text change from run to run, or is it in a subgraph with no checkpointer?";
+    run.logger.warn({}, `The question that was answered did not come up again, so the answer is unused. ${hint}`);
+  }
   return interrupts ? waitFor(pauseAt(run, interrupts, pass.index)) : conclude(run, pass, remembers);
 }
 

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { MemorySaver } from "@langchain/langgraph";
 import type { AgentConfig } from "../config/agent-config.js";
 import type { ErrorCode } from "../errors.js";
-import type { Pause } from "../human/question.js";
+import { expiryOf, type Pause, QUESTION_EXPIRED } from "../human/question.js";
 import type { AgentInput } from "../parts.js";
 import { cancelRemoteTasks } from "../remote/cancel-remote.js";
 import { unlessAborted } from "../timers.js";
@@ -17,7 +17,7 @@ interface LocalTask {
   checkpointer: MemorySaver;
   steps: Map<string, string>;
   progress?: Progress;
-  waiting?: { pause: Pause; expiresAt: number };
+  waiting?: Pause & { expiresAt: number };
 }
 
 interface Thread {
@@ -39,11 +39,12 @@ export class LocalThreads {
     private readonly config: AgentConfig,
   ) {}
 
-  async run(request: Request): Promise<RunResult> {
+  /** Without `keep`, nobody knows the conversation's id, so nothing of it can be used again. */
+  async run(request: Request, keep: boolean): Promise<RunResult> {
     const thread = this.#threads.get(request.contextId) ?? { tail: Promise.resolve(), runs: 0 };
     this.#threads.delete(request.contextId);
     this.#threads.set(request.contextId, thread);
-    const asked = thread.paused?.waiting?.pause.question.id;
+    const asked = thread.paused?.waiting?.question.id;
     const before = thread.tail;
     const turn = (request.signal ? unlessAborted(before, request.signal) : before).then(
       () => this.#turn(thread, request, asked),
@@ -54,7 +55,7 @@ export class LocalThreads {
     try {
       return await turn;
     } finally {
-      if (--thread.runs === 0 && !thread.memory && !thread.paused) this.#threads.delete(request.contextId);
+      if (--thread.runs === 0 && !(keep && (thread.memory || thread.paused))) this.#drop(request.contextId);
       this.#evict();
     }
   }
@@ -62,7 +63,7 @@ export class LocalThreads {
   /** `asked` is the question that was open when the message arrived, the only one that it can answer. */
   async #turn(thread: Thread, request: Request, asked: string | undefined): Promise<RunResult> {
     const waiting = thread.paused?.waiting;
-    if (waiting?.pause.question.id !== asked) {
+    if (waiting?.question.id !== asked) {
       const content = "This message came before the open question was asked, or after its own was answered.";
       return ended("rejected", content, waiting ? "conversation_waiting" : "not_waiting");
     }
@@ -75,13 +76,13 @@ export class LocalThreads {
     if (waiting && waiting.expiresAt <= Date.now()) {
       thread.paused = undefined;
       await this.#abandon(task);
-      return ended("failed", "The question expired before it was answered.", "question_expired", task.progress);
+      return ended("failed", QUESTION_EXPIRED, "question_expired", task.progress);
     }
     const { result, progress, pause, memory } = await this.engine.execute({
       ...request,
       taskId: task.taskId,
       input: task.input,
-      resume: waiting && { pause: waiting.pause, reply: request.input },
+      resume: waiting && { pause: waiting, reply: request.input },
       progress: task.progress,
       storage: {
         durable: false,
@@ -93,14 +94,13 @@ export class LocalThreads {
       },
     });
     thread.memory = memory ?? thread.memory;
-    thread.paused = pause && { ...task, progress, waiting: { pause, expiresAt: this.#expiry(pause, waiting) } };
+    thread.paused = pause && {
+      ...task,
+      progress,
+      waiting: { ...pause, expiresAt: expiryOf(pause, waiting, this.config.settings.limits.questionTimeout * 1000) },
+    };
     if (!pause) await this.#abandon({ ...task, progress });
     return result;
-  }
-
-  #expiry({ question }: Pause, before: LocalTask["waiting"]): number {
-    if (before?.pause.question.id === question.id) return before.expiresAt;
-    return Date.now() + (question.expiresInMs ?? this.config.settings.limits.questionTimeout * 1000);
   }
 
   #abandon({ progress }: LocalTask): Promise<unknown> {
@@ -110,8 +110,14 @@ export class LocalThreads {
   #evict(): void {
     for (const [id, thread] of this.#threads) {
       if (this.#threads.size <= this.config.settings.persistence.maxConversations) return;
-      if (thread.runs === 0 && (thread.paused?.waiting?.expiresAt ?? 0) <= Date.now()) this.#threads.delete(id);
+      if (thread.runs === 0 && (thread.paused?.waiting?.expiresAt ?? 0) <= Date.now()) this.#drop(id);
     }
+  }
+
+  #drop(id: string): void {
+    const paused = this.#threads.get(id)?.paused;
+    this.#threads.delete(id);
+    if (paused) void this.#abandon(paused);
   }
 }
 

@@ -34,6 +34,8 @@ export class Run {
   readonly observer = new Observer(this);
   /** The remote conversations that a call is using now. */
   readonly busyContexts = new Set<string>();
+  /** The keys of the answers that a question has taken. */
+  readonly usedAnswers = new Set<string>();
   /** The root state after the last finished step. */
   state: Values = {};
   #ledger: Ledger;
@@ -134,12 +136,18 @@ export class Run {
 
   /** Resolves when another call may start. If none ever may, the whole run stops, whoever catches the error. */
   async admit(call: "model" | "tool", take: () => void = () => {}): Promise<void> {
-    if (this.#ended) this.stop(undefined);
+    this.throwIfOver();
     await this.orStop(this.budget.admit(call === "model" ? ["tokens", "cost"] : ["toolCalls"], take));
   }
 
   countToolCall(toolCalls: 1 | -1): void {
     this.charge({ ...billOf(this.agent.name, NO_USAGE), toolCalls });
+  }
+
+  /** Nothing may start once the run was stopped, or has paused without waiting for the node that asks. */
+  throwIfOver(): void {
+    if (this.#ended) this.stop(undefined);
+    this.signal.throwIfAborted();
   }
 
   /** Stops the run if `work` fails. */

@@ -96,9 +96,12 @@ export class Runner {
   }
 
   #run(input: AgentInput, options: RunOptions, onEvent?: (event: ProgressEvent) => void): Promise<RunResult> {
-    const { threadId = randomUUID(), signal, caller } = options;
+    const { threadId, signal, caller } = options;
     const live = onEvent !== undefined;
-    const job = { input, contextId: threadId, signal, caller, logger: this.#config.logger };
-    return this.#threads.run({ ...job, liveTokens: live, traceNodes: live, onEvent: onEvent ?? (() => {}) });
+    const job = { input, contextId: threadId ?? randomUUID(), signal, caller, logger: this.#config.logger };
+    return this.#threads.run(
+      { ...job, liveTokens: live, traceNodes: live, onEvent: onEvent ?? (() => {}) },
+      threadId !== undefined,
+    );
   }
 }

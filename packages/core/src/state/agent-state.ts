@@ -28,6 +28,17 @@ export interface AgentState<S extends object> extends AgentStateOptions<S, objec
 /** The type of the values that an `AgentState` describes. */
 export type StateOf<State> = State extends AgentState<infer S> ? S : never;
 
+/** LangGraph's checkpoints turn a date into text and cannot hold a bigint, which would show only after a pause. */
+function refuseUnstorable({ zodSchema, path }: { zodSchema: z.core.$ZodType; path: (string | number)[] }): void {
+  const { type } = zodSchema._zod.def;
+  if (type !== "date" && type !== "bigint") return;
+  const fix = type === "date" ? "z.iso.datetime()" : "z.string()";
+  throw new BradkError(
+    "invalid_graph",
+    `The state's field "${path[1]}" holds a ${type}, which cannot be stored. Use ${fix}.`,
+  );
+}
+
 /** Defines agent states. */
 export const AgentState = {
   /**
@@ -54,6 +65,7 @@ export const AgentState = {
         throw new BradkError("invalid_graph", `AgentState.define needs a ${name} function.`);
       }
     }
+    z.toJSONSchema(schema, { unrepresentable: "any", override: refuseUnstorable });
     // A schema is a ZodType of its own output, which TypeScript cannot see for a type parameter.
     return { ...options, schema: schema as unknown as AgentState<z.output<Schema>>["schema"] };
   },

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { ServerResponse } from "node:http";
 import { BradkError, type Part } from "@bradk/core";
-import { type AgentEndpoint, digest, LONGEST_TIMER_MS, TEAM_EXTENSION } from "@bradk/core/spi";
+import { type AgentEndpoint, digest, LONGEST_TIMER_MS, MIN_RESEND_ID_LENGTH, TEAM_EXTENSION } from "@bradk/core/spi";
 import type {
   CallToolRequest,
   CallToolResult,
@@ -25,9 +25,6 @@ interface OpenCall {
   /** Set by a cancel, which may have come before there was a task to cancel. */
   cancelAgain?: () => Promise<void>;
 }
-
-/** Shorter ids, which real clients hard-code, never count as resends. */
-const JOINABLE_ID_LENGTH = 16;
 
 /** The calls that this process is answering, by `requestKey`. */
 const openCalls = new Map<string, OpenCall>();
@@ -58,7 +55,7 @@ function messageOf({ arguments: args = {}, _meta = {} }: CallToolRequest["params
   if (given === undefined && !data.query.trim())
     throw new BradkError("invalid_input", "query is empty. Say what you want.");
   if (data.question_id) metadata.interrupt = { id: data.question_id };
-  const messageId = data.message_id && data.message_id.length >= JOINABLE_ID_LENGTH ? data.message_id : undefined;
+  const messageId = data.message_id && data.message_id.length >= MIN_RESEND_ID_LENGTH ? data.message_id : undefined;
   return { parts, metadata, messageId, contextId: data.context_id, taskId: data.task_id };
 }
 

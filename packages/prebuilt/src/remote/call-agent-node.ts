@@ -5,6 +5,7 @@ import {
   type Part,
   type RemoteAgent,
   type RemoteResult,
+  step,
 } from "@bradk/core";
 import { PrebuiltWorkflow } from "../prebuilt-workflow.js";
 import { checkKeys, updateOf, type WritableKey } from "../state-keys.js";
@@ -63,7 +64,7 @@ export class CallAgentNode<S extends object> extends PrebuiltWorkflow<S> {
 
   protected async run(state: S): Promise<Partial<S>> {
     const { buildMessage, outputKey, statusKey, inputRequiredKey } = this.#options;
-    const message = await buildMessage(state);
+    const message = await step(`message for ${this.#options.agentName}`, () => buildMessage(state));
     if (!message?.length) {
       const problem = `buildMessage gave nothing to send to ${this.#agent.name}`;
       throw new BradkError("invalid_state", `CallAgentNode: ${problem}. Return text, or a list of parts.`);
