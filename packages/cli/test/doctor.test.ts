@@ -92,12 +92,14 @@ describe("bradk doctor", () => {
     expect([code, warned]).toEqual([0, ["config", 'MCP server "net"', 'remote agent "helper"']]);
   });
 
-  it("leaves a running agent's store and waiting task alone", async () => {
+  it.for(["sqlite", "postgres"])("leaves a running agent's %s store and waiting task alone", async (type, { skip }) => {
+    const url = type === "sqlite" ? `${folder()}/agent.db` : process.env.BRADK_TEST_DATABASE_URL;
+    skip(!url, "BRADK_TEST_DATABASE_URL is not set");
     const mcp = await kept(startMockMcpServer({ apply: () => "applied" }));
     const model = await kept(startModelServer([{ toolCalls: [{ name: "apply" }] }, "Done."]));
     const config = {
       model: { name: "openai:scripted", base_url: model.baseUrl },
-      persistence: { type: "sqlite", url: `${folder()}/agent.db` },
+      persistence: { type, url, ...(type === "postgres" && { schema: `doctor_${Date.now()}` }) },
       "mcp-servers": [{ name: "net", url: mcp.url, "require-approval": true }],
     };
     const client = new TestClient((await serve(config, {})).url);
@@ -108,7 +110,8 @@ describe("bradk doctor", () => {
     });
 
     const { code, stdout } = await inProcess(["doctor", directory, "--no-model-call"]);
-    expect(stdout).toMatch(/warn +server: Port \d+ is in use.*skipped model.*warn +store: .*in use by another/s);
+    expect(stdout).toMatch(/warn +server: Port \d+ is in use.*skipped model/s);
+    expect(stdout).toMatch(type === "sqlite" ? /warn +store: .*in use by another/ : /ok +store: postgres/);
     expect(code).toBe(0);
     expect(await client.reply(waiting, "yes")).toMatchObject({ state: "completed", text: "Done." });
   });
