@@ -59,6 +59,7 @@ export async function runChaos(plan: Plan, rig: Rig, log: (line: string) => void
       logLevel: "warn",
       audit: { recovery: plan.recovery },
     });
+    fleet.onServing = ({ name }) => log(`${name} is serving`);
     fleet.onExit = ({ name, agent }, served, end) => {
       if (served && end !== "SIGKILL")
         audit.report("crashed", `${name} ended with ${end}: ${agent.output.slice(-2000)}`);

@@ -15,6 +15,7 @@ const RESTART_MS = 300;
 export class Fleet {
   readonly balancer = new Balancer([]);
   readonly serving = new Set<Replica>();
+  onServing: (replica: Replica) => void = () => {};
   /** Called when a replica's process has ended. */
   onExit: (replica: Replica, served: boolean, end: number | string) => void = () => {};
   readonly #alive = new Set<AgentProcess>();
@@ -52,7 +53,10 @@ export class Fleet {
       // It exits if it cannot reach its database or its worker, and is started again.
       const url = await agent.ready.catch(() => undefined);
       this.balancer.targets[slot] = url;
-      if (url) this.serving.add(replica);
+      if (url) {
+        this.serving.add(replica);
+        this.onServing(replica);
+      }
       const end = await agent.exited;
       this.balancer.targets[slot] = undefined;
       this.serving.delete(replica);
