@@ -7,9 +7,12 @@ for (const name of Object.keys(process.env)) if (OUTSIDE_SETTINGS.test(name)) de
 
 /** What every package's tests share: they run on the siblings' source, so no build comes first. */
 export default defineProject({
-  ssr: { resolve: { conditions: ["@bradk/source", "node", "import"] } },
+  // Without "import", which would reach `require` too and give pg the wrong build of pg-pool.
+  ssr: { resolve: { conditions: ["@bradk/source", "node"] } },
   test: {
     include: ["{src,test}/**/*.test.ts"],
+    // No test mocks a module, so files can share a process, and LangChain is loaded once for each.
+    isolate: false,
     testTimeout: 60_000,
     hookTimeout: 60_000,
     expect: { requireAssertions: true, poll: { timeout: 20_000, interval: 20 } },

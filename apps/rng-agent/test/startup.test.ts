@@ -68,7 +68,7 @@ test.each(["openai", "anthropic", "ollama", "deepseek", "nvidia", "google"])(
   async (provider) => {
     const { dependencies } = JSON.parse(await readFile(join(APP, "package.json"), "utf8"));
     const models = await readFile(join(APP, "../../docs/models.md"), "utf8");
-    expect(dependencies).toHaveProperty([models.match(new RegExp(`\\| \`${provider}\` \\| \`(\\S+)\``))[1]]);
+    expect(dependencies).toHaveProperty([models.match(new RegExp(`\\| \`${provider}\` +\\| \`(\\S+)\``))[1]]);
   },
 );
 

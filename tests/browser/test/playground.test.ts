@@ -317,7 +317,8 @@ test("when the agent goes away the page says so, and it notices its return", asy
   const { page, shows, say, screenshot } = await playground(["--url", agent.url]);
   await agent.close();
   await say("Anyone there?");
-  await shows("The connection to the agent was lost");
+  // Which of the two depends on whether the page's own check of the agent came first.
+  await shows(/The connection to the agent was lost|could not be read: connect ECONNREFUSED/);
   await shows("Offline", page.getByRole("status"));
   await screenshot("offline");
   await kept(startMockAgent(() => "Back again.", { port: Number(new URL(agent.url).port) }));
