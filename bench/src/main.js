@@ -37,9 +37,7 @@ for (const measure of measures) {
   const { take, on } = MEASURES[measure];
   run.taken[measure] = new Set();
   for (const name of on.filter((name) => servers.includes(name))) {
-    const figures = await take((flags = []) =>
-      startContender(name, { modelOrigin: model.origin, directory, nodeFlags: [...nodeFlags, ...flags] }),
-    );
+    const figures = await take(() => startContender(name, { modelOrigin: model.origin, directory, nodeFlags }));
     run.figures[name] = { ...run.figures[name], ...figures };
     run.taken[measure].add(name);
     run.loadAverages.push(loadavg()[0]);

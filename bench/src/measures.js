@@ -58,14 +58,10 @@ async function longAnswers(start) {
 
 /** The model holds every answer back until all 2,000 tasks are waiting for theirs, and then streams them together. */
 async function openStreams(start) {
+  await using server = await start();
   const load = { ...BURST, paceMs: 100, count: 2000, concurrency: 2000, together: 2000 };
-  const peakWith = async (nodeFlags) => {
-    await using server = await start(nodeFlags);
-    const { length: completed } = await send(server, load);
-    return { completed, peakRssMb: (await server.usage()).peakRssMb };
-  };
-  // V8 sizes its young generation by the machine's memory. The second figure shows how much of the first that is.
-  return { ...(await peakWith([])), smallYoungRssMb: (await peakWith(["--max-semi-space-size=16"])).peakRssMb };
+  const { length: completed } = await send(server, load);
+  return { completed, peakRssMb: (await server.usage()).peakRssMb };
 }
 
 async function heapGrowth(start) {

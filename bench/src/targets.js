@@ -82,8 +82,8 @@ export const TARGETS = [
   {
     title: "2,000 streams open at once",
     needs: { streams: ["bradk"] },
-    judge: ({ bradk: { completed, peakRssMb, smallYoungRssMb } }) => ({
-      result: `${completed} completed, peak RSS ${peakRssMb.toFixed(0)} MB (${smallYoungRssMb.toFixed(0)} MB with \`--max-semi-space-size=16\`)`,
+    judge: ({ bradk: { completed, peakRssMb } }) => ({
+      result: `${completed} completed, peak RSS ${peakRssMb.toFixed(0)} MB`,
       must: { "all complete": completed === 2000, "under 600 MB": peakRssMb < 600 },
       aim: { "under 350 MB": peakRssMb < 350 },
     }),
