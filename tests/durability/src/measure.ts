@@ -9,7 +9,6 @@ import type { Place } from "./rig/agent-spec.js";
 import { Rig } from "./rig/rig.js";
 
 const LEASES = 2000;
-const TASKS = 300;
 const median = (values: number[]) => values.sort((a, b) => a - b)[values.length >> 1]?.toFixed(1);
 
 async function timed(work: () => Promise<unknown>): Promise<number> {
@@ -34,24 +33,6 @@ async function leasing(rig: Rig, place: Place) {
   return { insertToRunMs: median(latencies), [`start${LEASES}Ms`]: burstMs.toFixed(), countMs: median(counts) };
 }
 
-/** This process's CPU for a task of two model calls and a tool, with its caller and the world, 20 at a time. */
-async function cpuPerTask(rig: Rig, place: Place) {
-  const { client, close } = await rig.serve(place);
-  const send = async () => {
-    for (let n = 0; n < TASKS / 20; n++) {
-      const { state } = await client.send("job read_kpi");
-      if (state !== "completed") throw new Error(`A task is ${state}.`);
-    }
-  };
-  const round = () => Promise.all(Array.from({ length: 20 }, send));
-  await round();
-  const before = process.cpuUsage();
-  await round();
-  const { user, system } = process.cpuUsage(before);
-  await close();
-  return { cpuMsPerTask: ((user + system) / 1000 / TASKS).toFixed(1) };
-}
-
 async function takeover(rig: Rig, place: Place, job: string): Promise<number> {
   const victim = await rig.spawn(place);
   const step = `${job}.worker.1`;
@@ -73,7 +54,7 @@ try {
   const postgres = (): Place => ({ type: "postgres", url, schema: `measure_${schemas++}` });
   const places = { memory: () => rig.place("memory"), sqlite: () => rig.place("sqlite"), postgres };
   for (const [name, place] of Object.entries(places)) {
-    console.log(name, { ...(await leasing(rig, place())), ...(await cpuPerTask(rig, place())) });
+    console.log(name, await leasing(rig, place()));
   }
   const takeovers = await Promise.all(["a", "b", "c", "d", "e"].map((job) => takeover(rig, postgres(), job)));
   console.log("takeover seconds", takeovers.map((ms) => (ms / 1000).toFixed(1)).sort());
