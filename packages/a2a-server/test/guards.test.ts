@@ -262,6 +262,34 @@ describe("a limit lets its own size through, and refuses one more", () => {
     expect((await client.send("go")).state).toBe("completed");
   });
 
+  test("tasks that start in one turn of the event loop, so that a flood does not hold up the rest", async () => {
+    const started = [];
+    const startsByTurn = [];
+    let starts = 0;
+    const { url } = await limited({}, (query) => {
+      started.push(Number(query));
+      if (starts++ > 0) return "ok";
+      setImmediate(() => {
+        startsByTurn.push(starts);
+        starts = 0;
+      });
+      return "ok";
+    });
+    const numbers = Array.from({ length: 100 }, (_, index) => index);
+    const requests = numbers.map((number) => {
+      const body = JSON.stringify(sendOf({ parts: [{ kind: "text", text: `${number}` }] }));
+      return `POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: ${body.length}\r\n\r\n${body}`;
+    });
+    // Pipelined, so that all of them are read in one turn.
+    const socket = connect(new URL(url).port, "127.0.0.1").resume();
+    onTestFinished(() => socket.destroy());
+    socket.write(requests.join(""));
+    await expect.poll(() => startsByTurn.reduce((sum, count) => sum + count, 0)).toBe(100);
+    expect(started).toEqual(numbers);
+    // The turns that this test counts overlap two of the server's.
+    expect(Math.max(...startsByTurn)).toBeLessThanOrEqual(32);
+  });
+
   test("tasks waiting, which can still be answered", async () => {
     const { client } = await limited({ "max-waiting-tasks": 2 }, () => ask("Sure?"));
     const waiting = [await client.send("a"), await client.send("b")];

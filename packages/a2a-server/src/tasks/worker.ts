@@ -4,6 +4,7 @@ import { idsOf } from "../observability/task-logger.js";
 import { Credentials } from "./credentials.js";
 import { Execution, type Workshop } from "./execution.js";
 import type { Task } from "./task.js";
+import { Turnstile } from "./turnstile.js";
 
 /** A task that has been started this often without getting further may be what kills the process. */
 const SUSPECT_ATTEMPTS = 2;
@@ -13,6 +14,7 @@ export class Worker {
   readonly credentials = new Credentials();
   readonly #running = new Map<Execution, Promise<void>>();
   readonly #taking = new AbortController();
+  readonly #turnstile = new Turnstile();
   #suspects: Promise<void> = Promise.resolve();
 
   constructor(private readonly shop: Workshop) {}
@@ -49,7 +51,8 @@ export class Worker {
       this.#suspects = turn.then(() => own);
     }
     const execution = new Execution(this.shop, lease, credential, cleared);
-    const running = turn ? turn.then(() => execution.run()) : execution.run();
+    const wait = turn ?? this.#turnstile.enter();
+    const running = wait ? wait.then(() => execution.run()) : execution.run();
     this.#running.set(execution, running);
     try {
       await running;
