@@ -12,8 +12,8 @@ import { CELLS, TEAM_QUERIES } from "./team-queries.js";
 import { type Trial, tryRng, tryTeam } from "./trials.js";
 import { OUTCOMES, type Verdict } from "./verdict.js";
 
-/** Longer than a model that is silent, or never stops, takes to fail. */
-const HUNG_AFTER_MS = 800_000;
+/** Longer than the agents' `task-timeout`, which ends a task however slow its model is. */
+const HUNG_AFTER_MS = 960_000;
 const COUNT = RNG_QUERIES.length + TEAM_QUERIES.length;
 
 function stop(message: string): never {

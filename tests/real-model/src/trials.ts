@@ -6,6 +6,9 @@ import { checkRng, type RngQuery } from "./rng-queries.js";
 import { argumentsIn, checkTeam, type TeamQuery } from "./team-queries.js";
 import { judge, type Verdict } from "./verdict.js";
 
+/** No query needs more than four tool calls in the whole team, so this ends a loop long before the agents' own limit. */
+const metadata = { "urn:bradk:team:v1": { limits: { max_tool_calls: 8 } } };
+
 /** What a trial needs from the run. */
 export interface Trial {
   /** Ends a task that has hung. */
@@ -26,7 +29,7 @@ async function follow(events: AsyncIterable<TaskView>, { onEvent }: Trial): Prom
 /** Streams one query to the RNG agent. */
 export async function tryRng(url: string, query: RngQuery, trial: Trial): Promise<Verdict> {
   const client = new TestClient(url);
-  const streamed = await follow(client.stream(query.text, { signal: trial.signal }), trial);
+  const streamed = await follow(client.stream(query.text, { signal: trial.signal, metadata }), trial);
   const task = await client.get(streamed.id);
   if (task.text !== streamed.text) return { outcome: "kit fault", reason: "the stream and the stored answer differ" };
   return judge(task, trial.exchanges(), () => checkRng(query, task.text, toolUses(trial.exchanges())));
@@ -39,7 +42,7 @@ export async function tryTeam(team: Team, query: TeamQuery, trial: Trial): Promi
   const before = (await team.changes()).length;
   const asked: unknown[] = [];
   const approved: unknown[] = [];
-  let task = await follow(client.stream(query.text, { signal }), trial);
+  let task = await follow(client.stream(query.text, { signal, metadata }), trial);
   for (;;) {
     const applied = (await team.changes()).slice(before);
     if (!isDeepStrictEqual(applied, approved.slice(0, applied.length))) {

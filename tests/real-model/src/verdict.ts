@@ -12,7 +12,7 @@ export interface Verdict {
 }
 
 const Failed = z.object({ error: z.object({ code: z.string() }) });
-const CLEAN_CODES = ["model_error", "model_output", "model_timeout"];
+const CLEAN_CODES = ["model_error", "model_output", "model_timeout", "budget_exceeded"];
 /** What llama.cpp and OpenAI say when the model, and not the request, is at fault. */
 const MODELS_FAULT = /context[ _](size|length|window)|failed to parse input|does not match the expected/i;
 
