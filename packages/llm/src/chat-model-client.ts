@@ -4,6 +4,8 @@ import { AIMessage, type BaseMessage } from "@langchain/core/messages";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import type { z } from "zod";
+import { earlyEnding } from "./call/ending.js";
+import { filteredReply } from "./call/failure.js";
 import { followSignals } from "./call/follow-signals.js";
 import { ModelCaller } from "./call/model-caller.js";
 import { buildMessages, type ChatInput, type ChatRequest, stepName, toMessages, withNote } from "./call/request.js";
@@ -190,6 +192,8 @@ export class ChatModelClient {
       totalTokens: total_tokens,
       inferenceTime,
     });
+    // Not before this, since the provider bills such a reply.
+    if (earlyEnding(reply) === "filtered") throw filteredReply();
     return reply;
   }
 }

@@ -1,6 +1,7 @@
 import { BradkError } from "@bradk/core";
 import { AIMessage, type BaseMessage, HumanMessage } from "@langchain/core/messages";
 import { z } from "zod";
+import { earlyEnding } from "./call/ending.js";
 import type { ChatRequest } from "./call/request.js";
 
 const TOOL_NAME = "respond";
@@ -24,6 +25,11 @@ export async function askForStructure<Schema extends z.ZodType>(
 
   const attempt = async (messages: BaseMessage[]) => {
     const reply = await ask({ messages, tools, toolChoice: "any" });
+    // What is left of a cut reply may still fit a schema whose fields are optional.
+    if (earlyEnding(reply) === "length") {
+      const fix = "Ask for less, or raise its output limit or context size.";
+      throw new BradkError("model_output", `The model ran out of tokens before it finished its answer. ${fix}`);
+    }
     const args = reply.tool_calls?.[0]?.args;
     const said = args ? JSON.stringify(args) : (reply.invalid_tool_calls?.[0]?.args ?? reply.text);
     const value = args ? (wrapped ? args.value : args) : parseText(said);

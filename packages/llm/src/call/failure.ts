@@ -14,9 +14,19 @@ export function unreadableReply(): Error {
   return new SyntaxError("The response held no message.");
 }
 
-/** The stream ended before the reply did. */
+/** The stream ended before the reply did, or the server gave up on it. */
 export function cutReply(): Error {
-  return Object.assign(new Error("The stream ended with no finish reason."), { code: "ECONNRESET" });
+  return Object.assign(new Error("The reply ended before the model had finished it."), { code: "ECONNRESET" });
+}
+
+/** The server said that the model's tool call was malformed. */
+export function garbledReply(): Error {
+  return new Error("The server reported an error parsing tool call.");
+}
+
+/** The provider withheld the reply, or its end. Another attempt would meet the same filter. */
+export function filteredReply(): BradkError {
+  return new BradkError("model_output", "The provider's content filter stopped the reply. Reword the request.");
 }
 
 /** The model was silent for too long. */
@@ -49,7 +59,12 @@ export function describeFailure(cause: unknown): Failure {
     retry,
     retryAfterMs: retryAfterMs(cause),
   });
-  const status = field(cause, "status") ?? field(cause, "status_code") ?? field(field(cause, "response"), "status");
+  const status =
+    field(cause, "status") ??
+    field(cause, "status_code") ??
+    field(field(cause, "response"), "status") ??
+    // A server that has already answered 200 gives the status in its error's body.
+    field(field(cause, "error"), "code");
 
   // First, because these errors quote the model, which may have written anything.
   if (GARBLED_CALL.test(String(cause))) {
@@ -64,7 +79,7 @@ export function describeFailure(cause: unknown): Failure {
   if (field(cause, "code") === "insufficient_quota") {
     return fail("The model provider says that the account's quota is spent. Check its plan and billing.", false);
   }
-  if (typeof status === "number" && status >= 400) {
+  if (typeof status === "number" && status >= 400 && status < 600) {
     const retry = status === 408 || status === 409 || status === 429 || status >= 500;
     return fail(`The model provider answered HTTP ${status}. ${advice(status)}`, retry);
   }

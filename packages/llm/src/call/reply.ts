@@ -1,5 +1,6 @@
 import { AIMessage, type BaseMessage, type UsageMetadata } from "@langchain/core/messages";
-import { unreadableReply } from "./failure.js";
+import { earlyEnding } from "./ending.js";
+import { cutReply, garbledReply, unreadableReply } from "./failure.js";
 
 /** A tool call as the model gave it. `args` is JSON text or a parsed value, and may be broken. */
 export interface RawToolCall {
@@ -42,8 +43,16 @@ export function checkedReply(message: BaseMessage | undefined, info?: Record<str
   return toReply(parts);
 }
 
-/** Builds the message. Every call gets an id, and arguments that are not a JSON object make it an invalid call. */
-export function toReply({ calls, usage, additional_kwargs, ...fields }: ReplyParts): AIMessage {
+/**
+ * Builds the message. Every call gets an id, and arguments that are not a JSON object make it an invalid call.
+ * Throws for a reply that its server gave up on.
+ */
+export function toReply(parts: ReplyParts): AIMessage {
+  const { calls, usage, additional_kwargs, ...fields } = parts;
+  const ending = earlyEnding(parts);
+  if (ending === "garbled") throw garbledReply();
+  if (ending === "abandoned") throw cutReply();
+  if (ending === "length") fields.response_metadata = { ...fields.response_metadata, finish_reason: "length" };
   const valid: AIMessage["tool_calls"] = [];
   const invalid: AIMessage["invalid_tool_calls"] = [];
   const ids = new Set<string>();

@@ -5,6 +5,7 @@ import type { AIMessage, BaseMessage } from "@langchain/core/messages";
 import { MAX_TIMER_MS } from "../config/call-limits.js";
 import type { ChatModelClientConfig } from "../config/chat-model-client-config.js";
 import type { ModelProvider } from "../config/provider-names.js";
+import { mendGoogleClient } from "./google-client.js";
 import { langChainClient } from "./langchain-client.js";
 import type { ProviderModel } from "./provider-model.js";
 
@@ -108,24 +109,4 @@ async function chatCompletions(config: ChatModelClientConfig, baseUrl: string): 
   const fields = completionsFields(config, baseUrl);
   const model = new openai.ChatOpenAICompletions(fields);
   return chatCompletionsClient(openai, model, { apiKey: fields.apiKey, baseURL: baseUrl });
-}
-
-type GoogleMethod = (request: unknown, options?: { signal?: AbortSignal }) => Promise<{ response: unknown }>;
-
-/**
- * LangChain gives Google's SDK no signal for an unstreamed call. For a streamed one it drops a promise that rejects
- * when the stream breaks, which would end the process.
- */
-function mendGoogleClient(
-  client: Record<"generateContent" | "generateContentStream", GoogleMethod>,
-  signal?: AbortSignal,
-) {
-  for (const name of ["generateContent", "generateContentStream"] as const) {
-    const original = client[name].bind(client);
-    client[name] = async (request) => {
-      const result = await original(request, { signal });
-      Promise.resolve(result.response).catch(() => {});
-      return result;
-    };
-  }
 }

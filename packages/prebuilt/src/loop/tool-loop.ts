@@ -3,7 +3,6 @@ import { digest, type Verdict } from "@bradk/core/spi";
 import type { ChatModelClient } from "@bradk/llm";
 import { AIMessage, type BaseMessage, type BaseMessageLike, type ToolMessage } from "@langchain/core/messages";
 import { problemWith } from "./call-problems.js";
-import { cutOffTwice, isCutOff } from "./cut-off.js";
 import { type History, isBlank, newestTurns, repairHistory } from "./history.js";
 import { type Call, callsOf, repairCalls, withCalls } from "./tool-calls.js";
 import { runRound } from "./tool-round.js";
@@ -136,7 +135,7 @@ async function askModel(
   }
 
   // Half an answer must not pass for a whole one, and a call that was cut before its arguments looks like one with none.
-  if (isCutOff(raw)) return { reply: new AIMessage(""), problems: [], cutOff: true };
+  if (raw.response_metadata.finish_reason === "length") return { reply: new AIMessage(""), problems: [], cutOff: true };
   // Not every server honours a tool choice of "none".
   const { message: reply, calls } = repairCalls(callsLeft > 0 ? raw : withCalls(raw, []), new Set(history.callIds));
   const overLimit = "This call was not run, because the limit on tool calls was reached.";
@@ -156,6 +155,11 @@ function directAnswer(calls: Call[], results: ToolMessage[], tools: Toolset): st
         .join("\n")
         .trim()
     : undefined;
+}
+
+function cutOffTwice(): BradkError {
+  const fix = "Ask for less, raise its output limit or context size, or use another model.";
+  return new BradkError("model_output", `The model ran out of tokens twice before it finished its reply. ${fix}`);
 }
 
 function noAnswer(spentLimit: number | undefined): BradkError {

@@ -1,8 +1,9 @@
 import type { CallbackManagerForLLMRun } from "@langchain/core/callbacks/manager";
-import { type AIMessage, AIMessageChunk } from "@langchain/core/messages";
+import { AIMessageChunk } from "@langchain/core/messages";
 import { ChatGenerationChunk } from "@langchain/core/outputs";
 import type * as LangChainOpenAI from "@langchain/openai";
 import { createParser } from "eventsource-parser";
+import { unreadableReply } from "../../call/failure.js";
 import { MAX_TIMER_MS } from "../../config/call-limits.js";
 import type { ProviderClient } from "../provider-clients.js";
 import { type Completion, CompletionReader, wholeReply } from "./completion-reader.js";
@@ -26,6 +27,13 @@ export function chatCompletionsClient(
     fetch: plainFetch,
   });
 
+  function parse(json: string): Completion {
+    const completion: Completion | null = JSON.parse(json);
+    if (!completion) throw unreadableReply();
+    if (completion.error) throw new OpenAIClient.APIError(undefined, completion.error, undefined, undefined);
+    return completion;
+  }
+
   async function readStream(response: Response, onChunk: (text: string) => void, watcher?: CallbackManagerForLLMRun) {
     const reader = new CompletionReader();
     const decoder = new TextDecoder();
@@ -38,8 +46,7 @@ export function chatCompletionsClient(
       for (const data of events.splice(0)) {
         done ||= data.startsWith("[DONE]");
         if (done) break;
-        const chunk: Completion = JSON.parse(data);
-        if (chunk.error) throw new OpenAIClient.APIError(undefined, chunk.error, undefined, undefined);
+        const chunk = parse(data);
         const text = reader.add(chunk);
         onChunk(text);
         if (watcher) await reportToken(watcher, text, chunk);
@@ -61,14 +68,14 @@ export function chatCompletionsClient(
       .create(body, { signal: callOptions.signal })
       .asResponse()
       .catch((error) => Promise.reject(wrapOpenAIClientError(error)));
-    return stream ? readStream(response, onChunk, watcher) : readWhole(response);
+    return stream ? readStream(response, onChunk, watcher) : wholeReply(parse(await textIn(response)));
   };
 }
 
-async function readWhole(response: Response): Promise<AIMessage> {
+async function textIn(response: Response): Promise<string> {
   const chunks: Uint8Array[] = [];
   for await (const bytes of bodyOf(response)) chunks.push(bytes);
-  return wholeReply(JSON.parse(new TextDecoder().decode(Buffer.concat(chunks))));
+  return new TextDecoder().decode(Buffer.concat(chunks));
 }
 
 function reportToken(watcher: CallbackManagerForLLMRun, text: string, { id, choices }: Completion): Promise<void> {

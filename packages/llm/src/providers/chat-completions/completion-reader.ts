@@ -23,9 +23,9 @@ export interface Completion {
 }
 
 /** The reply in a response that came whole. */
-export function wholeReply(completion: Completion | null): AIMessage {
-  const message = completion?.choices?.[0]?.message;
-  if (!completion || !message) throw unreadableReply();
+export function wholeReply(completion: Completion): AIMessage {
+  const message = completion.choices?.[0]?.message;
+  if (!message) throw unreadableReply();
   const reason = completion.choices?.[0]?.finish_reason;
   const content = textOf(message);
   const calls = (message.tool_calls ?? []).map(({ id, function: call }) => ({
