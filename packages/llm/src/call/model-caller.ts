@@ -4,6 +4,7 @@ import type { BaseChatModel, BaseChatModelCallOptions } from "@langchain/core/la
 import { AIMessage, type BaseMessage } from "@langchain/core/messages";
 import type { Runnable } from "@langchain/core/runnables";
 import { ProviderModel } from "../providers/provider-model.js";
+import { sendable } from "./content.js";
 import { checkedReply } from "./reply.js";
 import { ReplyCollector } from "./reply-collector.js";
 import type { ChatRequest } from "./request.js";
@@ -32,7 +33,7 @@ export class ModelCaller {
     if (model instanceof ProviderModel) {
       const { tools, toolChoice } = toolUse;
       const offered = tools.length > 0 && { tools: [...tools], tool_choice: toolChoice };
-      const reply = await model.invoke(request.messages, { ...options, ...offered, onChunk });
+      const reply = await model.invoke(sendable(model._llmType(), request.messages), { ...options, ...offered, onChunk });
       return AIMessage.isInstance(reply) ? reply : checkedReply(reply);
     }
     const bound = this.#bind(toolUse);
