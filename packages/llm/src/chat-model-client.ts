@@ -43,6 +43,10 @@ export class ChatModelClient {
       const name = config.clientName ?? config.model;
       this.#caller = ProviderModel.load(config).then((model) => new ModelCaller(model, name));
     } else if (chatModel && !config) {
+      if (typeof chatModel._llmType !== "function") {
+        const fix = "Give the model itself, not its name or what bindTools() or withConfig() made of it.";
+        throw new BradkError("model_config", `chatModel is not a LangChain chat model. ${fix}`);
+      }
       this.#caller = Promise.resolve(new ModelCaller(chatModel));
     } else {
       throw new BradkError(
@@ -199,7 +203,9 @@ export class ChatModelClient {
 }
 
 function messagesFor(instructions: string | undefined, input: ChatInput, { history = [] }: CallOptions): BaseMessage[] {
-  return buildMessages(instructions, [...history, ...toMessages(input)]);
+  const messages = buildMessages(instructions, [...toMessages(history), ...toMessages(input)]);
+  if (messages.length > 0) return messages;
+  throw new BradkError("invalid_input", "There is nothing to send to the model. Give text, or at least one message.");
 }
 
 /** A reply as plain data, which any checkpointer can store. */

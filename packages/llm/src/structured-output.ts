@@ -32,7 +32,10 @@ export async function askForStructure<Schema extends z.ZodType>(
     }
     const args = reply.tool_calls?.[0]?.args;
     const said = args ? JSON.stringify(args) : (reply.invalid_tool_calls?.[0]?.args ?? reply.text);
-    const value = args ? (wrapped ? args.value : args) : parseText(said);
+    const given = args ?? parseText(said);
+    // As text, a model writes the value with its wrapper or without.
+    const isWrapped = wrapped && (args !== undefined || Object.keys(Object(given)).join() === "value");
+    const value = isWrapped ? Reflect.get(Object(given), "value") : given;
     return { said, result: await schema.safeParseAsync(value) };
   };
 

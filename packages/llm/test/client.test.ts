@@ -49,6 +49,18 @@ describe("invoke", () => {
   it("needs exactly one model", () => {
     expect(() => new ChatModelClient({})).toThrow("needs exactly one model");
   });
+
+  it("refuses what is not a chat model, such as a name or one with tools bound", () => {
+    for (const chatModel of ["gpt-4.1", new ScriptedModel([]).bindTools([])]) {
+      expect(() => new ChatModelClient({ chatModel })).toThrow("chatModel is not a LangChain chat model");
+    }
+  });
+
+  it.each([[undefined], [{ query: "Hi" }], [[]]])("blames the input %j, and not the model", async (input) => {
+    const { model, client } = start(["Hello"]);
+    await expect(client.invoke(input)).rejects.toMatchObject({ code: "invalid_input" });
+    expect(model.requests).toEqual([]);
+  });
 });
 
 describe("retries and time-outs", () => {
@@ -183,5 +195,11 @@ describe("invokeStructured", () => {
     const { client } = start(['```json\n{"count": 3}\n```', respond({ value: [1, 2] })]);
     expect((await client.invokeStructured("Hi", schema)).count).toBe(3);
     expect(await client.invokeStructured("Hi", z.array(z.number()))).toEqual([1, 2]);
+  });
+
+  it("unwraps a value that is written as text in the tool's form", async () => {
+    const { client } = start(['{"value": "fr"}', '{"value": {"value": 1}}']);
+    expect(await client.invokeStructured("Hi", z.enum(["en", "fr"]))).toBe("fr");
+    expect(await client.invokeStructured("Hi", z.object({ value: z.number() }).nullable())).toEqual({ value: 1 });
   });
 });

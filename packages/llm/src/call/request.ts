@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
+import { BradkError } from "@bradk/core";
 import type { BindToolsInput } from "@langchain/core/language_models/chat_models";
-import { AIMessage, type BaseMessage, HumanMessage, SystemMessage, ToolMessage } from "@langchain/core/messages";
+import { AIMessage, type BaseMessage, coerceMessageLikeToMessage, HumanMessage, SystemMessage, ToolMessage } from "@langchain/core/messages";
 
 /** What to say to the model: text, a message, or several messages such as tool results. */
 export type ChatInput = string | BaseMessage | readonly BaseMessage[];
@@ -14,7 +15,12 @@ export interface ChatRequest {
 
 /** The input as messages. */
 export function toMessages(input: ChatInput): BaseMessage[] {
-  return typeof input === "string" ? [new HumanMessage(input)] : [input].flat();
+  if (typeof input === "string") return [new HumanMessage(input)];
+  try {
+    return [input].flat().map(coerceMessageLikeToMessage);
+  } catch (cause) {
+    throw new BradkError("invalid_input", "The model's input or history is not text or chat messages.", { cause });
+  }
 }
 
 /** The messages to send. The given ones are never changed. */
