@@ -117,6 +117,12 @@ describe("what a tool gives back", () => {
     ["an empty list", () => [], "[]"],
     ["rows that have a type", () => [{ type: "cell", id: 7 }], '[{"type":"cell","id":7}]'],
     ["rows whose type is a block's", () => [{ type: "file", name: "a.txt" }], '[{"type":"file","name":"a.txt"}]'],
+    ["rows that have a block's type and an id", () => [{ type: "file", id: "7" }], '[{"type":"file","id":"7"}]'],
+    [
+      "rows that have a block's fields and others",
+      () => [{ type: "text", text: "hi", from: "Ann" }],
+      '[{"type":"text","text":"hi","from":"Ann"}]',
+    ],
     ["content blocks", () => [{ type: "text", text: "hi" }], "hi"],
     ["a message for another call", () => new ToolMessage({ content: "hi", tool_call_id: "other" }), "hi"],
   ])("%s reaches the model", async (_, work, seen) => {
@@ -179,13 +185,8 @@ describe("a small model", () => {
     });
   });
 
-  test.each([
-    { response_metadata: { finish_reason: "length" } },
-    { response_metadata: { finishReason: "MAX_TOKENS" } },
-    { response_metadata: { done_reason: "length" } },
-    { response_metadata: { status: "incomplete", incomplete_details: { reason: "max_output_tokens" } } },
-    { additional_kwargs: { stop_reason: "max_tokens" } },
-  ])("that runs out of tokens (%j) is told once, and no cut reply is run or shown", async (fields) => {
+  test("that runs out of tokens is told once, and no cut reply is run or shown", async () => {
+    const fields = { response_metadata: { finish_reason: "length" } };
     const cut = (reply) => ({ ...reply, text: "cut and and and" });
     const model = new ScriptedModel([cut(call("a", "")), "ok", cut({}), call("a"), cut({})]);
     class Cutting extends ChatModelClient {

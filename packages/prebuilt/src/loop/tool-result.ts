@@ -31,14 +31,22 @@ export function errorResult({ id, name }: Call, text: string): ToolMessage {
 }
 
 // LangChain takes any list of objects with a `type` for content blocks, which rows of data often are not.
-const BLOCK_FIELDS = ["text", "data", "url", "fileId", "id", "image_url", "source", "file"];
 const BLOCK_TYPES = ["text", "text-plain", "image", "image_url", "audio", "video", "file", "document"];
+const PAYLOADS = ["text", "data", "url", "fileId", "image_url", "source", "source_type", "file"];
+const DETAILS = ["type", "id", "mimeType", "mime_type", "metadata", "annotations", "cache_control"];
+const DOCUMENT_DETAILS = ["title", "context", "citations"];
+
+function isBlock(block: { type: string } | null): boolean {
+  if (!block || !BLOCK_TYPES.includes(block.type)) return false;
+  const isDocument = block.type === "text-plain" || (block.type === "document" && "source" in block);
+  // A provider's client would drop any other field, so what has one is a row.
+  const known = [...PAYLOADS, ...DETAILS, ...(isDocument ? DOCUMENT_DETAILS : [])];
+  if (!Object.keys(block).every((field) => known.includes(field))) return false;
+  return block.type === "text" ? "text" in block : PAYLOADS.some((field) => field in block);
+}
 
 function isContent(content: unknown): content is MessageContent {
-  if (!Array.isArray(content)) return typeof content === "string";
-  const isBlock = (block: { type: string }) =>
-    block.type === "text" ? "text" in block : BLOCK_FIELDS.some((field) => field in block);
-  return content.length > 0 && content.every((block) => BLOCK_TYPES.includes(block?.type) && isBlock(block));
+  return Array.isArray(content) ? content.length > 0 && content.every(isBlock) : typeof content === "string";
 }
 
 /** What a tool returned, as the message that answers its call. */
