@@ -168,6 +168,17 @@ describe("inside another run", () => {
     expect(worker.requests[0].signal.aborted).toBe(true);
   });
 
+  test("made in a graph's setup, it has that agent's model, and a missing one stops the start", async () => {
+    await using server = await startModelServer(["Hello."]);
+    const makeNode = () => {
+      const agent = new Agent();
+      return async ({ query }) => ({ response: await agent.run(query) });
+    };
+    const config = configOf({ model: { provider: "openai", name: "scripted", baseUrl: server.baseUrl } });
+    expect((await (await compileNode(stateOf(), makeNode, config)).run("Hi")).content).toBe("Hello.");
+    await expect(compileNode(stateOf(), makeNode)).rejects.toThrow("No model is configured");
+  });
+
   test("runs side by side in a node each resume their own work", async () => {
     const llm = new ScriptedModel(({ messages: [first, , result] }) => result?.text ?? call("who", { n: first.text }));
     const agent = new Agent({ llm, tools: [counted("who", ({ n }) => `${n}=${ask(n)}`)] });

@@ -7,7 +7,7 @@ import type { ToolSource } from "../loop/toolset.js";
 
 /** Options of an `Agent`. */
 export interface AgentOptions {
-  /** The default is the model that `MODEL` or config.yaml names. */
+  /** Default: what `MODEL` names, or config.yaml for an agent that is served or made in a graph's `setup`. */
   llm?: ChatModelClientConfig | ChatModelClientConfigFields | BaseChatModel | ChatModelClient;
   tools?: ToolSource;
   /** The system prompt. */

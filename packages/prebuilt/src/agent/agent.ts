@@ -7,7 +7,7 @@ import {
   type Runner,
   step,
 } from "@bradk/core";
-import { digest, toHumanMessage } from "@bradk/core/spi";
+import { digest, setupScope, toHumanMessage } from "@bradk/core/spi";
 import { ChatModelClient, ChatModelClientConfig } from "@bradk/llm";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { getConfig } from "@langchain/langgraph";
@@ -35,6 +35,8 @@ export class Agent {
   constructor(options: AgentOptions = {}) {
     this.#options = { ...options };
     this.#limits = checkLimits("Agent", options.config ?? {});
+    // The served agent's config.yaml and environment can be seen only now, and not later from a node.
+    if (setupScope()) this.#respond = this.#prepare();
   }
 
   /**
