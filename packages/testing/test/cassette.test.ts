@@ -154,6 +154,24 @@ describe("the file", () => {
     expect((await recorded(startModelServer(["new", "words"]), talk(["a", "b"]))).text).toContain("content: words");
   });
 
+  test.each([
+    ["a tool's parameter", (id) => ({ tools: [{ function: { name: "a", parameters: { id: { title: id } } } }] })],
+    ["a data part", (id) => ({ message: { parts: [{ data: { id } }] } })],
+  ])("recording again takes up a change to %s that is named id", async (_, fields) => {
+    const talk = (id) => async (url) => (await post(`${url}/v1/chat/completions`, chatting("hi", fields(id)))).status;
+    await recorded(echo(), talk("old"));
+    expect(await (await recorded(echo(), talk("new"))).replay()).toBe(200);
+  });
+
+  test("it holds no value of a field that is named like a secret, whatever its prefix", async () => {
+    const names = ["db_password", "openaiApiKey", "secret_key", "private_key", "token", "session_token", "credentials"];
+    const fields = Object.fromEntries(names.map((name) => [name, `${name}-HUSH`]));
+    const said = JSON.stringify({ ...fields, password: 'a"quoted"HUSH', next_page_token: "page-two-of-ten" });
+    const { text } = await recorded(echo(), (url) => chat(url, said));
+    expect(text).not.toContain("HUSH");
+    expect(text).toContain("page-two-of-ten");
+  });
+
   test("it holds no secret, and replays where the secrets are others", async () => {
     onTestFinished(() => vi.unstubAllEnvs());
     const talk = (mark) => async (url) => {

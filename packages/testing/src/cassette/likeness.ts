@@ -69,7 +69,10 @@ export function isLookup(request: RecordedRequest): boolean {
 export function gistOf({ tracks }: Recording, ignore: readonly RegExp[]): string {
   const quiet = edited(tracks, (value, path) => {
     const key = String(path.at(-1));
-    return NOISE.includes(key) && !path.some((step) => DATA.includes(String(step))) ? undefined : value;
+    if (!NOISE.includes(key) || typeof value === "object") return value;
+    // A stream's event has `data` too, so only a part's counts.
+    const isData = path.some((step, at) => DATA.includes(String(step)) || (step === "data" && path[at - 2] === "parts"));
+    return isData ? value : undefined;
   });
   const gists = Object.entries(tracks).map(([name, { path, calls }]) => {
     const isTool = calls.some(({ request }) => !request.method);

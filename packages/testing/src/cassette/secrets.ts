@@ -1,11 +1,12 @@
-import { edited, withStrings } from "./json-edit.js";
+import { edited, parsedIfJson, withStrings } from "./json-edit.js";
 import type { Call, RecordedEvent } from "./recording.js";
 
 /** What stands in a cassette where a secret was. */
 export const HIDDEN = "[secret]";
 
 const SECRET_NAME = /key|token|secret|passw|auth(?!or(?!iz))|cookie|credential|sig(?:nature)?$/i;
-const SECRET_FIELD = /^(?:api.?key|password|(?:client.?)?secret|(?:access|refresh|id|auth).?token|authorization)$/i;
+const SECRET_FIELD = 
+  /(?:(?:api|access|secret|private).?key|passw(?:or)?d|passphrase|secret|credentials?|authorization|(?:^|(?:access|refresh|^id|auth|api|session|bearer).?)token)$/i;
 /** A shorter value, such as "1" or "ollama", would be found in ordinary text. */
 const MIN_LENGTH = 8;
 
@@ -33,8 +34,12 @@ export class Secrets {
     withStrings(json, (text, path) => {
       if (SECRET_FIELD.test(String(path.at(-1)))) this.learn([["secret", text]]);
       // Tool arguments and results are often JSON inside a string.
-      for (const [, name = "", value] of text.matchAll(/"([\w-]+)":\s*"([^"\\]+)"/g)) {
-        if (SECRET_FIELD.test(name)) this.learn([["secret", value]]);
+      for (const [, name = "", value] of text.matchAll(/"([\w-]+)":\s*"((?:[^"\\]|\\.)+)"/g)) {
+        if (!SECRET_FIELD.test(name)) continue;
+        // As it is written here, and as it is once its escapes are read.
+        this.learn([["secret", value]]);
+        const read = parsedIfJson(`["${value}"]`);
+        if (Array.isArray(read)) this.learn([["secret", read]]);
       }
       return text;
     });
