@@ -27,7 +27,8 @@ export interface TraceReceiver extends AsyncDisposable {
   close(): Promise<void>;
 }
 
-type Pairs = { key: string; value: Record<string, unknown> }[];
+type WireValue = { arrayValue?: { values?: WireValue[] }; [kind: string]: unknown };
+type Pairs = { key: string; value: WireValue }[];
 interface WireSpan extends Pick<ReceivedSpan, "name" | "traceId" | "spanId" | "parentSpanId"> {
   kind?: number;
   status?: { code?: number; message?: string };
@@ -40,10 +41,12 @@ interface WireExport {
 const KINDS = ["internal", "internal", "server", "client", "producer", "consumer"] as const;
 const STATUS_ERROR = 2;
 
-const attributesOf = (pairs: Pairs = []) =>
-  Object.fromEntries(
-    pairs.map(({ key, value }) => [key, "intValue" in value ? Number(value.intValue) : Object.values(value)[0]]),
-  );
+function plain(value: WireValue): unknown {
+  if (value.arrayValue) return (value.arrayValue.values ?? []).map(plain);
+  return "intValue" in value ? Number(value.intValue) : Object.values(value)[0];
+}
+
+const attributesOf = (pairs: Pairs = []) => Object.fromEntries(pairs.map(({ key, value }) => [key, plain(value)]));
 
 function spansIn({ resourceSpans = [] }: WireExport): ReceivedSpan[] {
   return resourceSpans.flatMap(({ resource, scopeSpans = [] }) =>

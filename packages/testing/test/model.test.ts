@@ -37,6 +37,12 @@ describe("ScriptedModel", () => {
     expect(reply).toMatchObject({ tool_calls: [], invalid_tool_calls: [{ name: "roll", args: "{oops" }] });
   });
 
+  it("gives structured output, as a provider's model does", async () => {
+    const model = new ScriptedModel([{ toolCalls: [{ name: "extract", args: { sides: 6 } }] }]);
+    expect(await model.withStructuredOutput(roll.schema).invoke("Go")).toEqual({ sides: 6 });
+    expect(model.requests[0].tools).toMatchObject([{ name: "extract" }]);
+  });
+
   it("refuses an unanswered call and an orphan result", async () => {
     const model = new ScriptedModel(() => "ok");
     const call = new AIMessage({ content: "", tool_calls: [{ id: "a", name: "roll", args: {} }] });

@@ -117,6 +117,8 @@ export async function startMockAgent(script: MockAgentScript, options: MockAgent
     messages.push(message);
     const reply = script(message);
     const steps = typeof reply === "string" ? [{ artifact: reply }, { state: "completed" as const }] : reply;
+    // The task that opens the response must not ask the question that this message answers.
+    if (task.state !== "working") task.apply({ state: "working" });
     const [first] = steps;
     const bare = first && "message" in first;
     const opening = bare ? task.tagged("message", task.message(first.message)) : task.tagged("task", task.snapshot());

@@ -51,6 +51,16 @@ export class ScriptedModel extends BaseChatModel<CallOptions> {
     return this.withConfig({ ...options, tools: tools.map((tool) => convertToOpenAITool(tool).function) });
   }
 
+  /** The script answers by calling the tool `extract`, or the one that the `name` option gives. */
+  override withStructuredOutput: BaseChatModel["withStructuredOutput"] = (...args: unknown[]) => {
+    // LangChain's own version needs only `bindTools`, but takes no reply that is not a chunk.
+    const bindTools = (tools: BindToolsInput[]) =>
+      this.bindTools(tools).pipe(({ content, tool_calls, usage_metadata }) => {
+        return new AIMessageChunk({ content, tool_calls, usage_metadata });
+      });
+    return Reflect.apply(BaseChatModel.prototype.withStructuredOutput, { bindTools }, args);
+  };
+
   async _generate(messages: BaseMessage[], options: this["ParsedCallOptions"]): Promise<ChatResult> {
     const answer = await this.#answer(toRequest(messages, options, false));
     if (answer.cutAfterTokens !== undefined) throw connectionCut();
