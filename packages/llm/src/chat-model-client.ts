@@ -26,7 +26,9 @@ import { askForStructure, STRUCTURED_INSTRUCTIONS } from "./structured-output.js
  * const { text } = await client.invoke("Good morning");
  */
 export class ChatModelClient {
+  /** Sent first in each call that gives none of its own. */
   readonly systemInstructions: string | undefined;
+  /** Offered in each call that gives none of its own. The client never runs them. */
   readonly tools: readonly StructuredToolInterface[];
   readonly #limits: Required<CallLimits>;
   readonly #caller: Promise<ModelCaller>;

@@ -7,6 +7,7 @@ import type { ChatModelClientConfig } from "./config/chat-model-client-config.js
 
 /** Options of a `ChatModelClient`. Give a `chatModelConfig` or a `chatModel`. Limits here override the config's. */
 export type ChatModelClientOptions = CallLimits & {
+  /** The system prompt. */
   systemInstructions?: string;
   /** Offered to the model. The client never runs them: a `ReActLoop` does. */
   tools?: readonly StructuredToolInterface[];

@@ -9,6 +9,7 @@ import { checkKeys, type ReadableKey, replacerFor, updateOf, type WritableKey } 
 
 /** Options of a `ReActLoop`. */
 export interface ReActLoopOptions<S extends object> extends LoopLimits {
+  /** The graph's state, as `AgentState.define` returned it. */
   state: AgentState<S>;
   /** The model, its instructions and its tools. */
   chatModelClient: ChatModelClient;

@@ -19,7 +19,14 @@ export {
   type MockMcpTools,
   startMockMcpServer,
 } from "./mock-mcp/mock-mcp-server.js";
-export type { ModelMessage, ModelReply, ModelRequest, ModelScript, ModelUsage, ScriptOptions } from "./model/script.js";
+export type {
+  ModelMessage,
+  ModelReply,
+  ModelRequest,
+  ModelScript,
+  ScriptOptions,
+  ScriptUsage,
+} from "./model/script.js";
 export { ScriptedModel } from "./model/scripted-model.js";
 export { type ModelServer, type ModelServerOptions, startModelServer } from "./model-server/model-server.js";
 export { type ReceivedSpan, startTraceReceiver, type TraceReceiver } from "./trace-receiver.js";

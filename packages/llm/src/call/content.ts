@@ -1,5 +1,11 @@
 import { BradkError } from "@bradk/core";
-import { type BaseMessage, type ContentBlock, HumanMessage, SystemMessage, ToolMessage } from "@langchain/core/messages";
+import {
+  type BaseMessage,
+  type ContentBlock,
+  HumanMessage,
+  SystemMessage,
+  ToolMessage,
+} from "@langchain/core/messages";
 
 const TEXT_FILE = /^text\/|^application\/([\w.-]+\+)?(json|xml|yaml)\b/i;
 
@@ -16,7 +22,11 @@ export function sendable(provider: string, messages: BaseMessage[]): BaseMessage
     if (!HumanMessage.isInstance(message)) return message;
     const { name, response_metadata } = message;
     const blocks = content.map(withFileAsText);
-    return new HumanMessage({ name, response_metadata, content: provider === "ollama" ? blocks.map(forOllama) : blocks });
+    return new HumanMessage({
+      name,
+      response_metadata,
+      content: provider === "ollama" ? blocks.map(forOllama) : blocks,
+    });
   });
 }
 

@@ -33,7 +33,11 @@ export class ModelCaller {
     if (model instanceof ProviderModel) {
       const { tools, toolChoice } = toolUse;
       const offered = tools.length > 0 && { tools: [...tools], tool_choice: toolChoice };
-      const reply = await model.invoke(sendable(model._llmType(), request.messages), { ...options, ...offered, onChunk });
+      const reply = await model.invoke(sendable(model._llmType(), request.messages), {
+        ...options,
+        ...offered,
+        onChunk,
+      });
       return AIMessage.isInstance(reply) ? reply : checkedReply(reply);
     }
     const bound = this.#bind(toolUse);

@@ -1,7 +1,14 @@
 import { createHash } from "node:crypto";
 import { BradkError } from "@bradk/core";
 import type { BindToolsInput } from "@langchain/core/language_models/chat_models";
-import { AIMessage, type BaseMessage, coerceMessageLikeToMessage, HumanMessage, SystemMessage, ToolMessage } from "@langchain/core/messages";
+import {
+  AIMessage,
+  type BaseMessage,
+  coerceMessageLikeToMessage,
+  HumanMessage,
+  SystemMessage,
+  ToolMessage,
+} from "@langchain/core/messages";
 
 /** What to say to the model: text, a message, or several messages such as tool results. */
 export type ChatInput = string | BaseMessage | readonly BaseMessage[];

@@ -25,12 +25,17 @@ const PLACEHOLDER = /^<.*>$|^\$\{.*\}$|\byour[-_ ].*key|^change[-_]?me$|^(sk-)?x
 /** Which model to call, and how. It is checked when it is made, and never shows its key when printed. */
 export class ChatModelClientConfig {
   readonly provider: ModelProvider;
+  /** The model's name, without a provider prefix. */
   readonly model: string;
+  /** With no slash at its end. Undefined for the provider's own address. */
   readonly baseUrl?: string;
+  /** Names this client's calls in traces. */
   readonly clientName?: string;
   readonly reasoningEffort?: string;
   readonly serviceTier?: string;
+  /** The longest wait for a reply, or for the next piece of a streamed one. */
   readonly timeoutMs: number;
+  /** Further attempts after a failure that may pass. */
   readonly maxRetries: number;
   readonly #apiKey?: string;
 

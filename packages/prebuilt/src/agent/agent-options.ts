@@ -9,9 +9,11 @@ import type { ToolSource } from "../loop/toolset.js";
 export interface AgentOptions {
   /** Default: what `MODEL` names, or config.yaml for an agent that is served or made in a graph's `setup`. */
   llm?: ChatModelClientConfig | ChatModelClientConfigFields | BaseChatModel | ChatModelClient;
+  /** A list, or a function that is called for each run. They are added to those of a `ChatModelClient`. */
   tools?: ToolSource;
   /** The system prompt. */
   instructions?: string;
+  /** The loop's limits and prompt. This is not the `AgentConfig` of config.yaml. */
   config?: LoopLimits & {
     /** Also describes the tools in the system prompt, which helps some small models. Default false. */
     exposeToolsToSystemPrompt?: boolean;

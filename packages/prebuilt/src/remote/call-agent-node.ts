@@ -13,7 +13,9 @@ import { answerText, requireCompleted } from "./remote-result.js";
 
 /** Options of a `CallAgentNode`. */
 export interface CallAgentNodeOptions<S extends object> {
+  /** The config that the graph's `setup` was given. */
   config: AgentConfig;
+  /** The graph's state, as `AgentState.define` returned it. */
   state: AgentState<S>;
   /** An agent under `remote-agents`, by official or assigned name. */
   agentName: string;

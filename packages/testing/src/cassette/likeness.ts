@@ -71,7 +71,9 @@ export function gistOf({ tracks }: Recording, ignore: readonly RegExp[]): string
     const key = String(path.at(-1));
     if (!NOISE.includes(key) || typeof value === "object") return value;
     // A stream's event has `data` too, so only a part's counts.
-    const isData = path.some((step, at) => DATA.includes(String(step)) || (step === "data" && path[at - 2] === "parts"));
+    const isData = path.some(
+      (step, at) => DATA.includes(String(step)) || (step === "data" && path[at - 2] === "parts"),
+    );
     return isData ? value : undefined;
   });
   const gists = Object.entries(tracks).map(([name, { path, calls }]) => {

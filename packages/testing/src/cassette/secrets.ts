@@ -5,7 +5,7 @@ import type { Call, RecordedEvent } from "./recording.js";
 export const HIDDEN = "[secret]";
 
 const SECRET_NAME = /key|token|secret|passw|auth(?!or(?!iz))|cookie|credential|sig(?:nature)?$/i;
-const SECRET_FIELD = 
+const SECRET_FIELD =
   /(?:(?:api|access|secret|private).?key|passw(?:or)?d|passphrase|secret|credentials?|authorization|(?:^|(?:access|refresh|^id|auth|api|session|bearer).?)token)$/i;
 /** A shorter value, such as "1" or "ollama", would be found in ordinary text. */
 const MIN_LENGTH = 8;

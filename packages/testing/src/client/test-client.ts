@@ -8,6 +8,7 @@ export interface TestClientOptions {
   version?: "0.3" | "1.0";
   /** Sent as a bearer token. */
   token?: string;
+  /** Sent with every request. */
   headers?: Record<string, string>;
 }
 
@@ -16,7 +17,9 @@ export type MessageInput = string | { resume: unknown } | ({ text: string } | { 
 
 /** Options for sending a message. */
 export interface SendOptions {
+  /** The conversation to go on with. Default: a new one. */
   contextId?: string;
+  /** The waiting task that this message answers. */
   taskId?: string;
   /** Default: a new UUID. */
   messageId?: string;

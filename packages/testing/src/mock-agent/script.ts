@@ -5,10 +5,13 @@ export interface MockAgentMessage {
   /** Its parts, as they were on the wire. */
   parts: unknown[];
   messageId: string;
+  /** The caller's, or one that the mock made up. */
   contextId: string;
   /** Set on a reply. */
   taskId?: string;
+  /** The message's own metadata. */
   metadata: Record<string, unknown>;
+  /** Lower-case HTTP headers. */
   headers: Record<string, string>;
 }
 
@@ -38,7 +41,9 @@ export interface MockAgentRequest {
   /** `card`, `send`, `stream`, `get`, `subscribe` or `cancel`; any other JSON-RPC method by its own name. */
   operation: string;
   path: string;
+  /** Lower-case HTTP headers. */
   headers: Record<string, string>;
+  /** The JSON-RPC params, or in HTTP+JSON the body and the task id. */
   params: Record<string, unknown>;
 }
 

@@ -7,6 +7,7 @@ import type { AddressInfo } from "node:net";
 export interface MockMcpCall {
   name: string;
   args: Record<string, unknown>;
+  /** Lower-case HTTP headers. */
   headers: Record<string, string>;
   /** The request's `_meta`. */
   meta: Record<string, unknown>;
@@ -42,6 +43,7 @@ export interface MockMcpServerOptions {
 
 /** A running mock MCP server. */
 export interface MockMcpServer extends AsyncDisposable {
+  /** The address for an `mcp-servers` entry, path included. */
   readonly url: string;
   /** Every tool call so far. */
   readonly calls: readonly MockMcpCall[];

@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { ProviderError } from "../model/provider-rules.js";
-import type { ModelRequest, ModelScript, ModelUsage, ScriptOptions } from "../model/script.js";
+import type { ModelRequest, ModelScript, ScriptOptions, ScriptUsage } from "../model/script.js";
 import { pacedTokens, ScriptPlayer } from "../model/script-player.js";
 import { anthropic } from "./anthropic.js";
 import { google } from "./google.js";
@@ -28,7 +28,7 @@ export interface ModelServer extends AsyncDisposable {
   /** Every request so far that could be read, refused ones included. */
   readonly requests: readonly ModelRequest[];
   /** Tokens spent so far. */
-  readonly usage: ModelUsage;
+  readonly usage: ScriptUsage;
   /** Stops listening and drops open connections. */
   close(): Promise<void>;
 }

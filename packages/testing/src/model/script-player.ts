@@ -1,18 +1,18 @@
 import { once } from "node:events";
 import { checkRequest, ProviderError, refuse } from "./provider-rules.js";
-import type { ModelReply, ModelRequest, ModelScript, ModelUsage, ScriptOptions } from "./script.js";
+import type { ModelReply, ModelRequest, ModelScript, ScriptOptions, ScriptUsage } from "./script.js";
 
 /** A reply with its defaults filled in. Tool arguments are JSON text, which may be broken. */
 export interface Answer extends Pick<ModelReply, "tokenDelayMs" | "cutAfterTokens" | "hang" | "raw"> {
   text: string;
   toolCalls: { id: string; name: string; args: string }[];
-  usage: ModelUsage & { cachedTokens: number; reasoningTokens: number };
+  usage: ScriptUsage & { cachedTokens: number; reasoningTokens: number };
 }
 
 /** Plays a script, for the in-process model and the server alike. */
 export class ScriptPlayer {
   readonly requests: ModelRequest[] = [];
-  readonly usage: ModelUsage = { inputTokens: 0, outputTokens: 0, totalTokens: 0 };
+  readonly usage: ScriptUsage = { inputTokens: 0, outputTokens: 0, totalTokens: 0 };
   #played = 0;
   #toolCalls = 0;
 

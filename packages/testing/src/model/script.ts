@@ -15,6 +15,7 @@ export interface ModelRequest {
   tools: { name: string; description?: string; parameters?: unknown }[];
   /** `"auto"`, `"none"`, `"required"`, or the name of the tool that must be called. */
   toolChoice?: string;
+  /** Whether the caller asked for the reply token by token. */
   stream: boolean;
   /** Set when the caller asked for JSON, with its JSON Schema if it gave one. */
   responseFormat?: { schema?: unknown };
@@ -53,7 +54,7 @@ export type ModelScript =
   readonly (string | ModelReply)[] | ((request: ModelRequest) => string | ModelReply | Promise<string | ModelReply>);
 
 /** Tokens spent on the replies that were sent whole. */
-export interface ModelUsage {
+export interface ScriptUsage {
   inputTokens: number;
   outputTokens: number;
   totalTokens: number;

@@ -9,10 +9,11 @@ import { AIMessage, AIMessageChunk, type BaseMessage, ToolMessage, type UsageMet
 import { ChatGenerationChunk, type ChatResult } from "@langchain/core/outputs";
 import type { Runnable } from "@langchain/core/runnables";
 import { convertToOpenAITool } from "@langchain/core/utils/function_calling";
-import type { ModelMessage, ModelRequest, ModelScript, ModelUsage, ScriptOptions } from "./script.js";
+import type { ModelMessage, ModelRequest, ModelScript, ScriptOptions, ScriptUsage } from "./script.js";
 import { type Answer, pacedTokens, parseArgs, ScriptPlayer } from "./script-player.js";
 
-interface CallOptions extends BaseChatModelCallOptions {
+/** The options of one call, with the tools that `bindTools` gave. */
+interface ScriptedCallOptions extends BaseChatModelCallOptions {
   tools?: ModelRequest["tools"];
 }
 
@@ -22,7 +23,7 @@ interface CallOptions extends BaseChatModelCallOptions {
  * @example
  * const model = new ScriptedModel([{ toolCalls: [{ name: "roll", args: { sides: 6 } }] }, "You rolled a 4."]);
  */
-export class ScriptedModel extends BaseChatModel<CallOptions> {
+export class ScriptedModel extends BaseChatModel<ScriptedCallOptions> {
   readonly #player: ScriptPlayer;
 
   constructor(script: ModelScript, options?: ScriptOptions) {
@@ -36,7 +37,7 @@ export class ScriptedModel extends BaseChatModel<CallOptions> {
   }
 
   /** Tokens spent so far. */
-  get usage(): ModelUsage {
+  get usage(): ScriptUsage {
     return { ...this.#player.usage };
   }
 
@@ -46,8 +47,8 @@ export class ScriptedModel extends BaseChatModel<CallOptions> {
 
   override bindTools(
     tools: BindToolsInput[],
-    options?: Partial<CallOptions>,
-  ): Runnable<BaseLanguageModelInput, AIMessageChunk, CallOptions> {
+    options?: Partial<ScriptedCallOptions>,
+  ): Runnable<BaseLanguageModelInput, AIMessageChunk, ScriptedCallOptions> {
     return this.withConfig({ ...options, tools: tools.map((tool) => convertToOpenAITool(tool).function) });
   }
 
@@ -105,7 +106,7 @@ export class ScriptedModel extends BaseChatModel<CallOptions> {
   }
 }
 
-function toRequest(messages: BaseMessage[], options: CallOptions, stream: boolean): ModelRequest {
+function toRequest(messages: BaseMessage[], options: ScriptedCallOptions, stream: boolean): ModelRequest {
   const choice = options.tool_choice;
   return {
     messages: messages.map(toModelMessage),
