@@ -4,6 +4,8 @@ import { AIMessage, type BaseMessage } from "@langchain/core/messages";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import type { z } from "zod";
+import { earlyEnding } from "./call/ending.js";
+import { filteredReply } from "./call/failure.js";
 import { followSignals } from "./call/follow-signals.js";
 import { ModelCaller } from "./call/model-caller.js";
 import { buildMessages, type ChatInput, type ChatRequest, stepName, toMessages, withNote } from "./call/request.js";
@@ -24,7 +26,9 @@ import { askForStructure, STRUCTURED_INSTRUCTIONS } from "./structured-output.js
  * const { text } = await client.invoke("Good morning");
  */
 export class ChatModelClient {
+  /** Sent first in each call that gives none of its own. */
   readonly systemInstructions: string | undefined;
+  /** Offered in each call that gives none of its own. The client never runs them. */
   readonly tools: readonly StructuredToolInterface[];
   readonly #limits: Required<CallLimits>;
   readonly #caller: Promise<ModelCaller>;
@@ -41,6 +45,10 @@ export class ChatModelClient {
       const name = config.clientName ?? config.model;
       this.#caller = ProviderModel.load(config).then((model) => new ModelCaller(model, name));
     } else if (chatModel && !config) {
+      if (typeof chatModel._llmType !== "function") {
+        const fix = "Give the model itself, not its name or what bindTools() or withConfig() made of it.";
+        throw new BradkError("model_config", `chatModel is not a LangChain chat model. ${fix}`);
+      }
       this.#caller = Promise.resolve(new ModelCaller(chatModel));
     } else {
       throw new BradkError(
@@ -190,12 +198,16 @@ export class ChatModelClient {
       totalTokens: total_tokens,
       inferenceTime,
     });
+    // Not before this, since the provider bills such a reply.
+    if (earlyEnding(reply) === "filtered") throw filteredReply();
     return reply;
   }
 }
 
 function messagesFor(instructions: string | undefined, input: ChatInput, { history = [] }: CallOptions): BaseMessage[] {
-  return buildMessages(instructions, [...history, ...toMessages(input)]);
+  const messages = buildMessages(instructions, [...toMessages(history), ...toMessages(input)]);
+  if (messages.length > 0) return messages;
+  throw new BradkError("invalid_input", "There is nothing to send to the model. Give text, or at least one message.");
 }
 
 /** A reply as plain data, which any checkpointer can store. */
