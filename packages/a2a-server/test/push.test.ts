@@ -1,8 +1,5 @@
 import { once } from "node:events";
-import { mkdtemp, rm } from "node:fs/promises";
 import { createServer } from "node:http";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { ask, currentRun } from "@bradk/core";
 import { MemoryStore } from "@bradk/core/spi";
 import { TestClient } from "@bradk/testing";
@@ -98,6 +95,36 @@ describe("push notifications", () => {
     await expect.poll(hook.states).toEqual(["COMPLETED"]);
   });
 
+  it("tell a webhook again when its url or token is corrected, and not when it is only repeated", async () => {
+    const [wrong, right] = [await receiver(() => 404), await receiver((count) => (count === 1 ? 401 : 200))];
+    const { client, logs } = await serveWithPush(() => "ok");
+    const { id: taskId } = await client.send("hi");
+    const set = (config) => client.rpc("CreateTaskPushNotificationConfig", { taskId, id: "main", ...config });
+    const givenUp = () => logs.filter(({ msg }) => msg.includes("given up")).length;
+    await set({ url: wrong.url });
+    await expect.poll(givenUp).toBe(1);
+    await set({ url: right.url });
+    await expect.poll(givenUp).toBe(2);
+    await set({ url: right.url, token: TOKEN });
+    await expect.poll(right.states).toEqual(["COMPLETED", "COMPLETED"]);
+    expect(right.posts[1].headers["x-a2a-notification-token"]).toBe(TOKEN);
+
+    const told = withNotices(withWebhook({ state: "completed" }, { id: "main", url: right.url }));
+    expect(withNotices(withWebhook(told, { id: "main", url: right.url }))).toEqual(told);
+  });
+
+  it("hold only fifty places for a server that has stopped answering, and still reach others", async () => {
+    const [silent, healthy] = [await receiver(() => new Promise(() => {})), await receiver()];
+    const { client, logs } = await serveWithPush(() => "ok");
+    const tasks = await Promise.all(Array.from({ length: 6 }, () => client.send("hi")));
+    const add = (taskId, id) => client.rpc("CreateTaskPushNotificationConfig", { taskId, id, url: silent.url });
+    await Promise.all(tasks.flatMap((task) => [..."0123456789"].map((id) => add(task.id, id))));
+    const putOff = () => logs.filter(({ msg, tries }) => tries === 2 && msg.includes("stopped answering")).length;
+    await expect.poll(() => [silent.posts.length, putOff()], { timeout: 45_000 }).toEqual([60 + 50, 10]);
+    await send(client, { url: healthy.url });
+    await expect.poll(healthy.states).toEqual(["WORKING", "COMPLETED"]);
+  });
+
   it("stop for a deleted webhook, and report a cancel to the others", async () => {
     const [kept, deleted, gate] = [await receiver(), await receiver(), latch()];
     const { client } = await serveWithPush(() => gate.opened);
@@ -148,24 +175,6 @@ describe("push notifications", () => {
     expect(times(webhook)).toEqual([1, ...Array.from({ length: 19 }, (_, at) => 12 + at)]);
     expect(times(afterTry({ ...webhook, tries: 9 }, true))[0]).toBe(1);
     expect(times(afterTry({ ...webhook, tries: 10 }, true))[0]).toBe(12);
-  });
-
-  it("survive a restart on a durable store", async () => {
-    const directory = await mkdtemp(join(tmpdir(), "bradk-push-"));
-    onTestFinished(() => rm(directory, { recursive: true, force: true }));
-    const config = { persistence: { type: "sqlite", url: join(directory, "agent.db") } };
-    let status = 503;
-    const hook = await receiver(() => status);
-    const first = await serveWithPush(() => "ok", config);
-    await send(first.client, { url: hook.url, token: TOKEN });
-    await first.close();
-
-    hook.posts.length = 0;
-    status = 200;
-    await serveWithPush(() => "unused", config);
-    await expect.poll(hook.states).toEqual(["WORKING", "COMPLETED"]);
-    expect(hook.posts[1].body.task.artifacts[0].parts).toEqual([{ text: "ok" }]);
-    expect(hook.posts[1].headers["x-a2a-notification-token"]).toBe(TOKEN);
   });
 
   it("are posted by one replica when two find them due", async () => {

@@ -4,6 +4,7 @@ import { messageOf } from "@bradk/core/spi";
 import type { Task } from "../tasks/task.js";
 import type { TaskBook } from "../tasks/task-book.js";
 import { notification } from "./notification.js";
+import { SilentServers } from "./silent-servers.js";
 import { afterTry, hasTriesLeft, isDue, type Notice, type Webhook } from "./webhook.js";
 import type { WebhookGuard } from "./webhook-guard.js";
 
@@ -17,7 +18,10 @@ const MAX_AT_ONCE = 500;
 /** Delivers what webhooks are still to be told, in order and at least once. Each try is claimed in the store first. */
 export class Courier {
   readonly #rounds = new Map<string, Promise<void>>();
-  readonly #closed = new AbortController();
+  /** Stops each post that is under way. `AbortSignal.any` on a signal of the courier's would leak on Node 20. */
+  readonly #posts = new Set<AbortController>();
+  readonly #servers = new SilentServers();
+  #closed = false;
   #timer: NodeJS.Timeout | undefined;
   #sweeping = false;
 
@@ -37,7 +41,7 @@ export class Courier {
   attend(task: Task): void {
     for (const { id } of task.webhooks?.filter(isDue) ?? []) {
       const key = `${task.id} ${id}`;
-      if (this.#rounds.has(key) || this.#rounds.size >= MAX_AT_ONCE || this.#closed.signal.aborted) continue;
+      if (this.#rounds.has(key) || this.#rounds.size >= MAX_AT_ONCE || this.#closed) continue;
       const round = this.#deliver(task.id, id)
         .catch((err) => this.logger.warn({ err, taskId: task.id }, "A push notification waits for the store."))
         .finally(() => this.#rounds.delete(key));
@@ -49,7 +53,8 @@ export class Courier {
   async close(): Promise<void> {
     clearInterval(this.#timer);
     await Promise.race([Promise.all(this.#rounds.values()), delay(CLOSING_MS, undefined, { ref: false })]);
-    this.#closed.abort();
+    this.#closed = true;
+    for (const post of this.#posts) post.abort();
     await Promise.all(this.#rounds.values());
   }
 
@@ -66,7 +71,7 @@ export class Courier {
   }
 
   async #deliver(taskId: string, id: string): Promise<void> {
-    while (!this.#closed.signal.aborted) {
+    while (!this.#closed) {
       const claim = await this.#change(taskId, id, (webhook) =>
         isDue(webhook) ? { ...webhook, tries: webhook.tries + 1, nextTryAt: Date.now() + CLAIM_MS } : undefined,
       );
@@ -95,28 +100,22 @@ export class Courier {
   /** Returns whether it failed in a way that may pass. */
   async #post(task: Task, webhook: Webhook, notice: Notice): Promise<boolean> {
     if (!this.guard) return false;
+    // Only the origin is logged: a webhook's path and query are often its secret.
+    const { origin } = new URL(webhook.url);
     const failed = (cause: string, mayPass: boolean) => {
-      // Only the origin: a webhook's path and query are often its secret.
-      const fields = {
-        taskId: task.id,
-        origin: new URL(webhook.url).origin,
-        state: notice.state,
-        tries: webhook.tries,
-      };
+      const fields = { taskId: task.id, origin, state: notice.state, tries: webhook.tries };
       if (mayPass && hasTriesLeft(webhook)) this.logger.debug(fields, `A push notification will be retried: ${cause}`);
       else this.logger.warn(fields, `A push notification is given up: ${cause}`);
       return mayPass;
     };
+    if (this.#closed) return failed("The agent is shutting down.", true);
+    if (!this.#servers.begin(origin)) return failed("The webhook's server has stopped answering.", true);
     const stop = new AbortController();
     const timer = setTimeout(() => stop.abort(), POST_TIMEOUT_MS);
+    this.#posts.add(stop);
     try {
       const { headers, body } = notification(task, notice, webhook);
-      const status = await this.guard.post(
-        webhook.url,
-        headers,
-        body,
-        AbortSignal.any([stop.signal, this.#closed.signal]),
-      );
+      const status = await this.guard.post(webhook.url, headers, body, stop.signal);
       if (status >= 200 && status < 300) return false;
       return failed(`The webhook answered ${status}.`, status >= 500 || status === 408 || status === 429);
     } catch (error) {
@@ -126,6 +125,8 @@ export class Courier {
       );
     } finally {
       clearTimeout(timer);
+      this.#posts.delete(stop);
+      this.#servers.end(origin, stop.signal.aborted);
     }
   }
 }

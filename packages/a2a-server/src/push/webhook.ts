@@ -40,9 +40,22 @@ export function withWebhook(task: Task, config: WebhookConfig): Task {
   if (!old && webhooks.length >= MAX_WEBHOOKS)
     throw new BradkError("invalid_input", `A task has at most ${MAX_WEBHOOKS} webhooks. Delete one first.`);
   const fresh = { noted: isRunnable(task.state) ? task.state : undefined, pending: [], tries: 0, nextTryAt: 0 };
-  const { noted, pending, tries, nextTryAt } = old ?? fresh;
+  const { noted, pending, tries, nextTryAt } = !old ? fresh : isCorrection(task, old, config) ? afresh(task, old) : old;
   const webhook = { ...config, noted, pending, tries, nextTryAt };
   return { ...task, webhooks: old ? webhooks.map((each) => (each === old ? webhook : each)) : [...webhooks, webhook] };
+}
+
+/** New credentials that come with a reply are no correction: some callers make them for every message. */
+function isCorrection({ state }: Task, old: WebhookConfig, config: WebhookConfig): boolean {
+  const keyOf = ({ token, authentication }: WebhookConfig) =>
+    JSON.stringify([token, authentication?.scheme, authentication?.credentials]);
+  return old.url !== config.url || (!isRunnable(state) && keyOf(old) !== keyOf(config));
+}
+
+/** What is pending is tried at once. With nothing pending, the notice of how the task stands may have been given up. */
+function afresh({ state }: Task, old: Webhook): Webhook {
+  const noted = isRunnable(state) || old.pending.length > 0 ? old.noted : undefined;
+  return { ...old, noted, tries: 0, nextTryAt: Date.now() };
 }
 
 /** The task with a notice of its state for each webhook that has had none. */
