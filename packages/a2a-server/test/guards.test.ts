@@ -81,6 +81,48 @@ describe("auth", () => {
     });
     const refused = await raw(blind.url, { body: sendOf(), headers: { authorization: `Bearer ${await sign({})}` } });
     expect(refused).toMatchObject({ status: 503, headers: { "retry-after": "1" } });
+    await raw(blind.url, { body: sendOf(), headers: { authorization: `Bearer ${await sign({})}` } });
+    expect(blind.logs.filter(({ level }) => level >= 40)).toMatchObject([
+      { err: { message: expect.stringContaining("ECONNREFUSED") } },
+    ]);
+  });
+
+  test("by JWT takes either key of an issuer that is changing keys and names none", async () => {
+    const pairs = await Promise.all([1, 2, 3].map(() => generateKeyPair("ES256")));
+    const keys = await Promise.all(pairs.slice(0, 2).map(({ publicKey }) => exportJWK(publicKey)));
+    const jwks = createServer((_request, response) => response.end(JSON.stringify({ keys })));
+    await once(jwks.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => void jwks.close());
+    const jwt = { issuer: "idp", audience: "agent", "jwks-url": `http://127.0.0.1:${jwks.address().port}/` };
+    const { url } = await serve(whoAmI, { config: { auth: { jwt } } });
+    const statuses = (aud) =>
+      Promise.all(
+        pairs.map(async ({ privateKey }) => {
+          const unsigned = new SignJWT({ sub: "carol", iss: "idp", aud }).setExpirationTime("10m");
+          const token = await unsigned.setProtectedHeader({ alg: "ES256" }).sign(privateKey);
+          return (await raw(url, { body: sendOf(), headers: { authorization: `Bearer ${token}` } })).status;
+        }),
+      );
+    expect(await statuses("agent")).toEqual([200, 200, 401]);
+    expect(await statuses("other")).toEqual([401, 401, 401]);
+  });
+
+  test("is declared in a card whose own security fields are empty", async () => {
+    for (const empty of [{ securitySchemes: {} }, { security: [] }, { securityRequirements: [] }]) {
+      const { legacy } = await serve(whoAmI, { config: { auth }, card: { name: "A", description: "", ...empty } });
+      expect(await legacy.card()).toMatchObject({
+        securitySchemes: { bearer: { scheme: "bearer" } },
+        security: [{ bearer: [] }],
+        securityRequirements: [{ schemes: { bearer: {} } }],
+      });
+    }
+  });
+
+  test("by a hook whose HTTP client throws is the agent's fault, and is logged", async () => {
+    const authenticate = () => Promise.reject(Object.assign(new Error("The directory said no."), { statusCode: 413 }));
+    const { url, logs } = await serve(whoAmI, { authenticate });
+    expect((await raw(url, { body: sendOf() })).status).toBe(500);
+    expect(JSON.stringify(logs)).toContain("The directory said no.");
   });
 
   test("by a hook names the caller, and a hook that throws lets nobody in", async () => {

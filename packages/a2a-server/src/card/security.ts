@@ -23,13 +23,16 @@ function inBothForms(scheme: Scheme): Scheme {
 /** The card's security fields for both versions: as written, or else a bearer token when the agent has auth. */
 export function securityOf(card: CardSource, auth: { required: boolean; jwt: boolean }): object {
   const bearer = { bearer: { type: "http", scheme: "bearer", ...(auth.jwt && { bearerFormat: "JWT" }) } };
-  const schemes = Object.entries(card.securitySchemes ?? (auth.required ? bearer : {}));
+  // Templates and generators write these fields empty, which must not hide the agent's auth.
+  const written = Object.entries(card.securitySchemes ?? {});
+  const schemes = written.length > 0 ? written : Object.entries<Scheme>(auth.required ? bearer : {});
+  const stated = <Item>(list: Item[] | undefined) => (auth.required && list?.length === 0 ? undefined : list);
   if (schemes.length === 0) return {};
   const mapValues = <A, B>(record: Record<string, A>, map: (value: A) => B) =>
     Object.fromEntries(Object.entries(record).map(([name, value]) => [name, map(value)]));
   const security =
-    card.security ??
-    card.securityRequirements?.map((required) => mapValues(required.schemes, ({ list }) => list)) ??
+    stated(card.security) ??
+    stated(card.securityRequirements)?.map((required) => mapValues(required.schemes, ({ list }) => list)) ??
     schemes.map(([name]): Record<string, string[]> => ({ [name]: [] }));
   return {
     securitySchemes: mapValues(Object.fromEntries(schemes), inBothForms),

@@ -26,16 +26,22 @@ function byToken(tokens: Record<string, string>): Authenticate {
 async function byJwt({ issuer, audience, jwksUrl, nameClaim }: NonNullable<Auth["jwt"]>): Promise<Authenticate> {
   const { createRemoteJWKSet, jwtVerify, errors } = await import("jose");
   const keys = createRemoteJWKSet(new URL(jwksUrl));
+  const checks = { issuer, audience, requiredClaims: ["exp"], clockTolerance: 5 };
+  const verify = (token: string) =>
+    jwtVerify(token, keys, checks).catch(async (error) => {
+      if (!(error instanceof errors.JWKSMultipleMatchingKeys)) throw error;
+      // The token names no key, and the issuer has several, as while it changes them.
+      for await (const key of error) {
+        const verified = await jwtVerify(token, key, checks).catch(() => undefined);
+        if (verified) return verified;
+      }
+      throw error;
+    });
   return async ({ headers }) => {
     const token = bearerOf(headers);
     if (!token) return undefined;
     try {
-      const { payload } = await jwtVerify(token, keys, {
-        issuer,
-        audience,
-        requiredClaims: ["exp"],
-        clockTolerance: 5,
-      });
+      const { payload } = await verify(token);
       const name = payload[nameClaim];
       return typeof name === "string" ? { name, claims: payload } : undefined;
     } catch (cause) {
@@ -48,11 +54,24 @@ async function byJwt({ issuer, audience, jwksUrl, nameClaim }: NonNullable<Auth[
   };
 }
 
+function byHook(hook: Authenticate): Authenticate {
+  return async (request) => {
+    try {
+      return await hook(request);
+    } catch (cause) {
+      // An HTTP client's error has a `statusCode`, by which it would pass for a complaint about our caller's request.
+      throw BradkError.is(cause) ? cause : new Error("The authenticate hook failed.", { cause });
+    }
+  };
+}
+
 /** Tries the config's tokens, then its JWT issuer, then the user's hook. Undefined when there is none of them. */
 export async function authenticator(auth: Auth | undefined, hook: Authenticate | undefined) {
-  const ways = [auth?.tokens && byToken(auth.tokens), auth?.jwt && (await byJwt(auth.jwt)), hook].filter(
-    (way) => way !== undefined,
-  );
+  const ways = [
+    auth?.tokens && byToken(auth.tokens),
+    auth?.jwt && (await byJwt(auth.jwt)),
+    hook && byHook(hook),
+  ].filter((way) => way !== undefined);
   if (ways.length === 0) return undefined;
   return async (headers: IncomingHttpHeaders): Promise<Caller> => {
     for (const way of ways) {

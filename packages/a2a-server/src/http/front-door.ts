@@ -1,4 +1,4 @@
-import type { AgentConfig } from "@bradk/core";
+import { type AgentConfig, BradkError, type Logger } from "@bradk/core";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import type { Address } from "../startup/address.js";
 import type { Sender } from "../tasks/admission.js";
@@ -16,6 +16,19 @@ export function traceIn({ traceparent, tracestate }: Record<string, unknown>): S
   return typeof tracestate === "string" && /^[\x20-\x7e]{1,512}$/.test(tracestate)
     ? { traceparent, tracestate }
     : { traceparent };
+}
+
+const OUTAGE_LOG_MS = 60_000;
+
+/** Logs why the store or the token keys are out of reach, which the caller is not told. Each is said once a minute. */
+function outageLog(logger: Logger): (error: unknown) => void {
+  const quietUntil = new Map<string, number>();
+  return (err) => {
+    if (!BradkError.is(err) || !["store_unavailable", "auth_unavailable"].includes(err.code)) return;
+    if (performance.now() < (quietUntil.get(err.code) ?? 0)) return;
+    quietUntil.set(err.code, performance.now() + OUTAGE_LOG_MS);
+    logger.warn({ err }, `Requests are being refused with ${err.code}.`);
+  };
 }
 
 /** What every request passes, on A2A and MCP alike. */
@@ -39,6 +52,7 @@ export async function frontDoor(
   const authenticate = await authenticator(settings.auth, hook);
   const checkOrigin = originGuard(settings, address);
   const count = rateLimit(settings.limits.requestsPerMinute);
+  const logOutage = outageLog(logger);
   const senders = new WeakMap<FastifyRequest, Sender>();
   const door: FrontDoor = {
     authenticates: authenticate !== undefined,
@@ -62,7 +76,10 @@ export async function frontDoor(
       if (!sender) throw new Error(`The route ${request.routeOptions.url} does not identify its caller.`);
       return sender;
     },
-    refusalOf: (error) => refusalOf(translateBodyError(error, settings.limits), logger),
+    refusalOf(error) {
+      logOutage(error);
+      return refusalOf(translateBodyError(error, settings.limits), logger);
+    },
   };
   return door;
 }
