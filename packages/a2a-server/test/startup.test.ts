@@ -90,6 +90,12 @@ test.each([
   [{ ".env": "URL=ftp://a" }, /URL must be an http or https address/],
   [{ "config.yaml": "auth: {tokens: {a: same, b: same}}" }, /two callers the same token/],
   [{ "config.yaml": "allowed-origins: [app.test]" }, /not an origin/],
+  [{ "config.yaml": "allowed-origins: ['https://*.app.test']" }, /not an origin/],
+  [{ "config.yaml": "allowed-hosts: ['https://agent.test']" }, /allowed-hosts has .* not a host/],
+  [{ "config.yaml": "allowed-hosts: ['*.agent.test']" }, /allowed-hosts has .* not a host/],
+  [{ "config.yaml": "persistence: {type: sqlite, url: ':memory:'}" }, /needs the path of a file/],
+  [{ "config.yaml": "persistence: {type: sqlite, url: 'sqlite:///:memory:'}" }, /needs the path of a file/],
+  [{ "config.yaml": "persistence: {type: sqlite, url: 'postgres://u:pw@127.0.0.1:1/db'}" }, /needs the path of a file/],
 ])("%j stops the start with its cause", async (files, message) => {
   await expect(fromFiles(files)).rejects.toThrow(message);
 });
@@ -185,6 +191,31 @@ test("it can be mounted in a Fastify app, whose own routes stay as they were", a
       })
     ).text,
   ).toBe("plain");
+});
+
+test("it can be mounted at the root of an app that answers preflights itself, as @fastify/cors does", async () => {
+  const app = Fastify();
+  onTestFinished(() => app.close());
+  app.options("*", async () => "the app's");
+  const config = { allowedOrigins: ["https://app.test"] };
+  const logger = pino({ level: "silent" });
+  await app.register(new AgentApplication({ graph: graphOf(() => "ok"), card, config, env: {}, logger }).plugin());
+  const url = await app.listen({ port: 0, host: "127.0.0.1" });
+  expect((await new TestClient(url).send("hi")).text).toBe("ok");
+  expect((await raw(`${url}/other`, { method: "OPTIONS" })).text).toBe("the app's");
+});
+
+test("each route answers a preflight, under the URL's path too", async () => {
+  const port = await freePort();
+  const config = { allowedOrigins: ["https://app.test"] };
+  await serve(() => "ok", { port, config, env: { URL: `http://localhost:${port}/rng` } });
+  const tasks = ["", "/1", "/1:cancel", "/1:subscribe", "/1/pushNotificationConfigs", "/1/pushNotificationConfigs/2"];
+  const paths = ["", "/", "/.well-known/agent-card.json", "/message:send", ...tasks.map((path) => `/tasks${path}`)];
+  for (const path of paths.flatMap((path) => [path, `/rng${path}`])) {
+    const request = { method: "OPTIONS", headers: { origin: "https://app.test" } };
+    const { headers } = await raw(`http://localhost:${port}${path}`, request);
+    expect(headers["access-control-allow-origin"], path).toBe("https://app.test");
+  }
 });
 
 describe("closing", () => {

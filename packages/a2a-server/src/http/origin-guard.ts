@@ -6,11 +6,21 @@ const hostnameOf = (host: string) =>
   URL.canParse(`http://${host}`) && !/[@/\\]/.test(host) ? new URL(`http://${host}`).hostname : "";
 
 function originOf(text: string): string {
-  if (text === "*" || (URL.canParse(text) && new URL(text).origin !== "null"))
-    return text === "*" ? text : new URL(text).origin;
+  if (text === "*") return text;
+  if (URL.canParse(text) && new URL(text).origin !== "null" && !new URL(text).host.includes("*"))
+    return new URL(text).origin;
   throw new BradkError(
     "invalid_config",
-    `allowed-origins has "${text}", which is not an origin. Write it like https://app.example.com.`,
+    `allowed-origins has "${text}", which is not an origin. Write each in full, like https://app.example.com.`,
+  );
+}
+
+function hostOf(text: string): string {
+  const name = hostnameOf(text);
+  if (name && !name.includes("*")) return name;
+  throw new BradkError(
+    "invalid_config",
+    `allowed-hosts has "${text}", which is not a host. Write each in full, like agent.example.com.`,
   );
 }
 
@@ -20,7 +30,7 @@ function originOf(text: string): string {
  */
 export function originGuard({ allowedHosts, allowedOrigins }: Settings, address: Address) {
   const origins = new Set(allowedOrigins.map(originOf));
-  const hosts = new Set(allowedHosts.map(hostnameOf));
+  const hosts = new Set(allowedHosts.map(hostOf));
   return async (request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply | undefined> => {
     const { host = "", origin } = request.headers;
     const local = address.isLocal();

@@ -4,11 +4,22 @@ import { jsonRpcRoute } from "../a2a/json-rpc.js";
 import { restRoutes } from "../a2a/rest.js";
 import type { Site } from "../served-agent.js";
 
+/** For the paths that are added from here on. A wildcard would take those of an app that the agent is mounted in. */
+function answerPreflights(app: FastifyInstance): void {
+  const paths = new Set<string>();
+  app.addHook("onRoute", ({ routePath }) => {
+    const path = routePath || "/";
+    if (paths.has(path)) return;
+    paths.add(path);
+    // The guard answers a preflight from an allowed origin before this does.
+    app.options(path, (_request, reply) => reply.code(204).send());
+  });
+}
+
 /** Adds every route of the A2A port to `app`, which must be a scope of its own. */
 export function addRoutes(app: FastifyInstance, site: Site): void {
   site.door.guard(app);
-  // The guard answers a preflight from an allowed origin before this does.
-  app.options("*", (_request, reply) => reply.code(204).send());
+  answerPreflights(app);
 
   const card = (request: FastifyRequest, reply: FastifyReply) => {
     const { json, etag } = site.card.serialized(namedVersion(request) === "1.0" ? "1.0" : "both");

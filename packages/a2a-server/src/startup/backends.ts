@@ -17,7 +17,10 @@ export async function storeFor({ settings, directory }: AgentConfig): Promise<St
   const { type, url = "", schema, maxTasks, maxConversations } = settings.persistence;
   if (type === "sqlite") {
     const { SqliteStore } = await importOptional("@bradk/store-sqlite", () => import("@bradk/store-sqlite"));
-    return new SqliteStore({ path: resolve(directory, url.replace(/^(?:file:(?:\/\/)?|sqlite:(?:\/\/\/?)?)/, "")) });
+    const path = url.replace(/^(?:file:(?:\/\/)?|sqlite:(?:\/\/\/?)?)/, "");
+    // The store refuses what is no file. Once resolved, that would pass for a name in the agent's folder.
+    const isFile = path !== "" && path !== ":memory:" && !path.includes("://");
+    return new SqliteStore({ path: isFile ? resolve(directory, path) : path });
   }
   if (type === "postgres") {
     const { PostgresStore } = await importOptional("@bradk/store-postgres", () => import("@bradk/store-postgres"));
