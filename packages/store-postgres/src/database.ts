@@ -16,6 +16,7 @@ export interface DatabaseOptions {
 
 const STATEMENT_TIMEOUT_MS = 15_000;
 const DISK_FULL = "53100";
+const READ_ONLY = "25006";
 
 /** `host:port/database`, for messages. It throws for a URL whose password could be taken for one of those. */
 export function placeOf(url: string): string {
@@ -89,6 +90,8 @@ export class Database {
       if (failure) throw failure;
       return result;
     } catch (error) {
+      // After a failover this session may be on a standby for good, while a new one would reach the primary.
+      broken = codeOf(failure) === READ_ONLY;
       await client.query("ROLLBACK").catch(() => {
         broken = true;
       });

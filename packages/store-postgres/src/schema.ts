@@ -65,6 +65,12 @@ export function schemaFor(agent: string | undefined): string {
 export async function migrate(db: Database): Promise<void> {
   const { schema, takeoverMs } = db.options;
   if ((await versionOf(db.query, schema)) === MIGRATIONS.length) return;
+  // pg-boss does not quote the schema's name.
+  const reserved = "SELECT FROM pg_get_keywords() WHERE word = $1 AND catcode IN ('R', 'T')";
+  if ((await db.query(reserved, [schema])).length > 0) {
+    const problem = `"${schema}" cannot be the Postgres schema, since it is a reserved word of SQL.`;
+    throw new BradkError("invalid_config", `${problem} Use another name, such as bradk_${schema}.`);
+  }
   const client = await db.connect(MIGRATION_TIMEOUT_MS);
   const query: Query = async (sql, values) => (await client.query(sql, values)).rows;
   try {

@@ -106,6 +106,26 @@ describe.concurrent("PostgresStore", needs("postgres"), () => {
     expect(await rig.sql(place, `SELECT FROM pg_tables WHERE schemaname = '${place.schema}'`)).toHaveLength(1);
   });
 
+  test("refuses a schema that is named with one of SQL's own words", async ({ rig, expect }) => {
+    const refusal = { code: "invalid_config", message: expect.stringContaining("reserved word") };
+    await expect(rig.store({ ...rig.place("postgres"), schema: "default" })).rejects.toMatchObject(refusal);
+    expect(await rig.sql({}, "SELECT FROM pg_namespace WHERE nspname = 'default'")).toEqual([]);
+  });
+
+  test("gives up a connection that has become read-only, as after a failover", async ({ rig, expect }) => {
+    const place = { ...rig.place("postgres"), poolSize: 1 };
+    const store = await rig.store(place);
+    await rig.sql(
+      place,
+      `CREATE FUNCTION demote() RETURNS trigger LANGUAGE plpgsql AS
+         'BEGIN SET default_transaction_read_only = on; RETURN NEW; END';
+       CREATE TRIGGER demote BEFORE INSERT ON tasks FOR EACH ROW WHEN (NEW.id = 'last') EXECUTE FUNCTION demote()`,
+    );
+    await store.insert(taskOf("last"));
+    await expect(store.insert(taskOf("a"))).rejects.toMatchObject({ code: "store_unavailable" });
+    await store.insert(taskOf("a"));
+  });
+
   test("agents that name one database and no schema are kept apart", async ({ rig, expect }) => {
     const { schema } = rig.place("postgres");
     const serve = (name) => {
