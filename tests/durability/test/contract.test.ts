@@ -197,6 +197,23 @@ for (const type of STORES) {
       expect([...(await leases.next()).steps]).toEqual([["k", "new"]]);
     });
 
+    test("waits before it hands out a task whose handler wrote it and then threw", async ({ store }) => {
+      let [runs, hasWaited] = [0, false];
+      const seen = [];
+      const handler = async (lease) => {
+        seen.push(hasWaited);
+        await lease.update(to(++runs === 1 ? "working" : "completed"));
+        if (runs > 1) return;
+        setTimeout(() => {
+          hasWaited = true;
+        });
+        throw new Error("no");
+      };
+      await store.insert(taskOf("a"));
+      await store.work(handler, { concurrency: 9, signal: new AbortController().signal });
+      await expect.poll(() => seen).toEqual([false, true]);
+    });
+
     test("holds no more leases than its concurrency, and takes none once told to stop", async ({ store }) => {
       const leases = await leasesOf(store, 2);
       for (const id of "abcde") await store.insert(taskOf(id));

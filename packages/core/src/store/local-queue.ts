@@ -1,4 +1,5 @@
 import { AsyncResource } from "node:async_hooks";
+import { setTimeout as delay } from "node:timers/promises";
 import type { WorkOptions } from "./store.js";
 
 const RETRY_MS = 500;
@@ -18,10 +19,8 @@ export class LocalQueue {
   /** `runNext` runs the conversation's first runnable task, and returns false if it has none. */
   start(runNext: (contextId: string) => Promise<boolean>, { concurrency, signal }: WorkOptions): void {
     const run = async (contextId: string) => {
-      const again = await runNext(contextId).catch(() => {
-        setTimeout(() => this.wake(contextId), RETRY_MS).unref();
-        return false;
-      });
+      // It stays busy while it waits, or a write of the failed run's own would wake it at once.
+      const again = await runNext(contextId).catch(() => delay(RETRY_MS, true, { ref: false }));
       this.#busy.delete(contextId);
       if (again) this.#ready.add(contextId);
       this.#pump();
