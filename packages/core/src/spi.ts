@@ -47,6 +47,7 @@ export { MemoryStore, type MemoryStoreOptions } from "./store/memory-store.js";
 export {
   type Broadcast,
   type Change,
+  type Cutoffs,
   isFinal,
   isRunnable,
   isWaiting,
@@ -59,6 +60,7 @@ export {
   type WorkOptions,
   type WriteOptions,
 } from "./store/store.js";
+export { fromColumn, toColumn } from "./store/stored-text.js";
 export { LONGEST_TIMER_MS, unlessAborted } from "./timers.js";
 export { addUsage, type Ledger, NO_USAGE, sumBills } from "./usage/bill.js";
 export { type Allowance, type Resource, type Sponsor, tighter } from "./usage/budget.js";

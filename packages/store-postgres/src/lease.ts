@@ -1,10 +1,10 @@
 import { BradkError } from "@bradk/core";
-import type { Lease, StoredTask } from "@bradk/core/spi";
+import { fromColumn, type Lease, type StoredTask, toColumn } from "@bradk/core/spi";
 import type { Claim } from "./claims.js";
 import type { Database, Query } from "./database.js";
 import { codeOf, LEASE_PASSED } from "./errors.js";
 import { LeaseSaver } from "./lease-saver.js";
-import { fromColumn, toColumn, toKey } from "./stored-text.js";
+import { toKey } from "./stored-key.js";
 import type { TaskRows } from "./task-rows.js";
 
 /** The lease on a claimed task. Every write starts with the fence, in the same transaction. */

@@ -2,6 +2,7 @@ import { BradkError, type Logger } from "@bradk/core";
 import type {
   Broadcast,
   Change,
+  Cutoffs,
   Lease,
   Receipt,
   Store,
@@ -113,14 +114,8 @@ export class PostgresStore<Task extends StoredTask = StoredTask> implements Stor
     return this.#replica.rows.count();
   }
 
-  async prune({
-    tasksBefore,
-    conversationsBefore,
-  }: {
-    tasksBefore: number;
-    conversationsBefore: number;
-  }): Promise<void> {
-    await prune(this.#replica.db, tasksBefore, conversationsBefore);
+  async prune(cutoffs: Cutoffs): Promise<void> {
+    await prune(this.#replica.db, cutoffs);
   }
 
   async work(handler: (lease: Lease<Task>) => Promise<void>, options: WorkOptions): Promise<void> {

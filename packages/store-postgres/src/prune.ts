@@ -1,9 +1,10 @@
+import type { Cutoffs } from "@bradk/core/spi";
 import type { Database } from "./database.js";
 
 const BATCH = 500;
 
 /** Applies retention in short transactions. Rows that are in use are left for next time, so replicas may do it at once. */
-export async function prune(db: Database, tasksBefore: number, conversationsBefore: number): Promise<void> {
+export async function prune(db: Database, { tasksBefore, conversationsBefore }: Cutoffs): Promise<void> {
   /** The condition is checked again once the rows are locked, to see a task that was inserted in between. */
   const sweep = async (action: string, table: string, condition: string, before: number) => {
     const part = () =>

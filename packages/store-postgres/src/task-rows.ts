@@ -1,9 +1,18 @@
 import { randomUUID } from "node:crypto";
 import { BradkError } from "@bradk/core";
-import { type Change, isFinal, isRunnable, type Receipt, type StoredTask, type TaskQuery } from "@bradk/core/spi";
+import {
+  type Change,
+  fromColumn,
+  isFinal,
+  isRunnable,
+  type Receipt,
+  type StoredTask,
+  type TaskQuery,
+  toColumn,
+} from "@bradk/core/spi";
 import type { Database, Query } from "./database.js";
 import type { Jobs } from "./jobs.js";
-import { fromColumn, toColumn, toKey } from "./stored-text.js";
+import { toKey } from "./stored-key.js";
 
 /** What goes with a task's write. */
 export interface Extras {

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { BradkError } from "@bradk/core";
 import {
   type Change,
+  type Cutoffs,
   isRunnable,
   type Lease,
   LocalQueue,
@@ -96,13 +97,7 @@ export class SqliteStore<Task extends StoredTask = StoredTask> implements Store<
     return this.#rows.count();
   }
 
-  async prune({
-    tasksBefore,
-    conversationsBefore,
-  }: {
-    tasksBefore: number;
-    conversationsBefore: number;
-  }): Promise<void> {
+  async prune({ tasksBefore, conversationsBefore }: Cutoffs): Promise<void> {
     const rows = this.#rows;
     const part = () => rows.pruneTasks(tasksBefore, PRUNE_BATCH) + rows.pruneMemories(conversationsBefore, PRUNE_BATCH);
     while ((await rows.db.write(part)) >= PRUNE_BATCH);

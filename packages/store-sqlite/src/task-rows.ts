@@ -1,8 +1,15 @@
 import { BradkError } from "@bradk/core";
-import { type Change, isFinal, type Receipt, type StoredTask, type TaskQuery } from "@bradk/core/spi";
+import {
+  type Change,
+  fromColumn,
+  isFinal,
+  type Receipt,
+  type StoredTask,
+  type TaskQuery,
+  toColumn,
+} from "@bradk/core/spi";
 import type { Database, Parameter } from "./database.js";
 import { deleteCheckpoints } from "./sqlite-saver.js";
-import { fromColumn, toColumn } from "./stored-text.js";
 
 const RUNNABLE = "ended = 0 AND state IN ('submitted', 'working')";
 

@@ -2,7 +2,17 @@ import { MemorySaver } from "@langchain/langgraph";
 import { BradkError } from "../errors.js";
 import { LocalQueue } from "./local-queue.js";
 import { Recent } from "./recent.js";
-import type { Change, Lease, Receipt, Store, StoredTask, TaskQuery, WorkOptions, WriteOptions } from "./store.js";
+import type {
+  Change,
+  Cutoffs,
+  Lease,
+  Receipt,
+  Store,
+  StoredTask,
+  TaskQuery,
+  WorkOptions,
+  WriteOptions,
+} from "./store.js";
 import { isFinal, isRunnable, isWaiting } from "./store.js";
 
 /** How much a `MemoryStore` keeps. Past a bound the oldest goes; a task that has not ended never does. */
@@ -112,13 +122,7 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
     return { ...this.#counts };
   }
 
-  async prune({
-    tasksBefore,
-    conversationsBefore,
-  }: {
-    tasksBefore: number;
-    conversationsBefore: number;
-  }): Promise<void> {
+  async prune({ tasksBefore, conversationsBefore }: Cutoffs): Promise<void> {
     for (const { id, state, updatedAt } of this.#entries.values()) {
       if (isFinal(state) && updatedAt < tasksBefore) this.#removeTask(id);
     }

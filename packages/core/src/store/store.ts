@@ -55,6 +55,12 @@ export interface TaskQuery {
   limit: number;
 }
 
+/** What `Store.prune` removes, in epoch milliseconds. */
+export interface Cutoffs {
+  tasksBefore: number;
+  conversationsBefore: number;
+}
+
 /**
  * The right to run one task. While it is held, no other task of the conversation runs. Once it has passed to another
  * process, every write through it throws `lease_lost`; so do writes of steps and checkpoints once the task has ended.
@@ -127,7 +133,7 @@ export interface Store<Task extends StoredTask = StoredTask> {
    * Removes tasks that ended before `tasksBefore` and have no `dueAt`, and the memory of conversations that have been
    * idle since `conversationsBefore` and have no open task. A conversation with neither task nor memory goes too.
    */
-  prune(cutoffs: { tasksBefore: number; conversationsBefore: number }): Promise<void>;
+  prune(cutoffs: Cutoffs): Promise<void>;
 
   /**
    * Starts handing runnable tasks to `handler`, those from before a crash too: in each conversation one at a time, and

@@ -1,4 +1,7 @@
-/** Text as a column holds it. SQLite cuts at a NUL and UTF-8 has no lone surrogates, so these are escaped as in JSON. */
+/**
+ * Text as a database column holds it. SQLite cuts at a NUL, Postgres refuses one, and UTF-8 has no lone surrogates, so
+ * these are escaped as in JSON. It is part of both stores' formats.
+ */
 export const toColumn = (text: string): string => JSON.stringify(text).slice(1, -1);
 
 /** The text that `toColumn` was given. */
