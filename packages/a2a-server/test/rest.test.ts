@@ -153,6 +153,27 @@ it("a 1.0 caller that looks like the Python kit gets the answer whole, and other
   expect([text, ...others.map((event) => event.text)].map((chunk) => chunk.trim())).toEqual(["one", "one", "one"]);
 });
 
+it("an extension that the card requires must be named, in either version's header or in the message", async () => {
+  const extensions = [{ uri: "urn:needed", required: true }, { uri: "urn:optional" }];
+  const { url, client } = await serve(() => "ok", { card: { ...card, capabilities: { extensions } } });
+  const send = async (headers, more = {}) =>
+    (await raw(url, { headers, body: rpc("SendMessage", message(more)) })).json;
+
+  for (const headers of [{}, { "a2a-extensions": "urn:needed-not, urn:optional" }]) {
+    expect((await send(headers)).error).toMatchObject({
+      code: -32008,
+      message: expect.stringContaining("urn:needed."),
+    });
+  }
+  expect(await client.list()).toEqual([]);
+  const taken = [
+    await send({ "a2a-extensions": "urn:other, urn:needed" }),
+    await send({ "x-a2a-extensions": "urn:needed" }),
+    await send({}, { extensions: ["urn:needed"] }),
+  ];
+  expect(taken.map(({ result }) => result.task.status.state)).toEqual(Array(3).fill("TASK_STATE_COMPLETED"));
+});
+
 it("a 0.3 stream is refused in an event if the caller accepts only events", async () => {
   const { url } = await serve(() => "ok");
   const body = rpc("tasks/resubscribe", { id: "nope" });

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { networkInterfaces, tmpdir } from "node:os";
 import { join } from "node:path";
+import { MemoryStore } from "@bradk/core/spi";
 import { TestClient } from "@bradk/testing";
 import Fastify from "fastify";
 import { pino } from "pino";
@@ -216,6 +217,20 @@ test("each route answers a preflight, under the URL's path too", async () => {
     const { headers } = await raw(`http://localhost:${port}${path}`, request);
     expect(headers["access-control-allow-origin"], path).toBe("https://app.test");
   }
+});
+
+test("readiness that is lost is logged once with its cause, and so is its return", async () => {
+  let full = true;
+  const ping = async () => full && Promise.reject(new Error("The disk is full."));
+  const { url, logs } = await serve(() => "ok", { store: Object.assign(new MemoryStore(), { ping }) });
+  const readiness = async () => [(await get(`${url}/readyz`)).status, (await get(`${url}/readyz`)).status];
+  expect(await readiness()).toEqual([503, 503]);
+  full = false;
+  expect(await readiness()).toEqual([200, 200]);
+  expect(logs.filter(({ msg }) => /ready/.test(msg))).toMatchObject([
+    { level: 40, err: { message: "The disk is full." } },
+    { level: 30, msg: expect.stringContaining("ready again") },
+  ]);
 });
 
 describe("closing", () => {

@@ -5,6 +5,8 @@ import { hangUpSignal } from "../http/event-stream.js";
 import type { Site } from "../served-agent.js";
 import type { Call, Version } from "./request-handler.js";
 
+const EXTENSION_HEADERS = ["a2a-extensions", "x-a2a-extensions"];
+
 /** The version that a request names, without its patch number. */
 export function namedVersion({ headers, query }: FastifyRequest): string | undefined {
   const named = headers["a2a-version"] ?? Reflect.get(Object(query), "A2A-Version");
@@ -20,13 +22,14 @@ export function requestedVersion(request: FastifyRequest): Version | undefined {
 
 /** What the handler needs to know about a request, whichever binding it came by. */
 export function callOf(site: Site, request: FastifyRequest, reply: FastifyReply, version: Version): Call {
-  const header = ["a2a-extensions", "x-a2a-extensions"].find((name) => request.headers[name]?.includes(TEAM_EXTENSION));
+  const header = EXTENSION_HEADERS.find((name) => request.headers[name]?.includes(TEAM_EXTENSION));
   if (header) reply.header(header, TEAM_EXTENSION);
   return {
     sender: site.door.senderOf(request),
     version,
     signal: hangUpSignal(reply.raw),
     userAgent: request.headers["user-agent"],
+    extensions: EXTENSION_HEADERS.flatMap((name) => String(request.headers[name] ?? "").match(/[^\s,]+/g) ?? []),
     team: header !== undefined,
     inspect: site.isDev() && request.headers["bradk-inspect"] !== undefined,
   };

@@ -20,6 +20,7 @@ import { BradkError } from "@bradk/core";
 import { isFinal, TEAM_EXTENSION } from "@bradk/core/spi";
 import { z } from "zod";
 import { checkInputModes } from "../card/input-modes.js";
+import { checkExtensions } from "../card/required-extensions.js";
 import { traceIn } from "../http/front-door.js";
 import { PushConfigs } from "../push/push-configs.js";
 import type { ServedAgent } from "../served-agent.js";
@@ -40,6 +41,8 @@ export interface Call {
   /** Aborts when the caller hangs up. */
   signal: AbortSignal;
   userAgent?: string;
+  /** The URIs that the request's headers name. */
+  extensions: string[];
   /** Whether the caller asked for the team extension by header. */
   team: boolean;
   /** Whether the caller gets to see nodes and calls, which only dev mode allows. */
@@ -162,6 +165,7 @@ export class RequestHandler implements A2ARequestHandler {
     const parts = message.parts.map(decodePart);
     checkInputModes(this.agent.card.inputModes, parts);
     const { messageId, contextId, taskId, referenceTaskIds, extensions } = message;
+    checkExtensions(this.agent.card.source, [...this.call.extensions, ...extensions]);
     const webhook = configuration?.taskPushNotificationConfig;
     return {
       // The Python kit sends its trace in the metadata alone.

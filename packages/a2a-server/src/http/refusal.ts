@@ -30,6 +30,7 @@ const BY_CODE: Record<string, [rpcCode: number, status: number, reason?: string]
   unsupported: [A2A_ERROR_CODE.UNSUPPORTED_OPERATION, 400, "UNSUPPORTED_OPERATION"],
   unsupported_part: [A2A_ERROR_CODE.CONTENT_TYPE_NOT_SUPPORTED, 400, "CONTENT_TYPE_NOT_SUPPORTED"],
   unsupported_version: [A2A_ERROR_CODE.VERSION_NOT_SUPPORTED, 400, "VERSION_NOT_SUPPORTED"],
+  extension_required: [A2A_ERROR_CODE.EXTENSION_SUPPORT_REQUIRED, 400, "EXTENSION_SUPPORT_REQUIRED"],
   unauthorized: [SERVER_ERROR, 401],
   forbidden: [SERVER_ERROR, 403],
   too_large: [A2A_ERROR_CODE.INVALID_REQUEST, 413],

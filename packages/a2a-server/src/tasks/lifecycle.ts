@@ -33,6 +33,7 @@ export class Lifecycle {
   readonly #housekeeping: Housekeeping;
   readonly #watchers = new Set<Watcher>();
   readonly #forwardsCredentials: boolean;
+  #storeDown = false;
 
   constructor(
     store: Store<Task>,
@@ -58,10 +59,15 @@ export class Lifecycle {
   /** Whether it takes new work now. */
   async isReady(): Promise<boolean> {
     if (this.#admission.closed) return false;
-    return this.book.store.ping().then(
-      () => true,
-      () => false,
-    );
+    try {
+      await this.book.store.ping();
+      if (this.#storeDown) this.config.logger.info({}, "The store is back, so the agent is ready again.");
+      this.#storeDown = false;
+    } catch (err) {
+      if (!this.#storeDown) this.config.logger.warn({ err }, "The agent is not ready, since its store is unavailable.");
+      this.#storeDown = true;
+    }
+    return !this.#storeDown;
   }
 
   /** Stores a message, as a new task or as a reply, and only then returns. A resend joins its first sending. */
