@@ -96,6 +96,30 @@ describe("bradk eval", () => {
     expect((await new TestClient(url).list()).map(({ state }) => state)).toEqual(["canceled", "canceled"]);
   });
 
+  it("waits for the task of an agent that does not stream and answers before it is done", async () => {
+    const { url } = await kept(startMockAgent(() => "fine", { streaming: false }));
+    expect((await evaluate(url, [{ name: "a", say: "hi", expect: { equals: "fine" } }])).code).toBe(0);
+  });
+
+  it("finds the agent where chat does: at the path that its card names, or from the card's own address", async () => {
+    const { url } = await kept(startMockAgent(() => "fine", { path: "/a2a" }));
+    for (const path of ["/", "/.well-known/agent-card.json"]) {
+      const { code } = await evaluate(new URL(path, url).href, [{ name: "a", say: "hi", expect: { equals: "fine" } }]);
+      expect(code).toBe(0);
+    }
+  });
+
+  it("refuses an address with a password, which its reports would otherwise quote", async () => {
+    const { url } = await kept(startMockAgent(() => "fine"));
+    const run = evaluate(url.replace("//", "//me:hunter2@"), [{ name: "a", say: "hi" }]);
+    await expect(run).rejects.toThrow(/^(?!.*hunter2).*no password/);
+  });
+
+  it.each(["src/main.ts", "src/main.mjs", "main.js"])("never judges a no-code agent in place of %s", async (entry) => {
+    const directory = folder({ "agent.json": card, [entry]: "", "cases.yaml": { cases: [{ name: "a", say: "hi" }] } });
+    await expect(inProcess(["eval", `${directory}/cases.yaml`])).rejects.toThrow(/This agent has code/);
+  });
+
   it.each([
     [
       "cases:\n  - name: a\n    say: hi\n    expect:\n      contain: x\n",

@@ -47,6 +47,11 @@ describe("bradk serve", () => {
     expect(stderr).toMatch(/^No model is configured\. Set MODEL[^\n]*\n$/);
   });
 
+  it("warns that it leaves a folder's code out", async () => {
+    const { stderr } = await bradk(["serve", folder({ "agent.json": card, "src/main.ts": "" }), "--port", "0"]).done;
+    expect(stderr).toMatch(/bradk serve does not run .*main\.ts/);
+  });
+
   it("offers an optional server's tools and an optional agent once they appear", async () => {
     const [mcpPort, agentPort] = [await freePort(), await freePort()];
     const model = await kept(startModelServer(({ tools }) => `tools: ${tools.map(({ name }) => name)}`));

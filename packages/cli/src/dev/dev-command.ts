@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { BradkError } from "@bradk/core";
+import { checkUrlOption } from "../url-option.js";
 import { AgentProcess } from "./agent-process.js";
 import { servePlayground } from "./playground-server.js";
 import { commandFor, portFor } from "./project.js";
@@ -57,11 +58,5 @@ function checkUrl(url: string, project: string | undefined): void {
       "--url is for an agent that is running already. Leave out the folder and --entry.",
     );
   }
-  const parsed = URL.canParse(url) ? new URL(url) : undefined;
-  if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.username || parsed.password) {
-    throw new BradkError(
-      "invalid_input",
-      "--url takes an http or https address with no password, such as http://localhost:9900.",
-    );
-  }
+  checkUrlOption(url);
 }

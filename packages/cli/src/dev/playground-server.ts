@@ -4,9 +4,9 @@ import { extname } from "node:path";
 import { json } from "node:stream/consumers";
 import { messageOf } from "@bradk/core/spi";
 import { z } from "zod";
+import { listenOnLoopback } from "../ports.js";
 import type { Call, Line } from "./page-api.js";
 import { pageFiles } from "./page-files.js";
-import { listenOnLoopback } from "./ports.js";
 import type { Target } from "./target.js";
 
 const USUAL_PORT = 9700;

@@ -5,10 +5,10 @@ import { pathToFileURL } from "node:url";
 import { parseEnv } from "node:util";
 import { AgentConfig, BradkError, type Logger } from "@bradk/core";
 import { readTextFile } from "@bradk/core/spi";
+import { entryFileIn } from "../entry-file.js";
 import { ownArguments } from "../installation.js";
-import { freePort } from "./ports.js";
+import { freePort } from "../ports.js";
 
-const ENTRIES = ["src/main", "main"].flatMap((stem) => ["ts", "mts", "js", "mjs"].map((type) => `${stem}.${type}`));
 const QUIET: Logger = { debug() {}, info() {}, warn() {}, error() {}, child: () => QUIET };
 
 /** Node's arguments for running the agent in `directory`: its own code, or else `bradk serve`. */
@@ -17,8 +17,7 @@ export function commandFor(directory: string, entry: string | undefined): string
   if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory()) {
     throw refuse(`There is no folder ${directory}. Name the agent's folder, or give a running agent with --url.`);
   }
-  const candidates = entry ? [resolve(directory, entry), resolve(entry)] : ENTRIES.map((name) => join(directory, name));
-  const file = candidates.find((path) => existsSync(path));
+  const file = entry ? [resolve(directory, entry), resolve(entry)].find(existsSync) : entryFileIn(directory);
   if (!file && entry) throw refuse(`There is no ${entry} in ${directory}. Correct --entry.`);
   if (!file) {
     if (["agent.json", "config.yaml"].some((name) => existsSync(join(directory, name))))

@@ -1,12 +1,12 @@
 import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
-import { type AddressInfo, createServer } from "node:net";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { BradkError } from "@bradk/core";
+import { entryFileIn } from "../entry-file.js";
 import { ownArguments } from "../installation.js";
+import { freePort } from "../ports.js";
 
 /** An agent that was started for the cases. */
 export interface AgentProcess {
@@ -18,25 +18,17 @@ const START_TIMEOUT_MS = 120_000;
 const STOP_TIMEOUT_MS = 5000;
 const KEPT_LOG_CHARS = 4000;
 
-async function freePort(): Promise<number> {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address() as AddressInfo; // a TCP server that is listening has one
-  await new Promise((closed) => server.close(closed));
-  return port;
-}
-
 /** Starts the agent in dev mode on a free loopback port: with the shell command `start`, or else with `bradk serve`. */
 export async function startAgent(
   directory: string,
   start: string | undefined,
   interrupt: AbortSignal,
 ): Promise<AgentProcess> {
-  if (!start && ["src/main.ts", "src/main.js"].some((file) => existsSync(join(directory, file)))) {
+  if (!start && entryFileIn(directory)) {
     const fix = "Add a line such as `start: tsx src/main.ts` to the cases, or give --url.";
     throw new BradkError("invalid_input", `This agent has code, and the cases do not say how to start it. ${fix}`);
   }
-  const port = await freePort();
+  const port = await freePort({ chosen: undefined, usual: 0, setting: "PORT" });
   const url = `http://127.0.0.1:${port}`;
   const PATH = [resolve(directory, "node_modules/.bin"), process.env.PATH].join(delimiter);
   const scratch = mkdtempSync(join(tmpdir(), "bradk-eval-"));

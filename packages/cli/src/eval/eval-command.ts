@@ -5,6 +5,7 @@ import { BradkError } from "@bradk/core";
 import { messageOf } from "@bradk/core/spi";
 import { TestClient } from "@bradk/testing";
 import { EXIT } from "../exit-codes.js";
+import { checkUrlOption } from "../url-option.js";
 import { type AgentProcess, startAgent } from "./agent-process.js";
 import { loadSuite, type Suite } from "./cases.js";
 import type { Subject } from "./observe-turn.js";
@@ -26,6 +27,7 @@ const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
 
 /** `bradk eval`: runs the cases in `file`. Returns the exit code. */
 export async function runEval(file: string, options: EvalOptions): Promise<number> {
+  if (options.url !== undefined) checkUrlOption(options.url);
   const suite = await loadSuite(file);
   const { only = "", junit } = options;
   const cases = suite.cases.filter(({ name }) => name.toLowerCase().includes(only.toLowerCase()));
@@ -63,7 +65,10 @@ async function reach(url: string, headers: Record<string, string>, signal: Abort
     throw new BradkError("unsupported", `${agent.name} does not offer JSON-RPC, which bradk eval needs.`);
   }
   return {
-    client: new TestClient(url, { version: agent.protocolVersion, headers: { ...headers, "bradk-inspect": "1" } }),
+    client: new TestClient(agent.endpoint.href, {
+      version: agent.protocolVersion,
+      headers: { ...headers, "bradk-inspect": "1" },
+    }),
     streams: Reflect.get(Object(agent.card.capabilities), "streaming") === true,
     cancel: (taskId) => agent.cancel(taskId).catch(() => {}),
   };

@@ -1,5 +1,6 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { BradkError } from "@bradk/core";
-import { reportFromWire } from "@bradk/core/spi";
+import { reportFromWire, unlessAborted } from "@bradk/core/spi";
 import type { MessageInput, SendOptions, TaskView, TestClient } from "@bradk/testing";
 import { z } from "zod";
 
@@ -32,6 +33,8 @@ const activityEvent = z.object({
   paused: z.boolean().optional(),
 });
 
+type TurnOptions = SendOptions & { signal: AbortSignal };
+
 /** Talks to an agent. Without `streams`, each message is sent and waited for. */
 export interface Subject {
   client: TestClient;
@@ -40,17 +43,37 @@ export interface Subject {
   cancel(taskId: string): Promise<unknown>;
 }
 
+const POLL_MS = 200;
+const isRunning = ({ state }: TaskView) => state === "working" || state === "submitted";
+
+/** An agent may answer a send before its task has ended, whatever it is asked. */
+async function sendAndWait(
+  client: TestClient,
+  input: MessageInput,
+  options: TurnOptions,
+  onTask: (task: TaskView) => void,
+): Promise<TaskView> {
+  const { signal } = options;
+  let task = await client.send(input, { ...options, blocking: true });
+  while (isRunning(task)) {
+    onTask(task);
+    await sleep(POLL_MS, undefined, { signal });
+    task = await unlessAborted(client.get(task.id), signal);
+  }
+  return task;
+}
+
 /** Sends one message and watches its task until it ends or asks. `onTask` gets each new view of the task. */
 export async function observeTurn(
   { client, streams }: Subject,
   input: MessageInput,
-  options: SendOptions,
+  options: TurnOptions,
   onTask: (task: TaskView) => void,
 ): Promise<Observation> {
   const started = performance.now();
   const activities = new Map<string, z.output<typeof activityEvent>>();
   let [task, tokens, unreported]: [TaskView | undefined, number | undefined, string[]] = [undefined, undefined, []];
-  for await (task of streams ? client.stream(input, options) : [await client.send(input, options)]) {
+  for await (task of streams ? client.stream(input, options) : [await sendAndWait(client, input, options, onTask)]) {
     onTask(task);
     const activity = activityEvent.safeParse(task.metadata.activity).data;
     if (activity) activities.set(activity.id, { ...activities.get(activity.id), ...activity });
@@ -59,7 +82,7 @@ export async function observeTurn(
     const { bill } = reportFromWire("", task.metadata);
     if (bill) unreported = Object.keys(bill.byAgent).filter((name) => bill.byAgent[name] === null);
   }
-  if (!task || task.state === "working" || task.state === "submitted") {
+  if (!task || isRunning(task)) {
     throw new BradkError("remote_error", "The agent stopped reporting before the task had ended.");
   }
   const seen = [...activities.values()];
