@@ -9,6 +9,13 @@ if (process.env.npm_lifecycle_event === "bradk" && process.env.INIT_CWD) {
   delete process.env.npm_lifecycle_event;
 }
 
+// A reader that leaves early, as `head` does, is no fault.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE") throw error;
+  });
+}
+
 try {
   await createProgram().parseAsync();
 } catch (error) {

@@ -1,6 +1,8 @@
-import { startMockAgent, TestClient } from "@bradk/testing";
+import { connectA2A } from "@bradk/a2a-client";
+import { startMockAgent, startMockMcpServer, startModelServer, TestClient } from "@bradk/testing";
 import { describe, expect, it } from "vitest";
-import { bradk, freePort, inProcess, kept, radioAgent } from "./rig.js";
+import { Conversation } from "../src/chat/conversation.js";
+import { bradk, freePort, inProcess, kept, radioAgent, serve } from "./rig.js";
 
 const chat = (...args) => inProcess(["chat", ...args]);
 
@@ -29,6 +31,20 @@ describe("one message", () => {
       usage: { totalTokens: 30 },
     });
     expect([done.code, mcp.calls.length]).toEqual([0, 1]);
+  });
+
+  it("takes no empty id, as an unset shell variable gives, for leave to answer whatever is asked", async () => {
+    const { url, mcp } = await radioAgent();
+    const { taskId, contextId } = JSON.parse((await chat(url, "apply", "--json")).stdout);
+    for (const flags of [
+      ["--task", taskId, "--question", ""],
+      ["--context", contextId, "--task", ""],
+      ["--context", " "],
+    ]) {
+      const stderr = expect.stringContaining(`${flags.at(-2)} is empty`);
+      expect(await chat(url, "yes", ...flags)).toMatchObject({ code: 2, stderr });
+    }
+    expect(mcp.calls).toEqual([]);
   });
 
   it.each([
@@ -94,6 +110,30 @@ describe("a conversation over pipes", () => {
     expect([code, mcp.calls.map(({ name }) => name)]).toEqual([1, ["apply", "read"]]);
   });
 
+  it("shows the question that is open now, when someone else has answered the one that it showed", async () => {
+    const mcp = await kept(startMockMcpServer({ apply: () => "applied" }));
+    const applyTo = (cell) => ({ toolCalls: [{ name: "apply", args: { cell } }] });
+    const model = await kept(startModelServer([applyTo(1), applyTo(2), "Done."]));
+    const { url } = await serve({ mcpServers: [{ name: "net", url: mcp.url, requireApproval: true }] }, model.env);
+    const run = bradk(["chat", url]);
+    run.child.stdin.write("go\n");
+    await run.prints(/\{"cell":1\}/);
+    const other = new TestClient(url);
+    await other.reply((await other.list())[0], "yes");
+
+    run.child.stdin.end("yes\n");
+    expect(await run.done).toMatchObject({ code: 3, stdout: expect.stringContaining('{"cell":2}') });
+    expect(mcp.calls).toHaveLength(1);
+  });
+
+  it("stops, with no stack trace, when nothing reads its answers any more", async () => {
+    const { url } = await radioAgent();
+    const run = bradk(["chat", url]);
+    run.child.stdout.destroy();
+    run.child.stdin.write("one\n");
+    expect(await run.done).toMatchObject({ code: 130, stderr: expect.not.stringContaining("EPIPE") });
+  });
+
   it.each([
     ["a running task", "hang", /Thinking/],
     ["a task that waits", "apply", /with arguments/],
@@ -106,4 +146,20 @@ describe("a conversation over pipes", () => {
     expect(await run.done).toMatchObject({ code: 130, stderr: expect.stringContaining("The task was canceled") });
     expect((await new TestClient(url).list()).map(({ state }) => state)).toEqual(["canceled"]);
   });
+});
+
+// Only on a terminal does the command go on after an error, so this drives its conversation directly.
+it("a reply that is typed again after a lost connection still names its question", async () => {
+  let drop = false;
+  const asks = [{ state: "input-required", text: "Sure?", messageMetadata: { interrupt: { id: "first" } } }];
+  const script = ({ text }) => (text === "go" ? asks : "Done.");
+  const mock = await kept(startMockAgent(script, { intercept: () => (drop ? "drop" : undefined) }));
+  const conversation = new Conversation(await connectA2A(mock.url));
+  const say = (text) => conversation.send(text, () => {}, new AbortController().signal);
+  await say("go");
+  drop = true;
+  await expect(say("yes")).rejects.toThrow("may have arrived");
+  drop = false;
+  await say("yes");
+  expect(mock.messages.at(-1).metadata).toMatchObject({ interrupt: { id: "first" } });
 });

@@ -24,6 +24,9 @@ export interface ChatOptions {
 export async function runChat(url: string, message: string | undefined, options: ChatOptions): Promise<number> {
   const display = new Display();
   try {
+    // An unset shell variable must not turn an answer to one question into an answer to any.
+    const empty = (["context", "task", "question"] as const).find((name) => options[name]?.trim() === "");
+    if (empty) throw usageError(`--${empty} is empty. Give the id, or leave the option out.`);
     if (options.answer && message === undefined) throw usageError("--answer needs a message to go with it.");
     if (options.question && !options.task) throw usageError("--question needs --task to go with it.");
     if (message?.trim() === "") throw usageError("The message is empty. Send some text.");
@@ -69,6 +72,8 @@ class Session {
   async converse(): Promise<number> {
     const lines = new UserLines(this.#onInterrupt);
     if (lines.isTyped) this.#greet();
+    // Its reader has gone, as `head` does, so further tasks would be paid for and never seen.
+    process.stdout.on("error", this.#onInterrupt);
     let last: Outcome | undefined;
     let failed = false;
     try {
@@ -81,6 +86,7 @@ class Session {
           last = await (line === undefined ? this.#conversation.cancel() : this.#send(line));
           this.#show(last);
           failed ||= last.state !== "completed" && !waits(last);
+          if (last.errorCode === "not_waiting") last = (await this.#showOpenQuestion()) ?? last;
         } catch (error) {
           // A person can try again. The rest of a script would be out of step.
           if (!lines.isTyped) throw error;
@@ -89,11 +95,19 @@ class Session {
         if (lines.isTyped) this.#interrupt = new AbortController();
       }
     } finally {
+      process.stdout.off("error", this.#onInterrupt);
       lines.close();
     }
     const code = this.#leave(last);
     if (lines.isTyped) return code === EXIT.waiting ? code : EXIT.ok;
     return failed && code === EXIT.ok ? EXIT.failed : code;
+  }
+
+  /** Someone else answered first. If the task has asked again, the next line would answer that question unread. */
+  async #showOpenQuestion(): Promise<Outcome | undefined> {
+    const asked = await this.#conversation.openQuestion(this.#interrupt.signal);
+    if (asked) this.#show(asked);
+    return asked;
   }
 
   #greet(): void {

@@ -50,9 +50,26 @@ export class Conversation {
         onProgress(update);
       }
     } catch (error) {
-      if (!interrupt.aborted) throw error;
+      if (!interrupt.aborted) {
+        // The reply may have arrived. Sent again with no question named, it would answer the next one.
+        if (!BradkError.is(error, "not_found")) this.#waiting = replyTo;
+        throw error;
+      }
     }
     return this.cancel();
+  }
+
+  /** Follows the task in hand until it ends or asks, and returns the question if it asks one. */
+  async openQuestion(interrupt: AbortSignal): Promise<Outcome | undefined> {
+    if (!this.#taskId) return undefined;
+    try {
+      for await (const update of this.agent.follow(this.#taskId, { signal: interrupt })) {
+        if (waits(update)) return this.#note({ ...update, usage: undefined });
+      }
+    } catch (error) {
+      if (!interrupt.aborted) throw error;
+    }
+    return undefined;
   }
 
   /** Cancels the task in hand, and returns the state that the agent says it is in. */
