@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { storeFor, tryServing } from "@bradk/a2a-server/project";
 import { type AgentConfig, BradkError } from "@bradk/core";
 import { ChatModelClient, ChatModelClientConfig } from "@bradk/llm";
+import { Agent } from "@bradk/prebuilt";
 import type { Verdict } from "./finding.js";
 
 /** Checks the log level, tracing, the address, the auth settings and the port. */
@@ -38,6 +39,8 @@ export async function checkModel(config: AgentConfig, directory: string, call: b
   }
   const chatModelConfig = ChatModelClientConfig.fromEnv(sources);
   const name = `${chatModelConfig.provider}:${chatModelConfig.model}`;
+  // Compiling loads the provider's package, as a start does, and calls nothing.
+  await new Agent({ llm: chatModelConfig }).compile();
   if (!call) return { status: "skipped", message: `${name} is configured, and was not called` };
   await new ChatModelClient({ chatModelConfig, maxRetries: 0 }).invoke("Reply with the word OK.");
   return `${name} answers`;
