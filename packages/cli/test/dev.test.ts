@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { startMockAgent, startModelServer } from "@bradk/testing";
 import { expect, test } from "vitest";
 import { runDev } from "../src/dev/dev-command.js";
-import { bradk, card, folder, kept } from "./rig.js";
+import { bradk, card, folder, kept, radioAgent } from "./rig.js";
 
 /** Runs `bradk dev`, and talks to it as its page does. */
 async function dev(args, env = {}) {
@@ -73,6 +73,18 @@ test("only its own page may use it, and the token goes to the one agent and nowh
   redirect = true;
   expect(await call({ action: "send", text: "Hi" })).toEqual([{ error: expect.stringContaining("redirect") }]);
   expect(other.requests).toEqual([]);
+});
+
+test("a message that the page does not send as a reply approves nothing", async () => {
+  const { url, mcp } = await radioAgent();
+  const { call, becomes } = await dev(["--url", url]);
+  await becomes({ state: "ready" });
+  const { contextId, taskId, question } = (await call({ action: "send", text: "apply" })).at(-1);
+  // So the page sends it when it has lost track of the task, and may not have shown this question.
+  const stray = await call({ action: "send", contextId, text: "yes" });
+  expect([stray.at(-1).errorCode, mcp.calls]).toEqual(["conversation_waiting", []]);
+  const reply = await call({ action: "send", contextId, taskId, questionId: question.id, text: "yes" });
+  expect([reply.at(-1).state, mcp.calls.length]).toEqual(["completed", 1]);
 });
 
 test.each([

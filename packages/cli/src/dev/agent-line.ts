@@ -4,6 +4,7 @@ import { AgentCard, ListTasksRequest, SendMessageRequest, type StreamResponse, t
 import { JsonRpcTransportFactory, RestTransportFactory, type Transport } from "@a2a-js/sdk/client";
 import { connectA2A } from "@bradk/a2a-client";
 import { BradkError } from "@bradk/core";
+import { TEAM_EXTENSION } from "@bradk/core/spi";
 import { z } from "zod";
 import type { AgentInfo, Call, Update } from "./page-api.js";
 import { readEvent } from "./read-event.js";
@@ -99,7 +100,9 @@ export class AgentLine {
     } else if (call.action === "send") {
       const { contextId, taskId, questionId, text, resume } = call;
       const parts = [text === undefined ? { data: { resume } } : { text }];
-      const metadata = questionId === undefined ? undefined : { interrupt: { id: questionId } };
+      // A bradk agent would otherwise take any message in the conversation for a reply, to a question never shown.
+      const fresh = { [TEAM_EXTENSION]: { new_task: true } };
+      const metadata = questionId ? { interrupt: { id: questionId } } : contextId && !taskId ? fresh : undefined;
       const message = { messageId: randomUUID(), role: "ROLE_USER", contextId, taskId, parts, metadata };
       // Without a stream, only an answer that comes at once gives the id that Cancel needs.
       const request = SendMessageRequest.fromJSON({
