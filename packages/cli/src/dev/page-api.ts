@@ -1,4 +1,5 @@
 // What the playground's server and its page say to each other. The page is bundled, so this holds types only.
+// It repeats a few of core's, because importing those would bring Node's globals into the page's type check.
 
 /** A piece of a message or an answer. A file has `bytes` in base64, or a `url`. */
 export type Piece =

@@ -1,6 +1,7 @@
 import { type Message, type Part, Role, StreamResponse, TaskState, type TaskStatus } from "@a2a-js/sdk";
 import { reportFromWire } from "@bradk/core/spi";
 import { z } from "zod";
+import { activityEvent } from "../activity.js";
 import type { ChatMessage, Piece, Update } from "./page-api.js";
 
 /** A LangChain message as it is serialised, cut down to what a person wants to read. */
@@ -20,18 +21,7 @@ const modelMessage = z
   }));
 const detail = z.union([modelMessage, z.array(modelMessage), z.unknown()]).optional();
 
-const activity = z.object({
-  type: z.string(),
-  phase: z.enum(["start", "end"]),
-  id: z.string(),
-  parentId: z.string().optional(),
-  name: z.string(),
-  at: z.number(),
-  input: detail,
-  output: detail,
-  error: z.string().optional(),
-  paused: z.boolean().optional(),
-});
+const activity = activityEvent.extend({ input: detail, output: detail });
 
 function piecesOf(parts: Part[] = []): Piece[] {
   return parts.flatMap(({ content, filename, mediaType }): Piece[] => {

@@ -2,7 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { BradkError } from "@bradk/core";
 import { reportFromWire, unlessAborted } from "@bradk/core/spi";
 import type { MessageInput, SendOptions, TaskView, TestClient } from "@bradk/testing";
-import { z } from "zod";
+import type { z } from "zod";
+import { activityEvent } from "../activity.js";
 
 /** A call to a tool or to a remote agent. */
 export interface Call {
@@ -23,15 +24,6 @@ export interface Observation {
   unreported: string[];
   seconds: number;
 }
-
-const activityEvent = z.object({
-  type: z.string(),
-  phase: z.string(),
-  id: z.string(),
-  name: z.string(),
-  input: z.unknown().optional(),
-  paused: z.boolean().optional(),
-});
 
 type TurnOptions = SendOptions & { signal: AbortSignal };
 
