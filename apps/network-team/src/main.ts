@@ -8,7 +8,14 @@ import { prettyFactory } from "pino-pretty";
 import { assemble } from "./members.js";
 import { welcome } from "./welcome.js";
 
-if (existsSync(".env")) process.loadEnvFile();
+if (existsSync(".env")) {
+  // Into process.env, by the rules of any agent's .env.
+  const { loadConfig } = await import("@bradk/a2a-server/project");
+  await loadConfig({ config: {} }).catch((error: Error) => {
+    console.error(error.message);
+    process.exit(1);
+  });
+}
 const script = new URL(`run-member${extname(import.meta.url)}`, import.meta.url);
 const pretty = prettyFactory({ singleLine: true, colorize: Boolean(process.stdout.isTTY) });
 const members: { child: ChildProcess; closed: Promise<unknown> }[] = [];
@@ -36,7 +43,10 @@ const urls = await assemble(settings, async (name, env) => {
       .trimEnd()
       .replace(/^/gm, `${name.padEnd(10)} | `);
   if (child.stdout) createInterface(child.stdout).on("line", (line) => console.log(prefixed(line)));
-  if (child.stderr) createInterface(child.stderr).on("line", (line) => console.error(prefixed(line)));
+  // A member knows its port as PORT, but here that is the supervisor's.
+  const variable = name === "supervisor" ? "PORT" : `${name.toUpperCase()}_PORT`;
+  const complain = (line: string) => console.error(prefixed(line.replace(/\bPORT\b/g, variable)));
+  if (child.stderr) createInterface(child.stderr).on("line", complain);
   child.on("close", () => {
     if (!stopping) console.error(`The ${name} process has ended, so the team is stopping.`);
     stop(1);

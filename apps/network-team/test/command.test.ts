@@ -1,7 +1,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtemp, readdir, rm } from "node:fs/promises";
+import { mkdtemp, readdir, rm, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
+import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -11,8 +12,9 @@ const TSX = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href;
 const FREE_PORTS = { PORT: "0", MONITORING_PORT: "0", TUNING_PORT: "0", NETWORK_PORT: "0" };
 
 /** Runs what `npm run team` runs, in a folder of its own, until it has printed its welcome or ended. */
-async function start(env = {}) {
+async function start(env = {}, dotEnv = undefined) {
   const cwd = await mkdtemp(join(tmpdir(), "network-team-"));
+  if (dotEnv) await writeFile(join(cwd, ".env"), dotEnv);
   const args = ["--import", TSX, "--conditions=@bradk/source", join(import.meta.dirname, "../src/main.ts")];
   const child = spawn(process.execPath, args, { cwd, env: { ...process.env, ...FREE_PORTS, ...env } });
   const exited = once(child, "close").then(([code]) => code);
@@ -56,7 +58,22 @@ test("one command starts all four, its two curls fix a cell, and a signal stops 
 
 test("when one member cannot start, it says why and the others stop", { timeout: 180_000 }, async () => {
   const { exited, output } = await start({ TUNING_PORT: "ninety" });
-  expect(output).toMatch(/^tuning +\| PORT is "ninety"/m);
+  expect(output).toMatch(/^tuning +\| TUNING_PORT is "ninety"/m);
   expect(await exited).toBe(1);
   await expect(fetch(output.match(/serving MCP at (\S+)/)[1])).rejects.toThrow("fetch failed");
+});
+
+test("the network's port, when it is in use, is named with its variable", { timeout: 180_000 }, async () => {
+  const taken = createServer().listen(0, "127.0.0.1");
+  onTestFinished(() => void taken.close());
+  await once(taken, "listening");
+  const { output } = await start({ NETWORK_PORT: `${taken.address().port}` });
+  expect(output).toMatch(/^network +\| Port \d+ is in use.* NETWORK_PORT/m);
+});
+
+test(".env is read as any agent's is: past a byte order mark, and over an empty variable", {
+  timeout: 180_000,
+}, async () => {
+  const { output } = await start({ CELLS: "" }, "\uFEFFCELLS=none\r\n");
+  expect(output).toContain('CELLS is "none"');
 });

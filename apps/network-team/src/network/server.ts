@@ -49,7 +49,10 @@ function wholeNumber(name: string, text: string, least: number, most: number): n
 export async function serveNetwork(env: Environment) {
   const cells = new Cells(wholeNumber("CELLS", env.CELLS || "5", 1, 10_000));
   const server = createServer((request, response) => handle(cells, request, response).catch(() => response.destroy()));
-  await once(server.listen(wholeNumber("NETWORK_PORT", env.PORT || "9903", 0, 65_535), "127.0.0.1"), "listening");
+  const wanted = wholeNumber("PORT", env.PORT || "9903", 0, 65_535);
+  await once(server.listen(wanted, "127.0.0.1"), "listening").catch((error) => {
+    throw error.code === "EADDRINUSE" ? new Error(`Port ${wanted} is in use. Free it, or set PORT to another.`) : error;
+  });
   const { port } = server.address() as AddressInfo; // a TCP server that is listening has one
   const close = async () => {
     server.close().closeAllConnections();
