@@ -101,6 +101,11 @@ describe("bradk eval", () => {
     expect((await evaluate(url, [{ name: "a", say: "hi", expect: { equals: "fine" } }])).code).toBe(0);
   });
 
+  it("takes the end of a stream after its artifact for the answer, as the old Python kit means it", async () => {
+    const { url } = await kept(startMockAgent(() => [{ state: "working" }, { artifact: "fine" }]));
+    expect((await evaluate(url, [{ name: "a", say: "hi", expect: { equals: "fine" } }])).code).toBe(0);
+  });
+
   it("finds the agent where chat does: at the path that its card names, or from the card's own address", async () => {
     const { url } = await kept(startMockAgent(() => "fine", { path: "/a2a" }));
     for (const path of ["/", "/.well-known/agent-card.json"]) {

@@ -2,7 +2,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { connectA2A } from "@bradk/a2a-client";
 import { BradkError } from "@bradk/core";
-import { messageOf } from "@bradk/core/spi";
+import { messageOf, TEAM_EXTENSION } from "@bradk/core/spi";
 import { TestClient } from "@bradk/testing";
 import { EXIT } from "../exit-codes.js";
 import { checkUrlOption } from "../url-option.js";
@@ -64,12 +64,14 @@ async function reach(url: string, headers: Record<string, string>, signal: Abort
   if (agent.binding !== "JSONRPC") {
     throw new BradkError("unsupported", `${agent.name} does not offer JSON-RPC, which bradk eval needs.`);
   }
+  const { streaming, extensions } = Object(agent.card.capabilities);
   return {
     client: new TestClient(agent.endpoint.href, {
       version: agent.protocolVersion,
       headers: { ...headers, "bradk-inspect": "1" },
     }),
-    streams: Reflect.get(Object(agent.card.capabilities), "streaming") === true,
+    streams: streaming === true,
+    isBradk: Array.isArray(extensions) && extensions.some((extension) => extension?.uri === TEAM_EXTENSION),
     cancel: (taskId) => agent.cancel(taskId).catch(() => {}),
   };
 }

@@ -31,6 +31,7 @@ type TurnOptions = SendOptions & { signal: AbortSignal };
 export interface Subject {
   client: TestClient;
   streams: boolean;
+  isBradk: boolean;
   /** Cancels a task if it can, and never rejects. */
   cancel(taskId: string): Promise<unknown>;
 }
@@ -57,7 +58,7 @@ async function sendAndWait(
 
 /** Sends one message and watches its task until it ends or asks. `onTask` gets each new view of the task. */
 export async function observeTurn(
-  { client, streams }: Subject,
+  { client, streams, isBradk }: Subject,
   input: MessageInput,
   options: TurnOptions,
   onTask: (task: TaskView) => void,
@@ -74,6 +75,8 @@ export async function observeTurn(
     const { bill } = reportFromWire("", task.metadata);
     if (bill) unreported = Object.keys(bill.byAgent).filter((name) => bill.byAgent[name] === null);
   }
+  // The Python kit's 0.3 releases end their stream at the answer. With a bradk agent, that means a cut.
+  if (task?.kind === "artifact-update" && !isBradk) task = { ...task, state: "completed" };
   if (!task || isRunning(task)) {
     throw new BradkError("remote_error", "The agent stopped reporting before the task had ended.");
   }
