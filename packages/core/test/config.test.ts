@@ -148,7 +148,7 @@ describe("dependencies", () => {
     const mcpServer = async ({ name }) => {
       if (!offers[name]) throw new Error("connection refused");
       return {
-        name: `Official ${name}`,
+        name: `Official ${name.replace(/\d$/, "")}`,
         listTools: async () => offers[name].map((offered) => ({ name: offered, as })),
         close: async () => {},
       };
@@ -183,6 +183,21 @@ describe("dependencies", () => {
     await expect(names("c")).rejects.toThrow(/named "c". It has: "Official a", "Official b"/);
   });
 
+  test("an assigned name means its own entry, and an official name that two share is an error", async () => {
+    const offers = { a: ["first"], "Official a": ["second"], b1: [], b2: [] };
+    const { config, names } = connected(
+      offers,
+      Object.keys(offers).map((name) => ({ name })),
+    );
+    await config.connect();
+    expect(await names("Official a")).toEqual(["second"]);
+    await expect(names("Official b")).rejects.toThrow(/are named "Official b".*"b1", "b2"/);
+  });
+
+  test("a required one that is down is an error by its official name too, and not an empty list", async () => {
+    await expect(connected({}, [{ name: "net" }]).names("Official net")).rejects.toThrow(/"net".*connection refused/);
+  });
+
   test("a required one is waited for, and then named in one line with no secret", async () => {
     const offers = {};
     const late = connected(offers, [{ name: "late" }]).config.connect();
@@ -201,6 +216,15 @@ describe("dependencies", () => {
     expect(await names()).toEqual(["read"]);
     offers.b = ["write"];
     expect(await names()).toEqual(["read", "write"]);
+  });
+
+  test("an optional one that appears, and lacks a tool under require-approval, is left out with a warning", async () => {
+    const offers = {};
+    const { config, warnings, names } = connected(offers, [{ name: "b", required: false, requireApproval: ["aply"] }]);
+    await config.connect();
+    offers.b = ["apply"];
+    expect([await names(), await names()]).toEqual([[], []]);
+    expect(warnings.slice(1)).toEqual([expect.stringContaining('Did you mean "apply"?')]);
   });
 
   test("a misspelt tool under require-approval stops the start", async () => {

@@ -14,10 +14,22 @@ export class DependencySet<D extends Member> {
     readonly all: readonly D[],
   ) {}
 
-  /** Undefined while the name may still turn out to be the official one of a dependency that is not connected. */
+  /**
+   * Undefined while the name may still turn out to be the official one of a dependency that is not connected. Assigned
+   * names come first: they are unique, and stored tasks go by them.
+   */
   known(name: string): D | undefined {
-    const found =
-      this.all.find((member) => member.name === name) ?? this.all.find((member) => member.settings.name === name);
+    const assigned = this.all.find((member) => member.settings.name === name);
+    if (assigned) return assigned;
+    const namesakes = this.all.filter((member) => member.name === name);
+    if (namesakes.length > 1) {
+      const choices = namesakes.map((member) => `"${member.settings.name}"`).join(", ");
+      throw new BradkError(
+        "invalid_config",
+        `Several entries under ${this.key} are named "${name}" officially. Use a name from the config: ${choices}.`,
+      );
+    }
+    const [found] = namesakes;
     if (found || this.all.some((member) => !member.connection)) return found;
     const names = this.all.map((member) => `"${member.name}"`).join(", ") || "none";
     throw new BradkError(
@@ -26,10 +38,13 @@ export class DependencySet<D extends Member> {
     );
   }
 
-  /** As `known`, after trying to learn the official names that are missing. */
+  /** As `known`, after trying to learn the official names that are missing. It rejects if a required one may be meant. */
   async find(name: string): Promise<D | undefined> {
-    if (!this.known(name)) await Promise.allSettled(this.all.map((member) => member.connectIfUp()));
-    return this.known(name);
+    const attempts = this.known(name) ? [] : await Promise.allSettled(this.all.map((member) => member.connectIfUp()));
+    const found = this.known(name);
+    const failure = attempts.find((attempt) => attempt.status === "rejected");
+    if (!found && failure) throw failure.reason;
+    return found;
   }
 
   async get(name: string): Promise<D> {

@@ -27,6 +27,7 @@ export class Dependency<Settings extends Entry, C extends Connection> {
   connection: C | undefined;
   #attempt: Promise<C> | undefined;
   #attemptStarted = 0;
+  #lastWarning = "";
   readonly #closed = new AbortController();
 
   constructor(
@@ -53,7 +54,7 @@ export class Dependency<Settings extends Entry, C extends Connection> {
   /** As `connect`, but an optional dependency that is down or slow gives undefined. */
   async connectIfUp(): Promise<C | undefined> {
     if (this.connection || this.settings.required) return this.connect();
-    const attempt = this.connect();
+    const attempt = this.#connectOptional();
     const left = Math.max(0, this.#attemptStarted + OPTIONAL_WAIT_MS - Date.now());
     return unlessAborted(attempt, AbortSignal.timeout(left)).catch(() => undefined);
   }
@@ -93,9 +94,20 @@ export class Dependency<Settings extends Entry, C extends Connection> {
   async #keepTrying(): Promise<void> {
     for (let waitMs = 500; !this.connection; waitMs = Math.min(waitMs * 2, 30_000)) {
       await delay(waitMs, undefined, { signal: this.#closed.signal, ref: false });
-      await this.connect().catch(() => {});
+      await this.#connectOptional();
     }
     this.logger.info({ dependency: this.name }, `The ${this.kind} "${this.name}" is now reachable.`);
+  }
+
+  /** An outage is to be expected of an optional dependency. A mistake in the config is not, and is told once. */
+  #connectOptional(): Promise<C | undefined> {
+    return this.connect().catch((error) => {
+      const warning = `The ${this.kind} "${this.name}" is not used: ${messageOf(error)}`;
+      if (BradkError.is(error, "dependency_unreachable") || warning === this.#lastWarning) return undefined;
+      this.#lastWarning = warning;
+      this.logger.warn({ dependency: this.name }, warning);
+      return undefined;
+    });
   }
 
   async #tryOnce(): Promise<C> {
