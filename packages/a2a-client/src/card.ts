@@ -1,5 +1,5 @@
 import { type AgentCard, BradkError } from "@bradk/core";
-import { TEAM_EXTENSION } from "@bradk/core/spi";
+import { cardFromWire, TEAM_EXTENSION } from "@bradk/core/spi";
 import { z } from "zod";
 
 /** An agent's card, and how to talk to it. */
@@ -15,29 +15,11 @@ export interface Discovery {
   team: boolean;
 }
 
-const camelCase = (key: string) => key.replace(/_([a-z])/g, (_, letter: string) => letter.toUpperCase());
-const withCamelKeys = (value: unknown) =>
-  typeof value === "object" && value !== null
-    ? Object.fromEntries(Object.entries(value).map(([key, field]) => [camelCase(key), field]))
-    : value;
-
-// Only the name is demanded: cards in the wild get every other field wrong in some way.
 const text = z.string().catch("");
-const listOf = <Item extends z.ZodType>(item: Item) => z.array(z.preprocess(withCamelKeys, item)).catch([]);
-const offers = listOf(
-  z.object({ url: text, protocolBinding: text, transport: text, protocolVersion: text, tenant: text }),
-);
-const skill = z.looseObject({
-  id: text,
-  name: text,
-  description: text,
-  tags: z.array(z.string()).catch([]),
-  examples: z.array(z.string()).optional().catch(undefined),
-});
-const cardSchema = z.preprocess(
-  withCamelKeys,
-  z.looseObject({ name: z.string().trim().min(1), description: text, skills: listOf(skill) }),
-);
+const offers = z
+  .array(z.object({ url: text, protocolBinding: text, transport: text, protocolVersion: text, tenant: text }))
+  .catch([]);
+const extension = z.object({ uri: text }).catch({ uri: "" });
 const routing = z.object({
   url: text,
   preferredTransport: text,
@@ -45,7 +27,7 @@ const routing = z.object({
   supportedInterfaces: offers,
   additionalInterfaces: offers,
   capabilities: z
-    .object({ streaming: z.boolean().catch(false), extensions: listOf(z.object({ uri: text })) })
+    .object({ streaming: z.boolean().catch(false), extensions: z.array(extension).catch([]) })
     .catch({ streaming: false, extensions: [] }),
 });
 
@@ -111,7 +93,7 @@ export async function discover(url: URL, get: typeof fetch): Promise<Discovery> 
     const address = new URL(url);
     address.pathname = path;
     const response = await get(address, { headers: { accept: "application/json", "a2a-version": "1.0" } });
-    const card = response.ok ? cardSchema.safeParse(await response.json().catch(() => undefined)).data : undefined;
+    const card = response.ok ? cardFromWire(await response.json().catch(() => undefined)) : undefined;
     if (!card) {
       problem ||= response.ok ? "what it serves is not a card with a name" : `HTTP ${response.status}`;
       continue;

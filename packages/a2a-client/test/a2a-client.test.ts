@@ -69,6 +69,13 @@ describe("finding the agent", () => {
     expect(await last((await connectA2A(mock.url + path)).send(say("hi")))).toMatchObject({ text: "found" });
   });
 
+  test("a malformed skill or extension is left out, and the others stay", async () => {
+    const capabilities = { extensions: [null, { uri: TEAM_EXTENSION }] };
+    const { agent } = await rig([], { card: { skills: ["tilt", { name: "Tune", input_modes: [] }], capabilities } });
+    expect(agent.card.skills).toEqual([{ id: "", name: "Tune", description: "", tags: [], inputModes: [] }]);
+    expect(agent.grant).toBeDefined();
+  });
+
   test("keeps to the configured origin, with the card's path", async () => {
     const other = await serve(() => "wrong");
     const { agent } = await rig(() => "right", { version: "0.3", path: "/rpc", card: { url: `${other.url}/rpc` } });

@@ -12,6 +12,7 @@ export { readReply, type Verdict, verdictOf } from "./human/reply.js";
 export { importOptional } from "./optional-package.js";
 export { resumeValue, textOf } from "./parts.js";
 export { cancelRemoteTasks } from "./remote/cancel-remote.js";
+export { cardFromWire } from "./remote/card.js";
 export type {
   AgentConnection,
   Connection,

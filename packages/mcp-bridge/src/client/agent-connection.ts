@@ -2,6 +2,7 @@ import { type AgentCard, BradkError, type Part } from "@bradk/core";
 import {
   type AgentConnection,
   type ConnectOptions,
+  cardFromWire,
   type RemoteAgentSettings,
   type RemoteMessage,
   type RemoteUpdate,
@@ -20,19 +21,6 @@ import { toolListing } from "./tools.js";
 
 type Listing = z.output<typeof toolListing>;
 
-const text = z.string().catch("");
-const skill = z.looseObject({
-  id: text,
-  name: text,
-  description: text,
-  tags: z.array(z.string()).catch([]),
-  examples: z.array(z.string()).optional().catch(undefined),
-});
-const cardSchema = z.looseObject({
-  name: z.string().trim().min(1),
-  description: text,
-  skills: z.array(skill).catch([]),
-});
 const parameters = z.object({ properties: z.record(z.string(), z.unknown()) });
 
 /** Our two tools, or else the Python kit's, which are named after the agent. */
@@ -53,12 +41,16 @@ async function readCard(link: Link, name: string, signal: AbortSignal): Promise<
     toolResult,
     await link.request("tools/call", { name, arguments: {} }, { signal, repeatable: true }),
   );
+  const card = cardFromWire(jsonIn(textOf(result.content.map(partOf)))) ?? cardFromWire(result.structuredContent);
+  if (card) return card;
+  throw new BradkError("invalid_card", `its ${name} tool did not return a card with a name.`);
+}
+
+function jsonIn(text: string): unknown {
   try {
-    return cardSchema.parse(JSON.parse(textOf(result.content.map(partOf))));
-  } catch (cause) {
-    const card = cardSchema.safeParse(result.structuredContent).data;
-    if (card) return card;
-    throw new BradkError("invalid_card", `its ${name} tool did not return a card with a name.`, { cause });
+    return JSON.parse(text);
+  } catch {
+    return undefined;
   }
 }
 
