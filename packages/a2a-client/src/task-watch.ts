@@ -7,7 +7,7 @@ import type { A2AUpdate } from "./connection.js";
 import type { Contact } from "./contact.js";
 import { Outage } from "./http.js";
 import { isWaiting, stateOf, type TaskReader } from "./task-reader.js";
-import { refusalOf } from "./transport.js";
+import { isEventTooLarge, refusalOf } from "./transport.js";
 
 type Events = AsyncGenerator<StreamResponse, void>;
 type Updates = AsyncGenerator<A2AUpdate, void>;
@@ -113,8 +113,14 @@ export class TaskWatch {
   }
 
   async *#deliver(request: SendMessageRequest): Events {
-    if (this.#streaming) return yield* this.transport.sendMessageStream(request);
-    const configuration = { acceptedOutputModes: [], taskPushNotificationConfig: undefined, returnImmediately: true };
+    const configuration = {
+      acceptedOutputModes: [],
+      taskPushNotificationConfig: undefined,
+      returnImmediately: !this.#streaming,
+      // The history would echo the message, which may be larger than one event can be.
+      historyLength: 0,
+    };
+    if (this.#streaming) return yield* this.transport.sendMessageStream({ ...request, configuration });
     const value = await this.transport.sendMessage({ ...request, configuration });
     yield { payload: "messageId" in value ? { $case: "message", value } : { $case: "task", value } };
   }
@@ -163,7 +169,9 @@ export class TaskWatch {
 
   #unreadable(cause: unknown): BradkError {
     const { card, version } = this.agent;
-    const message = `${card.name} did not answer in A2A ${version}, as its card promises. Check its url and its card.`;
+    const message = isEventTooLarge(cause)
+      ? `${card.name} streamed an event over the limit of 4 MiB. It has to send so much in a task's artifact.`
+      : `${card.name} did not answer in A2A ${version}, as its card promises. Check its url and its card.`;
     return new BradkError("remote_error", message, { cause });
   }
 }

@@ -242,6 +242,19 @@ describe("answers", () => {
     await expect(last(streamed.agent.send(say("hi")))).rejects.toThrow(/limit of 32 MiB/);
   });
 
+  test("an event over 4 MiB is fetched from its task, and with no task is an error that says so", async () => {
+    const large = "x".repeat(5 * 2 ** 20);
+    const { agent } = await rig(({ text }) => (text === "bare" ? [{ message: large }] : large));
+    expect((await last(agent.send(say("hi"))))?.text).toHaveLength(large.length);
+    await expect(last(agent.send(say("bare")))).rejects.toThrow(/event over the limit of 4 MiB/);
+  });
+
+  test("a usage in another kit's words is unknown, and not zero", async () => {
+    const metadata = { usage: { promptTokens: 5 }, usage_total: {} };
+    const { agent } = await rig([{ state: "completed", metadata }]);
+    expect(await last(agent.send(say("hi")))).toMatchObject({ state: "completed", usage: undefined, bill: undefined });
+  });
+
   test("a page that is not A2A is an error that does not quote it", async () => {
     const { agent } = await rig([], { intercept: atFirst("stream", { status: 404, body: "<h1>secret</h1>" }) });
     await expect(last(agent.send(say("hi")))).rejects.toThrow(/^Mock Agent did not answer in A2A 1.0[^<]*$/);

@@ -225,15 +225,16 @@ describe("the agent as an MCP server", () => {
 });
 
 describe.each(["mcp", "a2a"])("a supervisor whose worker speaks %s", (protocol) => {
-  async function team(work, limits = {}) {
-    const worker = await expose(work, { card: { name: "Worker", description: "Works." } });
+  async function team(work, limits = {}, toMessage = (query) => query) {
+    const card = { name: "Worker", description: "Works.", defaultInputModes: ["*/*"] };
+    const worker = await expose(work, { card });
     const proxy = await balancer([protocol === "mcp" ? worker.mcpUrl : worker.url]);
     const settings = {
       limits,
       remoteAgents: [{ name: "w", url: protocol === "mcp" ? proxy.mcpUrl : proxy.url, protocol }],
     };
     const graph = withConfig((config) => async (query) => {
-      const { taskStatus, content, parts } = await config.remoteAgent("Worker").call(query);
+      const { taskStatus, content, parts } = await config.remoteAgent("Worker").call(toMessage(query));
       return { taskStatus: "completed", content: `${taskStatus}: ${content}`, parts };
     });
     const { client } = await serve(graph, { config: settings });
@@ -260,6 +261,13 @@ describe.each(["mcp", "a2a"])("a supervisor whose worker speaks %s", (protocol) 
     });
     expect(JSON.stringify(done)).toContain('{"cells":3}');
     expect(await states()).toEqual(["completed"]);
+  });
+
+  test("sends a file of 6 MiB", async () => {
+    const file = { kind: "file", bytes: Buffer.alloc(6 * 2 ** 20).toString("base64") };
+    const size = () => `${Buffer.byteLength(currentRun().input.parts[0].bytes, "base64") / 2 ** 20} MiB`;
+    const { client } = await team(size, {}, () => [file]);
+    expect((await client.send("go")).text).toBe("completed: 6 MiB");
   });
 
   test("bills and reports a worker that fails", async () => {

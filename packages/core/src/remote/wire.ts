@@ -27,7 +27,10 @@ const toUsage = (wire: z.output<typeof usageFields>): Usage => ({
   totalTokens: wire.total_tokens ?? wire.input_tokens + wire.output_tokens,
   inferenceTime: wire.inference_time,
 });
-const usage = usageFields.transform(toUsage);
+/** Other kits use the key `usage` for counts under other names, which must show as unknown and not as zero. */
+const hasCounts = (wire: unknown) =>
+  ["input_tokens", "output_tokens", "total_tokens"].some((key) => key in Object(wire));
+const usage = z.unknown().refine(hasCounts).pipe(usageFields).transform(toUsage);
 const modelUsage = usageFields
   .extend({ cached_tokens: amount.optional(), reasoning_tokens: amount.optional(), cost: amount.optional() })
   .transform((wire) => ({
