@@ -16,7 +16,7 @@ import { type Discovery, discover } from "./card.js";
 import { Contact } from "./contact.js";
 import { agentFetch, Outage } from "./http.js";
 import { toWirePart } from "./parts.js";
-import { TaskReader } from "./task-reader.js";
+import { isWaiting, stateOf, TaskReader } from "./task-reader.js";
 import { TaskWatch } from "./task-watch.js";
 import { refusalOf, transportFor } from "./transport.js";
 
@@ -53,7 +53,10 @@ export interface A2AConnection extends AgentConnection {
   send(message: A2AMessage, options?: A2ARequestOptions): AsyncIterable<A2AUpdate>;
   /** As `send`, for a task that exists already. */
   follow(taskId: string, options?: A2ARequestOptions): AsyncIterable<A2AUpdate>;
-  /** Resolves with the task's last state, or with undefined if the agent does not know the task. */
+  /**
+   * Resolves with the task's last state, or with undefined if the agent does not know the task. It rejects if the agent
+   * met an error and the task is still open.
+   */
   cancel(taskId: string, options?: A2ARequestOptions): Promise<A2AUpdate | undefined>;
 }
 
@@ -135,9 +138,14 @@ class Connection implements A2AConnection {
     return this.#request(options, async (fetch) => {
       const transport = await transportFor(this.#agent, fetch);
       try {
-        const task = await transport.cancelTask({ id, tenant, metadata: undefined }).catch((error) => {
-          if (!refusalOf(error)) throw error;
-          return transport.getTask({ id, tenant, historyLength: 0 });
+        const task = await transport.cancelTask({ id, tenant, metadata: undefined }).catch(async (error) => {
+          const refusal = refusalOf(error);
+          if (!refusal) throw error;
+          const task = await transport.getTask({ id, tenant, historyLength: 0 });
+          const open = stateOf(task.status) === "working" || isWaiting(task.status);
+          // Unlike an agent that will never cancel this task, one that failed to is worth another try.
+          if (!open || refusal.kind !== "other") return task;
+          throw new BradkError("remote_error", `${this.name} did not cancel the task: ${refusal.message}`);
         });
         return new TaskReader(this.#agent).snapshot(task);
       } catch (error) {

@@ -46,9 +46,10 @@ export function refusalOf(thrown: unknown): Refusal | undefined {
   const field = (name: string): unknown => Reflect.get(error, name);
   const unsupported = error.name === "UnsupportedOperationError" || field("envelopeCode") === -32601;
   const notFound = error.name === "TaskNotFoundError" || field("statusCode") === 404;
+  const known = error.name === "TaskNotCancelableError" ? "not_cancelable" : "other";
   const details = [field("data"), field("metadata")].flat();
   return {
-    kind: notFound ? "not_found" : unsupported ? "unsupported" : "other",
+    kind: notFound ? "not_found" : unsupported ? "unsupported" : known,
     message: error.message.slice(0, MAX_MESSAGE_CHARS),
     code: details.map((item) => detail.safeParse(item).data?.code).find(Boolean),
   };

@@ -363,6 +363,24 @@ describe("lost contact", () => {
     });
   });
 
+  test.each([
+    [-32603, "Mock Agent did not cancel the task: No"],
+    [-32002, "working"],
+    [-32004, "working"],
+  ])("a cancel of a running task that meets error %i gives: %s", async (code, outcome) => {
+    const body = JSON.stringify({ jsonrpc: "2.0", id: 1, error: { code, message: "No" } });
+    const { agent } = await rig([{ wait: NEVER }], { intercept: atFirst("cancel", { status: 200, body }) });
+    for await (const { taskId = "" } of agent.send(say("hi"))) {
+      expect(
+        await agent.cancel(taskId).then(
+          (last) => last?.state,
+          (error) => error.message,
+        ),
+      ).toBe(outcome);
+      break;
+    }
+  });
+
   test("an abort before the task is known still yields its id", async () => {
     const stop = new AbortController();
     const { agent } = await rig(() => {

@@ -317,6 +317,30 @@ describe.each(["mcp", "a2a"])("a supervisor whose worker speaks %s", (protocol) 
   });
 });
 
+test("a worker over MCP that lost its task starts it afresh, and a cancel reaches the new one", async () => {
+  const workerThatSays = (text) =>
+    expose(() => {
+      currentRun().status(text);
+      return untilAborted();
+    });
+  const [before, after] = [await workerThatSays("Before"), await workerThatSays("After")];
+  const targets = [before.mcpUrl];
+  const proxy = await balancer(targets);
+  const graph = withConfig((config) => async (query) => (await config.remoteAgent("w").call(query)).content);
+  const { client } = await serve(graph, {
+    config: { remoteAgents: [{ name: "w", url: proxy.mcpUrl, protocol: "mcp" }] },
+  });
+  const { id } = await client.send("go", { blocking: false });
+  const status = async () => (await client.get(id)).statusText;
+  await expect.poll(status).toMatch(/Before/);
+  targets[0] = after.mcpUrl;
+  proxy.cut();
+  await expect.poll(status).toMatch(/After/);
+  await before.client.cancel((await before.client.list())[0].id);
+  await client.cancel(id);
+  await expect.poll(() => after.client.list()).toMatchObject([{ state: "canceled" }]);
+});
+
 describe("an agent with MCP tools", () => {
   async function agentWith(tools, entry, settings = {}) {
     const net = await startMockMcpServer(tools);

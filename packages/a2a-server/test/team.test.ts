@@ -521,6 +521,17 @@ describe("a supervisor's calls do not cross", () => {
     expect(await worker.client.list({ state: "input-required" })).toEqual([]);
   });
 
+  test("between a task whose reply the worker refused and the conversation's next", async () => {
+    const worker = await serve((query, before) => (query === "ask" ? ask("?") : [...before, query].join()), {
+      config: { checkpoints: true, limits: { maxBodyBytes: 2000 } },
+    });
+    const { client } = await over(worker, relay);
+    const { contextId } = await client.send("a");
+    expect((await client.reply(await client.send("ask", { contextId }), "x".repeat(3000))).text).toMatch(/2000 bytes/);
+    expect(await worker.client.list({ state: "input-required" })).toEqual([]);
+    expect((await client.send("b", { contextId })).text).toBe("a,b");
+  });
+
   test("between the credentials of a resend and of a later reply", async () => {
     const { open, opened } = latch();
     const worker = closing(await startMockAgent(({ headers }) => headers.authorization));

@@ -3,8 +3,8 @@ import { requireRun } from "../run/current-run.js";
 import type { Run } from "../run/run.js";
 import { outboundHeaders } from "../run/run-hooks.js";
 import { billOf, sumBills } from "../usage/bill.js";
-import { CANCEL_TIMEOUT_MS } from "./cancel-remote.js";
-import type { AgentConnection, RemoteMessage, RemoteUpdate } from "./connectors.js";
+import { cancelRemoteTask } from "./cancel-remote.js";
+import type { RemoteMessage, RemoteUpdate } from "./connectors.js";
 import type { AgentDependency, RemoteResult } from "./remote-agent.js";
 
 interface Exchange {
@@ -24,9 +24,8 @@ export async function exchange({ agent, source, message, activityId, onStatus }:
   const acceptedKey = run.journal.nextKey(config, "accepted");
   const accepted = run.journal.readPlain(acceptedKey)?.value;
   let taskId = typeof accepted === "string" ? accepted : undefined;
-  let connection: AgentConnection | undefined;
   try {
-    connection = await agent.connect();
+    const connection = await agent.connect();
     if (!connection.grant) await run.admit("model");
     run.signal.throwIfAborted();
     if (!run.progress.ledger[source]) run.setBill(source, billOf(connection.name, null));
@@ -40,12 +39,14 @@ export async function exchange({ agent, source, message, activityId, onStatus }:
     for await (const update of updates) {
       record(run, source, connection.name, update);
       const ended = !["working", "input-required", "auth-required"].includes(update.state);
-      if (update.taskId && !taskId && !ended) {
+      // Where a task is followed by sending its message again, an agent that has lost it starts another.
+      if (update.taskId && update.taskId !== taskId && !ended) {
         taskId = update.taskId;
         run.setRemoteTask(source, { agent: agent.settings.name, taskId, contextId: message.contextId });
         await run.journal.writePlain(acceptedKey, taskId);
       }
-      if (ended && run.progress.remoteTasks[source]) run.setRemoteTask(source, undefined);
+      // A refused reply names no task. The one that asked still waits, and is cancelled when ours ends.
+      if (ended && update.taskId && run.progress.remoteTasks[source]) run.setRemoteTask(source, undefined);
       run.signal.throwIfAborted();
       if (update.state !== "working") return resultOf(update, update.state);
       if (update.text) onStatus ? onStatus(update.text) : run.status(`${connection.name}: ${update.text}`);
@@ -57,9 +58,7 @@ export async function exchange({ agent, source, message, activityId, onStatus }:
   } catch (error) {
     if (run.signal.aborted) {
       // When the task is only handed to another process, that one goes on following the remote task.
-      if (connection && taskId && !BradkError.is(run.signal.reason, "lease_lost")) {
-        await cancel(run, connection, source, taskId, headers);
-      }
+      if (taskId && !BradkError.is(run.signal.reason, "lease_lost")) await cancel(run, agent, source, taskId, headers);
       throw run.signal.reason;
     }
     if (isControlFlow(error)) throw error;
@@ -87,14 +86,14 @@ function resultOf(update: RemoteUpdate, taskStatus: RemoteResult["taskStatus"]):
 
 async function cancel(
   run: Run,
-  connection: AgentConnection,
+  agent: AgentDependency,
   source: string,
   taskId: string,
   headers: Record<string, string>,
 ) {
   try {
-    const last = await connection.cancel?.(taskId, { headers, signal: AbortSignal.timeout(CANCEL_TIMEOUT_MS) });
-    if (last?.bill) run.setBill(source, last.bill);
+    const bill = await cancelRemoteTask(agent, taskId, headers);
+    if (bill) run.setBill(source, bill);
     run.setRemoteTask(source, undefined);
   } catch {
     // It stays among the task's remote tasks, which are cancelled again when the task ends.

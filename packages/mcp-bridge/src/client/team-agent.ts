@@ -55,7 +55,7 @@ export function teamCalls(link: Link, name: string, timeoutMs: number): Pick<Age
         const result = yield* callWithProgress(link, paramsOf(message, headers), options, ({ message, _meta }) => {
           const { task_id, context_id } = ids.safeParse(_meta).data ?? {};
           const { bill } = reportFromWire(name, _meta);
-          taskId ??= task_id;
+          taskId = task_id ?? taskId;
           heardAt = Date.now();
           return {
             state: "working",
