@@ -173,6 +173,7 @@ describe("the agent as an MCP server", () => {
     });
     expect((await raw(mcpUrl, { headers, body: body("a") })).text).toContain('"text":"4"');
     expect((await raw(mcpUrl, { headers, body: body("b") })).text).toContain('"text":"5"');
+    expect((await raw(mcpUrl, { headers, body: body("a") })).text).toContain('"text":"6"');
   });
 
   test("requests alternate between two replicas, and a cancel through one stops a call made through the other", async () => {

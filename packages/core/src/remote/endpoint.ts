@@ -10,8 +10,8 @@ export interface AgentEndpoint {
   keepAliveMs: number;
   /**
    * Starts a task, or answers the one that waits in the conversation, for the caller who made this request. Yields
-   * progress and then the state that is not `working`. `metadata` is what A2A would report with it. Aborting `signal`
-   * only stops watching. It throws a `BradkError` when the message is refused.
+   * progress and then the state that is not `working`; only a resend can begin with that one. `metadata` is what A2A
+   * would report with it. Aborting `signal` only stops watching. It throws a `BradkError` when the message is refused.
    */
   send(
     message: AgentInput & { contextId?: string; taskId?: string },

@@ -80,14 +80,23 @@ async function* updatesOf(
   call: OpenCall,
   signal: AbortSignal,
 ) {
+  const send = () => endpoint.send({ ...message, messageId: call.messageId }, signal);
+  if (message.messageId) return yield* send();
+  let taken = false;
   try {
-    yield* endpoint.send({ ...message, messageId: call.messageId }, signal);
+    for await (const update of send()) {
+      // It has joined an earlier call that is over, and would get that one's result.
+      if (!taken && update.state !== "working") break;
+      taken = true;
+      yield update;
+    }
+    if (taken || signal.aborted) return;
   } catch (error) {
-    if (message.messageId || !BradkError.is(error, "duplicate_message")) throw error;
-    // A script that gives every request the same id means a new message all the same.
-    call.messageId = randomUUID();
-    yield* endpoint.send({ ...message, messageId: call.messageId }, signal);
+    if (!BradkError.is(error, "duplicate_message")) throw error;
   }
+  // A script that gives every request the same id means a new message all the same.
+  call.messageId = randomUUID();
+  yield* send();
 }
 
 /** The `call_agent` tool. */
