@@ -1,7 +1,10 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
+import { createServer, type RequestListener } from "node:http";
 import { createRequire } from "node:module";
+import type { AddressInfo } from "node:net";
 import { dirname, join } from "node:path";
+import { json } from "node:stream/consumers";
 import { AgentConfig, compileGraph, type Logger } from "@bradk/core";
 import { engineOf } from "@bradk/core/spi";
 import { type MockMcpServerOptions, type MockMcpTools, startMockMcpServer } from "@bradk/testing";
@@ -35,6 +38,13 @@ async function serve(tools: MockMcpTools, options?: MockMcpServerOptions) {
 async function rig(tools: MockMcpTools, entry = {}, options?: MockMcpServerOptions) {
   const mock = await serve(tools, options);
   return { mock, ...configOf({ mcpServers: [{ name: "net", url: mock.url, ...entry }] }) };
+}
+
+async function listen(listener: RequestListener) {
+  const server = createServer(listener);
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => server.close().closeAllConnections());
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
 
 function runnerOf(config: AgentConfig, work: (query: string) => Promise<string>) {
@@ -322,6 +332,45 @@ describe("time and outages", () => {
   });
 });
 
+describe("a server's HTTP", () => {
+  const results: Record<string, object> = {
+    initialize: { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo: { name: "S", version: "1" } },
+    "tools/list": { tools: [{ name: "read" }] },
+    "tools/call": { content: [{ type: "text", text: "42" }] },
+  };
+
+  test("a stream that it leaves open after the answer is closed", async () => {
+    let open = 0;
+    const url = await listen(async (request, response) => {
+      if (request.method !== "POST") return response.writeHead(405).end();
+      const { id, method } = (await json(request)) as { id?: number; method: string };
+      if (id === undefined) return response.writeHead(202).end();
+      open++;
+      response.on("close", () => open--).writeHead(200, { "content-type": "text/event-stream" });
+      response.write(`data: ${JSON.stringify({ jsonrpc: "2.0", id, result: results[method] })}\n\n`);
+    });
+    const { config, call } = configOf({ mcpServers: [{ name: "s", url }] });
+    expect(await call("read")).toBe("42");
+    // Only the handshake's is left, which ends with the session.
+    await expect.poll(() => open).toBe(1);
+    await config.close();
+    await expect.poll(() => open).toBe(0);
+  });
+
+  test("a redirect is followed within the origin, and one beyond it is an error that shows no path", async () => {
+    const other = await serve({ read: () => "wrong" });
+    const url = await listen((request, response) => {
+      const location = request.url === "/my-key" ? "/my-key/" : `${other.url}/my-key`;
+      response.writeHead(307, { location }).end();
+    });
+    const { names } = configOf({ mcpServers: [{ name: "s", url: `${url}/my-key` }] });
+    const message = await names().catch((error) => error.message);
+    expect(message).toMatch(/HTTP 307. Configure its final address/);
+    expect(message).not.toContain("my-key");
+    expect(other.listings).toBe(0);
+  });
+});
+
 describe("a child process", () => {
   const entry = {
     name: "child",
@@ -347,6 +396,15 @@ describe("a child process", () => {
     expect(() => process.kill(about.pid, 0)).toThrow(/ESRCH/);
   });
 
+  test("has no line of a key in the log, even one that begins with another value", async () => {
+    const env = { USER_ID: "account-1", KEY: "account-1:password\nsecond-line-of-the-key" };
+    const { names, logs } = configOf({ mcpServers: [{ ...entry, env }] });
+    await names();
+    await expect
+      .poll(() => logs.filter((line) => line.startsWith("child:")))
+      .toEqual(["child: starting with key [hidden]", "child: [hidden]"]);
+  });
+
   test.each([
     ["die", /may have run/],
     ["freeze", /timed out/],
@@ -362,6 +420,7 @@ describe("a child process", () => {
 
   test.each([
     [{ command: "./no-such-program" }, /ENOENT/],
+    [{ cwd: "no-such-folder" }, /its cwd, no-such-folder, does not exist/],
     [{ args: ["no-such-file.mjs"] }, /exited at start/],
   ])("that cannot start says why", async (change, why) => {
     await expect(configOf({ mcpServers: [{ ...entry, ...change }] }).names()).rejects.toThrow(why);
@@ -394,6 +453,20 @@ describe("an agent over MCP that is not bradk's", () => {
     expect(result).toMatchObject({ content: "completed: Which cell?", usage: { byAgent: { "Radio Expert": null } } });
     expect((await runner.run("bad", { threadId: "t" })).content).toBe("failed: Which cell?");
     expect(mock.calls[2]?.args).toEqual({ query: "bad", context_id: mock.calls[1]?.args.context_id ?? "some" });
+  });
+
+  test("its protocol error, or a file that it cannot take, is a failure and not an outage", async () => {
+    const mock = await serve({
+      get_agent_card: () => JSON.stringify({ name: "Py" }),
+      call_agent: () => Promise.reject(new Error("No such cell")),
+    });
+    const { config } = configOf({ remoteAgents: [{ name: "py", url: mock.url, protocol: "mcp" }] });
+    const runner = await runnerOf(config, async (query) => {
+      const result = await config.remoteAgent("py").call(query === "file" ? [{ kind: "file", bytes: "aGk=" }] : query);
+      return `${result.taskStatus}: ${result.content}`;
+    });
+    expect((await runner.run("hi")).content).toMatch(/^failed: .*No such cell/);
+    expect((await runner.run("file")).content).toMatch(/^failed: .*takes only text/);
   });
 
   test("a server with other tools is no agent", async () => {

@@ -11,6 +11,7 @@ import {
   TEAM_EXTENSION,
   textOf,
 } from "@bradk/core/spi";
+import { McpError } from "@modelcontextprotocol/sdk/types.js";
 import { z } from "zod";
 import { CALL_TOOL, CARD_TOOL } from "../agent-wire.js";
 import { callWithProgress } from "./agent-progress.js";
@@ -64,7 +65,7 @@ function asText(part: Part): string {
 /** An agent that is not bradk's. Its result has no state, so whatever it says is an answer unless marked an error. */
 function plainCalls(link: Link, tool: Listing): Pick<AgentConnection, "send"> {
   const takes = parameters.safeParse(tool.inputSchema).data?.properties ?? {};
-  async function* send(
+  async function* call(
     { parts, contextId, messageId }: RemoteMessage,
     options: RequestOptions,
   ): AsyncGenerator<RemoteUpdate> {
@@ -81,7 +82,17 @@ function plainCalls(link: Link, tool: Listing): Pick<AgentConnection, "send"> {
     const text = textOf(said) || (result.structuredContent == null ? "" : JSON.stringify(result.structuredContent));
     yield { state, contextId, text, ...(files.length > 0 && { parts: files }) };
   }
-  return { send };
+  return {
+    async *send(message, options) {
+      try {
+        yield* call(message, options);
+      } catch (error) {
+        // Only lost contact is thrown. A message that the agent cannot take, or its own error, fails the task.
+        if (!BradkError.is(error) || !(error.code === "unsupported" || error.cause instanceof McpError)) throw error;
+        yield { state: "failed", contextId: message.contextId, text: error.message };
+      }
+    },
+  };
 }
 
 /** Connects to one entry of `remote-agents` that speaks MCP, in one attempt. */

@@ -21,15 +21,20 @@ export class Outage extends Error {
 /** An HTTP status that says the request itself is unwelcome. Its body is left out, since it may echo a key. */
 export class HttpRefusal extends Error {
   constructor(readonly status: number) {
-    const fix = status === 401 || status === 403 ? "Check its headers in the config" : "Check its url";
-    super(`it answered HTTP ${status}. ${fix}`);
+    super(`it answered HTTP ${status}. ${adviceFor(status)}`);
   }
+}
+
+function adviceFor(status: number): string {
+  if (status < 400) return "Configure its final address, since that redirect is not followed";
+  if (status === 401 || status === 403) return "Check its headers in the config";
+  return status === 413 ? "The request is larger than it takes" : "Check its url";
 }
 
 /** What the HTTP requests made for one MCP request need to know. */
 export interface CallScope {
   headers: Record<string, string>;
-  /** Aborts once the request has failed, which frees its socket. */
+  /** Aborts once the request has failed, or a while after its answer, which frees its socket. */
   signal: AbortSignal;
   /** Whether giving up is kept from the server. */
   silent: boolean;

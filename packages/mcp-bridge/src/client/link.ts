@@ -22,6 +22,8 @@ export interface CallOptions {
 }
 
 const DEFAULT_PATIENCE_MS = 2000;
+/** How long a server has to end the stream that carried an answer, and so keep the connection for another request. */
+const STREAM_END_MS = 1000;
 const MAX_PAGES = 1000;
 const anyResult = z.looseObject({});
 const page = z.looseObject({ nextCursor: z.string().nullish() });
@@ -175,13 +177,14 @@ export class Link {
   ): Promise<unknown> {
     stop.throwIfAborted();
     const failed = new AbortController();
+    const over = new AbortController();
     let settled = false;
     let resumable = false;
     // In the call's scope, because the SDK sends its cancel from the abort listener.
     const fail = (reason: unknown) => void (settled || callScope.run(scope, () => failed.abort(reason)));
     // The SDK would wait for ever on a stream that ended without the answer. It has read all of it by the next turn.
     const onEnd = () => setImmediate(() => resumable || fail(new Outage("the connection broke", "unknown")));
-    const scope: CallScope = { headers, silent, signal: failed.signal, onData: heard, onEnd, fail };
+    const scope: CallScope = { headers, silent, signal: over.signal, onData: heard, onEnd, fail };
     const onStop = () => fail(stop.reason);
     stop.addEventListener("abort", onStop);
     const options = {
@@ -198,13 +201,18 @@ export class Link {
         }),
     };
     try {
-      return await session.use((client) => callScope.run(scope, () => client.request(request, anyResult, options)));
+      const result = await session.use((client) =>
+        callScope.run(scope, () => client.request(request, anyResult, options)),
+      );
+      setTimeout(() => over.abort(), STREAM_END_MS).unref();
+      return result;
     } catch (error) {
+      over.abort();
       if (failed.signal.aborted) throw failed.signal.reason;
       // A server may use this code for errors of its own, so the session has to be gone too.
       const closed = error instanceof McpError && error.code === ErrorCode.ConnectionClosed && session.ended;
       if (error instanceof Outage && error.kind === "session-lost") session.retire();
-      // This frees the socket and the SDK's handlers, and there is nothing to cancel.
+      // This frees the SDK's handlers, and there is nothing to cancel.
       scope.silent = true;
       fail(error);
       throw closed ? new Outage("the connection closed", "unknown") : error;

@@ -1,11 +1,12 @@
+import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { Readable } from "node:stream";
 import type { Logger } from "@bradk/core";
 import { LONGEST_TIMER_MS, type McpServerSettings, unlessAborted } from "@bradk/core/spi";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { SSEClientTransport } from "@modelcontextprotocol/sdk/client/sse.js";
+import { SSEClientTransport, SseError } from "@modelcontextprotocol/sdk/client/sse.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { StreamableHTTPClientTransport, StreamableHTTPError } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { ToolListChangedNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
 import { callScope, HttpRefusal, MAX_MESSAGE_BYTES, serverFetch } from "./http.js";
@@ -109,7 +110,9 @@ export class Session {
       const exited = kind === "stdio" && !this.usable && !(error instanceof Error && "syscall" in error);
       await this.close();
       if (exited) throw new Error(`it exited at start${this.#logged ? ". The log has what it wrote" : ""}`);
-      throw error;
+      // The SDK's words for a redirect hold its path, and so any key that is in there.
+      const status = error instanceof StreamableHTTPError || error instanceof SseError ? (error.code ?? 0) : 0;
+      throw status >= 300 && status < 400 ? new HttpRefusal(status) : error;
     }
   }
 
@@ -132,6 +135,8 @@ export class Session {
   #child(): Transport {
     const { entry, logger, directory } = this.target;
     const { name, command = "", args, env, cwd = "." } = entry;
+    // Node would say that the command does not exist.
+    if (!existsSync(resolve(directory, cwd))) throw new Error(`its cwd, ${cwd}, does not exist`);
     // The SDK adds only PATH, HOME and their like to `env`, and uses no shell.
     const transport = new StdioClientTransport({
       command,
@@ -142,7 +147,11 @@ export class Session {
       maxBufferSize: MAX_MESSAGE_BYTES,
     });
     // Short values, such as "1" or "debug", are not secrets, and hiding them would garble the log.
-    const secrets = Object.values(env ?? {}).filter((value) => value.length >= 8);
+    // The log is read by the line, and one value may hold another.
+    const secrets = Object.values(env ?? {})
+      .flatMap((value) => value.split("\n").map((line) => line.trim()))
+      .filter((value) => value.length >= 8)
+      .sort((a, b) => b.length - a.length);
     const log = (line: string) => {
       if (!line.trim()) return;
       this.#logged = true;
