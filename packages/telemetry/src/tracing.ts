@@ -42,6 +42,7 @@ const propagator = new W3CTraceContextPropagator();
  */
 export async function startTracing({ config, agent }: TracingOptions): Promise<Tracing | undefined> {
   const variables = new Variables(config.env, config.logger);
+  if (variables.word("OTEL_SDK_DISABLED") === "true") return undefined;
   const destinations = await destinationsOf(config, variables);
   if (destinations.length === 0) return undefined;
   const show = disclosureOf(config.settings.telemetry, variables);

@@ -21,7 +21,12 @@ export class Variables {
 
   /** A list such as `a=1,b=two%20words`. */
   pairs(name: string): Record<string, string> {
-    return parseKeyPairsIntoRecord(this.text(name));
+    const text = this.text(name);
+    const isUnread = (item: string) => item.trim() && Object.keys(parseKeyPairsIntoRecord(item)).length === 0;
+    if (text?.split(",").some(isUnread)) {
+      this.ignore(name, "must be a list of name=value, with % written as %25", "Any other item is ignored.");
+    }
+    return parseKeyPairsIntoRecord(text);
   }
 
   count(name: string): number | undefined {

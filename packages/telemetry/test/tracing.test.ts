@@ -95,12 +95,20 @@ describe("where spans go", () => {
     ["OTEL_TRACES_EXPORTER", "zipkin, otlp", 3],
     ["OTEL_TRACES_SAMPLER", "xray", 3],
     ["OTEL_TRACES_SAMPLER_ARG", "half", 3],
+    ["OTEL_EXPORTER_OTLP_HEADERS", "Authorization: Bearer key", 3],
+    ["OTEL_RESOURCE_ATTRIBUTES", "site=north,load=100%", 3],
     ["OTEL_BSP_SCHEDULE_DELAY", "-1", 3],
   ])("%s=%s is a warning that names the variable", async (name, value, spans) => {
     const traces = await receiver();
     const warnings = await traced({ env: { ...traces.env, OTEL_TRACES_SAMPLER: "traceidratio", [name]: value } });
     expect(warnings).toEqual([expect.stringContaining(`${name} m`)]);
     expect(traces.spans).toHaveLength(spans);
+  });
+
+  test("OTEL_SDK_DISABLED sends none, whatever else asks for them", async () => {
+    const traces = await receiver();
+    await traced({ telemetry: { endpoint: traces.url }, env: { ...traces.env, OTEL_SDK_DISABLED: "TRUE" } });
+    expect(traces.requests).toEqual([]);
   });
 
   test("a collector that is gone is one warning, without the rest of its URL", async () => {
