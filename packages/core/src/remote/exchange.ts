@@ -2,7 +2,7 @@ import { BradkError, isControlFlow } from "../errors.js";
 import { requireRun } from "../run/current-run.js";
 import type { Run } from "../run/run.js";
 import { outboundHeaders } from "../run/run-hooks.js";
-import { billOf, sumBills } from "../usage/bill.js";
+import { agentBill, sumBills } from "../usage/bill.js";
 import { cancelRemoteTask } from "./cancel-remote.js";
 import type { RemoteMessage, RemoteUpdate } from "./connectors.js";
 import type { AgentDependency, RemoteResult } from "./remote-agent.js";
@@ -28,7 +28,7 @@ export async function exchange({ agent, source, message, activityId, onStatus }:
     const connection = await agent.connect();
     if (!connection.grant) await run.admit("model");
     run.signal.throwIfAborted();
-    if (!run.progress.ledger[source]) run.setBill(source, billOf(connection.name, null));
+    if (!run.progress.ledger[source]) run.setBill(source, agentBill(connection.name, null));
     const share = connection.grant && run.budget.reserve(source);
     const terms = { depth: (run.job.depth ?? 0) + 1, timeoutMs: Math.ceil(run.remainingMs), share };
     const updates =
@@ -75,7 +75,7 @@ export async function exchange({ agent, source, message, activityId, onStatus }:
 
 function record(run: Run, source: string, name: string, { bill, usage }: RemoteUpdate): void {
   const before = run.progress.ledger[source];
-  const after = bill ?? (usage && sumBills([...(before ? [before] : []), billOf(name, usage)]));
+  const after = bill ?? (usage && sumBills([...(before ? [before] : []), agentBill(name, usage)]));
   if (after && JSON.stringify(after) !== JSON.stringify(before)) run.setBill(source, after);
 }
 

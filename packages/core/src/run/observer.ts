@@ -4,7 +4,7 @@ import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messag
 import type { LLMResult } from "@langchain/core/outputs";
 import { isGraphBubbleUp, type LangGraphRunnableConfig } from "@langchain/langgraph";
 import { BradkError, messageOf } from "../errors.js";
-import { addUsage, billOf, type ModelUsage, NO_USAGE } from "../usage/bill.js";
+import { addUsage, agentBill, type ModelUsage, NO_USAGE } from "../usage/bill.js";
 import { costOf, priceOf } from "../usage/prices.js";
 import type { ActivityEvent } from "./events.js";
 import type { Run } from "./run.js";
@@ -167,7 +167,11 @@ export class Observer extends BaseCallbackHandler {
     if (count(reasoning)) usage.reasoningTokens = reasoning;
     const price = priceOf(this.#run.settings.prices, started.name);
     if (price) usage.cost = costOf(usage, price);
-    this.#run.charge({ ...billOf(this.#run.agent.name, plain), byModel: { [started.name]: usage }, cost: usage.cost });
+    this.#run.charge({
+      ...agentBill(this.#run.agent.name, plain),
+      byModel: { [started.name]: usage },
+      cost: usage.cost,
+    });
     return usage;
   }
 }

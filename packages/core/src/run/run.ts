@@ -4,7 +4,7 @@ import { BradkError } from "../errors.js";
 import type { Program, Values } from "../graph/program.js";
 import { consoleLogger, type Logger } from "../logger.js";
 import { LONGEST_TIMER_MS } from "../timers.js";
-import { type Bill, billOf, type Ledger, NO_USAGE, sumBills } from "../usage/bill.js";
+import { agentBill, type Bill, type Ledger, NO_USAGE, sumBills } from "../usage/bill.js";
 import { Budget, tighter } from "../usage/budget.js";
 import type { AnswerWriter } from "./current-run.js";
 import type { ProgressEvent } from "./events.js";
@@ -56,7 +56,7 @@ export class Run {
     setMaxListeners(0, this.signal);
     this.settings = agent.settings;
     this.logger = job.logger ?? consoleLogger;
-    this.#ledger = { [OWN]: billOf(agent.name, NO_USAGE), ...job.progress?.ledger };
+    this.#ledger = { [OWN]: agentBill(agent.name, NO_USAGE), ...job.progress?.ledger };
     this.#remoteTasks = job.progress?.remoteTasks ?? {};
     this.journal = new Journal(job.storage.steps, (key, value) => this.#stored(job.storage.saveStep(key, value)));
 
@@ -141,7 +141,7 @@ export class Run {
   }
 
   countToolCall(toolCalls: 1 | -1): void {
-    this.charge({ ...billOf(this.agent.name, NO_USAGE), toolCalls });
+    this.charge({ ...agentBill(this.agent.name, NO_USAGE), toolCalls });
   }
 
   /** Nothing may start once the run was stopped, or has paused without waiting for the node that asks. */

@@ -84,6 +84,6 @@ export function sumBills(bills: Bill[]): Bill {
 }
 
 /** The bill of one agent that used `usage`, or that reports nothing. */
-export function billOf(agent: string, usage: Usage | null): Bill {
+export function agentBill(agent: string, usage: Usage | null): Bill {
   return { total: usage ?? NO_USAGE, byAgent: { [agent]: usage }, byModel: {}, toolCalls: 0 };
 }
