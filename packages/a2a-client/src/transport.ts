@@ -19,9 +19,14 @@ export function transportFor({ endpoint, binding, version }: Discovery, fetchImp
   return new Factory({ fetchImpl: withQuery, legacyCompat: { enabled: true } }).create(url, card);
 }
 
+/** Whether the SDK gave up a stream because of one event's size. Its transports have no option for that limit. */
+export function isEventTooLarge(error: unknown): boolean {
+  return error instanceof Error && /^SSE .* exceeded the maximum allowed size/.test(error.message);
+}
+
 /** An error that the agent itself answered with. */
 export interface Refusal {
-  kind: "not_found" | "unsupported" | "other";
+  kind: "not_found" | "not_cancelable" | "unsupported" | "other";
   message: string;
   /** A bradk agent's error code. */
   code?: string;
@@ -41,9 +46,10 @@ export function refusalOf(thrown: unknown): Refusal | undefined {
   const field = (name: string): unknown => Reflect.get(error, name);
   const unsupported = error.name === "UnsupportedOperationError" || field("envelopeCode") === -32601;
   const notFound = error.name === "TaskNotFoundError" || field("statusCode") === 404;
+  const known = error.name === "TaskNotCancelableError" ? "not_cancelable" : "other";
   const details = [field("data"), field("metadata")].flat();
   return {
-    kind: notFound ? "not_found" : unsupported ? "unsupported" : "other",
+    kind: notFound ? "not_found" : unsupported ? "unsupported" : known,
     message: error.message.slice(0, MAX_MESSAGE_CHARS),
     code: details.map((item) => detail.safeParse(item).data?.code).find(Boolean),
   };

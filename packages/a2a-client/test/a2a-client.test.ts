@@ -69,6 +69,13 @@ describe("finding the agent", () => {
     expect(await last((await connectA2A(mock.url + path)).send(say("hi")))).toMatchObject({ text: "found" });
   });
 
+  test("a malformed skill or extension is left out, and the others stay", async () => {
+    const capabilities = { extensions: [null, { uri: TEAM_EXTENSION }] };
+    const { agent } = await rig([], { card: { skills: ["tilt", { name: "Tune", input_modes: [] }], capabilities } });
+    expect(agent.card.skills).toEqual([{ id: "", name: "Tune", description: "", tags: [], inputModes: [] }]);
+    expect(agent.grant).toBeDefined();
+  });
+
   test("keeps to the configured origin, with the card's path", async () => {
     const other = await serve(() => "wrong");
     const { agent } = await rig(() => "right", { version: "0.3", path: "/rpc", card: { url: `${other.url}/rpc` } });
@@ -235,6 +242,19 @@ describe("answers", () => {
     await expect(last(streamed.agent.send(say("hi")))).rejects.toThrow(/limit of 32 MiB/);
   });
 
+  test("an event over 4 MiB is fetched from its task, and with no task is an error that says so", async () => {
+    const large = "x".repeat(5 * 2 ** 20);
+    const { agent } = await rig(({ text }) => (text === "bare" ? [{ message: large }] : large));
+    expect((await last(agent.send(say("hi"))))?.text).toHaveLength(large.length);
+    await expect(last(agent.send(say("bare")))).rejects.toThrow(/event over the limit of 4 MiB/);
+  });
+
+  test("a usage in another kit's words is unknown, and not zero", async () => {
+    const metadata = { usage: { promptTokens: 5 }, usage_total: {} };
+    const { agent } = await rig([{ state: "completed", metadata }]);
+    expect(await last(agent.send(say("hi")))).toMatchObject({ state: "completed", usage: undefined, bill: undefined });
+  });
+
   test("a page that is not A2A is an error that does not quote it", async () => {
     const { agent } = await rig([], { intercept: atFirst("stream", { status: 404, body: "<h1>secret</h1>" }) });
     await expect(last(agent.send(say("hi")))).rejects.toThrow(/^Mock Agent did not answer in A2A 1.0[^<]*$/);
@@ -341,6 +361,24 @@ describe("lost contact", () => {
     await expect(last((await rig([], after("61"))).agent.send(say("hi")))).rejects.toMatchObject({
       code: "overloaded",
     });
+  });
+
+  test.each([
+    [-32603, "Mock Agent did not cancel the task: No"],
+    [-32002, "working"],
+    [-32004, "working"],
+  ])("a cancel of a running task that meets error %i gives: %s", async (code, outcome) => {
+    const body = JSON.stringify({ jsonrpc: "2.0", id: 1, error: { code, message: "No" } });
+    const { agent } = await rig([{ wait: NEVER }], { intercept: atFirst("cancel", { status: 200, body }) });
+    for await (const { taskId = "" } of agent.send(say("hi"))) {
+      expect(
+        await agent.cancel(taskId).then(
+          (last) => last?.state,
+          (error) => error.message,
+        ),
+      ).toBe(outcome);
+      break;
+    }
   });
 
   test("an abort before the task is known still yields its id", async () => {

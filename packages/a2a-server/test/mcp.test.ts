@@ -173,6 +173,7 @@ describe("the agent as an MCP server", () => {
     });
     expect((await raw(mcpUrl, { headers, body: body("a") })).text).toContain('"text":"4"');
     expect((await raw(mcpUrl, { headers, body: body("b") })).text).toContain('"text":"5"');
+    expect((await raw(mcpUrl, { headers, body: body("a") })).text).toContain('"text":"6"');
   });
 
   test("requests alternate between two replicas, and a cancel through one stops a call made through the other", async () => {
@@ -225,15 +226,16 @@ describe("the agent as an MCP server", () => {
 });
 
 describe.each(["mcp", "a2a"])("a supervisor whose worker speaks %s", (protocol) => {
-  async function team(work, limits = {}) {
-    const worker = await expose(work, { card: { name: "Worker", description: "Works." } });
+  async function team(work, limits = {}, toMessage = (query) => query) {
+    const card = { name: "Worker", description: "Works.", defaultInputModes: ["*/*"] };
+    const worker = await expose(work, { card });
     const proxy = await balancer([protocol === "mcp" ? worker.mcpUrl : worker.url]);
     const settings = {
       limits,
       remoteAgents: [{ name: "w", url: protocol === "mcp" ? proxy.mcpUrl : proxy.url, protocol }],
     };
     const graph = withConfig((config) => async (query) => {
-      const { taskStatus, content, parts } = await config.remoteAgent("Worker").call(query);
+      const { taskStatus, content, parts } = await config.remoteAgent("Worker").call(toMessage(query));
       return { taskStatus: "completed", content: `${taskStatus}: ${content}`, parts };
     });
     const { client } = await serve(graph, { config: settings });
@@ -260,6 +262,13 @@ describe.each(["mcp", "a2a"])("a supervisor whose worker speaks %s", (protocol) 
     });
     expect(JSON.stringify(done)).toContain('{"cells":3}');
     expect(await states()).toEqual(["completed"]);
+  });
+
+  test("sends a file of 6 MiB", async () => {
+    const file = { kind: "file", bytes: Buffer.alloc(6 * 2 ** 20).toString("base64") };
+    const size = () => `${Buffer.byteLength(currentRun().input.parts[0].bytes, "base64") / 2 ** 20} MiB`;
+    const { client } = await team(size, {}, () => [file]);
+    expect((await client.send("go")).text).toBe("completed: 6 MiB");
   });
 
   test("bills and reports a worker that fails", async () => {
@@ -307,6 +316,30 @@ describe.each(["mcp", "a2a"])("a supervisor whose worker speaks %s", (protocol) 
     expect(await client.send("go")).toMatchObject({ state: "failed", metadata: { usage_total: { total_tokens } } });
     await expect.poll(states).toEqual(["canceled"]);
   });
+});
+
+test("a worker over MCP that lost its task starts it afresh, and a cancel reaches the new one", async () => {
+  const workerThatSays = (text) =>
+    expose(() => {
+      currentRun().status(text);
+      return untilAborted();
+    });
+  const [before, after] = [await workerThatSays("Before"), await workerThatSays("After")];
+  const targets = [before.mcpUrl];
+  const proxy = await balancer(targets);
+  const graph = withConfig((config) => async (query) => (await config.remoteAgent("w").call(query)).content);
+  const { client } = await serve(graph, {
+    config: { remoteAgents: [{ name: "w", url: proxy.mcpUrl, protocol: "mcp" }] },
+  });
+  const { id } = await client.send("go", { blocking: false });
+  const status = async () => (await client.get(id)).statusText;
+  await expect.poll(status).toMatch(/Before/);
+  targets[0] = after.mcpUrl;
+  proxy.cut();
+  await expect.poll(status).toMatch(/After/);
+  await before.client.cancel((await before.client.list())[0].id);
+  await client.cancel(id);
+  await expect.poll(() => after.client.list()).toMatchObject([{ state: "canceled" }]);
 });
 
 describe("an agent with MCP tools", () => {

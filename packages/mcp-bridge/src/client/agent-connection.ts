@@ -2,6 +2,7 @@ import { type AgentCard, BradkError, type Part } from "@bradk/core";
 import {
   type AgentConnection,
   type ConnectOptions,
+  cardFromWire,
   type RemoteAgentSettings,
   type RemoteMessage,
   type RemoteUpdate,
@@ -10,6 +11,7 @@ import {
   TEAM_EXTENSION,
   textOf,
 } from "@bradk/core/spi";
+import { McpError } from "@modelcontextprotocol/sdk/types.js";
 import { z } from "zod";
 import { CALL_TOOL, CARD_TOOL } from "../agent-wire.js";
 import { callWithProgress } from "./agent-progress.js";
@@ -20,19 +22,6 @@ import { toolListing } from "./tools.js";
 
 type Listing = z.output<typeof toolListing>;
 
-const text = z.string().catch("");
-const skill = z.looseObject({
-  id: text,
-  name: text,
-  description: text,
-  tags: z.array(z.string()).catch([]),
-  examples: z.array(z.string()).optional().catch(undefined),
-});
-const cardSchema = z.looseObject({
-  name: z.string().trim().min(1),
-  description: text,
-  skills: z.array(skill).catch([]),
-});
 const parameters = z.object({ properties: z.record(z.string(), z.unknown()) });
 
 /** Our two tools, or else the Python kit's, which are named after the agent. */
@@ -53,12 +42,16 @@ async function readCard(link: Link, name: string, signal: AbortSignal): Promise<
     toolResult,
     await link.request("tools/call", { name, arguments: {} }, { signal, repeatable: true }),
   );
+  const card = cardFromWire(jsonIn(textOf(result.content.map(partOf)))) ?? cardFromWire(result.structuredContent);
+  if (card) return card;
+  throw new BradkError("invalid_card", `its ${name} tool did not return a card with a name.`);
+}
+
+function jsonIn(text: string): unknown {
   try {
-    return cardSchema.parse(JSON.parse(textOf(result.content.map(partOf))));
-  } catch (cause) {
-    const card = cardSchema.safeParse(result.structuredContent).data;
-    if (card) return card;
-    throw new BradkError("invalid_card", `its ${name} tool did not return a card with a name.`, { cause });
+    return JSON.parse(text);
+  } catch {
+    return undefined;
   }
 }
 
@@ -72,7 +65,7 @@ function asText(part: Part): string {
 /** An agent that is not bradk's. Its result has no state, so whatever it says is an answer unless marked an error. */
 function plainCalls(link: Link, tool: Listing): Pick<AgentConnection, "send"> {
   const takes = parameters.safeParse(tool.inputSchema).data?.properties ?? {};
-  async function* send(
+  async function* call(
     { parts, contextId, messageId }: RemoteMessage,
     options: RequestOptions,
   ): AsyncGenerator<RemoteUpdate> {
@@ -89,7 +82,17 @@ function plainCalls(link: Link, tool: Listing): Pick<AgentConnection, "send"> {
     const text = textOf(said) || (result.structuredContent == null ? "" : JSON.stringify(result.structuredContent));
     yield { state, contextId, text, ...(files.length > 0 && { parts: files }) };
   }
-  return { send };
+  return {
+    async *send(message, options) {
+      try {
+        yield* call(message, options);
+      } catch (error) {
+        // Only lost contact is thrown. A message that the agent cannot take, or its own error, fails the task.
+        if (!BradkError.is(error) || !(error.code === "unsupported" || error.cause instanceof McpError)) throw error;
+        yield { state: "failed", contextId: message.contextId, text: error.message };
+      }
+    },
+  };
 }
 
 /** Connects to one entry of `remote-agents` that speaks MCP, in one attempt. */
