@@ -187,6 +187,16 @@ it("a 0.3 stream is refused in an event if the caller accepts only events", asyn
 });
 
 describe("data and file parts", () => {
+  it("a text part among them joins the answer's one text", async () => {
+    const parts = [
+      { kind: "text", text: "more" },
+      { kind: "data", data: { n: 1 } },
+    ];
+    const { legacy } = await serve(() => ({ taskStatus: "completed", content: "some", parts }));
+    const { raw } = await legacy.send("go");
+    expect(raw.artifacts[0].parts).toEqual([{ kind: "text", text: "some\nmore" }, parts[1]]);
+  });
+
   const echo = () => ({ taskStatus: "completed", content: "", parts: currentRun().input.parts });
   const anything = { card: { ...card, defaultInputModes: ["*/*"] } };
 

@@ -194,6 +194,18 @@ describe("dependencies", () => {
     await expect(names("Official b")).rejects.toThrow(/are named "Official b".*"b1", "b2"/);
   });
 
+  test("agents that share an official name keep their cards, under their assigned names", async () => {
+    const official = { east: "Tuner", west: "Tuner", other: "Monitor" };
+    const a2aAgent = async ({ name }) => ({ name: official[name], card: { description: name }, close: async () => {} });
+    const remoteAgents = Object.keys(official).map((name) => ({ name, url: `http://${name}.test` }));
+    const config = AgentConfig.from({ remoteAgents }, { connectors: [{ a2aAgent }] });
+    expect(await config.listAgentCards()).toEqual({
+      east: { description: "east" },
+      west: { description: "west" },
+      Monitor: { description: "other" },
+    });
+  });
+
   test("a required one that is down is an error by its official name too, and not an empty list", async () => {
     await expect(connected({}, [{ name: "net" }]).names("Official net")).rejects.toThrow(/"net".*connection refused/);
   });

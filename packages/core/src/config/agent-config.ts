@@ -124,11 +124,15 @@ export class AgentConfig {
     return listMcpTools(await this.#servers.select(servers), this.logger);
   }
 
-  /** The cards of the named remote agents, or of all, by official name. An optional agent that is down is left out. */
+  /**
+   * The cards of the named remote agents, or of all, by official name, or by assigned name where the official one does
+   * not tell an agent from the others. An optional agent that is down is left out.
+   */
   async listAgentCards(agents?: string | readonly string[]): Promise<Record<string, AgentCard>> {
-    const connections = await Promise.all((await this.#agents.select(agents)).map((agent) => agent.connectIfUp()));
+    const selected = await this.#agents.select(agents);
+    await Promise.all(selected.map((agent) => agent.connectIfUp()));
     return Object.fromEntries(
-      connections.flatMap((connection) => (connection ? [[connection.name, connection.card]] : [])),
+      selected.flatMap((agent) => (agent.connection ? [[this.#agents.uniqueName(agent), agent.connection.card]] : [])),
     );
   }
 

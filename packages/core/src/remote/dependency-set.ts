@@ -38,6 +38,14 @@ export class DependencySet<D extends Member> {
     );
   }
 
+  /** The name that means this member and no other: its official one, if that will do. */
+  uniqueName(member: D): string {
+    const shared = this.all.some(
+      (other) => other !== member && [other.name, other.settings.name].includes(member.name),
+    );
+    return shared ? member.settings.name : member.name;
+  }
+
   /** As `known`, after trying to learn the official names that are missing. It rejects if a required one may be meant. */
   async find(name: string): Promise<D | undefined> {
     const attempts = this.known(name) ? [] : await Promise.allSettled(this.all.map((member) => member.connectIfUp()));

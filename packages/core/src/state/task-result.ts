@@ -8,7 +8,7 @@ export interface AgentTaskResult {
   taskStatus: "working" | "input-required" | "completed" | "failed" | "error" | "rejected";
   /** The progress text, question, answer or reason. */
   content: string;
-  /** Data and files that go with a completed answer. */
+  /** Data and files that go with a completed answer. A text part is added to `content`, on a line of its own. */
   parts?: Part[];
   /**
    * Answers with a bare A2A message instead of a task. A stream has to know this before it opens, so a streaming
@@ -37,10 +37,19 @@ export function describeIssues(error: z.core.$ZodError): string {
   return error.issues.map(({ path, message }) => (path.length ? `${path.join(".")}: ${message}` : message)).join("; ");
 }
 
+/** An answer has one text, whichever protocol carries it. */
+function withOneText(result: AgentTaskResult): AgentTaskResult {
+  const { content, parts = [] } = result;
+  const texts = parts.flatMap((part) => (part.kind === "text" ? [part.text] : []));
+  if (texts.length === 0) return result;
+  const others = parts.filter(({ kind }) => kind !== "text");
+  return { ...result, content: [content, ...texts].filter(Boolean).join("\n"), parts: others };
+}
+
 /** Checks what a user's `toTaskResult` returned. */
 export function checkTaskResult(result: AgentTaskResult): AgentTaskResult {
   const parts = result?.parts && JSON.parse(JSON.stringify(result.parts));
   const checked = taskResult.safeParse(parts ? { ...result, parts } : result);
-  if (checked.success) return checked.data;
+  if (checked.success) return withOneText(checked.data);
   throw new BradkError("invalid_state", `toTaskResult returned an invalid result (${describeIssues(checked.error)}).`);
 }
