@@ -110,3 +110,68 @@ it("goes through the global dispatcher, as a proxy needs", async () => {
   await clientAt(server.baseUrl).invoke("Hi");
   expect(origins).toEqual([server.url]);
 });
+
+describe("streamed tool calls with no id and one index", () => {
+  const [a1, a2] = [
+    ["a", { n: 1 }],
+    ["a", { n: 2 }],
+  ];
+  it.each([
+    [
+      "whole",
+      [
+        ["a", '{"n":1}'],
+        ["a", '{"n":2}'],
+        ["b", "{}"],
+      ],
+      [a1, a2, ["b", {}]],
+    ],
+    [
+      "in pieces",
+      [
+        ["a", ""],
+        [undefined, '{"n"'],
+        [undefined, ":1}"],
+        ["a", ""],
+        [undefined, '{"n":'],
+        [undefined, "2}"],
+      ],
+      [a1, a2],
+    ],
+    [
+      "after one with no arguments",
+      [
+        ["b", ""],
+        ["a", '{"n":1}'],
+      ],
+      [["b", {}], a1],
+    ],
+    [
+      "with the name in every piece",
+      [
+        ["a", '{"n":['],
+        ["a", "{}"],
+        ["a", ","],
+        ["a", "{}]}"],
+        ["a", ""],
+      ],
+      [["a", { n: [{}, {}] }]],
+    ],
+    [
+      "with braces in a text",
+      [
+        ["a", '{"n":"}'],
+        ["a", '{"}'],
+      ],
+      [["a", { n: "}{" }]],
+    ],
+  ])("stay apart and whole: %s", async (_how, pieces, calls) => {
+    const events = pieces.map(([name, args]) =>
+      event({ tool_calls: [{ index: 0, function: { name, arguments: args } }] }),
+    );
+    const client = await clientOf((response) => response.end(events.join("") + event({}, "tool_calls")));
+    const reply = await client.invoke("Hi", { onToken() {} });
+    expect(reply.tool_calls.map(({ name, args }) => [name, args])).toEqual(calls);
+    expect(reply.invalid_tool_calls).toEqual([]);
+  });
+});
