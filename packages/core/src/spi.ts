@@ -60,5 +60,6 @@ export {
   type WriteOptions,
 } from "./store/store.js";
 export { LONGEST_TIMER_MS, unlessAborted } from "./timers.js";
+export { checkToolSchema } from "./tool-schema.js";
 export { addUsage, type Ledger, NO_USAGE, sumBills } from "./usage/bill.js";
 export { type Allowance, type Resource, type Sponsor, tighter } from "./usage/budget.js";

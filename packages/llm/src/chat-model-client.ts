@@ -1,5 +1,5 @@
 import { BradkError, currentRun, step, type Usage } from "@bradk/core";
-import { admit, setupScope } from "@bradk/core/spi";
+import { admit, checkToolSchema, setupScope } from "@bradk/core/spi";
 import { AIMessage, type BaseMessage } from "@langchain/core/messages";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import type { StructuredToolInterface } from "@langchain/core/tools";
@@ -37,6 +37,7 @@ export class ChatModelClient {
   constructor({ chatModelConfig: config, chatModel, ...options }: ChatModelClientOptions) {
     this.systemInstructions = options.systemInstructions;
     this.tools = [...(options.tools ?? [])];
+    this.tools.forEach(checkToolSchema);
     this.#limits = resolveLimits({
       timeoutMs: options.timeoutMs ?? config?.timeoutMs,
       maxRetries: options.maxRetries ?? config?.maxRetries,
@@ -69,6 +70,7 @@ export class ChatModelClient {
   /** Sends the instructions, the history and the input, and returns the reply. `batch` and `stream` call this. */
   async invoke(input: ChatInput, options: InvokeOptions = {}): Promise<AIMessage> {
     const { onToken, tools = this.tools, toolChoice, systemInstructions = this.systemInstructions } = options;
+    options.tools?.forEach(checkToolSchema);
     const request = { messages: messagesFor(systemInstructions, input, options), tools, toolChoice };
     const answer = options.answer === false ? undefined : currentRun()?.openAnswer();
     if (!answer && !onToken) return this.#recorded(request, options);

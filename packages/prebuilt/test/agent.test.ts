@@ -105,6 +105,27 @@ describe("on its own", () => {
     await expect(asking.run("go", { signal: cancel.signal })).rejects.toMatchObject({ code: "canceled" });
   });
 
+  test.each([
+    ["a date", z.date()],
+    ["a bigint", z.bigint()],
+    ["a set", z.set(z.string())],
+  ])("a tool that takes %s is refused wherever it is first given", async (_what, when) => {
+    await using server = await startModelServer(["Hello."]);
+    const chatModelConfig = ChatModelClientConfig.fromEnv({ env: server.env });
+    const tools = [tool(() => "", { name: "book", description: "", schema: z.object({ when }) })];
+    for (const attempt of [
+      () => new Agent({ llm: chatModelConfig, tools }).run("go"),
+      () => new Agent({ llm: chatModelConfig, tools }).compile(),
+      () => new Agent({ llm: chatModelConfig, tools: () => tools }).run("go"),
+      async () => new ChatModelClient({ chatModelConfig, tools }),
+      () => new ChatModelClient({ chatModelConfig }).invoke("go", { tools }),
+    ]) {
+      const message = expect.stringMatching(/"book".*z\.iso\.datetime/);
+      await expect(attempt()).rejects.toMatchObject({ code: "invalid_graph", message });
+    }
+    expect(server.requests).toEqual([]);
+  });
+
   test("runs at once keep apart", async () => {
     const agent = new Agent({ llm: new ScriptedModel(searching), tools: [searchWeb] });
     const queries = Array.from({ length: 20 }, (_, n) => `q${n}`);
@@ -166,6 +187,15 @@ describe("inside another run", () => {
     const runner = await bossOf(new Agent({ llm: worker }), options("own")).compiled;
     expect((await runner.run("go", options("task"))).taskStatus).toBe(taskStatus);
     expect(worker.requests[0].signal.aborted).toBe(true);
+  });
+
+  test("stopped by its own signal, it throws canceled, as it does on its own", async () => {
+    const cancel = new AbortController();
+    const inner = new Agent({ llm: new ScriptedModel(() => cancel.abort("enough") ?? { hang: true }) });
+    const runner = await compileNode(stateOf(), () => async () => ({
+      response: await inner.run("go", cancel).catch(({ name, code, cause }) => `${name} ${code} ${cause}`),
+    }));
+    expect((await runner.run("go")).content).toBe("BradkError canceled enough");
   });
 
   test("made in a graph's setup, it has that agent's model, and a missing one stops the start", async () => {

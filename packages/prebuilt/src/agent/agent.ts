@@ -7,7 +7,7 @@ import {
   type Runner,
   step,
 } from "@bradk/core";
-import { digest, setupScope, toHumanMessage } from "@bradk/core/spi";
+import { digest, isControlFlow, setupScope, toHumanMessage } from "@bradk/core/spi";
 import { ChatModelClient, ChatModelClientConfig } from "@bradk/llm";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { getConfig } from "@langchain/langgraph";
@@ -106,9 +106,14 @@ function clientFor(llm: AgentOptions["llm"] = ChatModelClientConfig.fromEnv()): 
 }
 
 /** Makes the model and tool calls in `work` stop at `signal` too. The task around them goes on. */
-function withSignal<T>(signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
+async function withSignal<T>(signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
   if (!signal) return work();
   const config = getConfig();
   const merged = config.signal ? AbortSignal.any([config.signal, signal]) : signal;
-  return AsyncLocalStorageProviderSingleton.runWithConfig({ ...config, signal: merged }, work);
+  try {
+    return await AsyncLocalStorageProviderSingleton.runWithConfig({ ...config, signal: merged }, work);
+  } catch (error) {
+    if (!signal.aborted || config.signal?.aborted || isControlFlow(error)) throw error;
+    throw new BradkError("canceled", "The agent's run was canceled by its signal.", { cause: signal.reason });
+  }
 }

@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { currentRun, step } from "@bradk/core";
+import { BradkError, currentRun, step } from "@bradk/core";
 import { admit, digest, gateFor, isControlFlow, messageOf, refusalText, type Verdict } from "@bradk/core/spi";
 import type { ToolMessage } from "@langchain/core/messages";
 import { type StructuredToolInterface, ToolInputParsingException } from "@langchain/core/tools";
@@ -80,7 +80,9 @@ async function invoke(tool: StructuredToolInterface, call: Call): Promise<ToolMe
     if (isCommand(output)) throw new Error("it returned a LangGraph Command, which this loop cannot apply.");
     return resultOf(call, output);
   } catch (error) {
-    if (isControlFlow(error) || run?.signal.aborted || getConfig()?.signal?.aborted) throw error;
+    if (run?.signal.aborted || getConfig()?.signal?.aborted) throw error;
+    // With neither signal aborted, what was canceled is something of the tool's own, such as an agent that it ran.
+    if (isControlFlow(error) && !BradkError.is(error, "canceled")) throw error;
     const misfit = error instanceof ToolInputParsingException && (await schemaProblem(tool, call.args));
     if (misfit) return errorResult(call, misfit);
     run?.logger.warn({ err: error, tool: tool.name }, `The tool ${tool.name} failed, and the model was told.`);

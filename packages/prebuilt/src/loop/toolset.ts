@@ -1,4 +1,5 @@
 import { BradkError } from "@bradk/core";
+import { checkToolSchema } from "@bradk/core/spi";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 
 /** Tools, or a function that gives them. It is called for each run, so it can add tools that have since appeared. */
@@ -26,6 +27,7 @@ export function toolsetOf(...lists: (readonly StructuredToolInterface[])[]): Too
     if ((tools.get(tool.name) ?? tool) !== tool) {
       throw new BradkError("invalid_graph", `Two tools are named "${tool.name}". Rename or remove one.`);
     }
+    checkToolSchema(tool);
     tools.set(tool.name, tool);
   }
   return tools;
