@@ -56,6 +56,8 @@ describe("a config as people write it gives the clean result", () => {
     ["yes for true", clean.replaceAll("true", "yes")],
     ["a number among the arguments", clean.replace('"1.10"', "1.10")],
     ["null lists", `${clean}limits:\nallowed-origins:\n`],
+    ["empty values", `${clean}    cwd: ""\n    required: \${UNSET:-}\nagent-card: ''\n`],
+    ["a disabled server whose variable is not set", `${clean}  - {name: off, url: "\${UNSET}", disabled: true}\n`],
     ["variables", clean.replace("9901", "${AGENT_PORT}").replace("helper:", "${HELPER:-helper}:")],
     [
       "mcpServers as an editor's map",
@@ -104,6 +106,15 @@ test.each([
   ["```yaml\ncheckpoints: true\n```\n", "starts with a Markdown fence"],
   ["limits:\n\u00a0\u00a0max-tokens: 1\n", "config.yaml:2: this line has a no-break space"],
   ["- a\n", "the file must be a map"],
+  ["auth:\n  tokens:\n    a: ${TOKEN:?required}\n", "config.yaml:3: auth.tokens.a has a ${ that is neither"],
+  ["auth:\n  tokens:\n    a: ${input:token}\n", "has a ${ that is neither"],
+  ["auth:\n  tokens:\n    a: ${TOKEN\n", "has a ${ that is neither"],
+  ["auth:\n  tokens:\n    a: ${TOKEN:-${OTHER}}\n", "has a ${ that is neither"],
+  ["auth:\n  tokens:\n    a: $TOKEN\n", "config.yaml:3: auth.tokens.a looks like a variable's name"],
+  ["auth:\n  tokens:\n    a: !ENV TOKEN\n", "config.yaml:3: a value here starts with a ! tag"],
+  ["auth:\n  tokens:\n    a: *secret\n", "(Unresolved alias (the anchor must be set before the alias))."],
+  ["mcp-servers:\n  - {name: a, disabled: true}\n  - {name: b}\n", "config.yaml:3: mcp-servers[1].url is missing"],
+  ["mcp-servers:\n  - {name: a, command: b, require-approval: '${UNSET:-}'}\n", "must be true, false or a list"],
   [Buffer.from("instructions: caf\xe9", "latin1"), "is not valid UTF-8"],
 ])("%j is refused with its cause", async (text, message) => {
   await expect(load(text)).rejects.toMatchObject({ code: "invalid_config", message: expect.stringContaining(message) });
@@ -127,6 +138,22 @@ test("a variable's value stays text, and stays out of an inspected config", asyn
   const { config, settings } = await load("instructions: ${TEXT} $${KEPT}\n", { TEXT: value });
   expect(settings).toMatchObject({ instructions: `${value} \${KEPT}`, checkpoints: false });
   expect(inspect(config) + JSON.stringify(config)).not.toContain("OTHER");
+});
+
+test("a number stays as it was written through an alias and a merge", async () => {
+  const { settings } = await load(`mcp-servers:
+  - &a { name: a, command: x, args: &args [1.10, 007], env: { ID: 12345678901234567890 } }
+  - { name: b, command: x, args: *args }
+  - { <<: *a, name: c }
+`);
+  expect(settings.mcpServers.map(({ args }) => args)).toEqual(Array(3).fill(["1.10", "007"]));
+  expect(settings.mcpServers[2].env).toEqual({ ID: "12345678901234567890" });
+});
+
+test("instructions may hold no-break spaces, but the key after them may not", async () => {
+  const text = "instructions: |\n  Prix:\u00a05\n  \u00a0TTC\n";
+  expect((await load(text)).settings.instructions).toBe("Prix:\u00a05\n\u00a0TTC\n");
+  await expect(load(`${text}checkpoints:\u00a0true\n`)).rejects.toThrow("config.yaml:4: this line has a no-break");
 });
 
 test("persistence implies checkpoints, and a named file must exist", async () => {

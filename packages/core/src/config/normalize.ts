@@ -61,7 +61,7 @@ export class Normalizer {
       return Object.fromEntries(Object.entries(value).map(entry));
     }
     if (schema instanceof z.ZodUnion && Array.isArray(value)) return this.#list(value, z.array(z.string()), path, from);
-    return this.#scalar(value, schema, from, raw !== value && wrapped !== schema);
+    return this.#scalar(value, schema, from, wrapped !== schema);
   }
 
   #scalar(value: unknown, schema: z.core.$ZodType, from: Path, mayBeUnset: boolean): unknown {
@@ -70,8 +70,9 @@ export class Normalizer {
     }
     if (typeof value !== "string") return value;
     const word = value.trim().toLowerCase();
+    // Not for `require-approval`, the one union, where a variable that came out empty would drop a guard.
+    if (word === "" && mayBeUnset && !(schema instanceof z.ZodUnion)) return undefined;
     if (schema instanceof z.ZodBoolean || schema instanceof z.ZodUnion) return BOOLEANS.get(word) ?? value;
-    if (word === "" && mayBeUnset) return undefined;
     if (schema instanceof z.ZodNumber)
       return /^-?\d+(_\d{3})*(\.\d+)?$/.test(word) ? Number(word.replaceAll("_", "")) : value;
     if (schema instanceof z.ZodEnum)
@@ -101,21 +102,37 @@ export class Normalizer {
   }
 
   #list(value: unknown, schema: z.ZodArray, path: Path, from: Path): unknown {
-    const item = (raw: unknown, index: number, key: string | number) =>
-      this.normalize(raw, schema.element, [...path, index], [...from, key]);
-    if (Array.isArray(value)) return value.map((raw, index) => item(raw, index, index));
+    const items = (entries: [string | number, unknown][]) => {
+      const kept: unknown[] = [];
+      for (const [key, raw] of entries) {
+        const errorsBefore = this.errors.length;
+        const item = this.normalize(raw, schema.element, [...path, kept.length], [...from, key]);
+        // An entry is often turned off because its variables are not set here.
+        if (isMap(item) && Reflect.get(item, "disabled") === true && schema.element instanceof z.ZodObject)
+          this.errors.length = errorsBefore;
+        else kept.push(item);
+      }
+      return kept;
+    };
+    if (Array.isArray(value)) return items([...value.entries()]);
     // Editors keep MCP servers as a map from name to entry.
     const named = schema.element instanceof z.ZodObject && "name" in schema.element.shape;
     if (!named || !isMap(value) || !Object.values(value).every(isMap)) return value;
-    return Object.entries(value).map(([name, entry], index) => item({ name, ...entry }, index, name));
+    return items(Object.entries(value).map(([name, entry]) => [name, { name, ...entry }]));
   }
 
   /** After parsing, so that a value is only ever text. `$${` is a literal `${`. */
   #expand(text: string, from: Path): string {
     return text.replace(
-      /\$\$\{|\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}/g,
-      (_match, name?: string, fallback?: string) => {
-        if (name === undefined) return "${";
+      /\$\$\{|\$\{(?:env:)?([A-Za-z_]\w*)(?::-((?:(?!\$\{)[^}])*))?\}|\$\{/g,
+      (match, name?: string, fallback?: string) => {
+        if (name === undefined) {
+          // Left as it is, `${TOKEN:?required}` would itself become the token.
+          const message =
+            "has a ${ that is neither ${NAME} nor ${NAME:-default}. Use one of those, or write $${ for a literal one.";
+          if (match === "${" && this.errors.at(-1)?.path !== from) this.errors.push({ path: from, message });
+          return "${";
+        }
         const value = this.env[name] || fallback;
         if (value !== undefined) return value;
         this.errors.push({

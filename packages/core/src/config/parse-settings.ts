@@ -1,4 +1,4 @@
-import { isMap, isNode, isScalar, LineCounter, parseDocument } from "yaml";
+import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, visit } from "yaml";
 import type { z } from "zod";
 import { BradkError, messageOf } from "../errors.js";
 import { type Finding, Normalizer, type Path } from "./normalize.js";
@@ -62,22 +62,24 @@ export function parseSettings(
     throw new BradkError("invalid_config", [...errors, ...warnings].join("\n"));
   }
   const persists = typeof normal === "object" && normal !== null && "persistence" in normal;
-  const mcpServers = parsed.data.mcpServers.filter((server) => !server.disabled);
-  return { settings: { ...parsed.data, mcpServers, checkpoints: parsed.data.checkpoints || persists }, warnings };
+  return { settings: { ...parsed.data, checkpoints: parsed.data.checkpoints || persists }, warnings };
 }
 
 /** Checks the text of a config file. Its messages name `file` and the line. */
 export function parseSettingsYaml(text: string, file: string, env: Environment): ParsedSettings {
   const lineCounter = new LineCounter();
   // Without prettyErrors, which would quote the line and any secret on it.
-  const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, stringKeys: true });
+  const options = { merge: true, prettyErrors: false, stringKeys: true };
+  const document = parseDocument(text, { ...options, lineCounter });
   const lineAt = (offset: number) => lineCounter.linePos(offset).line;
   // YAML takes it for part of a key, so the entries after it would land in the wrong place.
-  const noBreak = text.search(/^ *(?:- ?)?(?:[\w-]+:)?\u00a0/m);
-  if (noBreak >= 0) {
+  const noBreak = [...text.matchAll(/^ *(?:- ?)?(?:[\w-]+:)?\u00a0/gm)].find(
+    ({ index }) => !isInBlock(document, index),
+  );
+  if (noBreak) {
     throw new BradkError(
       "invalid_config",
-      `${file}:${lineAt(noBreak)}: this line has a no-break space. Use plain spaces.`,
+      `${file}:${lineAt(noBreak.index)}: this line has a no-break space. Use plain spaces.`,
     );
   }
   const [error] = document.errors;
@@ -90,6 +92,15 @@ export function parseSettingsYaml(text: string, file: string, env: Environment):
       error.code === "MULTIPLE_DOCS" ? "it holds more than one document" : error.message.replace(/: .*/s, "");
     throw new BradkError("invalid_config", `${file}:${line}: this is not valid YAML (${cause}).${hint}`);
   }
+  // YAML drops a tag that it does not know, so `!ENV TOKEN` would make the word TOKEN the value.
+  const tag = document.warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
+  if (tag) {
+    const fix = "Use ${NAME} for a variable, or put the value in quotes.";
+    throw new BradkError(
+      "invalid_config",
+      `${file}:${lineAt(tag.pos[0])}: a value here starts with a ! tag, which is not supported. ${fix}`,
+    );
+  }
   const offsetOf = (path: Path): number => {
     if (path.length === 0) return 0;
     const parent = document.getIn(path.slice(0, -1), true);
@@ -101,13 +112,30 @@ export function parseSettingsYaml(text: string, file: string, env: Environment):
   try {
     value = document.toJS();
   } catch (cause) {
-    throw new BradkError("invalid_config", `${file}: this is not valid YAML (${messageOf(cause)}).`, { cause });
+    // What follows the colon is the alias, which may be a secret that starts with *.
+    throw new BradkError(
+      "invalid_config",
+      `${file}: this is not valid YAML (${messageOf(cause).replace(/: .*/s, "")}).`,
+    );
   }
+  // With every scalar as text, and aliases and merges followed.
+  const written: unknown = parseDocument(text, { ...options, schema: "failsafe" }).toJS();
   return parseSettings(value, env, {
     place: (path) => `${file}:${lineAt(offsetOf(path))}`,
     sourceOf: (path) => {
-      const node = document.getIn(path, true);
-      return isScalar(node) ? node.source : undefined;
+      const found = path.reduce<unknown>((parent, key) => Reflect.get(Object(parent), key), written);
+      return typeof found === "string" ? found : undefined;
     },
   });
+}
+
+/** Whether `offset` is in the text under a `|` or `>`, where any character may stand. */
+function isInBlock(document: Document, offset: number): boolean {
+  let inside = false;
+  visit(document, {
+    Scalar: (_key, { type, range }) => {
+      if (type?.startsWith("BLOCK") && range && range[0] <= offset && offset < range[1]) inside = true;
+    },
+  });
+  return inside;
 }

@@ -51,9 +51,14 @@ const uniquelyNamed = <Entry extends z.ZodType<{ name: string }>>(entry: Entry) 
     })
     .default([]);
 
+const token = z
+  .string()
+  .regex(/^[\x21-\x7e]+$/, "must be a token with no spaces")
+  .refine((value) => !/^\$[A-Z_][A-Z_\d]*$/.test(value), "looks like a variable's name. Write it as ${NAME}");
+
 const auth = z
   .strictObject({
-    tokens: z.record(text, z.string().regex(/^[\x21-\x7e]+$/, "must be a token with no spaces")).optional(),
+    tokens: z.record(text, token).optional(),
     jwt: z.strictObject({ issuer: text, audience: text, jwksUrl: httpUrl, nameClaim: text.default("sub") }).optional(),
   })
   .refine(
