@@ -1,7 +1,16 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { ScriptedModel } from "@bradk/testing";
 import { tool } from "@langchain/core/tools";
-import { Annotation, interrupt, MemorySaver, MessagesAnnotation, START, StateGraph, task } from "@langchain/langgraph";
+import {
+  Annotation,
+  getConfig,
+  interrupt,
+  MemorySaver,
+  MessagesAnnotation,
+  START,
+  StateGraph,
+  task,
+} from "@langchain/langgraph";
 import { createReactAgent } from "@langchain/langgraph/prebuilt";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
@@ -349,4 +358,39 @@ describe("a tool that needs approval", () => {
     expect(applied).toHaveLength(1);
     expect((await run(again.pause)).result.content).toBe("applied");
   });
+});
+
+describe("a question's schema", () => {
+  test.each([
+    ["a regex flag", z.string().regex(/^cell-\d$/i), "x", "CELL-1", "CELL-1"],
+    ["an escape that JSON Schema forbids", z.string().regex(/^\d_\d$/), "x", "1_2", "1_2"],
+    [
+      "a change before a rule",
+      z
+        .string()
+        .toUpperCase()
+        .regex(/^[A-Z]+$/),
+      "1",
+      "abc",
+      "ABC",
+    ],
+  ])("with %s refuses a wrong answer and takes a right one", async (_what, schema, wrong, right, answer) => {
+    const [, refused, taken] = await talk(await oneNode(() => ask("Which?", { schema })), "go", wrong, right);
+    expect([refused.taskStatus, taken.content]).toEqual(["input-required", answer]);
+  });
+
+  test("says what is wrong with digits as the text that was asked for", async () => {
+    const [, refused] = await talk(await oneNode(() => ask("Code?", { schema: z.string().min(5) })), "go", "12");
+    expect(refused.question.problem).toContain("too short");
+  });
+});
+
+test("an approved tool gets the state and the config that it was called with, and can still ask", async () => {
+  const look = (_args, { state, configurable }) => `${state.query} ${configurable.user} ${interrupt("Why?")}`;
+  const guarded = requireApproval(tool(look, { name: "look", description: "", schema: z.object({}) }));
+  const runner = await oneNode((state) => {
+    const config = getConfig();
+    return guarded.invoke({}, { ...config, state, configurable: { ...config.configurable, user: "ann" } });
+  });
+  expect((await talk(runner, "go", "yes", "because")).at(-1).content).toBe("go ann because");
 });

@@ -1,7 +1,7 @@
 import { ToolMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { StructuredToolInterface } from "@langchain/core/tools";
-import { isGraphInterrupt } from "@langchain/langgraph";
+import { getConfig, isGraphInterrupt } from "@langchain/langgraph";
 import { digest } from "../digest.js";
 import { requireRun } from "../run/current-run.js";
 import { step } from "../run/step.js";
@@ -29,6 +29,7 @@ export interface Gate {
   run<T>(name: string, call: () => Promise<T>, refused: (verdict: Verdict) => T): Promise<T>;
 }
 
+const LANGGRAPHS_KEY = /^(__|checkpoint_)/;
 const GUARD = Symbol.for("bradk.approval");
 type Guarded = StructuredToolInterface & { [GUARD]?: { tool: StructuredToolInterface; options: ApprovalOptions } };
 
@@ -89,9 +90,11 @@ export function requireApproval<Tool extends StructuredToolInterface>(tool: Tool
     const isToolCall = fields.type === "tool_call";
     const args = isToolCall ? fields.args : fields;
     const gate = gateFor(guarded, args);
-    // The step's own config has to reach the tool, not the node's.
-    const call = () => tool.invoke(input, config?.signal ? { signal: config.signal } : undefined);
     if (!gate) return tool.invoke(input, config);
+    // The tool gets all that it was called with, except that the step's own keys take the place of the node's.
+    const own = Object.entries(config?.configurable ?? {}).filter(([key]) => !LANGGRAPHS_KEY.test(key));
+    const call = () =>
+      tool.invoke(input, { ...config, configurable: { ...getConfig()?.configurable, ...Object.fromEntries(own) } });
     const refused = (verdict: Verdict) => {
       const content = refusalText(tool.name, verdict);
       return isToolCall

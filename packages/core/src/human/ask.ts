@@ -22,11 +22,29 @@ export interface AskOptions<Answer> {
  */
 export function ask<Answer = string>(text: string, options?: AskOptions<Answer>): Answer;
 export function ask(text: string, { schema = z.string(), expiresInMs }: AskOptions<unknown> = {}): unknown {
-  const question = { text, schema: z.toJSONSchema(schema, { io: "input", unrepresentable: "any" }), expiresInMs };
+  const json = z.toJSONSchema(schema, { io: "input", unrepresentable: "any", override: dropInexactRules });
+  const question = { text, schema: json, expiresInMs };
   const { answer, askAgain } = askQuestion(`ask ${digest(text)}`, question);
   // Refinements are not in the JSON Schema that the reply was first checked against.
   const parsed = schema.safeParse(answer);
   return parsed.success ? parsed.data : askAgain(`That answer does not fit: ${describeIssues(parsed.error)}`);
+}
+
+/** JSON Schema knows no regex flags and no `trim()` or `toUpperCase()`, so such a text's rules are left to zod. */
+function dropInexactRules({
+  zodSchema,
+  jsonSchema,
+}: {
+  zodSchema: z.core.$ZodType;
+  jsonSchema: z.core.JSONSchema.BaseSchema;
+}): void {
+  const inexact = zodSchema._zod.def.checks?.some(
+    (check) =>
+      check._zod.def.check === "overwrite" ||
+      (check instanceof z.core.$ZodCheckRegex && /[ims]/.test(check._zod.def.pattern.flags)),
+  );
+  if (!inexact || jsonSchema.type !== "string") return;
+  for (const rule of ["pattern", "allOf", "format", "minLength", "maxLength"]) delete jsonSchema[rule];
 }
 
 /** Returns the answer to the next question of this `name` in the running node or step, or pauses the run for it. */

@@ -1,4 +1,4 @@
-import { Validator } from "@cfworker/json-schema";
+import { type OutputUnit, Validator } from "@cfworker/json-schema";
 import { type AgentInput, resumeValue, textOf } from "../parts.js";
 import type { Question } from "./question.js";
 
@@ -44,6 +44,16 @@ function readingsOf(answer: unknown): unknown[] {
   }
 }
 
+function misfit(validator: Validator, reading: unknown): OutputUnit | undefined {
+  try {
+    const { errors } = validator.validate(reading);
+    return errors.find(({ keywordLocation }) => keywordLocation === "#/type") ?? errors.at(-1);
+  } catch {
+    // A schema may hold what cannot be checked here, such as a pattern with `\-`. Whoever asked is left to check it.
+    return undefined;
+  }
+}
+
 /** Checks a reply against its question. Typed text may stand for a number, a yes or no, or JSON. */
 export function readReply(question: Question, reply: AgentInput): { answer: unknown } | { problem: string } {
   const answer = answerIn(reply);
@@ -55,10 +65,11 @@ export function readReply(question: Question, reply: AgentInput): { answer: unkn
   }
   if (!question.schema) return { answer };
   const validator = new Validator(structuredClone(question.schema), "2020-12");
-  const checked = readingsOf(answer).map((reading) => ({ reading, ...validator.validate(reading) }));
-  const fitting = checked.find(({ valid }) => valid);
+  const checked = readingsOf(answer).map((reading) => ({ reading, error: misfit(validator, reading) }));
+  const fitting = checked.find(({ error }) => !error);
   if (fitting) return { answer: fitting.reading };
-  const error = checked.at(-1)?.errors.at(-1);
+  // The reading that has the right type is the one that was meant.
+  const { error } = checked.find(({ error }) => error?.keywordLocation !== "#/type") ?? checked.at(-1) ?? {};
   const where = error?.instanceLocation.slice(2);
   return { problem: `That answer does not fit${where ? ` at "${where}"` : ""}: ${error?.error}` };
 }
