@@ -323,3 +323,37 @@ describe("a budget", () => {
     expect((await runner.run("go")).content).toMatch(/task-timeout is 0.1 s/);
   });
 });
+
+describe("a state", () => {
+  test.each([
+    ["a transform", { n: z.number().transform((n) => n * 2) }, {}, '"n" has a transform'],
+    ["a codec", { n: z.object({ on: z.stringbool() }) }, {}, '"n" has a transform'],
+    ["a Date", { n: z.instanceof(Date).optional() }, {}, '"n" holds a date'],
+    ["a Buffer", { n: z.array(z.instanceof(Buffer)) }, {}, '"n" holds a Buffer'],
+    ["an async hook", {}, { updateAfterCheckpointRestore: async () => ({}) }, "Restore must not be async"],
+    ["an async reducer", {}, { reducers: { answer: async (a) => a } }, "answer must not be async"],
+  ])("with %s is refused when it is defined", (_what, shape, options, message) => {
+    expect(() => AgentState.define(schema.extend(shape), { ...stateOptions, ...options })).toThrow(message);
+  });
+
+  test("may tidy its values, and have metadata", () => {
+    const shape = { a: z.string().trim().meta({ id: "x" }), b: z.preprocess(String, z.string()).meta({ id: "x" }) };
+    expect(() => AgentState.define(schema.extend(shape), stateOptions)).not.toThrow();
+  });
+});
+
+describe("a LangGraph graph", () => {
+  const saying = (messages, schemas = MessagesAnnotation) =>
+    new StateGraph(schemas).addNode("say", () => ({ messages }));
+
+  test("does not answer with a system message that it adds last", async () => {
+    const graph = saying([new AIMessage("Hello"), { role: "system", content: "Notes" }]).addEdge(START, "say");
+    expect((await (await compileGraph(graph)).run("Hi")).content).toBe("Hello");
+  });
+
+  test("is refused when it is not valid, or when its input leaves out the messages", async () => {
+    await expect(compileGraph(saying([]))).rejects.toMatchObject({ code: "invalid_graph" });
+    const deaf = saying([], { stateSchema: MessagesAnnotation, input: Annotation.Root({ question: Annotation() }) });
+    await expect(compileGraph(deaf.addEdge(START, "say"))).rejects.toThrow('input schema has no "messages"');
+  });
+});

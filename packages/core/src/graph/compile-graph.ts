@@ -5,6 +5,7 @@ import type { CompileOptions } from "./agent-graph.js";
 import { messagesProgram } from "./messages-program.js";
 import type { CompiledLangGraph } from "./program.js";
 import { inSetupScope } from "./setup-scope.js";
+import { asGraphError } from "./state-program.js";
 
 type Graph =
   | { compile(options: CompileOptions): Promise<Runner> }
@@ -31,7 +32,7 @@ export async function compileGraph(servable: ServableGraph, options: CompileOpti
   }
   if (!("compile" in graph))
     return new Runner(messagesProgram("channels" in graph ? graph : graph.graph), config, name);
-  // LangGraph's builder takes a name among its options too, and ignores the config.
-  const compiled = await graph.compile({ config, name });
+  // LangGraph's builder takes a name among its options too, and ignores the config. Only it throws before returning.
+  const compiled = await asGraphError(() => graph.compile({ config, name }));
   return "channels" in compiled ? new Runner(messagesProgram(compiled), config, name) : compiled;
 }

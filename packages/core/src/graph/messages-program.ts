@@ -26,18 +26,26 @@ export function toHumanMessage(input: AgentInput): HumanMessage {
   return new HumanMessage({ contentBlocks: input.parts.map(blockOf) });
 }
 
+/** A system message, such as a summary that a last node adds, is for the model and never for the caller. */
 function lastMessageOf({ messages }: Values) {
-  const last: BaseMessageLike | undefined = Array.isArray(messages) ? messages.at(-1) : undefined;
+  const all: BaseMessageLike[] = Array.isArray(messages) ? messages : [];
+  const last = all.findLast((message) => coerceMessageLikeToMessage(message).type !== "system");
   return last === undefined ? undefined : coerceMessageLikeToMessage(last);
 }
 
 /** The program of a plain LangGraph graph: the query joins `messages`, and the last AI message is the answer. */
-export function messagesProgram(graph: CompiledLangGraph & { builder?: Wiring }): Program {
+export function messagesProgram(
+  graph: CompiledLangGraph & { builder?: Wiring & { _inputDefinition?: object } },
+): Program {
   if (!("messages" in graph.channels)) {
     const fix = "Add one, or extend AgentGraph to use a state of your own.";
     throw new BradkError("invalid_graph", `The graph has no "messages" channel. ${fix}`);
   }
   const { builder } = graph;
+  if (builder?._inputDefinition && !("messages" in builder._inputDefinition)) {
+    const problem = "The graph's input schema has no \"messages\", so the caller's message would not reach it.";
+    throw new BradkError("invalid_graph", `${problem} Add it there.`);
+  }
   return {
     graph,
     stream: (input, options) => graph.stream(input, options),

@@ -118,7 +118,8 @@ export class StateProgramBuilder<S extends object> {
   }
 }
 
-function asGraphError<T>(work: () => T): T {
+/** Words what LangGraph's builder throws as a mistake in the graph. */
+export function asGraphError<T>(work: () => T): T {
   try {
     return work();
   } catch (cause) {

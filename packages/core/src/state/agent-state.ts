@@ -1,3 +1,4 @@
+import { types } from "node:util";
 import { z } from "zod";
 import { BradkError } from "../errors.js";
 import type { AgentInput } from "../parts.js";
@@ -28,15 +29,29 @@ export interface AgentState<S extends object> extends AgentStateOptions<S, objec
 /** The type of the values that an `AgentState` describes. */
 export type StateOf<State> = State extends AgentState<infer S> ? S : never;
 
-/** LangGraph's checkpoints turn a date into text and cannot hold a bigint, which would show only after a pause. */
+const NOT_STORABLE = new Map<unknown, string>([
+  ["date", "holds a date, which cannot be stored. Use z.iso.datetime()"],
+  [Date, "holds a date, which cannot be stored. Use z.iso.datetime()"],
+  ["bigint", "holds a bigint, which cannot be stored. Use z.string()"],
+  [Buffer, "holds a Buffer, which cannot be stored. Use z.base64()"],
+]);
+const TRANSFORMS =
+  "has a transform, which would run again each time the state is checked. Convert it in fromQuery or a node";
+
+/** A value that checkpoints change would show only after a pause, and one that is transformed twice perhaps never. */
 function refuseUnstorable({ zodSchema, path }: { zodSchema: z.core.$ZodType; path: (string | number)[] }): void {
-  const { type } = zodSchema._zod.def;
-  if (type !== "date" && type !== "bigint") return;
-  const fix = type === "date" ? "z.iso.datetime()" : "z.string()";
-  throw new BradkError(
-    "invalid_graph",
-    `The state's field "${path[1]}" holds a ${type}, which cannot be stored. Use ${fix}.`,
-  );
+  const { def, bag } = zodSchema._zod;
+  const transforms = def.type === "transform" || zodSchema instanceof z.core.$ZodCodec;
+  const problem = transforms ? TRANSFORMS : NOT_STORABLE.get(bag.Class ?? def.type);
+  if (problem) throw new BradkError("invalid_graph", `The state's field "${path[1]}" ${problem}.`);
+}
+
+/** Nothing waits for these, and a promise would pass for an empty update or for true. */
+function refuseAsync(functions: object): void {
+  for (const [name, value] of Object.entries(functions)) {
+    if (!types.isAsyncFunction(value)) continue;
+    throw new BradkError("invalid_graph", `AgentState.define: ${name} must not be async. Do that work in a node.`);
+  }
 }
 
 /** Defines agent states. */
@@ -65,7 +80,10 @@ export const AgentState = {
         throw new BradkError("invalid_graph", `AgentState.define needs a ${name} function.`);
       }
     }
-    z.toJSONSchema(schema, { unrepresentable: "any", override: refuseUnstorable });
+    refuseAsync(options);
+    refuseAsync(options.reducers ?? {});
+    // With no metadata, since an id that is used twice matters only in JSON Schema.
+    z.toJSONSchema(schema, { unrepresentable: "any", metadata: z.registry(), override: refuseUnstorable });
     // A schema is a ZodType of its own output, which TypeScript cannot see for a type parameter.
     return { ...options, schema: schema as unknown as AgentState<z.output<Schema>>["schema"] };
   },
