@@ -18,4 +18,10 @@ const graph = new StateGraph(MessagesAnnotation)
   })
   .addEdge(START, "work");
 
-await new AgentApplication({ graph, directory: process.argv[2] }).run();
+function setUp() {
+  if (!process.env.FAIL_SETUP) return graph;
+  const cause = new Error(`Refused ${process.env.DB_PASS} for ${process.env.GITHUB_PAT}`);
+  throw Object.assign(new Error("Request failed", { cause }), { headers: { "x-api-key": "inline-secret" } });
+}
+
+await new AgentApplication({ graph: setUp, directory: process.argv[2] }).run();

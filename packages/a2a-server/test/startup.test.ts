@@ -258,6 +258,13 @@ describe("as a process", () => {
     expect(output.stdout + output.stderr).not.toMatch(/-secret/);
   });
 
+  test("an error in the graph's setup is printed with its cause and its place, and with no secret", async () => {
+    const { output, exited } = await start({ ".env": "FAIL_SETUP=1\nDB_PASS=first-secret\nGITHUB_PAT=second-secret" });
+    expect((await exited)[0]).toBe(1);
+    expect(output.stderr).toMatch(/Request failed.*process-agent\.ts.*Refused \[redacted\] for \[redacted\]/s);
+    expect(output.stderr).not.toMatch(/-secret/);
+  });
+
   test("a required dependency that stays down ends it with one line", async () => {
     const config = `limits: {startup-timeout: 0.3}\nremote-agents: [{name: helper, url: "http://127.0.0.1:${await freePort()}"}]`;
     const { output, exited } = await start({ "config.yaml": config, ".env": "LOG_LEVEL=WARNING" });

@@ -41,10 +41,25 @@ export function secretsIn(env: Environment, settings?: Settings): string[] {
   const headers = targets.flatMap((target) => Object.entries(target.headers));
   return [
     ...[...variables, ...headers].flatMap(([name, value]) =>
-      /key|token|secret|password|auth|cookie/i.test(name) && value ? [value] : [],
+      /key|token|secret|passw|auth|cookie|credential|[_-](pass|pwd|pat)$/i.test(name) && value ? [value] : [],
     ),
     ...Object.values(settings?.auth?.tokens ?? {}),
   ].filter((secret) => secret.length >= 8);
+}
+
+function redacted(text: string, secrets: Iterable<string>): string {
+  let clean = text
+    .replace(/\b(Bearer|Basic) [\w.~+/=-]{8,}/g, "$1 [redacted]")
+    .replace(/(:\/\/[^\s:/@"]*:)[^\s/@"]+@/g, "$1[redacted]@");
+  for (const secret of secrets) clean = clean.replaceAll(JSON.stringify(secret).slice(1, -1), "[redacted]");
+  return clean;
+}
+
+/** An error as the log would show it, for when there may be no logger. */
+export function errorWithoutSecrets(error: unknown, env: Environment): string {
+  // As JSON, which is the form that secrets are looked for in.
+  const text = JSON.stringify(errorForPeople(describeError(error)));
+  return JSON.parse(redacted(text, secretsIn(env)));
 }
 
 /** A pino logger that is readable on a terminal and JSON elsewhere. `secrets` may be added to later. */
@@ -57,13 +72,7 @@ export async function createLogger(env: Environment, secrets: Set<string>): Prom
       `LOG_LEVEL is "${written}". Use one of: ${Object.keys(levels.values).join(", ")}, silent.`,
     );
   }
-  const streamWrite = (line: string) => {
-    let clean = line
-      .replace(/\b(Bearer|Basic) [\w.~+/=-]{8,}/g, "$1 [redacted]")
-      .replace(/(:\/\/[^\s:/@"]*:)[^\s/@"]+@/g, "$1[redacted]@");
-    for (const secret of secrets) clean = clean.replaceAll(JSON.stringify(secret).slice(1, -1), "[redacted]");
-    return clean;
-  };
+  const streamWrite = (line: string) => redacted(line, secrets);
   const options = { level, base: undefined, serializers: { err: describeError }, hooks: { streamWrite } };
   if (!process.stdout.isTTY) return pino<never>(options);
   const { default: pretty } = await import("pino-pretty");

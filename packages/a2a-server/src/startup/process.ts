@@ -1,8 +1,9 @@
 import { BradkError, type Logger } from "@bradk/core";
+import { errorWithoutSecrets } from "./logger.js";
 
 /** Prints why the agent did not start, and exits. Only an error that is not ours comes with its stack. */
 export function exitOnFailure(error: unknown): never {
-  console.error(BradkError.is(error) ? error.message : error);
+  console.error(BradkError.is(error) ? error.message : errorWithoutSecrets(error, process.env));
   process.exit(1);
 }
 
