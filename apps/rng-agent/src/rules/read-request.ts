@@ -47,10 +47,10 @@ const PHRASES = RULES.map(([source, read]) => ({
 
 /** Words that change nothing. Any other might ("even", "phone", "except"), so a query that has one is declined. */
 const FILLER = new Set(
-  `a about all also an and another answer any are at be bunch but can choose come could create d do draw each few for fun
+  `a about all also an and another answer any are at be bunch but can choose come could create do draw each few for fun
   fact facts generate get give handful have hello help hey hi i in inclusive insights interesting is it just kindly let
-  like list ll lucky m make may me more my need new now of ok output pick please pls print produce provide quick random
-  randomly range reply respond return rng s select send set several should show single so some something spit suggest tell
+  like list lucky make may me more my need new now of ok output pick please pls print produce provide quick random
+  randomly range reply respond return rng select send set several should show single so some something spit suggest tell
   thank thanks that the them then there think throw to toss translate up us want we what which whole will with within
   would you your`.split(/\s+/),
 );
@@ -59,11 +59,27 @@ const ASKS_TO_DRAW = /\b(generate|pick|choose|draw|give|get|need|want|like|roll|
 /** "for my lottery ticket" */
 const PURPOSE = /\bfor (an?|the|my|our)( [a-z]+)? (game|raffle|lottery|lotto|draw|test|quiz|giveaway|ticket)\b/;
 
+/** Requests whose words are all known, but which one draw of one count from one range does not answer. */
+const NOT_ONE_DRAW = [
+  // "a die and then a number", "a number and another"
+  new RegExp(`\\b(and|then|also) (\\w+ (me )?)?(another\\b|an? ${ADJECTIVES.replace("N", "\\d+")}(${NOUN}|d\\d+)\\b)`),
+  // "list all numbers from 1 to 10", "thanks for the numbers"
+  /^(?:(?!number|integer|dice).)*\b(all|the|about) (random )?(numbers|integers)\b/,
+  // "3-5 numbers"
+  /\d ?[-–] ?\d+ (random )?(numbers|integers|dice)\b/,
+  // "a twenty four-sided die"
+  /\ba \d+ \d+-(digit|sided)/,
+  /(?<!-)\bnegative\b.*digit/,
+  /\b(than|above|below|over|under) -?\d+\W+inclusive/,
+];
+
 /** Reads the count and bounds from an ordinary request, or gives undefined unless it understands every word. */
 export function readRequest(query: string): Draw | undefined {
   if (query.length > 500) return undefined;
-  const text = withDigits(withoutLanguage(query)).replace(PURPOSE, "");
-  if (/\d[.,]\d/.test(text)) return undefined;
+  const text = withDigits(withoutLanguage(query))
+    .replace(PURPOSE, "")
+    .replace(/['’](d|ll|m|s)\b/g, "");
+  if (/\d[.,]\d/.test(text) || NOT_ONE_DRAW.some((pattern) => pattern.test(text))) return undefined;
 
   const meanings: Meaning[] = [];
   let rest = text;
@@ -83,10 +99,13 @@ export function readRequest(query: string): Draw | undefined {
 
   const all = (field: keyof Meaning) => meanings.flatMap((meaning) => meaning[field] ?? []);
   const [mins, maxes, counts] = [all("min"), all("max"), all("count")];
-  if (counts.length > 1) return undefined;
-  if (/\b(die|dice)\b/.test(text) || (/\broll/.test(text) && !/number|integer/.test(text) && maxes.length === 0)) {
+  const ranges = meanings.filter(({ min, max }) => min !== undefined && max !== undefined);
+  if (counts.length > 1 || ranges.length > 1) return undefined;
+  const dice =
+    /\b(die|dice)\b/.test(text) || (/\broll/.test(text) && !/number|integer/.test(text) && maxes.length === 0);
+  if (dice && ranges.length === 0) {
     mins.push(1);
-    if (!/sided|d\d/.test(text)) maxes.push(6);
+    maxes.push(6);
   }
   const [min, max] = [Math.max(...mins), Math.min(...maxes)];
   const plural = /(number|integer|int|value|roll)s\b/.test(text) ? 5 : /(?<!\ba (\S+ )?)dice/.test(text) ? 2 : 1;
