@@ -336,6 +336,15 @@ describe("a state", () => {
     expect(() => AgentState.define(schema.extend(shape), { ...stateOptions, ...options })).toThrow(message);
   });
 
+  test("has defaults of its own, however deep, even if a node changes them in place", async () => {
+    const notes = z.any().default({ list: [], byName: new Map([["all", []]]), seen: new Set() });
+    const state = AgentState.define(schema.extend({ notes }), stateOptions);
+    const note = ({ query, notes: { list, byName, seen } }) =>
+      [list.push(query), byName.get("all").push(query), seen.add(query).size].join();
+    const runner = await oneNode(note, { state });
+    expect([(await runner.run("a")).content, (await runner.run("b")).content]).toEqual(["1,1,1", "1,1,1"]);
+  });
+
   test("may tidy its values, and have metadata", () => {
     const shape = { a: z.string().trim().meta({ id: "x" }), b: z.preprocess(String, z.string()).meta({ id: "x" }) };
     expect(() => AgentState.define(schema.extend(shape), stateOptions)).not.toThrow();

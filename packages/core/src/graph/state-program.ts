@@ -11,6 +11,7 @@ import { z } from "zod";
 import { BradkError, messageOf } from "../errors.js";
 import { type AgentInput, queryOf } from "../parts.js";
 import type { AgentState } from "../state/agent-state.js";
+import { ownCopy } from "../state/own-copy.js";
 import { checkTaskResult, describeIssues } from "../state/task-result.js";
 import type { GraphBuilder, NodeOptions } from "./graph-builder.js";
 import type { Memory, Program, Values } from "./program.js";
@@ -108,7 +109,8 @@ export class StateProgramBuilder<S extends object> {
       const carried = this.state.updateAfterCheckpointRestore?.(previous, query, input);
       values = { ...values, ...Object.fromEntries(kept), ...carried };
     }
-    return this.#parse(values, "The first state of this turn does not fit its schema");
+    // zod copies a default only one level deep, so a node that changed one in place would change it for every task.
+    return ownCopy(this.#parse(values, "The first state of this turn does not fit its schema"));
   }
 
   #parse(values: object, what: string, fix = ""): S {
