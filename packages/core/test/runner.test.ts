@@ -14,7 +14,7 @@ import {
 } from "@langchain/langgraph";
 import { createReactAgent } from "@langchain/langgraph/prebuilt";
 import { createAgent } from "langchain";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { AgentConfig, AgentGraph, AgentState, BradkError, compileGraph, currentRun, step } from "../src/index.js";
 import { collect, compile, oneNode, schema, stateOptions } from "./rig.js";
@@ -308,7 +308,9 @@ describe("a budget", () => {
     expect(model.requests).toHaveLength(0);
   });
 
-  test("of tool calls holds for calls made side by side", async () => {
+  test("of tool calls holds for calls made side by side, and prints nothing", async () => {
+    const printed = vi.spyOn(console, "error");
+    onTestFinished(() => printed.mockRestore());
     let calls = 0;
     const count = tool(() => String(++calls), { name: "count", description: "", schema: z.object({}) });
     const runner = await oneNode(async () => (await Promise.all([1, 2, 3, 4].map(() => count.invoke({})))).join(), {
@@ -316,6 +318,7 @@ describe("a budget", () => {
     });
     expect((await runner.run("go")).content).toMatch(/max-tool-calls is 2, and 2 was spent/);
     expect(calls).toBeLessThanOrEqual(2);
+    expect(printed).not.toHaveBeenCalled();
   });
 
   test("of time stops a node that hangs", async () => {

@@ -23,7 +23,6 @@ const count = (value: unknown) => (typeof value === "number" && value > 0 && Num
 export class Observer extends BaseCallbackHandler {
   readonly name = "bradk";
   override awaitHandlers = true;
-  override raiseError = true;
   readonly #run: Run;
   readonly #open = new Map<string, ActivityEvent>();
   /** For LangChain runs that are not activities: the activity that they are inside. */
@@ -32,6 +31,15 @@ export class Observer extends BaseCallbackHandler {
   constructor(run: Run) {
     super();
     this.#run = run;
+    // LangChain reads this only once a handler has thrown, to print the error on the console and throw it again. A call
+    // that is held back because the run has stopped is no fault, so its reason is thrown from here, ahead of the print.
+    Object.defineProperty(this, "raiseError", {
+      enumerable: false,
+      get() {
+        run.signal.throwIfAborted();
+        return true;
+      },
+    });
   }
 
   override copy(): this {
