@@ -125,7 +125,9 @@ class Connection implements A2AConnection {
   send(message: A2AMessage, options: A2ARequestOptions = {}): AsyncIterable<A2AUpdate> {
     const { replyTo } = message;
     const answers = replyTo && { messageId: this.#questions.get(replyTo.taskId ?? "") };
-    return this.#updates(options, (watch) => watch.send(this.#requestFor(message, options), answers));
+    // A supervisor's run ends without waiting for this call, and only the id lets it cancel what it has started.
+    const patient = this.#agent.team && message.terms !== undefined && !replyTo;
+    return this.#updates(options, (watch) => watch.send(this.#requestFor(message, options), answers), patient);
   }
 
   follow(taskId: string, options: A2ARequestOptions = {}): AsyncIterable<A2AUpdate> {
@@ -233,7 +235,8 @@ class Connection implements A2AConnection {
     }
   }
 
-  async *#updates(options: A2ARequestOptions, start: (watch: TaskWatch) => AsyncIterable<A2AUpdate>) {
+  /** An aborted call that is `patient` waits for the id of its task until contact is lost. */
+  async *#updates(options: A2ARequestOptions, start: (watch: TaskWatch) => AsyncIterable<A2AUpdate>, patient = false) {
     const { signal, live } = options;
     const { contact, fetch, end } = this.#begin(options);
     const reader = new TaskReader(this.#agent, live);
@@ -241,8 +244,8 @@ class Connection implements A2AConnection {
     let linger: NodeJS.Timeout | undefined;
     const onAbort = () => {
       const stop = () => contact.stop(signal?.reason);
-      if (watch?.sending && !reader.taskId) linger = setTimeout(stop, LINGER_MS);
-      else stop();
+      if (!watch?.sending || reader.taskId) stop();
+      else if (!patient) linger = setTimeout(stop, LINGER_MS);
     };
     signal?.addEventListener("abort", onAbort);
     try {

@@ -1,5 +1,7 @@
+import { once } from "node:events";
+import { createServer, request } from "node:http";
 import { setTimeout as delay } from "node:timers/promises";
-import { AgentGraph, AgentState, ask, requireApproval, step } from "@bradk/core";
+import { AgentGraph, AgentState, ask, currentRun, requireApproval, step } from "@bradk/core";
 import { MemoryStore } from "@bradk/core/spi";
 import { Agent, agentTools, CallAgentNode, tool } from "@bradk/prebuilt";
 import { ScriptedModel, startMockAgent, startMockMcpServer, startModelServer, TestClient } from "@bradk/testing";
@@ -409,6 +411,33 @@ describe("one cancel", () => {
     await expect.poll(() => low.model.requests[1].signal.aborted).toBe(true);
     for (const { client } of [mid, low]) await expect.poll(() => client.list()).toMatchObject([{ state: "canceled" }]);
     expect([top, mid, low].map(({ model }) => model.requests.length)).toEqual([1, 1, 2]);
+  });
+
+  test("reaches a worker that names its task only after the cancel was answered", async () => {
+    const [started, network] = [latch(), latch()];
+    const worker = await serve(() => {
+      started.open();
+      return delay(600_000, undefined, { signal: currentRun().signal });
+    });
+    const slow = createServer((incoming, response) => {
+      const { url, method, headers } = incoming;
+      const forwarded = request(new URL(url, worker.url), { method, headers }, async (answer) => {
+        if (method === "POST") await network.opened;
+        answer.pipe(response.writeHead(answer.statusCode, answer.headers));
+      });
+      incoming.pipe(forwarded).on("error", () => response.destroy());
+    });
+    await once(slow.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => slow.close().closeAllConnections());
+    const workers = [{ name: "slow", url: `http://127.0.0.1:${slow.address().port}` }];
+    const s = await member("S", calling(["call_test_agent"]), { workers });
+
+    const { id } = await s.client.send("go", { blocking: false });
+    await started.opened;
+    expect((await s.client.cancel(id)).state).toBe("canceled");
+    await delay(2000); // as long as the client waits for a caller who is still there
+    network.open();
+    await expect.poll(async () => (await worker.client.list()).map(({ state }) => state)).toEqual(["canceled"]);
   });
 
   test("leaves nothing running, whenever it comes", async () => {

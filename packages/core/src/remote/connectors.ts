@@ -122,7 +122,7 @@ export interface AgentConnection extends Connection {
   readonly card: AgentCard;
   /**
    * Yields updates, the last of which is not `working`, and throws if contact is lost for good. If the signal aborts
-   * before the task's id is known it still tries, briefly, to yield that id, so that the task can be cancelled.
+   * before the task's id is known it still tries to yield that id, so that the task can be cancelled.
    */
   send(message: RemoteMessage, options: RequestOptions): AsyncIterable<RemoteUpdate>;
   /** As `send`, for a task that has already taken the message. */
