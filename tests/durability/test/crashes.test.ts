@@ -118,6 +118,26 @@ for (const type of DURABLE) {
       expect([(await successor.client.list()).length, rig.world.count("model")]).toEqual([1, 4]);
     });
 
+    test("a supervisor gives its worker the credential that it lost, and asks nobody", async ({ rig, expect }) => {
+      const lending = (url) => ({
+        worker: url,
+        config: { remoteAgents: [{ name: "worker", url, forwardCredential: true, headers: {} }] },
+      });
+      const lowest = await rig.serve(rig.place("memory"));
+      const place = rig.place(type);
+      const victim = await rig.spawn(place, lending(lowest.url));
+      const balancer = await rig.balancer(victim.url);
+      const top = await rig.serve(rig.place("memory"), lending(balancer.url));
+      const tool = rig.world.hold("job.worker.1");
+      const answer = new TestClient(top.url, { token: "token-of-alice" }).send("job read_kpi");
+      await tool.reached;
+      await victim.kill();
+      tool.release();
+      balancer.targets = [(await rig.serve(place, lending(lowest.url))).url];
+      expect((await answer).state).toBe("completed");
+      expect(rig.world.count("read_kpi")).toBe(1);
+    });
+
     test("an approval outlives both the supervisor and the worker", async ({ rig, expect }) => {
       const [above, below] = [rig.place(type), rig.place(type)];
       const worker = await rig.spawn(below);

@@ -111,6 +111,7 @@ async function converse(
   let route = await step("route", () => routeFor(run, agent, key));
   const ownContext = route.contextId;
   run.busyContexts.add(ownContext);
+  let credentialResent = false;
   for (let round = 0; ; round++) {
     const { source, ...address } = route;
     const message = { ...address, parts, messageId: digest(run.job.taskId, key, round) };
@@ -138,6 +139,12 @@ async function converse(
       return result;
     }
     route = next;
+    // Only bradk's questions have an id. One that comes straight back is more than a lost credential, so it is relayed.
+    credentialResent = wantsCredential && result.question?.id !== undefined && !credentialResent;
+    if (credentialResent) {
+      parts = [{ kind: "text", text: "Go on." }];
+      continue;
+    }
     const { answer } = askQuestion("relay", {
       ...result.question,
       problem: undefined, // the remote agent's text already says it
