@@ -332,6 +332,37 @@ describe("time and outages", () => {
   });
 });
 
+describe("a name that two servers share", () => {
+  async function twins(entry = {}) {
+    const tools = { apply: () => "applied" };
+    const [lab, live] = await Promise.all([serve(tools), serve(tools)]);
+    const mcpServers = Object.entries({ lab, live }).map(([name, { url }]) => ({
+      name,
+      url,
+      required: false,
+      ...entry,
+    }));
+    return { lab, live, ...configOf({ mcpServers }) };
+  }
+
+  test("never passes from one that goes down to one that comes up, which would get its approved call", async () => {
+    const { lab, live, names } = await twins({ requireApproval: true });
+    await live.close();
+    expect(await names()).toEqual(["apply"]);
+    await lab.close();
+    await live.restart();
+    await expect.poll(names).toEqual(["live_apply"]);
+  });
+
+  test("is known from require-approval while one is down, so that it is the same in every process", async () => {
+    const { live, names } = await twins({ requireApproval: ["apply"] });
+    await live.close();
+    expect(await names()).toEqual(["lab_apply"]);
+    await live.restart();
+    await expect.poll(names).toEqual(["lab_apply", "live_apply"]);
+  });
+});
+
 describe("a server's HTTP", () => {
   const results: Record<string, object> = {
     initialize: { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo: { name: "S", version: "1" } },

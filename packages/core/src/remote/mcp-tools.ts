@@ -32,9 +32,21 @@ export async function checkApprovalNames({ name, requireApproval }: McpServerSet
 
 const sameTool = (written: string, tool: string) => written === tool || written === legalToolName(tool);
 
+/** The names of the tools that each server last listed. */
+const lastListed = new WeakMap<McpDependency, string[]>();
+
+/** A server's tool names, whether it is up or not: those it last listed, or else those that the config gives it. */
+function namesOf(server: McpDependency): string[] {
+  const guards = server.settings.requireApproval;
+  return lastListed.get(server) ?? (Array.isArray(guards) ? [...new Set(guards.map(legalToolName))] : []);
+}
+
 async function offersOf(server: McpDependency, logger: Logger) {
   try {
-    const tools = (await (await server.connectIfUp())?.listTools()) ?? [];
+    const tools = await (await server.connectIfUp())?.listTools();
+    if (!tools) return [];
+    const names = tools.map((tool) => legalToolName(tool.name));
+    lastListed.set(server, names);
     return tools.map((tool) => ({ tool, server: server.settings }));
   } catch (error) {
     if (server.settings.required) throw error;
@@ -43,11 +55,17 @@ async function offersOf(server: McpDependency, logger: Logger) {
   }
 }
 
-/** The servers' tools, guarded as the config says. A name that two share gets the server's name in front. */
+/**
+ * The servers' tools, guarded as the config says. A name that two share gets the server's name in front. That counts a
+ * server that is down: an approval goes by the name, which must not pass to another server while it waits.
+ */
 export async function listMcpTools(servers: McpDependency[], logger: Logger): Promise<StructuredToolInterface[]> {
-  const offers = (await Promise.all(servers.map((server) => offersOf(server, logger)))).flat();
+  const lists = await Promise.all(servers.map((server) => offersOf(server, logger)));
+  const offers = lists.flat();
+  const absent = servers.filter((_server, index) => lists[index]?.length === 0).flatMap(namesOf);
   const uses = new Map<string, number>();
-  for (const { tool } of offers) uses.set(legalToolName(tool.name), (uses.get(legalToolName(tool.name)) ?? 0) + 1);
+  for (const name of [...offers.map(({ tool }) => legalToolName(tool.name)), ...absent])
+    uses.set(name, (uses.get(name) ?? 0) + 1);
   const taken = new Set([...uses].flatMap(([name, count]) => (count === 1 ? [name] : [])));
   return offers.map(({ tool, server }) => {
     let name = legalToolName(tool.name);
