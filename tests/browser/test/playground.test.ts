@@ -2,8 +2,9 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { AgentApplication } from "@bradk/a2a-server";
-import { AgentGraph, AgentState, ask, currentRun } from "@bradk/core";
+import { AgentGraph, AgentState, ask, currentRun, requireApproval } from "@bradk/core";
 import { startMockAgent, startModelServer, TestClient } from "@bradk/testing";
+import { tool } from "@langchain/core/tools";
 import { END, START } from "@langchain/langgraph";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
@@ -70,7 +71,7 @@ test("on the network team: an approval applies a change once, a refusal does not
   expect(await page.locator(".node.paused text").textContent()).toBe("act");
   expect(await changes()).toEqual([]);
   await panel.getByTitle("Tuning Agent", { exact: true }).click();
-  await shows(/Input\s+Fix cell-2/, panel);
+  await shows(/paused after [\d.]+ m?s\s+Input\s+Fix cell-2/, panel);
   await page.mouse.move(0, 0);
   await screenshot("playground");
 
@@ -209,10 +210,14 @@ test("Markdown streams while the running node is lit, and Cancel reaches the nod
   expect(await page.locator(".node.running text").allTextContents()).toEqual(["work"]);
   expect(await page.locator(".node.done text").allTextContents()).toEqual(["get ready"]);
   expect(await page.locator(".edge.conditional text").allTextContents()).toEqual(["go", "skip"]);
+  const barOf = async (state) => (await page.locator(`.span.${state} .track span`).boundingBox()).width;
+  await expect.poll(async () => (await barOf("running")) / (await barOf("done"))).toBeGreaterThan(2);
   await screenshot("running");
   await page.keyboard.press("Escape");
   await shows("Canceled");
   await expect.poll(() => signals[0].aborted).toBe(true);
+  await shows(/work\s+stopped/, page.getByRole("tabpanel"));
+  await screenshot("canceled");
 
   await say("Second");
   await expect.poll(() => signals.length).toBe(2);
@@ -222,6 +227,54 @@ test("Markdown streams while the running node is lit, and Cancel reaches the nod
   await expect.poll(() => signals[1].aborted).toBe(true);
   await shows(/Second.*Canceled/s);
   expect((await new TestClient(agent.url).list()).map(({ state }) => state)).toEqual(["canceled", "canceled"]);
+});
+
+test("a question is in view when the chat is shown again, or the window shrinks", async () => {
+  const read = gate();
+  const agent = await agentThat(async () => {
+    await read.opened;
+    return ask(`${"A line.\n\n".repeat(40)}Go on?`, { schema: z.boolean() });
+  });
+  const { page, button, shows, say } = await playground(["--url", agent.url], {
+    viewport: { width: 380, height: 720 },
+  });
+  const hiddenBelow = () =>
+    page.locator(".scroller").evaluate((one) => one.scrollHeight - one.scrollTop - one.clientHeight);
+  await say("Start");
+  await button("Tasks").click();
+  read.open();
+  await shows("Waiting for you", page.getByRole("navigation", { name: "Tasks" }));
+  await button("Chat").click();
+  await expect.poll(hiddenBelow).toBeLessThan(2);
+  await page.setViewportSize({ width: 380, height: 500 });
+  await expect.poll(hiddenBelow).toBeLessThan(2);
+});
+
+test("an approval that the agent did not take is not shown as given", async () => {
+  const apply = requireApproval(tool(() => "Applied.", { name: "apply", description: "", schema: z.object({}) }));
+  const agent = await agentThat(() => apply.invoke({}));
+  const { chat, button, shows, say, screenshot } = await playground(["--url", agent.url]);
+  await say("Change it");
+  await button("Approve").waitFor();
+  const other = new TestClient(agent.url);
+  await other.reply((await other.list())[0], { resume: { approved: false } });
+  await button("Approve").click();
+  await shows("The agent did not confirm this reply.");
+  await screenshot("unconfirmed");
+  await button("Check again").click();
+  await shows("Completed");
+  expect(await chat.locator(".verdict").allInnerTexts()).toEqual(["Refused"]);
+});
+
+test.each([true, false])("the old Python kit's task ends at its answer (streaming: %s)", async (streaming) => {
+  const metadata = { usage: { input_tokens: 3, output_tokens: 4, total_tokens: 7, inference_time: 1 } };
+  const script = ({ text }) => [{ state: "working", text: "Thinking", metadata }, { artifact: `Got ${text}.` }];
+  const agent = await kept(startMockAgent(script, { version: "0.3", streaming }));
+  const { shows, say } = await playground(["--url", agent.url]);
+  await say("one");
+  await shows(/Got one\.\s+Completed/);
+  await say("two");
+  await shows(/Got two\.\s+Completed/);
 });
 
 test("hostile text in a card, a status, a question or an answer stays text, and loads nothing", async () => {

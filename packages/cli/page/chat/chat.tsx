@@ -48,9 +48,17 @@ export function Chat() {
   useLayoutEffect(() => {
     following.current = true;
   }, [said]);
+  const keepUp = () => {
+    if (following.current)
+      scroller.current?.scrollTo(0, conversation.peek().length > 0 ? scroller.current.scrollHeight : 0);
+  };
+  useLayoutEffect(keepUp);
+  // A hidden pane cannot scroll, so it catches up when it gets a size again.
   useLayoutEffect(() => {
-    if (following.current) scroller.current?.scrollTo(0, tasks.length > 0 ? scroller.current.scrollHeight : 0);
-  });
+    const observer = new ResizeObserver(keepUp);
+    if (scroller.current) observer.observe(scroller.current);
+    return () => observer.disconnect();
+  }, []);
   const onScroll = ({ currentTarget: { scrollHeight, scrollTop, clientHeight } }: { currentTarget: Element }) => {
     following.current = scrollHeight - scrollTop - clientHeight < NEAR_END;
   };

@@ -74,6 +74,7 @@ export function TaskThread({ task }: { task: Task }) {
       ))}
       <Outcome task={task} />
       {working && <p class="doing">{progress.at(-1) ?? "Sending…"}</p>}
+      {problem && task.unconfirmed && <UserMessage {...task.unconfirmed} />}
       {problem && (
         <p class="problem" role="alert">
           {problem}{" "}

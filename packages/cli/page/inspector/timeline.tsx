@@ -1,18 +1,25 @@
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { duration, json } from "../format.js";
-import { isRunning, type Span, type Task } from "../state/task.js";
+import { isRunning, type Span, type Task, textOf } from "../state/task.js";
+
+/** How often the bar of a running call grows. */
+const TICK_MS = 250;
 
 /** How a span stands. One whose end this page never saw is `unseen`. */
 export function outcomeOf({ end, paused, error }: Span, task: Task) {
   if (end === undefined) return isRunning(task) && !task.problem ? "running" : "unseen";
+  // A call that a cancel cut short ends with the cancel's own words.
+  if (task.state === "canceled" && error === textOf(task.closing)) return "stopped";
   return paused ? "paused" : error === undefined ? "done" : "failed";
 }
 
 /** Each span under its parent, on a clock that stands still while a person is being asked. */
-function rowsOf(spans: Span[]) {
+function rowsOf(task: Task, now: number) {
+  const { spans } = task;
   const rows: { span: Span; depth: number; from: number; to?: number }[] = [];
   const add = (span: Span, depth: number, zero: number) => {
-    rows.push({ span, depth, from: span.at - zero, to: span.end === undefined ? undefined : span.end - zero });
+    const end = outcomeOf(span, task) === "running" ? Math.max(now, span.at) : span.end;
+    rows.push({ span, depth, from: span.at - zero, to: end === undefined ? undefined : end - zero });
     for (const child of spans) if (child.parentId === span.id && child.id !== span.id) add(child, depth + 1, zero);
   };
   const ids = new Set(spans.map(({ id }) => id));
@@ -26,11 +33,14 @@ function rowsOf(spans: Span[]) {
   return rows;
 }
 
-function Details({ span }: { span: Span }) {
+function Details({ span, outcome }: { span: Span; outcome: string }) {
   const sections = Object.entries({ Input: span.input, Result: span.output, Error: span.error });
   return (
     <dl>
-      <dt>Started at {new Date(span.at).toLocaleTimeString()}</dt>
+      <dt>
+        Started at {new Date(span.at).toLocaleTimeString()}
+        {span.end !== undefined && `, ${outcome} after ${duration(span.end - span.at)}`}
+      </dt>
       {sections.map(
         ([title, value]) =>
           value !== undefined && (
@@ -72,17 +82,23 @@ function Row({
         </span>
         <span class="took">{outcome === "done" ? duration((to ?? from) - from) : outcome}</span>
       </summary>
-      {open && <Details span={span} />}
+      {open && <Details span={span} outcome={outcome} />}
     </details>
   );
 }
 
 export function Timeline({ task }: { task: Task | undefined }) {
+  const [, tick] = useState(0);
+  const running = task?.spans.some((span) => outcomeOf(span, task) === "running");
+  useEffect(() => {
+    const timer = running ? setInterval(() => tick(Date.now()), TICK_MS) : undefined;
+    return () => clearInterval(timer);
+  }, [running]);
   if (!task?.spans.length) {
     const later = "Calls show here as they happen. They are not stored, so a task that ran earlier has none.";
     return <p class="hint">{task ? later : "Send a message to see its model, tool and agent calls."}</p>;
   }
-  const rows = rowsOf(task.spans);
+  const rows = rowsOf(task, Date.now());
   const total = Math.max(1, ...rows.map(({ from, to }) => to ?? from * 1.1));
   return (
     <div class="timeline">

@@ -1,7 +1,7 @@
 import { computed, signal } from "@preact/signals";
 import type { AgentStatus, Call, Piece, Update } from "../../src/dev/page-api.js";
 import { callAgent, fetchStatus } from "./api.js";
-import { isRunning, isWaiting, newTask, type Task, updated } from "./task.js";
+import { isRunning, isWaiting, newTask, type Task, updated, withoutReply } from "./task.js";
 
 const STATUS_EVERY_MS = 1000;
 /** A browser gives one server six connections, and Cancel must always find one free. */
@@ -42,8 +42,11 @@ function isAnsweredQuestion(key: string, { state, history, status }: Update): bo
   return state === "input-required" && history !== undefined && Boolean(status?.id) && status?.id === asked?.id;
 }
 
-/** Makes a call about a task, in place of any earlier one, and applies what comes back. */
-async function watch(key: string, call: Call): Promise<void> {
+/**
+ * Makes a call about a task, in place of any earlier one, and applies what comes back. For a reply, `asking` is the task
+ * as it was before.
+ */
+async function watch(key: string, call: Call, asking?: Task): Promise<void> {
   const controller = new AbortController();
   streams.get(key)?.abort();
   streams.delete(key);
@@ -51,8 +54,10 @@ async function watch(key: string, call: Call): Promise<void> {
   for (const older of [...streams.values()].slice(0, -MAX_STREAMS)) older.abort();
   change(key, (task) => ({ ...task, problem: undefined }));
   let stale: Update | undefined;
+  let heard = false;
   try {
     for await (const update of callAgent(call, controller.signal)) {
+      heard = true;
       stale = call.action === "send" && isAnsweredQuestion(key, update) ? update : undefined;
       if (stale) continue;
       // A list that was read meanwhile may have brought the same task.
@@ -64,7 +69,9 @@ async function watch(key: string, call: Call): Promise<void> {
     await new Promise((resolve) => setTimeout(resolve, STATUS_EVERY_MS));
     if (!controller.signal.aborted) void watch(key, { action: "follow", taskId: stale.taskId });
   } catch (error) {
-    if (!controller.signal.aborted) change(key, (task) => ({ ...task, problem: problemOf(error) }));
+    if (controller.signal.aborted) return;
+    const problem = problemOf(error);
+    change(key, (task) => (asking && !heard ? withoutReply(task, asking, problem) : { ...task, problem }));
   } finally {
     if (streams.get(key) === controller) streams.delete(key);
   }
@@ -97,7 +104,7 @@ export function send(content: { text: string } | { resume: unknown }, waiting?: 
   const { id: taskId, question } = task;
   // The agent names a new conversation, since some refuse a name that is not their own.
   const contextId = conversation.value.some(({ id }) => id) ? task.contextId : undefined;
-  void watch(task.key, { action: "send", contextId, taskId, questionId: question?.id, ...content });
+  void watch(task.key, { action: "send", contextId, taskId, questionId: question?.id, ...content }, waiting);
 }
 
 export async function cancel({ key, id }: Task): Promise<void> {

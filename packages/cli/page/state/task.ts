@@ -27,6 +27,8 @@ export interface Task {
   events: unknown[];
   /** What went wrong between the page and the agent. */
   problem?: string;
+  /** A reply that met that problem. Only the agent's history can say whether it counted. */
+  unconfirmed?: ChatMessage;
 }
 
 /** Older raw events are dropped. */
@@ -39,6 +41,12 @@ export const textOf = (parts: Piece[] = []) => parts.map((part) => (part.kind ==
 export function newTask(contextId: string): Task {
   const empty = { messages: [], progress: [], artifacts: [], spans: [], events: [] };
   return { key: crypto.randomUUID(), contextId, state: "submitted", at: Date.now(), ...empty };
+}
+
+/** Takes a reply that the agent did not confirm back out of the conversation. `asking` is the task before it. */
+export function withoutReply(task: Task, { messages, state, question }: Task, why: string): Task {
+  const problem = `The agent did not confirm this reply. ${why}`;
+  return { ...task, messages, state, question, problem, unconfirmed: task.messages.at(-1) };
 }
 
 /** Text that arrives in chunks is one piece, so that Markdown can span them. */
@@ -82,7 +90,8 @@ export function updated(task: Task, update: Update): Task {
     artifacts: artifactsAfter(task, update),
     spans: spansAfter(task.spans, update.activity),
     bill: billAfter(task, update),
-    events: [...task.events.slice(1 - MAX_EVENTS), update.raw],
+    events: update.raw ? [...task.events.slice(1 - MAX_EVENTS), update.raw] : task.events,
+    unconfirmed: undefined,
   };
   // The history is taken only if it has a reply that this page did not send: some agents put all their progress in it.
   const replies = (messages: ChatMessage[]) => messages.filter(({ role }) => role === "user").length;

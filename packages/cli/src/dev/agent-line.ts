@@ -14,6 +14,8 @@ const CONNECT_TIMEOUT_MS = 30_000;
 const RUNNING = ["submitted", "working"];
 
 const streams = z.object({ capabilities: z.object({ streaming: z.literal(true) }) });
+const extensions = z.object({ capabilities: z.object({ extensions: z.array(z.object({ uri: z.string() })) }) });
+const pythonUsage = z.object({ usage: z.object({ inference_time: z.number() }), usage_total: z.never().optional() });
 const graph = z.object({ mermaid: z.string() });
 const asEvent = (task: Task): StreamResponse => ({ payload: { $case: "task", value: task } });
 
@@ -75,20 +77,40 @@ export class AgentLine {
   /** Makes a call. A task that is still running when its stream ends, or that has no stream, is polled. */
   async *call(call: Call, signal: AbortSignal): AsyncGenerator<Update> {
     let last: Update | undefined;
+    let endsWithAnswer = false;
     for await (const event of this.#events(call, signal)) {
-      const update = readEvent(this.info.name, event);
+      const { payload } = event;
+      endsWithAnswer = payload?.$case === "artifactUpdate" && (payload.value.lastChunk || !payload.value.append);
+      const update = this.#read(event);
       if (update?.state) last = update;
       if (update) yield update;
     }
     if (call.action === "list") return;
     if (!last) throw new BradkError("remote_error", "The agent closed the stream without an answer.");
+    if (endsWithAnswer && this.#mayBeOldPythonKit && RUNNING.includes(last.state ?? "")) {
+      return yield { taskId: last.taskId, contextId: last.contextId, state: "completed" };
+    }
     while (RUNNING.includes(last.state ?? "")) {
       await sleep(POLL_MS, undefined, { signal });
       const task = await this.transport.getTask({ tenant: this.tenant, id: last.taskId }, { signal });
-      const update: Update = readEvent(this.info.name, asEvent(task)) ?? last;
+      const update: Update = this.#read(asEvent(task)) ?? last;
       if (JSON.stringify(update) !== JSON.stringify(last)) yield update;
       last = update;
     }
+  }
+
+  /** The Python kit's 0.3 releases end their stream at the answer, and leave the task `working` for ever. */
+  get #mayBeOldPythonKit(): boolean {
+    const offered = extensions.safeParse(this.info.card).data?.capabilities.extensions ?? [];
+    return this.info.protocol === "A2A 0.3" && !offered.some(({ uri }) => uri === TEAM_EXTENSION);
+  }
+
+  #read(event: StreamResponse): Update | undefined {
+    const update = readEvent(this.info.name, event);
+    const task = event.payload?.$case === "task" ? event.payload.value : undefined;
+    if (update?.state !== "working" || !task?.artifacts?.length || !this.#mayBeOldPythonKit) return update;
+    // With no stream to end, that kit's usage field gives it away.
+    return pythonUsage.safeParse(task.metadata).success ? { ...update, state: "completed" } : update;
   }
 
   async *#events(call: Call, signal: AbortSignal): AsyncGenerator<StreamResponse> {

@@ -66,8 +66,8 @@ export interface Update {
   bill?: Bill;
   spent?: Tokens;
   activity?: Activity;
-  /** The event as A2A 1.0 writes it. */
-  raw: unknown;
+  /** The event as A2A 1.0 writes it. Absent when the agent sent none, and the state was inferred. */
+  raw?: unknown;
 }
 
 /** The body of `POST /api/call`. The response has one `Line` of JSON to a line. */
