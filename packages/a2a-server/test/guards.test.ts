@@ -15,9 +15,14 @@ const auth = { tokens: { alice: "alice-token", bob: "bob-token" } };
 const mcpPing = { body: rpc("ping", {}), headers: { accept: "application/json, text/event-stream" } };
 const withHeaders = (request, headers) => ({ ...request, headers: { ...request.headers, ...headers } });
 
+async function callOverMcp(mcpUrl, headers) {
+  const body = rpc("tools/call", { name: "call_agent", arguments: { query: "hi" } });
+  return (await raw(mcpUrl, withHeaders({ ...mcpPing, body }, headers))).text;
+}
+
 /** Both ports of an agent, each with a request that it serves. */
-async function doors(config) {
-  const agent = await serve(() => "ok", { config, exposeMcp: true });
+async function doors(config, { answer = () => "ok", ...options } = {}) {
+  const agent = await serve(answer, { config, exposeMcp: true, ...options });
   const statuses = (headers) =>
     Promise.all([
       raw(agent.url, withHeaders({ body: sendOf() }, headers)),
@@ -57,8 +62,9 @@ describe("auth", () => {
     const claims = { sub: "carol", iss: "idp", aud: "agent", exp: Math.floor(Date.now() / 1000) + 600, role: "admin" };
     const sign = (changes, key = own.privateKey) =>
       new SignJWT({ ...claims, ...changes }).setProtectedHeader({ alg: "ES256" }).sign(key);
-    const { url } = await serve(whoAmI, { config: { auth: { jwt } } });
+    const { url, mcpUrl, statuses } = await doors({ auth: { jwt } }, { answer: whoAmI });
 
+    expect(await callOverMcp(mcpUrl, { authorization: `Bearer ${await sign({})}` })).toContain("carol");
     expect(JSON.parse((await new TestClient(url, { token: await sign({}) }).send("hi")).text)).toEqual({
       name: "carol",
       claims,
@@ -73,7 +79,7 @@ describe("auth", () => {
       { sub: "" },
     ].map((changes) => sign(changes));
     for (const token of [...(await Promise.all(wrong)), await sign({}, other.privateKey), unsigned, "a.b.c"]) {
-      expect((await raw(url, { body: sendOf(), headers: { authorization: `Bearer ${token}` } })).status).toBe(401);
+      expect(await statuses({ authorization: `Bearer ${token}` })).toEqual([401, 401]);
     }
 
     const blind = await serve(whoAmI, {
@@ -130,9 +136,13 @@ describe("auth", () => {
       headers["x-user"] === "boom"
         ? Promise.reject(new Error("secret"))
         : headers["x-user"] && { name: headers["x-user"] };
-    const { url } = await serve(whoAmI, { authenticate });
+    const { url, mcpUrl, statuses } = await doors({}, { answer: whoAmI, authenticate });
     expect((await new TestClient(url, { headers: { "x-user": "dave" } }).send("hi")).text).toBe('{"name":"dave"}');
-    expect((await raw(url, { body: sendOf() })).status).toBe(401);
+    expect(await callOverMcp(mcpUrl, { "x-user": "dave" })).toContain("dave");
+    expect([await statuses({}), await statuses({ "x-user": "boom" })]).toEqual([
+      [401, 401],
+      [500, 500],
+    ]);
     const failed = await raw(url, { body: sendOf(), headers: { "x-user": "boom" } });
     expect([failed.status, failed.text.includes("secret")]).toEqual([500, false]);
   });

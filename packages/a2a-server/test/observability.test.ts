@@ -277,7 +277,7 @@ describe("as a process", () => {
     ];
     return new Promise((resolve) =>
       execFile(process.execPath, args, { env: { ...process.env, ...env } }, (error, stdout, stderr) => {
-        const logs = stdout.split("\n").flatMap((line) => (line ? [JSON.parse(line)] : []));
+        const logs = stdout.split("\n").flatMap((line) => (line ? [env.TERMINAL ? line : JSON.parse(line)] : []));
         const loaded = [...new Set(stderr.match(/(?<=^(?:imported|required) ).*/gm))];
         resolve({ code: error?.code ?? 0, logs, loaded, stderr });
       }),
@@ -289,6 +289,13 @@ describe("as a process", () => {
     // prom-client imports the API, which is only interfaces.
     expect({ code, loaded }).toEqual({ code: 0, loaded: ["@opentelemetry/api"] });
     expect(logs.find((line) => line.taskId).traceId).toMatch(/^[\da-f]{32}$/);
+  });
+
+  test("on a terminal the log is for people, and still has the task's ids", async () => {
+    const { logs } = await run({}, { TERMINAL: "1", NO_COLOR: "1" });
+    expect(logs).toContainEqual(
+      expect.stringMatching(/^\[[\d:.]+\] .*INFO.*The task is completed\..*"taskId".*"traceId"/),
+    );
   });
 
   test("variables in .env turn it on, and SIGTERM sends the last spans", async () => {

@@ -1,4 +1,5 @@
 // Serves one task, and prints its log and the modules that were loaded. With HIDE, that package is not installed.
+// With TERMINAL, its output passes for a terminal.
 import { register } from "node:module";
 
 const hooks = `
@@ -11,6 +12,8 @@ const hooks = `
     return resolved;
   }`;
 register(`data:text/javascript,${encodeURIComponent(hooks)}`);
+
+process.stdout.isTTY = Boolean(process.env.TERMINAL);
 
 const { createRequire } = await import("node:module");
 const { MessagesAnnotation, START, StateGraph } = await import("@langchain/langgraph");

@@ -19,6 +19,40 @@ function replaced(value, [key, ...rest], junk) {
   return Object.assign(Array.isArray(value) ? [...value] : { ...value }, { [key]: replaced(value[key], rest, junk) });
 }
 
+/** `count` bodies, each one of `valid` with a value or a few bytes replaced. */
+function damaged(valid, count) {
+  const odd = [
+    undefined,
+    null,
+    "",
+    -1,
+    1e308,
+    0.5,
+    "\0",
+    "\ud800",
+    "x".repeat(300),
+    [],
+    [null],
+    {},
+    JSON.parse('{"__proto__":{"a":1},"constructor":1,"":1}'),
+  ];
+  const junk = fc.oneof(fc.constantFrom(...odd), fc.jsonValue({ maxDepth: 2 }));
+  const wrongValue = fc
+    .constantFrom(...valid)
+    .chain((body) =>
+      fc
+        .tuple(fc.constantFrom(...pathsOf(body)), junk)
+        .map(([path, value]) => JSON.stringify(replaced(body, path, value)) ?? ""),
+    );
+  const wrongBytes = fc
+    .tuple(fc.constantFrom(...valid), fc.nat(), fc.nat(20), fc.uint8Array({ maxLength: 4 }))
+    .map(([body, at, cut, bytes]) => {
+      const whole = Buffer.from(JSON.stringify(body));
+      return Buffer.concat([whole.subarray(0, at % whole.length), bytes, whole.subarray((at % whole.length) + cut)]);
+    });
+  return fc.sample(fc.oneof({ arbitrary: wrongValue, weight: 3 }, wrongBytes), { seed, numRuns: count });
+}
+
 test("10,000 seeded malformed requests leave the server up, with no internal error", async () => {
   const { url, client, logs } = await serve(() => "ok", {
     card: { name: "A", description: "", defaultInputModes: ["*/*"] },
@@ -65,38 +99,7 @@ test("10,000 seeded malformed requests leave the server up, with no internal err
     rpc("GetExtendedAgentCard", {}),
     rpc("bradk/grant", { id, share: { tokens: 1 } }),
   ];
-  const odd = [
-    undefined,
-    null,
-    "",
-    -1,
-    1e308,
-    0.5,
-    "\0",
-    "\ud800",
-    "x".repeat(300),
-    [],
-    [null],
-    {},
-    JSON.parse('{"__proto__":{"a":1},"constructor":1,"":1}'),
-  ];
-  const junk = fc.oneof(fc.constantFrom(...odd), fc.jsonValue({ maxDepth: 2 }));
-  const wrongValue = fc
-    .constantFrom(...valid)
-    .chain((body) =>
-      fc
-        .tuple(fc.constantFrom(...pathsOf(body)), junk)
-        .map(([path, value]) => JSON.stringify(replaced(body, path, value)) ?? ""),
-    );
-  const wrongBytes = fc
-    .tuple(fc.constantFrom(...valid), fc.nat(), fc.nat(20), fc.uint8Array({ maxLength: 4 }))
-    .map(([body, at, cut, bytes]) => {
-      const whole = Buffer.from(JSON.stringify(body));
-      return Buffer.concat([whole.subarray(0, at % whole.length), bytes, whole.subarray((at % whole.length) + cut)]);
-    });
-  const bodies = fc
-    .sample(fc.oneof({ arbitrary: wrongValue, weight: 3 }, wrongBytes), { seed, numRuns: 14_000 })
-    .values();
+  const bodies = damaged(valid, 14_000).values();
 
   // A change can leave a request valid, so only those that are refused count as malformed.
   let refused = 0;
@@ -116,6 +119,47 @@ test("10,000 seeded malformed requests leave the server up, with no internal err
   expect({}.a).toBeUndefined();
   expect((await client.send("hi")).text).toBe("ok");
 }, 240_000);
+
+test("seeded malformed requests over HTTP+JSON and MCP cause no internal error either", async () => {
+  const { url, mcpUrl, client, logs } = await serve(() => "ok", { exposeMcp: true });
+  const send = {
+    message: { messageId: "1", role: "ROLE_USER", contextId: "", parts: [{ text: "a" }, { data: [1] }], metadata: {} },
+    configuration: { historyLength: 1 },
+  };
+  const call = rpc("tools/call", {
+    name: "call_agent",
+    arguments: { query: "a", context_id: "c", message_id: "1" },
+    _meta: { progressToken: 1, "bradk/parts": [{ kind: "data", data: {} }] },
+  });
+  const hello = rpc("initialize", {
+    protocolVersion: "2025-06-18",
+    capabilities: {},
+    clientInfo: { name: "a", version: "1" },
+  });
+  const headers = { accept: "application/json, text/event-stream" };
+  const routes = [
+    [`${url}/message:send`, [send]],
+    [`${url}/message:stream`, [send]],
+    [mcpUrl, [call, hello]],
+  ];
+
+  const sendAll = async ([address, valid]) => {
+    const faults = [];
+    const statuses = new Set();
+    for (const body of damaged(valid, 300)) {
+      const { status, text } = await raw(address, { body, headers });
+      statuses.add(status);
+      if (status >= 500 || /-32603|"internal"/.test(text)) faults.push(`${body} -> ${status} ${text}`);
+    }
+    expect(faults.slice(0, 3)).toEqual([]);
+    expect([...statuses]).toEqual(expect.arrayContaining([200, 400]));
+  };
+  await Promise.all(routes.map(sendAll));
+  const { text } = await raw(mcpUrl, { body: rpc("tools/call", { name: 7 }), headers });
+  expect(text).toContain('{"code":-32602,"message":"params.name must be text."}');
+  expect(logs.filter(({ level }) => level >= 50)).toEqual([]);
+  expect((await client.send("hi")).text).toBe("ok");
+});
 
 test("whatever callers do at once, a task ends once, and a tool runs only on its own approval", async () => {
   const ran = new Map();

@@ -7,6 +7,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { AgentConfig } from "../src/index.js";
 import { importOptional } from "../src/spi.js";
+import { oneNode } from "./rig.js";
 
 function recordingLogger() {
   const warnings = [];
@@ -231,6 +232,34 @@ describe("dependencies", () => {
       west: { description: "west" },
       Monitor: { description: "other" },
     });
+  });
+
+  test("an approval for one server's tool does not pass to another's that has its name after a restart", async () => {
+    const servers = ["a", "b"].map((name) => ({ name, required: false, requireApproval: true }));
+    let { config } = connected({ a: ["apply"] }, servers);
+    const runner = await oneNode(async () => (await config.listTools())[0].invoke({}));
+    const say = async (text) => (await runner.run(text, { threadId: "t" })).taskStatus;
+    expect(await say("go")).toBe("input-required");
+    ({ config } = connected({ b: ["apply"] }, servers));
+    expect([await say("yes"), await say("yes")]).toEqual(["input-required", "completed"]);
+  });
+
+  test("are all reached at once", async () => {
+    const waiting = [];
+    // None answers until all three have been asked.
+    const meet = async ({ name }) => {
+      await new Promise((go) => waiting.push(go) === 3 && waiting.map((each) => each()));
+      return { name, card: {}, listTools: async () => [], close: async () => {} };
+    };
+    const entry = (name) => ({ name, url: "http://localhost:1/" });
+    const settings = { mcpServers: [entry("a"), entry("b")], remoteAgents: [entry("c")] };
+    const config = AgentConfig.from(settings, { connectors: [{ mcpServer: meet, a2aAgent: meet }] });
+    await config.connect();
+    expect([...config.listMcpServers(), ...config.listRemoteAgents()].map(({ reached }) => reached)).toEqual([
+      true,
+      true,
+      true,
+    ]);
   });
 
   test("a required one that is down is an error by its official name too, and not an empty list", async () => {

@@ -31,7 +31,8 @@ export interface Gate {
 
 const LANGGRAPHS_KEY = /^(__|checkpoint_)/;
 const GUARD = Symbol.for("bradk.approval");
-type Guarded = StructuredToolInterface & { [GUARD]?: { tool: StructuredToolInterface; options: ApprovalOptions } };
+type Guard = { tool: StructuredToolInterface; options: ApprovalOptions; identity: string };
+type Guarded = StructuredToolInterface & { [GUARD]?: Guard };
 
 /** What the model is told about a call that a person refused. */
 export function refusalText(tool: string, { reason }: Verdict): string {
@@ -42,10 +43,10 @@ export function refusalText(tool: string, { reason }: Verdict): string {
 export function gateFor(guarded: Guarded, args: Record<string, unknown>): Gate | undefined {
   const guard = guarded[GUARD];
   if (!guard || guard.options.when?.(args) === false) return undefined;
-  const { tool, options } = guard;
+  const { tool, options, identity } = guard;
   const decide = (preface = ""): Verdict => {
     // The arguments are part of the key, so a verdict can never apply to other ones.
-    const { answer } = askQuestion(`approval ${digest(tool.name, args)}`, {
+    const { answer } = askQuestion(`approval ${digest(identity, args)}`, {
       text: `${preface}Approve ${tool.name} with arguments ${JSON.stringify(args)}? Answer yes or no.`,
       approval: { tool: tool.name, arguments: args },
       expiresInMs: options.expiresInMs,
@@ -85,6 +86,15 @@ export function gateFor(guarded: Guarded, args: Record<string, unknown>): Gate |
  * @example const tools = [readKpi, requireApproval(applyConfig)];
  */
 export function requireApproval<Tool extends StructuredToolInterface>(tool: Tool, options: ApprovalOptions = {}): Tool {
+  return guardTool(tool, options, tool.name);
+}
+
+/** As `requireApproval`. A verdict holds only for the tool with this `identity`, whichever has its name by then. */
+export function guardTool<Tool extends StructuredToolInterface>(
+  tool: Tool,
+  options: ApprovalOptions,
+  identity: string,
+): Tool {
   const invoke = async (input: unknown, config?: RunnableConfig): Promise<unknown> => {
     const fields = Object.fromEntries(typeof input === "object" && input ? Object.entries(input) : [["input", input]]);
     const isToolCall = fields.type === "tool_call";
@@ -104,7 +114,7 @@ export function requireApproval<Tool extends StructuredToolInterface>(tool: Tool
     const verdict = gate.decide();
     if (!verdict.approved) return refused(verdict);
     // Named like the verdict, by the arguments alone: a model that is asked again gives the same call a new id.
-    const result = await gate.run(`approved ${digest(tool.name, args)}`, call, refused);
+    const result = await gate.run(`approved ${digest(identity, args)}`, call, refused);
     if (!isToolCall || !ToolMessage.isInstance(result) || result.tool_call_id === fields.id) return result;
     const { content, artifact, status, name } = result;
     return new ToolMessage({ content, artifact, status, name, tool_call_id: fields.id });
@@ -112,7 +122,7 @@ export function requireApproval<Tool extends StructuredToolInterface>(tool: Tool
   const guarded: Tool = Object.assign(Object.create(Object.getPrototypeOf(tool)), tool, {
     invoke,
     call: invoke,
-    [GUARD]: { tool, options },
+    [GUARD]: { tool, options, identity },
   });
   return guarded;
 }

@@ -3,7 +3,7 @@ import { closest } from "fastest-levenshtein";
 import type { McpServerSettings } from "../config/settings.js";
 import { digest } from "../digest.js";
 import { BradkError, messageOf } from "../errors.js";
-import { requireApproval } from "../human/approval.js";
+import { guardTool } from "../human/approval.js";
 import type { Logger } from "../logger.js";
 import type { McpConnection } from "./connectors.js";
 import type { Dependency } from "./dependency.js";
@@ -57,7 +57,7 @@ async function offersOf(server: McpDependency, logger: Logger) {
 
 /**
  * The servers' tools, guarded as the config says. A name that two share gets the server's name in front. That counts a
- * server that is down: an approval goes by the name, which must not pass to another server while it waits.
+ * server that is down, so that a name in a conversation does not pass to another server.
  */
 export async function listMcpTools(servers: McpDependency[], logger: Logger): Promise<StructuredToolInterface[]> {
   const lists = await Promise.all(servers.map((server) => offersOf(server, logger)));
@@ -76,6 +76,6 @@ export async function listMcpTools(servers: McpDependency[], logger: Logger): Pr
     }
     const guards = server.requireApproval;
     const guarded = Array.isArray(guards) ? guards.some((written) => sameTool(written, tool.name)) : guards;
-    return guarded ? requireApproval(tool.as(name)) : tool.as(name);
+    return guarded ? guardTool(tool.as(name), {}, digest(server.name, tool.name)) : tool.as(name);
   });
 }

@@ -16,6 +16,7 @@ import { AjvJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/ajv
 import { z } from "zod";
 import { CALL_TOOL, CANCEL_METHOD, CARD_TOOL } from "../agent-wire.js";
 import { callAgent, cancelRequest } from "./call-agent.js";
+import { checkParams } from "./check-params.js";
 import { toolsOf } from "./tools.js";
 
 // Each request has a server of its own, and each server would otherwise build a validator.
@@ -73,6 +74,7 @@ export async function serve(
   // Closing aborts the handlers' signals: a caller who hangs up stops watching, and the task goes on.
   response.once("close", () => void server.close());
   await server.connect(transport);
+  checkParams(transport);
   if (response.destroyed) return server.close();
   // With no body given, the transport would wait to read one that has been read already.
   await transport.handleRequest(request, response, body ?? null);
