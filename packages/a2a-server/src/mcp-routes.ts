@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { BradkError } from "@bradk/core";
-import { type AgentEndpoint, importOptional, isRunnable } from "@bradk/core/spi";
+import { importOptional } from "@bradk/core/internal";
+import { type AgentEndpoint, isRunnable } from "@bradk/core/spi";
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import { idText } from "./a2a/params.js";

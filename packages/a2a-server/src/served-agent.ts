@@ -1,5 +1,6 @@
 import { type AgentConfig, BradkError, compileGraph, type Runner, type ServableGraph } from "@bradk/core";
-import { engineOf, type Store } from "@bradk/core/spi";
+import { engineOf } from "@bradk/core/internal";
+import type { Store } from "@bradk/core/spi";
 import { loadExtendedCard } from "./card/extended-card.js";
 import { ServedCard } from "./card/served-card.js";
 import type { Authenticate } from "./http/auth.js";

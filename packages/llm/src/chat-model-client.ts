@@ -1,5 +1,5 @@
 import { BradkError, currentRun, step, type Usage } from "@bradk/core";
-import { admit, checkToolSchema, setupScope } from "@bradk/core/spi";
+import { admit, checkToolSchema, setupScope } from "@bradk/core/internal";
 import { AIMessage, type BaseMessage } from "@langchain/core/messages";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import type { StructuredToolInterface } from "@langchain/core/tools";

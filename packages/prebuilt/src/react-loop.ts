@@ -1,5 +1,5 @@
 import { type AgentState, BradkError } from "@bradk/core";
-import { previewState, rememberField } from "@bradk/core/spi";
+import { previewState, rememberField } from "@bradk/core/internal";
 import type { ChatModelClient } from "@bradk/llm";
 import { type BaseMessage, HumanMessage } from "@langchain/core/messages";
 import { checkLimits, type LoopLimits, runToolLoop } from "./loop/tool-loop.js";

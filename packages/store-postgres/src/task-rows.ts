@@ -1,15 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { BradkError } from "@bradk/core";
-import {
-  type Change,
-  fromColumn,
-  isFinal,
-  isRunnable,
-  type Receipt,
-  type StoredTask,
-  type TaskQuery,
-  toColumn,
-} from "@bradk/core/spi";
+import { fromColumn, toColumn } from "@bradk/core/internal";
+import { type Change, isFinal, isRunnable, type Receipt, type StoredTask, type TaskQuery } from "@bradk/core/spi";
 import type { Database, Query } from "./database.js";
 import type { Jobs } from "./jobs.js";
 import { toKey } from "./stored-key.js";

@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
 import { BradkError } from "@bradk/core";
+import { LocalQueue } from "@bradk/core/internal";
 import {
   type Change,
   type Cutoffs,
   isRunnable,
   type Lease,
-  LocalQueue,
   type Receipt,
   type Store,
   type StoredTask,

@@ -1,13 +1,6 @@
 import { BradkError } from "@bradk/core";
-import {
-  type Change,
-  fromColumn,
-  isFinal,
-  type Receipt,
-  type StoredTask,
-  type TaskQuery,
-  toColumn,
-} from "@bradk/core/spi";
+import { fromColumn, toColumn } from "@bradk/core/internal";
+import { type Change, isFinal, type Receipt, type StoredTask, type TaskQuery } from "@bradk/core/spi";
 import type { Database, Parameter } from "./database.js";
 import { deleteCheckpoints } from "./sqlite-saver.js";
 

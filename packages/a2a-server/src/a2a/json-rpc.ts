@@ -1,6 +1,6 @@
 import { isLegacyJsonRpcMethod, isV1JsonRpcMethod } from "@a2a-js/sdk/compat/v0_3";
 import { BradkError } from "@bradk/core";
-import { GRANT_METHOD } from "@bradk/core/spi";
+import { GRANT_METHOD } from "@bradk/core/internal";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { sendEventStream } from "../http/event-stream.js";

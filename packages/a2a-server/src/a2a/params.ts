@@ -1,6 +1,6 @@
 // The SDK's decoders take nearly anything, so each method's params are checked, and tidied, before it sees them.
 import { BradkError, type Settings } from "@bradk/core";
-import { pathText, plainWords, wireShare } from "@bradk/core/spi";
+import { pathText, plainWords, wireShare } from "@bradk/core/internal";
 import { z } from "zod";
 
 /** Clients that write every field send null for those that they leave out. */

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { StreamResponse } from "@a2a-js/sdk";
 import type { Bill, Part, Usage } from "@bradk/core";
-import { addUsage, usageToWire } from "@bradk/core/spi";
+import { addUsage, usageToWire } from "@bradk/core/internal";
 import type { Watched } from "../tasks/lifecycle.js";
 import { taskMetadata } from "../tasks/report.js";
 import { billOf, type Task } from "../tasks/task.js";

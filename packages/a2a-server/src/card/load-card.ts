@@ -1,5 +1,5 @@
 import { BradkError } from "@bradk/core";
-import { messageOf, pathText, plainWords, readTextFile } from "@bradk/core/spi";
+import { messageOf, pathText, plainWords, readTextFile } from "@bradk/core/internal";
 import { z } from "zod";
 
 const isMap = (value: unknown): value is object => typeof value === "object" && value !== null && !Array.isArray(value);

@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { BradkError, type Caller, type Settings } from "@bradk/core";
-import { digest } from "@bradk/core/spi";
+import { digest } from "@bradk/core/internal";
 
 /** Says who sent a request, or returns undefined to refuse it. */
 export type Authenticate = (request: {

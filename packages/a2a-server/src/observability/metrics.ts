@@ -1,5 +1,6 @@
 import type { ActivityEvent } from "@bradk/core";
-import { type Store, unlessAborted } from "@bradk/core/spi";
+import { unlessAborted } from "@bradk/core/internal";
+import type { Store } from "@bradk/core/spi";
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import type { Instrument, RunProbe } from "../tasks/instrument.js";
 import type { Task } from "../tasks/task.js";

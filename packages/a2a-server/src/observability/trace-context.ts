@@ -1,4 +1,4 @@
-import { digest } from "@bradk/core/spi";
+import { digest } from "@bradk/core/internal";
 import type { Task } from "../tasks/task.js";
 
 /**

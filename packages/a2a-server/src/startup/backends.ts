@@ -1,7 +1,8 @@
 // The optional packages that a config calls for. Each is loaded only if it is needed.
 import { resolve } from "node:path";
 import type { AgentConfig, Connector } from "@bradk/core";
-import { importOptional, MemoryStore, type Store } from "@bradk/core/spi";
+import { importOptional } from "@bradk/core/internal";
+import { MemoryStore, type Store } from "@bradk/core/spi";
 
 const mcp = async () => (await importOptional("@bradk/mcp-bridge", () => import("@bradk/mcp-bridge"))).mcpConnector;
 

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { AgentConfig, type Connector, type Environment, type Logger } from "@bradk/core";
-import { nearPath } from "@bradk/core/spi";
+import { nearPath } from "@bradk/core/internal";
 import { type CardSource, loadCard, parseCard } from "../card/load-card.js";
 import { withRunIds } from "../observability/task-logger.js";
 import { lazyConnector } from "./backends.js";
@@ -49,4 +49,13 @@ export async function loadProjectCard(
   const path =
     card || config.env.AGENT_CARD_PATH || (agentCard && resolve(config.directory, agentCard)) || "agent.json";
   return loadCard(nearPath(resolve(directory, path)));
+}
+
+/** Reads the card as a start does, and returns what names the agent. */
+export async function checkCard(
+  options: ProjectOptions,
+  config: AgentConfig,
+): Promise<{ name: string; version: string }> {
+  const { name, version } = await loadProjectCard(options, config);
+  return { name, version };
 }

@@ -2,20 +2,17 @@ import { randomUUID } from "node:crypto";
 import { BradkError, type Caller, type Settings } from "@bradk/core";
 import {
   digest,
-  isFinal,
-  isWaiting,
   MIN_RESEND_ID_LENGTH,
   pathText,
   plainWords,
-  type Receipt,
   readReply,
   resumeValue,
-  type TaskQuery,
   TEAM_EXTENSION,
   tighter,
   verdictOf,
   wireTerms,
-} from "@bradk/core/spi";
+} from "@bradk/core/internal";
+import { isFinal, isWaiting, type Receipt, type TaskQuery } from "@bradk/core/spi";
 import { z } from "zod";
 import { isExpired, type Task, type TaskMessage, withMessage, withStatus, withVerdict } from "./task.js";
 import type { TaskBook } from "./task-book.js";

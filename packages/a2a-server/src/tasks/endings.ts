@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { AgentConfig } from "@bradk/core";
-import { cancelRemoteTasks, isFinal, type Progress, QUESTION_EXPIRED } from "@bradk/core/spi";
+import { cancelRemoteTasks, type Progress, QUESTION_EXPIRED } from "@bradk/core/internal";
+import { isFinal } from "@bradk/core/spi";
 import { idsOf } from "../observability/task-logger.js";
 import { type Ending, type Task, withStatus, withVerdict } from "./task.js";
 import type { TaskBook } from "./task-book.js";

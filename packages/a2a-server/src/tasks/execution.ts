@@ -1,16 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { type AgentConfig, BradkError, type Logger } from "@bradk/core";
-import {
-  type Change,
-  type Engine,
-  isFinal,
-  isRunnable,
-  type Job,
-  type Lease,
-  type Outcome,
-  type Resource,
-  unlessAborted,
-} from "@bradk/core/spi";
+import { type Engine, type Job, type Outcome, unlessAborted } from "@bradk/core/internal";
+import { type Change, isFinal, isRunnable, type Lease, type Resource } from "@bradk/core/spi";
 import { idsOf, lendIds } from "../observability/task-logger.js";
 import { openTaskIn } from "./admission.js";
 import type { Endings } from "./endings.js";

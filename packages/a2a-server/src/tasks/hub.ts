@@ -1,8 +1,9 @@
-import type { Broadcast, ProgressEvent } from "@bradk/core/spi";
+import type { LiveEvent } from "@bradk/core/internal";
+import type { Broadcast } from "@bradk/core/spi";
 import type { Task } from "./task.js";
 
 /** News of one task. From another process, `changed` comes without the task. */
-export type News = ProgressEvent | { type: "changed"; task?: Task };
+export type News = LiveEvent | { type: "changed"; task?: Task };
 
 /** What a running task has said so far, which is not stored. */
 export interface LiveState {

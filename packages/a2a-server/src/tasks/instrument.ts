@@ -1,4 +1,4 @@
-import type { Outcome, ProgressEvent } from "@bradk/core/spi";
+import type { LiveEvent, Outcome } from "@bradk/core/internal";
 import type { Task } from "./task.js";
 
 /** Follows one run, from a task's start, reply or recovery to its end or next pause. */
@@ -7,7 +7,7 @@ export interface RunProbe {
   traceNodes?: boolean;
   /** The headers that carry the trace on from an activity to another process. */
   traceHeaders?(activityId: string | undefined): Record<string, string>;
-  onEvent?(event: ProgressEvent): void;
+  onEvent?(event: LiveEvent): void;
   onOutcome?(outcome: Outcome): void;
 }
 

@@ -1,14 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { type AgentConfig, BradkError } from "@bradk/core";
-import {
-  type Allowance,
-  type Engine,
-  isFinal,
-  isRunnable,
-  isWaiting,
-  type Store,
-  type TaskQuery,
-} from "@bradk/core/spi";
+import type { Engine } from "@bradk/core/internal";
+import { type Allowance, isFinal, isRunnable, isWaiting, type Store, type TaskQuery } from "@bradk/core/spi";
 import { Admission, ownerOf, type Sender, type Submission } from "./admission.js";
 import { Endings } from "./endings.js";
 import { Housekeeping } from "./housekeeping.js";

@@ -1,4 +1,4 @@
-import type { ProgressEvent } from "@bradk/core/spi";
+import type { LiveEvent } from "@bradk/core/internal";
 import type { Hub, LiveState } from "./hub.js";
 
 /** Tokens are sent on at most this often. It looks live, and costs a fraction of one event per token. */
@@ -17,7 +17,7 @@ export class LiveFeed {
     hub.live.set(taskId, this.#state);
   }
 
-  push(event: ProgressEvent): void {
+  push(event: LiveEvent): void {
     if (event.type === "token") {
       if (this.#batch && event.offset > 0) this.#batch.text += event.text;
       else this.#batch = { text: event.text, offset: event.offset };

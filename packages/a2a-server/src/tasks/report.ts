@@ -1,6 +1,7 @@
 // The metadata that a task reports, whichever protocol carries it. docs/teams.md specifies it.
 import type { Bill } from "@bradk/core";
-import { billToWire, isWaiting, needsToWire, questionToWire } from "@bradk/core/spi";
+import { billToWire, needsToWire, questionToWire } from "@bradk/core/internal";
+import { isWaiting } from "@bradk/core/spi";
 import { billOf, type Task } from "./task.js";
 
 /** The bill, the approvals and any need of more budget. */

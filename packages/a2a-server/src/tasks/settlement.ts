@@ -1,4 +1,5 @@
-import { expiryOf, isFinal, type Outcome } from "@bradk/core/spi";
+import { expiryOf, type Outcome } from "@bradk/core/internal";
+import { isFinal } from "@bradk/core/spi";
 import { withCleanup } from "./endings.js";
 import { type Task, withMessage, withStatus } from "./task.js";
 

@@ -1,15 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { AgentInput, Bill, Caller, Part } from "@bradk/core";
-import {
-  type Allowance,
-  isFinal,
-  isWaiting,
-  type Pause,
-  type Progress,
-  type Resource,
-  type StoredTask,
-  sumBills,
-} from "@bradk/core/spi";
+import { type Pause, type Progress, sumBills } from "@bradk/core/internal";
+import { type Allowance, isFinal, isWaiting, type Resource, type StoredTask } from "@bradk/core/spi";
 import { deliveryTimes, type Webhook, withNotices } from "../push/webhook.js";
 
 /** One message of a task's history: the caller's, or a question of the agent's. */

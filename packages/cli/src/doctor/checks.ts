@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { storeFor, tryServing } from "@bradk/a2a-server/project";
+import { storeFor, tryServing } from "@bradk/a2a-server/internal";
 import { type AgentConfig, BradkError } from "@bradk/core";
 import { ChatModelClient, ChatModelClientConfig } from "@bradk/llm";
 import { Agent } from "@bradk/prebuilt";

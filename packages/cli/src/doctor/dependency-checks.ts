@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { lazyConnector } from "@bradk/a2a-server/project";
+import { lazyConnector } from "@bradk/a2a-server/internal";
 import { type AgentConfig, BradkError } from "@bradk/core";
-import { type McpServerSettings, messageOf, type RemoteAgentSettings, unlessAborted } from "@bradk/core/spi";
+import { messageOf, unlessAborted } from "@bradk/core/internal";
+import type { McpServerSettings, RemoteAgentSettings } from "@bradk/core/spi";
 import { examine, type Finding, type Verdict } from "./finding.js";
 
 /** Faults that stop a start even when the dependency is optional. */

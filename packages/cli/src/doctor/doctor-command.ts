@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import { loadConfig, loadProjectCard } from "@bradk/a2a-server/project";
+import { checkCard, loadConfig } from "@bradk/a2a-server/internal";
 import { AgentConfig, BradkError, type Logger } from "@bradk/core";
 import { EXIT } from "../exit-codes.js";
 import { paint, printable, printableJson } from "../terminal.js";
@@ -46,7 +46,7 @@ async function* diagnose(directory: string, modelCall: boolean): AsyncGenerator<
   });
   const { config } = read;
   yield await examine("card", async () => {
-    const { name, version } = await loadProjectCard({ directory }, config ?? AgentConfig.from({}, { directory }));
+    const { name, version } = await checkCard({ directory }, config ?? AgentConfig.from({}, { directory }));
     read.name = name;
     return `${name} ${version}`;
   });

@@ -1,5 +1,5 @@
 import { BradkError } from "@bradk/core";
-import { messageOf, pathText, plainWords, readTextFile } from "@bradk/core/spi";
+import { messageOf, pathText, plainWords, readTextFile } from "@bradk/core/internal";
 import { isNode, LineCounter, parseDocument } from "yaml";
 import { z } from "zod";
 

@@ -44,7 +44,7 @@ export interface ActivityEvent {
 }
 
 /** What happens before a run's result. Later releases may add types, so ignore those that you do not know. */
-export type ProgressEvent =
+export type LiveEvent =
   | { type: "status"; text: string }
   /** Live text of the answer, `offset` characters into it. Offset 0 starts it afresh; the result has the last word. */
   | { type: "token"; text: string; offset: number }
@@ -53,4 +53,4 @@ export type ProgressEvent =
   | ActivityEvent;
 
 /** What `Runner.stream` yields: progress, then exactly one result. */
-export type RunEvent = ProgressEvent | { type: "result"; result: RunResult };
+export type RunEvent = LiveEvent | { type: "result"; result: RunResult };

@@ -4,7 +4,7 @@ import type { Logger } from "../logger.js";
 import type { AgentInput } from "../parts.js";
 import type { Ledger } from "../usage/bill.js";
 import type { Allowance, Sponsor } from "../usage/budget.js";
-import type { ProgressEvent, RunResult } from "./events.js";
+import type { LiveEvent, RunResult } from "./events.js";
 
 /** Who sent the request, as authentication found. */
 export interface Caller {
@@ -73,7 +73,7 @@ export interface Job {
   /** The headers that carry the trace on from an activity to another process. */
   traceHeaders?(activityId: string | undefined): Record<string, string>;
   logger?: Logger;
-  onEvent(event: ProgressEvent): void;
+  onEvent(event: LiveEvent): void;
 }
 
 /** What a job came to. */

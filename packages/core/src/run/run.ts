@@ -7,7 +7,7 @@ import { LONGEST_TIMER_MS } from "../timers.js";
 import { agentBill, type Bill, type Ledger, NO_USAGE, sumBills } from "../usage/bill.js";
 import { Budget, tighter } from "../usage/budget.js";
 import type { AnswerWriter } from "./current-run.js";
-import type { ProgressEvent } from "./events.js";
+import type { LiveEvent } from "./events.js";
 import type { Job, Progress, RemoteTask } from "./job.js";
 import { Journal } from "./journal.js";
 import { Observer } from "./observer.js";
@@ -99,7 +99,7 @@ export class Run {
     if (this.#inFlight.size > 0) this.stop(undefined);
   }
 
-  emit(event: ProgressEvent): void {
+  emit(event: LiveEvent): void {
     if (!this.#ended) this.job.onEvent(event);
   }
 

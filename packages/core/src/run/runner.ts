@@ -3,7 +3,7 @@ import { EventEmitter, on } from "node:events";
 import type { AgentConfig } from "../config/agent-config.js";
 import type { Program } from "../graph/program.js";
 import { type AgentInput, type Part, toInput } from "../parts.js";
-import type { ProgressEvent, RunEvent, RunResult } from "./events.js";
+import type { LiveEvent, RunEvent, RunResult } from "./events.js";
 import { execute } from "./execute.js";
 import type { Caller, Job, Outcome } from "./job.js";
 import { LocalThreads } from "./local-threads.js";
@@ -95,7 +95,7 @@ export class Runner {
     return (await this.#agent.program.graph.getGraphAsync({} as never)).drawMermaid();
   }
 
-  #run(input: AgentInput, options: RunOptions, onEvent?: (event: ProgressEvent) => void): Promise<RunResult> {
+  #run(input: AgentInput, options: RunOptions, onEvent?: (event: LiveEvent) => void): Promise<RunResult> {
     const { threadId, signal, caller } = options;
     const live = onEvent !== undefined;
     const job = { input, contextId: threadId ?? randomUUID(), signal, caller, logger: this.#config.logger };

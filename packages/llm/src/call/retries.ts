@@ -1,5 +1,5 @@
 import { BradkError } from "@bradk/core";
-import { isControlFlow } from "@bradk/core/spi";
+import { isControlFlow } from "@bradk/core/internal";
 import type { CallLimits } from "../config/call-limits.js";
 import { describeFailure, endlessReply, timedOut } from "./failure.js";
 import { followSignals } from "./follow-signals.js";

@@ -1,4 +1,4 @@
-import { importOptional } from "@bradk/core/spi";
+import { importOptional } from "@bradk/core/internal";
 import type { CallbackManagerForLLMRun } from "@langchain/core/callbacks/manager";
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import type { AIMessage, BaseMessage } from "@langchain/core/messages";

@@ -1,15 +1,12 @@
 import { type AgentCard, BradkError, type Part } from "@bradk/core";
-import {
-  type AgentConnection,
-  type ConnectOptions,
-  cardFromWire,
-  type RemoteAgentSettings,
-  type RemoteMessage,
-  type RemoteUpdate,
-  type RequestOptions,
-  resumeValue,
-  TEAM_EXTENSION,
-  textOf,
+import { cardFromWire, resumeValue, TEAM_EXTENSION, textOf } from "@bradk/core/internal";
+import type {
+  AgentConnection,
+  ConnectOptions,
+  RemoteAgentSettings,
+  RemoteMessage,
+  RemoteUpdate,
+  RequestOptions,
 } from "@bradk/core/spi";
 import { McpError } from "@modelcontextprotocol/sdk/types.js";
 import { z } from "zod";

@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { BradkError } from "@bradk/core";
-import { type AgentEndpoint, TEAM_EXTENSION } from "@bradk/core/spi";
+import { TEAM_EXTENSION } from "@bradk/core/internal";
+import type { AgentEndpoint } from "@bradk/core/spi";
 import { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import {

@@ -7,7 +7,7 @@ import {
   type Runner,
   step,
 } from "@bradk/core";
-import { digest, isControlFlow, setupScope, toHumanMessage } from "@bradk/core/spi";
+import { digest, isControlFlow, setupScope, toHumanMessage } from "@bradk/core/internal";
 import { ChatModelClient, ChatModelClientConfig } from "@bradk/llm";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { getConfig } from "@langchain/langgraph";

@@ -1,4 +1,4 @@
-import { gateFor, messageOf } from "@bradk/core/spi";
+import { gateFor, messageOf } from "@bradk/core/internal";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import { toJsonSchema, Validator } from "@langchain/core/utils/json_schema";
 import { interopSafeParseAsync, isInteropZodSchema } from "@langchain/core/utils/types";

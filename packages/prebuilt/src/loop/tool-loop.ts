@@ -1,5 +1,5 @@
 import { BradkError, step } from "@bradk/core";
-import { digest, type Verdict } from "@bradk/core/spi";
+import { digest, type Verdict } from "@bradk/core/internal";
 import type { ChatModelClient } from "@bradk/llm";
 import { AIMessage, type BaseMessage, type BaseMessageLike, type ToolMessage } from "@langchain/core/messages";
 import { problemWith } from "./call-problems.js";

@@ -1,4 +1,4 @@
-import { toolResultLimit } from "@bradk/core/spi";
+import { toolResultLimit } from "@bradk/core/internal";
 import { type MessageContent, ToolMessage } from "@langchain/core/messages";
 import type { Call } from "./tool-calls.js";
 

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { BradkError, currentRun, step } from "@bradk/core";
-import { admit, digest, gateFor, isControlFlow, messageOf, refusalText, type Verdict } from "@bradk/core/spi";
+import { admit, digest, gateFor, isControlFlow, messageOf, refusalText, type Verdict } from "@bradk/core/internal";
 import type { ToolMessage } from "@langchain/core/messages";
 import { type StructuredToolInterface, ToolInputParsingException } from "@langchain/core/tools";
 import { getConfig, isCommand, isGraphBubbleUp } from "@langchain/langgraph";

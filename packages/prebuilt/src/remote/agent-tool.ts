@@ -1,5 +1,5 @@
 import type { AgentConfig, RemoteAgent } from "@bradk/core";
-import { digest, legalToolName } from "@bradk/core/spi";
+import { digest, legalToolName } from "@bradk/core/internal";
 import { type StructuredToolInterface, tool } from "@langchain/core/tools";
 import { z } from "zod";
 import { head } from "../loop/tool-result.js";

@@ -1,0 +1,40 @@
+// What bradk's other packages use of this one. Programs should not import it.
+// Those packages have versions of their own, so once an export here is released it has to stay.
+export { pathText, plainWords } from "./config/parse-settings.js";
+export { nearPath, readTextFile } from "./config/text-file.js";
+export { digest } from "./digest.js";
+export { isControlFlow, messageOf } from "./errors.js";
+export { toHumanMessage } from "./graph/messages-program.js";
+export { setupScope } from "./graph/setup-scope.js";
+export { gateFor, refusalText } from "./human/approval.js";
+export { expiryOf, type Pause, QUESTION_EXPIRED } from "./human/question.js";
+export { readReply, type Verdict, verdictOf } from "./human/reply.js";
+export { importOptional } from "./optional-package.js";
+export { resumeValue, textOf } from "./parts.js";
+export { cancelRemoteTasks } from "./remote/cancel-remote.js";
+export { cardFromWire } from "./remote/card.js";
+export { legalToolName } from "./remote/mcp-tools.js";
+export {
+  billToWire,
+  GRANT_METHOD,
+  MIN_RESEND_ID_LENGTH,
+  messageMetadata,
+  needsToWire,
+  questionToWire,
+  reportFromWire,
+  shareToWire,
+  TEAM_EXTENSION,
+  usageToWire,
+  wireShare,
+  wireTerms,
+} from "./remote/wire.js";
+export type { LiveEvent } from "./run/events.js";
+export type { Job, Outcome, Progress } from "./run/job.js";
+export { admit, outboundHeaders, previewState, rememberField, toolResultLimit } from "./run/run-hooks.js";
+export { type Engine, engineOf } from "./run/runner.js";
+export { LocalQueue } from "./store/local-queue.js";
+export { fromColumn, toColumn } from "./store/stored-text.js";
+export { LONGEST_TIMER_MS, unlessAborted } from "./timers.js";
+export { checkToolSchema } from "./tool-schema.js";
+export { addUsage, NO_USAGE, sumBills } from "./usage/bill.js";
+export { tighter } from "./usage/budget.js";
