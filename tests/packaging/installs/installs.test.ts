@@ -103,6 +103,19 @@ function imageOf(project, name) {
 }
 
 describe.concurrent("outside the checkout", () => {
+  it.for([
+    ["npm start", "readme"],
+    ["npx -y pnpm@12.30.1 install && npx -y pnpm@12.30.1 --filter rng-agent dev", "dev"],
+  ])("in a fresh clone, %s serves an agent that answers the README's curl", async ([command, name], { expect }) => {
+    const fresh = await snapshot(name);
+    const [curl] = /^curl -N .*?^}'$/ms.exec(readFileSync(join(fresh, "README.md"), "utf8"));
+    const agent = start(fresh, command, { PORT: "0", MCP_PORT: "0" });
+    const [, port] = await agent.prints(/The RNG Agent is at http:\/\/localhost:(\d+)/);
+    const stream = await sh(fresh, curl.replace("9900", port));
+    await agent.stop();
+    expect(stream).toMatch(/"kind":"artifact-update".*\n\n.*"state":"completed"/);
+  });
+
   it("from a git URL, with pnpm, an agent answers", async ({ expect }) => {
     const page = readFileSync(join(ROOT, "docs/publishing.md"), "utf8").split("## From a git URL")[1];
     const commit = (await sh(clone, "git rev-parse HEAD")).trim();
@@ -139,6 +152,8 @@ describe.concurrent("outside the checkout", () => {
     expect(installedIn(project).filter((name) => NOT_FOR_A2A_ONLY.test(name))).toEqual([]);
     appendFileSync(join(project, "config.yaml"), "persistence: { type: sqlite, url: agent.db }\n");
     expect((await start(project, "npm start", scripted).done).output).toContain("npm install @bradk/store-sqlite");
+    await sh(project, "npm install @bradk/store-sqlite", installing);
+    expect((await askAcrossRestart(project, "npm start")).text).toMatch(ANSWER);
   });
 
   it("from the registry, with pnpm, an agent with no code works, and brings nothing that it does not need", async ({
