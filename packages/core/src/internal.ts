@@ -30,6 +30,7 @@ export {
 } from "./remote/wire.js";
 export type { LiveEvent } from "./run/events.js";
 export type { Job, Outcome, Progress } from "./run/job.js";
+export { observedModelCall } from "./run/model-call.js";
 export { admit, outboundHeaders, previewState, rememberField, toolResultLimit } from "./run/run-hooks.js";
 export { type Engine, engineOf } from "./run/runner.js";
 export { LocalQueue } from "./store/local-queue.js";

@@ -1,6 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { ScriptedModel } from "@bradk/testing";
 import { AIMessage } from "@langchain/core/messages";
+import { RunnableLambda } from "@langchain/core/runnables";
 import { tool } from "@langchain/core/tools";
 import {
   Annotation,
@@ -17,6 +18,7 @@ import { createAgent } from "langchain";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { AgentConfig, AgentGraph, AgentState, BradkError, compileGraph, currentRun, step } from "../src/index.js";
+import { engineOf } from "../src/internal.js";
 import { collect, compile, oneNode, schema, stateOptions } from "./rig.js";
 
 const remembering = () => ({ config: AgentConfig.from({ checkpoints: true }) });
@@ -42,6 +44,30 @@ describe("a run", () => {
     expect(events.filter((event) => event.type === "result")).toEqual([events.at(-1)]);
     expect(events.at(-1).result).toMatchObject({ taskStatus: "completed", content: "A DRAFT" });
     expect(await runner.drawMermaid()).toContain("draft --> translate");
+  });
+
+  test("shows a state's status before that of the node that follows it", async () => {
+    const runner = await oneNode(() => {
+      currentRun().status("At work");
+      return "done";
+    });
+    const statuses = [];
+    const onEvent = (event) => event.type === "status" && statuses.push(event.text);
+    const storage = {
+      durable: false,
+      checkpointer: new MemorySaver(),
+      steps: new Map(),
+      saveStep: async () => {},
+      saveProgress: async () => {},
+    };
+    await engineOf(runner).execute({
+      taskId: "t",
+      contextId: "c",
+      input: { parts: [{ kind: "text", text: "go" }] },
+      storage,
+      onEvent,
+    });
+    expect(statuses).toEqual(["Thinking…", "At work"]);
   });
 
   test("fails at once, and stops its node, when toTaskResult throws on the way", async () => {
@@ -259,6 +285,35 @@ describe("a mistake in a graph is named", () => {
     const error = await make().catch((thrown) => thrown);
     expect(BradkError.is(error, "invalid_graph")).toBe(true);
     expect(error.message).toMatch(message);
+  });
+});
+
+describe("a model call is billed once", () => {
+  const model = new ScriptedModel(() => ({ text: "yes", usage: { inputTokens: 7, outputTokens: 3 } }));
+  const call = async (config) => ({ answer: (await model.invoke("?", config)).text });
+  const only = (node) => (builder) => builder.addNode("work", node).addEdge(START, "work");
+
+  test.each([
+    ["in a node", only(() => call())],
+    ["in a node that passes its config on", only((_state, config) => call(config))],
+    ["in a runnable that a node returns", only(() => RunnableLambda.from(() => call()))],
+    ["in a runnable that is a node", only(RunnableLambda.from(() => call()))],
+    [
+      "in a router",
+      (builder) =>
+        builder.addNode("yes", () => ({ answer: "yes" })).addConditionalEdges(START, async () => (await call()).answer),
+    ],
+    [
+      "in a node's error handler",
+      (builder) =>
+        builder
+          .addNode("work", () => Promise.reject(new Error("No.")), { errorHandler: () => call() })
+          .addEdge(START, "work"),
+    ],
+  ])("%s, whether or not the nodes are followed", async (_where, wire) => {
+    const runner = await compile(wire);
+    const results = [await runner.run("go"), (await collect(runner.stream("go"))).at(-1).result];
+    expect(results).toMatchObject(Array(2).fill({ content: "yes", usage: { total: { totalTokens: 10 } } }));
   });
 });
 

@@ -48,6 +48,7 @@ export function messagesProgram(
   }
   return {
     graph,
+    observesItself: false,
     stream: (input, options) => graph.stream(input, options),
     alwaysRemembers: Boolean(graph.checkpointer),
     relaysTokens: true,

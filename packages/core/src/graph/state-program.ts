@@ -10,6 +10,7 @@ import { schemaMetaRegistry } from "@langchain/langgraph/zod";
 import { z } from "zod";
 import { BradkError, messageOf } from "../errors.js";
 import { type AgentInput, queryOf } from "../parts.js";
+import { observed } from "../run/observed-node.js";
 import type { AgentState } from "../state/agent-state.js";
 import { ownCopy } from "../state/own-copy.js";
 import { checkTaskResult, describeIssues } from "../state/task-result.js";
@@ -24,6 +25,8 @@ export class StateProgramBuilder<S extends object> {
   readonly #graph: StateGraph<unknown, Values, Values, string>;
   readonly #reduced: string[];
   readonly #answers = new Map<string, NodeOptions<S>["answer"]>();
+
+  #allObserved = true;
 
   constructor(private readonly state: AgentState<S>) {
     // Fields that carry LangGraph's own reducer metadata keep it.
@@ -42,11 +45,12 @@ export class StateProgramBuilder<S extends object> {
     const builder = {
       addNode: (name: string, node: () => Values, { answer, ...options }: NodeOptions<S> = {}) => {
         this.#answers.set(name, answer);
-        return chain(() => graph.addNode(name, node, options));
+        if ("errorHandler" in options) this.#allObserved = false;
+        return chain(() => graph.addNode(name, this.#observed(node), options));
       },
       addEdge: (from: string | string[], to: string) => chain(() => graph.addEdge(from, to)),
       addConditionalEdges: (from: string, router: () => string, targets?: string[]) =>
-        chain(() => graph.addConditionalEdges(from, router, targets)),
+        chain(() => graph.addConditionalEdges(from, this.#observed(router), targets)),
     };
     const chain = (add: () => unknown): object => {
       asGraphError(add);
@@ -74,6 +78,7 @@ export class StateProgramBuilder<S extends object> {
       },
       alwaysRemembers: false,
       relaysTokens: false,
+      observesItself: this.#allObserved,
       begin: (input, memory) => {
         const values = Object.entries(this.#firstState(input, memory));
         const writes = values.map(([field, value]) => [
@@ -98,6 +103,14 @@ export class StateProgramBuilder<S extends object> {
         return typeof answer === "function" ? answer(trusted(values)) : answer;
       },
     };
+  }
+
+  /** A runnable, such as a subgraph, has to stay what it is. */
+  #observed<Code extends () => unknown>(code: Code): Code {
+    // It returns what the code does.
+    if (typeof code === "function") return observed(code) as Code;
+    this.#allObserved = false;
+    return code;
   }
 
   #firstState(input: AgentInput, memory: Memory | undefined): S {

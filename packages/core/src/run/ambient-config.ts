@@ -4,7 +4,7 @@ import { AsyncLocalStorageProviderSingleton as ambient } from "@langchain/core/s
 const CONFIG = Symbol.for("lc:child_config");
 
 /**
- * Calls `work` with `config` in place of the ambient one, whose callbacks it must share. LangChain's `runWithConfig`
+ * Calls `work` with `config` in place of the ambient one, whose tracer it must share. LangChain's `runWithConfig`
  * builds a callback manager and a LangSmith run just to carry the config, so unless LangSmith is tracing, the present
  * carrier is copied. A LangChain that carries its config another way gets `runWithConfig` too.
  */

@@ -33,7 +33,7 @@ export async function advance(run: Run, pass: Pass): Promise<RawInterrupt[] | un
     signal,
     streamMode: "values",
     recursionLimit: run.settings.limits.maxSteps,
-    callbacks: [run.observer, ...(agent.program.relaysTokens && job.liveTokens ? [new TokenRelay(run)] : [])],
+    callbacks: callbacksFor(run),
   };
 
   let interrupts: RawInterrupt[] | undefined;
@@ -51,6 +51,12 @@ export async function advance(run: Run, pass: Pass): Promise<RawInterrupt[] | un
   });
   if (interrupts) await saver.flush();
   return interrupts;
+}
+
+function callbacksFor(run: Run) {
+  const { job, agent, observer } = run;
+  if (agent.program.relaysTokens && job.liveTokens) return [observer, new TokenRelay(run)];
+  return agent.program.observesItself && !job.traceNodes ? undefined : [observer];
 }
 
 /** What to hand LangGraph: the first state, an answer, or null to go on from the last checkpoint. */

@@ -107,21 +107,29 @@ export class Observer extends BaseCallbackHandler {
     _tags?: string[],
     metadata?: Metadata,
   ): Promise<void> {
-    const run = this.#run;
     const name = String(metadata?.ls_model_name ?? model.id.at(-1));
+    const provider = typeof metadata?.ls_provider === "string" ? metadata.ls_provider : undefined;
+    await this.startModel({ id, parentId, name, provider, input: messages });
+  }
+
+  /** Resolves when the call may go ahead. */
+  async startModel(call: Omit<Start, "type">): Promise<void> {
+    const [run, { name }] = [this.#run, call];
     if (run.budget.covers("cost") && !priceOf(run.settings.prices, name)) {
       const fix = "Add it under prices in config.yaml.";
       run.stop(new BradkError("budget_exceeded", `max-cost is set, but the model ${name} has no price. ${fix}`));
     }
     await run.admit("model");
-    const provider = typeof metadata?.ls_provider === "string" ? metadata.ls_provider : undefined;
-    this.start({ type: "model", id, parentId, name, provider, input: messages });
+    this.start({ type: "model", ...call });
   }
 
   override handleLLMEnd({ generations }: LLMResult, id: string): void {
     const generation = generations[0]?.[0];
     const message = generation && "message" in generation ? generation.message : undefined;
-    const reply = AIMessage.isInstance(message) ? message : undefined;
+    this.endModel(id, AIMessage.isInstance(message) ? message : undefined);
+  }
+
+  endModel(id: string, reply: AIMessage | undefined): void {
     this.finish(id, { output: reply, usage: this.#charge(id, reply?.usage_metadata) });
   }
 

@@ -33,7 +33,7 @@ export class ModelCaller {
     if (model instanceof ProviderModel) {
       const { tools, toolChoice } = toolUse;
       const offered = tools.length > 0 && { tools: [...tools], tool_choice: toolChoice };
-      const reply = await model.invoke(sendable(model._llmType(), request.messages), {
+      const reply = await model.send(sendable(model._llmType(), request.messages), {
         ...options,
         ...offered,
         onChunk,

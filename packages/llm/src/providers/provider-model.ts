@@ -1,3 +1,4 @@
+import { observedModelCall } from "@bradk/core/internal";
 import type { CallbackManagerForLLMRun } from "@langchain/core/callbacks/manager";
 import {
   BaseChatModel,
@@ -6,7 +7,7 @@ import {
   type LangSmithParams,
 } from "@langchain/core/language_models/chat_models";
 import type { Serialized } from "@langchain/core/load/serializable";
-import type { BaseMessage } from "@langchain/core/messages";
+import type { AIMessage, BaseMessage } from "@langchain/core/messages";
 import type { ChatResult } from "@langchain/core/outputs";
 import type { ChatModelClientConfig } from "../config/chat-model-client-config.js";
 import { PROVIDER_CLIENTS, type ProviderClient } from "./provider-clients.js";
@@ -54,19 +55,28 @@ export class ProviderModel extends BaseChatModel<ProviderCallOptions> {
     return this.#serialized;
   }
 
+  /** As `invoke`, and cheaper in a run that nobody else watches. */
+  send(input: BaseMessage[], options: ProviderCallOptions): Promise<BaseMessage> {
+    const { runName: _runName, maxRetries: _maxRetries, ...callOptions } = options;
+    const { model: name, provider } = this.#config;
+    return (
+      observedModelCall({ name, provider, input }, () => this.#call(input, callOptions)) ?? this.invoke(input, options)
+    );
+  }
+
   async _generate(
     messages: BaseMessage[],
     options: this["ParsedCallOptions"],
     runManager?: CallbackManagerForLLMRun,
   ): Promise<ChatResult> {
-    try {
-      // Telling LangChain of a token costs more than reading it, so it is told only when a handler listens.
-      const watched = runManager?.handlers.some((handler) => handler.handleLLMNewToken);
-      const message = await this.#client(messages, options, watched ? runManager : undefined);
-      return { generations: [{ text: typeof message.content === "string" ? message.content : message.text, message }] };
-    } catch (error) {
-      throw withoutKey(error, this.#config.apiKey);
-    }
+    // Telling LangChain of a token costs more than reading it, so it is told only when a handler listens.
+    const watched = runManager?.handlers.some((handler) => handler.handleLLMNewToken);
+    const message = await this.#call(messages, options, watched ? runManager : undefined);
+    return { generations: [{ text: typeof message.content === "string" ? message.content : message.text, message }] };
+  }
+
+  #call(...args: Parameters<ProviderClient>): Promise<AIMessage> {
+    return this.#client(...args).catch((error) => Promise.reject(withoutKey(error, this.#config.apiKey)));
   }
 }
 

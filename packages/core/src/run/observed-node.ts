@@ -1,0 +1,29 @@
+import { Runnable } from "@langchain/core/runnables";
+import type { LangGraphRunnableConfig } from "@langchain/langgraph";
+import { withAmbientConfig } from "./ambient-config.js";
+import { RUN_KEY } from "./current-run.js";
+import type { Run } from "./run.js";
+
+type UserCode = (state: never, config: LangGraphRunnableConfig) => unknown;
+
+/**
+ * Makes a node or a router bring the run's observer with it, so that its graph can run with no callbacks. With any,
+ * LangChain keeps a record of each of the graph's own inner steps, which costs more than the steps do.
+ */
+export function observed(code: UserCode): UserCode {
+  return async (state, config) => {
+    // The state before this node is on its way to the run, in microtasks. Its status must not follow the node's own.
+    await new Promise((drained) => process.nextTick(drained));
+    const run: Run | undefined = config.configurable?.[RUN_KEY];
+    const { callbacks = [] } = config;
+    const handlers = Array.isArray(callbacks) ? callbacks : callbacks.handlers;
+    if (!run || handlers.includes(run.observer)) return code(state, config);
+    const added = [run.observer];
+    const own = { ...config, callbacks: Array.isArray(callbacks) ? [...callbacks, ...added] : callbacks.copy(added) };
+    return withAmbientConfig(own, async () => {
+      const result = await code(state, own);
+      // LangGraph would run it next, out of the observer's sight.
+      return Runnable.isRunnable(result) ? result.invoke(state, own) : result;
+    });
+  };
+}
