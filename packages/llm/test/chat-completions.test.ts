@@ -1,11 +1,13 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { AgentGraph, AgentState, currentRun } from "@bradk/core";
 import { startModelServer } from "@bradk/testing";
 import { RunnableLambda } from "@langchain/core/runnables";
-import "@langchain/langgraph";
+import { START } from "@langchain/langgraph";
 import { Agent, getGlobalDispatcher, setGlobalDispatcher } from "undici";
-import { describe, expect, it, onTestFinished } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { z } from "zod";
 import { ChatModelClient, ChatModelClientConfig } from "../src/index.js";
 
 const MODES = [
@@ -173,5 +175,55 @@ describe("streamed tool calls with no id and one index", () => {
     const reply = await client.invoke("Hi", { onToken() {} });
     expect(reply.tool_calls.map(({ name, args }) => [name, args])).toEqual(calls);
     expect(reply.invalid_tool_calls).toEqual([]);
+  });
+});
+
+it("reads a stream past a byte order mark, however its characters are split", async () => {
+  const client = await clientOf(async (response) => {
+    response.writeHead(200, { "content-type": "text/event-stream" });
+    for (const byte of Buffer.from(`\ufeff${event({ content: "é😀" }, "stop")}`))
+      await nextTurn(response.write(Buffer.of(byte)));
+    response.end();
+  });
+  expect((await client.invoke("Hi", { onToken() {} })).text).toBe("é😀");
+});
+
+describe("in a run", () => {
+  async function runWith(call) {
+    const server = await scripted(() => ({
+      text: "one two",
+      tokenDelayMs: 5,
+      usage: { inputTokens: 7, outputTokens: 3 },
+    }));
+    const client = clientAt(server.baseUrl);
+    const state = AgentState.define(z.object({ text: z.string().default("") }), {
+      fromQuery: () => ({}),
+      toTaskResult: ({ text }) => ({ taskStatus: text ? "completed" : "working", content: text }),
+    });
+    class Graph extends AgentGraph {
+      state = state;
+      setup() {
+        this.graphBuilder.addNode("call", async () => ({ text: (await call(client)).text })).addEdge(START, "call");
+      }
+    }
+    const { content, usage } = await (await new Graph().compile()).run("go");
+    expect([content, usage.byModel.m.totalTokens]).toEqual(["one two", 10]);
+  }
+
+  it("onToken is part of the run", async () => {
+    const inRun = new Set();
+    await runWith((client) => client.invoke("Hi", { onToken: () => inRun.add(currentRun() !== undefined) }));
+    expect([...inRun]).toEqual([true]);
+  });
+
+  it("a handler that the environment turns on, as LangSmith's is, sees the graph and the call", async () => {
+    const printed = vi.spyOn(console, "log").mockImplementation(() => {});
+    vi.stubEnv("LANGCHAIN_VERBOSE", "true");
+    onTestFinished(() => {
+      vi.unstubAllEnvs();
+      printed.mockRestore();
+    });
+    await runWith((client) => client.invoke("Hi"));
+    expect(printed.mock.calls.join()).toMatch(/chain\/start.*llm\/end/s);
   });
 });

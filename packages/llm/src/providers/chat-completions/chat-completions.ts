@@ -1,3 +1,4 @@
+import { StringDecoder } from "node:string_decoder";
 import type { CallbackManagerForLLMRun } from "@langchain/core/callbacks/manager";
 import { AIMessageChunk } from "@langchain/core/messages";
 import { ChatGenerationChunk } from "@langchain/core/outputs";
@@ -7,7 +8,7 @@ import { unreadableReply } from "../../call/failure.js";
 import { MAX_TIMER_MS } from "../../config/call-limits.js";
 import type { ProviderClient } from "../provider-clients.js";
 import { type Completion, CompletionReader, wholeReply } from "./completion-reader.js";
-import { bodyOf, plainFetch } from "./plain-fetch.js";
+import { plainFetch, readBody } from "./plain-fetch.js";
 
 /**
  * Chat Completions on the official client. LangChain's model writes the request, but the response is read here:
@@ -36,21 +37,31 @@ export function chatCompletionsClient(
 
   async function readStream(response: Response, onChunk: (text: string) => void, watcher?: CallbackManagerForLLMRun) {
     const reader = new CompletionReader();
-    const decoder = new TextDecoder();
-    const events: string[] = [];
-    const parser = createParser({ onEvent: ({ data }) => events.push(data) });
+    const decoder = new StringDecoder();
+    let reported = Promise.resolve();
+    let begun = false;
     let done = false;
-    // The body is read to its end even after [DONE], so that the connection can be used again.
-    for await (const bytes of bodyOf(response)) {
-      parser.feed(decoder.decode(bytes, { stream: true }));
-      for (const data of events.splice(0)) {
+    const parser = createParser({
+      onEvent({ data }) {
+        // The body is read to its end even after [DONE], so that the connection can be used again.
         done ||= data.startsWith("[DONE]");
-        if (done) break;
+        if (done) return;
         const chunk = parse(data);
         const text = reader.add(chunk);
         onChunk(text);
-        if (watcher) await reportToken(watcher, text, chunk);
-      }
+        if (!watcher) return;
+        reported = reported.then(() => reportToken(watcher, text, chunk));
+        reported.catch(() => {}); // it is awaited below
+      },
+    });
+    try {
+      await readBody(response, (bytes) => {
+        const text = decoder.write(bytes);
+        parser.feed(begun ? text : text.replace(/^\ufeff/, ""));
+        begun ||= text !== "";
+      });
+    } finally {
+      await reported;
     }
     return reader.finish();
   }
@@ -74,7 +85,7 @@ export function chatCompletionsClient(
 
 async function textIn(response: Response): Promise<string> {
   const chunks: Uint8Array[] = [];
-  for await (const bytes of bodyOf(response)) chunks.push(bytes);
+  await readBody(response, (bytes) => chunks.push(bytes));
   return new TextDecoder().decode(Buffer.concat(chunks));
 }
 

@@ -1,11 +1,13 @@
+import { AsyncResource } from "node:async_hooks";
+import type { Readable } from "node:stream";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { type Dispatcher, request } from "undici";
 
-const bodies = new WeakMap<Response, AsyncIterable<Uint8Array>>();
+const bodies = new WeakMap<Response, Readable>();
 
 /**
  * The `fetch` for the OpenAI client's JSON posts, at a fraction of the cost: it makes no web stream of a good
- * response, whose body comes from `bodyOf`. Like `fetch`, it goes through the global dispatcher, and so any proxy.
+ * response, whose body is for `readBody`. Like `fetch`, it goes through the global dispatcher, and so any proxy.
  */
 export async function plainFetch(url: string | URL | Request, init: RequestInit = {}): Promise<Response> {
   const { body, signal } = init;
@@ -35,7 +37,27 @@ export async function plainFetch(url: string | URL | Request, init: RequestInit 
   return response;
 }
 
-/** The body of a response from `plainFetch`. */
-export function bodyOf(response: Response): AsyncIterable<Uint8Array> | Uint8Array[] {
-  return bodies.get(response) ?? response.body ?? [];
+/**
+ * Hands each piece of the body of a response from `plainFetch` to `take`, in the caller's async context. If `take`
+ * throws, the connection is closed. It listens rather than iterates, which spares each token a promise and two ticks.
+ */
+export async function readBody(response: Response, take: (bytes: Uint8Array) => void): Promise<void> {
+  const body = bodies.get(response);
+  if (!body) {
+    for await (const bytes of response.body ?? []) take(bytes);
+    return;
+  }
+  if (body.errored) throw body.errored;
+  const context = new AsyncResource("bradk.model-reply");
+  return new Promise((resolve, reject) => {
+    const onData = (bytes: Uint8Array) => {
+      try {
+        context.runInAsyncScope(take, undefined, bytes);
+      } catch (error) {
+        reject(error);
+        body.off("data", onData).destroy();
+      }
+    };
+    body.on("end", resolve).on("error", reject).on("data", onData);
+  });
 }
