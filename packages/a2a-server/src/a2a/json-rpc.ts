@@ -47,8 +47,10 @@ export function jsonRpcRoute(app: FastifyInstance, site: Site): void {
 
     const response = await dispatch(call, { id, method, params });
     if (!(Symbol.asyncIterator in response)) return response;
+    const head = `{"jsonrpc":"2.0","id":${JSON.stringify(id)},"result":`;
     const errorEvent = (error: unknown) => rpcError(site.door.refusalOf(error), id);
-    return sendEventStream(reply, version === "1.0" ? response : withFinal(response), {
+    return sendEventStream(reply, response, {
+      wrap: (result) => `${head}${result}}`,
       keepAliveMs: limits.keepAlive * 1000,
       errorEvent,
     });
@@ -79,13 +81,4 @@ function versionOf(method: string, requested: Version | undefined): Version {
   if (own && own === (requested ?? own)) return own;
   const hint = own ? ` in A2A ${requested}; it belongs to ${own}` : "";
   throw new BradkError("unknown_method", `There is no method ${JSON.stringify(method.slice(0, 100))}${hint}.`);
-}
-
-/** The SDK leaves `final` false on a 0.3 status that waits for a reply, though the stream ends there. */
-async function* withFinal(events: AsyncGenerator<object, void, undefined>): AsyncGenerator<object, void, undefined> {
-  for await (const event of events) {
-    const result = Reflect.get(event, "result");
-    if (result?.kind === "status-update" && result.status.state.endsWith("-required")) result.final = true;
-    yield event;
-  }
 }

@@ -30,7 +30,7 @@ import type { Task } from "../tasks/task.js";
 import type { Interests } from "../tasks/watcher.js";
 import { decodePart, encodeBareMessage, encodeTask, STATES } from "./codec.js";
 import { isFromPythonKit } from "./python-kit.js";
-import { streamTask } from "./task-stream.js";
+import { type OpenStream, streamTask } from "./task-stream.js";
 
 /** The versions of A2A that are served. */
 export type Version = "0.3" | "1.0";
@@ -75,6 +75,14 @@ export class RequestHandler implements A2ARequestHandler {
   }
 
   async *sendMessageStream(request: SendMessageRequest): AsyncGenerator<StreamResponse, void, undefined> {
+    yield* streamTask(await this.openSend(request), (event) => event);
+  }
+
+  async *resubscribe(request: SubscribeToTaskRequest): AsyncGenerator<StreamResponse, void, undefined> {
+    yield* streamTask(await this.openSubscription(request), (event) => event);
+  }
+
+  async openSend(request: SendMessageRequest): Promise<OpenStream> {
     const team = this.call.team || request.message?.metadata?.[TEAM_EXTENSION] !== undefined;
     const interests = this.#interests(team);
     interests.tokens &&= !(await isFromPythonKit(this.agent, this.call, request.message));
@@ -83,10 +91,10 @@ export class RequestHandler implements A2ARequestHandler {
     // A calling agent needs the task's id at once, to be able to cancel it.
     const bare =
       !team && watched.task.messages.length === 1 && this.agent.tasks.engine.prefersMessage(submission.message);
-    yield* streamTask(watched, { historyLength: request.configuration?.historyLength, bare });
+    return { ...watched, historyLength: request.configuration?.historyLength, bare };
   }
 
-  async *resubscribe({ id }: SubscribeToTaskRequest): AsyncGenerator<StreamResponse, void, undefined> {
+  async openSubscription({ id }: SubscribeToTaskRequest): Promise<OpenStream> {
     const { sender, signal, version, team } = this.call;
     const watched = await this.agent.tasks.subscribe(sender, id, this.#interests(team), signal);
     if (version === "1.0" && isFinal(watched.task.state)) {
@@ -95,7 +103,7 @@ export class RequestHandler implements A2ARequestHandler {
         `The task is ${watched.task.state}, so there is nothing to subscribe to. Get it instead.`,
       );
     }
-    yield* streamTask(watched);
+    return watched;
   }
 
   async getTask({ id, historyLength }: GetTaskRequest): Promise<A2ATask> {

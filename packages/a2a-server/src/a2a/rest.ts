@@ -4,7 +4,7 @@ import { sendEventStream } from "../http/event-stream.js";
 import { detailsOf, type Refusal, refuse } from "../http/refusal.js";
 import type { Site } from "../served-agent.js";
 import { callOf, requestedVersion } from "./call.js";
-import { dispatcher, type Envelope } from "./dispatch.js";
+import { dispatcher } from "./dispatch.js";
 
 const CONFIGS = "/tasks/:taskId/pushNotificationConfigs";
 
@@ -48,10 +48,6 @@ function paramsOf({ method, body = {}, query, params }: FastifyRequest): object 
   return { ...fields, ...Object(params) };
 }
 
-async function* results(events: AsyncGenerator<Envelope, void, undefined>): AsyncGenerator<unknown, void, undefined> {
-  for await (const { result } of events) yield result;
-}
-
 /** Serves the HTTP+JSON binding of 1.0. */
 export function restRoutes(app: FastifyInstance, site: Site): void {
   const { limits } = site.config.settings;
@@ -63,7 +59,7 @@ export function restRoutes(app: FastifyInstance, site: Site): void {
     const call = callOf(site, request, reply, "1.0");
     const response = await dispatch(call, { id: null, method, params: paramsOf(request) });
     if (!(Symbol.asyncIterator in response)) return response.result ?? {};
-    return sendEventStream(reply, results(response), {
+    return sendEventStream(reply, response, {
       keepAliveMs: limits.keepAlive * 1000,
       errorEvent: (error) => restError(site.door.refusalOf(error)),
     });

@@ -29,24 +29,20 @@ class Frames {
     };
   }
 
-  *of(update: Update): Generator<StreamResponse> {
+  of(update: Update): StreamResponse[] {
+    if (update.type === "settled") return [...this.#closing(update.task, update.bill)];
     if (update.type === "token") {
-      this.#streamed = update.append ? this.#streamed + update.text : update.text;
-      yield this.#artifact([{ kind: "text", text: update.text }], update.bill, {
-        append: update.append,
-        lastChunk: false,
-      });
-    } else if (update.type === "settled") {
-      yield* this.#closing(update.task, update.bill);
-    } else {
-      if (update.type === "status") this.#statusText = update.text;
-      const status = { messageId: randomUUID(), text: this.#statusText };
-      const more =
-        update.type === "status"
-          ? {}
-          : { usage_only: true, ...(update.type === "activity" && { activity: update.activity }) };
-      yield this.#status({ ...update.task, state: "working", status, updatedAt: Date.now() }, update.bill, more);
+      const { text, append, bill } = update;
+      this.#streamed = append ? this.#streamed + text : text;
+      return [this.#artifact([{ kind: "text", text }], bill, { append, lastChunk: false })];
     }
+    if (update.type === "status") this.#statusText = update.text;
+    const status = { messageId: randomUUID(), text: this.#statusText };
+    const more =
+      update.type === "status"
+        ? {}
+        : { usage_only: true, ...(update.type === "activity" && { activity: update.activity }) };
+    return [this.#status({ ...update.task, state: "working", status, updatedAt: Date.now() }, update.bill, more)];
   }
 
   /** The last artifact event makes what was streamed equal to what is stored. All usage is reported by then. */
@@ -93,19 +89,31 @@ class Frames {
   }
 }
 
-/** A task's stream: the task, its updates, and a status that is final or waits. With `bare`, only a message if it can. */
-export async function* streamTask(
-  { task, watcher }: Watched,
-  { historyLength, bare }: { historyLength?: number; bare?: boolean } = {},
-): AsyncGenerator<StreamResponse, void, undefined> {
+/** A stream that has been agreed to. With `bare`, it is only a message if it can be. */
+export interface OpenStream extends Watched {
+  historyLength?: number;
+  bare?: boolean;
+}
+
+/**
+ * A task's stream: the task, its updates, and a status that is final or waits.
+ *
+ * A generator that waits holds what it last yielded. With thousands of streams V8 then takes such objects for
+ * long-lived, and makes every token's in the old heap. So `encode` runs first, and may leave only a string to hold.
+ */
+export async function* streamTask<Event>(
+  { task, watcher, historyLength, bare }: OpenStream,
+  encode: (event: StreamResponse) => Event,
+): AsyncGenerator<Event, void, undefined> {
   const frames = new Frames(task);
+  const eventsOf = (update: Update) => frames.of(update).map(encode);
   try {
     const last = bare ? await watcher.settled() : undefined;
     const message = last && encodeBareMessage(last);
-    if (message) return yield { payload: { $case: "message", value: message } };
-    yield frames.opening(historyLength);
-    if (last) yield* frames.of({ type: "settled", task: last, bill: billOf(last) });
-    for await (const update of watcher) yield* frames.of(update);
+    if (message) return yield encode({ payload: { $case: "message", value: message } });
+    yield encode(frames.opening(historyLength));
+    if (last) yield* eventsOf({ type: "settled", task: last, bill: billOf(last) });
+    for await (const update of watcher) for (const event of eventsOf(update)) yield event;
   } finally {
     watcher.close();
   }
