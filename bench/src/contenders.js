@@ -26,13 +26,13 @@ export const CONTENDERS = {
   sqlite: {
     title: "bradk, SQLite",
     ...RNG_AGENT,
-    persistence: (directory) => ({ type: "sqlite", url: join(directory, "agent.db") }),
+    persistence: (directory) => ({ type: "sqlite", url: join(directory, `${crypto.randomUUID()}.db`) }),
   },
   ...(postgresUrl && {
     postgres: {
       title: "bradk, Postgres",
       ...RNG_AGENT,
-      persistence: () => ({ type: "postgres", url: postgresUrl, schema: `bench_${process.pid}` }),
+      persistence: () => ({ type: "postgres", url: postgresUrl, schema: `bench_${process.pid}_${Date.now()}` }),
     },
   }),
 };

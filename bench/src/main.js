@@ -5,7 +5,7 @@ import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { CONTENDERS, startContender } from "./contenders.js";
-import { MEASURES } from "./measures.js";
+import { MEASURES, medians } from "./measures.js";
 import { report } from "./report.js";
 import { startServer } from "./server-process.js";
 
@@ -34,15 +34,18 @@ await using model = await startServer({ script, logFile: join(directory, "model.
 
 const run = { figures: {}, taken: {}, loadAverages: [loadavg()[0]] };
 for (const measure of measures) {
-  const { take, on } = MEASURES[measure];
-  run.taken[measure] = new Set();
-  for (const name of on.filter((name) => servers.includes(name))) {
-    const figures = await take(() => startContender(name, { modelOrigin: model.origin, directory, nodeFlags }));
-    run.figures[name] = { ...run.figures[name], ...figures };
-    run.taken[measure].add(name);
-    run.loadAverages.push(loadavg()[0]);
-    const rounded = JSON.stringify(figures, (_key, value) => (typeof value === "number" ? +value.toFixed(1) : value));
-    console.error(`${measure}, ${name}: ${rounded}`);
+  const { take, rounds, on } = MEASURES[measure];
+  const results = new Map(on.filter((name) => servers.includes(name)).map((name) => [name, []]));
+  for (let round = 1; round <= rounds; round++) {
+    for (const [name, taken] of results) {
+      const figures = await take(() => startContender(name, { modelOrigin: model.origin, directory, nodeFlags }));
+      taken.push(figures);
+      run.loadAverages.push(loadavg()[0]);
+      const rounded = JSON.stringify(figures, (_key, value) => (typeof value === "number" ? +value.toFixed(1) : value));
+      console.error(`${measure} ${round}/${rounds}, ${name}: ${rounded}`);
+    }
   }
+  run.taken[measure] = new Set(results.keys());
+  for (const [name, taken] of results) run.figures[name] = { ...run.figures[name], ...medians(taken) };
 }
 console.log(report({ ...run, seconds: process.uptime() }));

@@ -25,16 +25,10 @@ async function measured(server, load) {
   };
 }
 
-/** The medians of five starts. */
 async function startUp(start) {
-  const [times, sizes] = [[], []];
-  for (let round = 0; round < 5; round++) {
-    await using server = await start();
-    await delay(500);
-    times.push(server.startMs);
-    sizes.push((await server.usage()).rssMb);
-  }
-  return { startMs: percentile(times, 0.5), idleRssMb: percentile(sizes, 0.5) };
+  await using server = await start();
+  await delay(500);
+  return { startMs: server.startMs, idleRssMb: (await server.usage()).rssMb };
 }
 
 /** The tasks that are not measured give the JIT compiler time to settle. */
@@ -72,11 +66,17 @@ async function heapGrowth(start) {
   return { heapMbAt10k: early.heapMb, heapMbAt50k: (await server.heap()).heapMb };
 }
 
-/** Every measure, and the contenders that it is taken on. */
+/** Each figure's median over the rounds. */
+export function medians(rounds) {
+  if (typeof rounds[0] === "number") return percentile(rounds, 0.5);
+  return Object.fromEntries(Object.keys(rounds[0]).map((key) => [key, medians(rounds.map((round) => round[key]))]));
+}
+
+/** Every measure, the contenders that it is taken on, and how often: a shared machine's speed drifts by the minute. */
 export const MEASURES = {
-  start: { take: startUp, on: ["bradk", "floor", "hand-wired", "mastra", "adk"] },
-  cpu: { take: cpu, on: ["bradk", "floor", "hand-wired", "mastra", "adk", "sqlite", "postgres"] },
-  long: { take: longAnswers, on: ["bradk"] },
-  streams: { take: openStreams, on: ["bradk"] },
-  heap: { take: heapGrowth, on: ["bradk"] },
+  start: { take: startUp, rounds: 5, on: ["bradk", "floor", "hand-wired", "mastra", "adk"] },
+  cpu: { take: cpu, rounds: 3, on: ["bradk", "floor", "hand-wired", "mastra", "adk", "sqlite", "postgres"] },
+  long: { take: longAnswers, rounds: 1, on: ["bradk"] },
+  streams: { take: openStreams, rounds: 3, on: ["bradk"] },
+  heap: { take: heapGrowth, rounds: 1, on: ["bradk"] },
 };
