@@ -153,6 +153,24 @@ it("a 1.0 caller that looks like the Python kit gets the answer whole, and other
   expect([text, ...others.map((event) => event.text)].map((chunk) => chunk.trim())).toEqual(["one", "one", "one"]);
 });
 
+it("chunks keep their text whatever it holds, in a conversation whose id holds the same", async () => {
+  const pieces = ["a", '"},{"text":"', "\\ $& \0", "\n\ndata: x\u2028", "\ud83d\ude00"];
+  const seen = pieces.map(() => latch());
+  const { client } = await serve(async () => {
+    const answer = currentRun().openAnswer();
+    for (const [index, piece] of pieces.entries()) await Promise.all([answer.write(piece), seen[index].opened]);
+    return pieces.join("");
+  });
+  const chunks = [];
+  for await (const { kind, raw } of client.stream("go", { contextId: pieces[1] })) {
+    if (kind === "artifact-update") seen[chunks.push(raw.artifactUpdate) - 1]?.open();
+  }
+  expect(chunks.map(({ artifact }) => artifact.parts)).toEqual([...pieces, ""].map((text) => [{ text }]));
+  expect(chunks.slice(1)).toMatchObject(
+    Array(5).fill({ contextId: pieces[1], append: true, metadata: { usage: { total_tokens: 0 } } }),
+  );
+});
+
 it("an extension that the card requires must be named, in either version's header or in the message", async () => {
   const extensions = [{ uri: "urn:needed", required: true }, { uri: "urn:optional" }];
   const { url, client } = await serve(() => "ok", { card: { ...card, capabilities: { extensions } } });

@@ -1,11 +1,11 @@
-import { SendMessageRequest, StreamResponse, SubscribeToTaskRequest } from "@a2a-js/sdk";
+import { SendMessageRequest, SubscribeToTaskRequest } from "@a2a-js/sdk";
 import { LegacyJsonRpcTransportHandler } from "@a2a-js/sdk/compat/v0_3/server";
 import { JsonRpcTransportHandler, ServerCallContext } from "@a2a-js/sdk/server";
 import { BradkError } from "@bradk/core";
 import type { Site } from "../served-agent.js";
 import { paramSchemas, parseParams } from "./params.js";
 import { type Call, RequestHandler } from "./request-handler.js";
-import { streamTask } from "./task-stream.js";
+import { streamTaskJson } from "./task-stream.js";
 
 /** A JSON-RPC response. */
 interface Envelope {
@@ -39,9 +39,9 @@ export function dispatcher(site: Site): Dispatch {
     const own = new RequestHandler(await site.agent, call);
     // These two carry the tokens, so they go without the SDK's transport and the objects that it makes for each event.
     if (method === "SendStreamingMessage")
-      return streamTask(await own.openSend(SendMessageRequest.fromJSON(checked)), asJson);
+      return streamTaskJson(await own.openSend(SendMessageRequest.fromJSON(checked)));
     if (method === "SubscribeToTask")
-      return streamTask(await own.openSubscription(SubscribeToTaskRequest.fromJSON(checked)), asJson);
+      return streamTaskJson(await own.openSubscription(SubscribeToTaskRequest.fromJSON(checked)));
     const { handler, thrown } = spiedOn(own);
     const transport =
       call.version === "1.0" ? new JsonRpcTransportHandler(handler) : new LegacyJsonRpcTransportHandler(handler);
@@ -55,8 +55,6 @@ export function dispatcher(site: Site): Dispatch {
     return response;
   };
 }
-
-const asJson = (event: StreamResponse) => JSON.stringify(StreamResponse.toJSON(event));
 
 /** The SDK leaves `final` false on a 0.3 status that waits for a reply, though the stream ends there. */
 async function* legacyResults(events: AsyncGenerator<object, void, undefined>): Results {

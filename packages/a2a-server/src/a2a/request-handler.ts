@@ -75,11 +75,11 @@ export class RequestHandler implements A2ARequestHandler {
   }
 
   async *sendMessageStream(request: SendMessageRequest): AsyncGenerator<StreamResponse, void, undefined> {
-    yield* streamTask(await this.openSend(request), (event) => event);
+    yield* streamTask(await this.openSend(request));
   }
 
   async *resubscribe(request: SubscribeToTaskRequest): AsyncGenerator<StreamResponse, void, undefined> {
-    yield* streamTask(await this.openSubscription(request), (event) => event);
+    yield* streamTask(await this.openSubscription(request));
   }
 
   async openSend(request: SendMessageRequest): Promise<OpenStream> {

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { StreamResponse } from "@a2a-js/sdk";
+import { StreamResponse } from "@a2a-js/sdk";
 import type { Bill, Part, Usage } from "@bradk/core";
 import { addUsage, usageToWire } from "@bradk/core/internal";
 import type { Watched } from "../tasks/lifecycle.js";
@@ -8,11 +8,15 @@ import { billOf, type Task } from "../tasks/task.js";
 import type { Update } from "../tasks/watcher.js";
 import { encodeArtifact, encodeBareMessage, encodeStatus, encodeTask, partsOf } from "./codec.js";
 
+const asJson = (event: StreamResponse) => JSON.stringify(StreamResponse.toJSON(event));
+
 /** Makes the events of one stream. It remembers what it has sent, because text and usage both go as differences. */
 class Frames {
   #reported: Usage;
   #streamed = "";
   #statusText: string;
+  /** The JSON before and after the text of a chunk that reports no usage. */
+  #aroundChunk: string[] | undefined;
 
   constructor(private readonly first: Task) {
     this.#reported = billOf(first).total;
@@ -43,6 +47,18 @@ class Frames {
         ? {}
         : { usage_only: true, ...(update.type === "activity" && { activity: update.activity }) };
     return [this.#status({ ...update.task, state: "working", status, updatedAt: Date.now() }, update.bill, more)];
+  }
+
+  /** The JSON of an update that only adds text, as nearly all do. It is spliced, so that a token makes no objects. */
+  chunkJson(update: Update): string | undefined {
+    if (update.type !== "token" || !update.append || update.bill.total !== this.#reported) return undefined;
+    if (!this.#aroundChunk) {
+      const mark = randomUUID();
+      const sample = this.#artifact([{ kind: "text", text: mark }], update.bill, { append: true, lastChunk: false });
+      this.#aroundChunk = asJson(sample).split(`"${mark}"`);
+    }
+    this.#streamed += update.text;
+    return this.#aroundChunk.join(JSON.stringify(update.text));
   }
 
   /** The last artifact event makes what was streamed equal to what is stored. All usage is reported by then. */
@@ -95,15 +111,27 @@ export interface OpenStream extends Watched {
   bare?: boolean;
 }
 
+/** A task's stream: the task, its updates, and a status that is final or waits. */
+export function streamTask(stream: OpenStream): AsyncGenerator<StreamResponse, void, undefined> {
+  return encodedStream(
+    stream,
+    (event) => event,
+    () => undefined,
+  );
+}
+
 /**
- * A task's stream: the task, its updates, and a status that is final or waits.
- *
- * A generator that waits holds what it last yielded. With thousands of streams V8 then takes such objects for
- * long-lived, and makes every token's in the old heap. So `encode` runs first, and may leave only a string to hold.
+ * The same as the JSON text of 1.0. A generator that waits holds what it last yielded, and with thousands of streams V8
+ * would take such objects for long-lived, and make every token's in the old heap.
  */
-export async function* streamTask<Event>(
+export function streamTaskJson(stream: OpenStream): AsyncGenerator<string, void, undefined> {
+  return encodedStream(stream, asJson, (frames, update) => frames.chunkJson(update));
+}
+
+async function* encodedStream<Event>(
   { task, watcher, historyLength, bare }: OpenStream,
   encode: (event: StreamResponse) => Event,
+  shortcut: (frames: Frames, update: Update) => Event | undefined,
 ): AsyncGenerator<Event, void, undefined> {
   const frames = new Frames(task);
   const eventsOf = (update: Update) => frames.of(update).map(encode);
@@ -113,7 +141,11 @@ export async function* streamTask<Event>(
     if (message) return yield encode({ payload: { $case: "message", value: message } });
     yield encode(frames.opening(historyLength));
     if (last) yield* eventsOf({ type: "settled", task: last, bill: billOf(last) });
-    for await (const update of watcher) for (const event of eventsOf(update)) yield event;
+    for await (const update of watcher) {
+      const short = shortcut(frames, update);
+      if (short) yield short;
+      else for (const event of eventsOf(update)) yield event;
+    }
   } finally {
     watcher.close();
   }

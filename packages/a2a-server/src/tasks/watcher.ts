@@ -105,7 +105,9 @@ export class Watcher {
   }
 
   #hear(news: News): void {
-    const [task, bill, wants] = [this.#task, this.#bill, this.interests];
+    const task = this.#task;
+    const bill = this.#bill;
+    const wants = this.interests;
     if (!task || !bill) this.#early.push(news);
     else if (news.type === "changed") news.task ? this.#changed(news.task) : this.#refresh();
     else if (news.type === "usage") this.#billed(news.usage, task);
