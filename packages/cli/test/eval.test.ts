@@ -106,6 +106,15 @@ describe("bradk eval", () => {
     expect((await evaluate(url, [{ name: "a", say: "hi", expect: { equals: "fine" } }])).code).toBe(0);
   });
 
+  it("does not take a stream that ends after a middle chunk for an answer", async () => {
+    const chunks = [
+      { artifact: "fi", id: "a" },
+      { artifact: "ne", id: "a", append: true, lastChunk: false },
+    ];
+    const { url } = await kept(startMockAgent(() => [{ state: "working" }, ...chunks]));
+    expect((await evaluate(url, [{ name: "a", say: "hi", expect: { equals: "fine" } }])).code).not.toBe(0);
+  });
+
   it("finds the agent where chat does: at the path that its card names, or from the card's own address", async () => {
     const { url } = await kept(startMockAgent(() => "fine", { path: "/a2a" }));
     for (const path of ["/", "/.well-known/agent-card.json"]) {

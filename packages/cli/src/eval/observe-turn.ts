@@ -39,6 +39,11 @@ export interface Subject {
 const POLL_MS = 200;
 const isRunning = ({ state }: TaskView) => state === "working" || state === "submitted";
 
+function endsAnArtifact({ kind, raw }: TaskView): boolean {
+  const { append, lastChunk } = Object(Reflect.get(Object(raw), "artifactUpdate") ?? raw);
+  return kind === "artifact-update" && (lastChunk === true || !append);
+}
+
 /** An agent may answer a send before its task has ended, whatever it is asked. */
 async function sendAndWait(
   client: TestClient,
@@ -76,7 +81,7 @@ export async function observeTurn(
     if (bill) unreported = Object.keys(bill.byAgent).filter((name) => bill.byAgent[name] === null);
   }
   // The Python kit's 0.3 releases end their stream at the answer. With a bradk agent, that means a cut.
-  if (task?.kind === "artifact-update" && !isBradk) task = { ...task, state: "completed" };
+  if (task && !isBradk && endsAnArtifact(task)) task = { ...task, state: "completed" };
   if (!task || isRunning(task)) {
     throw new BradkError("remote_error", "The agent stopped reporting before the task had ended.");
   }
