@@ -4,6 +4,7 @@ import type { StructuredToolInterface } from "@langchain/core/tools";
 import { getConfig, isGraphInterrupt } from "@langchain/langgraph";
 import { digest } from "../digest.js";
 import { requireRun } from "../run/current-run.js";
+import { carriedIntoStep } from "../run/pregel-config.js";
 import { step } from "../run/step.js";
 import { askQuestion } from "./ask.js";
 import { type Verdict, verdictOf } from "./reply.js";
@@ -29,7 +30,6 @@ export interface Gate {
   run<T>(name: string, call: () => Promise<T>, refused: (verdict: Verdict) => T): Promise<T>;
 }
 
-const LANGGRAPHS_KEY = /^(__|checkpoint_)/;
 const GUARD = Symbol.for("bradk.approval");
 type Guard = { tool: StructuredToolInterface; options: ApprovalOptions; identity: string };
 type Guarded = StructuredToolInterface & { [GUARD]?: Guard };
@@ -101,10 +101,7 @@ export function guardTool<Tool extends StructuredToolInterface>(
     const args = isToolCall ? fields.args : fields;
     const gate = gateFor(guarded, args);
     if (!gate) return tool.invoke(input, config);
-    // The tool gets all that it was called with, except that the step's own keys take the place of the node's.
-    const own = Object.entries(config?.configurable ?? {}).filter(([key]) => !LANGGRAPHS_KEY.test(key));
-    const call = () =>
-      tool.invoke(input, { ...config, configurable: { ...getConfig()?.configurable, ...Object.fromEntries(own) } });
+    const call = () => tool.invoke(input, carriedIntoStep(config, getConfig()));
     const refused = (verdict: Verdict) => {
       const content = refusalText(tool.name, verdict);
       return isToolCall

@@ -1,4 +1,5 @@
 // Every use of LangGraph's private `__pregel_*` config keys is in this file. test/pauses.test.ts holds them to account.
+import type { RunnableConfig } from "@langchain/core/runnables";
 import type { BaseCheckpointSaver, LangGraphRunnableConfig } from "@langchain/langgraph";
 
 /** Lends a graph our checkpointer in place of its own, and makes its subgraphs as durable as it is. */
@@ -10,6 +11,14 @@ export function checkpointing(checkpointer: BaseCheckpointSaver, durability: "sy
 export function executionOf({ configurable, executionInfo }: LangGraphRunnableConfig) {
   const identity: unknown = configurable?.__pregel_scratchpad;
   return { namespace: String(configurable?.checkpoint_ns ?? ""), identity, attempt: executionInfo?.nodeAttempt };
+}
+
+const LANGGRAPHS_KEY = /^(__|checkpoint_)/;
+
+/** All of a config that was made outside `step`, except that the step's own keys take the place of the node's. */
+export function carriedIntoStep(config: RunnableConfig | undefined, step: RunnableConfig | undefined): RunnableConfig {
+  const own = Object.entries(config?.configurable ?? {}).filter(([key]) => !LANGGRAPHS_KEY.test(key));
+  return { ...config, configurable: { ...step?.configurable, ...Object.fromEntries(own) } };
 }
 
 type RunAsStep = (name: string, work: () => Promise<unknown>) => Promise<unknown>;
