@@ -20,6 +20,7 @@ export {
   startMockMcpServer,
 } from "./mock-mcp/mock-mcp-server.js";
 export type {
+  ModelFile,
   ModelMessage,
   ModelReply,
   ModelRequest,
@@ -28,5 +29,11 @@ export type {
   ScriptUsage,
 } from "./model/script.js";
 export { ScriptedModel } from "./model/scripted-model.js";
-export { type ModelServer, type ModelServerOptions, startModelServer } from "./model-server/model-server.js";
+export {
+  type ModelRefusal,
+  type ModelServer,
+  type ModelServerOptions,
+  startModelServer,
+} from "./model-server/model-server.js";
+export type { ProviderName } from "./model-server/providers/providers.js";
 export { type ReceivedSpan, startTraceReceiver, type TraceReceiver } from "./trace-receiver.js";

@@ -1,62 +1,69 @@
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
-import { text } from "node:stream/consumers";
-import { ProviderError } from "../model/provider-rules.js";
 import type { ModelRequest, ModelScript, ScriptOptions, ScriptUsage } from "../model/script.js";
-import { pacedTokens, ScriptPlayer } from "../model/script-player.js";
-import { anthropic } from "./anthropic.js";
-import { google } from "./google.js";
-import { ollama } from "./ollama.js";
-import { openai } from "./openai.js";
-import type { WireFormat } from "./wire-format.js";
+import { ScriptPlayer } from "../model/script-player.js";
+import { findProvider, type ProviderName } from "./providers/providers.js";
+import { type ModelRefusal, Responder } from "./responder.js";
+
+export type { ModelRefusal };
 
 /** Options of {@link startModelServer}. */
 export interface ModelServerOptions extends ScriptOptions {
   /** Default: any free port. */
   port?: number;
+  /** Serve only this provider's API, and refuse what it refuses. Default: every format, with few rules. */
+  provider?: ProviderName;
+  /** The model that `env` names. Rules that depend on the model follow the one that each request names. */
+  model?: string;
+  /** The only key to accept. By default a hosted provider takes any key, but not none. */
+  apiKey?: string;
+  /** The most tokens that a prompt may have, counted as for `usage`. Ollama cuts a longer one; the others refuse it. */
+  contextWindow?: number;
+  /** The most tokens that the model writes. A longer text is cut off, and some providers refuse to be asked for more. */
+  maxOutputTokens?: number;
 }
 
 /** A running scripted model server. */
 export interface ModelServer extends AsyncDisposable {
   /** The origin, which is the base URL for Anthropic, Ollama and Google clients. */
   readonly url: string;
-  /** The base URL for OpenAI-compatible clients. */
+  /** The base URL for the provider's clients, or with no `provider` for OpenAI-compatible ones. */
   readonly baseUrl: string;
-  /** The variables that point an agent at this server. */
-  readonly env: { MODEL: string; MODEL_PROVIDER: string; BASE_URL: string; OPENAI_API_KEY: string };
+  /** The variables that point an agent at this server, with the provider's key variable. */
+  readonly env: { MODEL: string; MODEL_PROVIDER: string; BASE_URL: string; [keyVariable: string]: string };
   /** Every request so far that could be read, refused ones included. */
   readonly requests: readonly ModelRequest[];
+  /** What the server has refused by its own rules. The script's errors are not listed. */
+  readonly refusals: readonly ModelRefusal[];
   /** Tokens spent so far. */
   readonly usage: ScriptUsage;
   /** Stops listening and drops open connections. */
   close(): Promise<void>;
 }
 
-const FORMATS = [openai, anthropic, ollama, google];
-const JSON_TYPE = { "content-type": "application/json" };
-
 /**
- * Serves a script on loopback in the OpenAI, Anthropic, Ollama and Google formats, chosen by the request's path.
+ * Serves a script on loopback in the OpenAI, Anthropic, Ollama and Google formats, chosen by the request's path. With a
+ * `provider`, it stands in for that one and enforces its rules.
  *
  * @example
  * const server = await startModelServer((request) => `You said: ${request.messages.at(-1)?.text}`);
+ * const claude = await startModelServer(["Hello."], { provider: "anthropic" });
  */
 export async function startModelServer(script: ModelScript, options: ModelServerOptions = {}): Promise<ModelServer> {
+  const { contextWindow, maxOutputTokens, apiKey } = options;
+  const provider = findProvider(options.provider);
   const player = new ScriptPlayer(script, options);
-  const server = createServer((request, response) => {
-    const [path = ""] = (request.url ?? "").split("?");
-    const format = request.method === "POST" ? FORMATS.find((format) => format.path.test(path)) : undefined;
-    if (!format) return fail(response, openai, new ProviderError(404, `No model API at ${request.method} ${path}.`));
-    serve(player, format, path, request, response).catch((error) => fail(response, format, error));
-  });
+  const state = { provider: options.provider, contextWindow, maxOutputTokens, promptCache: new Set<string>() };
+  const responder = new Responder(player, provider, state, apiKey);
+  const server = createServer((request, response) => void responder.respond(request, response));
   // Closing idle sockets would race with a slow client's next request.
   server.keepAliveTimeout = 0;
   await once(server.listen({ port: options.port ?? 0, host: "127.0.0.1", backlog: 4096 }), "listening");
 
   // A TCP server's address is never a string.
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-  const baseUrl = `${url}/v1`;
+  const baseUrl = `${url}${provider.basePath}`;
   const close = () =>
     new Promise<void>((resolve) => {
       server.close(() => resolve());
@@ -65,52 +72,18 @@ export async function startModelServer(script: ModelScript, options: ModelServer
   return {
     url,
     baseUrl,
-    env: { MODEL: "scripted", MODEL_PROVIDER: "openai", BASE_URL: baseUrl, OPENAI_API_KEY: "sk-scripted-model" },
+    env: {
+      MODEL: options.model ?? provider.model,
+      MODEL_PROVIDER: provider.agentProvider ?? "openai",
+      BASE_URL: baseUrl,
+      [provider.keyVariable ?? "OPENAI_API_KEY"]: apiKey ?? "sk-scripted-model",
+    },
     requests: player.requests,
+    refusals: responder.refusals,
     get usage() {
       return { ...player.usage };
     },
     close,
     [Symbol.asyncDispose]: close,
   };
-}
-
-async function serve(
-  player: ScriptPlayer,
-  format: WireFormat,
-  path: string,
-  request: IncomingMessage,
-  response: ServerResponse,
-): Promise<unknown> {
-  const hangUp = new AbortController();
-  response.on("close", () => response.writableEnded || hangUp.abort());
-  const exchange = format.read(await text(request), path);
-  const headers = Object.fromEntries(Object.entries(request.headers).map(([name, value]) => [name, String(value)]));
-  const answer = await player.answer({ ...exchange.request, headers, signal: hangUp.signal });
-  const { stream } = exchange.request;
-  const cut = answer.cutAfterTokens !== undefined;
-
-  response.writeHead(200, stream ? { "content-type": format.streamType } : JSON_TYPE);
-  if (answer.raw !== undefined) return response.end(answer.raw);
-  if (stream) {
-    response.write(exchange.open?.(answer) ?? "");
-    for await (const token of pacedTokens(answer, hangUp.signal)) response.write(exchange.token(token));
-  }
-  const rest = stream ? exchange.close(answer) : JSON.stringify(exchange.whole(answer));
-  // A cut reply still ends as valid HTTP, as it does behind a proxy: the case that clients are likeliest to miss.
-  if (cut) return response.end(stream ? "" : rest.slice(0, rest.length / 2));
-  player.count(answer);
-  return response.end(rest);
-}
-
-function fail(response: ServerResponse, format: WireFormat, error: unknown): void {
-  if (response.headersSent) {
-    response.destroy();
-    return;
-  }
-  // An unreadable request and a script that throws are both 400, which no client retries.
-  const { status, message, headers } = error instanceof ProviderError ? error : new ProviderError(400, String(error));
-  response
-    .writeHead(status, { ...JSON_TYPE, ...headers })
-    .end(JSON.stringify(format.errorBody(status, message, headers["retry-after"])));
 }

@@ -1,24 +1,67 @@
+import type { ProviderError } from "../model/provider-rules.js";
 import type { ModelRequest } from "../model/script.js";
 import type { Answer } from "../model/script-player.js";
 
-/** One provider's HTTP format. */
-export interface WireFormat {
-  /** The paths it serves. */
-  path: RegExp;
-  streamType: string;
-  /** Reads a request's JSON. Anything it throws is a 400. */
-  read(json: string, path: string): Exchange;
-  errorBody(status: number, message: string, retryAfter?: string): unknown;
+/** What a server's rules know about it. */
+export interface ServerState {
+  /** Set when the server stands in for one provider. */
+  provider?: string;
+  contextWindow?: number;
+  maxOutputTokens?: number;
+  /** Digests of the prompt prefixes that have been cached. */
+  promptCache: Set<string>;
 }
 
-/** A request, and how to write the answer to it. */
-export interface Exchange {
-  request: Omit<ModelRequest, "headers" | "signal">;
-  whole(answer: Answer): unknown;
-  /** A stream is `open`, then `token` for each token, then `close`. */
-  open?(answer: Answer): string;
+/** A request as it came, and as the script sees it. `Body` is what a correct client sends; rules check the rest. */
+export interface Incoming<Body> {
+  body: Body;
+  request: ModelRequest;
+  model: string;
+  query: string;
+  server: ServerState;
+}
+
+/** What is wrong with a request, if anything. A string is a 400's message, and of a list the first problem counts. */
+export type Problem = string | ProviderError | false | null | undefined | readonly Problem[];
+
+/** One thing that a provider checks. */
+export type Rule<Body> = (incoming: Incoming<Body>) => Problem;
+
+/** What a format finds in a request's body and path. */
+export interface Reading extends Omit<ModelRequest, "headers" | "signal" | "path" | "body"> {
+  model?: string;
+  /** The most output tokens that the caller wants. */
+  maxTokens?: number | null;
+}
+
+/** One HTTP API of a provider. */
+export interface WireFormat<Body = unknown> {
+  /** The paths it serves, after the provider's base path. */
+  path: RegExp;
+  streamType: string;
+  /** Default: OpenAI's pattern. */
+  toolName?: RegExp;
+  /** Anything it throws is a 400. */
+  read(body: Body, path: string): Reading;
+  check(incoming: Incoming<Body>): Problem;
+  /** Deals with a prompt that is too long for the model: refuses it, or cuts the request's messages. */
+  fit(incoming: Incoming<Body>): Problem;
+  write(incoming: Incoming<Body>, answer: Answer): ReplyWriter;
+  errorBody(error: ProviderError): unknown;
+  quotaError(): ProviderError;
+  newCallId?(incoming: Incoming<Body>): string;
+  cacheUsage?(incoming: Incoming<Body>, inputTokens: number): { cachedTokens: number; cacheWriteTokens: number };
+}
+
+/** Writes one answer. A stream is `open`, any `ping`s, `think`, a `token` for each token, then `close` or `fail`. */
+export interface ReplyWriter {
+  whole(): unknown;
+  open(): string;
+  ping(): string;
+  think(): string;
   token(text: string): string;
-  close(answer: Answer): string;
+  close(): string;
+  fail(error: ProviderError): string;
 }
 
 /** A server-sent event. */
@@ -26,16 +69,9 @@ export function sse(data: unknown, event?: string): string {
   return `${event ? `event: ${event}\n` : ""}data: ${JSON.stringify(data)}\n\n`;
 }
 
-/** Content that is a string or a list of blocks. */
-export type Content = string | { text?: string }[] | null | undefined;
-
-/** The text of some content. */
-export function textOf(content: Content): string {
-  return typeof content === "string" ? content : (content ?? []).map((block) => block.text ?? "").join("");
-}
-
-/** Tool arguments in two pieces, since providers stream them in fragments. */
-export function halves(json: string): string[] {
-  const middle = Math.ceil(json.length / 2);
-  return [json.slice(0, middle), json.slice(middle)];
+/** Text in two pieces, since providers stream arguments and reasoning in fragments. */
+export function halves(text: string): string[] {
+  const characters = [...text];
+  const middle = Math.ceil(characters.length / 2);
+  return [characters.slice(0, middle).join(""), characters.slice(middle).join("")];
 }

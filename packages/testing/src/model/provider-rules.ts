@@ -4,15 +4,25 @@ import type { ModelRequest } from "./script.js";
 export class ProviderError extends Error {
   override readonly name = "ProviderError";
   readonly headers: Record<string, string>;
+  readonly code: unknown;
 
+  /** @param fields Members of the error's JSON besides its message, such as `code`. */
   constructor(
     readonly status: number,
     message: string,
+    readonly fields: Record<string, unknown> = {},
     retryAfter?: number | string,
   ) {
     super(message);
+    this.code = fields.code;
     this.headers = retryAfter === undefined ? {} : { "retry-after": String(retryAfter) };
   }
+}
+
+/** OpenAI's reply when the account has no credit left. */
+export function insufficientQuota(): ProviderError {
+  const message = "You exceeded your current quota, please check your plan and billing details.";
+  return new ProviderError(429, message, { type: "insufficient_quota", code: "insufficient_quota" });
 }
 
 /** Refuses the request with status 400. */
@@ -20,11 +30,15 @@ export function refuse(message: string): never {
   throw new ProviderError(400, message);
 }
 
-const TOOL_NAME = /^[a-zA-Z0-9_-]{1,64}$/;
+/** The tool names that OpenAI takes. */
+export const TOOL_NAME = /^[a-zA-Z0-9_-]{1,64}$/;
 const CHOICES = ["auto", "none", "required"];
 
 /** Refuses what real providers refuse, so that a history which passes here also passes in production. */
-export function checkRequest({ messages, tools, toolChoice }: ModelRequest): void {
+export function checkRequest({ messages, tools, toolChoice }: ModelRequest, toolName = TOOL_NAME): void {
+  const checkToolName = (name: string) => {
+    if (!toolName.test(name ?? "")) refuse(`The tool name "${name}" does not match ${toolName.source}.`);
+  };
   if (messages.length === 0) refuse("messages must not be empty.");
 
   const names = new Set<string>();
@@ -57,8 +71,4 @@ export function checkRequest({ messages, tools, toolChoice }: ModelRequest): voi
     }
   }
   checkAnswered();
-}
-
-function checkToolName(name: string): void {
-  if (!TOOL_NAME.test(name ?? "")) refuse(`The tool name "${name}" does not match ${TOOL_NAME.source}.`);
 }

@@ -1,12 +1,26 @@
 import { once } from "node:events";
-import { checkRequest, ProviderError, refuse } from "./provider-rules.js";
+import { checkRequest, insufficientQuota, ProviderError, refuse } from "./provider-rules.js";
 import type { ModelReply, ModelRequest, ModelScript, ScriptOptions, ScriptUsage } from "./script.js";
+import { countInput, countTokens, tokenize } from "./tokens.js";
 
 /** A reply with its defaults filled in. Tool arguments are JSON text, which may be broken. */
-export interface Answer extends Pick<ModelReply, "tokenDelayMs" | "cutAfterTokens" | "hang" | "raw"> {
+export interface Answer extends Omit<ModelReply, "error" | "delayMs"> {
   text: string;
   toolCalls: { id: string; name: string; args: string }[];
-  usage: ScriptUsage & { cachedTokens: number; reasoningTokens: number };
+  usage: Required<NonNullable<ModelReply["usage"]>> & ScriptUsage;
+  /** The error that a stream reports after `text`. */
+  failure?: ProviderError;
+}
+
+/** How the model that is being played differs from the plain one. */
+export interface ModelTraits {
+  /** Throws to refuse the request. Default: the checks that every provider makes. */
+  check?(request: ModelRequest): void;
+  newCallId?(): string | undefined;
+  quotaError?(): ProviderError;
+  /** Text past this many tokens is cut off. */
+  outputLimit?: number;
+  cacheUsage?(inputTokens: number): { cachedTokens: number; cacheWriteTokens: number } | undefined;
 }
 
 /** Plays a script, for the in-process model and the server alike. */
@@ -22,34 +36,22 @@ export class ScriptPlayer {
   ) {}
 
   /** Checks the request and resolves when its reply is due. Rejects on a scripted error or a hang-up. */
-  async answer(request: ModelRequest): Promise<Answer> {
-    const { signal } = request;
+  async answer(request: ModelRequest, traits: ModelTraits = {}): Promise<Answer> {
+    const { signal, stream } = request;
     signal.throwIfAborted();
     if (this.options.keepRequests !== false) this.requests.push(request);
-    checkRequest(request);
+    (traits.check ?? checkRequest)(request);
     const next = await this.#next(request);
     const reply = typeof next === "string" ? { text: next } : next;
+    const answer = this.#fillIn(reply, request, traits);
 
-    if (reply.delayMs) await sleep(reply.delayMs, signal);
-    if (reply.hang && !(request.stream && reply.cutAfterTokens !== undefined)) await hang(signal);
+    const writingMs = stream ? 0 : (reply.pingMs ?? 0) + (reply.tokenDelayMs ?? 0) * countTokens(answer.text);
+    const waitMs = (reply.delayMs ?? 0) + writingMs;
+    if (waitMs > 0) await sleep(waitMs, signal);
+    if (reply.hang && !(stream && reply.cutAfterTokens !== undefined)) await hang(signal);
     signal.throwIfAborted();
-    if (reply.error) {
-      const { status, message = `Scripted error ${status}.`, retryAfter } = reply.error;
-      throw new ProviderError(status, message, retryAfter);
-    }
-
-    const text = reply.text ?? "";
-    const toolCalls = (reply.toolCalls ?? []).map(({ name, args = {}, id }) => ({
-      id: id ?? `call_${++this.#toolCalls}`,
-      name,
-      args: typeof args === "string" ? args : JSON.stringify(args),
-    }));
-    const spent = reply.usage ?? {
-      inputTokens: request.messages.reduce((sum, message) => sum + tokenize(message.text).length, 0),
-      outputTokens: tokenize(text).length + toolCalls.length,
-    };
-    const totalTokens = spent.inputTokens + spent.outputTokens;
-    return { ...reply, text, toolCalls, usage: { cachedTokens: 0, reasoningTokens: 0, ...spent, totalTokens } };
+    if (answer.failure && !(stream && reply.error?.afterTokens !== undefined)) throw answer.failure;
+    return answer;
   }
 
   /** Counts an answer that was sent whole. */
@@ -59,12 +61,48 @@ export class ScriptPlayer {
     this.usage.totalTokens += usage.totalTokens;
   }
 
+  #fillIn(reply: ModelReply, request: ModelRequest, traits: ModelTraits): Answer {
+    const { error } = reply;
+    const { outputLimit = Infinity } = traits;
+    const written = tokenize(reply.text ?? (reply.ending === "refusal" ? "I cannot help with that." : ""));
+    const tooLong = written.length > outputLimit;
+    const tokens = written.slice(0, error ? (error.afterTokens ?? 0) : outputLimit);
+    const toolCalls = (tooLong || error ? [] : (reply.toolCalls ?? [])).map(({ name, args = {}, id }) => ({
+      id: id ?? traits.newCallId?.() ?? `call_${++this.#toolCalls}`,
+      name,
+      args: typeof args === "string" ? args : JSON.stringify(args),
+    }));
+    const inputTokens = countInput(request.messages);
+    const cache = error ? undefined : traits.cacheUsage?.(inputTokens);
+    const spent = reply.usage ?? { inputTokens, outputTokens: tokens.length + toolCalls.length, ...cache };
+    const totalTokens = spent.inputTokens + spent.outputTokens;
+    return {
+      ...reply,
+      text: tokens.join(""),
+      toolCalls,
+      ending: tooLong ? "length" : reply.ending,
+      usage: { cachedTokens: 0, cacheWriteTokens: 0, reasoningTokens: 0, ...spent, totalTokens },
+      failure: error && (error.quota ? (traits.quotaError ?? insufficientQuota)() : scriptedError(error)),
+    };
+  }
+
   async #next(request: ModelRequest): Promise<string | ModelReply> {
     const { script } = this;
     const number = ++this.#played;
     const reply = typeof script === "function" ? await script(request) : script[number - 1];
     // Status 400, so that no client hides a script's mistake behind retries.
     return reply ?? refuse(`The model's script has no reply for request ${number}. Add one to the script.`);
+  }
+}
+
+const PING_INTERVAL_MS = 20;
+
+/** Yields whenever a ping is due, until the scripted time of thinking is over. */
+export async function* pacedPings({ pingMs = 0 }: Answer, signal: AbortSignal): AsyncGenerator<void> {
+  for (let left = pingMs; left > 0; left -= PING_INTERVAL_MS) {
+    yield;
+    await sleep(Math.min(left, PING_INTERVAL_MS), signal);
+    signal.throwIfAborted();
   }
 }
 
@@ -88,8 +126,8 @@ export function parseArgs(json: string): Record<string, unknown> | string {
   }
 }
 
-function tokenize(text: string): string[] {
-  return text.match(/\s*\S+|\s+/g) ?? [];
+function scriptedError({ status = 500, message, retryAfter }: NonNullable<ModelReply["error"]>): ProviderError {
+  return new ProviderError(status, message ?? `Scripted error ${status}.`, {}, retryAfter);
 }
 
 async function hang(signal: AbortSignal): Promise<void> {

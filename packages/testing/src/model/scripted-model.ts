@@ -5,12 +5,19 @@ import {
   type BaseChatModelCallOptions,
   type BindToolsInput,
 } from "@langchain/core/language_models/chat_models";
-import { AIMessage, AIMessageChunk, type BaseMessage, ToolMessage, type UsageMetadata } from "@langchain/core/messages";
+import {
+  AIMessage,
+  AIMessageChunk,
+  type BaseMessage,
+  type ContentBlock,
+  ToolMessage,
+  type UsageMetadata,
+} from "@langchain/core/messages";
 import { ChatGenerationChunk, type ChatResult } from "@langchain/core/outputs";
 import type { Runnable } from "@langchain/core/runnables";
 import { convertToOpenAITool } from "@langchain/core/utils/function_calling";
-import type { ModelMessage, ModelRequest, ModelScript, ScriptOptions, ScriptUsage } from "./script.js";
-import { type Answer, pacedTokens, parseArgs, ScriptPlayer } from "./script-player.js";
+import type { ModelFile, ModelMessage, ModelRequest, ModelScript, ScriptOptions, ScriptUsage } from "./script.js";
+import { type Answer, pacedPings, pacedTokens, parseArgs, ScriptPlayer } from "./script-player.js";
 
 /** The options of one call, with the tools that `bindTools` gave. */
 interface ScriptedCallOptions extends BaseChatModelCallOptions {
@@ -65,7 +72,7 @@ export class ScriptedModel extends BaseChatModel<ScriptedCallOptions> {
   async _generate(messages: BaseMessage[], options: this["ParsedCallOptions"]): Promise<ChatResult> {
     const answer = await this.#answer(toRequest(messages, options, false));
     if (answer.cutAfterTokens !== undefined) throw connectionCut();
-    const message = new AIMessage({ content: answer.text, usage_metadata: toUsageMetadata(answer) });
+    const message = new AIMessage({ content: answer.text, ...toMetadata(answer) });
     for (const { id, name, args: json } of answer.toolCalls) {
       const args = parseArgs(json);
       if (typeof args !== "string") message.tool_calls?.push({ type: "tool_call", id, name, args });
@@ -82,17 +89,19 @@ export class ScriptedModel extends BaseChatModel<ScriptedCallOptions> {
   ): AsyncGenerator<ChatGenerationChunk> {
     const request = toRequest(messages, options, true);
     const answer = await this.#answer(request);
+    for await (const _ of pacedPings(answer, request.signal)) yield emptyChunk();
     for await (const text of pacedTokens(answer, request.signal)) {
       const chunk = new ChatGenerationChunk({ text, message: new AIMessageChunk(text) });
       yield chunk;
       await runManager?.handleLLMNewToken(text, undefined, undefined, undefined, undefined, { chunk });
     }
+    if (answer.failure) throw answer.failure;
     if (answer.cutAfterTokens !== undefined) throw connectionCut();
     this.#player.count(answer);
     const message = new AIMessageChunk({
       content: "",
       tool_call_chunks: answer.toolCalls.map((call, index) => ({ type: "tool_call_chunk", index, ...call })),
-      usage_metadata: toUsageMetadata(answer),
+      ...toMetadata(answer),
     });
     const chunk = new ChatGenerationChunk({ text: "", message });
     yield chunk;
@@ -120,22 +129,60 @@ function toRequest(messages: BaseMessage[], options: ScriptedCallOptions, stream
 }
 
 function toModelMessage(message: BaseMessage): ModelMessage {
-  const { text } = message;
-  if (ToolMessage.isInstance(message)) return { role: "tool", text, toolCallId: message.tool_call_id };
-  if (!AIMessage.isInstance(message)) return { role: message.type === "system" ? "system" : "user", text };
+  const files = filesOf(message);
+  const content = { text: message.text, ...(files.length > 0 && { files }) };
+  if (ToolMessage.isInstance(message)) return { role: "tool", ...content, toolCallId: message.tool_call_id };
+  if (!AIMessage.isInstance(message)) return { role: message.type === "system" ? "system" : "user", ...content };
   // Like the providers' clients, this leaves out invalid_tool_calls, so a result for one of those is an orphan.
   const toolCalls = (message.tool_calls ?? []).map(({ id = "", name, args }) => ({ id, name, args }));
-  return { role: "assistant", text, ...(toolCalls.length > 0 && { toolCalls }) };
+  const reasoning = message.additional_kwargs.reasoning_content;
+  return {
+    role: "assistant",
+    ...content,
+    ...(toolCalls.length > 0 && { toolCalls }),
+    ...(typeof reasoning === "string" && { reasoning }),
+  };
+}
+
+function filesOf(message: BaseMessage): ModelFile[] {
+  if (typeof message.content === "string") return [];
+  return message.contentBlocks.flatMap((block) => {
+    if (!("data" in block && "mimeType" in block) || !block.data) return [];
+    const { data, mimeType, metadata } = block as ContentBlock.Multimodal.File; // The other kinds have these too.
+    const filename = metadata?.filename;
+    return {
+      mediaType: String(mimeType),
+      data: typeof data === "string" ? data : Buffer.from(data ?? []).toString("base64"),
+      ...(typeof filename === "string" && { filename }),
+    };
+  });
+}
+
+function toMetadata(answer: Answer) {
+  const { ending, reasoning } = answer;
+  return {
+    usage_metadata: toUsageMetadata(answer),
+    response_metadata: ending ? { finish_reason: ending === "filtered" ? "content_filter" : ending } : {},
+    additional_kwargs: reasoning === undefined ? {} : { reasoning_content: reasoning },
+  };
 }
 
 function toUsageMetadata({ usage }: Answer): UsageMetadata {
+  const cache = {
+    ...(usage.cachedTokens > 0 && { cache_read: usage.cachedTokens }),
+    ...(usage.cacheWriteTokens > 0 && { cache_creation: usage.cacheWriteTokens }),
+  };
   return {
     input_tokens: usage.inputTokens,
     output_tokens: usage.outputTokens,
     total_tokens: usage.totalTokens,
-    ...(usage.cachedTokens > 0 && { input_token_details: { cache_read: usage.cachedTokens } }),
+    ...(Object.keys(cache).length > 0 && { input_token_details: cache }),
     ...(usage.reasoningTokens > 0 && { output_token_details: { reasoning: usage.reasoningTokens } }),
   };
+}
+
+function emptyChunk(): ChatGenerationChunk {
+  return new ChatGenerationChunk({ text: "", message: new AIMessageChunk("") });
 }
 
 function connectionCut(): Error {

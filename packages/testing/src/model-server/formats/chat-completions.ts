@@ -1,0 +1,203 @@
+import { insufficientQuota, ProviderError } from "../../model/provider-rules.js";
+import type { ModelFile, ModelMessage, ModelRequest } from "../../model/script.js";
+import { type Answer, parseArgs } from "../../model/script-player.js";
+import { contextRule } from "../rules.js";
+import { halves, type Incoming, type ReplyWriter, sse, type WireFormat } from "../wire-format.js";
+import { fromDataUrl, partsOf, textOf, toMessage } from "./content.js";
+
+/** A part of a message's content. */
+export interface ChatPart {
+  type: string;
+  text?: string;
+  image_url?: { url?: string };
+  file?: { file_data?: string; filename?: string };
+  input_audio?: { data: string; format: string };
+}
+
+/** A message, with the fields that the dialects add. */
+export interface ChatMessage {
+  role: ModelMessage["role"] | "developer";
+  content?: string | ChatPart[] | null;
+  tool_calls?: {
+    id: string;
+    type?: string;
+    function: { name: string; arguments: string };
+    extra_content?: { google?: { thought_signature?: string } };
+  }[];
+  tool_call_id?: string;
+  prefix?: boolean;
+  reasoning?: string;
+  reasoning_content?: string;
+  reasoning_details?: { type: string; text?: string; data?: string }[];
+}
+
+/** A Chat Completions request. */
+export interface ChatBody {
+  model?: string;
+  messages: ChatMessage[];
+  tools?: { type?: string; function: ModelRequest["tools"][number] & { strict?: boolean } }[];
+  tool_choice?: string | { type?: string; function?: { name: string } };
+  parallel_tool_calls?: boolean;
+  stream?: boolean;
+  stream_options?: { include_usage?: boolean };
+  response_format?: { type: string; json_schema?: { name?: string; schema?: unknown; strict?: boolean } };
+  max_tokens?: number | null;
+  max_completion_tokens?: number | null;
+  temperature?: number | null;
+  reasoning_effort?: string | null;
+  thinking?: { type?: string };
+}
+
+/** How one server's replies differ from OpenAI's. */
+export interface ChatDialect {
+  /** The fields that carry the reasoning: in a whole message, and in a stream's deltas. */
+  reasoning?(answer: Answer, incoming: Incoming<ChatBody>): { whole: object; deltas: object[] } | undefined;
+  /** More fields of a tool call. */
+  callFields?(index: number): object;
+  /** A stream has each call in one piece. */
+  wholeCalls?: boolean;
+  /** A stream's last choice has the usage, asked for or not. */
+  alwaysUsage?: boolean;
+  usageFields?(usage: Answer["usage"]): object;
+  /** The comment that keeps a stream open. */
+  ping?: string;
+  errorBody?(error: ProviderError): unknown;
+  /** The event that reports an error in a stream. Default: `errorBody`. */
+  streamError?(error: ProviderError): unknown;
+}
+
+const ROLES = ["system", "developer", "user", "assistant", "tool"];
+const ENDINGS: Record<string, string> = { filtered: "content_filter", refusal: "stop" };
+
+/** OpenAI's error body. */
+export function openaiErrorBody({ status, message, fields }: ProviderError) {
+  const type = status === 429 ? "requests" : status < 500 ? "invalid_request_error" : "server_error";
+  return { error: { message, type, param: null, code: status === 429 ? "rate_limit_exceeded" : null, ...fields } };
+}
+
+/** Reasoning in `reasoning_content`, where most compatible servers put it. */
+export function reasoningContent(text: string | undefined) {
+  if (text === undefined) return undefined;
+  return { whole: { reasoning_content: text }, deltas: halves(text).map((half) => ({ reasoning_content: half })) };
+}
+
+/** OpenAI's Chat Completions, which most other providers and local servers speak in a dialect. */
+export function chatCompletions(dialect: ChatDialect = {}): WireFormat<ChatBody> {
+  return {
+    path: /\/chat\/completions$/,
+    streamType: "text/event-stream",
+    errorBody: dialect.errorBody ?? openaiErrorBody,
+    quotaError: insufficientQuota,
+    write: (incoming, answer) => write(incoming, answer, dialect),
+
+    read: ({ tool_choice: choice, response_format: format, ...body }) => ({
+      model: body.model,
+      maxTokens: body.max_completion_tokens ?? body.max_tokens,
+      messages: body.messages.map(toModelMessage),
+      tools: (body.tools ?? []).map((tool) => tool.function ?? {}),
+      toolChoice: typeof choice === "object" ? choice?.function?.name : choice === "any" ? "required" : choice,
+      stream: body.stream === true,
+      responseFormat: format && format.type !== "text" ? { schema: format.json_schema?.schema } : undefined,
+    }),
+
+    check: ({ body }) => [
+      !body.model && "model is required.",
+      body.tools?.length === 0 && "tools must not be an empty array.",
+      body.messages.map(({ role, content, tool_calls: calls }, index) => [
+        !ROLES.includes(role) && `messages[${index}] has the unknown role "${role}".`,
+        calls?.length === 0 && `messages[${index}].tool_calls must not be an empty array.`,
+        content == null && !calls && `messages[${index}] needs content.`,
+      ]),
+    ],
+
+    // Source: the error patterns of pkdone/paul-genai-test-tools-ts.
+    fit: contextRule((tokens, limit) => {
+      const message =
+        `This model's maximum context length is ${limit} tokens. However, your messages resulted in ${tokens} ` +
+        "tokens. Please reduce the length of the messages.";
+      return new ProviderError(400, message, { param: "messages", code: "context_length_exceeded" });
+    }),
+  };
+}
+
+function toModelMessage(message: ChatMessage): ModelMessage {
+  const { role, content, reasoning_details: details } = message;
+  return toMessage({
+    role: role === "developer" ? "system" : role,
+    text: textOf(content),
+    files: partsOf(content).map(toFile),
+    toolCalls: message.tool_calls?.map(({ id, function: call }) => ({
+      id,
+      name: call.name,
+      args: parseArgs(call.arguments),
+    })),
+    toolCallId: message.tool_call_id,
+    reasoning: message.reasoning_content ?? message.reasoning ?? (details && textOf(details)),
+  });
+}
+
+function toFile({ image_url: image, file, input_audio: audio }: ChatPart): ModelFile | undefined {
+  if (audio) return { mediaType: `audio/${audio.format}`, data: audio.data };
+  return fromDataUrl(image?.url ?? file?.file_data, file?.filename);
+}
+
+function write(incoming: Incoming<ChatBody>, answer: Answer, dialect: ChatDialect): ReplyWriter {
+  const { body, model } = incoming;
+  const { text, ending } = answer;
+  const head = { id: `chatcmpl-${crypto.randomUUID()}`, created: Math.floor(Date.now() / 1000), model };
+  const frame = (fields: object) => sse({ ...head, object: "chat.completion.chunk", ...fields });
+  const delta = (delta: object) => frame({ choices: [{ index: 0, delta, finish_reason: null }] });
+  const reasoning = dialect.reasoning ? dialect.reasoning(answer, incoming) : reasoningContent(answer.reasoning);
+  const calls = answer.toolCalls.map(({ id, name, args }, index) => ({
+    id,
+    type: "function",
+    function: { name, arguments: args },
+    ...dialect.callFields?.(index),
+  }));
+  const finish_reason = ending ? (ENDINGS[ending] ?? ending) : calls.length > 0 ? "tool_calls" : "stop";
+  const usage = { ...toWireUsage(answer), ...dialect.usageFields?.(answer.usage) };
+
+  const callDeltas = (call: (typeof calls)[number], index: number) =>
+    dialect.wholeCalls
+      ? [{ index, ...call }]
+      : [
+          { index, ...call, function: { ...call.function, arguments: "" } },
+          ...halves(call.function.arguments).map((half) => ({ index, function: { arguments: half } })),
+        ];
+  return {
+    whole() {
+      const message = {
+        role: "assistant",
+        ...(ending === "refusal" ? { content: null, refusal: text } : { content: text }),
+        ...(calls.length > 0 && { content: text || null, tool_calls: calls }),
+        ...reasoning?.whole,
+      };
+      return { ...head, object: "chat.completion", choices: [{ index: 0, message, finish_reason }], usage };
+    },
+    open: () => delta({ role: "assistant", content: "" }),
+    ping: () => `: ${dialect.ping ?? "keep-alive"}\n\n`,
+    think: () => reasoning?.deltas.map(delta).join("") ?? "",
+    token: (token) => delta(ending === "refusal" ? { refusal: token } : { content: token }),
+    close: () =>
+      [
+        ...calls.flatMap(callDeltas).map((call) => delta({ tool_calls: [call] })),
+        frame({ choices: [{ index: 0, delta: {}, finish_reason }], ...(dialect.alwaysUsage && { usage }) }),
+        body.stream_options?.include_usage && !dialect.alwaysUsage ? frame({ choices: [], usage }) : "",
+        "data: [DONE]\n\n",
+      ].join(""),
+    fail: (error) => sse((dialect.streamError ?? dialect.errorBody ?? openaiErrorBody)(error)),
+  };
+}
+
+function toWireUsage({ usage }: Answer) {
+  return {
+    prompt_tokens: usage.inputTokens,
+    completion_tokens: usage.outputTokens,
+    total_tokens: usage.totalTokens,
+    prompt_tokens_details: {
+      cached_tokens: usage.cachedTokens,
+      ...(usage.cacheWriteTokens > 0 && { cache_write_tokens: usage.cacheWriteTokens }),
+    },
+    completion_tokens_details: { reasoning_tokens: usage.reasoningTokens },
+  };
+}

@@ -1,0 +1,29 @@
+import type { ModelFile, ModelMessage } from "../../model/script.js";
+
+/** The text of content that is a string or a list of parts. */
+export function textOf(content: string | readonly { text?: string }[] | null | undefined): string {
+  return typeof content === "string" ? content : (content ?? []).map((part) => part.text ?? "").join("");
+}
+
+/** The parts of content, or none if it is a string. */
+export function partsOf<Part>(content: string | Part[] | null | undefined): Part[] {
+  return Array.isArray(content) ? content : [];
+}
+
+/** The file in a base64 data URL, or undefined for anything else. */
+export function fromDataUrl(url: string | null | undefined, filename?: string): ModelFile | undefined {
+  const [head, mediaType = ""] = /^data:([^,]*);base64,/.exec(url ?? "") ?? [];
+  return url && head ? { mediaType, data: url.slice(head.length), ...(filename && { filename }) } : undefined;
+}
+
+/** A message without its empty lists and absent fields, so that a test can compare it whole. */
+export function toMessage(fields: Omit<ModelMessage, "files"> & { files?: (ModelFile | undefined)[] }): ModelMessage {
+  const { role, text, toolCalls, toolCallId, reasoning } = fields;
+  const files = fields.files?.filter((file) => file !== undefined);
+  const message: ModelMessage = { role, text };
+  if (toolCalls?.length) message.toolCalls = toolCalls;
+  if (role === "tool") message.toolCallId = toolCallId;
+  if (files?.length) message.files = files;
+  if (typeof reasoning === "string") message.reasoning = reasoning;
+  return message;
+}

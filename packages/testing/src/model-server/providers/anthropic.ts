@@ -1,0 +1,183 @@
+import { ProviderError } from "../../model/provider-rules.js";
+import { anthropic } from "../formats/anthropic.js";
+import { type AnthropicBlock, type AnthropicBody, blocksOf } from "../formats/anthropic-body.js";
+import { partsOf } from "../formats/content.js";
+import { isObject, isOneOf, unknownKeys, withRules } from "../rules.js";
+import { randomId } from "../signatures.js";
+import type { Problem, Rule, WireFormat } from "../wire-format.js";
+import { applyCache, isThinking, promptOf } from "./anthropic-prompt.js";
+import { claude, THINKING_RULES, writeThinkingMessage } from "./anthropic-thinking.js";
+import { COMMON_IMAGES, type Provider } from "./provider.js";
+
+// Source of these lists: MessageCreateParams and the *BlockParam types in @anthropic-ai/sdk.
+const FIELDS = `model max_tokens messages cache_control container diagnostics inference_geo metadata output_config
+  service_tier speed stop_sequences stream system thinking tool_choice tools temperature top_p top_k`;
+const BLOCK_FIELDS: Record<string, string> = {
+  text: "text citations cache_control",
+  image: "source transformations cache_control",
+  document: "source title context citations cache_control",
+  tool_use: "id name input caller toolset_name cache_control",
+  tool_result: "tool_use_id content is_error toolset_name cache_control",
+  thinking: "thinking signature",
+  redacted_thinking: "data",
+};
+const MEDIA_TYPES: Record<string, string> = {
+  "image base64": COMMON_IMAGES,
+  "document base64": "application/pdf",
+  "document text": "text/plain",
+};
+
+const TOOL_NAME = /^[a-zA-Z0-9_-]{1,128}$/;
+const CALL_ID = /^[a-zA-Z0-9_-]+$/;
+
+function extraInputs(object: object, known: string, path = ""): Problem {
+  return unknownKeys(object, known).map((key) => `${path}${key}: Extra inputs are not permitted`);
+}
+
+function checkBlock(block: AnthropicBlock, path: string): Problem {
+  const { type, source } = block;
+  const known = BLOCK_FIELDS[type];
+  if (!known) return `${path}: Input tag '${type}' found using 'type' does not match any of the expected tags`;
+  const mediaTypes = MEDIA_TYPES[`${type} ${source?.type}`];
+  return [
+    extraInputs(block, `type ${known}`, `${path}.${type}.`),
+    mediaTypes &&
+      !isOneOf(source?.media_type, mediaTypes) &&
+      `${path}.${type}.source.${source?.type}.media_type: Input should be one of: ${mediaTypes}`,
+    type === "tool_use" && !isObject(block.input) && `${path}.tool_use.input: Input should be a valid dictionary`,
+    // Both unconfirmed.
+    type === "text" && !block.text?.trim() && `${path}: text content blocks must contain non-whitespace text`,
+    type === "tool_use" &&
+      !CALL_ID.test(block.id ?? "") &&
+      `${path}.tool_use.id: String should match pattern '${CALL_ID.source}'`,
+    partsOf(block.content).map((inner, index) => checkBlock(inner, `${path}.${type}.content.${index}`)),
+  ];
+}
+
+// Messages of one role in a row are one turn. Source: MessageCreateParams in @anthropic-ai/sdk.
+function turnsOf({ messages }: AnthropicBody) {
+  const turns: { role: string; index: number; blocks: AnthropicBlock[] }[] = [];
+  for (const [index, { role, content }] of messages.entries()) {
+    if (turns.at(-1)?.role !== role) turns.push({ role, index, blocks: [] });
+    turns.at(-1)?.blocks.push(...blocksOf(content));
+  }
+  return turns;
+}
+
+const callIds = (blocks: AnthropicBlock[] = []) => blocks.filter(({ type }) => type === "tool_use").map(({ id }) => id);
+
+const RULES: Rule<AnthropicBody>[] = [
+  ({ request }) => !request.headers["anthropic-version"] && "anthropic-version: header is required",
+  ({ body }) => [
+    extraInputs(body, FIELDS),
+    body.messages.map((message, index) => extraInputs(message, "role content", `messages.${index}.`)),
+    !isOneOf(body.service_tier ?? "auto", "auto standard_only") &&
+      "service_tier: Input should be 'auto' or 'standard_only'",
+    // Source: OutputConfig in @anthropic-ai/sdk.
+    !isOneOf(body.output_config?.effort ?? "high", "low medium high xhigh max") &&
+      "output_config.effort: Input should be 'low', 'medium', 'high', 'xhigh' or 'max'",
+  ],
+
+  // Source: MessageCreateParams in @anthropic-ai/sdk, and the page of Fable 5.1 for the limit.
+  ({ body: { max_tokens: asked }, model, server }) => {
+    const limit = server.maxOutputTokens ?? (claude(model).version > 4.5 ? 128_000 : 64_000);
+    if (asked === undefined) return "max_tokens: Field required";
+    return (
+      asked > limit &&
+      `max_tokens: ${asked} > ${limit}, which is the maximum allowed number of output tokens for ${model}`
+    );
+  },
+
+  // Source: platform.claude.com/docs/en/models/fable-5-1/whats-new-fable-5-1.
+  ({ body: { temperature = 1, top_p, top_k }, model }) =>
+    claude(model).version >= 5 &&
+    (temperature !== 1 || (top_p ?? 1) !== 1 || top_k !== undefined) &&
+    "`temperature`, `top_p` and `top_k` are not supported for this model.",
+
+  // Source: platform.claude.com/docs/en/api/errors.
+  ({ body, model }) =>
+    claude(model).version >= 4.6 &&
+    body.messages.at(-1)?.role === "assistant" &&
+    "This model does not support assistant message prefill. The conversation must end with a user message.",
+
+  // Unconfirmed: only the newer models take a system message, and not as the first.
+  ({ body, model }) =>
+    body.messages.some(({ role }, index) => role === "system" && (index === 0 || claude(model).version < 4.8)) &&
+    'messages: Unexpected role "system". The Messages API accepts a top-level `system` parameter.',
+
+  // Source: Tool and ToolChoice in @anthropic-ai/sdk. The rule on the top level is quoted in client code.
+  ({ body }) =>
+    body.tools?.map(({ name, input_schema: schema }, index) => [
+      !TOOL_NAME.test(name ?? "") && `tools.${index}.custom.name: String should match pattern '${TOOL_NAME.source}'`,
+      ["oneOf", "allOf", "anyOf"].some((key) => schema?.[key]) &&
+        `tools.${index}.custom.input_schema: input_schema does not support oneOf, allOf, or anyOf at the top level`,
+      schema?.type !== "object" && `tools.${index}.custom.input_schema.type: Input should be 'object'`,
+    ]),
+  ({ body: { tool_choice: choice } }) =>
+    choice && [
+      !isOneOf(choice.type, "auto any tool none") &&
+        "tool_choice: Input should be an object of type auto, any, tool or none",
+      choice.type === "tool" && !choice.name && "tool_choice.tool.name: Field required",
+      choice.type === "none" && extraInputs(choice, "type", "tool_choice.none."),
+    ],
+
+  ({ body }) => {
+    const prompt = promptOf(body);
+    const markers = prompt.filter(({ block }) => block.cache_control).length + (body.cache_control ? 1 : 0);
+    return [
+      prompt.map(({ block, path }) => !path.startsWith("tools") && checkBlock(block, path)),
+      // Unconfirmed.
+      markers > 4 && `A maximum of 4 blocks with cache_control may be provided. Found ${markers}.`,
+    ];
+  },
+
+  // Unconfirmed wording.
+  ({ body }) => {
+    const turns = turnsOf(body);
+    const ids = turns.flatMap(({ blocks }) => callIds(blocks));
+    return [
+      new Set(ids).size < ids.length && "messages: `tool_use` ids must be unique",
+      turns.map(({ index, blocks }, position) => {
+        const next = turns[position + 1]?.blocks ?? [];
+        // Results must come before any other block of their turn.
+        const firstOther = next.findIndex(({ type }) => type !== "tool_result");
+        const results = firstOther < 0 ? next : next.slice(0, firstOther);
+        const unanswered = callIds(blocks).filter((id) => !results.some((block) => block.tool_use_id === id));
+        const asked = callIds(turns[position - 1]?.blocks);
+        const orphan = blocks.find((block) => block.type === "tool_result" && !asked.includes(block.tool_use_id));
+        return [
+          orphan &&
+            `messages.${index}: unexpected \`tool_use_id\` found in \`tool_result\` blocks: ${orphan.tool_use_id}. Each ` +
+              "`tool_result` block must have a corresponding `tool_use` block in the previous message.",
+          unanswered.length > 0 &&
+            `messages.${index}: \`tool_use\` ids were found without \`tool_result\` blocks immediately after: ` +
+              `${unanswered.join(", ")}. Each \`tool_use\` block must have a corresponding \`tool_result\` block in the ` +
+              "next message.",
+          blocks.slice(-1).some(isThinking) &&
+            `messages.${index}: The final block in an assistant message cannot be \`thinking\`.`,
+        ];
+      }),
+    ];
+  },
+
+  ...THINKING_RULES,
+];
+
+const format: WireFormat<AnthropicBody> = {
+  ...withRules(anthropic, RULES),
+  toolName: TOOL_NAME,
+  newCallId: () => `toolu_${randomId()}`,
+  cacheUsage: applyCache,
+  write: writeThinkingMessage,
+};
+
+/** Anthropic's Messages API. */
+export const anthropicProvider: Provider = {
+  model: "claude-opus-5-5",
+  agentProvider: "anthropic",
+  basePath: "",
+  formats: [format],
+  keyVariable: "ANTHROPIC_API_KEY",
+  keyHeaders: ["x-api-key", "authorization"],
+  badKey: (missing) => new ProviderError(401, missing ? "x-api-key header is required" : "invalid x-api-key"),
+};

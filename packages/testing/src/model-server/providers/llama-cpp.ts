@@ -1,0 +1,61 @@
+import { ProviderError } from "../../model/provider-rules.js";
+import { type ChatBody, chatCompletions } from "../formats/chat-completions.js";
+import { contextRule, isOneOf, withRules } from "../rules.js";
+import { randomId } from "../signatures.js";
+import type { Rule } from "../wire-format.js";
+import { chatShapes, eachCall, eachPart, isJson } from "./chat-rules.js";
+import type { Provider } from "./provider.js";
+
+// Source, where no other is named: tools/server/server-common.cpp in ggml-org/llama.cpp.
+const RULES: Rule<ChatBody>[] = [
+  ...chatShapes(),
+  eachPart(
+    ({ type }) => !isOneOf(type, "text image_url input_audio input_video video_url") && "unsupported content[].type",
+  ),
+  ({ body: { response_format: format } }) =>
+    format &&
+    !isOneOf(format.type, "text json_object json_schema") &&
+    `response_format type must be one of "text", "json_object" or "json_schema", but got: ${format.type}`,
+  ({ body: { messages } }) =>
+    messages.at(-1)?.role === "assistant" &&
+    messages.at(-2)?.role === "assistant" &&
+    "Cannot have 2 or more assistant messages at the end of the list.",
+
+  // Unconfirmed.
+  eachCall(
+    (call) => !isJson(call.function.arguments) && new ProviderError(500, "Failed to parse tool call arguments as JSON"),
+  ),
+];
+
+const format = chatCompletions({
+  errorBody: ({ status, message, fields }) => ({
+    error: { code: status, message, type: status < 500 ? "invalid_request_error" : "server_error", ...fields },
+  }),
+});
+
+/** llama.cpp's server, started with `--jinja`. */
+export const llamaCppProvider: Provider = {
+  model: "local",
+  basePath: "/v1",
+  pathPrefix: /^(\/v1)?$/,
+  keyOptional: true,
+  badKey: () => new ProviderError(401, "Invalid API Key", { type: "authentication_error" }),
+  formats: [
+    {
+      ...withRules(format, RULES),
+      // The server reads tool_choice as a string, so the choice of one tool is taken for "auto".
+      read: (body: ChatBody, path) =>
+        format.read(typeof body.tool_choice === "object" ? { ...body, tool_choice: "auto" } : body, path),
+      newCallId: () => randomId(32),
+      // Source: packages/ai/src/utils/overflow.ts in badlogic/pi-mono.
+      fit: contextRule((tokens, limit) => {
+        const message = `request (${tokens} tokens) exceeds the available context size (${limit} tokens), try increasing it`;
+        return new ProviderError(400, message, {
+          type: "exceed_context_size_error",
+          n_prompt_tokens: tokens,
+          n_ctx: limit,
+        });
+      }),
+    },
+  ],
+};

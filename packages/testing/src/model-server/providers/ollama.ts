@@ -1,0 +1,61 @@
+import { ProviderError } from "../../model/provider-rules.js";
+import { type OllamaBody, ollama } from "../formats/ollama.js";
+import { isObject, isOneOf, withRules } from "../rules.js";
+import { randomId } from "../signatures.js";
+import type { Rule, WireFormat } from "../wire-format.js";
+import { OWN_REASONING, type Provider } from "./provider.js";
+
+const canThink = (model: string) => /qwen3|deepseek-r1|gpt-oss/.test(model);
+
+// The files that are named here are in ollama/ollama.
+const RULES: Rule<OllamaBody>[] = [
+  // Source: Message and ToolCallFunction in api/types.go.
+  ({ body }) =>
+    body.messages.map(({ content, images, tool_calls: calls }) => [
+      typeof (content ?? "") !== "string" &&
+        "json: cannot unmarshal array into Go struct field ChatRequest.messages.content of type string",
+      calls?.some((call) => !isObject(call.function.arguments ?? {})) &&
+        "json: cannot unmarshal string into Go struct field ChatRequest.messages.tool_calls.function.arguments",
+      images?.some((image) => /[^A-Za-z0-9+/=\r\n]/.test(image)) && "illegal base64 data",
+    ]),
+
+  // Unconfirmed.
+  ({ request }) =>
+    request.messages.some(({ files }) => files?.some(({ mediaType }) => !mediaType.startsWith("image/"))) &&
+    new ProviderError(500, "failed to process inputs: image: unknown format"),
+
+  // Source: ThinkValue in api/types.go, and server/routes.go.
+  ({ body: { think }, model }) => [
+    typeof think === "string" &&
+      !isOneOf(think, "high medium low max") &&
+      `invalid think value: "${think}" (must be "high", "medium", "low", "max", true, or false)`,
+    !!think && !canThink(model) && `"${model}" does not support thinking`,
+  ],
+
+  // Source: llm/llama_server.go.
+  ({ body: { format } }) =>
+    !!format &&
+    format !== "json" &&
+    !isObject(format) &&
+    new ProviderError(500, `invalid format: ${JSON.stringify(format)}; expected "json" or a valid JSON Schema object`),
+];
+
+const format: WireFormat<OllamaBody> = {
+  ...withRules(ollama, RULES),
+  newCallId: () => `call_${randomId(8)}`,
+  write(incoming, answer) {
+    const own = canThink(incoming.model) && incoming.body.think !== false ? OWN_REASONING : undefined;
+    return ollama.write(incoming, { ...answer, reasoning: answer.reasoning ?? own });
+  },
+};
+
+/** Ollama's own API. */
+export const ollamaProvider: Provider = {
+  model: "qwen3",
+  agentProvider: "ollama",
+  basePath: "",
+  formats: [format],
+  keyVariable: "OLLAMA_API_KEY",
+  keyOptional: true,
+  badKey: () => new ProviderError(401, "unauthorized"),
+};
