@@ -35,6 +35,7 @@ describe("thinking blocks", () => {
     ["as they were", (messages) => ({ messages })],
     ["without the oldest", (messages) => ({ messages: unthink(messages, 1) })],
     ["with a cache marker", (messages) => ({ messages, system: [{ type: "text", text: base.system, ...ephemeral }] })],
+    ["with a system message at the end", (messages) => ({ messages: [...messages, { ...user, role: "system" }] })],
     ["with keys in another order", (messages) => ({ messages, tools: [{ input_schema: SCHEMA, name: "roll" }] })],
     ["to a model that does not bind them", (messages) => ({ messages, model: "claude-opus-5", system: "Other." })],
   ])("may come back to a restarted server %s", async (_how, change) => {
@@ -115,7 +116,9 @@ it.each([
   ["64001 > 64000", { ...old, max_tokens: 64_001 }],
   ["`temperature`", { temperature: 0 }],
   ["prefill", turns("Hi", "Well")],
-  ['Unexpected role "system"', { messages: [{ ...user, role: "system" }, user] }],
+  ['Unexpected role "system"', { ...old, messages: [user, { ...user, role: "system" }] }],
+  ["must follow a user turn", { messages: [{ ...user, role: "system" }, user] }],
+  ["precede an assistant turn", { messages: [user, { ...user, role: "system" }, user] }],
   ["name: String should match", { tools: [{ ...tools[0], name: "net.read" }] }],
   ["Input should be 'object'", { tools: [{ name: "roll", input_schema: {} }] }],
   ["at the top level", { tools: [{ name: "roll", input_schema: { ...SCHEMA, anyOf: [] } }] }],

@@ -20,7 +20,7 @@ export interface ModelServerOptions extends ScriptOptions {
   apiKey?: string;
   /** The most tokens that a prompt may have, counted as for `usage`. Ollama cuts a longer one; the others refuse it. */
   contextWindow?: number;
-  /** The most tokens that the model writes. A longer text is cut off, and some providers refuse to be asked for more. */
+  /** The most tokens that the model writes. A longer text is cut off, and some providers refuse a higher limit. */
   maxOutputTokens?: number;
 }
 

@@ -1,6 +1,6 @@
 import type { ModelMessage } from "../../model/script.js";
 
-/** For formats whose call ids are optional: numbers the calls without one, and gives a result to the oldest open call. */
+/** For formats whose ids are optional: numbers calls without one, and gives such a result to the oldest open call. */
 export function assignCallIds(messages: ModelMessage[]): ModelMessage[] {
   const open: string[] = [];
   let count = 0;

@@ -52,6 +52,7 @@ export const google = {
   errorBody,
 
   // A rate limit has the same status and message. Only the id of the quota says that it lasts for the day.
+  // Quoted in client code.
   quotaError() {
     const violations = [{ quotaId: "GenerateRequestsPerDayPerProjectPerModel" }];
     return new ProviderError(429, "You exceeded your current quota, please check your plan and billing details.", {

@@ -36,6 +36,7 @@ export const ollama: WireFormat<OllamaBody> = {
   path: /\/api\/chat$/,
   streamType: "application/x-ndjson",
   errorBody: ({ message }) => ({ error: message }),
+  // From its cloud. Quoted in client code.
   quotaError: () => new ProviderError(429, "you have reached your weekly usage limit, upgrade for higher limits"),
   check: ({ body }) => !body.model && "model is required.",
   fit,

@@ -17,7 +17,7 @@ const BLOCK_FIELDS: Record<string, string> = {
   image: "source transformations cache_control",
   document: "source title context citations cache_control",
   tool_use: "id name input caller toolset_name cache_control",
-  tool_result: "tool_use_id content is_error toolset_name cache_control",
+  tool_result: "tool_use_id content is_error status toolset_name cache_control",
   thinking: "thinking signature",
   redacted_thinking: "data",
 };
@@ -45,7 +45,7 @@ function checkBlock(block: AnthropicBlock, path: string): Problem {
       !isOneOf(source?.media_type, mediaTypes) &&
       `${path}.${type}.source.${source?.type}.media_type: Input should be one of: ${mediaTypes}`,
     type === "tool_use" && !isObject(block.input) && `${path}.tool_use.input: Input should be a valid dictionary`,
-    // Both unconfirmed.
+    // Both quoted in client code.
     type === "text" && !block.text?.trim() && `${path}: text content blocks must contain non-whitespace text`,
     type === "tool_use" &&
       !CALL_ID.test(block.id ?? "") &&
@@ -100,10 +100,19 @@ const RULES: Rule<AnthropicBody>[] = [
     body.messages.at(-1)?.role === "assistant" &&
     "This model does not support assistant message prefill. The conversation must end with a user message.",
 
-  // Unconfirmed: only the newer models take a system message, and not as the first.
-  ({ body, model }) =>
-    body.messages.some(({ role }, index) => role === "system" && (index === 0 || claude(model).version < 4.8)) &&
-    'messages: Unexpected role "system". The Messages API accepts a top-level `system` parameter.',
+  // Source: platform.claude.com/docs/en/build-with-claude/mid-conversation-system-messages.
+  ({ body, model }) => {
+    const { family, version } = claude(model);
+    const supported = version >= (family === "sonnet" ? 5.5 : 4.8);
+    return turnsOf(body).map(
+      ({ role, index }, position, turns) =>
+        role === "system" && [
+          !supported && 'messages: Unexpected role "system". The Messages API accepts a top-level `system` parameter.',
+          (turns[position - 1]?.role !== "user" || turns[position + 1]?.role === "user") &&
+            `messages.${index}: a system message must follow a user turn, and be last or precede an assistant turn`,
+        ],
+    );
+  },
 
   // Source: Tool and ToolChoice in @anthropic-ai/sdk. The rule on the top level is quoted in client code.
   ({ body }) =>
@@ -126,12 +135,12 @@ const RULES: Rule<AnthropicBody>[] = [
     const markers = prompt.filter(({ block }) => block.cache_control).length + (body.cache_control ? 1 : 0);
     return [
       prompt.map(({ block, path }) => !path.startsWith("tools") && checkBlock(block, path)),
-      // Unconfirmed.
+      // Quoted in client code.
       markers > 4 && `A maximum of 4 blocks with cache_control may be provided. Found ${markers}.`,
     ];
   },
 
-  // Unconfirmed wording.
+  // Quoted in client code.
   ({ body }) => {
     const turns = turnsOf(body);
     const ids = turns.flatMap(({ blocks }) => callIds(blocks));
@@ -147,12 +156,13 @@ const RULES: Rule<AnthropicBody>[] = [
         const orphan = blocks.find((block) => block.type === "tool_result" && !asked.includes(block.tool_use_id));
         return [
           orphan &&
-            `messages.${index}: unexpected \`tool_use_id\` found in \`tool_result\` blocks: ${orphan.tool_use_id}. Each ` +
-              "`tool_result` block must have a corresponding `tool_use` block in the previous message.",
+            `messages.${index}: unexpected \`tool_use_id\` found in \`tool_result\` blocks: ` +
+              `${orphan.tool_use_id}. ` +
+              "Each `tool_result` block must have a corresponding `tool_use` block in the previous message.",
           unanswered.length > 0 &&
             `messages.${index}: \`tool_use\` ids were found without \`tool_result\` blocks immediately after: ` +
-              `${unanswered.join(", ")}. Each \`tool_use\` block must have a corresponding \`tool_result\` block in the ` +
-              "next message.",
+              `${unanswered.join(", ")}. ` +
+              "Each `tool_use` block must have a corresponding `tool_result` block in the next message.",
           blocks.slice(-1).some(isThinking) &&
             `messages.${index}: The final block in an assistant message cannot be \`thinking\`.`,
         ];

@@ -33,12 +33,12 @@ const RULES: Rule<ChatBody>[] = [
     ({ type }, path) => type !== "text" && `${UNREADABLE} ${path}: unknown variant \`${type}\`, expected \`text\``,
   ),
 
-  // Unconfirmed.
+  // Quoted in client code.
   eachMessage(
     ({ role }, index) => role === "developer" && `${UNREADABLE} messages[${index}].role: unknown variant \`developer\``,
   ),
 
-  // Unconfirmed.
+  // Quoted in client code.
   ({ body, server: { maxOutputTokens: limit = Infinity } }) =>
     (body.max_tokens ?? 0) > limit && `Invalid max_tokens value, the valid range of max_tokens is [1, ${limit}]`,
 ];
@@ -68,8 +68,8 @@ export const deepseekProvider: Provider = {
       quotaError: () => new ProviderError(402, "Insufficient Balance", { type: "unknown_error" }),
       fit: contextRule(
         (tokens, limit) =>
-          `This model's maximum context length is ${limit} tokens. However, you requested ${tokens} tokens (${tokens} ` +
-          "in the messages, 0 in the completion). Please reduce the length of the messages or completion.",
+          `This model's maximum context length is ${limit} tokens. However, you requested ${tokens} tokens ` +
+          `(${tokens} in the messages, 0 in the completion). Please reduce the length of the messages or completion.`,
       ),
     },
   ],

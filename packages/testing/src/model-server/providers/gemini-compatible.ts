@@ -24,7 +24,7 @@ const RULES: Rule<ChatBody>[] = [
       return first && !signed && missingSignature(model, first.function.name, body.messages.indexOf(message) + 1);
     }),
 
-  // Unconfirmed.
+  // Quoted in client code.
   eachPart(({ type }) => !isOneOf(type, "text image_url input_audio") && `Invalid content part type: ${type}`),
 ];
 

@@ -39,9 +39,10 @@ function checkOpenApiSchema(root: unknown, rootPath: string): Problem {
     return [
       unknownNames(schema, SCHEMA_FIELDS, path),
       Array.isArray(schema.type) &&
-        `Invalid JSON payload received. Unknown name "type" at '${path}': Proto field is not repeating, cannot start list.`,
+        `Invalid JSON payload received. Unknown name "type" at '${path}': ` +
+          "Proto field is not repeating, cannot start list.",
       values.some((value) => typeof value !== "string") && `Invalid value at '${path}.enum' (TYPE_STRING)`,
-      // Unconfirmed.
+      // Quoted in client code.
       /^array$/i.test(String(schema.type)) && !schema.items && `* GenerateContentRequest.${path}.items: missing field.`,
     ];
   });
@@ -122,7 +123,8 @@ const RULES: Rule<GoogleBody>[] = [
       if (calls.length === 0) return undefined;
       return [
         (!before || before.role === "model") &&
-          "Please ensure that function call turn comes immediately after a user turn or after a function response turn.",
+          "Please ensure that function call turn comes immediately after a user turn or after a function " +
+            "response turn.",
         results.length !== calls.length &&
           "Please ensure that the number of function response parts is equal to the number of function call parts of " +
             "the function call turn.",

@@ -21,7 +21,7 @@ const RULES: Rule<ChatBody>[] = [
     messages.at(-2)?.role === "assistant" &&
     "Cannot have 2 or more assistant messages at the end of the list.",
 
-  // Unconfirmed.
+  // Quoted in client code.
   eachCall(
     (call) => !isJson(call.function.arguments) && new ProviderError(500, "Failed to parse tool call arguments as JSON"),
   ),
@@ -49,7 +49,8 @@ export const llamaCppProvider: Provider = {
       newCallId: () => randomId(32),
       // Source: packages/ai/src/utils/overflow.ts in badlogic/pi-mono.
       fit: contextRule((tokens, limit) => {
-        const message = `request (${tokens} tokens) exceeds the available context size (${limit} tokens), try increasing it`;
+        const message =
+          `request (${tokens} tokens) exceeds the available context size ` + `(${limit} tokens), try increasing it`;
         return new ProviderError(400, message, {
           type: "exceed_context_size_error",
           n_prompt_tokens: tokens,

@@ -68,7 +68,7 @@ const RULES: Rule<ChatBody>[] = [
   ),
 
   // Source: the trackers of datapizza-labs/datapizza-ai, charmbracelet/crush and 0xPlaygrounds/rig. That a system
-  // message may not follow an assistant's or a tool's is unconfirmed.
+  // message may not follow an assistant's or a tool's is quoted in client code.
   ({ body: { messages } }) =>
     messages.map(({ role, prefix }, index) => {
       const before = messages[index - 1]?.role;
@@ -82,7 +82,7 @@ const RULES: Rule<ChatBody>[] = [
       ];
     }),
 
-  // Unconfirmed.
+  // Quoted in client code.
   eachMessage(
     ({ role, content, tool_calls: calls }) =>
       role === "assistant" &&
@@ -115,11 +115,13 @@ export const mistralProvider: Provider = {
     {
       ...withRules(format, RULES),
       newCallId: () => randomId(9),
+      // Unconfirmed.
       quotaError: () => new ProviderError(429, "Service tier capacity exceeded for this model."),
       // Quoted in client code.
       fit: contextRule(
         (tokens, limit) =>
-          `Prompt contains ${tokens} tokens and 0 draft tokens, too large for model with ${limit} maximum context length`,
+          `Prompt contains ${tokens} tokens and 0 draft tokens, ` +
+          `too large for model with ${limit} maximum context length`,
       ),
     },
   ],

@@ -38,6 +38,7 @@ export const nvidiaProvider: Provider = {
       ...withRules(format, RULES),
       // Too long for OpenAI, which matters when a conversation moves there.
       newCallId: () => `chatcmpl-tool-${randomId(32)}`,
+      // The wording of both is unconfirmed.
       quotaError: () => new ProviderError(402, "Cloud credits expired - Please contact NVIDIA representatives"),
       fit: contextRule(
         (tokens, limit) =>

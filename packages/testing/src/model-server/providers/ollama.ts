@@ -19,7 +19,7 @@ const RULES: Rule<OllamaBody>[] = [
       images?.some((image) => /[^A-Za-z0-9+/=\r\n]/.test(image)) && "illegal base64 data",
     ]),
 
-  // Unconfirmed.
+  // Quoted in client code.
   ({ request }) =>
     request.messages.some(({ files }) => files?.some(({ mediaType }) => !mediaType.startsWith("image/"))) &&
     new ProviderError(500, "failed to process inputs: image: unknown format"),

@@ -53,7 +53,7 @@ const RULES: Rule<ResponsesBody>[] = [
   ({ body }) => unknownParameters(body, FIELDS),
   ({ body, model }) => checkSampling(model, "reasoning.effort", body.reasoning?.effort, body.temperature),
 
-  // Unconfirmed.
+  // Quoted in client code.
   ({ body: { max_output_tokens: asked } }) =>
     (asked ?? 16) < 16 &&
     `Invalid 'max_output_tokens': integer below minimum value. Expected a value >= 16, but got ${asked} instead.`,
@@ -88,7 +88,7 @@ const RULES: Rule<ResponsesBody>[] = [
         `Invalid value: '${role}' for 'input[${index}].role'.`,
       unknownParameters(item, `type id status ${shape.required.join(" ")} ${shape.optional}`, `input[${index}].`),
       shape.required.map((key) => given.get(key) == null && `Missing required parameter: 'input[${index}].${key}'.`),
-      // Unconfirmed.
+      // Both quoted in client code.
       type === "function_call" &&
         id?.startsWith("fc") === false &&
         `Invalid 'input[${index}].id': '${id}'. Expected an ID that begins with 'fc'.`,

@@ -43,7 +43,7 @@ export function checkSampling(
   const efforts = `none low medium high xhigh max ${gptVersion(model) < 5.6 ? "minimal" : ""}`;
   return [
     effort && [
-      // Unconfirmed.
+      // Quoted in client code.
       !isReasoningModel(model) &&
         invalid(param, `Unsupported parameter: '${param}' is not supported with this model.`, "unsupported_parameter"),
       !isOneOf(effort, efforts) &&

@@ -58,13 +58,13 @@ const RULES: Rule<ChatBody>[] = [
     body.stream_options && !body.stream && "The 'stream_options' parameter is only allowed when 'stream' is enabled.",
   ],
 
-  // Unconfirmed.
+  // Quoted in client code.
   ({ body }) =>
     body.parallel_tool_calls !== undefined &&
     !body.tools &&
     "Invalid value for 'parallel_tool_calls': 'parallel_tool_calls' is only allowed when 'tools' are specified.",
 
-  // Unconfirmed.
+  // Quoted in client code.
   ({ body, server: { maxOutputTokens: limit = Infinity } }) => {
     const asked = body.max_completion_tokens ?? body.max_tokens ?? 0;
     return (

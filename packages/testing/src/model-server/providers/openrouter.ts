@@ -10,7 +10,9 @@ const FORMAT = "google-gemini-v1";
 
 // Source: the tracker of OpenRouterTeam/typescript-sdk. The body is quoted in client code.
 function notPreserved(upstream: string): ProviderError {
-  const raw = `Gemini models require OpenRouter reasoning details to be preserved in each request. Upstream error: ${upstream}`;
+  const raw =
+    `Gemini models require OpenRouter reasoning details to be preserved in each request. ` +
+    `Upstream error: ${upstream}`;
   return new ProviderError(400, `Provider returned error: ${raw}`, {
     message: "Provider returned error",
     metadata: { raw, provider_name: "Google AI Studio" },
