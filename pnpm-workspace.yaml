@@ -17,11 +17,8 @@ catalog:
   "@a2a-js/sdk": ^1.3.0
   "@langchain/anthropic": 1.6.6
   "@langchain/core": 1.5.1
-  "@langchain/deepseek": 1.1.13
-  "@langchain/google-genai": 2.3.7
   "@langchain/langgraph": 1.7.5
   "@langchain/langgraph-checkpoint": ^1.2.3
-  "@langchain/ollama": 1.3.1
   "@langchain/openai": 1.5.8
   "@modelcontextprotocol/sdk": ^1.32.3
   "@types/node": ^20.19.0
@@ -38,4 +35,3 @@ catalog:
 overrides:
   light-my-request: 6.6.0
   "@opentelemetry/api": 1.9.1
-  "@langchain/deepseek>@langchain/openai": 1.5.8

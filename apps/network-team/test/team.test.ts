@@ -87,26 +87,34 @@ test("a question outlives a restart of the whole team", async () => {
   expect(await second.changes()).toEqual([{ cell: "cell-2", setting: "tilt", value: 6 }]);
 });
 
-test("with MODEL set, all three agents use it, and a value that the network refuses changes nothing", async () => {
-  const tilt = (value) => ({ toolCalls: [{ name: "apply_change", args: { cell: "cell-2", setting: "tilt", value } }] });
-  await using model = await startModelServer([
-    "One is slow.",
-    { toolCalls: [{ name: "call_tuning_agent", args: { query: "Fix cell-2" } }] },
-    tilt(90),
-    tilt(5),
-    "Tilted.",
-    "It is fixed.",
-  ]);
-  await using modelled = await startTeam({ ...model.env, LOG_LEVEL: "error" });
-  const client = new TestClient(modelled.urls.supervisor);
-  const done = await client.reply(await client.reply(await client.send("Sort out cell-2"), "yes"), "yes");
-  expect(done.text).toBe("It is fixed.");
-  expect(JSON.stringify(model.requests[3])).toContain("A tilt of 90 is not possible. Give 0 to 12.");
-  expect(await modelled.changes()).toEqual([{ cell: "cell-2", setting: "tilt", value: 5 }]);
-  for (const agent of ["Network Supervisor", "Monitoring Agent", "Tuning Agent"]) {
-    expect(done.metadata.usage_by_agent[agent].total_tokens).toBeGreaterThan(0);
-  }
-});
+test.for(["openai", "deepseek", "anthropic", "google"])(
+  "on %s, all three agents use the model, and a value that the network refuses changes nothing",
+  async (provider) => {
+    const tilt = (value) => ({
+      toolCalls: [{ name: "apply_change", args: { cell: "cell-2", setting: "tilt", value } }],
+    });
+    await using model = await startModelServer(
+      [
+        "One is slow.",
+        { toolCalls: [{ name: "call_tuning_agent", args: { query: "Fix cell-2" } }] },
+        tilt(90),
+        tilt(5),
+        "Tilted.",
+        "It is fixed.",
+      ],
+      { provider },
+    );
+    await using modelled = await startTeam({ ...model.env, LOG_LEVEL: "error" });
+    const client = new TestClient(modelled.urls.supervisor);
+    const done = await client.reply(await client.reply(await client.send("Sort out cell-2"), "yes"), "yes");
+    expect([done.text, model.refusals]).toEqual(["It is fixed.", []]);
+    expect(JSON.stringify(model.requests[3])).toContain("A tilt of 90 is not possible. Give 0 to 12.");
+    expect(await modelled.changes()).toEqual([{ cell: "cell-2", setting: "tilt", value: 5 }]);
+    for (const agent of ["Network Supervisor", "Monitoring Agent", "Tuning Agent"]) {
+      expect(done.metadata.usage_by_agent[agent].total_tokens).toBeGreaterThan(0);
+    }
+  },
+);
 
 test("the network refuses a web page, and a number of cells that makes no sense", async () => {
   const response = await fetch(team.urls.network, { method: "POST", headers: { origin: "http://localhost:1" } });

@@ -12,6 +12,8 @@ import { curl } from "./tutorial-request.js";
 const TSX = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href;
 
 const FROM_SOURCE = ["--import", TSX, "--conditions=@bradk/source", join(APP, "src/main.ts")];
+const PROVIDERS =
+  "openai azure deepseek gemini-compatible mistral openrouter nvidia llama.cpp anthropic google ollama".split(" ");
 const start = (env, files) => startApp(FROM_SOURCE, env, files);
 
 test("with a key but no MODEL it says that it is not an LLM, its curl works, and SIGTERM ends it cleanly", async () => {
@@ -63,14 +65,17 @@ test.each([
   await expect(new RngGraph().compile({ config: AgentConfig.from({}, { env }) })).rejects.toThrow(message);
 });
 
-test.each(["openai", "anthropic", "ollama", "deepseek", "nvidia", "google"])(
-  "it depends on what %s needs",
-  async (provider) => {
-    const { dependencies } = JSON.parse(await readFile(join(APP, "package.json"), "utf8"));
-    const models = await readFile(join(APP, "../../docs/models.md"), "utf8");
-    expect(dependencies).toHaveProperty([models.match(new RegExp(`\\| \`${provider}\` +\\| \`(\\S+)\``))[1]]);
-  },
-);
+test.for(PROVIDERS)("it answers the README's curl through a strict %s", async (provider) => {
+  const draw = { toolCalls: [{ name: "random_number_generator", args: { min_value: 41, max_value: 41 } }] };
+  const script = ({ messages }) => (messages.at(-1).role === "tool" ? `Drawn: ${messages.at(-1).text}` : draw);
+  await using model = await startModelServer(script, { provider });
+  const { output } = await start(model.env);
+  const [, body] = (await readFile(join(APP, "../../README.md"), "utf8")).match(/^curl -N .* -d '([^']+)'/m);
+  const events = await curl(output.match(/curl -N '(\S+)'/)[1], body);
+  expect(events.at(-1).status.state).toBe("completed");
+  expect(events.at(-2).artifact.parts[0].text).toBe("Drawn: [41]");
+  expect(model.refusals).toEqual([]);
+});
 
 test("each code block of the tutorial is the file that it names", async () => {
   const tutorial = await readFile(join(APP, "../../docs/tutorial.md"), "utf8");

@@ -1,5 +1,5 @@
 import { BradkError } from "@bradk/core";
-import { type Dispatcher, request } from "undici";
+import { type HttpResponse, httpRequest } from "@bradk/core/net";
 
 /** The most that one response, or one assembled answer, may hold. */
 export const MAX_BYTES = 32 * 1024 * 1024;
@@ -45,19 +45,16 @@ export interface HttpOptions {
   onStreamData?(): void;
 }
 
-async function open(url: URL, init: RequestInit, options: HttpOptions, hops = 0): Promise<Dispatcher.ResponseData> {
+async function open(url: URL, init: RequestInit, options: HttpOptions, hops = 0): Promise<HttpResponse> {
   const signal = init.signal ?? options.signal;
   const method = init.method === "POST" ? "POST" : "GET";
   const headers = new Headers(options.headers);
   for (const [name, value] of new Headers(init.headers)) headers.set(name, value);
-  const response = await request(url, {
+  const response = await httpRequest(url, {
     method,
     headers: Object.fromEntries(headers),
     body: typeof init.body === "string" ? init.body : undefined,
     signal,
-    // The defaults would cut any wait at 300 s, whatever the configured time-out.
-    headersTimeout: 0,
-    bodyTimeout: 0,
   }).catch((error) => {
     throw signal.aborted ? signal.reason : outageOf(error);
   });
@@ -65,7 +62,6 @@ async function open(url: URL, init: RequestInit, options: HttpOptions, hops = 0)
     statusCode: status,
     headers: { location },
   } = response;
-  response.body.on("error", () => {}); // met again by whoever reads it
   if (status < 300 || status >= 400) return response;
   response.body.destroy();
   const target = typeof location === "string" && URL.canParse(location, url.href) ? new URL(location, url) : undefined;
@@ -79,7 +75,7 @@ async function open(url: URL, init: RequestInit, options: HttpOptions, hops = 0)
   );
 }
 
-async function readWhole({ body }: Dispatcher.ResponseData, signal: AbortSignal): Promise<string> {
+async function readWhole({ body }: HttpResponse, signal: AbortSignal): Promise<string> {
   const chunks: Buffer[] = [];
   let size = 0;
   try {
@@ -95,7 +91,7 @@ async function readWhole({ body }: Dispatcher.ResponseData, signal: AbortSignal)
   return new TextDecoder().decode(Buffer.concat(chunks));
 }
 
-function readLive({ body }: Dispatcher.ResponseData, signal: AbortSignal, onData?: () => void) {
+function readLive({ body }: HttpResponse, signal: AbortSignal, onData?: () => void) {
   const chunks = body[Symbol.asyncIterator]();
   return new ReadableStream<Uint8Array>(
     {

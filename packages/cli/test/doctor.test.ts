@@ -1,6 +1,6 @@
 import { startMockAgent, startMockMcpServer, startModelServer, TestClient } from "@bradk/testing";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { bradk, card, folder, freePort, inProcess, kept, serve } from "./rig.js";
+import { card, folder, freePort, inProcess, kept, serve } from "./rig.js";
 
 /** Examines a healthy agent, after `change` has had its way with the files. */
 async function examine(change = async (_files) => {}) {
@@ -83,18 +83,13 @@ describe("bradk doctor", () => {
     expect([code, ok]).toEqual([1, false]);
   });
 
-  it("finds that the provider's package is missing, even when it may not call the model", async () => {
-    // The workspace has every provider, so a resolve hook hides one.
-    const directory = folder({
-      "agent.json": card,
-      "hide.mjs": `export const resolve = (name, context, next) =>
-        next(name === "@langchain/ollama" ? "@langchain/ollama-absent" : name, context);`,
-      "register.mjs": 'import { register } from "node:module"; register("./hide.mjs", import.meta.url);',
+  it("calls each fallback, and names the one that fails", async () => {
+    const { findings } = await examine(({ config, down }) => {
+      config.model = { ...config.model, fallbacks: [{ provider: "ollama", name: "spare", "base-url": down }] };
     });
-    const options = { cwd: directory, env: { MODEL: "ollama:any", PORT: "0" }, node: ["--import", "./register.mjs"] };
-    const { code, stdout } = await bradk(["doctor", "--no-model-call"], options).done;
-    expect(stdout).toMatch(/fail +model: .*@langchain\/ollama/);
-    expect(code).toBe(1);
+    expect(findings.filter(({ status }) => status === "fail")).toEqual([
+      { check: "model", status: "fail", message: expect.stringMatching(/fallback spare failed.*could not be reached/) },
+    ]);
   });
 
   it("only warns of an unknown key, and of optional dependencies that are down", async () => {

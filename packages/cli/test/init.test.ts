@@ -24,7 +24,7 @@ describe("bradk init", () => {
     expect(read(".npmrc")).toBe("@bradk:registry=https://registry.example.test/npm/\n");
     expect(manifest.name).toBe("my-cafe-s-agent");
     expect(Object.keys(manifest.dependencies).join(" ")).toBe(
-      "@bradk/a2a-server @bradk/core @bradk/llm @bradk/prebuilt @langchain/core @langchain/langgraph @langchain/openai zod",
+      "@bradk/a2a-server @bradk/core @bradk/llm @bradk/prebuilt @langchain/core @langchain/langgraph zod",
     );
     expect(code).toBe(0);
   });
@@ -46,7 +46,6 @@ describe("bradk init", () => {
       store === "postgres",
       mcp,
     ]);
-    expect(needs).toHaveProperty([PROVIDERS[provider].package]);
     expect(JSON.parse(read("agent.json")).name).toBe("Agent 7");
     const config = parse(read("config.yaml"));
     expect([config.model.provider, config.persistence?.type ?? "memory"]).toEqual([provider, store]);

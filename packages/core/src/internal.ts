@@ -1,5 +1,4 @@
 // What bradk's other packages use of this one. Programs should not import it.
-// Those packages have versions of their own, so once an export here is released it has to stay.
 export { pathText, plainWords } from "./config/parse-settings.js";
 export { nearPath, readTextFile } from "./config/text-file.js";
 export { digest } from "./digest.js";
@@ -9,6 +8,9 @@ export { setupScope } from "./graph/setup-scope.js";
 export { gateFor, refusalText } from "./human/approval.js";
 export { expiryOf, type Pause, QUESTION_EXPIRED } from "./human/question.js";
 export { readReply, type Verdict, verdictOf } from "./human/reply.js";
+export { checkMiddleware } from "./model/check-middleware.js";
+export { hintMessage, opensTurn, withContent, withNote } from "./model/hints.js";
+export { endingOf, finishReason, incompleteReply } from "./model/reply-ending.js";
 export { importOptional } from "./optional-package.js";
 export { resumeValue, textOf } from "./parts.js";
 export { cancelRemoteTasks } from "./remote/cancel-remote.js";
@@ -30,8 +32,8 @@ export {
 } from "./remote/wire.js";
 export type { LiveEvent } from "./run/events.js";
 export type { Job, Outcome, Progress } from "./run/job.js";
-export { observedModelCall } from "./run/model-call.js";
-export { admit, outboundHeaders, previewState, rememberField, toolResultLimit } from "./run/run-hooks.js";
+export { OBSERVED_TAG, observeModelCall } from "./run/model-call.js";
+export { admit, noteTrimmed, outboundHeaders, previewState, rememberField, toolResultLimit } from "./run/run-hooks.js";
 export { type Engine, engineOf } from "./run/runner.js";
 export { LocalQueue } from "./store/local-queue.js";
 export { fromColumn, toColumn } from "./store/stored-text.js";

@@ -1,22 +1,22 @@
 import { BradkError, currentRun, step, type Usage } from "@bradk/core";
-import { admit, checkToolSchema, setupScope } from "@bradk/core/internal";
-import { AIMessage, type BaseMessage } from "@langchain/core/messages";
+import { addUsage, checkMiddleware, checkToolSchema, NO_USAGE } from "@bradk/core/internal";
+import { AIMessage } from "@langchain/core/messages";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import type { z } from "zod";
-import { earlyEnding } from "./call/ending.js";
-import { filteredReply } from "./call/failure.js";
 import { followSignals } from "./call/follow-signals.js";
-import { ModelCaller } from "./call/model-caller.js";
-import { buildMessages, type ChatInput, type ChatRequest, stepName, toMessages, withNote } from "./call/request.js";
-import { withRetries } from "./call/retries.js";
+import { LiveText } from "./call/live-text.js";
+import type { CallScope } from "./call/model-caller.js";
+import { type ChatInput, type ModelCallRequest, sendableMessages, stepName, toMessages } from "./call/request.js";
 import type { BatchOptions, CallOptions, ChatModelClientOptions, InvokeOptions } from "./client-options.js";
-import { type CallLimits, resolveLimits } from "./config/call-limits.js";
-import { ProviderModel } from "./providers/provider-model.js";
+import { type Send, throughMiddleware } from "./middleware/chain.js";
+import type { Middleware } from "./middleware/middleware.js";
+import { ModelLineup } from "./model-lineup.js";
 import { askForStructure, STRUCTURED_INSTRUCTIONS } from "./structured-output.js";
 
 /**
- * Calls a chat model with instructions, tools, time-outs and retries. One client serves any number of runs at once.
+ * Calls a chat model with instructions, tools, time-outs, retries and fallbacks. One client serves any number of
+ * runs at once.
  *
  * @example
  * const client = new ChatModelClient({
@@ -30,36 +30,17 @@ export class ChatModelClient {
   readonly systemInstructions: string | undefined;
   /** Offered in each call that gives none of its own. The client never runs them. */
   readonly tools: readonly StructuredToolInterface[];
-  readonly #limits: Required<CallLimits>;
-  readonly #caller: Promise<ModelCaller>;
-  readonly #usage: Usage = { inputTokens: 0, outputTokens: 0, totalTokens: 0, inferenceTime: 0 };
+  /** Runs around each model call. A loop that uses this client also runs it around each tool call. */
+  readonly middleware: readonly Middleware[];
+  readonly #models: ModelLineup;
+  #usage: Usage = NO_USAGE;
 
-  constructor({ chatModelConfig: config, chatModel, ...options }: ChatModelClientOptions) {
+  constructor(options: ChatModelClientOptions) {
     this.systemInstructions = options.systemInstructions;
     this.tools = [...(options.tools ?? [])];
     this.tools.forEach(checkToolSchema);
-    this.#limits = resolveLimits({
-      timeoutMs: options.timeoutMs ?? config?.timeoutMs,
-      maxRetries: options.maxRetries ?? config?.maxRetries,
-    });
-    if (config && !chatModel) {
-      const name = config.clientName ?? config.model;
-      this.#caller = ProviderModel.load(config).then((model) => new ModelCaller(model, name));
-    } else if (chatModel && !config) {
-      if (typeof chatModel._llmType !== "function") {
-        const fix = "Give the model itself, not its name or what bindTools() or withConfig() made of it.";
-        throw new BradkError("model_config", `chatModel is not a LangChain chat model. ${fix}`);
-      }
-      this.#caller = Promise.resolve(new ModelCaller(chatModel));
-    } else {
-      throw new BradkError(
-        "model_config",
-        "ChatModelClient needs exactly one model. Give chatModelConfig: ChatModelClientConfig.fromEnv(), or a chatModel.",
-      );
-    }
-    // A missing package fails start-up inside a graph's setup, and the first call anywhere else.
-    this.#caller.catch(() => {});
-    setupScope()?.waitFor(this.#caller);
+    this.middleware = checkMiddleware(options.middleware);
+    this.#models = new ModelLineup(options);
   }
 
   /** What this client has spent since it was made, over all runs. */
@@ -67,31 +48,27 @@ export class ChatModelClient {
     return { ...this.#usage };
   }
 
-  /** Sends the instructions, the history and the input, and returns the reply. `batch` and `stream` call this. */
+  /**
+   * Sends the instructions, the history and the input, and returns the reply. `batch` and `stream` call this.
+   *
+   * @throws An `IncompleteReplyError` for a reply that was cut off, filtered or refused.
+   */
   async invoke(input: ChatInput, options: InvokeOptions = {}): Promise<AIMessage> {
-    const { onToken, tools = this.tools, toolChoice, systemInstructions = this.systemInstructions } = options;
+    const { tools = this.tools, toolChoice, systemInstructions: systemPrompt = this.systemInstructions } = options;
     options.tools?.forEach(checkToolSchema);
-    const request = { messages: messagesFor(systemInstructions, input, options), tools, toolChoice };
-    const answer = options.answer === false ? undefined : currentRun()?.openAnswer();
-    if (!answer && !onToken) return this.#recorded(request, options);
-
-    let written = false;
-    const write = (text: string) => {
-      written = true;
-      answer?.write(text);
-      onToken?.(text);
-    };
+    const request = { systemPrompt, messages: messagesFor(systemPrompt, input, options), tools, toolChoice };
+    const live = new LiveText(options);
     try {
-      const reply = await this.#recorded(request, options, write);
-      if (!written && reply.text) write(reply.text);
+      const reply = await this.#recorded(request, options, live);
+      if (live.isWanted) live.finish(reply.text);
       return reply;
     } finally {
-      answer?.close();
+      live.close();
     }
   }
 
   /** Yields the reply's text as it arrives. Leaving the loop early stops the call. */
-  async *stream(input: ChatInput, options: InvokeOptions = {}): AsyncGenerator<string, void> {
+  async *stream(input: ChatInput, options: Omit<InvokeOptions, "onRestart"> = {}): AsyncGenerator<string, void> {
     const stop = new AbortController();
     const release = followSignals(stop, [options.signal]);
     let tokens: string[] = [];
@@ -102,7 +79,7 @@ export class ChatModelClient {
       tokens.push(text);
       wake();
     };
-    const reply = this.invoke(input, { ...options, signal: stop.signal, onToken });
+    const reply = this.invoke(input, { ...options, signal: stop.signal, onToken, onRestart: undefined });
     const settled = Promise.allSettled([reply]).then(() => {
       done = true;
       wake();
@@ -158,58 +135,65 @@ export class ChatModelClient {
     options: CallOptions = {},
   ): Promise<z.output<Schema>> {
     const { systemInstructions = this.systemInstructions } = options;
-    const instructions = [systemInstructions, STRUCTURED_INSTRUCTIONS].filter(Boolean).join("\n\n");
-    return askForStructure(schema, messagesFor(instructions, input, options), (request) =>
-      this.#recorded(request, options),
+    const systemPrompt = [systemInstructions, STRUCTURED_INSTRUCTIONS].filter(Boolean).join("\n\n");
+    return askForStructure(schema, messagesFor(systemPrompt, input, options), (request) =>
+      this.#recorded({ ...request, systemPrompt }, options),
     );
   }
 
-  async #recorded(request: ChatRequest, options: CallOptions, onText?: (text: string) => void): Promise<AIMessage> {
-    if (options.record === false || !currentRun()) return this.#call(request, options, onText);
-    const fields = await step(stepName(request), async () => toRecord(await this.#call(request, options, onText)));
-    return new AIMessage(fields);
+  #recorded(request: ModelCallRequest, options: CallOptions, live?: LiveText): Promise<AIMessage> {
+    return asStep((request) => this.#call(request, options, live), options)(request);
   }
 
-  async #call(request: ChatRequest, options: CallOptions, onText?: (text: string) => void): Promise<AIMessage> {
-    const caller = await this.#caller;
-    // Ahead of the time-out's start, since it may wait for a calling agent to grant more budget.
-    await admit("model");
+  async #call(request: ModelCallRequest, options: CallOptions, live?: LiveText): Promise<AIMessage> {
+    const middleware = [...checkMiddleware(options.middleware), ...this.middleware].filter(
+      (each) => each.wrapModelCall,
+    );
+    const isLive = live?.isWanted && middleware.every(({ liveTokens }) => liveTokens);
+    const call = new AbortController();
     // Passing a signal to LangChain replaces the ambient one, so it is merged in here.
-    const signals = [
-      options.signal,
-      currentRun()?.signal,
-      AsyncLocalStorageProviderSingleton.getRunnableConfig()?.signal,
-    ];
-    let started = 0;
-    const reply = await withRetries(
-      (signal, onChunk, correction) => {
-        started = performance.now();
-        return caller.call(correction ? withNote(request, correction) : request, signal, onText && onChunk);
+    const ambient = AsyncLocalStorageProviderSingleton.getRunnableConfig()?.signal;
+    const release = followSignals(call, [options.signal, currentRun()?.signal, ambient]);
+    // An error from the caller's own code must not pass for the model's.
+    const guarded = (work: () => void) => {
+      try {
+        work();
+      } catch (error) {
+        call.abort(error);
+      }
+    };
+    const scope: CallScope = {
+      signal: call.signal,
+      onText: isLive ? (text) => guarded(() => live.write(text)) : undefined,
+      onAttempt: () => guarded(() => live?.restart()),
+      canRestart: () => live?.canRestart ?? true,
+      onUsage: (usage) => {
+        this.#usage = addUsage(this.#usage, usage);
+        guarded(() => options.onUsage?.(usage));
       },
-      { ...this.#limits, signals, onText },
-    );
-    const { input_tokens = 0, output_tokens = 0, total_tokens = 0 } = reply.usage_metadata ?? {};
-    const inferenceTime = (performance.now() - started) / 1000;
-    this.#usage.inputTokens += input_tokens;
-    this.#usage.outputTokens += output_tokens;
-    this.#usage.totalTokens += total_tokens;
-    this.#usage.inferenceTime += inferenceTime;
-    options.onUsage?.({
-      inputTokens: input_tokens,
-      outputTokens: output_tokens,
-      totalTokens: total_tokens,
-      inferenceTime,
-    });
-    // Not before this, since the provider bills such a reply.
-    if (earlyEnding(reply) === "filtered") throw filteredReply();
-    return reply;
+    };
+    try {
+      const send = this.#models.sender(scope);
+      // Middleware may pause after its `next`, to have a draft approved, and must then get the same draft.
+      const reply = await throughMiddleware(middleware, middleware.length > 0 ? asStep(send, options) : send)(request);
+      call.signal.throwIfAborted();
+      return reply;
+    } finally {
+      release();
+    }
   }
 }
 
-function messagesFor(instructions: string | undefined, input: ChatInput, { history = [] }: CallOptions): BaseMessage[] {
-  const messages = buildMessages(instructions, [...toMessages(history), ...toMessages(input)]);
-  if (messages.length > 0) return messages;
+function messagesFor(instructions: string | undefined, input: ChatInput, { history = [] }: CallOptions) {
+  const messages = sendableMessages([...toMessages(history), ...toMessages(input)]);
+  if (messages.length > 0 || instructions) return messages;
   throw new BradkError("invalid_input", "There is nothing to send to the model. Give text, or at least one message.");
+}
+
+/** Inside a run, records the reply to each request, unless the options say not to. */
+function asStep(send: Send, { record = true }: CallOptions): Send {
+  if (!record || !currentRun()) return send;
+  return async (request) => new AIMessage(await step(stepName(request), async () => toRecord(await send(request))));
 }
 
 /** A reply as plain data, which any checkpointer can store. */

@@ -4,6 +4,7 @@ import type { BaseMessage } from "@langchain/core/messages";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import type { CallLimits } from "./config/call-limits.js";
 import type { ChatModelClientConfig } from "./config/chat-model-client-config.js";
+import type { Middleware } from "./middleware/middleware.js";
 
 /** Options of a `ChatModelClient`. Give a `chatModelConfig` or a `chatModel`. Limits here override the config's. */
 export type ChatModelClientOptions = CallLimits & {
@@ -11,6 +12,12 @@ export type ChatModelClientOptions = CallLimits & {
   systemInstructions?: string;
   /** Offered to the model. The client never runs them: a `ReActLoop` does. */
   tools?: readonly StructuredToolInterface[];
+  /** Runs around each model call, and around each tool call of a loop that uses this client. */
+  middleware?: readonly Middleware[];
+  /** The models to try in turn when the first fails. They replace the config's. */
+  fallbacks?: readonly (ChatModelClientConfig | BaseChatModel)[];
+  /** The tokens that a request to the first model and its reply must fit in. It replaces the config's. */
+  contextWindow?: number;
 } & (
     | { chatModelConfig: ChatModelClientConfig; chatModel?: undefined }
     | { chatModel: BaseChatModel; chatModelConfig?: undefined }
@@ -24,10 +31,12 @@ export interface CallOptions {
   signal?: AbortSignal;
   /** Replaces the client's instructions for this call. */
   systemInstructions?: string;
-  /** Gets what each model call spent. Not called when a recorded reply is reused. */
+  /** Gets what each attempt spent. Not called when a recorded reply is reused. */
   onUsage?: (usage: Usage) => void;
   /** Inside a run, the reply is recorded and reused after a pause or crash. Set to false if you record it yourself. */
   record?: boolean;
+  /** Runs around this call, outside the client's own. */
+  middleware?: readonly Middleware[];
 }
 
 /** Options of `invoke` and `stream`. */
@@ -38,12 +47,17 @@ export interface InvokeOptions extends CallOptions {
   toolChoice?: "auto" | "none";
   /** Gets the text as it arrives. A recorded reply arrives in one piece. */
   onToken?: (text: string) => void;
+  /**
+   * Says that the text so far is void, because the call starts again. Without it, a call whose text has reached
+   * `onToken` is never retried and never falls back.
+   */
+  onRestart?: () => void;
   /** In the node that writes a task's answer, the text is streamed to the caller. Set to false for a draft. */
   answer?: boolean;
 }
 
 /** Options of `batch`. */
-export interface BatchOptions extends Omit<InvokeOptions, "onToken" | "answer"> {
+export interface BatchOptions extends Omit<InvokeOptions, "onToken" | "onRestart" | "answer"> {
   /** The most calls at once. Default 4. */
   concurrency?: number;
 }

@@ -1,8 +1,8 @@
 import { BradkError } from "@bradk/core";
-import { AIMessage, type BaseMessage, HumanMessage } from "@langchain/core/messages";
+import { hintMessage } from "@bradk/core/internal";
+import { AIMessage, type BaseMessage } from "@langchain/core/messages";
 import { z } from "zod";
-import { earlyEnding } from "./call/ending.js";
-import type { ChatRequest } from "./call/request.js";
+import type { ModelCallRequest } from "./call/request.js";
 
 const TOOL_NAME = "respond";
 
@@ -16,7 +16,7 @@ export const STRUCTURED_INSTRUCTIONS = `Give your answer by calling the ${TOOL_N
 export async function askForStructure<Schema extends z.ZodType>(
   schema: Schema,
   messages: BaseMessage[],
-  ask: (request: ChatRequest) => Promise<AIMessage>,
+  ask: (request: Omit<ModelCallRequest, "systemPrompt">) => Promise<AIMessage>,
 ): Promise<z.output<Schema>> {
   // A tool's arguments must be an object, so anything else is wrapped in one.
   const wrapped = toJsonSchema(schema).type !== "object";
@@ -25,11 +25,6 @@ export async function askForStructure<Schema extends z.ZodType>(
 
   const attempt = async (messages: BaseMessage[]) => {
     const reply = await ask({ messages, tools, toolChoice: "any" });
-    // What is left of a cut reply may still fit a schema whose fields are optional.
-    if (earlyEnding(reply) === "length") {
-      const fix = "Ask for less, or raise its output limit or context size.";
-      throw new BradkError("model_output", `The model ran out of tokens before it finished its answer. ${fix}`);
-    }
     const args = reply.tool_calls?.[0]?.args;
     const said = args ? JSON.stringify(args) : (reply.invalid_tool_calls?.[0]?.args ?? reply.text);
     const given = args ?? parseText(said);
@@ -42,11 +37,7 @@ export async function askForStructure<Schema extends z.ZodType>(
   const first = await attempt(messages);
   if (first.result.success) return first.result.data;
   const correction = `That does not fit the schema:\n${z.prettifyError(first.result.error)}\n${STRUCTURED_INSTRUCTIONS}`;
-  const { result } = await attempt([
-    ...messages,
-    new AIMessage(first.said || "(nothing)"),
-    new HumanMessage(correction),
-  ]);
+  const { result } = await attempt([...messages, new AIMessage(first.said || "(nothing)"), hintMessage(correction)]);
   if (result.success) return result.data;
   throw new BradkError(
     "model_output",

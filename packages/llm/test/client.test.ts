@@ -26,7 +26,7 @@ describe("invoke", () => {
     await client.invoke("Three", { history, systemInstructions: "Override", onUsage: (usage) => spent.push(usage) });
     expect(model.requests[0].messages.map(({ text }) => text)).toEqual(["Override", "One", "Two", "Three"]);
     expect(spent).toEqual([{ inputTokens: 4, outputTokens: 2, totalTokens: 6, inferenceTime: expect.any(Number) }]);
-    expect(client.usage).toEqual(spent[0]);
+    expect(client.usage).toEqual({ ...spent[0], inferenceTime: expect.closeTo(spent[0].inferenceTime, 5) });
   });
 
   it("leaves no listener on the caller's signal", async () => {

@@ -1,7 +1,9 @@
+import { IncompleteReplyError } from "@bradk/core";
 import { ScriptedModel, startModelServer } from "@bradk/testing";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { z } from "zod";
 import { ChatModelClient, ChatModelClientConfig } from "../src/index.js";
+import { PROVIDERS, strict } from "./rig.js";
 
 async function start(provider, script) {
   const server = await startModelServer(script);
@@ -31,7 +33,7 @@ describe.each(["streamed", "whole"])("a %s reply", (mode) => {
   ])("that %s's filter stopped fails at once, and is counted (%#)", async (provider, body) => {
     const { server, client } = await start(provider, () => raw(body));
     await expect(client.invoke("Hi", options)).rejects.toMatchObject({
-      code: "model_output",
+      code: "model_filtered",
       message: expect.stringContaining("content filter"),
     });
     expect([server.requests.length, client.usage.totalTokens]).toEqual([1, 7]);
@@ -49,13 +51,49 @@ describe.each(["streamed", "whole"])("a %s reply", (mode) => {
 
   it("that Google cut off before any text says so", async () => {
     const { client } = await start("google", [raw(candidate("MAX_TOKENS"))]);
-    expect((await client.invoke("Hi", options)).response_metadata.finish_reason).toBe("length");
+    await expect(client.invoke("Hi", options)).rejects.toMatchObject({ code: "model_truncated" });
   });
 });
 
-/** A model whose every reply has these fields. */
+describe.each(PROVIDERS)("%s", (provider) => {
+  // Ollama has no filter, and only OpenAI's formats and Anthropic mark a refusal.
+  const endings = [
+    ["length", "model_truncated"],
+    ["out_of_cheese", "model_incomplete"],
+    ...(/ollama|anthropic/.test(provider) ? [] : [["filtered", "model_filtered"]]),
+    ...(/ollama|google/.test(provider) ? [] : [["refusal", "model_refused"]]),
+  ];
+  it.each(endings)("a reply that ends with %s is asked for once, billed, and fails as %s", async (ending, code) => {
+    const { server, client } = await strict({ provider }, () => ({ text: "The first half", ending }));
+    const error = await client.invoke("Hi").catch((error) => error);
+    expect(error).toBeInstanceOf(IncompleteReplyError);
+    expect(error.code).toBe(code);
+    if (ending === "refusal") expect(error.message).toContain("The first half");
+    else expect(error.reply.text).toBe("The first half");
+    expect([server.requests.length, client.usage.totalTokens]).toEqual([1, server.usage.totalTokens]);
+  });
+});
+
+it("gives Claude room for a long reply, and takes an older model's own limit from its refusal", async () => {
+  const { server, client } = await strict({ provider: "anthropic" }, ["word ".repeat(5000)]);
+  expect((await client.invoke("Write")).text).toHaveLength(25_000);
+  expect(server.requests[0].body.max_tokens).toBe(64_000);
+
+  const older = await strict({ provider: "anthropic", maxOutputTokens: 8192 }, ["One.", "Two."]);
+  await older.client.batch(["a", "b"], { concurrency: 1 });
+  expect(older.server.requests.map(({ body }) => body.max_tokens)).toEqual([64_000, 8192, 8192]);
+});
+
+it("gives Ollama a context that holds a long prompt whole", async () => {
+  const { server, client } = await strict({ provider: "ollama" }, ["Read."]);
+  const text = `Start ${"word ".repeat(9000)}end`;
+  await client.invoke(text);
+  expect(server.requests[0].messages.at(-1).text).toBe(text);
+});
+
+/** A LangChain model whose every reply has these fields. */
 function endingWith(fields, script) {
-  const chatModel = new ScriptedModel(script);
+  const chatModel = Object.assign(new ScriptedModel(script), { disableStreaming: true });
   const generate = chatModel._generate.bind(chatModel);
   chatModel._generate = async (...args) => {
     const result = await generate(...args);
@@ -66,22 +104,17 @@ function endingWith(fields, script) {
 }
 
 it.each([
-  { response_metadata: { finish_reason: "length" } },
-  { response_metadata: { finishReason: "MAX_TOKENS" } },
-  { response_metadata: { done_reason: "length" } },
-  { response_metadata: { status: "incomplete", incomplete_details: { reason: "max_output_tokens" } } },
-  { additional_kwargs: { stop_reason: "max_tokens" } },
-])("a reply cut off as %j has the finish reason length, and is no structured answer", async (fields) => {
+  [{ response_metadata: { finish_reason: "length" } }, "model_truncated"],
+  [{ response_metadata: { finishReason: "MAX_TOKENS" } }, "model_truncated"],
+  [{ response_metadata: { done_reason: "length" } }, "model_truncated"],
+  [{ response_metadata: { incomplete_details: { reason: "max_output_tokens" } } }, "model_truncated"],
+  [{ additional_kwargs: { stop_reason: "max_tokens" } }, "model_truncated"],
+  [{ additional_kwargs: { stop_reason: "refusal" } }, "model_refused"],
+  [{ response_metadata: { incomplete_details: { reason: "content_filter" } } }, "model_filtered"],
+  [{ response_metadata: { finishReason: "OTHER" } }, "model_incomplete"],
+])("a LangChain model's reply that ends as %j is no answer, structured or not", async (fields, code) => {
   const client = endingWith(fields, () => ({ toolCalls: [{ name: "respond", args: {} }] }));
-  expect((await client.invoke("Hi")).response_metadata.finish_reason).toBe("length");
-  await expect(client.invokeStructured("Hi", z.object({ faults: z.array(z.string()).default([]) }))).rejects.toThrow(
-    "ran out of tokens",
-  );
-});
-
-it.each([
-  { additional_kwargs: { stop_reason: "refusal" } },
-  { response_metadata: { status: "incomplete", incomplete_details: { reason: "content_filter" } } },
-])("a reply stopped as %j fails", async (fields) => {
-  await expect(endingWith(fields, ["The first half"]).invoke("Hi")).rejects.toThrow("content filter");
+  await expect(client.invoke("Hi")).rejects.toMatchObject({ code });
+  const schema = z.object({ faults: z.array(z.string()).default([]) });
+  await expect(client.invokeStructured("Hi", schema)).rejects.toMatchObject({ code });
 });

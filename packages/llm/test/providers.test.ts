@@ -64,7 +64,7 @@ describe.each(Object.keys(MODELS))("%s", (name) => {
     expect(answer.text).toBe("A six and a twenty.");
     expect(tokens).toEqual(mode === "streamed" ? ["A", " six", " and", " a", " twenty."] : []);
     expect(server.requests[1]).toMatchObject({
-      stream: mode === "streamed" || name === "ollama",
+      stream: true,
       tools: [{ name: "roll", parameters: { required: ["sides"] } }],
       messages: [
         { role: "system", text: "Be brief." },
@@ -134,14 +134,14 @@ describe.each(Object.keys(MODELS))("%s", (name) => {
     const { server, client } = await start([llamaCpp, { toolCalls: rolls(6) }, ollama, ollama], { maxRetries: 1 });
     expect((await client.invoke("Roll", options)).tool_calls).toMatchObject(rolls(6));
     expect(server.requests[1].messages).toMatchObject([
-      { role: "system", text: expect.stringMatching(/^Be brief\.\s+Your last reply could not be read/) },
-      { role: "user", text: "Roll" },
+      { role: "system", text: "Be brief." },
+      { role: "user", text: expect.stringMatching(/^Roll\s+Your last reply could not be read/) },
     ]);
     await expect(client.invoke("Roll", options)).rejects.toMatchObject({
       code: "model_output",
       message: expect.stringContaining("its server could not parse"),
     });
-    expect(server.requests[2].messages[0].text).toBe("Be brief.");
+    expect(server.requests[2].messages[1].text).toBe("Roll");
     expect(server.requests).toHaveLength(4);
   });
 
@@ -205,19 +205,8 @@ it("understands the errors that llama.cpp sends in the middle of a stream", asyn
   onTestFinished(() => server.close());
   const client = new ChatModelClient(MODELS.openai(server));
   expect((await client.invoke("Hi", streamed)).text).toBe("Hello");
-  expect(server.requests[1].messages[0]).toMatchObject({ role: "system", text: expect.stringMatching(/not be read/) });
+  expect(server.requests[1].messages[0]).toMatchObject({ role: "user", text: expect.stringMatching(/not be read/) });
   await expect(client.invoke("Hi", streamed)).rejects.toThrow("too long for the model");
-});
-
-it("speaks Chat Completions at BASE_URL even for a model that prefers the Responses API, with its tuning", async () => {
-  const server = await startModelServer(["Hello"]);
-  onTestFinished(() => server.close());
-  const chatModelConfig = ChatModelClientConfig.fromEnv({
-    env: { MODEL: "openai:gpt-5.2-pro", BASE_URL: server.baseUrl },
-    model: { reasoningEffort: "low", serviceTier: "flex" },
-  });
-  expect((await new ChatModelClient({ chatModelConfig }).invoke("Hi")).text).toBe("Hello");
-  expect(server.requests[0].body).toMatchObject({ reasoning_effort: "low", service_tier: "flex" });
 });
 
 it("takes usage from the server, not a tokenizer, for a ChatOpenAI with streaming on", async () => {
@@ -239,7 +228,7 @@ it.each([
 ])("calls %s with no BASE_URL, with its tuning", async (provider, variable, address, body) => {
   const server = await startModelServer([{ toolCalls: rolls(6) }]);
   onTestFinished(() => server.close());
-  // The provider's package reads this variable in place of its default address.
+  // The provider's SDK reads this variable in place of its default address, and so does bradk.
   vi.stubEnv(variable, server[address]);
   onTestFinished(() => void vi.unstubAllEnvs());
   const fields = { provider, model: "o3", apiKey: KEY, reasoningEffort: "low", serviceTier: "auto" };

@@ -1,7 +1,8 @@
+export type { Middleware } from "@bradk/llm";
 export { tool } from "@langchain/core/tools";
 export { Agent } from "./agent/agent.js";
 export type { AgentCallbacks, AgentOptions, AgentRunOptions } from "./agent/agent-options.js";
-export type { LoopLimits } from "./loop/tool-loop.js";
+export type { LoopLimits } from "./loop/loop-options.js";
 export type { ToolSource } from "./loop/toolset.js";
 export { PrebuiltWorkflow } from "./prebuilt-workflow.js";
 export { ReActLoop, type ReActLoopOptions } from "./react-loop.js";

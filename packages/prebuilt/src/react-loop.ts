@@ -1,8 +1,9 @@
 import { type AgentState, BradkError } from "@bradk/core";
-import { previewState, rememberField } from "@bradk/core/internal";
-import type { ChatModelClient } from "@bradk/llm";
+import { checkMiddleware, previewState, rememberField } from "@bradk/core/internal";
+import type { ChatModelClient, Middleware } from "@bradk/llm";
 import { type BaseMessage, HumanMessage } from "@langchain/core/messages";
-import { checkLimits, type LoopLimits, runToolLoop } from "./loop/tool-loop.js";
+import { checkLimits, type LoopLimits } from "./loop/loop-options.js";
+import { runToolLoop } from "./loop/tool-loop.js";
 import { type ToolSource, type Toolset, toolsetLoader } from "./loop/toolset.js";
 import { PrebuiltWorkflow } from "./prebuilt-workflow.js";
 import { checkKeys, type ReadableKey, replacerFor, updateOf, type WritableKey } from "./state-keys.js";
@@ -25,6 +26,8 @@ export interface ReActLoopOptions<S extends object> extends LoopLimits {
   loopName?: string;
   /** Tools on top of the client's own, such as `() => config.listTools()`. */
   tools?: ToolSource;
+  /** Runs around each model call and tool call, outside the client's own. */
+  middleware?: readonly Middleware[];
 }
 
 /**
@@ -38,6 +41,7 @@ export class ReActLoop<S extends object> extends PrebuiltWorkflow<S> {
   readonly #options: ReActLoopOptions<S>;
   readonly #owner: string;
   readonly #limits: Required<LoopLimits>;
+  readonly #middleware: Middleware[];
   readonly #tools: () => Promise<Toolset>;
   readonly #replaceHistory: ((messages: BaseMessage[]) => unknown) | undefined;
 
@@ -45,6 +49,7 @@ export class ReActLoop<S extends object> extends PrebuiltWorkflow<S> {
     super();
     const { state, chatModelClient, loopName, messagesKey } = options;
     this.#options = { ...options };
+    this.#middleware = checkMiddleware(options.middleware);
     this.#owner = loopName ? `ReActLoop "${loopName}"` : "ReActLoop";
     checkKeys(this.#owner, state, {
       inputKey: { key: options.inputKey },
@@ -69,6 +74,7 @@ export class ReActLoop<S extends object> extends PrebuiltWorkflow<S> {
       ...this.#limits,
       name: loopName,
       client,
+      middleware: this.#middleware,
       instructions: client.systemInstructions,
       input: this.#inputIn(state),
       history: Array.isArray(history) ? history : [],

@@ -178,7 +178,8 @@ describe("a small model", () => {
   test("that says nothing is prompted, and fails cleanly the third time", async () => {
     const { runner, model } = await loopOf(["", " \n", "ok", "", "", ""]);
     expect((await runner.run("go")).content).toBe("ok");
-    expect(model.requests[2].messages.map(({ text }) => text)).toEqual([expect.stringMatching(/had no text/), "go"]);
+    const prompt = ["(No reply.)", expect.stringMatching(/had no text/)];
+    expect(model.requests[2].messages.map(({ text }) => text)).toEqual(["Be brief.", "go", ...prompt, ...prompt]);
     expect(await runner.run("go")).toMatchObject({
       error: { code: "model_output" },
       content: expect.stringMatching(/3 empty replies/),
@@ -199,10 +200,14 @@ describe("a small model", () => {
     const { runner } = await loopOf([], { chatModelClient: new Cutting({ chatModel: model }), tools: [a] });
     expect((await runner.run("go")).content).toBe("ok");
     expect(a.calls).toEqual([]);
-    expect(model.requests[1].messages.map(({ text }) => text)).toEqual([expect.stringMatching(/too long/), "go"]);
+    expect(model.requests[1].messages.map(({ text }) => text)).toEqual([
+      "go",
+      "(No reply.)",
+      expect.stringMatching(/too long/),
+    ]);
     expect(await runner.run("go")).toMatchObject({
-      error: { code: "model_output" },
-      content: expect.stringMatching(/ran out of tokens twice/),
+      error: { code: "model_truncated" },
+      content: expect.stringMatching(/ran out of tokens/),
     });
     expect(a.calls).toHaveLength(1);
   });
@@ -214,9 +219,12 @@ describe("a small model", () => {
     });
     expect((await runner.run("go")).content).toBe("All I have.");
     expect(a.calls).toHaveLength(25);
-    const prompts = model.requests.map((request) => request.messages[0].text);
+    const prompts = model.requests.map((request) => request.messages.at(-1).text);
     expect(prompts.findIndex((text) => text.includes("same tool call"))).toBe(3);
     expect(prompts.findIndex((text) => text.includes("used all your tool calls"))).toBe(25);
+    model.requests.slice(1).forEach(({ messages }, index) => {
+      expect(messages.slice(0, -2), "the history only grows").toEqual(model.requests[index].messages);
+    });
   });
 
   test("that ignores the limit runs nothing more: its text is the answer, or the task fails cleanly", async () => {

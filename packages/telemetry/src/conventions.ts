@@ -65,6 +65,7 @@ export function closingOf({ type, output, usage, paused }: ActivityEvent, show: 
     "gen_ai.usage.input_tokens": usage?.inputTokens,
     "gen_ai.usage.output_tokens": usage?.outputTokens,
     "gen_ai.usage.cache_read.input_tokens": usage?.cachedTokens,
+    "gen_ai.usage.cache_creation.input_tokens": usage?.cacheWriteTokens,
     "gen_ai.usage.reasoning.output_tokens": usage?.reasoningTokens,
     "bradk.usage.cost": usage?.cost,
     "bradk.paused": paused,

@@ -148,7 +148,7 @@ describe.concurrent("outside the checkout", () => {
     // The global command has no provider of its own, so this passes only if it hands over to the project's.
     expect(await sh(project, `${bradk} doctor`, scripted)).toContain("No faults found.");
 
-    expect(installedIn(project)).toEqual(expect.arrayContaining(["fastify", "@langchain/openai"]));
+    expect(installedIn(project)).toContain("fastify");
     expect(installedIn(project).filter((name) => NOT_FOR_A2A_ONLY.test(name))).toEqual([]);
     appendFileSync(join(project, "config.yaml"), "persistence: { type: sqlite, url: agent.db }\n");
     expect((await start(project, "npm start", scripted).done).output).toContain("npm install @bradk/store-sqlite");
@@ -164,7 +164,7 @@ describe.concurrent("outside the checkout", () => {
     await sh(project, `${pnpm} install`, installing);
     expect(await sh(project, `${pnpm} test`)).toMatch(/pass 1\b/);
     expect((await withAgent(project, `${pnpm} start`, ask)).text).toBe("Tokyo.");
-    expect(installedIn(project)).toEqual(expect.arrayContaining(["fastify", "@langchain/openai"]));
+    expect(installedIn(project)).toContain("fastify");
     expect(installedIn(project).filter((name) => NOT_FOR_A2A_ONLY.test(name))).toEqual([]);
   });
 
@@ -199,8 +199,7 @@ describe.concurrent("outside the checkout", () => {
       ".npmrc": `@bradk:registry=${registry.url}`,
       "main.js": 'import { Agent } from "@bradk/prebuilt"; console.log(await new Agent().run("Capital of Japan?"));',
     });
-    const { version } = json(ROOT, "packages/llm/node_modules/@langchain/openai/package.json");
-    await sh(project, `npm install @bradk/llm @bradk/prebuilt @langchain/openai@${version}`, installing);
+    await sh(project, "npm install @bradk/llm @bradk/prebuilt", installing);
     expect(await sh(project, "node main.js", model.env)).toBe("Tokyo.\n");
     expect(installedIn(project)).toContain("@bradk/core");
     expect(installedIn(project).filter((name) => /^(fastify|@a2a-js\/|@modelcontextprotocol\/)/.test(name))).toEqual(

@@ -12,7 +12,14 @@ export interface Verdict {
 }
 
 const Failed = z.object({ error: z.object({ code: z.string() }) });
-const CLEAN_CODES = ["model_error", "model_output", "model_timeout", "budget_exceeded"];
+const CLEAN_CODES = [
+  "model_error",
+  "model_output",
+  "model_timeout",
+  "model_truncated",
+  "context_overflow",
+  "budget_exceeded",
+];
 /** What llama.cpp and OpenAI say when the model, and not the request, is at fault. */
 const MODELS_FAULT = /context[ _](size|length|window)|failed to parse input|does not match the expected/i;
 
@@ -26,6 +33,6 @@ export function judge(task: TaskView, exchanges: Exchange[], check: () => string
   }
   const code = Failed.safeParse(task.metadata).data?.error.code ?? task.state;
   // The supervisor passes on a worker's failure in words, under a code of its own.
-  const clean = CLEAN_CODES.includes(code) || /Monitoring Agent.*\bThe (model|conversation)\b/.test(task.statusText);
+  const clean = CLEAN_CODES.includes(code) || /Monitoring Agent.*\bThe (model|message)\b/.test(task.statusText);
   return { outcome: clean ? "clean failure" : "kit fault", reason: `${code}: ${task.statusText}` };
 }

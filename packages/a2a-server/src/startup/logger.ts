@@ -33,7 +33,9 @@ export function secretsIn(env: Environment, settings?: Settings): string[] {
   const variables = [env, ...(settings?.mcpServers.map((server) => server.env) ?? [])].flatMap((set) =>
     Object.entries(set),
   );
+  const models = settings?.model ? [settings.model, ...(settings.model.fallbacks ?? [])] : [];
   const targets = [
+    ...models.map(({ apiKey, headers }) => ({ headers: { ...headers, apiKey } })),
     ...(settings?.remoteAgents ?? []),
     ...(settings?.mcpServers ?? []),
     ...(settings?.telemetry ? [settings.telemetry] : []),

@@ -4,15 +4,19 @@ import { billToWire, needsToWire, questionToWire } from "@bradk/core/internal";
 import { isWaiting } from "@bradk/core/spi";
 import { billOf, type Task } from "./task.js";
 
-/** The bill, the approvals and any need of more budget. */
+/** The bill, the approvals, what its models were not shown, and any need of more budget. */
 export function taskMetadata(task: Task, bill: Bill = billOf(task)): Record<string, unknown> {
   const approvals = task.approvals.map(({ questionId, at, ...rest }) => ({
     question_id: questionId,
     ...rest,
     at: new Date(at).toISOString(),
   }));
+  const trimmed = task.progress?.contextTrimmed;
   return {
     ...billToWire(bill),
+    ...(trimmed && {
+      context_trimmed: { dropped_messages: trimmed.droppedMessages, shortened_results: trimmed.shortenedResults },
+    }),
     ...(approvals.length > 0 && { approvals }),
     ...(task.needs && { budget_request: needsToWire(task.needs) }),
     ...errorOf(task),

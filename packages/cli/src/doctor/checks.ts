@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { storeFor, tryServing } from "@bradk/a2a-server/internal";
 import { type AgentConfig, BradkError } from "@bradk/core";
 import { ChatModelClient, ChatModelClientConfig } from "@bradk/llm";
-import { Agent } from "@bradk/prebuilt";
 import type { Verdict } from "./finding.js";
 
 /** Checks the log level, tracing, the address, the auth settings and the port. */
@@ -29,7 +28,7 @@ export async function checkSigningKeys(jwksUrl: string): Promise<Verdict> {
   return { status: "fail", message: `${origin} ${cause}. Check auth.jwt.jwks-url.` };
 }
 
-/** Makes the model's client and, if `call` is set, asks it for one word. */
+/** Checks the model's settings and, if `call` is set, asks it and each fallback for one word. */
 export async function checkModel(config: AgentConfig, directory: string, call: boolean): Promise<Verdict> {
   const sources = { env: config.env, model: config.settings.model };
   const mayHaveCode = config.settings.instructions === undefined && existsSync(join(directory, "package.json"));
@@ -38,11 +37,17 @@ export async function checkModel(config: AgentConfig, directory: string, call: b
     return { status: "warn", message: `No model is configured. ${fix}` };
   }
   const chatModelConfig = ChatModelClientConfig.fromEnv(sources);
-  const name = `${chatModelConfig.provider}:${chatModelConfig.model}`;
-  // Compiling loads the provider's package, as a start does, and calls nothing.
-  await new Agent({ llm: chatModelConfig }).compile();
+  const models = [chatModelConfig, ...chatModelConfig.fallbacks];
+  const name = models.map(({ provider, model }) => `${provider}:${model}`).join(", then ");
   if (!call) return { status: "skipped", message: `${name} is configured, and was not called` };
-  await new ChatModelClient({ chatModelConfig, maxRetries: 0 }).invoke("Reply with the word OK.");
+  // Each on its own, since a fallback would hide the first model's fault, and is otherwise tried only in an outage.
+  for (const each of models) {
+    const client = new ChatModelClient({ chatModelConfig: each, fallbacks: [], maxRetries: 0 });
+    await client.invoke("Reply with the word OK.").catch((error) => {
+      if (!BradkError.is(error) || each === chatModelConfig) throw error;
+      throw new BradkError(error.code, `The fallback ${each.model} failed. ${error.message}`, { cause: error.cause });
+    });
+  }
   return `${name} answers`;
 }
 

@@ -4,14 +4,15 @@ export const TEMPLATES = ["simple", "graph", "no-code"] as const;
 /** Where a project keeps its tasks. */
 export const STORES = ["memory", "sqlite", "postgres"] as const;
 
-/** Each provider's package, a model to begin with, and the variable of its key. */
+/** For each provider, a model to begin with and the variable of its key. */
 export const PROVIDERS = {
-  openai: { package: "@langchain/openai", model: "gpt-4.1-mini", key: "OPENAI_API_KEY" },
-  anthropic: { package: "@langchain/anthropic", model: "claude-haiku-4-5", key: "ANTHROPIC_API_KEY" },
-  ollama: { package: "@langchain/ollama", model: "llama3.2", key: undefined },
-  deepseek: { package: "@langchain/deepseek", model: "deepseek-chat", key: "DEEPSEEK_API_KEY" },
-  nvidia: { package: "@langchain/openai", model: "meta/llama-3.3-70b-instruct", key: "NVIDIA_API_KEY" },
-  google: { package: "@langchain/google-genai", model: "gemini-2.5-flash", key: "GOOGLE_API_KEY" },
+  openai: { model: "gpt-4.1-mini", key: "OPENAI_API_KEY" },
+  azure: { model: "gpt-4.1-mini", key: "AZURE_OPENAI_API_KEY" },
+  anthropic: { model: "claude-haiku-4-5", key: "ANTHROPIC_API_KEY" },
+  ollama: { model: "llama3.2", key: undefined },
+  deepseek: { model: "deepseek-chat", key: "DEEPSEEK_API_KEY" },
+  nvidia: { model: "meta/llama-3.3-70b-instruct", key: "NVIDIA_API_KEY" },
+  google: { model: "gemini-2.5-flash", key: "GOOGLE_API_KEY" },
 } as const;
 
 /** What a new project is to be. */

@@ -48,7 +48,7 @@ export function projectFiles(name: string, choices: Choices, source: PackageSour
   return files;
 }
 
-function manifestOf(name: string, { template, provider, store, mcp }: Choices, source: PackageSource) {
+function manifestOf(name: string, { template, store, mcp }: Choices, source: PackageSource) {
   const code = template !== "no-code";
   const specOf = (id: string) => {
     if (!("tarballs" in source && id.startsWith("@bradk/"))) return testedRange(id);
@@ -87,7 +87,6 @@ function manifestOf(name: string, { template, provider, store, mcp }: Choices, s
       ...(code ? ["@langchain/langgraph", "zod"] : ["@bradk/cli"]),
       vendored && "@bradk/a2a-client",
       "@langchain/core",
-      PROVIDERS[provider].package,
       store !== "memory" && `@bradk/store-${store}`,
       mcp && "@bradk/mcp-bridge",
     ]),
@@ -96,7 +95,7 @@ function manifestOf(name: string, { template, provider, store, mcp }: Choices, s
       "esbuild",
       ...(code ? ["@bradk/cli", "@types/node", "tsx", "typescript"] : ["yaml"]),
     ]),
-    // Later releases of these need Node 22.
-    overrides: { "light-my-request": "6.6.0", ...(provider === "deepseek" && specs(["@langchain/openai"])) },
+    // Its later releases need Node 22.
+    overrides: { "light-my-request": "6.6.0" },
   };
 }

@@ -45,6 +45,7 @@ export class Normalizer {
   normalize(raw: unknown, wrapped: z.core.$ZodType, path: Path = [], from: Path = []): unknown {
     this.#written.set(JSON.stringify(path), from);
     const schema = unwrapped(wrapped);
+    if (schema instanceof z.ZodUnknown) return this.#asWritten(raw, from);
     const value = typeof raw === "string" ? this.#expand(raw, from) : raw;
     if (value === null && (schema instanceof z.ZodNumber || schema instanceof z.ZodUnion)) {
       this.warnings.push({ path: from, message: "has no value, so it is left at its default." });
@@ -62,6 +63,14 @@ export class Normalizer {
     }
     if (schema instanceof z.ZodUnion && Array.isArray(value)) return this.#list(value, z.array(z.string()), path, from);
     return this.#scalar(value, schema, from, wrapped !== schema);
+  }
+
+  /** A value that is handed on: only its variables are filled in. */
+  #asWritten(value: unknown, from: Path): unknown {
+    if (typeof value === "string") return this.#expand(value, from);
+    if (Array.isArray(value)) return value.map((item, index) => this.#asWritten(item, [...from, index]));
+    if (!isMap(value)) return value;
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, this.#asWritten(item, [...from, key])]));
   }
 
   #scalar(value: unknown, schema: z.core.$ZodType, from: Path, mayBeUnset: boolean): unknown {

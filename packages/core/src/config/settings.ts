@@ -134,6 +134,25 @@ const telemetry = z.object({
     .optional(),
 });
 
+const model = z
+  .object({
+    provider: text,
+    name: text,
+    baseUrl: text,
+    apiKey: text,
+    api: z.enum(["responses", "chat-completions"]),
+    temperature: z.number().min(0),
+    maxOutputTokens: count,
+    contextWindow: count,
+    reasoningEffort: text,
+    serviceTier: text,
+    options: z.record(z.string(), z.unknown()),
+    headers: headers.unwrap(),
+    timeout: seconds,
+    maxRetries: z.int().min(0),
+  })
+  .partial();
+
 const price = z.number().min(0);
 
 /** Every key of config.yaml, in camelCase. docs/configuration.md says what each means. */
@@ -142,11 +161,7 @@ export const settingsSchema = z.object({
   persistence: persistence.prefault({}),
   agentCard: text.optional(),
   endpoint: z.object({ url: text, port, mcpPort: port, host: text }).partial().default({}),
-  model: z
-    .object({ provider: text, name: text, baseUrl: text, reasoningEffort: text, serviceTier: text })
-    .extend({ timeout: seconds, maxRetries: z.int().min(0) })
-    .partial()
-    .optional(),
+  model: model.extend({ fallbacks: z.array(model.extend({ name: text })).optional() }).optional(),
   instructions: z.string().optional(),
   remoteAgents: uniquelyNamed(remoteAgent),
   mcpServers: uniquelyNamed(mcpServer),
@@ -155,7 +170,12 @@ export const settingsSchema = z.object({
   allowedHosts: z.array(text).default([]),
   push: z.object({ allowedHosts: z.array(text).default([]), allowPrivate: z.boolean().default(false) }).prefault({}),
   limits: limits.prefault({}),
-  prices: z.record(z.string(), z.object({ input: price, output: price, cachedInput: price.optional() })).default({}),
+  prices: z
+    .record(
+      z.string(),
+      z.object({ input: price, output: price, cachedInput: price.optional(), cacheWrite: price.optional() }),
+    )
+    .default({}),
   telemetry: telemetry.optional(),
 });
 

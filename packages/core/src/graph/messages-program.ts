@@ -7,6 +7,7 @@ import {
 } from "@langchain/core/messages";
 import { END } from "@langchain/langgraph";
 import { BradkError } from "../errors.js";
+import { finishReason, incompleteReply } from "../model/reply-ending.js";
 import { type AgentInput, type Part, queryOf } from "../parts.js";
 import type { CompiledLangGraph, Program, Values } from "./program.js";
 import { successorsOf, type Wiring } from "./successors.js";
@@ -31,6 +32,15 @@ function lastMessageOf({ messages }: Values) {
   const all: BaseMessageLike[] = Array.isArray(messages) ? messages : [];
   const last = all.findLast((message) => coerceMessageLikeToMessage(message).type !== "system");
   return last === undefined ? undefined : coerceMessageLikeToMessage(last);
+}
+
+function checkAnswer(reply: AIMessage): void {
+  const incomplete = incompleteReply(reply);
+  if (incomplete) throw incomplete;
+  // LangChain's Chat Completions model drops a refusal's words, which leaves a reply with nothing in it.
+  if (finishReason(reply) && reply.content.length === 0 && !reply.tool_calls?.length) {
+    throw new BradkError("model_output", "The model gave no answer. It may have refused the request.");
+  }
 }
 
 /** The program of a plain LangGraph graph: the query joins `messages`, and the last AI message is the answer. */
@@ -61,6 +71,7 @@ export function messagesProgram(
     },
     resultOf: (values) => {
       const last = lastMessageOf(values);
+      if (AIMessage.isInstance(last)) checkAnswer(last);
       // A tool's result ends a graph whose tool returns directly; calls with no result would spoil the next turn.
       const unanswered = AIMessage.isInstance(last) && Boolean(last.tool_calls?.length);
       if (!last || last.type === "human" || unanswered) return { taskStatus: "working", content: "" };

@@ -32,10 +32,16 @@ const hasCounts = (wire: unknown) =>
   ["input_tokens", "output_tokens", "total_tokens"].some((key) => key in Object(wire));
 const usage = z.unknown().refine(hasCounts).pipe(usageFields).transform(toUsage);
 const modelUsage = usageFields
-  .extend({ cached_tokens: amount.optional(), reasoning_tokens: amount.optional(), cost: amount.optional() })
+  .extend({
+    cached_tokens: amount.optional(),
+    cache_write_tokens: amount.optional(),
+    reasoning_tokens: amount.optional(),
+    cost: amount.optional(),
+  })
   .transform((wire) => ({
     ...toUsage(wire),
     cachedTokens: wire.cached_tokens,
+    cacheWriteTokens: wire.cache_write_tokens,
     reasoningTokens: wire.reasoning_tokens,
     cost: wire.cost,
   }));
@@ -53,6 +59,7 @@ export function usageToWire(usage: ModelUsage) {
     total_tokens: usage.totalTokens,
     inference_time: usage.inferenceTime,
     cached_tokens: usage.cachedTokens,
+    cache_write_tokens: usage.cacheWriteTokens,
     reasoning_tokens: usage.reasoningTokens,
     cost: usage.cost,
   };

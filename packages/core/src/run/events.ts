@@ -16,6 +16,14 @@ export interface RunResult {
   error?: { code: ErrorCode; cause?: unknown };
   /** The whole task so far, across pauses. */
   usage: Bill;
+  /** Set when part of the conversation was kept from a model, to fit its context window. */
+  contextTrimmed?: ContextTrimmed;
+}
+
+/** The most that was left out of any one model call of a task. */
+export interface ContextTrimmed {
+  droppedMessages: number;
+  shortenedResults: number;
 }
 
 /** The start or end of a node, or of a call to a model, a tool or a remote agent. */

@@ -32,7 +32,9 @@ export async function execute(agent: AgentSetup, job: Job): Promise<Outcome> {
   }
   run.end();
   const { pause, memory, ...result } = ending;
-  return { result: { ...result, usage: run.bill }, progress: run.progress, pause, memory };
+  const { progress } = run;
+  const { contextTrimmed } = progress;
+  return { result: { ...result, usage: run.bill, ...(contextTrimmed && { contextTrimmed }) }, progress, pause, memory };
 }
 
 async function drive(run: Run): Promise<Ending> {
@@ -106,8 +108,11 @@ async function conclude(run: Run, pass: Pass, remembers: boolean): Promise<Endin
   const remembered = [...new Set([...(pass.memory?.remembered ?? []), ...run.remembered])];
   const memory = () => serialize({ values: run.state, remembered } satisfies Memory);
   switch (taskStatus) {
-    case "completed":
+    case "completed": {
+      const incomplete = run.observer.incompleteAnswer(content);
+      if (incomplete) throw incomplete;
       return { taskStatus, content, parts, asMessage, memory: remembers ? await memory() : undefined };
+    }
     case "rejected":
       return { taskStatus, content };
     case "input-required": {

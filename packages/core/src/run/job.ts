@@ -4,7 +4,7 @@ import type { Logger } from "../logger.js";
 import type { AgentInput } from "../parts.js";
 import type { Ledger } from "../usage/bill.js";
 import type { Allowance, Sponsor } from "../usage/budget.js";
-import type { LiveEvent, RunResult } from "./events.js";
+import type { ContextTrimmed, LiveEvent, RunResult } from "./events.js";
 
 /** Who sent the request, as authentication found. */
 export interface Caller {
@@ -28,6 +28,7 @@ export interface Progress {
   activeMs: number;
   /** By their key in the ledger. */
   remoteTasks: Record<string, RemoteTask>;
+  contextTrimmed?: ContextTrimmed;
 }
 
 /** Where one task's run is kept. */

@@ -1,32 +1,32 @@
 import { randomUUID } from "node:crypto";
-import { CallbackManager } from "@langchain/core/callbacks/manager";
 import type { AIMessage, BaseMessage } from "@langchain/core/messages";
 import { activeRun } from "./current-run.js";
 
+/** The LangChain tag of a call that `observeModelCall` reports, so that the run's callbacks leave it alone. */
+export const OBSERVED_TAG = "bradk:observed";
+
 /**
- * Makes a model call that is billed and reported, without the cost of LangChain's `invoke`. Returns undefined, and calls
- * nothing, outside a run or when someone else listens through LangChain's callbacks.
+ * Makes a model call that is held to the run's budget, billed and reported. If it fails, what it had told `onUsage` is
+ * billed. Outside a run it is only made.
  */
-export function observedModelCall(
-  model: { name: string; provider: string; input: BaseMessage[] },
-  call: () => Promise<AIMessage>,
-): Promise<AIMessage> | undefined {
+export async function observeModelCall(
+  model: { name: string; provider?: string; input: BaseMessage[] },
+  call: (onUsage: (usage: AIMessage["usage_metadata"]) => void) => Promise<AIMessage>,
+): Promise<AIMessage> {
   const active = activeRun();
-  if (!active) return undefined;
+  if (!active) return call(() => {});
   const { observer } = active.run;
-  // This adds the handlers that the environment asks for, such as LangSmith's.
-  const { handlers = [] } = CallbackManager._configureSync(active.config.callbacks) ?? {};
-  if (handlers.length !== 1 || handlers[0] !== observer) return undefined;
   const id = randomUUID();
-  return observer.startModel({ ...model, id, parentId: observer.activityAt(active.config) }).then(async () => {
-    try {
-      const reply = await call();
-      if (!reply.id) reply._updateId(`run-${id}`);
-      observer.endModel(id, reply);
-      return reply;
-    } catch (error) {
-      observer.handleLLMError(error, id);
-      throw error;
-    }
-  });
+  await observer.startModel({ ...model, id, parentId: observer.activityAt(active.config) });
+  let spent: AIMessage["usage_metadata"];
+  try {
+    const reply = await call((usage) => {
+      spent = usage;
+    });
+    observer.endModel(id, reply);
+    return reply;
+  } catch (error) {
+    observer.failModel(id, error, spent);
+    throw error;
+  }
 }

@@ -4,9 +4,11 @@ import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messag
 import type { LLMResult } from "@langchain/core/outputs";
 import { isGraphBubbleUp, type LangGraphRunnableConfig } from "@langchain/langgraph";
 import { BradkError, messageOf } from "../errors.js";
+import { type IncompleteReplyError, incompleteReply } from "../model/reply-ending.js";
 import { addUsage, agentBill, type ModelUsage, NO_USAGE } from "../usage/bill.js";
 import { costOf, priceOf } from "../usage/prices.js";
 import type { ActivityEvent } from "./events.js";
+import { OBSERVED_TAG } from "./model-call.js";
 import type { Run } from "./run.js";
 
 type Metadata = Record<string, unknown> | undefined;
@@ -27,6 +29,8 @@ export class Observer extends BaseCallbackHandler {
   readonly #open = new Map<string, ActivityEvent>();
   /** For LangChain runs that are not activities: the activity that they are inside. */
   readonly #within = new Map<string, string | undefined>();
+  /** The unfinished replies of models that the graph called by itself. */
+  readonly #incomplete: IncompleteReplyError[] = [];
 
   constructor(run: Run) {
     super();
@@ -104,9 +108,10 @@ export class Observer extends BaseCallbackHandler {
     id: string,
     parentId?: string,
     _extra?: Metadata,
-    _tags?: string[],
+    tags?: string[],
     metadata?: Metadata,
   ): Promise<void> {
+    if (tags?.includes(OBSERVED_TAG)) return;
     const name = String(metadata?.ls_model_name ?? model.id.at(-1));
     const provider = typeof metadata?.ls_provider === "string" ? metadata.ls_provider : undefined;
     await this.startModel({ id, parentId, name, provider, input: messages });
@@ -126,7 +131,23 @@ export class Observer extends BaseCallbackHandler {
   override handleLLMEnd({ generations }: LLMResult, id: string): void {
     const generation = generations[0]?.[0];
     const message = generation && "message" in generation ? generation.message : undefined;
-    this.endModel(id, AIMessage.isInstance(message) ? message : undefined);
+    const reply = AIMessage.isInstance(message) ? message : undefined;
+    if (!this.#open.has(id)) return;
+    this.endModel(id, reply);
+    // LangChain puts the finish reason on the message of a whole reply, but only beside that of a streamed one.
+    const { finish_reason } = generation?.generationInfo ?? {};
+    if (reply && finish_reason) reply.response_metadata = { finish_reason, ...reply.response_metadata };
+    const incomplete = reply && incompleteReply(reply);
+    if (!incomplete) return;
+    // LangChain makes a call out of whatever arguments had arrived, and the graph would run it.
+    if (reply.tool_calls?.length) this.#run.stop(incomplete);
+    else this.#incomplete.push(incomplete);
+  }
+
+  /** The error for an answer that ends in a reply which its model did not finish. */
+  incompleteAnswer(answer: string): BradkError | undefined {
+    const text = answer.trim();
+    return this.#incomplete.find(({ reply }) => (reply.text.trim() ? text.endsWith(reply.text.trim()) : !text));
   }
 
   endModel(id: string, reply: AIMessage | undefined): void {
@@ -134,7 +155,11 @@ export class Observer extends BaseCallbackHandler {
   }
 
   override handleLLMError(error: unknown, id: string): void {
-    this.#charge(id, undefined);
+    this.failModel(id, error, undefined);
+  }
+
+  failModel(id: string, error: unknown, spent: AIMessage["usage_metadata"]): void {
+    this.#charge(id, spent);
     this.fail(id, error);
   }
 
@@ -178,8 +203,13 @@ export class Observer extends BaseCallbackHandler {
       inferenceTime: (now() - started.at) / 1000,
     });
     const usage: ModelUsage = { ...plain };
-    const [cached, reasoning] = [reported?.input_token_details?.cache_read, reported?.output_token_details?.reasoning];
-    if (count(cached)) usage.cachedTokens = cached;
+    const { cache_read: cached, cache_creation: written } = reported?.input_token_details ?? {};
+    const reasoning = reported?.output_token_details?.reasoning;
+    // Some LangChain packages add up a count that each chunk repeats. More than the input cannot have been cached.
+    if (count(cached) + count(written) <= inputTokens) {
+      if (count(cached)) usage.cachedTokens = cached;
+      if (count(written)) usage.cacheWriteTokens = written;
+    }
     if (count(reasoning)) usage.reasoningTokens = reasoning;
     const price = priceOf(this.#run.settings.prices, started.name);
     if (price) usage.cost = costOf(usage, price);

@@ -2,6 +2,7 @@
 import { digest } from "../digest.js";
 import { pauseFor } from "../human/question.js";
 import { activeRun } from "./current-run.js";
+import type { ContextTrimmed } from "./events.js";
 
 /** Resolves when the budget allows another call; rejects when it has run out or the run was stopped. */
 export async function admit(call: "model" | "tool"): Promise<void> {
@@ -16,6 +17,11 @@ export function previewState(state: object): void {
 /** Makes the conversation's next turn start with this state field as this turn leaves it. */
 export function rememberField(field: string): void {
   activeRun()?.run.remember(field);
+}
+
+/** Lets the task's caller know that a model was not shown the whole conversation. */
+export function noteTrimmed(trimmed: ContextTrimmed): void {
+  activeRun()?.run.noteTrimmed(trimmed);
 }
 
 /** The most characters of a tool's result that a model is given, or undefined outside a run. */

@@ -7,7 +7,7 @@ import { LONGEST_TIMER_MS } from "../timers.js";
 import { agentBill, type Bill, type Ledger, NO_USAGE, sumBills } from "../usage/bill.js";
 import { Budget, tighter } from "../usage/budget.js";
 import type { AnswerWriter } from "./current-run.js";
-import type { LiveEvent } from "./events.js";
+import type { ContextTrimmed, LiveEvent } from "./events.js";
 import type { Job, Progress, RemoteTask } from "./job.js";
 import { Journal } from "./journal.js";
 import { Observer } from "./observer.js";
@@ -40,6 +40,7 @@ export class Run {
   state: Values = {};
   #ledger: Ledger;
   #remoteTasks: Progress["remoteTasks"];
+  #contextTrimmed: ContextTrimmed | undefined;
   readonly #started = performance.now();
   readonly #timeoutMs: number;
   readonly #inFlight = new Set<Promise<unknown>>();
@@ -58,6 +59,7 @@ export class Run {
     this.logger = job.logger ?? consoleLogger;
     this.#ledger = { [OWN]: agentBill(agent.name, NO_USAGE), ...job.progress?.ledger };
     this.#remoteTasks = job.progress?.remoteTasks ?? {};
+    this.#contextTrimmed = job.progress?.contextTrimmed;
     this.journal = new Journal(job.storage.steps, (key, value) => this.#stored(job.storage.saveStep(key, value)));
 
     const { maxTokens, maxCost, maxToolCalls, taskTimeout } = this.settings.limits;
@@ -72,7 +74,13 @@ export class Run {
 
   get progress(): Progress {
     const activeMs = Math.round((this.job.progress?.activeMs ?? 0) + performance.now() - this.#started);
-    return { ledger: this.#ledger, activeMs, remoteTasks: this.#remoteTasks };
+    const contextTrimmed = this.#contextTrimmed;
+    return {
+      ledger: this.#ledger,
+      activeMs,
+      remoteTasks: this.#remoteTasks,
+      ...(contextTrimmed && { contextTrimmed }),
+    };
   }
 
   get bill(): Bill {
@@ -178,6 +186,14 @@ export class Run {
     const { [source]: _previous, ...others } = this.#remoteTasks;
     this.#remoteTasks = task ? { ...others, [source]: task } : others;
     this.#saveProgress();
+  }
+
+  /** Notes what a model call had to leave out. It is stored with that call's bill. */
+  noteTrimmed({ droppedMessages, shortenedResults }: ContextTrimmed): void {
+    this.#contextTrimmed = {
+      droppedMessages: Math.max(droppedMessages, this.#contextTrimmed?.droppedMessages ?? 0),
+      shortenedResults: Math.max(shortenedResults, this.#contextTrimmed?.shortenedResults ?? 0),
+    };
   }
 
   /** The state fields that the next turn keeps. */

@@ -1,6 +1,9 @@
 import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import type { AnswerWriter } from "./current-run.js";
+import { OBSERVED_TAG } from "./model-call.js";
 import type { Run } from "./run.js";
+
+const UNRELAYED = ["nostream", "langsmith:nostream", OBSERVED_TAG];
 
 /** Makes plain LangChain models stream, and passes on the tokens of one that is writing the answer. */
 export class TokenRelay extends BaseCallbackHandler {
@@ -28,7 +31,7 @@ export class TokenRelay extends BaseCallbackHandler {
     tags?: string[],
     metadata?: Record<string, unknown>,
   ): void {
-    if (tags?.some((tag) => tag === "nostream" || tag === "langsmith:nostream")) return;
+    if (tags?.some((tag) => UNRELAYED.includes(tag))) return;
     const writer = this.#run.openAnswer(String(metadata?.langgraph_checkpoint_ns), parentId);
     if (writer) this.#writers.set(id, writer);
   }

@@ -11,6 +11,8 @@ export interface Usage {
 export interface ModelUsage extends Usage {
   /** The part of `inputTokens` that was read from the provider's cache. */
   cachedTokens?: number;
+  /** The part of `inputTokens` that was written to the provider's cache. */
+  cacheWriteTokens?: number;
   /** The part of `outputTokens` that was spent on reasoning. */
   reasoningTokens?: number;
   cost?: number;
@@ -49,7 +51,7 @@ function addKnown(a: number | undefined, b: number | undefined): number | undefi
 
 function addModelUsage(a: ModelUsage, b: ModelUsage): ModelUsage {
   const sum: ModelUsage = addUsage(a, b);
-  for (const key of ["cachedTokens", "reasoningTokens", "cost"] as const) {
+  for (const key of ["cachedTokens", "cacheWriteTokens", "reasoningTokens", "cost"] as const) {
     const value = addKnown(a[key], b[key]);
     if (value !== undefined) sum[key] = value;
   }

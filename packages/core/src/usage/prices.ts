@@ -9,9 +9,13 @@ export function priceOf(prices: Settings["prices"], model: string): Price | unde
   return name === undefined ? undefined : prices[name];
 }
 
+/** What Anthropic charges for writing to its five-minute cache, as a multiple of the input price. */
+const CACHE_WRITE_RATE = 1.25;
+
 /** What `usage` costs. Prices are per million tokens. */
 export function costOf(usage: ModelUsage, price: Price): number {
-  const cached = usage.cachedTokens ?? 0;
-  const input = (usage.inputTokens - cached) * price.input + cached * (price.cachedInput ?? price.input);
-  return (input + usage.outputTokens * price.output) / 1e6;
+  const { inputTokens, outputTokens, cachedTokens = 0, cacheWriteTokens = 0 } = usage;
+  const { input, output, cachedInput = input, cacheWrite = input * CACHE_WRITE_RATE } = price;
+  const plain = inputTokens - cachedTokens - cacheWriteTokens;
+  return (plain * input + cachedTokens * cachedInput + cacheWriteTokens * cacheWrite + outputTokens * output) / 1e6;
 }

@@ -1,60 +1,83 @@
-import { BradkError } from "@bradk/core";
-import {
-  type BaseMessage,
-  type ContentBlock,
-  HumanMessage,
-  SystemMessage,
-  ToolMessage,
-} from "@langchain/core/messages";
+import { decodeText, isTextType } from "@bradk/core/text";
+import type { BaseMessage, ContentBlock } from "@langchain/core/messages";
 
-const TEXT_FILE = /^text\/|^application\/([\w.-]+\+)?(json|xml|yaml)\b/i;
-
-/** The messages in a form that this provider takes. Its client would throw, or send what its server refuses. */
-export function sendable(provider: string, messages: BaseMessage[]): BaseMessage[] {
-  return (provider === "google" ? withOneSystemMessage(messages) : messages).map((message) => {
-    const { content } = message;
-    if (typeof content === "string") return message;
-    // Only Anthropic takes more than text from a tool.
-    if (ToolMessage.isInstance(message) && provider !== "anthropic") {
-      const { tool_call_id, name, status } = message;
-      return new ToolMessage({ tool_call_id, name, status, content: content.map(asText).join("\n") });
-    }
-    if (!HumanMessage.isInstance(message)) return message;
-    const { name, response_metadata } = message;
-    const blocks = content.map(withFileAsText);
-    return new HumanMessage({
-      name,
-      response_metadata,
-      content: provider === "ollama" ? blocks.map(forOllama) : blocks,
-    });
-  });
+/** A file in a message: its bytes in base64, or where the provider finds it. */
+export interface FilePart {
+  type: "file";
+  /** In lower case, with no parameters. An image of unknown format is `image/*`. */
+  mediaType: string;
+  name?: string;
+  data?: string;
+  url?: string;
+  fileId?: string;
+  /** OpenAI's level of detail for an image. */
+  detail?: string;
 }
 
-function withOneSystemMessage(messages: BaseMessage[]): BaseMessage[] {
-  if (messages.findLastIndex(({ type }) => type === "system") <= 0) return messages;
-  const texts = messages.filter(({ type }) => type === "system").map(({ text }) => text);
-  return [new SystemMessage(texts.join("\n\n")), ...messages.filter(({ type }) => type !== "system")];
+/** A piece of a message, in whichever of LangChain's forms it was written. */
+export type ContentPart =
+  | { type: "text"; text: string; cacheControl?: unknown }
+  | FilePart
+  /** A block in one provider's own form, which is sent as it is. */
+  | { type: "native"; block: ContentBlock };
+
+const FILE_BLOCKS = ["image", "audio", "video", "file", "media", "text-plain"];
+const ALIASES: Record<string, string> = {
+  "image/jpg": "image/jpeg",
+  "audio/mp3": "audio/mpeg",
+  "audio/x-wav": "audio/wav",
+  "audio/wave": "audio/wav",
+  "application/x-pdf": "application/pdf",
+};
+
+/** A message's content. A text file becomes text under its name, unless its bytes are not text. */
+export function partsOf({ content }: BaseMessage): ContentPart[] {
+  return typeof content === "string" ? [{ type: "text", text: content }] : content.map(partOf);
 }
 
-function asText(block: ContentBlock): string {
-  const { type, text, mimeType, url } = withFileAsText(block);
-  if (typeof text === "string") return text;
-  return `[${mimeType ?? type}${typeof url === "string" && /^https?:/.test(url) ? ` at ${url}` : ""}, not shown]`;
+/** A file or a block, as an error or a note names it. */
+export function describePart(part: Exclude<ContentPart, { type: "text" }>): string {
+  if (part.type === "native") return part.block.type;
+  const what = part.name ? `${part.name} (${part.mediaType})` : part.mediaType;
+  return part.url ? `${what} at ${part.url}` : what;
 }
 
-/** OpenAI and Anthropic take no file but a PDF. */
-function withFileAsText(block: ContentBlock): ContentBlock {
-  const { type, data, mimeType, metadata } = block;
-  if (type !== "file" || typeof data !== "string" || !TEXT_FILE.test(String(mimeType))) return block;
-  const name = Reflect.get(Object(metadata), "filename") ?? mimeType;
-  return { type: "text", text: `[File ${name}]\n${Buffer.from(data, "base64").toString()}` };
-}
-
-function forOllama(block: ContentBlock): ContentBlock {
-  const { type, data, mimeType } = block;
-  if (type === "text" || type === "image_url") return block;
-  if (type === "image" && typeof data === "string") {
-    return { type: "image_url", image_url: `data:${mimeType};base64,${data}` };
+function partOf(block: ContentBlock): ContentPart {
+  const text = textIn(block.text);
+  if (text !== undefined && (block.type === "text" || block.type === "text-plain" || block.source_type === "text")) {
+    return { type: "text", text, cacheControl: block.cache_control };
   }
-  throw new BradkError("unsupported", "An Ollama model takes only text and images. Leave the other file out.");
+  if (block.type === "image_url") {
+    const { url, detail } = typeof block.image_url === "string" ? { url: block.image_url } : Object(block.image_url);
+    return fileOf({ mediaType: "image/*", url: textIn(url), detail: textIn(detail) }) ?? { type: "native", block };
+  }
+  if (!FILE_BLOCKS.includes(block.type)) return { type: "native", block };
+  const { filename, name, detail } = Object(block.metadata);
+  const fallback = { image: "image/*", "text-plain": "text/plain" }[block.type] ?? "application/octet-stream";
+  const file = fileOf({
+    mediaType: textIn(block.mimeType ?? block.mime_type) ?? fallback,
+    name: textIn(filename ?? name ?? block.filename ?? block.title),
+    data: block.data instanceof Uint8Array ? Buffer.from(block.data).toString("base64") : textIn(block.data),
+    url: textIn(block.url ?? block.fileUri),
+    fileId: textIn(block.source_type === "id" ? block.id : block.fileId),
+    detail: textIn(detail),
+  });
+  return file ?? { type: "native", block };
+}
+
+function fileOf(given: Omit<FilePart, "type">): ContentPart | undefined {
+  const [head, written] = /^data:([^,]*);base64,/.exec(given.url ?? "") ?? [];
+  const file = head
+    ? { ...given, mediaType: written || given.mediaType, data: given.url?.slice(head.length), url: undefined }
+    : given;
+  if (file.data === undefined && !file.url && !file.fileId) return undefined;
+  const essence = file.mediaType.replace(/;.*/s, "").trim().toLowerCase();
+  const isText = file.data !== undefined && isTextType(file.mediaType);
+  const text = isText ? decodeText(Buffer.from(file.data ?? "", "base64"), file.mediaType) : undefined;
+  if (text !== undefined) return { type: "text", text: `[File ${file.name ?? essence}]\n${text}` };
+  return { ...file, type: "file", mediaType: ALIASES[essence] ?? essence };
+}
+
+function textIn(value: unknown): string | undefined {
+  return typeof value === "string" ? value : undefined;
 }

@@ -1,4 +1,4 @@
-import { BradkError } from "@bradk/core";
+import { BradkError, type ErrorCode } from "@bradk/core";
 
 /** A failed attempt: the error to show, and whether another attempt may do better. */
 export interface Failure {
@@ -24,67 +24,94 @@ export function garbledReply(): Error {
   return new Error("The server reported an error parsing tool call.");
 }
 
-/** The provider withheld the reply, or its end. Another attempt would meet the same filter. */
-export function filteredReply(): BradkError {
-  return new BradkError("model_output", "The provider's content filter stopped the reply. Reword the request.");
+/** Nothing has arrived from the model for too long. */
+export class Silence extends Error {
+  constructor(timeoutMs: number) {
+    super(`The model was silent for ${timeoutMs / 1000} s. Try again, or raise the model's time-out.`);
+  }
 }
 
-/** The model was silent for too long. */
-export function timedOut(timeoutMs: number): Failure {
-  const message = `The model was silent for ${timeoutMs / 1000} s. Try again, or raise the model's time-out.`;
+/** A silent model may do better next time. */
+export function timedOut({ message }: Silence): Failure {
   return { error: new BradkError("model_timeout", message), retry: true };
 }
 
 /** The model was still writing after `limitMs`. Another attempt would only take as long. */
 export function endlessReply(limitMs: number): BradkError {
   const cause = `The model was still writing after ${limitMs / 1000} s, and may be repeating itself.`;
-  return new BradkError("model_timeout", `${cause} Limit its output on the server, or raise the model's time-out.`);
+  return new BradkError("model_timeout", `${cause} Set max-output-tokens, or raise the model's time-out.`);
 }
 
 // The SDKs share no error class, and Google's and Ollama's keep nothing but the text of the cause.
 const CONNECTION_FAULT =
-  /\b(ECONN\w+|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|UND_ERR_\w+)\b|fetch failed|connection error|terminated|timed out|overloaded|reading from the stream|did not receive done/i;
+  /\b(ECONN\w+|E(HOST|NET)UNREACH|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|UND_ERR_\w+)\b|fetch failed|connection error|terminated|timed out|overloaded|reading from the stream|did not receive done/i;
 const UNREADABLE = /^(SyntaxError|TypeError)|pars(e|ing) (stream|JSON)/;
 // Servers give these as a 400, as a 500 or in the middle of a stream, so only their words tell them from other faults.
 const TOO_LONG =
-  /exceeds? the (available )?context (size|length|window)|context size has been exceeded|maximum context length|input token count.*exceeds/i;
-const GARBLED_CALL = /Failed to parse input at pos|Invalid diff: |error parsing tool call/;
+  /exceeds? (the )?(available |max(imum)? )?context (size|length|window|limit)|context size has been exceeded|context_length_exceeded|maximum (context|prompt) length|input token count.*exceeds|(prompt|input) (is )?too long|longer than the context/i;
+const GARBLED_CALL = /Failed to parse input at pos|Invalid diff: |error parsing tool call|tool_use_failed/;
+const QUOTA =
+  /insufficient[_ ](quota|balance|credits)|credit balance is too low|specified API usage limits|spend_limit|quotaId\W+\w*PerDay/i;
+const FILTERED = /\b(content_filter|content_policy_violation|ResponsibleAIPolicyViolation)\b/;
 const CORRECTION =
   "Your last reply could not be read. Write any tool call in exactly the required format, as valid JSON.";
 
+/** What an error inside a 200 response stands for, by its `type` or `code`. Any other is the server's own fault. */
+const STATUS_OF_KIND: [RegExp, number][] = [
+  [/rate_limit/, 429],
+  [/authentication|permission|api_key/, 401],
+  [/not_found/, 404],
+  [/invalid/, 400],
+];
+
+/** The HTTP status of an error that came after its server had answered 200. */
+export function statusInBody(error: unknown): number {
+  const code = Number(field(error, "code"));
+  if (code >= 400 && code < 600) return code;
+  const kind = `${field(error, "type")} ${field(error, "code")}`;
+  return STATUS_OF_KIND.find(([words]) => words.test(kind))?.[1] ?? 500;
+}
+
+/** Whether a provider's error says that the request is more than the model takes. */
+export function saysTooLong(text: string): boolean {
+  return TOO_LONG.test(text);
+}
+
 /** Describes what a provider threw, in words that are safe to show: nothing of the original is quoted. */
 export function describeFailure(cause: unknown): Failure {
-  const fail = (message: string, retry: boolean, code: "model_error" | "model_output" = "model_error") => ({
+  const fail = (message: string, retry: boolean, code: ErrorCode = "model_error") => ({
     error: new BradkError(code, message, { cause }),
     retry,
     retryAfterMs: retryAfterMs(cause),
   });
+  const body = field(cause, "error");
   const status =
     field(cause, "status") ??
     field(cause, "status_code") ??
     field(field(cause, "response"), "status") ??
-    // A server that has already answered 200 gives the status in its error's body.
-    field(field(cause, "error"), "code");
+    // Anthropic's SDK keeps the whole event, with the error one level down.
+    (body ? statusInBody(field(body, "error") ?? body) : undefined);
+  const text = `${cause} ${field(cause, "code")} ${field(field(cause, "cause"), "code")}`;
 
   // First, because these errors quote the model, which may have written anything.
-  if (GARBLED_CALL.test(String(cause))) {
+  if (GARBLED_CALL.test(text)) {
     const fix = "Use a stronger model, or check the server's chat template.";
     const failure = fail(`The model wrote a reply that its server could not parse. ${fix}`, true, "model_output");
     return { ...failure, retryAfterMs: 0, correction: CORRECTION };
   }
-  if (field(cause, "name") === "ContextOverflowError" || TOO_LONG.test(String(cause))) {
-    const fix = "Shorten it, start a new one, or give a local model a larger context.";
-    return fail(`The conversation is too long for the model. ${fix}`, false);
+  if (field(cause, "name") === "ContextOverflowError" || status === 413 || saysTooLong(text)) {
+    return { error: tooLong(cause), retry: false };
   }
-  if (field(cause, "code") === "insufficient_quota") {
+  if (status === 402 || QUOTA.test(text)) {
     return fail("The model provider says that the account's quota is spent. Check its plan and billing.", false);
+  }
+  if (FILTERED.test(text)) {
+    return fail("The provider's content filter stopped the request. Reword it.", false, "model_filtered");
   }
   if (typeof status === "number" && status >= 400 && status < 600) {
     const retry = status === 408 || status === 409 || status === 429 || status >= 500;
     return fail(`The model provider answered HTTP ${status}. ${advice(status)}`, retry);
   }
-  const inner = field(cause, "cause");
-  const text = `${cause} ${field(cause, "code")} ${field(inner, "code")}`;
   if (CONNECTION_FAULT.test(text)) {
     return fail("The model could not be reached, or its reply was cut short. Check BASE_URL and the server.", true);
   }
@@ -92,6 +119,12 @@ export function describeFailure(cause: unknown): Failure {
     return fail("The model's reply was unreadable. Check that BASE_URL and the provider match.", false, "model_output");
   }
   return fail("The model call failed. The agent's log has the cause.", false);
+}
+
+/** The request does not fit the model, with all left out that can be. */
+export function tooLong(cause?: unknown): BradkError {
+  const problem = "The message, with the instructions and tools, is too long for the model.";
+  return new BradkError("context_overflow", `${problem} Shorten it, or use a model with a larger context.`, { cause });
 }
 
 function advice(status: number): string {
@@ -105,9 +138,8 @@ function retryAfterMs(error: unknown): number | undefined {
   const headers = field(error, "headers");
   const header = headers instanceof Headers ? headers.get("retry-after") : field(headers, "retry-after");
   // Google says it in the body, as in "12s".
-  const details = field(error, "errorDetails");
-  const delay = Array.isArray(details) ? details.map((item) => field(item, "retryDelay")).find(Boolean) : undefined;
-  const text = String(header ?? delay ?? "").trim();
+  const delay = /"retryDelay": ?"([\d.]+s)"/.exec(String(error))?.[1];
+  const text = String(field(error, "retryAfter") ?? header ?? delay ?? "").trim();
   const ms = /^\d+(\.\d+)?s?$/.test(text) ? Number.parseFloat(text) * 1000 : Date.parse(text) - Date.now();
   return ms >= 0 ? ms : undefined;
 }

@@ -1,87 +1,77 @@
-import { BradkError } from "@bradk/core";
-import type { BaseLanguageModelInput } from "@langchain/core/language_models/base";
-import type { BaseChatModel, BaseChatModelCallOptions } from "@langchain/core/language_models/chat_models";
-import { AIMessage, type BaseMessage } from "@langchain/core/messages";
-import type { Runnable } from "@langchain/core/runnables";
-import { ProviderModel } from "../providers/provider-model.js";
-import { sendable } from "./content.js";
-import { checkedReply } from "./reply.js";
-import { ReplyCollector } from "./reply-collector.js";
-import type { ChatRequest } from "./request.js";
+import type { Usage } from "@bradk/core";
+import { endingOf, incompleteReply, observeModelCall, withNote } from "@bradk/core/internal";
+import type { AIMessage, UsageMetadata } from "@langchain/core/messages";
+import type { CallLimits } from "../config/call-limits.js";
+import { cutReply, garbledReply } from "./failure.js";
+import type { Model } from "./model.js";
+import { completeUsage } from "./reply.js";
+import { allMessages, type ModelCallRequest } from "./request.js";
+import { withRetries } from "./retries.js";
+import { untilSilent } from "./silence.js";
 
-type BoundModel = Runnable<BaseLanguageModelInput, BaseMessage, BaseChatModelCallOptions>;
-type ToolUse = Omit<ChatRequest, "messages">;
-
-const KEPT_BINDINGS = 8;
-/** Models that can always be made to call a tool. Anthropic's and DeepSeek's refuse that while they reason. */
-const CAN_FORCE_TOOLS = ["openai", "google", "googlegenerativeai", "scripted"];
-
-/** Makes single attempts on one LangChain model. The ambient config supplies the callbacks. */
-export class ModelCaller {
-  readonly #bindings: (ToolUse & { bound: BoundModel })[] = [];
-
-  constructor(
-    private readonly model: BaseChatModel,
-    private readonly runName?: string,
-  ) {}
-
-  /** Sends the request. With `onChunk`, the reply is streamed. */
-  async call(request: ChatRequest, signal: AbortSignal, onChunk?: (text: string) => void): Promise<AIMessage> {
-    const { model, runName } = this;
-    const toolUse = toolUseFor(model._llmType(), request);
-    const options = { signal, runName, maxRetries: 0 };
-    if (model instanceof ProviderModel) {
-      const { tools, toolChoice } = toolUse;
-      const offered = tools.length > 0 && { tools: [...tools], tool_choice: toolChoice };
-      const reply = await model.send(sendable(model._llmType(), request.messages), {
-        ...options,
-        ...offered,
-        onChunk,
-      });
-      return AIMessage.isInstance(reply) ? reply : checkedReply(reply);
-    }
-    const bound = this.#bind(toolUse);
-    // With `streaming: true`, ChatOpenAI's invoke() fetches a tokenizer from the internet. Its stream() does not.
-    if (!onChunk && Reflect.get(model, "streaming") !== true) {
-      return checkedReply(await bound.invoke(request.messages, options));
-    }
-    const collector = new ReplyCollector();
-    for await (const chunk of await bound.stream(request.messages, options)) {
-      const text = collector.add(chunk);
-      onChunk?.(text);
-    }
-    return collector.finish();
-  }
-
-  #bind({ tools, toolChoice }: ToolUse): BoundModel {
-    if (tools.length === 0) return this.model;
-    const known = this.#bindings.find(
-      (binding) =>
-        binding.toolChoice === toolChoice &&
-        binding.tools.length === tools.length &&
-        binding.tools.every((tool, index) => tool === tools[index]),
-    );
-    if (known) return known.bound;
-    if (!this.model.bindTools) {
-      const message = `The chat model ${this.model.getName()} cannot call tools. Use one that has bindTools().`;
-      throw new BradkError("model_config", message);
-    }
-    const bound = this.model.bindTools([...tools], toolChoice && { tool_choice: toolChoice });
-    if (this.#bindings.unshift({ tools: [...tools], toolChoice, bound }) > KEPT_BINDINGS) this.#bindings.pop();
-    return bound;
-  }
+/** What all the attempts of one call share, on whichever model. */
+export interface CallScope {
+  signal: AbortSignal;
+  /** Undefined when nobody gets the text before the reply is whole. */
+  onText: ((text: string) => void) | undefined;
+  /** An attempt is about to start, so the text of any earlier one is void. */
+  onAttempt(): void;
+  /** False once text has gone to someone who cannot take it back. */
+  canRestart(): boolean;
+  onUsage(usage: Usage): void;
 }
 
-/** The tools and the choice, in a form that this kind of model accepts. "auto" is every provider's default. */
-function toolUseFor(kind: string, { messages, tools, toolChoice }: ChatRequest): ToolUse {
-  // Ollama has no tool choice.
-  if (kind === "ollama") return { tools: toolChoice === "none" ? [] : tools };
-  if (kind === "anthropic" && tools.length === 0) {
-    // Anthropic wants tools declared whenever the history holds calls.
-    const calls = messages.flatMap((message) => (AIMessage.isInstance(message) ? (message.tool_calls ?? []) : []));
-    const names = [...new Set(calls.map((call) => call.name))];
-    return { tools: names.map((name) => ({ name, input_schema: { type: "object" } })), toolChoice: "none" };
-  }
-  const send = toolChoice === "none" || (toolChoice === "any" && CAN_FORCE_TOOLS.includes(kind));
-  return { tools, toolChoice: send ? toolChoice : undefined };
+/** Calls one model, with its time-out and retries. Each attempt is billed, and only a whole reply is returned. */
+export function callModel(
+  model: Model,
+  { timeoutMs, maxRetries }: Required<CallLimits>,
+  request: ModelCallRequest,
+  scope: CallScope,
+): Promise<AIMessage> {
+  const attempt = async (correction?: string) => {
+    scope.onAttempt();
+    const reply = await billedAttempt(model, timeoutMs, correction ? corrected(request, correction) : request, scope);
+    const ending = endingOf(reply);
+    if (ending === "whole") return reply;
+    // The server's faults, which another attempt may not meet.
+    throw ending === "garbled" ? garbledReply() : ending === "abandoned" ? cutReply() : incompleteReply(reply);
+  };
+  return withRetries(attempt, { maxRetries, signal: scope.signal, canRestart: scope.canRestart });
+}
+
+function billedAttempt(model: Model, timeoutMs: number, request: ModelCallRequest, scope: CallScope) {
+  const { name, provider } = model;
+  // The time-out starts inside, since the run may first wait for a calling agent to grant more budget.
+  return observeModelCall({ name, provider, input: allMessages(request) }, async (bill) => {
+    const started = performance.now();
+    let spent: UsageMetadata | undefined;
+    const onUsage = (usage: UsageMetadata) => {
+      spent = completeUsage(usage);
+    };
+    try {
+      const reply = await untilSilent(
+        (signal, onAlive) => {
+          const onText = scope.onText && ((text: string) => signal.aborted || scope.onText?.(text));
+          return model.send(request, { signal, onAlive, onText, onUsage });
+        },
+        scope.signal,
+        timeoutMs,
+      );
+      spent = reply.usage_metadata ?? { input_tokens: 0, output_tokens: 0, total_tokens: 0 };
+      return reply;
+    } finally {
+      if (spent) {
+        bill(spent);
+        const { input_tokens: inputTokens, output_tokens: outputTokens, total_tokens: totalTokens } = spent;
+        scope.onUsage({ inputTokens, outputTokens, totalTokens, inferenceTime: (performance.now() - started) / 1000 });
+      }
+    }
+  });
+}
+
+/** The note goes into the last message, since some chat templates refuse a user's message after a tool's or a user's. */
+function corrected(request: ModelCallRequest, note: string): ModelCallRequest {
+  const last = request.messages.at(-1);
+  if (last?.type !== "human" && last?.type !== "tool") return request;
+  return { ...request, messages: [...request.messages.slice(0, -1), withNote(last, note)] };
 }

@@ -1,6 +1,4 @@
 import { AIMessage, type BaseMessage, type UsageMetadata } from "@langchain/core/messages";
-import { earlyEnding } from "./ending.js";
-import { cutReply, garbledReply, unreadableReply } from "./failure.js";
 
 /** A tool call as the model gave it. `args` is JSON text or a parsed value, and may be broken. */
 export interface RawToolCall {
@@ -16,49 +14,14 @@ export interface ReplyParts extends Pick<BaseMessage, "id" | "content" | "additi
   calls: RawToolCall[];
 }
 
-/** Providers whose complete replies always say why they ended. */
-const SAYS_WHY = ["openai", "deepseek", "anthropic", "google-genai"];
-
-/** Whether the reply lacks the finish reason that its provider always sends. */
-export function isUnfinished({ response_metadata: meta, additional_kwargs: extra }: ReplyParts): boolean {
-  if (!SAYS_WHY.includes(String(meta.model_provider))) return false;
-  const reason = meta.finish_reason ?? meta.finishReason ?? meta.stop_reason ?? extra.stop_reason;
-  // OpenAI's Responses API has a status instead.
-  return !reason && meta.status !== "completed" && meta.status !== "incomplete";
-}
-
-/** Checks a reply that came whole. */
-export function checkedReply(message: BaseMessage | undefined, info?: Record<string, unknown>): AIMessage {
-  if (!AIMessage.isInstance(message)) throw unreadableReply();
-  const parts: ReplyParts = {
-    id: message.id,
-    content: message.content,
-    additional_kwargs: message.additional_kwargs,
-    response_metadata: { ...info, ...message.response_metadata },
-    usage: message.usage_metadata,
-    calls: [...(message.tool_calls ?? []), ...(message.invalid_tool_calls ?? [])],
-  };
-  if (typeof parts.content !== "string" && !Array.isArray(parts.content)) throw unreadableReply();
-  if (parts.content.length === 0 && parts.calls.length === 0 && isUnfinished(parts)) throw unreadableReply();
-  return toReply(parts);
-}
-
-/**
- * Builds the message. Every call gets an id, and arguments that are not a JSON object make it an invalid call.
- * Throws for a reply that its server gave up on.
- */
+/** Builds the message. Every call gets an id, and arguments that are not a JSON object make it an invalid call. */
 export function toReply(parts: ReplyParts): AIMessage {
   const { calls, usage, additional_kwargs, ...fields } = parts;
-  const ending = earlyEnding(parts);
-  if (ending === "garbled") throw garbledReply();
-  if (ending === "abandoned") throw cutReply();
-  if (ending === "length") fields.response_metadata = { ...fields.response_metadata, finish_reason: "length" };
   const valid: AIMessage["tool_calls"] = [];
   const invalid: AIMessage["invalid_tool_calls"] = [];
   const ids = new Set<string>();
   for (const call of calls) {
-    const id = call.id && !ids.has(call.id) ? call.id : `call_${crypto.randomUUID().replaceAll("-", "")}`;
-    ids.add(id);
+    const id = uniqueCallId(call.id, ids);
     const name = call.name ?? "";
     const args = toArgs(call.args);
     if (args) valid.push({ type: "tool_call", id, name, args });
@@ -71,11 +34,19 @@ export function toReply(parts: ReplyParts): AIMessage {
   const { tool_calls: _raw, ...extra } = additional_kwargs;
   return new AIMessage({
     ...fields,
+    id: fields.id || `run-${crypto.randomUUID()}`,
     additional_kwargs: extra,
     tool_calls: valid,
     invalid_tool_calls: invalid,
     usage_metadata: usage && completeUsage(usage),
   });
+}
+
+/** The model's id for a call, or a new one if that is missing or among `used`, to which it is added. */
+export function uniqueCallId(given: string | undefined, used: Set<string>): string {
+  const id = given && !used.has(given) ? given : `call_${crypto.randomUUID().replaceAll("-", "")}`;
+  used.add(id);
+  return id;
 }
 
 // Strict on purpose: LangChain's lenient parser would turn `{"amount": 10` into a call that the model never finished.
@@ -88,7 +59,8 @@ function toArgs(raw: unknown): object | undefined {
   }
 }
 
-function completeUsage(usage: UsageMetadata): UsageMetadata {
+/** The usage with counts that can be billed. */
+export function completeUsage(usage: UsageMetadata): UsageMetadata {
   const input = count(usage.input_tokens);
   // Google bills reasoning as output, but shows it only in the total.
   const output = Math.max(count(usage.output_tokens), count(usage.total_tokens) - input);

@@ -13,10 +13,13 @@ import {
 /** What to say to the model: text, a message, or several messages such as tool results. */
 export type ChatInput = string | BaseMessage | readonly BaseMessage[];
 
-/** One request to a model. */
-export interface ChatRequest {
+/** One request to a model, as middleware sees it. */
+export interface ModelCallRequest {
+  systemPrompt: string | undefined;
+  /** The history, then the input. */
   messages: BaseMessage[];
   tools: readonly BindToolsInput[];
+  /** `"any"` asks for a tool call, of the models that can be made to give one. */
   toolChoice?: "auto" | "none" | "any";
 }
 
@@ -30,29 +33,24 @@ export function toMessages(input: ChatInput): BaseMessage[] {
   }
 }
 
-/** The messages to send. The given ones are never changed. */
-export function buildMessages(instructions: string | undefined, conversation: BaseMessage[]): BaseMessage[] {
-  const messages: BaseMessage[] = instructions ? [new SystemMessage(instructions)] : [];
-  for (const original of conversation) {
-    const message = AIMessage.isInstance(original) ? withAnsweredCalls(original, conversation) : original;
-    // Models sometimes reply with nothing, and Anthropic and Google refuse to be shown that.
-    if (AIMessage.isInstance(message) && message.content.length === 0 && !message.tool_calls?.length) continue;
-    messages.push(message);
-  }
-  return messages;
+/** The messages that can be sent. The given ones are never changed. */
+export function sendableMessages(conversation: BaseMessage[]): BaseMessage[] {
+  return conversation
+    .map((message) => (AIMessage.isInstance(message) ? withAnsweredCalls(message, conversation) : message))
+    .filter((message) => !isEmptyReply(message));
 }
 
-/** The request with a note added to its instructions. Many chat templates take a system message only at the start. */
-export function withNote(request: ChatRequest, note: string): ChatRequest {
-  const [first, ...rest] = request.messages;
-  const messages =
-    first?.type === "system"
-      ? [new SystemMessage(`${first.text}\n\n${note}`), ...rest]
-      : [new SystemMessage(note), ...request.messages];
-  return { ...request, messages };
+/** Models sometimes reply with nothing, and Anthropic and Google refuse to be shown that. */
+function isEmptyReply(message: BaseMessage): boolean {
+  return AIMessage.isInstance(message) && message.content.length === 0 && !message.tool_calls?.length;
 }
 
-/** Providers' clients leave invalid calls out, which would make orphans of the error results that answer them. */
+/** The request's messages, with its system prompt as the first. */
+export function allMessages({ systemPrompt, messages }: ModelCallRequest): BaseMessage[] {
+  return systemPrompt ? [new SystemMessage(systemPrompt), ...messages] : messages;
+}
+
+/** Invalid calls cannot be sent, which would make orphans of the error results that answer them. */
 function withAnsweredCalls(message: AIMessage, conversation: BaseMessage[]): AIMessage {
   const answered = (message.invalid_tool_calls ?? []).filter(({ id }) =>
     conversation.some((other) => ToolMessage.isInstance(other) && other.tool_call_id === id),
@@ -64,9 +62,10 @@ function withAnsweredCalls(message: AIMessage, conversation: BaseMessage[]): AIM
 }
 
 /** The name a call is recorded under. It is part of the stored format: a change repeats the calls of paused tasks. */
-export function stepName({ messages, tools, toolChoice }: ChatRequest): string {
+export function stepName(request: ModelCallRequest): string {
+  const { tools, toolChoice } = request;
   // Message ids are left out: they are often made afresh when a node runs again.
-  const said = messages.map((message) => [
+  const said = allMessages(request).map((message) => [
     message.type,
     message.content,
     AIMessage.isInstance(message) ? message.tool_calls?.map(({ name, args }) => [name, args]) : undefined,

@@ -2,14 +2,14 @@ import { BradkError } from "@bradk/core";
 
 /** How long a call may take, and how often it is tried. */
 export interface CallLimits {
-  /** The longest wait for a reply, or for the next piece of a streamed one. Default 120,000. */
+  /** The longest that the model may send nothing at all. Default 120,000. */
   timeoutMs?: number;
   /** Further attempts after a failure that may pass. Default 2. */
   maxRetries?: number;
 }
 
 /** Longer timers overflow in Node, and fire at once. */
-export const MAX_TIMER_MS = 2 ** 31 - 1;
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Checks the limits and fills in their defaults. */
 export function resolveLimits({ timeoutMs = 120_000, maxRetries = 2 }: CallLimits): Required<CallLimits> {

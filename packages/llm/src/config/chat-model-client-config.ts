@@ -1,7 +1,8 @@
-import { BradkError } from "@bradk/core";
+import { messageOf } from "@bradk/core/internal";
 import { type CallLimits, resolveLimits } from "./call-limits.js";
-import { type ModelSources, readFields, readKey, readModelName, toProvider } from "./environment.js";
-import { KEY_VARIABLES, type ModelProvider } from "./provider-names.js";
+import { type ModelSources, readEndpoint, readFields, readKey, readModelName, toProvider } from "./environment.js";
+import { checkApi, checkBaseUrl, checkCount, checkHeaders, checkKey, fail } from "./field-checks.js";
+import type { ModelProvider } from "./provider-names.js";
 
 /** The fields of a {@link ChatModelClientConfig}. */
 export interface ChatModelClientConfigFields extends CallLimits {
@@ -18,9 +19,23 @@ export interface ChatModelClientConfigFields extends CallLimits {
   reasoningEffort?: string;
   /** Passed to the provider as it is. Not for `ollama` or `google`. */
   serviceTier?: string;
+  /** Which of OpenAI's two APIs to speak. By default the model's name decides, or else the server's refusal. */
+  api?: "responses" | "chat-completions";
+  temperature?: number;
+  /** The most tokens of one reply, its reasoning included. Default: the provider's own, and 64,000 for Anthropic. */
+  maxOutputTokens?: number;
+  /** The tokens that a request and its reply must fit in. Default: what the provider says, and 32,768 for Ollama. */
+  contextWindow?: number;
+  /** Laid over the request's body, in the provider's own names. */
+  options?: Readonly<Record<string, unknown>>;
+  /** Sent with each request. Like the key, they are never printed. */
+  headers?: Readonly<Record<string, string>>;
+  /** The models to try in turn when this one fails. */
+  fallbacks?: readonly (ChatModelClientConfig | ChatModelClientConfigFields)[];
 }
 
-const PLACEHOLDER = /^<.*>$|^\$\{.*\}$|\byour[-_ ].*key|^change[-_]?me$|^(sk-)?x{3,}$|(\.\.\.|…)$/i;
+/** Ollama's own default is as low as 4,096, which a few tool results fill. */
+const OLLAMA_CONTEXT_WINDOW = 32_768;
 
 /** Which model to call, and how. It is checked when it is made, and never shows its key when printed. */
 export class ChatModelClientConfig {
@@ -33,27 +48,54 @@ export class ChatModelClientConfig {
   readonly clientName?: string;
   readonly reasoningEffort?: string;
   readonly serviceTier?: string;
-  /** The longest wait for a reply, or for the next piece of a streamed one. */
+  readonly api?: "responses" | "chat-completions";
+  readonly temperature?: number;
+  readonly maxOutputTokens?: number;
+  readonly contextWindow?: number;
+  readonly options?: Readonly<Record<string, unknown>>;
+  readonly fallbacks: readonly ChatModelClientConfig[];
+  /** The longest that the model may send nothing at all. */
   readonly timeoutMs: number;
   /** Further attempts after a failure that may pass. */
   readonly maxRetries: number;
   readonly #apiKey?: string;
+  readonly #headers: Readonly<Record<string, string>>;
 
   constructor(fields: ChatModelClientConfigFields) {
     this.provider = toProvider(fields.provider, fields.model);
     this.model = fields.model?.trim() || fail("The model's name is empty. Set MODEL, as in MODEL=openai:gpt-4.1-mini.");
-    this.baseUrl = fields.baseUrl ? checkBaseUrl(fields.baseUrl) : undefined;
+    const baseUrl = fields.baseUrl || readEndpoint(this.provider);
+    this.baseUrl = baseUrl ? checkBaseUrl(baseUrl) : undefined;
+    if (this.provider === "azure" && !baseUrl) {
+      fail(
+        "The azure provider needs an address. Set AZURE_OPENAI_ENDPOINT or BASE_URL, as in https://NAME.openai.azure.com.",
+      );
+    }
+    this.#headers = checkHeaders(fields.headers);
     this.#apiKey = (fields.apiKey ?? readKey(this.provider))?.trim() || undefined;
-    checkKey(this.#apiKey, this.provider, this.provider === "ollama" || this.baseUrl !== undefined);
+    // Azure itself wants a key, or a token in a header.
+    const isAzure = this.provider === "azure" && /\.azure\.\w+(\/|$)/.test(this.baseUrl ?? "");
+    const isKeyOptional = isAzure ? Object.keys(this.#headers).length > 0 : Boolean(baseUrl);
+    checkKey(this.#apiKey, this.provider, this.provider === "ollama" || isKeyOptional);
     this.clientName = fields.clientName;
     this.reasoningEffort = fields.reasoningEffort;
     this.serviceTier = fields.serviceTier;
     if ((this.reasoningEffort || this.serviceTier) && (this.provider === "ollama" || this.provider === "google")) {
       fail(
         `The ${this.provider} provider takes no reasoning effort or service tier. ` +
-          "Remove the setting, or pass your own LangChain model as chatModel.",
+          "Remove the setting, and give the provider's own under options.",
       );
     }
+    this.api = checkApi(fields.api, this.provider);
+    this.temperature = fields.temperature;
+    if (!(Number(fields.temperature ?? 0) >= 0))
+      fail(`The temperature is ${fields.temperature}. Give a number, 0 or more.`);
+    this.options = fields.options;
+    this.maxOutputTokens = checkCount("maxOutputTokens", fields.maxOutputTokens);
+    const { num_ctx = Object(fields.options?.options).num_ctx ?? OLLAMA_CONTEXT_WINDOW } = fields.options ?? {};
+    const contextWindow = fields.contextWindow ?? (this.provider === "ollama" ? Number(num_ctx) : undefined);
+    this.contextWindow = checkCount("contextWindow", contextWindow);
+    this.fallbacks = (fields.fallbacks ?? []).map(toFallback);
     ({ timeoutMs: this.timeoutMs, maxRetries: this.maxRetries } = resolveLimits(fields));
   }
 
@@ -75,33 +117,17 @@ export class ChatModelClientConfig {
   get apiKey(): string | undefined {
     return this.#apiKey;
   }
-}
 
-function fail(message: string): never {
-  throw new BradkError("model_config", message);
-}
-
-// These messages never quote the address, which may hold a secret.
-function checkBaseUrl(text: string): string {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  const name = "BASE_URL (model.base_url in config.yaml)";
-  if (url?.protocol !== "http:" && url?.protocol !== "https:") {
-    fail(`${name} is not an http or https address. Write it in full, as in http://localhost:8080/v1.`);
+  /** The configured headers. A getter, as the key is. */
+  get headers(): Readonly<Record<string, string>> {
+    return this.#headers;
   }
-  if (url.username || url.password || url.search || url.hash) {
-    fail(`${name} holds credentials, a query or a fragment. Remove them, and give any key in the provider's variable.`);
-  }
-  return url.href.replace(/\/+$/, "");
 }
 
-function checkKey(key: string | undefined, provider: ModelProvider, optional: boolean): void {
-  const name = KEY_VARIABLES[provider].join(" or ");
-  if (key === undefined) {
-    if (!optional)
-      fail(`The ${provider} provider needs a key. Set ${name}, or set BASE_URL to a server that needs none.`);
-  } else if (PLACEHOLDER.test(key)) {
-    fail(`${name} is still a placeholder. Set it to a real key${optional ? ", or remove it if none is needed" : ""}.`);
-  } else if (/[^\x20-\x7e]/.test(key)) {
-    fail(`${name} holds a line break or another character that no key has. Copy the key again.`);
+function toFallback(fields: ChatModelClientConfig | ChatModelClientConfigFields): ChatModelClientConfig {
+  try {
+    return fields instanceof ChatModelClientConfig ? fields : new ChatModelClientConfig(fields);
+  } catch (error) {
+    return fail(`The fallback ${fields?.model} cannot be used. ${messageOf(error)}`);
   }
 }

@@ -7,16 +7,17 @@ import { isProvider, KEY_VARIABLES, type ModelProvider, PROVIDER_LIST } from "./
 export interface ModelSources {
   /** Default: the agent's environment, else `process.env`. */
   env?: Readonly<Record<string, string | undefined>>;
-  /** The `model` section of config.yaml, which the environment overrides. `timeout` is in seconds. */
-  model?: {
-    provider?: string;
-    name?: string;
-    baseUrl?: string;
-    reasoningEffort?: string;
-    serviceTier?: string;
-    timeout?: number;
-    maxRetries?: number;
-  };
+  /** The `model` section of config.yaml, which the environment overrides. */
+  model?: ModelSection & { fallbacks?: readonly (ModelSection & { name: string })[] };
+}
+
+/** A model as config.yaml describes it. */
+export interface ModelSection
+  extends Omit<ChatModelClientConfigFields, "provider" | "model" | "clientName" | "timeoutMs" | "fallbacks"> {
+  provider?: string;
+  name?: string;
+  /** In seconds. */
+  timeout?: number;
 }
 
 function variable(name: string, env: ModelSources["env"] = setupScope()?.env ?? process.env): string | undefined {
@@ -26,6 +27,11 @@ function variable(name: string, env: ModelSources["env"] = setupScope()?.env ?? 
 /** The provider's key, from the first of its variables that is set. */
 export function readKey(provider: ModelProvider, env?: ModelSources["env"]): string | undefined {
   return KEY_VARIABLES[provider].map((name) => variable(name, env)).find(Boolean);
+}
+
+/** The address in the provider's own variable, for one that has no address of its own. */
+export function readEndpoint(provider: ModelProvider, env?: ModelSources["env"]): string | undefined {
+  return provider === "azure" ? variable("AZURE_OPENAI_ENDPOINT", env) : undefined;
 }
 
 function readBaseUrl(env: ModelSources["env"]): string | undefined {
@@ -54,17 +60,30 @@ export function readFields({ env, model = setupScope()?.model }: ModelSources): 
   const chosen = variable("MODEL", env) ? splitName(written, envProvider) : { ...file, provider: envProvider };
   const provider = toProvider(chosen.provider ?? file.provider, written);
   // The file's address and tuning belong to the file's provider: another provider's key must not be sent there.
-  const tuning = file.provider === undefined || file.provider === provider ? model : undefined;
+  const isFilesProvider = file.provider === undefined || file.provider === provider;
+  const { timeout, maxRetries, fallbacks = [] } = model ?? {};
+  const section = { ...(isFilesProvider && model), timeout, maxRetries };
+  const main = fieldsOf({ ...section, baseUrl: readBaseUrl(env) ?? section.baseUrl }, provider, chosen.name, env);
+  const others = fallbacks.flatMap((fallback) => {
+    const named = splitName(fallback.name.trim(), fallback.provider?.trim().toLowerCase());
+    if (named.provider === undefined && !isFilesProvider) return [];
+    // One that names neither a provider nor an address is another model on the same server.
+    const server = { baseUrl: main.baseUrl, apiKey: main.apiKey, headers: main.headers };
+    const own = { ...(named.provider === undefined && !fallback.baseUrl && server), timeout, maxRetries, ...fallback };
+    return fieldsOf(own, toProvider(named.provider ?? provider, fallback.name), named.name, env);
+  });
+  return { ...main, fallbacks: others };
+}
 
+function fieldsOf(section: ModelSection, provider: ModelProvider, model: string, env: ModelSources["env"]) {
+  const { name: _name, timeout, ...fields } = section;
   return {
+    ...fields,
     provider,
-    model: chosen.name,
-    baseUrl: readBaseUrl(env) ?? tuning?.baseUrl,
-    apiKey: readKey(provider, env) ?? "",
-    reasoningEffort: tuning?.reasoningEffort,
-    serviceTier: tuning?.serviceTier,
-    timeoutMs: model?.timeout === undefined ? undefined : model.timeout * 1000,
-    maxRetries: model?.maxRetries,
+    model,
+    baseUrl: fields.baseUrl ?? readEndpoint(provider, env),
+    apiKey: fields.apiKey ?? readKey(provider, env) ?? "",
+    timeoutMs: timeout === undefined ? undefined : timeout * 1000,
   };
 }
 

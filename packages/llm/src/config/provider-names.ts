@@ -1,9 +1,10 @@
 /** A provider that a config can name. More may be added. */
-export type ModelProvider = "openai" | "anthropic" | "ollama" | "deepseek" | "nvidia" | "google";
+export type ModelProvider = "openai" | "azure" | "anthropic" | "ollama" | "deepseek" | "nvidia" | "google";
 
 /** Each provider, with the variables that may hold its key. */
 export const KEY_VARIABLES: Record<ModelProvider, readonly string[]> = {
   openai: ["OPENAI_API_KEY"],
+  azure: ["AZURE_OPENAI_API_KEY"],
   anthropic: ["ANTHROPIC_API_KEY"],
   ollama: ["OLLAMA_API_KEY"],
   deepseek: ["DEEPSEEK_API_KEY"],

@@ -1,91 +1,124 @@
-import { observedModelCall } from "@bradk/core/internal";
-import type { CallbackManagerForLLMRun } from "@langchain/core/callbacks/manager";
-import {
-  BaseChatModel,
-  type BaseChatModelCallOptions,
-  type BindToolsInput,
-  type LangSmithParams,
-} from "@langchain/core/language_models/chat_models";
-import type { Serialized } from "@langchain/core/load/serializable";
-import type { AIMessage, BaseMessage } from "@langchain/core/messages";
-import type { ChatResult } from "@langchain/core/outputs";
+import { digest } from "@bradk/core/internal";
+import type { AIMessage } from "@langchain/core/messages";
+import { cutReply, unreadableReply } from "../call/failure.js";
+import type { AttemptListener, Model } from "../call/model.js";
+import { type Fields, recordLayout } from "../call/replay.js";
+import { toReply, uniqueCallId } from "../call/reply.js";
+import { allMessages, type ModelCallRequest } from "../call/request.js";
+import { toolSpec } from "../call/tool-specs.js";
 import type { ChatModelClientConfig } from "../config/chat-model-client-config.js";
-import { PROVIDER_CLIENTS, type ProviderClient } from "./provider-clients.js";
+import { type Adjustments, adjustTo, serverNeeds } from "./adjustments.js";
+import { replyText, toTurns } from "./conversation.js";
+import { baseUrlOf, credentialsOf, formatOf } from "./endpoints.js";
+import { postJson } from "./post-json.js";
+import { ProviderError } from "./provider-error.js";
+import type { Draft, WireCall, WireFormat } from "./wire-format.js";
 
-/** The options of one call. */
-export interface ProviderCallOptions extends BaseChatModelCallOptions {
-  tools?: BindToolsInput[];
-  /** Asks for a stream, and gets the text of each chunk, which may be empty. */
-  onChunk?: (text: string) => void;
-}
+/** Shorter values are stand-ins for local servers, and replacing them would garble the message. */
+const SHORTEST_SECRET = 8;
+const MAX_TRIES = 8;
 
-/** A configured provider as a LangChain model, so that callbacks see each call once, with its checked reply. */
-export class ProviderModel extends BaseChatModel<ProviderCallOptions> {
+/** A configured provider's model. */
+export class ProviderModel implements Model {
+  readonly name: string;
+  readonly provider: string;
   readonly #config: ChatModelClientConfig;
-  readonly #client: ProviderClient;
-  #serialized: Serialized | undefined;
+  readonly #baseUrl: string;
+  readonly #credentials: Record<string, string>;
+  readonly #address: string;
+  #needs: Adjustments = {};
 
-  /** Loads the provider's package. */
-  static async load(config: ChatModelClientConfig): Promise<ProviderModel> {
-    return new ProviderModel(config, await PROVIDER_CLIENTS[config.provider](config));
-  }
-
-  private constructor(config: ChatModelClientConfig, client: ProviderClient) {
-    super({});
+  constructor(config: ChatModelClientConfig) {
+    this.name = config.model;
+    this.provider = config.provider;
     this.#config = config;
-    this.#client = client;
+    this.#baseUrl = baseUrlOf(config);
+    this.#credentials = credentialsOf(config);
+    this.#address = digest(config.provider, this.#baseUrl, config.model);
   }
 
-  _llmType(): string {
-    // The base constructor calls this before the fields exist.
-    return #config in this ? this.#config.provider : "bradk";
+  /** A refusal that names something which can be written otherwise costs nothing, and is met by writing it otherwise. */
+  async send(request: ModelCallRequest, listener: AttemptListener): Promise<AIMessage> {
+    const config = this.#config;
+    const tools = request.tools.map(toolSpec);
+    let earlier: ProviderError | undefined;
+    for (let [adjustments, tries] = [this.#needs, 1]; ; tries++) {
+      const format = formatOf(config, adjustments);
+      const origin = `${format.name} ${this.#address}`;
+      const turns = toTurns(allMessages(request), { format, config, adjustments, origin });
+      const call = { turns, tools, toolChoice: request.toolChoice, config, adjustments };
+      const draft: Draft = { pieces: [] };
+      try {
+        await this.#post(format, call, draft, listener);
+        if (earlier) this.#needs = serverNeeds(adjustments);
+        return this.#reply(draft, origin);
+      } catch (error) {
+        if (draft.usage) listener.onUsage(draft.usage);
+        if (!(error instanceof ProviderError)) throw error;
+        const refusal = this.#withoutSecrets(error, earlier);
+        const next = draft.pieces.length === 0 && tries < MAX_TRIES && adjustTo(refusal, format, call);
+        if (!next) throw refusal;
+        [adjustments, earlier] = [next, refusal];
+      }
+    }
   }
 
-  override getLsParams(): LangSmithParams {
-    return { ls_model_type: "chat", ls_provider: this.#config.provider, ls_model_name: this.#config.model };
+  async #post(format: WireFormat, call: WireCall, draft: Draft, listener: AttemptListener): Promise<void> {
+    const { signal, onAlive, onText, onUsage } = listener;
+    const { path, headers = {}, body } = format.write(call);
+    const read = format.reader(draft);
+    const take = (json: { error?: unknown } | null) => {
+      if (!json || typeof json !== "object") throw unreadableReply();
+      if (json.error) throw ProviderError.inBody(json.error);
+      const { usage } = draft;
+      // A format trusts the shape of its provider's JSON. Any other shape is a TypeError, or a reply with no ending.
+      const text = read(json as never);
+      if (draft.usage && draft.usage !== usage) onUsage(draft.usage);
+      if (text) onText?.(text);
+    };
+    const onJson = (text: string) => [JSON.parse(text)].flat().forEach(take);
+    const credentials = withBetas(this.#credentials, headers);
+    const url = new URL(this.#baseUrl + path);
+    await postJson({ url, headers, credentials, body, framing: format.framing, signal, onAlive, onJson });
   }
 
-  override invocationParams(): { model: string } {
-    return { model: this.#config.model };
+  #reply(draft: Draft, origin: string): AIMessage {
+    const { id, pieces, fields, reasoning, files, refusal, finishReason, usage } = draft;
+    if (!finishReason) throw pieces.length > 0 || reasoning || id || usage ? cutReply() : unreadableReply();
+    const calls = pieces.filter((piece) => piece.type === "call");
+    const ids = new Set<string>();
+    for (const call of calls) call.id = uniqueCallId(call.id, ids);
+    const text = replyText(draft);
+    const isPlain = (piece: (typeof pieces)[number]) =>
+      piece.type !== "item" && !piece.fields && !("unnumbered" in piece);
+    const needsLayout = fields || reasoning !== undefined || !pieces.every(isPlain);
+    const additional_kwargs: Fields = {
+      ...(needsLayout && recordLayout(origin, draft)),
+      ...(reasoning !== undefined && { reasoning_content: reasoning }),
+      ...(refusal && { refusal }),
+    };
+    return toReply({
+      id,
+      content: files ? [{ type: "text", text }, ...files] : text,
+      calls,
+      usage,
+      additional_kwargs,
+      response_metadata: { model_name: draft.model ?? this.name, finish_reason: finishReason, ...draft.metadata },
+    });
   }
 
-  /** LangChain asks for this at every call, and works it out afresh from the constructor's fields. */
-  override toJSON(): Serialized {
-    this.#serialized ??= super.toJSON();
-    return this.#serialized;
-  }
-
-  /** As `invoke`, and cheaper in a run that nobody else watches. */
-  send(input: BaseMessage[], options: ProviderCallOptions): Promise<BaseMessage> {
-    const { runName: _runName, maxRetries: _maxRetries, ...callOptions } = options;
-    const { model: name, provider } = this.#config;
-    return (
-      observedModelCall({ name, provider, input }, () => this.#call(input, callOptions)) ?? this.invoke(input, options)
-    );
-  }
-
-  async _generate(
-    messages: BaseMessage[],
-    options: this["ParsedCallOptions"],
-    runManager?: CallbackManagerForLLMRun,
-  ): Promise<ChatResult> {
-    // Telling LangChain of a token costs more than reading it, so it is told only when a handler listens.
-    const watched = runManager?.handlers.some((handler) => handler.handleLLMNewToken);
-    const message = await this.#call(messages, options, watched ? runManager : undefined);
-    return { generations: [{ text: typeof message.content === "string" ? message.content : message.text, message }] };
-  }
-
-  #call(...args: Parameters<ProviderClient>): Promise<AIMessage> {
-    return this.#client(...args).catch((error) => Promise.reject(withoutKey(error, this.#config.apiKey)));
+  /** Some servers quote the key that they refuse, and errors are logged. */
+  #withoutSecrets({ status, message, retryAfter }: ProviderError, earlier: ProviderError | undefined): ProviderError {
+    const secrets = Object.values(this.#credentials).map((value) => value.replace(/^(Bearer|Basic) /i, ""));
+    const body = secrets
+      .filter(({ length }) => length >= SHORTEST_SECRET)
+      .reduce((text, secret) => text.replaceAll(secret, "[key]"), message.slice(`${status} `.length));
+    return Object.assign(new ProviderError(status, body, retryAfter), earlier && { cause: earlier });
   }
 }
 
-/** Some servers quote the key they refuse, and errors are logged. */
-function withoutKey(error: unknown, key: string | undefined): unknown {
-  if (!key || !(error instanceof Error) || !error.message.includes(key)) return error;
-  const kept = ["name", "status", "code", "headers", "errorDetails"].map((name) => [name, Reflect.get(error, name)]);
-  // Short keys are stand-ins for local servers, and replacing them would garble the message.
-  return key.length < 8
-    ? error
-    : Object.assign(new Error(error.message.replaceAll(key, "[key]")), Object.fromEntries(kept));
+/** Anthropic's beta features share one header, so a configured list is added to. */
+function withBetas(configured: Record<string, string>, own: Record<string, string>): Record<string, string> {
+  const [theirs, ours] = [configured["anthropic-beta"], own["anthropic-beta"]];
+  return theirs && ours ? { ...configured, "anthropic-beta": `${theirs},${ours}` } : configured;
 }

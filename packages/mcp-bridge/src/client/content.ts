@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Part } from "@bradk/core";
+import { decodeText, isTextType } from "@bradk/core/text";
 import { z } from "zod";
 
 const optionalText = z
@@ -51,12 +52,10 @@ export const toolResult = z.object({
 /** A parsed result of `tools/call`. */
 export type ToolResult = z.output<typeof toolResult>;
 
-const TEXTUAL = /^text\/|[/+](json|xml|yaml|csv|javascript)\b/i;
-
 /** A resource as a part: text where it is text, even if it came as a blob. */
 export function resourcePart({ uri, mimeType, text, blob = "" }: z.output<typeof resourceContent>): Part {
   const about = { mediaType: mimeType, metadata: { uri } };
-  const readable = text ?? (TEXTUAL.test(mimeType ?? "") ? Buffer.from(blob, "base64").toString() : undefined);
+  const readable = text ?? (isTextType(mimeType) ? decodeText(Buffer.from(blob, "base64"), mimeType) : undefined);
   return readable === undefined ? { kind: "file", bytes: blob, ...about } : { kind: "text", text: readable, ...about };
 }
 

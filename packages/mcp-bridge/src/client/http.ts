@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { BradkError } from "@bradk/core";
+import { type HttpResponse, httpRequest } from "@bradk/core/net";
 import type { FetchLike } from "@modelcontextprotocol/sdk/shared/transport.js";
-import { type Dispatcher, request } from "undici";
 
 /** The most that one message from a server may hold. */
 export const MAX_MESSAGE_BYTES = 32 * 1024 * 1024;
@@ -58,7 +58,7 @@ function outageOf(error: unknown): Outage {
   return new Outage(first.message, unsent ? "unsent" : "unknown");
 }
 
-function failureOf({ statusCode: status, headers }: Dispatcher.ResponseData, inSession: boolean): Error {
+function failureOf({ statusCode: status, headers }: HttpResponse, inSession: boolean): Error {
   // The specification says 404 for a session that is gone, and many servers say 400.
   if (inSession && (status === 404 || status === 400)) return new Outage(`it answered HTTP ${status}`, "session-lost");
   if (status < 500 && status !== 429) return new HttpRefusal(status);
@@ -70,7 +70,7 @@ function failureOf({ statusCode: status, headers }: Dispatcher.ResponseData, inS
 
 const EVENT_END = /\n\r?\n|\r\r/;
 
-function bodyOf({ body }: Dispatcher.ResponseData, isStream: boolean, onEnd: () => void, scope?: CallScope) {
+function bodyOf({ body }: HttpResponse, isStream: boolean, onEnd: () => void, scope?: CallScope) {
   const chunks: AsyncIterator<Buffer> = body[Symbol.asyncIterator]();
   let held = 0;
   let tail = "";
@@ -127,16 +127,12 @@ export function serverFetch(options: FetchOptions): FetchLike {
       if (method === "GET") scope?.fail(new Outage(error.message, "unknown"));
       throw error;
     };
-    const response = await request(url, {
+    const response = await httpRequest(new URL(url), {
       method,
       headers: Object.fromEntries(headers),
       body: typeof init.body === "string" ? init.body : undefined,
-      signal: scope?.signal ?? init.signal,
-      // The defaults would cut any wait at 300 s, whatever the configured time-out.
-      headersTimeout: 0,
-      bodyTimeout: 0,
+      signal: scope?.signal ?? init.signal ?? undefined,
     }).catch((error) => fail(outageOf(error)));
-    response.body.on("error", () => {}); // met again by whoever reads it
     const { statusCode: status } = response;
     const fields = Object.entries(response.headers).map(([name, value]): [string, string] => [name, `${value}`]);
     if (status !== 200) {

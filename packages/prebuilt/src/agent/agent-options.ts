@@ -1,8 +1,8 @@
 import type { Question } from "@bradk/core";
-import type { ChatModelClient, ChatModelClientConfig, ChatModelClientConfigFields } from "@bradk/llm";
+import type { ChatModelClient, ChatModelClientConfig, ChatModelClientConfigFields, Middleware } from "@bradk/llm";
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
 import type { BaseMessage, ToolCall, ToolMessage } from "@langchain/core/messages";
-import type { LoopLimits } from "../loop/tool-loop.js";
+import type { LoopLimits } from "../loop/loop-options.js";
 import type { ToolSource } from "../loop/toolset.js";
 
 /** Options of an `Agent`. */
@@ -13,6 +13,8 @@ export interface AgentOptions {
   tools?: ToolSource;
   /** The system prompt. */
   instructions?: string;
+  /** Runs around each model call and tool call, outside those of a `ChatModelClient`. */
+  middleware?: readonly Middleware[];
   /** The loop's limits and prompt. This is not the `AgentConfig` of config.yaml. */
   config?: LoopLimits & {
     /** Also describes the tools in the system prompt, which helps some small models. Default false. */
@@ -29,6 +31,8 @@ export interface AgentCallbacks {
   onMessage?(message: BaseMessage): void;
   /** Gets the model's text as it arrives. */
   onToken?(text: string): void;
+  /** Says that the text of the reply in hand is void: the model failed or was cut off, and the reply starts again. */
+  onRestart?(): void;
   /** Gets each call that the model asks for, before any approval. */
   onToolCall?(call: ToolCall): void;
   /** Gets each call's result. Its `status` is `"error"` for a call that failed or was refused. */

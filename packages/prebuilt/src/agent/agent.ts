@@ -7,11 +7,12 @@ import {
   type Runner,
   step,
 } from "@bradk/core";
-import { digest, isControlFlow, setupScope, toHumanMessage } from "@bradk/core/internal";
-import { ChatModelClient, ChatModelClientConfig } from "@bradk/llm";
+import { checkMiddleware, digest, isControlFlow, setupScope, toHumanMessage } from "@bradk/core/internal";
+import { ChatModelClient, ChatModelClientConfig, type Middleware } from "@bradk/llm";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { getConfig } from "@langchain/langgraph";
-import { checkLimits, type LoopLimits, runToolLoop } from "../loop/tool-loop.js";
+import { checkLimits, type LoopLimits } from "../loop/loop-options.js";
+import { runToolLoop } from "../loop/tool-loop.js";
 import { toolsetLoader } from "../loop/toolset.js";
 import type { AgentOptions, AgentRunOptions } from "./agent-options.js";
 import { watchersOf } from "./callbacks.js";
@@ -30,11 +31,13 @@ import { withToolInfo } from "./system-prompt.js";
 export class Agent {
   readonly #options: AgentOptions;
   readonly #limits: Required<LoopLimits>;
+  readonly #middleware: Middleware[];
   #respond: Respond | undefined;
 
   constructor(options: AgentOptions = {}) {
     this.#options = { ...options };
     this.#limits = checkLimits("Agent", options.config ?? {});
+    this.#middleware = checkMiddleware(options.middleware);
     // The served agent's config.yaml and environment can be seen only now, and not later from a node.
     if (setupScope()) this.#respond = this.#prepare();
   }
@@ -78,6 +81,7 @@ export class Agent {
         ...watchersOf(callbacks),
         name: "agent",
         client,
+        middleware: this.#middleware,
         tools,
         history,
         input: toHumanMessage(input),

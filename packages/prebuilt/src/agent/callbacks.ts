@@ -10,9 +10,10 @@ function notify(name: keyof AgentCallbacks, call: () => unknown): void {
 }
 
 /** The user's callbacks as the loop's. */
-export function watchersOf(callbacks: AgentCallbacks = {}): Pick<Turn, "onMessage" | "onToken"> {
+export function watchersOf(callbacks: AgentCallbacks = {}): Pick<Turn, "onMessage" | "onToken" | "onRestart"> {
   return {
     onToken: callbacks.onToken && ((text) => notify("onToken", () => callbacks.onToken?.(text))),
+    onRestart: () => notify("onRestart", () => callbacks.onRestart?.()),
     onMessage: (message) => {
       notify("onMessage", () => callbacks.onMessage?.(message));
       if (ToolMessage.isInstance(message)) notify("onToolResult", () => callbacks.onToolResult?.(message));

@@ -1,4 +1,5 @@
 import { BradkError } from "@bradk/core";
+import { opensTurn } from "@bradk/core/internal";
 import {
   AIMessage,
   type BaseMessage,
@@ -64,6 +65,6 @@ export function repairHistory(stored: readonly BaseMessageLike[]): History {
 /** The newest whole turns that fit in `max` messages. */
 export function newestTurns(messages: readonly BaseMessage[], max: number): BaseMessage[] {
   if (messages.length <= max) return [...messages];
-  const start = messages.findIndex((message, index) => messages.length - index <= max && message.type === "human");
+  const start = messages.findIndex((message, index) => messages.length - index <= max && opensTurn(message));
   return start < 0 ? [] : messages.slice(start);
 }

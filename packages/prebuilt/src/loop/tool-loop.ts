@@ -1,23 +1,14 @@
 import { BradkError, step } from "@bradk/core";
-import { digest, type Verdict } from "@bradk/core/internal";
-import type { ChatModelClient } from "@bradk/llm";
+import { digest, incompleteReply, type Verdict } from "@bradk/core/internal";
+import type { ChatModelClient, Middleware } from "@bradk/llm";
 import { AIMessage, type BaseMessage, type BaseMessageLike, type ToolMessage } from "@langchain/core/messages";
 import { problemWith } from "./call-problems.js";
+import { afterUselessReply, HINTS, showingHint, withHint } from "./hints.js";
 import { type History, isBlank, newestTurns, repairHistory } from "./history.js";
+import type { LoopLimits } from "./loop-options.js";
 import { type Call, callsOf, repairCalls, withCalls } from "./tool-calls.js";
 import { runRound } from "./tool-round.js";
 import type { Toolset } from "./toolset.js";
-
-/** The bounds of a tool loop. */
-export interface LoopLimits {
-  /** After this many calls in one turn, failed ones included, the model must answer with what it has. Default 25. */
-  maxToolCalls?: number;
-  /**
-   * The most messages that are sent to the model and kept for the next turn. The oldest turns go first, each as a
-   * whole, and the turn in hand is never cut. Unlimited by default.
-   */
-  maxHistoryMessages?: number;
-}
 
 /** One turn of a conversation. */
 export interface Turn extends Required<LoopLimits> {
@@ -26,10 +17,14 @@ export interface Turn extends Required<LoopLimits> {
   client: ChatModelClient;
   instructions: string | undefined;
   tools: Toolset;
+  /** Outside the client's own. */
+  middleware: readonly Middleware[];
   history: readonly BaseMessageLike[];
   input: BaseMessage;
   status(text: string): void;
   onToken?(text: string): void;
+  /** The text of the reply in hand is void. */
+  onRestart?(): void;
   /** Gets each new message once, however often the turn is replayed. */
   onMessage?(message: BaseMessage): void;
 }
@@ -37,24 +32,6 @@ export interface Turn extends Required<LoopLimits> {
 const MAX_EMPTY_REPLIES = 3;
 /** Polling repeats itself for good reason, so this many equal rounds earn a hint and not a stop. */
 const SAME_ROUNDS = 3;
-const HINTS = {
-  limit: "You have used all your tool calls. Answer now, in text, with what you have, and say what is missing.",
-  empty: "Your last reply had no text. Write your answer to the user.",
-  cutOff: "Your last reply was too long, and was thrown away. Be brief, and do not repeat yourself.",
-  repeated: "You keep making the same tool call and getting the same result. Try something else, or answer.",
-};
-
-/** The limits with their defaults. Throws for one that makes no sense. */
-export function checkLimits(owner: string, { maxToolCalls = 25, maxHistoryMessages = Infinity }: LoopLimits) {
-  const check = (name: string, value: number, least: number) => {
-    if (value === Infinity || (Number.isInteger(value) && value >= least)) return value;
-    throw new BradkError("invalid_graph", `${owner}: ${name} is ${value}. Give a whole number, ${least} or more.`);
-  };
-  return {
-    maxToolCalls: check("maxToolCalls", maxToolCalls, 0),
-    maxHistoryMessages: check("maxHistoryMessages", maxHistoryMessages, 1),
-  };
-}
 
 /** Calls the model and the tools that it asks for until it answers. Returns the answer, and the history to keep. */
 export async function runToolLoop(turn: Turn): Promise<{ answer: string; messages: BaseMessage[] }> {
@@ -67,6 +44,7 @@ export async function runToolLoop(turn: Turn): Promise<{ answer: string; message
     current.push(reply);
     return { answer: reply.text, messages: [...history.system, ...bounded()] };
   };
+  const middleware = [...turn.middleware, ...turn.client.middleware];
   const refusals = new Map<string, Verdict>();
   let callsLeft = turn.maxToolCalls;
   let emptyReplies = 0;
@@ -74,68 +52,74 @@ export async function runToolLoop(turn: Turn): Promise<{ answer: string; message
   let last = { round: "", times: 0 };
 
   for (let round = 0; ; round++) {
-    const hints = [
-      ...(callsLeft <= 0 && (round > 0 || tools.size > 0) ? [HINTS.limit] : []),
-      ...(emptyReplies > 0 ? [HINTS.empty] : []),
-      ...(wasCutOff ? [HINTS.cutOff] : []),
-      ...(last.times >= SAME_ROUNDS ? [HINTS.repeated] : []),
-    ];
     // The problems are recorded with the reply, so that a replay judges the calls alike even if the tools have changed.
     const { reply, problems, cutOff } = await step(`${name} model ${round}`, () => {
       if (round === 0) onMessage(turn.input);
       else if (emptyReplies === 0 && !wasCutOff) status("Reading the results…");
-      return askModel(turn, history, { messages: bounded(), hints, callsLeft });
+      return askModel(turn, history, { messages: bounded(), callsLeft }).catch((error) => {
+        if (wasCutOff || !BradkError.is(error, "model_truncated")) throw error;
+        turn.onRestart?.();
+        return { reply: new AIMessage(""), problems: [], cutOff: true };
+      });
     });
 
     if (cutOff) {
-      if (wasCutOff) throw cutOffTwice();
       wasCutOff = true;
+      current.push(...afterUselessReply(HINTS.cutOff));
       continue;
     }
     const calls = callsOf(reply);
     if (calls.length === 0) {
       if (reply.text.trim()) return finish(reply);
-      if (++emptyReplies < MAX_EMPTY_REPLIES) continue;
-      throw noAnswer(callsLeft <= 0 ? turn.maxToolCalls : undefined);
+      if (++emptyReplies === MAX_EMPTY_REPLIES) throw noAnswer(callsLeft <= 0 ? turn.maxToolCalls : undefined);
+      current.push(...afterUselessReply(callsLeft > 0 ? HINTS.empty : `${HINTS.empty} ${HINTS.limit}`));
+      continue;
     }
     emptyReplies = 0;
     callsLeft -= calls.length;
     for (const { id } of calls) history.callIds.add(id);
-    const steps = `${name} tool ${round}`;
-    const results = await runRound({ name: steps, calls, problems, tools, refusals, status, onResult: onMessage });
+    const how = { name: `${name} tool ${round}`, middleware, policy: turn.toolCallPolicy };
+    const results = await runRound({ ...how, calls, problems, tools, refusals, status, onResult: onMessage });
     current.push(reply, ...results);
 
     const direct = directAnswer(calls, results, tools);
     if (direct) return finish(new AIMessage(direct));
     const signature = digest(calls.map(({ name, args }, index) => [name, args, results[index]?.content]));
     last = { round: signature, times: signature === last.round ? last.times + 1 : 1 };
+    const hint = callsLeft <= 0 ? HINTS.limit : last.times >= SAME_ROUNDS && HINTS.repeated;
+    if (hint) current.splice(-1, 1, ...results.slice(-1).map((result) => withHint(result, hint)));
   }
 }
 
 async function askModel(
-  { client, instructions, tools, onToken, onMessage }: Turn,
+  { client, instructions, tools, middleware, maxToolCalls, onToken, onRestart = () => {}, onMessage }: Turn,
   history: History,
-  { messages, hints, callsLeft }: { messages: BaseMessage[]; hints: string[]; callsLeft: number },
+  { messages: kept, callsLeft }: { messages: BaseMessage[]; callsLeft: number },
 ): Promise<{ reply: AIMessage; problems: (string | null)[]; cutOff?: boolean }> {
+  const messages = kept.map(showingHint);
   // What is new to the model is the input: the user's message, or the last round's results.
   const start = Math.min(messages.findLastIndex(({ type }) => type !== "tool") + 1, messages.length - 1);
-  // Hints go in the instructions because some chat templates refuse a user message after a tool's or another user's.
-  const system = [instructions, ...history.system.map(({ text }) => text), ...hints].filter(Boolean).join("\n\n");
+  const noCalls = maxToolCalls === 0 && tools.size > 0 && HINTS.limit;
+  const system = [instructions, ...history.system.map(({ text }) => text), noCalls].filter(Boolean).join("\n\n");
   const raw = await client.invoke(messages.slice(start), {
     history: messages.slice(0, start),
     systemInstructions: system,
     tools: [...tools.values()],
     toolChoice: callsLeft > 0 ? "auto" : "none",
-    record: false,
+    // The loop's own step records the reply, but middleware may pause before that.
+    record: [...middleware, ...client.middleware].some(({ wrapModelCall }) => wrapModelCall),
+    middleware,
     onToken,
+    onRestart,
   });
   if (!AIMessage.isInstance(raw)) {
     const fix = "An invoke() that is overridden must still return the AIMessage for a tool loop.";
     throw new BradkError("invalid_graph", `${client.constructor.name}.invoke() returned no message. ${fix}`);
   }
 
-  // Half an answer must not pass for a whole one, and a call that was cut before its arguments looks like one with none.
-  if (raw.response_metadata.finish_reason === "length") return { reply: new AIMessage(""), problems: [], cutOff: true };
+  // A subclass or middleware may hand on what the client would have thrown.
+  const incomplete = incompleteReply(raw);
+  if (incomplete) throw incomplete;
   // Not every server honours a tool choice of "none".
   const { message: reply, calls } = repairCalls(callsLeft > 0 ? raw : withCalls(raw, []), new Set(history.callIds));
   const overLimit = "This call was not run, because the limit on tool calls was reached.";
@@ -155,11 +139,6 @@ function directAnswer(calls: Call[], results: ToolMessage[], tools: Toolset): st
         .join("\n")
         .trim()
     : undefined;
-}
-
-function cutOffTwice(): BradkError {
-  const fix = "Ask for less, raise its output limit or context size, or use another model.";
-  return new BradkError("model_output", `The model ran out of tokens twice before it finished its reply. ${fix}`);
 }
 
 function noAnswer(spentLimit: number | undefined): BradkError {

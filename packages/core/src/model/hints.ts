@@ -1,0 +1,31 @@
+import { type BaseMessage, HumanMessage, type MessageContent, ToolMessage } from "@langchain/core/messages";
+
+const HINT = "bradk_hint";
+
+/** Tells a model why its last reply was no use. It has the user's role, but belongs to the turn in hand. */
+export function hintMessage(hint: string): BaseMessage {
+  return new HumanMessage({ content: hint, additional_kwargs: { [HINT]: true } });
+}
+
+/** Whether a message is the user's own, and so starts a turn. */
+export function opensTurn(message: BaseMessage): boolean {
+  return message.type === "human" && !message.additional_kwargs[HINT];
+}
+
+/** A copy of a user's message or a tool's result, with other content. */
+export function withContent(message: BaseMessage, content: MessageContent): BaseMessage {
+  const { name, additional_kwargs, response_metadata } = message;
+  if (!ToolMessage.isInstance(message))
+    return new HumanMessage({ name, additional_kwargs, response_metadata, content });
+  const { tool_call_id, status, artifact } = message;
+  return new ToolMessage({ name, tool_call_id, status, artifact, content });
+}
+
+/** A copy of a user's message or a tool's result, with a note after its content. */
+export function withNote(message: BaseMessage, note: string): BaseMessage {
+  const { content } = message;
+  return withContent(
+    message,
+    typeof content === "string" ? `${content}\n\n${note}` : [...content, { type: "text", text: note }],
+  );
+}

@@ -1,0 +1,60 @@
+import { type Dispatcher, EnvHttpProxyAgent, getGlobalDispatcher, request } from "undici";
+import { BradkError } from "../errors.js";
+
+/** A response whose body is still to be read. */
+export type HttpResponse = Dispatcher.ResponseData;
+
+const LOOPBACK = /^(localhost|.+\.localhost|127(\.\d+){3}|\[::1\])$/;
+
+let proxies: { settings: string; dispatcher: Dispatcher } | undefined;
+
+/**
+ * Sends one request, through the proxy that `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY` name. It follows no redirect,
+ * and has no time-out but its signal.
+ */
+export async function httpRequest(
+  url: URL,
+  options: { method: "GET" | "POST" | "DELETE"; headers: Record<string, string>; body?: string; signal?: AbortSignal },
+): Promise<HttpResponse> {
+  // undici's defaults would cut any wait at 300 s, whatever the configured time-out.
+  const response = await request(url, {
+    ...options,
+    dispatcher: dispatcherFor(url),
+    headersTimeout: 0,
+    bodyTimeout: 0,
+  });
+  response.body.on("error", () => {}); // met again by whoever reads it
+  return response;
+}
+
+function dispatcherFor({ protocol, hostname }: URL): Dispatcher {
+  const direct = getGlobalDispatcher();
+  // A program that has set a dispatcher of another kind, such as a proxy with its own CA, has chosen its routes.
+  if (direct.constructor.name !== "Agent") return direct;
+  const httpProxy = proxyIn("HTTP_PROXY");
+  const httpsProxy = proxyIn("HTTPS_PROXY") ?? httpProxy;
+  const proxy = protocol === "https:" ? httpsProxy : httpProxy;
+  // A proxy on another machine would take "localhost" for itself.
+  if (!proxy || (LOOPBACK.test(hostname) && !LOOPBACK.test(proxy.hostname))) return direct;
+  if (!/^https?:$/.test(proxy.protocol)) throw badProxy(protocol === "https:" ? "HTTPS_PROXY" : "HTTP_PROXY");
+  const settings = `${httpProxy} ${httpsProxy}`;
+  if (proxies?.settings !== settings) {
+    const usable = (url: URL | undefined) => (url?.protocol.startsWith("http") ? url.href : "");
+    const dispatcher = new EnvHttpProxyAgent({ httpProxy: usable(httpProxy), httpsProxy: usable(httpsProxy) });
+    proxies = { settings, dispatcher };
+  }
+  return proxies.dispatcher;
+}
+
+function proxyIn(variable: string): URL | undefined {
+  const text = (process.env[variable.toLowerCase()] || process.env[variable])?.trim();
+  if (!text) return undefined;
+  const address = text.includes("://") ? text : `http://${text}`;
+  if (!URL.canParse(address)) throw badProxy(variable);
+  return new URL(address);
+}
+
+// The value is not quoted, since it may hold a password.
+function badProxy(variable: string): BradkError {
+  return new BradkError("invalid_config", `${variable} is not an http or https address. Write it as http://host:port.`);
+}

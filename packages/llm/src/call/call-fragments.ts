@@ -1,0 +1,41 @@
+/** A piece of a streamed tool call. */
+export interface CallFragment {
+  id?: string;
+  name?: string;
+  args?: string;
+  index?: number;
+  /** On a gathered call: its name has come again since the last of its arguments, which may open the next call. */
+  namedAgain?: boolean;
+}
+
+/**
+ * Adds a piece to its call, and returns that call. Ollama gives every call index 0 and Google gives none, so a new id
+ * starts a new call whatever its index.
+ */
+export function addFragment(calls: CallFragment[], fragment: CallFragment): CallFragment {
+  const { id, name, args, index } = fragment;
+  const call = calls.findLast((call) => call.index === index && (!id || !call.id || call.id === id));
+  if (!call || (!call.id && startsAnother(call, fragment))) {
+    const started = { id, name: name || call?.name, args: args ?? "", index };
+    calls.push(started);
+    return started;
+  }
+  call.namedAgain = !args && (call.namedAgain || Boolean(name && call.args));
+  call.id ||= id;
+  call.name ||= name;
+  call.args += args ?? "";
+  return call;
+}
+
+/** Some servers give no ids at all. Others repeat the name in every piece, so the same name alone starts nothing. */
+function startsAnother(call: CallFragment, { name, args }: CallFragment): boolean {
+  if (name && call.name && name !== call.name) return true;
+  if (!(name || call.namedAgain) || !args?.trimStart().startsWith("{")) return false;
+  if (!call.args?.trimEnd().endsWith("}")) return false;
+  try {
+    JSON.parse(call.args);
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,43 @@
+import { AIMessage, type BaseMessage } from "@langchain/core/messages";
+import { estimateTokenCount } from "tokenx";
+import { partsOf } from "../call/content.js";
+import type { ModelCallRequest } from "../call/request.js";
+import { toolSpec } from "../call/tool-specs.js";
+
+/** A message's role and the marks around it. */
+const TOKENS_PER_MESSAGE = 5;
+/** About the least that an image costs. If a file costs more than there is room for, the provider's refusal says so. */
+const TOKENS_PER_FILE = 256;
+
+const counted = new WeakMap<object, number>();
+
+function once(key: object, count: () => number): number {
+  const tokens = counted.get(key) ?? count();
+  counted.set(key, tokens);
+  return tokens;
+}
+
+/** About how many tokens a message takes. */
+export function tokensOf(message: BaseMessage): number {
+  return once(message, () => {
+    const { reasoning_content: reasoning = "" } = message.additional_kwargs;
+    const calls = AIMessage.isInstance(message) && message.tool_calls?.length ? JSON.stringify(message.tool_calls) : "";
+    return partsOf(message).reduce(
+      (sum, part) => sum + (part.type === "text" ? estimateTokenCount(part.text) : TOKENS_PER_FILE),
+      TOKENS_PER_MESSAGE + estimateTokenCount(`${reasoning}${calls}`),
+    );
+  });
+}
+
+/** About how many tokens these messages take. */
+export function sumTokens(messages: readonly BaseMessage[]): number {
+  return messages.reduce((sum, message) => sum + tokensOf(message), 0);
+}
+
+/** About how many tokens a request takes. */
+export function requestTokens({ systemPrompt = "", tools, messages }: ModelCallRequest): number {
+  return tools.reduce(
+    (sum: number, tool) => sum + once(tool, () => estimateTokenCount(JSON.stringify(toolSpec(tool)))),
+    estimateTokenCount(systemPrompt) + sumTokens(messages),
+  );
+}

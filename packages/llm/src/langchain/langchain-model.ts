@@ -1,0 +1,89 @@
+import { BradkError } from "@bradk/core";
+import { OBSERVED_TAG } from "@bradk/core/internal";
+import type { BaseLanguageModelInput } from "@langchain/core/language_models/base";
+import type { BaseChatModel, BaseChatModelCallOptions } from "@langchain/core/language_models/chat_models";
+import { AIMessage, type BaseMessage } from "@langchain/core/messages";
+import type { Runnable } from "@langchain/core/runnables";
+import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
+import type { AttemptListener, Model } from "../call/model.js";
+import { withoutReplay } from "../call/replay.js";
+import { allMessages, type ModelCallRequest } from "../call/request.js";
+import { checkedReply, ReplyCollector } from "./reply-collector.js";
+
+type BoundModel = Runnable<BaseLanguageModelInput, BaseMessage, BaseChatModelCallOptions>;
+type ToolUse = Pick<ModelCallRequest, "tools" | "toolChoice">;
+
+const KEPT_BINDINGS = 8;
+/** Models that can always be made to call a tool. Anthropic's and DeepSeek's refuse that while they reason. */
+const CAN_FORCE_TOOLS = ["openai", "google", "googlegenerativeai", "scripted"];
+
+/** A user's own LangChain chat model. The ambient config supplies its callbacks. */
+export class LangChainModel implements Model {
+  readonly name: string;
+  readonly provider: string | undefined;
+  readonly #model: BaseChatModel;
+  readonly #bindings: (ToolUse & { bound: BoundModel })[] = [];
+
+  constructor(model: BaseChatModel) {
+    if (typeof model?._llmType !== "function") {
+      const fix = "Give the model itself, not its name or what bindTools() or withConfig() made of it.";
+      throw new BradkError("model_config", `chatModel is not a LangChain chat model. ${fix}`);
+    }
+    this.#model = model;
+    const { ls_model_name, ls_provider } = model.getLsParams({});
+    this.name = ls_model_name ?? model.getName();
+    this.provider = ls_provider;
+  }
+
+  async send(request: ModelCallRequest, { signal, onAlive, onText, onUsage }: AttemptListener): Promise<AIMessage> {
+    const model = this.#model;
+    const bound = this.#bind(toolUseFor(model._llmType(), request));
+    const messages = allMessages(request).map(withoutReplay);
+    const { tags = [] } = AsyncLocalStorageProviderSingleton.getRunnableConfig() ?? {};
+    const options = { signal, maxRetries: 0, tags: [...tags, OBSERVED_TAG] };
+    // LangChain's streams pass a model's cache by, and with `streamUsage: false` they are not counted.
+    if (!onText && (model.cache || Reflect.get(model, "streamUsage") === false)) {
+      return checkedReply(await bound.invoke(messages, options));
+    }
+    const collector = new ReplyCollector();
+    for await (const chunk of await bound.stream(messages, options)) {
+      onAlive();
+      const text = collector.add(chunk);
+      if (collector.usage) onUsage(collector.usage);
+      if (text) onText?.(text);
+    }
+    return collector.finish();
+  }
+
+  #bind({ tools, toolChoice }: ToolUse): BoundModel {
+    if (tools.length === 0) return this.#model;
+    const known = this.#bindings.find(
+      (binding) =>
+        binding.toolChoice === toolChoice &&
+        binding.tools.length === tools.length &&
+        binding.tools.every((tool, index) => tool === tools[index]),
+    );
+    if (known) return known.bound;
+    if (!this.#model.bindTools) {
+      const message = `The chat model ${this.#model.getName()} cannot call tools. Use one that has bindTools().`;
+      throw new BradkError("model_config", message);
+    }
+    const bound = this.#model.bindTools([...tools], toolChoice && { tool_choice: toolChoice });
+    if (this.#bindings.unshift({ tools: [...tools], toolChoice, bound }) > KEPT_BINDINGS) this.#bindings.pop();
+    return bound;
+  }
+}
+
+/** The tools and the choice, in a form that this kind of model accepts. "auto" is every provider's default. */
+function toolUseFor(kind: string, { messages, tools, toolChoice }: ModelCallRequest): ToolUse {
+  // Ollama has no tool choice.
+  if (kind === "ollama") return { tools: toolChoice === "none" ? [] : tools };
+  if (kind === "anthropic" && tools.length === 0) {
+    // Anthropic wants tools declared whenever the history holds calls.
+    const calls = messages.flatMap((message) => (AIMessage.isInstance(message) ? (message.tool_calls ?? []) : []));
+    const names = [...new Set(calls.map((call) => call.name))];
+    return { tools: names.map((name) => ({ name, input_schema: { type: "object" } })), toolChoice: "none" };
+  }
+  const send = toolChoice === "none" || (toolChoice === "any" && CAN_FORCE_TOOLS.includes(kind));
+  return { tools, toolChoice: send ? toolChoice : undefined };
+}

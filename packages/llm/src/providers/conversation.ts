@@ -1,0 +1,100 @@
+import { BradkError } from "@bradk/core";
+import { opensTurn } from "@bradk/core/internal";
+import { isTextType } from "@bradk/core/text";
+import { AIMessage, type BaseMessage, ChatMessage, ToolMessage } from "@langchain/core/messages";
+import { type ContentPart, describePart, partsOf } from "../call/content.js";
+import { type CallPiece, hasLayout, type Layout, plainLayout, restoreLayout } from "../call/replay.js";
+import type { ChatModelClientConfig } from "../config/chat-model-client-config.js";
+import type { Adjustments } from "./adjustments.js";
+import type { WireFormat } from "./wire-format.js";
+
+/** A tool's result, and the call that it answers. */
+export interface ToolResult {
+  call: CallPiece;
+  parts: ContentPart[];
+  isError: boolean;
+}
+
+/** A step of a conversation. It holds only what the model in hand may be sent. */
+export type Turn =
+  | { role: "system"; text: string; parts: ContentPart[] }
+  | { role: "user"; parts: ContentPart[]; name?: string }
+  | ({ role: "assistant"; reasoning?: string } & Layout)
+  /** All the results of one reply's calls, in the order of the calls. */
+  | { role: "tool"; results: ToolResult[] };
+
+/** The model that a conversation is written for. */
+export interface Recipient {
+  format: WireFormat;
+  config: ChatModelClientConfig;
+  adjustments: Adjustments;
+  /** Marks the replies of this model at this address. */
+  origin: string;
+}
+
+/**
+ * The messages as turns. A new file that the model cannot take is refused by name. One from an earlier turn or from a
+ * tool is named in its place, so that it does not fail every later call.
+ */
+export function toTurns(messages: BaseMessage[], to: Recipient): Turn[] {
+  const lastTurn = messages.findLastIndex(opensTurn);
+  const lastAnswer = messages.findLastIndex(({ type }, index) => type === "ai" && index < lastTurn);
+  const turns: Turn[] = [];
+  let calls: CallPiece[] = [];
+  messages.forEach((message, index) => {
+    const role = ChatMessage.isInstance(message) ? message.role : message.type;
+    if (ToolMessage.isInstance(message)) {
+      const { tool_call_id: id, name, status } = message;
+      const call = calls.find((call) => call.id === id) ?? { type: "call", id, name };
+      const result = { call, parts: sendableParts(message, "tool", false, to), isError: status === "error" };
+      const last = turns.at(-1);
+      if (last?.role !== "tool") turns.push({ role: "tool", results: [result] });
+      else last.results = [...last.results, result].sort((a, b) => calls.indexOf(a.call) - calls.indexOf(b.call));
+    } else if (role === "ai" || role === "assistant") {
+      const turn = assistantTurn(AIMessage.isInstance(message) ? message : new AIMessage(message.text), to);
+      calls = turn.pieces.filter((piece) => piece.type === "call");
+      turns.push(turn);
+    } else if (role === "system" || role === "developer") {
+      turns.push({ role: "system", text: message.text, parts: partsOf(message) });
+    } else {
+      turns.push({ role: "user", name: message.name, parts: sendableParts(message, "user", index > lastAnswer, to) });
+    }
+  });
+  return turns;
+}
+
+/** The text among some parts. */
+export function textOf(parts: ContentPart[], separator = "\n"): string {
+  return parts.flatMap((part) => (part.type === "text" ? part.text : [])).join(separator);
+}
+
+/** A reply's text. */
+export function replyText({ pieces }: Layout): string {
+  return pieces.map((piece) => (piece.type === "text" ? piece.text : "")).join("");
+}
+
+function assistantTurn(message: AIMessage, { format, config, adjustments, origin }: Recipient) {
+  const own = hasLayout(message) ? restoreLayout(origin, message) : format.langChainLayout?.(message, config);
+  if (!own || adjustments.forgetReasoning) return { role: "assistant" as const, ...plainLayout(message) };
+  const { reasoning_content: reasoning } = message.additional_kwargs;
+  return { role: "assistant" as const, ...own, reasoning: typeof reasoning === "string" ? reasoning : undefined };
+}
+
+function sendableParts(message: BaseMessage, place: "user" | "tool", isNew: boolean, to: Recipient): ContentPart[] {
+  const { format, config, adjustments } = to;
+  const isTaken = (part: Exclude<ContentPart, { type: "text" }>) => {
+    if (adjustments.files === "none" || (adjustments.files === "new" && !isNew)) return false;
+    if (part.type === "file") return format.takes(part, place, config);
+    return place === "user" ? format.name !== "ollama" : format.name === "anthropic";
+  };
+  return partsOf(message).map((part) => {
+    if (part.type === "text" || isTaken(part)) return part;
+    const name = describePart(part);
+    if (!isNew) return { type: "text", text: `[${name}, not shown]` };
+    const isUndecodable = part.type === "file" && part.data !== undefined && isTextType(part.mediaType);
+    const problem = isUndecodable
+      ? `The file ${name} is not text in the charset that it names, or else in UTF-8. Save it as UTF-8, or name its charset.`
+      : `The model ${config.model} cannot take the file ${name}. Leave it out, or send it in another format.`;
+    throw new BradkError("unsupported", problem, { cause: adjustments.fileRefusal });
+  });
+}

@@ -1,0 +1,84 @@
+import type { Fields, Piece } from "../../call/replay.js";
+import { replyText } from "../conversation.js";
+import type { Draft } from "../wire-format.js";
+
+type Block = Fields & { type: string; text?: string; id?: string; name?: string; input?: unknown };
+
+interface Ending {
+  stop_reason?: string | null;
+  stop_details?: { explanation?: string | null } | null;
+}
+
+type Counts = Partial<Record<(typeof COUNTS)[number], number | null>>;
+
+interface Message extends Ending {
+  id?: string;
+  model?: string;
+  content?: Block[];
+  usage?: Counts;
+}
+
+/** An event of a stream, or a whole message. */
+interface MessageEvent extends Message {
+  type: string;
+  index: number;
+  message?: Message;
+  content_block?: Block;
+  delta?: Ending & { text?: string; thinking?: string; signature?: string; partial_json?: string };
+}
+
+const COUNTS = ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"] as const;
+
+/** Gathers a reply, block by block. */
+export function messageReader(draft: Draft): (event: MessageEvent) => string {
+  const counts = { input_tokens: 0, output_tokens: 0, cache_read_input_tokens: 0, cache_creation_input_tokens: 0 };
+  const blocks = new Map<number, { piece: Piece; json: string }>();
+
+  function note({ stop_reason, stop_details }: Ending, usage: Counts | undefined): void {
+    draft.finishReason = stop_reason ?? draft.finishReason;
+    if (stop_reason === "refusal") draft.refusal = stop_details?.explanation ?? undefined;
+    if (!usage) return;
+    // Each count is the total so far, and `input_tokens` leaves out what the cache read and wrote.
+    for (const name of COUNTS) counts[name] = usage[name] ?? counts[name];
+    const { cache_read_input_tokens: cache_read, cache_creation_input_tokens: cache_creation, output_tokens } = counts;
+    const input_tokens = counts.input_tokens + cache_read + cache_creation;
+    const total_tokens = input_tokens + output_tokens;
+    draft.usage = { input_tokens, output_tokens, total_tokens, input_token_details: { cache_read, cache_creation } };
+  }
+
+  function begin(message: Message): string {
+    Object.assign(draft, { id: message.id, model: message.model, pieces: (message.content ?? []).map(pieceOf) });
+    note(message, message.usage);
+    return replyText(draft);
+  }
+
+  return (event) => {
+    const { type, index, message, content_block, delta } = event;
+    if (type === "message" || message) return begin(message ?? event);
+    if (type === "message_delta") note(delta ?? {}, event.usage);
+    if (content_block) {
+      const piece = pieceOf(content_block);
+      blocks.set(index, { piece, json: "" });
+      draft.pieces.push(piece);
+      return content_block.text ?? "";
+    }
+    const block = blocks.get(index);
+    if (!block) return "";
+    const { piece } = block;
+    block.json += delta?.partial_json ?? "";
+    if (piece.type === "text") piece.text += delta?.text ?? "";
+    else if (piece.type === "call") piece.args = block.json || piece.args;
+    else if (delta?.thinking) piece.item.thinking = `${piece.item.thinking ?? ""}${delta.thinking}`;
+    else if (delta?.signature) piece.item.signature = `${piece.item.signature ?? ""}${delta.signature}`;
+    // The input of a tool that Anthropic runs itself.
+    else if (type === "content_block_stop" && block.json) piece.item.input = JSON.parse(block.json);
+    return delta?.text ?? "";
+  };
+}
+
+function pieceOf(block: Block): Piece {
+  if (block.type === "text") return { type: "text", text: block.text ?? "" };
+  if (block.type !== "tool_use") return { type: "item", item: block };
+  const { type: _type, id, name, input: args, ...fields } = block;
+  return { type: "call", id, name, args, fields: Object.keys(fields).length > 0 ? fields : undefined };
+}

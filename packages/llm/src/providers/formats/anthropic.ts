@@ -1,0 +1,129 @@
+import { createHash } from "node:crypto";
+import type { ContentPart } from "../../call/content.js";
+import { type Fields, type Piece, plainLayout } from "../../call/replay.js";
+import type { Turn } from "../conversation.js";
+import { WEB_IMAGE, type WireCall, type WireFormat } from "../wire-format.js";
+import { isFields, withOptions } from "../with-options.js";
+import { messageReader } from "./anthropic-reader.js";
+
+/** The API needs a limit. Current models take this one, and an older model's refusal gives its own. */
+const MAX_OUTPUT_TOKENS = 64_000;
+const CACHE = { type: "ephemeral" };
+const DROP_UNBOUND = { block_binding: { prefix_mismatch_behavior: "drop_block" } };
+
+/** Anthropic's Messages API. */
+export const anthropic: WireFormat = {
+  name: "anthropic",
+  framing: "events",
+  reader: messageReader,
+  takes: ({ mediaType, fileId }) =>
+    WEB_IMAGE.test(mediaType) || mediaType === "application/pdf" || fileId !== undefined,
+
+  write(call) {
+    const { turns, tools, config, adjustments } = call;
+    // A tool loop sends the same start again and again. A single call would only pay for the write.
+    const caches = tools.length > 0 && !adjustments.noCaching && config.options?.cache_control === undefined;
+    const system = turns.flatMap((turn) => (turn.role === "system" ? blocksOf(turn.parts) : []));
+    const body = withOptions(
+      {
+        model: config.model,
+        max_tokens: Math.min(config.maxOutputTokens ?? MAX_OUTPUT_TOKENS, adjustments.maxOutputTokens ?? Infinity),
+        // The first mark lets conversations share the tools and the instructions, and the second follows this one's end.
+        system:
+          system.length > 0
+            ? [...system.slice(0, -1), { ...system.at(-1), ...(caches && { cache_control: CACHE }) }]
+            : undefined,
+        cache_control: caches ? CACHE : undefined,
+        messages: turns.flatMap(messageOf),
+        ...toolsOf(call),
+        temperature: config.temperature,
+        output_config: config.reasoningEffort && { effort: config.reasoningEffort },
+        service_tier: config.serviceTier,
+        stream: !adjustments.noStream,
+      },
+      config.options,
+    );
+    const headers: Record<string, string> = { "anthropic-version": "2023-06-01" };
+    if (adjustments.noThinking) body.thinking = { type: "disabled" };
+    else if (adjustments.dropUnboundThinking) {
+      body.thinking = { type: "adaptive", ...(isFields(body.thinking) && body.thinking), ...DROP_UNBOUND };
+      headers["anthropic-beta"] = "thinking-binding-controls-2026-08-01";
+    }
+    return { path: "/v1/messages", headers, body };
+  },
+
+  langChainLayout(message) {
+    if (message.response_metadata.model_provider !== "anthropic" || typeof message.content === "string")
+      return undefined;
+    const thoughts = message.content.flatMap(({ type, thinking, signature, data }): Piece[] => {
+      if (type === "thinking") return [{ type: "item", item: { type, thinking: thinking ?? "", signature } }];
+      return type === "redacted_thinking" ? [{ type: "item", item: { type, data } }] : [];
+    });
+    return { pieces: [...thoughts, ...plainLayout(message).pieces] };
+  },
+};
+
+/** A call is never forced, which the API refuses while a model thinks. */
+function toolsOf({ turns, tools, toolChoice }: WireCall): Fields {
+  const declared = tools.map((tool) => {
+    if ("native" in tool) return tool.native;
+    const { parameters: input_schema, ...rest } = tool.function;
+    return { ...rest, input_schema };
+  });
+  if (declared.length > 0)
+    return { tools: declared, tool_choice: toolChoice === "none" ? { type: "none" } : undefined };
+  // The API wants tools declared whenever the history holds calls.
+  const called = new Set(
+    turns.flatMap((turn) => (turn.role === "tool" ? turn.results.map(({ call }) => call.name) : [])),
+  );
+  if (called.size === 0) return {};
+  return {
+    tools: [...called].map((name) => ({ name, input_schema: { type: "object" } })),
+    tool_choice: { type: "none" },
+  };
+}
+
+function messageOf(turn: Turn): Fields[] {
+  if (turn.role === "system") return [];
+  if (turn.role === "user") return [{ role: "user", content: blocksOf(turn.parts) }];
+  if (turn.role === "assistant") {
+    const content = turn.pieces.flatMap(replyBlock);
+    return content.length > 0 ? [{ role: "assistant", content }] : [];
+  }
+  const results = turn.results.map(({ call, parts, isError }) => {
+    return {
+      type: "tool_result",
+      tool_use_id: callId(call.id),
+      content: blocksOf(parts),
+      is_error: isError || undefined,
+    };
+  });
+  return [{ role: "user", content: results }];
+}
+
+function replyBlock(piece: Piece): Fields[] {
+  if (piece.type === "item") return [piece.item];
+  if (piece.type === "text") return piece.text.trim() ? [{ ...piece.fields, type: "text", text: piece.text }] : [];
+  return [{ ...piece.fields, type: "tool_use", id: callId(piece.id), name: piece.name, input: piece.args }];
+}
+
+/** Another provider's ids may hold characters that are refused here. */
+function callId(id = ""): string {
+  return /^[\w-]+$/.test(id) ? id : `toolu_${createHash("sha256").update(id).digest("hex").slice(0, 24)}`;
+}
+
+/** A text block with nothing in it is refused. */
+function blocksOf(parts: ContentPart[]): object[] {
+  return parts.flatMap((part): object[] => {
+    if (part.type === "native") return [part.block];
+    if (part.type === "text")
+      return part.text.trim() ? [{ type: "text", text: part.text, cache_control: part.cacheControl }] : [];
+    const { mediaType: media_type, data, url, fileId: file_id, name: title } = part;
+    const source = file_id
+      ? { type: "file", file_id }
+      : url
+        ? { type: "url", url }
+        : { type: "base64", media_type, data };
+    return [media_type.startsWith("image/") ? { type: "image", source } : { type: "document", source, title }];
+  });
+}

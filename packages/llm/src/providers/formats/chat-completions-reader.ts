@@ -1,0 +1,132 @@
+import type { UsageMetadata } from "@langchain/core/messages";
+import { addFragment, type CallFragment } from "../../call/call-fragments.js";
+import { unreadableReply } from "../../call/failure.js";
+import type { CallPiece, Fields } from "../../call/replay.js";
+import { ProviderError } from "../provider-error.js";
+import type { Draft } from "../wire-format.js";
+import { mergeFields, mergeList } from "./merge-delta.js";
+
+/** A whole message, or a piece of one. Compatible servers leave out whatever they like, and add fields of their own. */
+interface Said extends Fields {
+  content?: string | (Fields & { text?: string })[] | null;
+  reasoning_content?: string | null;
+  refusal?: string | null;
+  tool_calls?:
+    | { id?: string; index?: number; type?: string; function?: { name?: string; arguments?: unknown } }[]
+    | null;
+}
+
+interface CompletionUsage {
+  prompt_tokens: number;
+  completion_tokens: number;
+  total_tokens: number;
+  /** DeepSeek's name for the cached tokens. */
+  prompt_cache_hit_tokens?: number;
+  prompt_tokens_details?: { cached_tokens?: number; cache_write_tokens?: number; audio_tokens?: number } | null;
+  completion_tokens_details?: { reasoning_tokens?: number; audio_tokens?: number } | null;
+}
+
+/** A whole response, or one chunk of a stream. */
+interface Completion {
+  id?: string;
+  model?: string;
+  system_fingerprint?: string | null;
+  service_tier?: string | null;
+  choices?: { index?: number; message?: Said; delta?: Said; finish_reason?: string | null; error?: unknown }[];
+  usage?: CompletionUsage | null;
+}
+
+/** The fields of the standard, none of which goes back as it came. */
+const STANDARD = new Set([
+  "role",
+  "content",
+  "reasoning_content",
+  "tool_calls",
+  "function_call",
+  "refusal",
+  "annotations",
+  "audio",
+  "index",
+]);
+
+/** Gathers a reply, with no object per token. */
+export function completionReader(draft: Draft): (completion: Completion) => string {
+  const text = { type: "text" as const, text: "" };
+  const chunks: Fields[] = [];
+  const fragments: CallFragment[] = [];
+  const calls = new Map<CallFragment, CallPiece>();
+
+  function readContent(content: Said["content"]): string {
+    if (typeof content === "string" || !content) return content ?? "";
+    if (!Array.isArray(content)) throw unreadableReply();
+    // Mistral's reasoning comes as chunks of the content.
+    const known = chunks.length;
+    mergeList(
+      chunks,
+      content.filter(({ type }) => type !== "text"),
+    );
+    draft.pieces.push(...chunks.slice(known).map((item) => ({ type: "item" as const, item })));
+    return content.map((chunk) => (chunk.type === "text" ? (chunk.text ?? "") : "")).join("");
+  }
+
+  function readCalls(said: NonNullable<Said["tool_calls"]>, isWhole: boolean): void {
+    said.forEach(({ id, index, type: _type, function: call, ...fields }, position) => {
+      const written = call?.arguments ?? undefined;
+      const args = typeof written === "string" ? written : JSON.stringify(written);
+      const gathered = addFragment(fragments, { id, name: call?.name, args, index: isWhole ? position : index });
+      const piece = calls.get(gathered) ?? { type: "call" };
+      if (!calls.has(gathered)) draft.pieces.push(piece);
+      calls.set(gathered, Object.assign(piece, { id: gathered.id, name: gathered.name, args: gathered.args }));
+      if (Object.values(fields).some((value) => value !== null)) piece.fields = mergeFields(piece.fields ?? {}, fields);
+    });
+  }
+
+  return ({ id, model, system_fingerprint, service_tier, choices, usage }) => {
+    if (usage) {
+      draft.usage = usageOf(usage);
+      draft.metadata = { ...draft.metadata, usage };
+    }
+    const choice = choices?.[0];
+    if (!choice) return "";
+    if (choice.error) throw ProviderError.inBody(choice.error);
+    if (!draft.model && model) {
+      Object.assign(draft, { id, model });
+      draft.metadata = {
+        ...draft.metadata,
+        ...(system_fingerprint && { system_fingerprint }),
+        ...(service_tier && { service_tier }),
+      };
+    }
+    draft.finishReason ||= choice.finish_reason ?? undefined;
+    const said = choice.delta ?? choice.message;
+    if (!said) return "";
+    const added = readContent(said.content);
+    if (added && !text.text) draft.pieces.push(text);
+    text.text += added;
+    if (said.tool_calls) readCalls(said.tool_calls, !choice.delta);
+    if (typeof said.reasoning_content === "string") draft.reasoning = (draft.reasoning ?? "") + said.reasoning_content;
+    if (said.refusal) draft.refusal = (draft.refusal ?? "") + said.refusal;
+    for (const name in said) {
+      if (!STANDARD.has(name) && said[name] !== null)
+        draft.fields = mergeFields(draft.fields ?? {}, { [name]: said[name] });
+    }
+    // A body that parsed has arrived whole, though its server may not say so.
+    if (!choice.delta && draft.pieces.length > 0) draft.finishReason ||= "stop";
+    return added;
+  };
+}
+
+function usageOf(usage: CompletionUsage): UsageMetadata {
+  const { prompt_tokens_details: input, completion_tokens_details: output } = usage;
+  return {
+    input_tokens: usage.prompt_tokens,
+    output_tokens: usage.completion_tokens,
+    total_tokens: usage.total_tokens,
+    input_token_details: {
+      audio: input?.audio_tokens,
+      cache_read: input?.cached_tokens ?? usage.prompt_cache_hit_tokens,
+      cache_creation: input?.cache_write_tokens,
+    },
+    output_token_details: { audio: output?.audio_tokens, reasoning: output?.reasoning_tokens },
+  };
+}

@@ -1,0 +1,90 @@
+import type { Fields, Piece } from "../../call/replay.js";
+import { replyText } from "../conversation.js";
+import { ProviderError } from "../provider-error.js";
+import type { Draft } from "../wire-format.js";
+
+interface Item extends Fields {
+  type: string;
+  content?: { type: string; text?: string; refusal?: string }[];
+  call_id?: string;
+  name?: string;
+  arguments?: string;
+}
+
+interface ResponseBody {
+  id?: string;
+  model?: string;
+  status?: string;
+  output?: Item[];
+  error?: unknown;
+  incomplete_details?: { reason?: string } | null;
+  usage?: {
+    input_tokens: number;
+    output_tokens: number;
+    total_tokens: number;
+    input_tokens_details?: { cached_tokens?: number; cache_write_tokens?: number };
+    output_tokens_details?: { reasoning_tokens?: number };
+  } | null;
+}
+
+/** An event of a stream, or a whole response. */
+type ResponseEvent = ResponseBody & { type?: string; delta?: string; item?: Item; response?: ResponseBody };
+
+const LAST_EVENTS = ["response.completed", "response.incomplete", "response.failed"];
+
+/** Gathers a reply. Its text is passed on as it comes, and all else is read from the finished items. */
+export function responseReader(draft: Draft): (event: ResponseEvent) => string {
+  const live = { type: "text" as const, text: "" };
+  const finished: Item[] = [];
+
+  function finish({ id, model, status, output, error, incomplete_details, usage }: ResponseBody): string {
+    draft.usage = usage
+      ? {
+          input_tokens: usage.input_tokens,
+          output_tokens: usage.output_tokens,
+          total_tokens: usage.total_tokens,
+          input_token_details: {
+            cache_read: usage.input_tokens_details?.cached_tokens,
+            cache_creation: usage.input_tokens_details?.cache_write_tokens,
+          },
+          output_token_details: { reasoning: usage.output_tokens_details?.reasoning_tokens },
+        }
+      : undefined;
+    if (error || status === "failed") throw ProviderError.inBody(error ?? { message: "The response failed." });
+    // Some gateways leave the last event's output empty.
+    const items = output?.length ? output : finished;
+    const refusals = items.flatMap(({ content }) => content?.flatMap(({ refusal }) => refusal ?? []) ?? []);
+    draft.pieces = items.map(pieceOf);
+    if (live.text && !replyText(draft)) draft.pieces.push(live);
+    const whole = draft.pieces.some(({ type }) => type === "call") ? "tool_calls" : "stop";
+    const finishReason = incomplete_details?.reason ?? (status === "completed" ? whole : status);
+    Object.assign(draft, { id, model, finishReason, refusal: refusals.join(" ") });
+    return live.text ? "" : replyText(draft);
+  }
+
+  return (event) => {
+    const { type, delta = "", item, response } = event;
+    if (type === "response.output_text.delta") {
+      if (draft.pieces.length === 0) draft.pieces.push(live);
+      live.text += delta;
+      return delta;
+    }
+    if (type === "error") throw ProviderError.inBody(event);
+    if (type === "response.output_item.done" && item) finished.push(item);
+    draft.id ??= response?.id;
+    if (type && response && LAST_EVENTS.includes(type))
+      return finish({ status: type.slice("response.".length), ...response });
+    return event.output ? finish(event) : "";
+  };
+}
+
+function pieceOf(item: Item): Piece {
+  if (item.type === "function_call") {
+    const { type: _type, call_id: id, name, arguments: args, ...fields } = item;
+    return { type: "call", id, name, args, fields };
+  }
+  if (item.type !== "message") return { type: "item", item };
+  // Its `phase` tells the model which of its messages were commentary.
+  const { type: _type, role: _role, content = [], ...fields } = item;
+  return { type: "text", text: content.map(({ text = "" }) => text).join(""), fields };
+}

@@ -1,0 +1,115 @@
+import { AsyncResource } from "node:async_hooks";
+import { type HttpResponse, httpRequest } from "@bradk/core/net";
+import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
+import { createParser } from "eventsource-parser";
+import { ProviderError } from "./provider-error.js";
+import type { WireFormat } from "./wire-format.js";
+
+/** One request to a provider, and who gets its reply. */
+export interface Post {
+  url: URL;
+  headers: Record<string, string>;
+  /** Headers that may hold a secret. They are not sent on to another origin. */
+  credentials: Record<string, string>;
+  body: object;
+  framing: WireFormat["framing"];
+  signal: AbortSignal;
+  /** Any bytes have arrived. */
+  onAlive(): void;
+  /** Gets each event of a stream, or else the whole body, as JSON text. If it throws, the connection is closed. */
+  onJson(json: string): void;
+}
+
+const MAX_REDIRECTS = 5;
+
+/** Sends a request and reads its reply to the end, in the caller's async context. */
+export async function postJson(post: Post): Promise<void> {
+  const response = await follow(post);
+  post.onAlive();
+  if (response.statusCode >= 300) {
+    const retryAfter = response.headers["retry-after"]?.toString();
+    throw new ProviderError(response.statusCode, await response.body.text(), retryAfter);
+  }
+  const splitter = post.framing === "lines" ? lineSplitter(post.onJson) : eventSplitter(post.onJson);
+  const decoder = new TextDecoder();
+  await readBody(response.body, (bytes) => {
+    post.onAlive();
+    splitter.feed(decoder.decode(bytes, { stream: true }));
+  });
+  splitter.end();
+}
+
+async function follow({ url, credentials, signal, ...post }: Post): Promise<HttpResponse> {
+  const body = JSON.stringify(post.body);
+  const common = { "content-type": "application/json", "accept-encoding": "identity", "user-agent": "bradk" };
+  for (let [target, redirects] = [url, 0]; ; redirects++) {
+    const headers = { ...common, ...post.headers, ...(target.origin === url.origin && credentials) };
+    // A connection keeps the async context that it was opened in, which would keep a whole run alive after its end.
+    const response: HttpResponse = await AsyncLocalStorageProviderSingleton.getInstance().run(undefined, () =>
+      httpRequest(target, { method: "POST", headers, body, signal }),
+    );
+    const { location } = response.headers;
+    // The other redirects turn a POST into a GET.
+    if (![307, 308].includes(response.statusCode) || !location || redirects === MAX_REDIRECTS) return response;
+    await response.body.dump();
+    target = new URL(String(location), target);
+  }
+}
+
+interface Splitter {
+  feed(text: string): void;
+  end(): void;
+}
+
+/** Some servers answer a request for a stream with one JSON body, and some name the wrong content type. */
+function eventSplitter(onJson: Post["onJson"]): Splitter {
+  let done = false;
+  const parser = createParser({
+    onEvent({ data }) {
+      // The body is read to its end even after [DONE], so that the connection can be used again.
+      done ||= data.startsWith("[DONE]");
+      if (!done && data) onJson(data);
+    },
+  });
+  let isStream: boolean | undefined;
+  let body = "";
+  return {
+    feed(text) {
+      if (isStream === undefined && text.trim()) isStream = !/^\s*[{[]/.test(text);
+      if (isStream) parser.feed(text);
+      else if (isStream === false) body += text;
+    },
+    end: () => body && onJson(body),
+  };
+}
+
+function lineSplitter(onJson: Post["onJson"]): Splitter {
+  let rest = "";
+  const take = (line: string) => line.trim() && onJson(line);
+  return {
+    feed(text) {
+      const lines = text.split("\n");
+      lines[0] = rest + lines[0];
+      rest = lines.pop() ?? "";
+      lines.forEach(take);
+    },
+    end: () => take(rest),
+  };
+}
+
+/** It listens rather than iterates, which spares each token a promise and two ticks. */
+function readBody(body: HttpResponse["body"], take: (bytes: Uint8Array) => void): Promise<void> {
+  const context = new AsyncResource("bradk.model-reply");
+  return new Promise((resolve, reject) => {
+    if (body.errored) return reject(body.errored);
+    const onData = (bytes: Uint8Array) => {
+      try {
+        context.runInAsyncScope(take, undefined, bytes);
+      } catch (error) {
+        reject(error);
+        body.off("data", onData).destroy();
+      }
+    };
+    body.on("end", resolve).on("error", reject).on("data", onData);
+  });
+}

@@ -1,0 +1,32 @@
+import { BradkError } from "@bradk/core";
+
+/** The bounds of a tool loop, and how it runs its calls. */
+export interface LoopLimits {
+  /** After this many calls in one turn, failed ones included, the model must answer with what it has. Default 25. */
+  maxToolCalls?: number;
+  /**
+   * The most messages that are sent to the model and kept for the next turn. The oldest turns go first, each as a
+   * whole, and the turn in hand is never cut. Unlimited by default.
+   */
+  maxHistoryMessages?: number;
+  /** How the calls of one reply run: side by side, which is the default, or one at a time in the model's order. */
+  toolCallPolicy?: "parallel" | "sequential";
+}
+
+/** The limits with their defaults. Throws for one that makes no sense. */
+export function checkLimits(owner: string, limits: LoopLimits): Required<LoopLimits> {
+  const { maxToolCalls = 25, maxHistoryMessages = Infinity, toolCallPolicy = "parallel" } = limits;
+  const check = (name: string, value: number, least: number) => {
+    if (value === Infinity || (Number.isInteger(value) && value >= least)) return value;
+    throw new BradkError("invalid_graph", `${owner}: ${name} is ${value}. Give a whole number, ${least} or more.`);
+  };
+  if (toolCallPolicy !== "parallel" && toolCallPolicy !== "sequential") {
+    const fix = 'Give "parallel" or "sequential".';
+    throw new BradkError("invalid_graph", `${owner}: toolCallPolicy is ${JSON.stringify(toolCallPolicy)}. ${fix}`);
+  }
+  return {
+    maxToolCalls: check("maxToolCalls", maxToolCalls, 0),
+    maxHistoryMessages: check("maxHistoryMessages", maxHistoryMessages, 1),
+    toolCallPolicy,
+  };
+}

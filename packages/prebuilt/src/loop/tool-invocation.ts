@@ -1,0 +1,66 @@
+import { BradkError, currentRun, step } from "@bradk/core";
+import { admit, digest, isControlFlow, messageOf } from "@bradk/core/internal";
+import type { Middleware, ToolCallRequest } from "@bradk/llm";
+import { ToolMessage } from "@langchain/core/messages";
+import { type StructuredToolInterface, ToolInputParsingException } from "@langchain/core/tools";
+import { getConfig, isCommand } from "@langchain/langgraph";
+import { schemaProblem } from "./call-problems.js";
+import type { Call } from "./tool-calls.js";
+import { errorResult, resultOf } from "./tool-result.js";
+
+/**
+ * Runs one call inside each `wrapToolCall`. `unguarded` is the tool without its guard, for a call that a person has
+ * approved. That covers one run with those arguments: any other that middleware makes meets the guard again.
+ */
+export async function invokeThrough(
+  middleware: readonly Middleware[],
+  { tool, toolCall }: ToolCallRequest,
+  unguarded: StructuredToolInterface | undefined,
+): Promise<ToolMessage> {
+  const layers = middleware.filter(({ wrapToolCall }) => wrapToolCall);
+  if (layers.length === 0) return invoke(unguarded ?? tool, toolCall);
+
+  let approved = unguarded;
+  const results = new Set<ToolMessage>();
+  const innermost = async (request: ToolCallRequest) => {
+    const isAsApproved = request.tool === tool && digest(request.toolCall.args) === digest(toolCall.args);
+    const target = (isAsApproved && approved) || request.tool;
+    if (isAsApproved) approved = undefined;
+    const { args } = request.toolCall;
+    // A step of its own, so that the tool does not run again when middleware pauses after it.
+    const result = await step(`run ${digest(target.name, args)}`, () => invoke(target, { ...toolCall, args }));
+    results.add(result);
+    return result;
+  };
+  const wrapped = layers.reduceRight<typeof innermost>(
+    (next, layer) => async (request) => {
+      const result = await layer.wrapToolCall?.(request, (changed = request) => next(changed));
+      if (ToolMessage.isInstance(result)) return result;
+      const fix = "Return what next(request) gave, or a new ToolMessage.";
+      throw new BradkError("invalid_graph", `A middleware's wrapToolCall returned no message. ${fix}`);
+    },
+    innermost,
+  );
+  // The copy keeps middleware from editing the history, or the arguments that were approved.
+  const result = await wrapped({ tool, toolCall: structuredClone(toolCall) });
+  return results.has(result) ? result : resultOf(toolCall, result);
+}
+
+async function invoke(tool: StructuredToolInterface, call: Call): Promise<ToolMessage> {
+  await admit("tool");
+  const run = currentRun();
+  try {
+    // No config is passed, so that the tool gets its step's. The copy keeps a tool from editing the history.
+    const output = await tool.invoke(structuredClone(call));
+    if (isCommand(output)) throw new Error("it returned a LangGraph Command, which this loop cannot apply.");
+    return resultOf(call, output);
+  } catch (error) {
+    if (run?.signal.aborted || getConfig()?.signal?.aborted) throw error;
+    // With neither signal aborted, what was canceled is something of the tool's own, such as an agent that it ran.
+    if (isControlFlow(error) && !BradkError.is(error, "canceled")) throw error;
+    const misfit = error instanceof ToolInputParsingException && (await schemaProblem(tool, call.args));
+    if (misfit) return errorResult(call, misfit);
+    run?.logger.warn({ err: error, tool: tool.name }, `The tool ${tool.name} failed, and the model was told.`);
+    return errorResult(call, `${tool.name} failed: ${messageOf(error)}`);
+  }
+}
