@@ -74,7 +74,8 @@ test.for(PROVIDERS)("it answers the README's curl through a strict %s", async (p
   const events = await curl(output.match(/curl -N '(\S+)'/)[1], body);
   expect(events.at(-1).status.state).toBe("completed");
   expect(events.at(-2).artifact.parts[0].text).toBe("Drawn: [41]");
-  expect(model.refusals).toEqual([]);
+  // Only its refusal shows that Mistral takes no stream_options.
+  expect(model.refusals).toHaveLength(provider === "mistral" ? 1 : 0);
 });
 
 test("each code block of the tutorial is the file that it names", async () => {

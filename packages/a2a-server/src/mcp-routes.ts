@@ -47,7 +47,7 @@ function endpointOf({ config, card }: Site, { tasks }: ServedAgent, sender: Send
     contextId: task.contextId,
     state: task.state === "submitted" ? ("working" as const) : task.state,
     text,
-    parts: task.answer?.parts,
+    parts: task.answer?.parts ?? task.status.parts,
     metadata: { ...taskMetadata(task, bill), ...statusMetadata(task) },
   });
   return {

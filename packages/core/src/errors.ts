@@ -6,6 +6,7 @@ export type ErrorCode =
   | "invalid_card"
   | "invalid_graph"
   | "invalid_state"
+  | "graph_changed"
   | "invalid_input"
   | "missing_package"
   | "listen_failed"
@@ -69,9 +70,26 @@ export class BradkError extends Error {
   }
 }
 
-const RUN_ENDERS: readonly ErrorCode[] = ["canceled", "budget_exceeded", "depth_exceeded", "lease_lost"];
+const RUN_ENDERS: readonly ErrorCode[] = [
+  "canceled",
+  "budget_exceeded",
+  "depth_exceeded",
+  "lease_lost",
+  "graph_changed",
+];
 
-/** Whether `error` pauses or ends the whole run. Code that catches errors must rethrow these untouched. */
+/**
+ * Whether `error` is no fault, but pauses or ends the whole run: a question, a cancel or a spent budget, for example.
+ * Code that catches errors should throw these on untouched.
+ *
+ * @example
+ * try {
+ *   return await reboot.invoke({ cell });
+ * } catch (error) {
+ *   if (isControlFlow(error)) throw error;
+ *   return "The reboot failed.";
+ * }
+ */
 export function isControlFlow(error: unknown): boolean {
   return (
     (error instanceof Error && isGraphBubbleUp(error)) || (BradkError.is(error) && RUN_ENDERS.includes(error.code))
@@ -81,4 +99,9 @@ export function isControlFlow(error: unknown): boolean {
 /** The message of anything that was thrown. */
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
+}
+
+/** Today's code cannot carry an open task on. The task stays as it is. */
+export function graphChanged(problem: string, fix: string): BradkError {
+  return new BradkError("graph_changed", `The agent has changed under this task: ${problem}. Roll it back, or ${fix}.`);
 }

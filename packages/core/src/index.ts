@@ -1,17 +1,24 @@
 export { AgentConfig, type AgentConfigOptions, type DependencyInfo } from "./config/agent-config.js";
 export type { Environment, Settings } from "./config/settings.js";
-export { BradkError, type ErrorCode } from "./errors.js";
+export { BradkError, type ErrorCode, isControlFlow } from "./errors.js";
 export { AgentGraph, type CompileOptions } from "./graph/agent-graph.js";
 export { compileGraph, type ServableGraph } from "./graph/compile-graph.js";
 export type { GraphBuilder, GraphNode, NodeOptions, NodeUpdate } from "./graph/graph-builder.js";
-export { type ApprovalOptions, requireApproval } from "./human/approval.js";
+export type { Action, UnfinishedTurn } from "./human/actions.js";
+export { requireApproval } from "./human/approval.js";
 export { type AskOptions, ask } from "./human/ask.js";
+export type { ApprovalOptions } from "./human/gate.js";
 export type { Question } from "./human/question.js";
 export type { Logger } from "./logger.js";
 export { IncompleteReplyError } from "./model/reply-ending.js";
 export type { AgentInput, Part } from "./parts.js";
 export type { AgentCard, Connector, McpPrompt, McpResource, McpServer } from "./remote/connectors.js";
-export type { RemoteAgent, RemoteCallOptions, RemoteResult } from "./remote/remote-agent.js";
+export {
+  type RemoteAgent,
+  RemoteAgentError,
+  type RemoteCallOptions,
+  type RemoteResult,
+} from "./remote/remote-agent.js";
 export { type AnswerWriter, currentRun, type RunContext } from "./run/current-run.js";
 export type { ActivityEvent, ContextTrimmed, RunEvent, RunResult } from "./run/events.js";
 export type { Caller } from "./run/job.js";

@@ -5,7 +5,9 @@ export { digest } from "./digest.js";
 export { isControlFlow, messageOf } from "./errors.js";
 export { toHumanMessage } from "./graph/messages-program.js";
 export { setupScope } from "./graph/setup-scope.js";
-export { gateFor, refusalText } from "./human/approval.js";
+export { type Action, describeActions, unfinishedMessages } from "./human/actions.js";
+export { withoutGuard } from "./human/approval.js";
+export { gateFor, isGuarded, notRunText, refusalText } from "./human/gate.js";
 export { expiryOf, type Pause, QUESTION_EXPIRED } from "./human/question.js";
 export { readReply, type Verdict, verdictOf } from "./human/reply.js";
 export { checkMiddleware } from "./model/check-middleware.js";
@@ -33,8 +35,18 @@ export {
 export type { LiveEvent } from "./run/events.js";
 export type { Job, Outcome, Progress } from "./run/job.js";
 export { OBSERVED_TAG, observeModelCall } from "./run/model-call.js";
-export { admit, noteTrimmed, outboundHeaders, previewState, rememberField, toolResultLimit } from "./run/run-hooks.js";
+export { recordedCall } from "./run/recorded-call.js";
+export {
+  admit,
+  beginToolRound,
+  noteTrimmed,
+  outboundHeaders,
+  previewState,
+  rememberField,
+  toolResultLimit,
+} from "./run/run-hooks.js";
 export { type Engine, engineOf } from "./run/runner.js";
+export type { OpenTask } from "./run/stuck-task.js";
 export { LocalQueue } from "./store/local-queue.js";
 export { fromColumn, toColumn } from "./store/stored-text.js";
 export { LONGEST_TIMER_MS, unlessAborted } from "./timers.js";

@@ -230,7 +230,7 @@ describe("LangGraph's own calls inside steps", () => {
   });
 });
 
-test("a plain graph's breakpoint waits for any reply", async () => {
+test("a plain graph's breakpoint waits for a reply", async () => {
   const graph = new StateGraph(MessagesAnnotation)
     .addNode("act", () => ({ messages: [{ role: "assistant", content: "done" }] }))
     .addEdge(START, "act")

@@ -1,5 +1,5 @@
-import { BradkError, currentRun, step, type Usage } from "@bradk/core";
-import { addUsage, checkMiddleware, checkToolSchema, NO_USAGE } from "@bradk/core/internal";
+import { BradkError, currentRun, type Usage } from "@bradk/core";
+import { addUsage, checkMiddleware, checkToolSchema, NO_USAGE, recordedCall } from "@bradk/core/internal";
 import { AIMessage } from "@langchain/core/messages";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import type { StructuredToolInterface } from "@langchain/core/tools";
@@ -7,7 +7,7 @@ import type { z } from "zod";
 import { followSignals } from "./call/follow-signals.js";
 import { LiveText } from "./call/live-text.js";
 import type { CallScope } from "./call/model-caller.js";
-import { type ChatInput, type ModelCallRequest, sendableMessages, stepName, toMessages } from "./call/request.js";
+import { type ChatInput, callName, type ModelCallRequest, sendableMessages, toMessages } from "./call/request.js";
 import type { BatchOptions, CallOptions, ChatModelClientOptions, InvokeOptions } from "./client-options.js";
 import { type Send, throughMiddleware } from "./middleware/chain.js";
 import type { Middleware } from "./middleware/middleware.js";
@@ -193,7 +193,8 @@ function messagesFor(instructions: string | undefined, input: ChatInput, { histo
 /** Inside a run, records the reply to each request, unless the options say not to. */
 function asStep(send: Send, { record = true }: CallOptions): Send {
   if (!record || !currentRun()) return send;
-  return async (request) => new AIMessage(await step(stepName(request), async () => toRecord(await send(request))));
+  return async (request) =>
+    new AIMessage(await recordedCall(callName(request), async () => toRecord(await send(request))));
 }
 
 /** A reply as plain data, which any checkpointer can store. */

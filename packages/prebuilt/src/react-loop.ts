@@ -2,6 +2,7 @@ import { type AgentState, BradkError } from "@bradk/core";
 import { checkMiddleware, previewState, rememberField } from "@bradk/core/internal";
 import type { ChatModelClient, Middleware } from "@bradk/llm";
 import { type BaseMessage, HumanMessage } from "@langchain/core/messages";
+import { withUnfinishedTurns } from "./loop/history.js";
 import { checkLimits, type LoopLimits } from "./loop/loop-options.js";
 import { runToolLoop } from "./loop/tool-loop.js";
 import { type ToolSource, type Toolset, toolsetLoader } from "./loop/toolset.js";
@@ -77,7 +78,7 @@ export class ReActLoop<S extends object> extends PrebuiltWorkflow<S> {
       middleware: this.#middleware,
       instructions: client.systemInstructions,
       input: this.#inputIn(state),
-      history: Array.isArray(history) ? history : [],
+      history: messagesKey ? withUnfinishedTurns(Array.isArray(history) ? history : []) : [],
       tools: await this.#tools(),
       status: (text) => (statusKey ? previewState({ ...state, [statusKey]: text }) : this.status(text)),
     });

@@ -64,11 +64,11 @@ function encodeMessage(task: Task, message: TaskMessage): Message {
 
 /** It always has a message with a text part, without which the Python kit's caller crashes. */
 export function encodeStatus(task: Task): TaskStatus {
-  const { messageId, text } = task.status;
+  const { messageId, text, parts = [] } = task.status;
   const message = encodeMessage(task, {
     role: "agent",
     messageId,
-    parts: [{ kind: "text", text }],
+    parts: [{ kind: "text", text }, ...parts],
     metadata: statusMetadata(task),
   });
   return { state: STATES[task.state], message, timestamp: new Date(task.updatedAt).toISOString() };

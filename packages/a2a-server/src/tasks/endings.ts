@@ -40,21 +40,18 @@ export class Endings {
     return this.book.update(task.id, (current) => {
       const ending = isFinal(current.state) ? undefined : current.ending;
       if (!ending && !current.cleanup) return undefined;
-      const next = ending ? withStatus(current, ending.state, ending.text, ending.errorCode) : current;
       // A run that stopped in the meantime knows more than the task that was read before.
-      return withCleanup({
-        ...next,
+      const next = {
+        ...current,
         progress: isDeepStrictEqual(current.progress, task.progress) ? left : current.progress,
-      });
+      };
+      return withCleanup(ending ? withStatus(next, ending.state, ending.text, ending.errorCode) : next);
     });
   }
 
   /** Cancels the remote tasks that are still open, and takes their last bills. */
-  async releaseRemoteTasks(task: Task, progress: Progress, credential?: string): Promise<Progress> {
-    if (Object.keys(progress.remoteTasks).length === 0) return progress;
-    const logger = this.config.logger.child(idsOf(task));
-    const { ledger, remoteTasks } = await cancelRemoteTasks(this.config, progress.remoteTasks, credential, logger);
-    return { ...progress, ledger: { ...progress.ledger, ...ledger }, remoteTasks };
+  releaseRemoteTasks(task: Task, progress: Progress, credential?: string): Promise<Progress> {
+    return cancelRemoteTasks(this.config, progress, credential, this.config.logger.child(idsOf(task)));
   }
 }
 

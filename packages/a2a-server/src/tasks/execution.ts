@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { type AgentConfig, BradkError, type Logger } from "@bradk/core";
-import { type Engine, type Job, type Outcome, unlessAborted } from "@bradk/core/internal";
+import { type Engine, type Job, LONGEST_TIMER_MS, type Outcome, unlessAborted } from "@bradk/core/internal";
 import { type Change, isFinal, isRunnable, type Lease, type Resource } from "@bradk/core/spi";
 import { idsOf, lendIds } from "../observability/task-logger.js";
 import { openTaskIn } from "./admission.js";
@@ -20,6 +20,8 @@ export interface Workshop {
   instruments: readonly Instrument[];
 }
 
+const HOLD_MS = 30_000;
+
 const handedOver = () => new BradkError("lease_lost", "The task was handed to another process.");
 
 /** One task under one lease: starts or recovers its run, and stores what comes of it. */
@@ -32,6 +34,8 @@ export class Execution {
   #released = false;
   readonly #onChange: (() => void)[] = [];
   #progressed = false;
+  /** Whether the task only waits for a rollback. */
+  isHeld = false;
 
   /** `onProgress` is called once the task has shown that it does not kill its process at once. */
   constructor(
@@ -39,6 +43,7 @@ export class Execution {
     private readonly lease: Lease<Task>,
     private readonly credential: string | undefined,
     private readonly onProgress: () => void,
+    private readonly onHold: () => void,
   ) {
     this.#task = lease.task;
     this.#logger = shop.config.logger.child(idsOf(lease.task));
@@ -65,7 +70,8 @@ export class Execution {
       await this.#update((task) => {
         if (!isRunnable(task.state) || task.ending) return undefined;
         if (refusal) return { ...task, ending: { ...refusal, since: Date.now() } };
-        const started = task.state === "working" ? task : withStatus(task, "working", "Working…");
+        const started =
+          task.state === "working" && !task.status.errorCode ? task : withStatus(task, "working", "Working…");
         return { ...started, attempts: task.attempts + 1 };
       });
       if (this.#task.ending) await endings.finish(this.#task, this.credential);
@@ -109,9 +115,11 @@ export class Execution {
         input: task.messages[0],
         resume: task.pause && reply && { pause: task.pause, reply },
         progress: task.progress,
+        verdicts: task.approvals.map(({ verdict, ...call }) => ({ ...call, approved: verdict === "approved" })),
         storage: this.#storage(),
         signal: this.#stop.signal,
         caller: task.caller,
+        owner: task.owner,
         credential: this.credential ?? (task.credentialId ? null : undefined),
         limits: { ...task.terms.limits, timeoutMs: task.terms.timeoutMs },
         sponsor: task.terms.share && {
@@ -145,10 +153,10 @@ export class Execution {
       steps: lease.steps,
       memory: lease.memory,
       guard: (operation) => this.#outlastingOutages(operation),
-      saveProgress: (progress) => {
+      saveProgress: (progress, memory) => {
         // A write that is tried again may land after a later one, so each writes the latest.
         latest = progress;
-        return this.#update((task) => (isFinal(task.state) ? undefined : { ...task, progress: latest }));
+        return this.#update((task) => (isFinal(task.state) ? undefined : { ...task, progress: latest }), memory);
       },
       saveStep: async (key, value) => {
         const isNew = !lease.steps.has(key);
@@ -170,6 +178,8 @@ export class Execution {
       await this.shop.book.updateLeased(this.lease, kept).catch(() => {});
       return;
     }
+    if (outcome.stuck) this.#logger.error({ code: "graph_changed" }, result.content);
+    if (outcome.stuck && !pause) return this.#hold(outcome);
     const goesOn = pause && !this.#task.ending;
     const progress = goesOn
       ? outcome.progress
@@ -190,6 +200,19 @@ export class Execution {
         { ...fields, code: result.error.code, err: result.error.cause },
         `The task failed: ${result.content}`,
       );
+  }
+
+  /** Keeps a half-run task as it is until the process ends, or for a while where another replica may have the older code. */
+  async #hold({ result, progress }: Outcome): Promise<void> {
+    await this.#update((task) => {
+      if (task.state !== "working" || task.ending) return undefined;
+      return { ...withStatus(task, "working", result.content, result.error?.code), progress, attempts: 0 };
+    });
+    this.isHeld = true;
+    this.onHold();
+    this.onProgress();
+    const waitMs = this.shop.book.hub.shared ? HOLD_MS : LONGEST_TIMER_MS;
+    await delay(waitMs, undefined, { signal: this.#stop.signal, ref: false }).catch(() => {});
   }
 
   /** Tells the calling agent that the task's share is spent, and waits until it has granted more. */

@@ -1,14 +1,15 @@
 // The metadata that a task reports, whichever protocol carries it. docs/teams.md specifies it.
 import type { Bill } from "@bradk/core";
 import { billToWire, needsToWire, questionToWire } from "@bradk/core/internal";
-import { isWaiting } from "@bradk/core/spi";
-import { billOf, type Task } from "./task.js";
+import { isFinal, isWaiting } from "@bradk/core/spi";
+import { type Approval, billOf, type Task } from "./task.js";
 
 /** The bill, the approvals, what its models were not shown, and any need of more budget. */
 export function taskMetadata(task: Task, bill: Bill = billOf(task)): Record<string, unknown> {
   const approvals = task.approvals.map(({ questionId, at, ...rest }) => ({
     question_id: questionId,
     ...rest,
+    outcome: outcomeOf(task, questionId, rest.verdict),
     at: new Date(at).toISOString(),
   }));
   const trimmed = task.progress?.contextTrimmed;
@@ -21,6 +22,14 @@ export function taskMetadata(task: Task, bill: Bill = billOf(task)): Record<stri
     ...(task.needs && { budget_request: needsToWire(task.needs) }),
     ...errorOf(task),
   };
+}
+
+/** Undefined for an approved call that is still to run. */
+function outcomeOf({ state, progress }: Task, questionId: string, verdict: Approval["verdict"]) {
+  if (verdict !== "approved") return "not-run";
+  const known = progress?.actions?.[questionId]?.outcome;
+  // Format 1 recorded no outcomes.
+  return known ?? (isFinal(state) ? (progress?.format ? "not-run" : "unknown") : undefined);
 }
 
 /** The open question, or the error's code. */

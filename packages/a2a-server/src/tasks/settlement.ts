@@ -4,7 +4,7 @@ import { withCleanup } from "./endings.js";
 import { type Task, withMessage, withStatus } from "./task.js";
 
 /** The task once its run has come to `outcome`. A cancel that came first wins, but the usage is kept either way. */
-export function settled(current: Task, { result, progress, pause }: Outcome, questionTimeoutMs: number): Task {
+export function settled(current: Task, { result, progress, pause, stuck }: Outcome, questionTimeoutMs: number): Task {
   const task = { ...current, progress, attempts: 0 };
   if (isFinal(task.state)) return withCleanup(task);
   if (task.ending) return withCleanup(withStatus(task, task.ending.state, task.ending.text, task.ending.errorCode));
@@ -13,9 +13,19 @@ export function settled(current: Task, { result, progress, pause }: Outcome, que
     return withCleanup({ ...withStatus(task, "completed", "Done."), answer });
   }
   const text = result.content || `The task is ${result.taskStatus}.`;
-  const next = withStatus(task, result.taskStatus, text, result.error?.code);
+  const plain = withStatus(task, result.taskStatus, text, result.error?.code);
+  const { parts = [] } = result;
+  const next = parts.length > 0 ? { ...plain, status: { ...plain.status, parts } } : plain;
   if (!pause) return withCleanup(next);
   const expiresAt = expiryOf(pause, task.pause, questionTimeoutMs);
-  const asked = withMessage(next, { role: "agent", messageId: next.status.messageId, parts: [{ kind: "text", text }] });
-  return { ...asked, pause: { ...pause, expiresAt } };
+  const asked = withMessage(next, {
+    role: "agent",
+    messageId: next.status.messageId,
+    parts: [{ kind: "text", text }, ...parts],
+  });
+  // A verdict that the graph could not take was never given.
+  const approvals = stuck
+    ? task.approvals.filter(({ questionId }) => questionId !== pause.question.id)
+    : task.approvals;
+  return { ...asked, approvals, pause: { ...pause, expiresAt } };
 }

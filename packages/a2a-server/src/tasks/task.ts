@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { AgentInput, Bill, Caller, Part } from "@bradk/core";
-import { type Pause, type Progress, sumBills } from "@bradk/core/internal";
+import { describeActions, type Pause, type Progress, sumBills } from "@bradk/core/internal";
 import { type Allowance, isFinal, isWaiting, type Resource, type StoredTask } from "@bradk/core/spi";
 import { deliveryTimes, type Webhook, withNotices } from "../push/webhook.js";
 
@@ -56,7 +56,7 @@ export interface Task extends StoredTask {
   terms: Terms;
   /** The first is the task's input. Once a pause has been answered, the last is the reply. */
   messages: [TaskMessage, ...TaskMessage[]];
-  status: { messageId: string; text: string; errorCode?: string };
+  status: { messageId: string; text: string; errorCode?: string; parts?: Part[] };
   answer?: { text: string; parts?: Part[]; asMessage?: boolean };
   /** The last pause, which is open while the task waits. */
   pause?: Pause & { expiresAt: number };
@@ -80,8 +80,9 @@ export const ENDING_GRACE_MS = 2000;
 /** A task's history keeps its first message and this many of the latest. */
 const MAX_HISTORY = 200;
 
-/** The task in a new state. */
-export function withStatus(task: Task, state: Task["state"], text: string, errorCode?: string): Task {
+/** The task in a new state. One that ends without an answer says which approved actions have run. */
+export function withStatus(task: Task, state: Task["state"], words: string, errorCode?: string): Task {
+  const text = isFinal(state) && state !== "completed" ? describeActions(words, task.progress?.actions) : words;
   const status = { messageId: randomUUID(), text, errorCode };
   return { ...task, state, status, needs: undefined, updatedAt: Math.max(Date.now(), task.updatedAt) };
 }

@@ -15,12 +15,13 @@ export class Worker {
   readonly #running = new Map<Execution, Promise<void>>();
   readonly #taking = new AbortController();
   readonly #turnstile = new Turnstile();
+  #held = 0;
   #suspects: Promise<void> = Promise.resolve();
 
   constructor(private readonly shop: Workshop) {}
 
   get running(): number {
-    return this.#running.size;
+    return this.#running.size - this.#held;
   }
 
   start(): Promise<void> {
@@ -50,7 +51,7 @@ export class Worker {
       });
       this.#suspects = turn.then(() => own);
     }
-    const execution = new Execution(this.shop, lease, credential, cleared);
+    const execution = new Execution(this.shop, lease, credential, cleared, () => this.#held++);
     const wait = turn ?? this.#turnstile.enter();
     const running = wait ? wait.then(() => execution.run()) : execution.run();
     this.#running.set(execution, running);
@@ -64,6 +65,7 @@ export class Worker {
     } finally {
       cleared();
       this.#running.delete(execution);
+      if (execution.isHeld) this.#held--;
     }
   }
 }

@@ -31,6 +31,8 @@ export interface NodeOptions<S> {
   ends?: string[];
   /** Waits until every other branch is done. */
   defer?: boolean;
+  /** LangGraph's metadata. `formerly` lists the node's earlier names, so that tasks which are open at one go on here. */
+  metadata?: { formerly?: string[] } & Record<string, unknown>;
 }
 
 type Target<Node> = Node | typeof END;

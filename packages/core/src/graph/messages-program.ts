@@ -5,8 +5,9 @@ import {
   coerceMessageLikeToMessage,
   HumanMessage,
 } from "@langchain/core/messages";
-import { END } from "@langchain/langgraph";
+import { type BaseCheckpointSaver, END } from "@langchain/langgraph";
 import { BradkError } from "../errors.js";
+import { unfinishedMessages } from "../human/actions.js";
 import { finishReason, incompleteReply } from "../model/reply-ending.js";
 import { type AgentInput, type Part, queryOf } from "../parts.js";
 import type { CompiledLangGraph, Program, Values } from "./program.js";
@@ -62,8 +63,11 @@ export function messagesProgram(
     stream: (input, options) => graph.stream(input, options),
     alwaysRemembers: Boolean(graph.checkpointer),
     relaysTokens: true,
-    begin: (input, memory) => ({ input: { messages: [toHumanMessage(input)] }, seed: memory?.values }),
-    checkStored() {},
+    // It is what the graph's type leaves open: a checkpointer, or a boolean.
+    ownCheckpointer: typeof graph.checkpointer === "object" ? (graph.checkpointer as BaseCheckpointSaver) : undefined,
+    begin: (input, memory, unfinished) => {
+      return { input: { messages: [...unfinishedMessages(unfinished), toHumanMessage(input)] }, seed: memory?.values };
+    },
     statusOf: (values) => {
       const last = lastMessageOf(values);
       const tools = (AIMessage.isInstance(last) && last.tool_calls?.map(({ name }) => name)) || [];

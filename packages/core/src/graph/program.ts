@@ -1,4 +1,7 @@
+import type { BaseCheckpointSaver } from "@langchain/langgraph";
+import type { UnfinishedTurn } from "../human/actions.js";
 import type { AgentInput } from "../parts.js";
+import type { StateMark } from "../state/stored-state.js";
 import type { AgentTaskResult } from "../state/task-result.js";
 
 /** A graph's state, by field. */
@@ -9,7 +12,11 @@ export interface Memory {
   values: Values;
   /** The fields that carry over without being asked for. */
   remembered: string[];
+  mark?: StateMark;
 }
+
+/** A conversation as it is stored: what its last finished turn left, if one has finished, and what has run since. */
+export type StoredMemory = Partial<Memory> & { unfinished?: UnfinishedTurn[] };
 
 /**
  * What bradk needs of a compiled LangGraph graph. It is spelt out because LangGraph's own type has a dozen parameters,
@@ -35,9 +42,13 @@ export interface Program {
   /** Whether all of the user's code in it is `observed`, so that the graph needs no callbacks for that. */
   observesItself: boolean;
   /** How a turn begins: the graph's input, and the state that it is applied to. */
-  begin(input: AgentInput, memory: Memory | undefined): { input: Values; seed?: Values };
-  /** Throws if a state that was stored does not fit this graph. */
-  checkStored(values: Values): void;
+  begin(input: AgentInput, memory: Memory | undefined, unfinished: UnfinishedTurn[]): { input: Values; seed?: Values };
+  /** Stored with each state, for a graph whose schema bradk knows. */
+  mark?: StateMark;
+  /** An open task's stored state, in today's shape. Throws if it has none. */
+  restore?(values: Values, mark: StateMark | undefined): Values;
+  /** The checkpointer that the graph was compiled with. */
+  ownCheckpointer?: BaseCheckpointSaver;
   /** The progress text of a state, or "". */
   statusOf(values: Values): string;
   /** What the last state means. */

@@ -13,22 +13,24 @@ import { type AgentInput, queryOf } from "../parts.js";
 import { observed } from "../run/observed-node.js";
 import type { AgentState } from "../state/agent-state.js";
 import { ownCopy } from "../state/own-copy.js";
+import { checkNoRename, markOf, restoreState, type StateMark } from "../state/stored-state.js";
 import { checkTaskResult, describeIssues } from "../state/task-result.js";
 import type { GraphBuilder, NodeOptions } from "./graph-builder.js";
+import { withoutUntouched } from "./node-update.js";
 import type { Memory, Program, Values } from "./program.js";
 import { successorsOf } from "./successors.js";
-
-const OLDER_GRAPH = "The state that an earlier version of this agent saved no longer fits its schema";
 
 /** Collects what `setup()` adds, in a real `StateGraph`, and then makes the program. */
 export class StateProgramBuilder<S extends object> {
   readonly #graph: StateGraph<unknown, Values, Values, string>;
   readonly #reduced: string[];
+  readonly #mark: StateMark;
   readonly #answers = new Map<string, NodeOptions<S>["answer"]>();
 
   #allObserved = true;
 
   constructor(private readonly state: AgentState<S>) {
+    this.#mark = markOf(state);
     // Fields that carry LangGraph's own reducer metadata keep it.
     const channels: Record<string, object> = schemaMetaRegistry.getChannelsForSchema(z.object(state.schema.shape));
     for (const [field, reducer] of Object.entries(state.reducers ?? {})) {
@@ -46,7 +48,9 @@ export class StateProgramBuilder<S extends object> {
       addNode: (name: string, node: () => Values, { answer, ...options }: NodeOptions<S> = {}) => {
         this.#answers.set(name, answer);
         if ("errorHandler" in options) this.#allObserved = false;
-        return chain(() => graph.addNode(name, this.#observed(node), options));
+        // It returns what the node does, less what that left untouched.
+        const code = typeof node === "function" ? (withoutUntouched(node, this.#reduced) as typeof node) : node;
+        return chain(() => graph.addNode(name, this.#observed(code), options));
       },
       addEdge: (from: string | string[], to: string) => chain(() => graph.addEdge(from, to)),
       addConditionalEdges: (from: string, router: () => string, targets?: string[]) =>
@@ -87,7 +91,12 @@ export class StateProgramBuilder<S extends object> {
         ]);
         return { input: Object.fromEntries(writes) };
       },
-      checkStored: (values) => void this.#parse(values, OLDER_GRAPH),
+      mark: this.#mark,
+      restore: (stored, mark) => {
+        const values = restoreState(state, this.#mark, stored, mark);
+        checkNoRename(this.#mark, stored, values, mark);
+        return values;
+      },
       statusOf: (values) => {
         const { taskStatus, content } = checkTaskResult(state.toTaskResult(trusted(values)));
         return taskStatus === "working" ? content : "";
@@ -117,7 +126,7 @@ export class StateProgramBuilder<S extends object> {
     const query = queryOf(input);
     let values = this.state.fromQuery(query, input);
     if (memory) {
-      const previous = this.#parse(memory.values, OLDER_GRAPH, " Start a new conversation.");
+      const previous = this.#previous(memory);
       const kept = Object.entries(previous).filter(([field]) => memory.remembered.includes(field));
       const carried = this.state.updateAfterCheckpointRestore?.(previous, query, input);
       values = { ...values, ...Object.fromEntries(kept), ...carried };
@@ -126,10 +135,20 @@ export class StateProgramBuilder<S extends object> {
     return ownCopy(this.#parse(values, "The first state of this turn does not fit its schema"));
   }
 
-  #parse(values: object, what: string, fix = ""): S {
+  /** A new task has nothing to wait with, so it fails. The conversation stays as it is. */
+  #previous({ values, mark }: Memory): S {
+    try {
+      return this.#parse(restoreState(this.state, this.#mark, values, mark), "The stored state does not fit");
+    } catch (cause) {
+      const problem = messageOf(cause).replace("under this task", "since this conversation's last turn");
+      throw new BradkError("invalid_state", `${problem} Until then, start a new conversation.`, { cause });
+    }
+  }
+
+  #parse(values: object, what: string): S {
     const parsed = this.state.schema.safeParse(values);
     if (parsed.success) return parsed.data;
-    throw new BradkError("invalid_state", `${what} (${describeIssues(parsed.error)}).${fix}`);
+    throw new BradkError("invalid_state", `${what} (${describeIssues(parsed.error)}).`);
   }
 }
 

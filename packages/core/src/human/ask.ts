@@ -2,7 +2,7 @@ import { z } from "zod";
 import { digest } from "../digest.js";
 import { requireRun } from "../run/current-run.js";
 import { describeIssues } from "../state/task-result.js";
-import { pauseFor, type Question } from "./question.js";
+import type { Question } from "./question.js";
 
 /** Options of `ask`. */
 export interface AskOptions<Answer> {
@@ -51,15 +51,12 @@ function dropInexactRules({
 export function askQuestion(
   name: string,
   fields: Omit<Question, "id"> & { id?: string },
-): { answer: unknown; askAgain(problem: string): never } {
+): { id: string; answer: unknown; askAgain(problem: string): never } {
   const { run, config } = requireRun("Asking a person");
   const key = run.journal.nextKey(config, name);
   const question = { ...fields, id: fields.id ?? key };
-  const found = run.journal.readPlain(key);
-  if (found) run.usedAnswers.add(key);
-  if (!found) pauseFor({ question, via: "journal", key });
-  return {
-    answer: found.value,
-    askAgain: (problem) => pauseFor({ question: { ...question, problem }, via: "journal", key }),
-  };
+  const pause = (problem?: string) =>
+    run.questions.pause(config, { question: { ...question, ...(problem && { problem }) }, via: "journal", key });
+  const { value: answer } = run.questions.answerTo(config, key) ?? pause();
+  return { id: question.id, answer, askAgain: pause };
 }

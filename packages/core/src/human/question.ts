@@ -1,5 +1,3 @@
-import { GraphInterrupt } from "@langchain/langgraph";
-
 /** Something that a run asks of a person. */
 export interface Question {
   /** Stays the same while the question is open, wrong answers included. */
@@ -22,12 +20,15 @@ export interface Pause {
   question: Question;
   /**
    * Where the answer goes: into the journal under `key`, to LangGraph's interrupt `key`, or into a fresh pass through
-   * the graph from the state under `key`. `credential` needs a message, but no answer.
+   * the graph from the state under `key`. `credential` needs a message, but no answer. `breakpoint` is as `journal`,
+   * but a "no" ends the task.
    */
-  via: "journal" | "credential" | "interrupt" | "restart";
+  via: "journal" | "breakpoint" | "credential" | "interrupt" | "restart";
   key: string;
   /** How many passes through the graph have ended with a question. */
   pass: number;
+  /** The node or step that asked. */
+  place?: string;
 }
 
 /** What a task says whose question nobody answered. */
@@ -41,19 +42,6 @@ export function expiryOf(
 ): number {
   if (before?.question.id === question.id) return before.expiresAt;
   return Math.min(Date.now() + (question.expiresInMs ?? defaultMs), Date.UTC(9999, 0));
-}
-
-type Marked = Omit<Pause, "pass">;
-
-/** Pauses the run. */
-export function pauseFor(pause: Marked): never {
-  throw new GraphInterrupt([{ id: pause.key, value: { bradk: pause } }]);
-}
-
-/** What `pauseFor` was given, or undefined for the value of any other interrupt. */
-export function markedPause(value: unknown): Marked | undefined {
-  // Only pauseFor makes a value with this key.
-  return typeof value === "object" && value !== null && "bradk" in value ? (value.bradk as Marked) : undefined;
 }
 
 /** The question for a call of LangGraph's own `interrupt(value)`. */

@@ -73,3 +73,10 @@ export function readReply(question: Question, reply: AgentInput): { answer: unkn
   const where = error?.instanceLocation.slice(2);
   return { problem: `That answer does not fit${where ? ` at "${where}"` : ""}: ${error?.error}` };
 }
+
+const OBJECTION = /^\W*(no|nope|not|don['’]?t|do not|never|stop|wait|cancel|abort|refuse|reject|deny|decline)\b/i;
+
+/** Whether an answer to a question that is not an approval says not to go on. */
+export function isObjection(answer: unknown): boolean {
+  return verdictOf(answer)?.approved === false || (typeof answer === "string" && OBJECTION.test(answer));
+}

@@ -2,13 +2,16 @@ import { randomUUID } from "node:crypto";
 import { digest } from "../digest.js";
 import { BradkError } from "../errors.js";
 import { askQuestion } from "../human/ask.js";
+import { verdictOf } from "../human/reply.js";
 import { type Part, textOf } from "../parts.js";
 import { requireRun } from "../run/current-run.js";
+import { recordedCall } from "../run/recorded-call.js";
 import type { Run } from "../run/run.js";
 import { step } from "../run/step.js";
+import { relayedId } from "./cancel-remote.js";
 import type { RemoteMessage } from "./connectors.js";
 import { exchange } from "./exchange.js";
-import type { AgentDependency, RemoteCallOptions, RemoteResult } from "./remote-agent.js";
+import { type AgentDependency, RemoteAgentError, type RemoteCallOptions, type RemoteResult } from "./remote-agent.js";
 
 /** Where a call goes. It is recorded before anything is sent, so that a replay sends the same message. */
 interface Route {
@@ -64,40 +67,48 @@ export async function callAgent(
   options: RemoteCallOptions,
 ): Promise<RemoteResult> {
   requireRun("Calling a remote agent");
+  let officialName = name;
   // Named by the message, so that calls made side by side cannot swap results in a replay.
-  return step(`call ${name} ${digest(parts)}`, async () => {
-    const { run, config } = requireRun("Calling a remote agent");
-    const id = randomUUID();
-    let agent: AgentDependency;
-    try {
-      agent = await find();
-    } catch (error) {
-      if (BradkError.is(error, "dependency_unreachable")) return { taskStatus: "unreachable", content: error.message };
-      throw error;
-    }
-    run.observer.start({
-      type: "agent",
-      id,
-      parentId: run.observer.activityAt(config),
-      name: agent.name,
-      input: textOf(parts),
-    });
-    try {
-      const result = await converse(
-        run,
-        agent,
-        run.journal.nextKey(config, "remote task"),
-        { parts, activityId: id },
-        options,
-      );
-      const answered = result.taskStatus === "completed" || result.taskStatus === "input-required";
-      run.observer.finish(id, answered ? { output: result.content } : { error: result.content });
-      return result;
-    } catch (error) {
-      run.observer.fail(id, error);
-      throw error;
-    }
-  });
+  const result = await recordedCall(
+    { kind: `call ${name}`, name: `call ${name} ${digest(parts)}` },
+    async (): Promise<RemoteResult> => {
+      const { run, config } = requireRun("Calling a remote agent");
+      const id = randomUUID();
+      let agent: AgentDependency;
+      try {
+        agent = await find();
+        officialName = agent.name;
+      } catch (error) {
+        if (BradkError.is(error, "dependency_unreachable"))
+          return { taskStatus: "unreachable", content: error.message };
+        throw error;
+      }
+      run.observer.start({
+        type: "agent",
+        id,
+        parentId: run.observer.activityAt(config),
+        name: agent.name,
+        input: textOf(parts),
+      });
+      try {
+        const result = await converse(
+          run,
+          agent,
+          run.journal.nextKey(config, "remote task"),
+          { parts, activityId: id },
+          options,
+        );
+        const answered = result.taskStatus === "completed" || result.taskStatus === "input-required";
+        run.observer.finish(id, answered ? { output: result.content } : { error: result.content });
+        return result;
+      } catch (error) {
+        run.observer.fail(id, error);
+        throw error;
+      }
+    },
+  );
+  if (result.taskStatus === "completed" || result.taskStatus === "input-required") return result;
+  throw new RemoteAgentError(officialName, result);
 }
 
 /** Sends the message, then each answer to the questions that come back, until the remote task ends. */
@@ -145,12 +156,15 @@ async function converse(
       parts = [{ kind: "text", text: "Go on." }];
       continue;
     }
-    const { answer } = askQuestion("relay", {
+    const { id, answer } = askQuestion("relay", {
       ...result.question,
       problem: undefined, // the remote agent's text already says it
-      id: digest(source, result.question?.id ?? round),
+      id: relayedId(source, result.question?.id ?? round),
       text: result.content,
     });
+    // Until the worker says more, it may or may not have had the approval.
+    const approval = verdictOf(answer)?.approved && !run.actions.all[id] ? result.question?.approval : undefined;
+    if (approval) run.actions.set(id, { ...approval, outcome: "unknown" });
     parts = [typeof answer === "string" ? { kind: "text", text: answer } : { kind: "data", data: { resume: answer } }];
   }
 }

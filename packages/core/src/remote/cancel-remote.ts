@@ -1,9 +1,11 @@
 import type { AgentConfig } from "../config/agent-config.js";
+import { digest } from "../digest.js";
 import { messageOf } from "../errors.js";
+import type { Action } from "../human/actions.js";
 import type { Logger } from "../logger.js";
 import type { Progress } from "../run/job.js";
 import { unlessAborted } from "../timers.js";
-import type { Bill } from "../usage/bill.js";
+import type { RemoteUpdate } from "./connectors.js";
 import type { DependencySet } from "./dependency-set.js";
 import type { AgentDependency } from "./remote-agent.js";
 
@@ -12,40 +14,52 @@ const CANCEL_TIMEOUT_MS = 3000;
 /** Where a config keeps its remote agents, out of its users' sight. */
 export const AGENTS = Symbol.for("bradk.remote-agents");
 
-/** Makes one try at cancelling a remote task, and returns its last bill if it sends one. */
+/** Makes one try at cancelling a remote task, and returns its last state if it sends one. */
 export async function cancelRemoteTask(
   agent: AgentDependency,
   taskId: string,
   headers: Record<string, string>,
-): Promise<Bill | undefined> {
+): Promise<RemoteUpdate | undefined> {
   const signal = AbortSignal.timeout(CANCEL_TIMEOUT_MS);
   const connection = await unlessAborted(agent.connect(), signal);
-  return (await connection.cancel?.(taskId, { headers, signal }))?.bill;
+  return connection.cancel?.(taskId, { headers, signal });
+}
+
+/** The id under which we relay a question of the remote task at `source`. */
+export function relayedId(source: string, questionId: string | number): string {
+  return digest(source, questionId);
+}
+
+/** A remote task's actions, under the ids that their questions have here. */
+export function relayedActions(source: string, actions: RemoteUpdate["actions"] = {}): Record<string, Action> {
+  return Object.fromEntries(Object.entries(actions).map(([id, action]) => [relayedId(source, id), action]));
 }
 
 /**
- * Cancels the remote tasks that a task leaves behind. Returns the last bill of each, and those that could not be
- * reached, for another try.
+ * Cancels the remote tasks that a task leaves behind. Returns its progress with their last bills and actions, and with
+ * only those left that could not be reached, for another try.
  */
 export async function cancelRemoteTasks(
   config: AgentConfig,
-  tasks: Progress["remoteTasks"],
+  progress: Progress,
   credential?: string,
   logger: Logger = config.logger,
-): Promise<Pick<Progress, "ledger" | "remoteTasks">> {
+): Promise<Progress> {
+  if (Object.keys(progress.remoteTasks).length === 0) return progress;
   const agents: DependencySet<AgentDependency> = Reflect.get(config, AGENTS);
-  const left: Pick<Progress, "ledger" | "remoteTasks"> = { ledger: {}, remoteTasks: {} };
+  const next: Progress = { ...progress, ledger: { ...progress.ledger }, remoteTasks: {} };
   const cancel = async ([source, task]: [string, Progress["remoteTasks"][string]]) => {
     try {
       const agent = await agents.get(task.agent);
       const headers = { ...(agent.settings.forwardCredential && credential && { authorization: credential }) };
-      const bill = await cancelRemoteTask(agent, task.taskId, headers);
-      if (bill) left.ledger[source] = bill;
+      const { bill, actions } = (await cancelRemoteTask(agent, task.taskId, headers)) ?? {};
+      if (bill) next.ledger[source] = bill;
+      if (actions) next.actions = { ...next.actions, ...relayedActions(source, actions) };
     } catch (error) {
       logger.warn({ dependency: task.agent }, `A task of ${task.agent} could not be cancelled: ${messageOf(error)}`);
-      left.remoteTasks[source] = task;
+      next.remoteTasks[source] = task;
     }
   };
-  await Promise.all(Object.entries(tasks).map(cancel));
-  return left;
+  await Promise.all(Object.entries(progress.remoteTasks).map(cancel));
+  return next;
 }

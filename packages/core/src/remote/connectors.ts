@@ -1,6 +1,7 @@
 import type { BaseMessage } from "@langchain/core/messages";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import type { McpServerSettings, RemoteAgentSettings } from "../config/settings.js";
+import type { Action } from "../human/actions.js";
 import type { Question } from "../human/question.js";
 import type { Logger } from "../logger.js";
 import type { Part } from "../parts.js";
@@ -102,6 +103,8 @@ export interface RemoteUpdate {
   parts?: Part[];
   question?: Partial<Question>;
   errorCode?: string;
+  /** What has come of its approved calls, by the id of their question. */
+  actions?: Record<string, Action>;
   /** The remote task's whole bill so far. */
   bill?: Bill;
   /** From an agent that sends no `bill`: what it spent since its last update. */

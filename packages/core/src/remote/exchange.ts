@@ -3,7 +3,7 @@ import { requireRun } from "../run/current-run.js";
 import type { Run } from "../run/run.js";
 import { outboundHeaders } from "../run/run-hooks.js";
 import { agentBill, sumBills } from "../usage/bill.js";
-import { cancelRemoteTask } from "./cancel-remote.js";
+import { cancelRemoteTask, relayedActions } from "./cancel-remote.js";
 import type { RemoteMessage, RemoteUpdate } from "./connectors.js";
 import type { AgentDependency, RemoteResult } from "./remote-agent.js";
 
@@ -57,8 +57,10 @@ export async function exchange({ agent, source, message, activityId, onStatus }:
     throw new BradkError("remote_error", `${connection.name} stopped answering before its task ended.`);
   } catch (error) {
     if (run.signal.aborted) {
-      // When the task is only handed to another process, that one goes on following the remote task.
-      if (taskId && !BradkError.is(run.signal.reason, "lease_lost")) await cancel(run, agent, source, taskId, headers);
+      // When the task is only handed to another process, or left for a rollback, it goes on following the remote task.
+      const goesOn =
+        BradkError.is(run.signal.reason, "lease_lost") || BradkError.is(run.signal.reason, "graph_changed");
+      if (taskId && !goesOn) await cancel(run, agent, source, taskId, headers);
       throw run.signal.reason;
     }
     if (isControlFlow(error)) throw error;
@@ -73,7 +75,8 @@ export async function exchange({ agent, source, message, activityId, onStatus }:
   }
 }
 
-function record(run: Run, source: string, name: string, { bill, usage }: RemoteUpdate): void {
+function record(run: Run, source: string, name: string, { bill, usage, actions }: RemoteUpdate): void {
+  for (const [id, action] of Object.entries(relayedActions(source, actions))) run.actions.set(id, action);
   const before = run.progress.ledger[source];
   const after = bill ?? (usage && sumBills([...(before ? [before] : []), agentBill(name, usage)]));
   if (after && JSON.stringify(after) !== JSON.stringify(before)) run.setBill(source, after);
@@ -92,8 +95,8 @@ async function cancel(
   headers: Record<string, string>,
 ) {
   try {
-    const bill = await cancelRemoteTask(agent, taskId, headers);
-    if (bill) run.setBill(source, bill);
+    const last = await cancelRemoteTask(agent, taskId, headers);
+    if (last) record(run, source, agent.name, last);
     run.setRemoteTask(source, undefined);
   } catch {
     // It stays among the task's remote tasks, which are cancelled again when the task ends.

@@ -1,4 +1,5 @@
 import type { RemoteAgentSettings } from "../config/settings.js";
+import { BradkError } from "../errors.js";
 import type { Question } from "../human/question.js";
 import type { Part } from "../parts.js";
 import type { AgentCard, AgentConnection } from "./connectors.js";
@@ -12,13 +13,34 @@ export interface RemoteResult {
   taskStatus: "completed" | "input-required" | "auth-required" | "failed" | "rejected" | "canceled" | "unreachable";
   /** The answer, the question or the reason. */
   content: string;
-  /** The data and files of an answer. */
+  /** The data and files that came with it. */
   parts?: Part[];
   question?: Partial<Question>;
   errorCode?: string;
   /** Absent when the agent answered with a bare message. */
   taskId?: string;
   contextId?: string;
+}
+
+const ENDINGS: Record<RemoteResult["taskStatus"], string> = {
+  completed: "completed the task",
+  failed: "failed",
+  rejected: "rejected the task",
+  canceled: "canceled the task",
+  unreachable: "is unreachable",
+  "input-required": "needs an answer",
+  "auth-required": "needs a credential",
+};
+
+/** A remote agent gave no answer. Its code is `remote_error`. */
+export class RemoteAgentError extends BradkError {
+  constructor(
+    agent: string,
+    /** How the call ended. */
+    readonly result: RemoteResult,
+  ) {
+    super("remote_error", `${agent} ${ENDINGS[result.taskStatus]}${result.content ? `: ${result.content}` : "."}`);
+  }
 }
 
 /** Options of one call. */
@@ -41,6 +63,8 @@ export interface RemoteAgent {
   /**
    * Has the agent do a task as part of the running one: its progress reaches our caller, its usage joins our bill, and
    * our budget and cancel hold for it. One conversation of ours keeps to one of its. It works only inside a run.
+   *
+   * @throws A `RemoteAgentError` when the agent gives neither an answer nor a question.
    */
   call(message: string | Part[], options?: RemoteCallOptions): Promise<RemoteResult>;
 }

@@ -91,6 +91,8 @@ export function questionToWire({ id, schema, approval, value, problem }: Questio
 /** A field of another agent's that is wrong is left out; it does not fail the call. */
 const lenient = <Schema extends z.ZodType>(schema: Schema) => schema.optional().catch(undefined);
 
+const outcome = z.enum(["succeeded", "failed", "unknown", "not-run"]);
+
 const report = z.object({
   usage: lenient(usage),
   usage_total: lenient(usage),
@@ -99,6 +101,9 @@ const report = z.object({
   tool_calls_total: lenient(amount),
   cost_total: lenient(amount),
   budget_request: lenient(z.array(resource).min(1)),
+  approvals: lenient(
+    z.array(lenient(z.object({ question_id: z.string(), tool: z.string(), arguments: z.unknown(), outcome }))),
+  ),
   error: lenient(z.object({ code: z.string() })),
   interrupt: lenient(
     z.object({
@@ -115,7 +120,7 @@ const report = z.object({
 export function reportFromWire(
   agent: string,
   metadata: unknown,
-): Pick<RemoteUpdate, "bill" | "usage" | "needs" | "question" | "errorCode"> {
+): Pick<RemoteUpdate, "bill" | "usage" | "needs" | "question" | "errorCode" | "actions"> {
   const wire = report.safeParse(metadata).data;
   if (!wire) return {};
   const { usage_total: total, interrupt: asked } = wire;
@@ -132,6 +137,11 @@ export function reportFromWire(
     usage: total ? undefined : wire.usage,
     needs: wire.budget_request,
     errorCode: wire.error?.code,
+    actions:
+      wire.approvals &&
+      Object.fromEntries(
+        wire.approvals.filter((each) => each !== undefined).map(({ question_id, ...action }) => [question_id, action]),
+      ),
     question: asked && {
       id: asked.id,
       schema: asked.response_schema,

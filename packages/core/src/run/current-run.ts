@@ -1,9 +1,10 @@
 import { getConfig, type LangGraphRunnableConfig } from "@langchain/langgraph";
 import { BradkError } from "../errors.js";
+import type { UnfinishedTurn } from "../human/actions.js";
+import { executionOf } from "../langgraph/pregel-config.js";
 import type { Logger } from "../logger.js";
 import type { AgentInput } from "../parts.js";
 import type { Caller } from "./job.js";
-import { executionOf } from "./pregel-config.js";
 import type { Run } from "./run.js";
 
 /** Writes the task's answer live. */
@@ -21,6 +22,8 @@ export interface RunContext {
   readonly caller: Caller | undefined;
   /** The message that started the task. */
   readonly input: AgentInput;
+  /** The turns since the conversation's last answer in which approved actions ran. */
+  readonly unfinishedTurns: readonly UnfinishedTurn[];
   /** Aborts on cancel, on shutdown, and when a limit is reached. */
   readonly signal: AbortSignal;
   /** Its lines carry the task's ids. */
@@ -74,6 +77,7 @@ export function currentRun(): RunContext | undefined {
     contextId,
     caller,
     input,
+    unfinishedTurns: run.unfinishedTurns,
     signal: run.signal,
     logger: run.logger,
     status: (text) => run.status(text),

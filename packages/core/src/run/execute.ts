@@ -1,10 +1,12 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { GraphRecursionError, isInvalidResume } from "@langchain/langgraph";
+import { isDeepStrictEqual } from "node:util";
+import { GraphRecursionError, isGraphInterrupt, isInvalidResume } from "@langchain/langgraph";
 import { digest } from "../digest.js";
 import { BradkError, messageOf } from "../errors.js";
-import type { Memory } from "../graph/program.js";
-import { markedPause, type Pause, questionOfInterrupt, type RawInterrupt } from "../human/question.js";
-import { readReply } from "../human/reply.js";
+import { readOwn, writeOwn } from "../graph/own-checkpointer.js";
+import type { Memory, StoredMemory } from "../graph/program.js";
+import { type Pause, questionOfInterrupt, type RawInterrupt } from "../human/question.js";
+import { isObjection, readReply } from "../human/reply.js";
 import { unlessAborted } from "../timers.js";
 import type { RunResult } from "./events.js";
 import { advance, type Pass } from "./graph-pass.js";
@@ -12,7 +14,7 @@ import type { Job, Outcome } from "./job.js";
 import { type AgentSetup, Run } from "./run.js";
 import { deserialize, serialize } from "./serialization.js";
 
-type Ending = Omit<RunResult, "usage"> & Pick<Outcome, "pause" | "memory">;
+type Ending = Omit<RunResult, "usage"> & Pick<Outcome, "pause" | "memory" | "stuck">;
 
 /** How long a stopped run waits for its calls to wind down, so that what they spent is still billed. */
 const WIND_DOWN_MS = 1000;
@@ -21,44 +23,91 @@ const WIND_DOWN_MS = 1000;
 export async function execute(agent: AgentSetup, job: Job): Promise<Outcome> {
   const run = new Run(agent, job);
   let ending: Ending;
+  const reply = job.resume && readReply(job.resume.pause.question, job.resume.reply);
+  const delivery =
+    job.resume && reply && "answer" in reply ? deliveryOf(run, job.resume.pause, reply.answer) : undefined;
   try {
-    ending = await unlessAborted(drive(run), run.signal);
+    const problem = reply && "problem" in reply && reply.problem;
+    ending =
+      job.resume && problem
+        ? askAgain(job.resume.pause, problem)
+        : await unlessAborted(drive(run, delivery), run.signal);
   } catch (error) {
     ending = failure(run.signal.aborted ? run.signal.reason : error, agent);
     run.stop(undefined);
     const timer = new AbortController();
     await Promise.race([run.idle(), delay(WIND_DOWN_MS, undefined, { signal: timer.signal })]).catch(() => {});
     timer.abort();
+    if (ending.error?.code === "graph_changed") ending = await stayAsItWas(run, ending, delivery);
   }
   run.end();
-  const { pause, memory, ...result } = ending;
+  const { pause, memory, stuck, ...result } = ending;
   const { progress } = run;
   const { contextTrimmed } = progress;
-  return { result: { ...result, usage: run.bill, ...(contextTrimmed && { contextTrimmed }) }, progress, pause, memory };
+  return {
+    result: { ...result, usage: run.bill, ...(contextTrimmed && { contextTrimmed }) },
+    progress,
+    pause,
+    memory,
+    stuck,
+  };
 }
 
-async function drive(run: Run): Promise<Ending> {
+/** An answer on its way into the journal. It is not new if a run that had it was cut short. */
+interface Delivery {
+  pause: Pause;
+  answer: unknown;
+  key: string;
+  isNew: boolean;
+}
+
+function deliveryOf(run: Run, pause: Pause, answer: unknown): Delivery {
+  const key = pause.via === "journal" || pause.via === "breakpoint" ? pause.key : `answered ${pause.key}`;
+  return { pause, answer, key, isNew: !isDeepStrictEqual(run.journal.readPlain(key)?.value, answer) };
+}
+
+/** An answer that nothing has acted on is taken back, and its question stays open. */
+async function stayAsItWas(run: Run, ending: Ending, delivery: Delivery | undefined): Promise<Ending> {
+  if (!delivery?.isNew || run.questions.wasTaken(delivery.key)) return { ...ending, stuck: true };
+  const takenBack = await run.job.storage.saveStep(delivery.key, "").then(
+    () => askAgain(delivery.pause, ending.content),
+    () => ending,
+  );
+  return { ...takenBack, error: ending.error, stuck: true };
+}
+
+async function drive(run: Run, delivery: Delivery | undefined): Promise<Ending> {
   const { job, settings } = run;
+  const { program } = run.agent;
   run.signal.throwIfAborted();
   if ((job.depth ?? 0) > settings.limits.maxDepth) {
     const cause = `max-depth is ${settings.limits.maxDepth}. Do some agents call each other in a circle?`;
     throw new BradkError("depth_exceeded", `This call is ${job.depth} agents deep, and ${cause}`);
   }
-  const remembers = run.agent.program.alwaysRemembers || settings.checkpoints;
-  const memory = remembers && job.storage.memory ? await deserialize<Memory>(job.storage.memory) : undefined;
-  const pass: Pass = { index: 0, input: job.input, memory };
+  if (program.alwaysRemembers || settings.checkpoints) {
+    run.memory = job.storage.memory ? await deserialize<StoredMemory>(job.storage.memory) : {};
+  }
+  const { remembered = [], mark } = run.memory ?? {};
+  const values = run.memory?.values ?? (program.ownCheckpointer && (await readOwn(program.ownCheckpointer, job)));
+  const pass: Pass = { index: 0, input: job.input, memory: values && { values, remembered, mark } };
 
-  if (job.resume) {
-    const { pause, reply } = job.resume;
-    const read = readReply(pause.question, reply);
-    if ("problem" in read) return askAgain(pause, read.problem);
+  if (delivery && job.resume) {
+    const { pause, answer, key, isNew } = delivery;
+    const isBreakpoint = pause.via === "breakpoint" || pause.question.text === PLAIN_BREAKPOINT;
+    if (isBreakpoint && isObjection(answer))
+      return { taskStatus: "canceled", content: "The task was ended at a breakpoint." };
     pass.index = pause.pass;
-    if (pause.via === "journal") await run.journal.writePlain(pause.key, read.answer);
-    if (pause.via === "interrupt") pass.answer = { interruptId: pause.key, value: read.answer };
+    if (pause.via === "interrupt") pass.answer = { interruptId: pause.key, value: answer };
     if (pause.via === "restart") {
-      pass.input = reply;
-      pass.memory = await deserialize<Memory>(run.journal.read(pause.key) ?? "{}");
+      const before = await deserialize<Memory>(run.journal.read(pause.key) ?? "{}");
+      pass.input = job.resume.reply;
+      pass.memory = {
+        ...before,
+        values: program.restore?.(before.values, before.mark) ?? before.values,
+        mark: program.mark,
+      };
     }
+    await run.questions.deliver(key, answer, isNew && pause.via === "journal" ? pause.place : undefined);
   }
 
   let interrupts: RawInterrupt[] | undefined;
@@ -66,31 +115,31 @@ async function drive(run: Run): Promise<Ending> {
     interrupts = await advance(run, pass);
   } catch (error) {
     if (job.resume && isInvalidResume(error)) return askAgain(job.resume.pause, messageOf(error));
-    throw error;
+    if (!isGraphInterrupt(error)) throw error;
+    interrupts = error.interrupts;
   }
   // A step that ran beside the one that paused is finished and recorded now, rather than run again later.
   await run.idle();
-  const answered = job.resume?.pause;
-  if (interrupts && answered?.via === "journal" && answered.question.schema && !run.usedAnswers.has(answered.key)) {
-    const hint = "Does its text change from run to run, or is it in a subgraph with no checkpointer?";
+  if (delivery?.isNew && delivery.pause.via === "journal" && !run.questions.wasTaken(delivery.key)) {
+    const hint = "Has the graph changed, or does the question's text change from run to run?";
     run.logger.warn({}, `The question that was answered did not come up again, so the answer is unused. ${hint}`);
   }
-  return interrupts ? waitFor(pauseAt(run, interrupts, pass.index)) : conclude(run, pass, remembers);
+  if (!interrupts) return conclude(run, pass);
+  await run.calls.store();
+  return waitFor(pauseAt(run, interrupts, pass.index));
 }
 
-/** Several questions at once are asked one by one: the others come up again when the graph resumes. */
+/** What a breakpoint says where the graph does not declare it, and what each said in format 1. */
+const PLAIN_BREAKPOINT = "The graph stopped at a breakpoint. Reply to go on.";
+
 function pauseAt(run: Run, [interrupt]: RawInterrupt[], pass: number): Pause {
-  const marked = markedPause(interrupt?.value);
-  if (marked) return { ...marked, pass };
-  if (interrupt?.id)
+  const asked = run.questions.next;
+  if (asked) return { ...asked, question: run.actions.withSetbacks(asked.question, asked.place), pass };
+  if (interrupt?.id) {
     return { question: questionOfInterrupt(interrupt.id, interrupt), via: "interrupt", key: interrupt.id, pass };
+  }
   const key = digest(run.job.taskId, "breakpoint", run.job.resume?.pause.key);
-  return {
-    question: { id: key, text: "The graph stopped at a breakpoint. Reply to go on." },
-    via: "journal",
-    key,
-    pass,
-  };
+  return { question: { id: key, text: PLAIN_BREAKPOINT }, via: "breakpoint", key, pass };
 }
 
 function waitFor(pause: Pause): Ending {
@@ -103,27 +152,29 @@ function askAgain(pause: Pause, problem: string): Ending {
   return waitFor({ ...pause, question: { ...pause.question, problem } });
 }
 
-async function conclude(run: Run, pass: Pass, remembers: boolean): Promise<Ending> {
-  const { taskStatus, content, parts, asMessage } = run.agent.program.resultOf(run.state);
+async function conclude(run: Run, pass: Pass): Promise<Ending> {
+  const { program } = run.agent;
+  const { taskStatus, content, parts, asMessage } = program.resultOf(run.state);
   const remembered = [...new Set([...(pass.memory?.remembered ?? []), ...run.remembered])];
-  const memory = () => serialize({ values: run.state, remembered } satisfies Memory);
+  const memory = () => serialize({ values: run.state, remembered, mark: program.mark } satisfies Memory);
   switch (taskStatus) {
     case "completed": {
       const incomplete = run.observer.incompleteAnswer(content);
       if (incomplete) throw incomplete;
-      return { taskStatus, content, parts, asMessage, memory: remembers ? await memory() : undefined };
+      if (program.ownCheckpointer) await writeOwn(program.ownCheckpointer, run.job, run.state);
+      return { taskStatus, content, parts, asMessage, memory: run.memory && (await memory()) };
     }
     case "rejected":
-      return { taskStatus, content };
+      return { taskStatus, content, parts };
     case "input-required": {
       const key = digest(run.job.taskId, "pass", pass.index);
       await run.journal.write(key, await memory());
-      return waitFor({ question: { id: key, text: content }, via: "restart", key, pass: pass.index + 1 });
+      return { ...waitFor({ question: { id: key, text: content }, via: "restart", key, pass: pass.index + 1 }), parts };
     }
     case "working":
       throw new BradkError("no_result", "The agent's graph ended without an answer.");
     default:
-      return { taskStatus: "failed", content, error: { code: "agent_error" } };
+      return { taskStatus: "failed", content, parts, error: { code: "agent_error" } };
   }
 }
 

@@ -2,9 +2,11 @@ import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { Command, emptyCheckpoint, INTERRUPT, isInterrupted } from "@langchain/langgraph";
 import type { Memory, Values } from "../graph/program.js";
 import type { RawInterrupt } from "../human/question.js";
+import { GraphSaver } from "../langgraph/graph-saver.js";
+import { checkpointing } from "../langgraph/pregel-config.js";
+import { asPregel } from "../langgraph/pregel-graph.js";
 import type { AgentInput } from "../parts.js";
 import { RUN_KEY } from "./current-run.js";
-import { checkpointing } from "./pregel-config.js";
 import type { Run } from "./run.js";
 import { TaskSaver } from "./task-saver.js";
 import { TokenRelay } from "./token-relay.js";
@@ -25,7 +27,7 @@ export async function advance(run: Run, pass: Pass): Promise<RawInterrupt[] | un
   const closeSaver = () => saver.close();
   signal.addEventListener("abort", closeSaver);
   const durability = job.storage.durable ? "sync" : "exit";
-  const configurable = { thread_id: job.contextId, [RUN_KEY]: run, ...checkpointing(saver, durability) };
+  const configurable = { thread_id: job.contextId, [RUN_KEY]: run, ...checkpointing(saver) };
   const input = await inputFor(run, pass, saver, configurable);
   const options = {
     configurable,
@@ -68,10 +70,9 @@ async function inputFor(
 ): Promise<Values | Command | null> {
   const { program } = run.agent;
   const thread = { configurable: { thread_id: run.job.contextId } };
-  const saved = await saver.getTuple(thread);
+  const saved = await new GraphSaver(saver, asPregel(program.graph), run).getTuple(thread);
   // The only "update" checkpoint is the seed, which means that the graph has not started.
   if (saved && saved.metadata?.source !== "update") {
-    if (saved.metadata?.source !== "input") program.checkStored(saved.checkpoint.channel_values);
     if (!pass.answer) return null;
     // After a crash the answer may have been taken already, and LangGraph would give it to the next question.
     const { interruptId, value } = pass.answer;
@@ -79,7 +80,7 @@ async function inputFor(
     const open = tasks.some(({ interrupts }) => interrupts.some(({ id }) => id === interruptId));
     return open ? new Command({ resume: { [interruptId]: value } }) : null;
   }
-  const { input, seed } = program.begin(pass.input, pass.memory);
+  const { input, seed } = program.begin(pass.input, pass.memory, run.unfinishedTurns);
   run.state = seed ?? input;
   if (seed && !saved) {
     const versions = Object.fromEntries(Object.keys(seed).map((field) => [field, saver.getNextVersion(undefined)]));

@@ -1,4 +1,5 @@
 import type { BaseCheckpointSaver } from "@langchain/langgraph";
+import type { Action } from "../human/actions.js";
 import type { Pause } from "../human/question.js";
 import type { Logger } from "../logger.js";
 import type { AgentInput } from "../parts.js";
@@ -29,6 +30,10 @@ export interface Progress {
   /** By their key in the ledger. */
   remoteTasks: Record<string, RemoteTask>;
   contextTrimmed?: ContextTrimmed;
+  /** What came of the approved calls, by the id of their question. */
+  actions?: Readonly<Record<string, Action>>;
+  /** Absent for a task that format 1 started. */
+  format?: 2;
 }
 
 /** Where one task's run is kept. */
@@ -42,7 +47,8 @@ export interface RunStorage {
   /** What the conversation's last finished turn left. */
   memory?: string;
   saveStep(key: string, value: string): Promise<void>;
-  saveProgress(progress: Progress): Promise<void>;
+  /** `memory` replaces the conversation's, in the same write. */
+  saveProgress(progress: Progress, memory?: string): Promise<void>;
   /** Wraps each call of the checkpointer, for instance to outlast an outage. */
   guard?<T>(operation: () => Promise<T>): Promise<T>;
 }
@@ -56,10 +62,14 @@ export interface Job {
   /** The pause that a reply has ended. */
   resume?: { pause: Pause; reply: AgentInput };
   progress?: Progress;
+  /** The verdicts that the task has had, oldest first. */
+  verdicts?: { tool: string; arguments: unknown; approved: boolean }[];
   storage: RunStorage;
   /** Stops the run. A reason that is a `BradkError` becomes its result. */
   signal?: AbortSignal;
   caller?: Caller;
+  /** Whose conversation it is. Empty with no auth. */
+  owner?: string;
   /** The caller's Authorization header; `null` when there was one that this process does not have. */
   credential?: string | null;
   /** The caller's limits, which can only tighten the config's. */
@@ -84,4 +94,6 @@ export interface Outcome {
   pause?: Pause;
   /** What the conversation's next turn starts from. Store it together with the result. */
   memory?: string;
+  /** Today's graph cannot carry the task on. It is to stay as it was before its last reply, or else as it is. */
+  stuck?: boolean;
 }

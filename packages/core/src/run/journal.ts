@@ -1,65 +1,85 @@
 import type { LangGraphRunnableConfig } from "@langchain/langgraph";
 import { digest } from "../digest.js";
-import { executionOf } from "./pregel-config.js";
+import { executionOf } from "../langgraph/pregel-config.js";
+import type { Job } from "./job.js";
+import { Places } from "./places.js";
 
-interface Scope {
-  execution: ReturnType<typeof executionOf>;
+/** One attempt at a node or a step. */
+export interface Scope {
+  place: string;
+  /** How many attempts failed before it, across pauses. */
   generation: number;
+  execution: ReturnType<typeof executionOf>;
   counts: Map<string, number>;
 }
+
+/** Sets this format's keys apart from format 1's, which are bare digests. */
+const KEY_PREFIX = "k";
 
 /**
  * A task's record of finished steps and given answers.
  *
  * LangGraph's `task()` replays by call order, does not wait for its writes, and can hand a replayed answer to the next
  * question. Here each entry has a key of its own and is stored before the run goes on. A key is made from the node's
- * or step's namespace, the entry's name and how often that name came before, so names are part of the stored format.
+ * or step's place, the entry's name and how often that name came before, so names are part of the stored format.
  */
 export class Journal {
+  /** Whether a release of format 1 started the task. Its keys are then made as they were there. */
+  readonly isFormat1: boolean;
+  readonly places: Places;
   readonly #entries: Map<string, string>;
   readonly #scopes = new Map<string, Scope>();
   #unsaved: Promise<unknown> = Promise.resolve();
 
   constructor(
-    entries: ReadonlyMap<string, string>,
+    { progress, storage, resume }: Pick<Job, "progress" | "storage" | "resume">,
     private readonly save: (key: string, value: string) => Promise<void>,
   ) {
-    this.#entries = new Map(entries);
+    this.#entries = new Map(storage.steps);
+    // A crash can leave a task with steps and no progress.
+    this.isFormat1 = progress ? !progress.format : [...storage.steps.keys()].some((key) => /^[\da-f]{32}$/.test(key));
+    this.places = new Places(this.isFormat1, resume?.pause.pass ?? 0);
+  }
+
+  /** The attempt that `config` belongs to. */
+  scopeOf(config: LangGraphRunnableConfig): Scope {
+    const execution = executionOf(config);
+    const place = this.places.of(config);
+    const scope = this.#scopes.get(place);
+    // The config inside a tool has lost its attempt number, which must not be taken for a retry.
+    if (scope) scope.execution.attempt ??= execution.attempt;
+    const retried = execution.attempt !== undefined && execution.attempt !== scope?.execution.attempt;
+    if (scope && scope.execution.identity === execution.identity && !retried) return scope;
+    // A node that is retried starts afresh, and a later replay follows its last attempt.
+    const key = `generation ${digest(place)}`;
+    const generation = Number(this.readPlain(key)?.value ?? 0) + (scope ? 1 : 0);
+    if (scope) this.alongside(this.writePlain(key, generation));
+    const fresh = { place, generation, execution, counts: new Map() };
+    this.#scopes.set(place, fresh);
+    return fresh;
   }
 
   /** The key of the next entry called `name` in the node or step that `config` belongs to. */
   nextKey(config: LangGraphRunnableConfig, name: string): string {
-    const execution = executionOf(config);
-    let scope = this.#scopes.get(execution.namespace);
-    // The config inside a tool has lost its attempt number, which must not be taken for a retry.
-    if (scope) scope.execution.attempt ??= execution.attempt;
-    const retried = execution.attempt !== undefined && execution.attempt !== scope?.execution.attempt;
-    if (!scope || scope.execution.identity !== execution.identity || retried) {
-      // A node that is retried starts afresh, and a later replay follows its last attempt.
-      const key = `generation ${digest(execution.namespace)}`;
-      const generation = Number(this.readPlain(key)?.value ?? 0) + (scope ? 1 : 0);
-      if (scope) this.alongside(this.writePlain(key, generation));
-      scope = { execution, generation, counts: new Map() };
-      this.#scopes.set(execution.namespace, scope);
-    }
-    const count = scope.counts.get(name) ?? 0;
-    scope.counts.set(name, count + 1);
-    return digest(execution.namespace, scope.generation, name, count);
+    const { place, generation, counts } = this.scopeOf(config);
+    const count = counts.get(name) ?? 0;
+    counts.set(name, count + 1);
+    return (this.isFormat1 ? "" : KEY_PREFIX) + digest(place, generation, name, count);
   }
 
   read(key: string): string | undefined {
-    return this.#entries.get(key);
+    return this.#entries.get(key) || undefined;
   }
 
-  /** Stores an entry, after everything that was handed to `alongside`. */
+  /** Stores an entry, after everything that was handed to `alongside`. An empty text takes the entry back. */
   async write(key: string, text: string): Promise<void> {
     this.#entries.set(key, text);
     await this.#unsaved;
     await this.save(key, text);
   }
 
-  /** An entry that holds plain JSON, which can be read without waiting. */
-  readPlain(key: string): { value: unknown } | undefined {
+  /** An entry that holds plain JSON, which can be read without waiting. Its type is whatever its one writer gave it. */
+  readPlain<Value = unknown>(key: string): { value: Value } | undefined {
     const text = this.read(key);
     return text === undefined ? undefined : JSON.parse(text);
   }

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { MemorySaver } from "@langchain/langgraph";
 import type { AgentConfig } from "../config/agent-config.js";
 import type { ErrorCode } from "../errors.js";
+import { describeActions } from "../human/actions.js";
 import { expiryOf, type Pause, QUESTION_EXPIRED } from "../human/question.js";
 import type { AgentInput } from "../parts.js";
 import { cancelRemoteTasks } from "../remote/cancel-remote.js";
@@ -90,7 +91,9 @@ export class LocalThreads {
         steps: task.steps,
         memory: thread.memory,
         saveStep: async (key, value) => void task.steps.set(key, value),
-        saveProgress: async () => {},
+        saveProgress: async (_progress, memory) => {
+          thread.memory = memory ?? thread.memory;
+        },
       },
     });
     thread.memory = memory ?? thread.memory;
@@ -99,12 +102,15 @@ export class LocalThreads {
       progress,
       waiting: { ...pause, expiresAt: expiryOf(pause, waiting, this.config.settings.limits.questionTimeout * 1000) },
     };
-    if (!pause) await this.#abandon({ ...task, progress });
-    return result;
+    if (pause) return result;
+    const last = await this.#abandon({ ...task, progress });
+    return result.taskStatus === "completed"
+      ? result
+      : { ...result, content: describeActions(result.content, last?.actions) };
   }
 
-  #abandon({ progress }: LocalTask): Promise<unknown> {
-    return cancelRemoteTasks(this.config, progress?.remoteTasks ?? {});
+  async #abandon({ progress }: LocalTask): Promise<Progress | undefined> {
+    return progress && cancelRemoteTasks(this.config, progress);
   }
 
   #evict(): void {
@@ -124,7 +130,7 @@ export class LocalThreads {
 function ended(taskStatus: RunResult["taskStatus"], content: string, code?: ErrorCode, progress?: Progress): RunResult {
   return {
     taskStatus,
-    content,
+    content: describeActions(content, progress?.actions),
     ...(code && { error: { code } }),
     usage: sumBills(Object.values(progress?.ledger ?? {})),
   };

@@ -1,6 +1,5 @@
 // What bradk's own packages need from the running task, beyond `currentRun()`. Each does nothing outside a run.
 import { digest } from "../digest.js";
-import { pauseFor } from "../human/question.js";
 import { activeRun } from "./current-run.js";
 import type { ContextTrimmed } from "./events.js";
 
@@ -47,5 +46,11 @@ export function outboundHeaders(
   if (credential !== null) return { ...headers, authorization: credential };
   const key = digest(taskId, "credential", resume?.pause.key);
   const text = `This task needs your credential again to call ${target.name}. Send it any message to go on.`;
-  return pauseFor({ question: { id: key, text }, via: "credential", key });
+  return run.questions.pause(config, { question: { id: key, text }, via: "credential", key });
+}
+
+/** Says that the calls which come next are those of another reply of the model's. */
+export function beginToolRound(): void {
+  const active = activeRun();
+  active?.run.actions.forgetSetbacks(active.config);
 }

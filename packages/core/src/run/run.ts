@@ -1,16 +1,22 @@
 import { setMaxListeners } from "node:events";
 import type { Settings } from "../config/settings.js";
 import { BradkError } from "../errors.js";
-import type { Program, Values } from "../graph/program.js";
+import type { Program, StoredMemory, Values } from "../graph/program.js";
+import type { UnfinishedTurn } from "../human/actions.js";
 import { consoleLogger, type Logger } from "../logger.js";
+import { queryOf } from "../parts.js";
 import { LONGEST_TIMER_MS } from "../timers.js";
 import { agentBill, type Bill, type Ledger, NO_USAGE, sumBills } from "../usage/bill.js";
 import { Budget, tighter } from "../usage/budget.js";
+import { ActionLog } from "./action-log.js";
 import type { AnswerWriter } from "./current-run.js";
 import type { ContextTrimmed, LiveEvent } from "./events.js";
 import type { Job, Progress, RemoteTask } from "./job.js";
 import { Journal } from "./journal.js";
 import { Observer } from "./observer.js";
+import { Questions } from "./questions.js";
+import { CallLog } from "./recorded-call.js";
+import { serialize } from "./serialization.js";
 
 /** What all the runs of one agent share. None of it changes. */
 export interface AgentSetup {
@@ -34,8 +40,13 @@ export class Run {
   readonly observer = new Observer(this);
   /** The remote conversations that a call is using now. */
   readonly busyContexts = new Set<string>();
-  /** The keys of the answers that a question has taken. */
-  readonly usedAnswers = new Set<string>();
+  readonly questions = new Questions(this);
+  readonly calls = new CallLog(this);
+  readonly actions: ActionLog;
+  /** The nodes that have started, by their graph's namespace and step. */
+  readonly nodesRun = new Map<string, string[]>();
+  /** What the conversation had when the run began. Undefined when it remembers nothing. */
+  memory: StoredMemory | undefined;
   /** The root state after the last finished step. */
   state: Values = {};
   #ledger: Ledger;
@@ -44,6 +55,7 @@ export class Run {
   readonly #started = performance.now();
   readonly #timeoutMs: number;
   readonly #inFlight = new Set<Promise<unknown>>();
+  #savingMemory = Promise.resolve();
   #lastStatus = "";
   #answering = false;
   #ended = false;
@@ -60,7 +72,8 @@ export class Run {
     this.#ledger = { [OWN]: agentBill(agent.name, NO_USAGE), ...job.progress?.ledger };
     this.#remoteTasks = job.progress?.remoteTasks ?? {};
     this.#contextTrimmed = job.progress?.contextTrimmed;
-    this.journal = new Journal(job.storage.steps, (key, value) => this.#stored(job.storage.saveStep(key, value)));
+    this.journal = new Journal(job, (key, value) => this.#stored(job.storage.saveStep(key, value)));
+    this.actions = new ActionLog(this, () => this.#saveActions());
 
     const { maxTokens, maxCost, maxToolCalls, taskTimeout } = this.settings.limits;
     const limits = tighter({ tokens: maxTokens, cost: maxCost, toolCalls: maxToolCalls }, job.limits ?? {});
@@ -80,7 +93,14 @@ export class Run {
       activeMs,
       remoteTasks: this.#remoteTasks,
       ...(contextTrimmed && { contextTrimmed }),
+      ...(Object.keys(this.actions.all).length > 0 && { actions: this.actions.all }),
+      ...(!this.journal.isFormat1 && { format: 2 }),
     };
+  }
+
+  /** See `RunContext.unfinishedTurns`. */
+  get unfinishedTurns(): UnfinishedTurn[] {
+    return this.memory?.unfinished?.filter(({ taskId }) => taskId !== this.job.taskId) ?? [];
   }
 
   get bill(): Bill {
@@ -222,6 +242,18 @@ export class Run {
 
   #saveProgress(): void {
     if (!this.#ended) this.journal.alongside(this.#stored(this.job.storage.saveProgress(this.progress)));
+  }
+
+  /** The conversation learns of an action at once, since nothing may be left to tell it when the task ends. */
+  #saveActions(): void {
+    const { memory, job } = this;
+    if (!memory || this.#ended) return void this.#saveProgress();
+    const turn = { taskId: job.taskId, query: queryOf(job.input), actions: Object.values(this.actions.all) };
+    const stored = { ...memory, unfinished: [...this.unfinishedTurns, turn] };
+    this.#savingMemory = this.#savingMemory.then(async () =>
+      job.storage.saveProgress(this.progress, await serialize(stored)),
+    );
+    this.journal.alongside(this.#stored(this.#savingMemory));
   }
 
   /** A run that cannot record what it does must not go on. */

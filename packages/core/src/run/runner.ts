@@ -2,12 +2,16 @@ import { randomUUID } from "node:crypto";
 import { EventEmitter, on } from "node:events";
 import type { AgentConfig } from "../config/agent-config.js";
 import type { Program } from "../graph/program.js";
+import { addFormerNames } from "../langgraph/former-names.js";
+import { installHooks } from "../langgraph/hooks.js";
+import { asPregel } from "../langgraph/pregel-graph.js";
 import { type AgentInput, type Part, toInput } from "../parts.js";
 import type { LiveEvent, RunEvent, RunResult } from "./events.js";
 import { execute } from "./execute.js";
 import type { Caller, Job, Outcome } from "./job.js";
 import { LocalThreads } from "./local-threads.js";
 import type { AgentSetup } from "./run.js";
+import { type OpenTask, whyStuck } from "./stuck-task.js";
 
 /** Options of one run. */
 export interface RunOptions {
@@ -27,6 +31,8 @@ export interface Engine {
   execute(job: Job): Promise<Outcome>;
   /** Whether the graph wants to answer this message with a bare message. */
   prefersMessage(input: AgentInput): boolean;
+  /** Why the graph could not carry an open task on, or undefined if it could. Nothing is run or written. */
+  whyStuck(task: OpenTask): Promise<string | undefined>;
 }
 
 const ENGINE = Symbol.for("bradk.engine");
@@ -44,9 +50,12 @@ export class Runner {
 
   /** @internal */
   constructor(program: Program, config: AgentConfig, name = "agent") {
+    installHooks();
+    addFormerNames(asPregel(program.graph));
     const agent = { name, program, settings: config.settings };
     const engine: Engine = {
       execute: (job) => execute(agent, job),
+      whyStuck: (task) => whyStuck(program, task),
       prefersMessage: (input) => {
         try {
           return program.prefersMessage(input);
@@ -98,7 +107,14 @@ export class Runner {
   #run(input: AgentInput, options: RunOptions, onEvent?: (event: LiveEvent) => void): Promise<RunResult> {
     const { threadId, signal, caller } = options;
     const live = onEvent !== undefined;
-    const job = { input, contextId: threadId ?? randomUUID(), signal, caller, logger: this.#config.logger };
+    const job = {
+      input,
+      contextId: threadId ?? randomUUID(),
+      signal,
+      caller,
+      owner: caller?.name,
+      logger: this.#config.logger,
+    };
     return this.#threads.run(
       { ...job, liveTokens: live, traceNodes: live, onEvent: onEvent ?? (() => {}) },
       threadId !== undefined,

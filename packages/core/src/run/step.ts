@@ -1,11 +1,8 @@
-import { isGraphInterrupt, isInvalidResume, type LangGraphRunnableConfig } from "@langchain/langgraph";
-import { digest } from "../digest.js";
 import { BradkError, isControlFlow, messageOf } from "../errors.js";
-import { pauseFor, type Question, questionOfInterrupt } from "../human/question.js";
+import { stepConfig } from "../langgraph/pregel-config.js";
 import { withAmbientConfig } from "./ambient-config.js";
-import { activeRun } from "./current-run.js";
-import { stepConfig } from "./pregel-config.js";
-import type { Run } from "./run.js";
+import { type ActiveRun, activeRun } from "./current-run.js";
+import { pausable } from "./pausable.js";
 import { deserialize, serialize } from "./serialization.js";
 
 /**
@@ -20,15 +17,20 @@ import { deserialize, serialize } from "./serialization.js";
  */
 export async function step<T>(name: string, work: () => T | Promise<T>): Promise<T> {
   const active = activeRun();
-  if (!active) return work();
-  const { run, config } = active;
-  const key = run.journal.nextKey(config, `step ${name}`);
+  return active ? stepAt(active, active.run.journal.nextKey(active.config, `step ${name}`), work) : work();
+}
+
+/** As `step`, for a key that is known already. */
+export async function stepAt<T>({ run, config }: ActiveRun, key: string, work: () => T | Promise<T>): Promise<T> {
   const recorded = run.journal.read(key);
   if (recorded?.startsWith(FAILED)) throw failureIn(recorded);
   if (recorded !== undefined) return deserialize(recorded);
+  const own = stepConfig(config, key, step);
+  const held = run.questions.admit(config, own);
+  if (held) await held;
   run.throwIfOver();
   return run.track(async () => {
-    const result = await isolated(run, config, key, work).catch(async (error) => {
+    const result = await pausable(run, own, key, () => withAmbientConfig(own, work)).catch(async (error) => {
       const cutShort = run.signal.aborted || config.signal?.aborted || error?.name === "AbortError";
       // A node that catches the error takes another path, and its replay has to take the same one.
       if (!cutShort && !isControlFlow(error)) await run.journal.write(key, recordOf(error));
@@ -51,32 +53,4 @@ function recordOf(error: unknown): string {
 function failureIn(record: string): Error {
   const { name, message, code } = JSON.parse(record.slice(FAILED.length));
   return code ? new BradkError(code, message) : Object.assign(new Error(message), { name });
-}
-
-/** Calls `work` under a config of its own, and turns its calls of LangGraph's `interrupt()` into our questions. */
-async function isolated<T>(run: Run, parent: LangGraphRunnableConfig, key: string, work: () => T | Promise<T>) {
-  const answerKey = (index: number) => digest(key, "interrupt", index);
-  const answers: unknown[] = [];
-  for (
-    let found = run.journal.readPlain(answerKey(0));
-    found;
-    found = run.journal.readPlain(answerKey(answers.length))
-  ) {
-    run.usedAnswers.add(answerKey(answers.length));
-    answers.push(found.value);
-  }
-  const { config, interruptedItself } = stepConfig(parent, key, answers, step);
-  try {
-    return await withAmbientConfig(config, work);
-  } catch (error) {
-    const last = answerKey(answers.length - 1);
-    const asked: Question | undefined = run.job.resume?.pause.question;
-    if (isInvalidResume(error) && asked?.id === last) {
-      pauseFor({ question: { ...asked, problem: messageOf(error) }, via: "journal", key: last });
-    }
-    const interrupt = isGraphInterrupt(error) && interruptedItself() ? error.interrupts[0] : undefined;
-    if (!interrupt) throw error;
-    const next = answerKey(answers.length);
-    pauseFor({ question: questionOfInterrupt(next, interrupt), via: "journal", key: next });
-  }
 }

@@ -3,6 +3,9 @@ import { BaseCheckpointSaver, type CheckpointTuple } from "@langchain/langgraph"
 import type { Job } from "./job.js";
 
 type Arguments<Method extends "put" | "putWrites" | "list"> = Parameters<BaseCheckpointSaver[Method]>;
+type SavedJob = Pick<Job, "taskId" | "contextId"> & {
+  storage: Pick<Job["storage"], "checkpointer" | "durable" | "guard">;
+};
 
 /**
  * The checkpointer that a run's graph sees.
@@ -12,14 +15,14 @@ type Arguments<Method extends "put" | "putWrites" | "list"> = Parameters<BaseChe
  * durable store, writes are held back and made only if the run pauses.
  */
 export class TaskSaver extends BaseCheckpointSaver {
-  readonly #job: Job;
+  readonly #job: SavedJob;
   readonly #inner: BaseCheckpointSaver;
   readonly #prefix: string;
   readonly #held: (() => Promise<unknown>)[] = [];
   #closed = false;
 
   /** Each `pass` through the graph has checkpoints of its own. */
-  constructor(job: Job, pass: number) {
+  constructor(job: SavedJob, pass: number) {
     super(job.storage.checkpointer.serde);
     this.#job = job;
     this.#inner = job.storage.checkpointer;

@@ -19,6 +19,14 @@ export interface AgentStateOptions<S, Initial = Partial<S>> {
   isWaitingForHumanInput?(state: S): boolean;
   /** For fields that combine updates instead of taking the last one, as parallel nodes need. */
   reducers?: { [K in keyof S]?: (current: S[K], update: S[K]) => S[K] };
+  /** Raise it when stored states need `migrate`. A state that was defined without one has version 0. */
+  version?: number;
+  /**
+   * Turns a stored state of an older version into one of today's shape, for open tasks and for conversations.
+   *
+   * @example migrate: ({ text, ...rest }) => ({ ...rest, draft: text })
+   */
+  migrate?(stored: Record<string, unknown>, fromVersion: number): object;
 }
 
 /** A state's schema and behaviour. Make one with `AgentState.define`. */
@@ -79,6 +87,13 @@ export const AgentState = {
       if (typeof options?.[name] !== "function") {
         throw new BradkError("invalid_graph", `AgentState.define needs a ${name} function.`);
       }
+    }
+    const { version = 0, migrate } = options;
+    if (!Number.isInteger(version) || version < (migrate ? 1 : 0)) {
+      throw new BradkError(
+        "invalid_graph",
+        "AgentState.define: version must be a whole number, and with migrate 1 or more.",
+      );
     }
     refuseAsync(options);
     refuseAsync(options.reducers ?? {});

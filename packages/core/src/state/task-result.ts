@@ -8,7 +8,7 @@ export interface AgentTaskResult {
   taskStatus: "working" | "input-required" | "completed" | "failed" | "error" | "rejected";
   /** The progress text, question, answer or reason. */
   content: string;
-  /** Data and files that go with a completed answer. A text part is added to `content`, on a line of its own. */
+  /** Data and files that go with the answer, the question or the reason. A text part is added to `content`, on a line of its own. */
   parts?: Part[];
   /**
    * Answers with a bare A2A message instead of a task. A stream has to know this before it opens, so a streaming

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { BradkError } from "@bradk/core";
+import { digest } from "@bradk/core/internal";
 import type { BindToolsInput } from "@langchain/core/language_models/chat_models";
 import {
   AIMessage,
@@ -62,7 +63,7 @@ function withAnsweredCalls(message: AIMessage, conversation: BaseMessage[]): AIM
 }
 
 /** The name a call is recorded under. It is part of the stored format: a change repeats the calls of paused tasks. */
-export function stepName(request: ModelCallRequest): string {
+export function callName(request: ModelCallRequest): { kind: string; name: string; gist: string } {
   const { tools, toolChoice } = request;
   // Message ids are left out: they are often made afresh when a node runs again.
   const said = allMessages(request).map((message) => [
@@ -72,5 +73,6 @@ export function stepName(request: ModelCallRequest): string {
   ]);
   const toolNames = tools.map((tool) => Reflect.get(Reflect.get(tool, "function") ?? tool, "name"));
   const hash = createHash("sha256").update(JSON.stringify([said, toolNames, toolChoice ?? "auto"]));
-  return `model:${hash.digest("hex").slice(0, 16)}`;
+  const kind = toolChoice === "any" ? "structured model" : "model";
+  return { kind, name: `model:${hash.digest("hex").slice(0, 16)}`, gist: digest(request.messages.at(-1)?.text) };
 }

@@ -75,7 +75,8 @@ export function teamCalls(link: Link, name: string, timeoutMs: number): Pick<Age
 
   async function cancel(taskId: string, options: RequestOptions): Promise<RemoteUpdate> {
     const result = await link.request(CANCEL_METHOD, { task_id: taskId }, { ...options, repeatable: true });
-    return { taskId, state: "canceled", bill: reportFromWire(name, Reflect.get(Object(result), "_meta")).bill };
+    const { bill, actions } = reportFromWire(name, Reflect.get(Object(result), "_meta"));
+    return { taskId, state: "canceled", bill, actions };
   }
 
   return { send, cancel };

@@ -1,13 +1,5 @@
-import {
-  type AgentInput,
-  BradkError,
-  type CompileOptions,
-  currentRun,
-  type Part,
-  type Runner,
-  step,
-} from "@bradk/core";
-import { checkMiddleware, digest, isControlFlow, setupScope, toHumanMessage } from "@bradk/core/internal";
+import { type AgentInput, BradkError, type CompileOptions, currentRun, type Part, type Runner } from "@bradk/core";
+import { checkMiddleware, digest, isControlFlow, recordedCall, setupScope, toHumanMessage } from "@bradk/core/internal";
 import { ChatModelClient, ChatModelClientConfig, type Middleware } from "@bradk/llm";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { getConfig } from "@langchain/langgraph";
@@ -60,8 +52,12 @@ export class Agent {
       return runAlone(await new ConversationGraph(() => respond).compile(), input, this.#options.callbacks, signal);
     }
     // Named for what is asked, so that runs side by side each find their own record after a pause.
-    const name = `agent ${digest(this.#options.instructions, input.parts)}`;
-    return step(name, async () => (await withSignal(signal, () => respond(input, []))).answer);
+    const call = {
+      kind: "agent",
+      name: `agent ${digest(this.#options.instructions, input.parts)}`,
+      gist: digest(input.parts),
+    };
+    return recordedCall(call, async () => (await withSignal(signal, () => respond(input, []))).answer);
   }
 
   /** Returns a runner, which streams, and remembers each conversation when the config has checkpoints on. */

@@ -1,10 +1,11 @@
 import { AgentGraph, type AgentInput, AgentState, currentRun, type StateOf } from "@bradk/core";
-import type { BaseMessage } from "@langchain/core/messages";
+import type { BaseMessage, BaseMessageLike } from "@langchain/core/messages";
 import { END, START } from "@langchain/langgraph";
 import { z } from "zod";
+import { withUnfinishedTurns } from "../loop/history.js";
 
 /** Answers a message, given the conversation so far. */
-export type Respond = (input: AgentInput, history: BaseMessage[]) => Promise<StateOf<typeof Conversation>>;
+export type Respond = (input: AgentInput, history: BaseMessageLike[]) => Promise<StateOf<typeof Conversation>>;
 
 const Conversation = AgentState.define(z.object({ messages: z.array(z.custom<BaseMessage>()), answer: z.string() }), {
   fromQuery: () => ({ messages: [], answer: "" }),
@@ -25,7 +26,7 @@ export class ConversationGraph extends AgentGraph<StateOf<typeof Conversation>> 
     const respond = this.prepare();
     this.graphBuilder
       // The task holds the message already; in the state, its files would be stored again with each checkpoint.
-      .addNode("agent", ({ messages }) => respond(currentRun()?.input ?? { parts: [] }, messages))
+      .addNode("agent", ({ messages }) => respond(currentRun()?.input ?? { parts: [] }, withUnfinishedTurns(messages)))
       .addEdge(START, "agent")
       .addEdge("agent", END);
   }

@@ -1,4 +1,4 @@
-import { gateFor, messageOf } from "@bradk/core/internal";
+import { isGuarded, messageOf } from "@bradk/core/internal";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import { toJsonSchema, Validator } from "@langchain/core/utils/json_schema";
 import { interopSafeParseAsync, isInteropZodSchema } from "@langchain/core/utils/types";
@@ -43,7 +43,7 @@ export async function problemWith({ call, original, broken }: RepairedCall, tool
   }
   try {
     // Any other tool checks its own arguments when it is called.
-    return gateFor(tool, call.args) && (await schemaProblem(tool, call.args));
+    return isGuarded(tool, call.args) ? await schemaProblem(tool, call.args) : undefined;
   } catch (error) {
     // The guard's `when` sees arguments that nothing has checked. If it cannot tell, the tool must not run.
     return (await schemaProblem(tool, call.args)) ?? `${tool.name} was not run: ${messageOf(error)}`;

@@ -1,5 +1,5 @@
-import { BradkError } from "@bradk/core";
-import { opensTurn } from "@bradk/core/internal";
+import { BradkError, currentRun } from "@bradk/core";
+import { opensTurn, unfinishedMessages } from "@bradk/core/internal";
 import {
   AIMessage,
   type BaseMessage,
@@ -60,6 +60,12 @@ export function repairHistory(stored: readonly BaseMessageLike[]): History {
     } else if (!isBlank(message)) messages.push(message);
   }
   return history;
+}
+
+/** The history, and then what ran in the turns since that ended without an answer. */
+export function withUnfinishedTurns(history: readonly BaseMessageLike[]): BaseMessageLike[] {
+  const known = new Set(history.map((message) => Object(message).id));
+  return [...history, ...unfinishedMessages(currentRun()?.unfinishedTurns ?? []).filter(({ id }) => !known.has(id))];
 }
 
 /** The newest whole turns that fit in `max` messages. */

@@ -9,18 +9,18 @@ import type { Call } from "./tool-calls.js";
 import { errorResult, resultOf } from "./tool-result.js";
 
 /**
- * Runs one call inside each `wrapToolCall`. `unguarded` is the tool without its guard, for a call that a person has
- * approved. That covers one run with those arguments: any other that middleware makes meets the guard again.
+ * Runs one call inside each `wrapToolCall`. `cleared` is the tool without its guard, since the call has been through
+ * any gate. That covers one run with those arguments: any other that middleware makes meets the guard again.
  */
 export async function invokeThrough(
   middleware: readonly Middleware[],
   { tool, toolCall }: ToolCallRequest,
-  unguarded: StructuredToolInterface | undefined,
+  cleared: StructuredToolInterface,
 ): Promise<ToolMessage> {
   const layers = middleware.filter(({ wrapToolCall }) => wrapToolCall);
-  if (layers.length === 0) return invoke(unguarded ?? tool, toolCall);
+  if (layers.length === 0) return invoke(cleared, toolCall);
 
-  let approved = unguarded;
+  let approved: StructuredToolInterface | undefined = cleared;
   const results = new Set<ToolMessage>();
   const innermost = async (request: ToolCallRequest) => {
     const isAsApproved = request.tool === tool && digest(request.toolCall.args) === digest(toolCall.args);

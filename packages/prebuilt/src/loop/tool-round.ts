@@ -1,6 +1,14 @@
 import { setMaxListeners } from "node:events";
 import { step } from "@bradk/core";
-import { digest, gateFor, refusalText, type Verdict } from "@bradk/core/internal";
+import {
+  beginToolRound,
+  digest,
+  gateFor,
+  notRunText,
+  refusalText,
+  type Verdict,
+  withoutGuard,
+} from "@bradk/core/internal";
 import type { Middleware } from "@bradk/llm";
 import type { ToolMessage } from "@langchain/core/messages";
 import { getConfig, isGraphBubbleUp } from "@langchain/langgraph";
@@ -37,32 +45,45 @@ export async function runRound(round: Round): Promise<ToolMessage[]> {
     return result;
   };
 
+  beginToolRound();
+  // Which calls need approval is settled for all of them before the first question pauses the run.
+  const planned = calls.map((call, position) => {
+    const tool = problems[position] ? undefined : tools.get(call.name);
+    return { call, tool, gate: tool && gateFor(tool, call.args) };
+  });
+  /** The approved calls so far, which run one at a time. It gives the name of one that has failed. */
+  let approved: Promise<string | undefined> = Promise.resolve(undefined);
+
   // Deciding pauses the run, so nothing may start until every call has been through here.
-  const starts = calls.map((call, position): (() => Promise<ToolMessage>) => {
+  const starts = planned.map(({ call, tool, gate }, position): (() => Promise<ToolMessage>) => {
     const name = `${round.name}.${position}`;
     const failure = (text: string) => reported(errorResult(call, text));
     const refused = (verdict: Verdict) => failure(refusalText(call.name, verdict));
-    const tool = tools.get(call.name);
-    const problem = problems[position];
     // A step even so: the tool may have run before a pause, and its server have gone since.
-    if (problem || !tool) return () => step(name, () => failure(problem ?? unknownTool(call.name, tools)));
+    if (!tool) return () => step(name, () => failure(problems[position] ?? unknownTool(call.name, tools)));
 
-    const gate = gateFor(tool, call.args);
-    if (gate) {
-      const key = digest(call.name, call.args);
-      const verdict = refusals.get(key) ?? gate.decide();
-      if (!verdict.approved) {
-        refusals.set(key, verdict);
-        return () => step(name, () => refused(verdict));
-      }
+    const key = digest(call.name, call.args);
+    const verdict = gate && (refusals.get(key) ?? gate.decide());
+    if (verdict && !verdict.approved) {
+      refusals.set(key, verdict);
+      return () => step(name, () => refused(verdict));
     }
     running.add(call.name);
     const work = async () => {
       if (!announced) round.status(`Calling ${[...running].join(", ")}…`);
       announced = true;
-      return reported(await invokeThrough(round.middleware, { tool, toolCall: call }, gate?.tool));
+      return reported(await invokeThrough(round.middleware, { tool, toolCall: call }, withoutGuard(tool)));
     };
-    return () => (gate ? gate.run(name, work, refused) : step(name, work));
+    if (!gate) return () => step(name, work);
+    return () => {
+      const before = approved;
+      const result = before.then((failed) =>
+        failed ? step(name, () => failure(notRunText(call.name, failed))) : gate.run(name, work, refused),
+      );
+      approved = result.then(async ({ status }) => (await before) ?? (status === "error" ? call.name : undefined));
+      approved.catch(() => {}); // `result` reports it
+      return result;
+    };
   });
 
   if (round.policy === "sequential") {

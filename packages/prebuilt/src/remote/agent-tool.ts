@@ -3,7 +3,7 @@ import { digest, legalToolName } from "@bradk/core/internal";
 import { type StructuredToolInterface, tool } from "@langchain/core/tools";
 import { z } from "zod";
 import { head } from "../loop/tool-result.js";
-import { answerText, requireCompleted } from "./remote-result.js";
+import { answerText } from "./remote-result.js";
 
 /** Some providers refuse a longer description. */
 const DESCRIPTION_CHARS = 1024;
@@ -38,11 +38,7 @@ function describe({ name, card }: RemoteAgent): string {
  * @example const tools = [agentTool(config.remoteAgent("Tuning Agent"))];
  */
 export function agentTool(agent: RemoteAgent, { name = toolName(agent.name) } = {}): StructuredToolInterface {
-  const call = async ({ query }: z.output<typeof schema>) => {
-    const result = await agent.call(query);
-    requireCompleted(agent.name, result);
-    return answerText(result);
-  };
+  const call = async ({ query }: z.output<typeof schema>) => answerText(await agent.call(query));
   return tool(call, { name, description: describe(agent), schema });
 }
 

@@ -4,12 +4,13 @@ import {
   BradkError,
   type Part,
   type RemoteAgent,
+  RemoteAgentError,
   type RemoteResult,
   step,
 } from "@bradk/core";
 import { PrebuiltWorkflow } from "../prebuilt-workflow.js";
 import { checkKeys, updateOf, type WritableKey } from "../state-keys.js";
-import { answerText, requireCompleted } from "./remote-result.js";
+import { answerText } from "./remote-result.js";
 
 /** Options of a `CallAgentNode`. */
 export interface CallAgentNodeOptions<S extends object> {
@@ -71,9 +72,13 @@ export class CallAgentNode<S extends object> extends PrebuiltWorkflow<S> {
       const problem = `buildMessage gave nothing to send to ${this.#agent.name}`;
       throw new BradkError("invalid_state", `CallAgentNode: ${problem}. Return text, or a list of parts.`);
     }
-    const result = await this.#agent.call(message, { relayQuestions: inputRequiredKey === undefined });
+    const result = await this.#agent
+      .call(message, { relayQuestions: inputRequiredKey === undefined })
+      .catch((error) => {
+        if (statusKey && error instanceof RemoteAgentError) return error.result;
+        throw error;
+      });
     const asks = result.taskStatus === "input-required";
-    if (!statusKey && !asks) requireCompleted(this.#agent.name, result);
     return updateOf<S>([outputKey, answerText(result)], [statusKey, result.taskStatus], [inputRequiredKey, asks]);
   }
 }

@@ -2,15 +2,40 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { BaseCheckpointSaver, LangGraphRunnableConfig } from "@langchain/langgraph";
 
-/** Lends a graph our checkpointer in place of its own, and makes its subgraphs as durable as it is. */
-export function checkpointing(checkpointer: BaseCheckpointSaver, durability: "sync" | "exit") {
-  return { __pregel_checkpointer: checkpointer, __pregel_durability: durability };
+/** Lends a graph our checkpointer in place of its own. */
+export function checkpointing(checkpointer: BaseCheckpointSaver) {
+  return { __pregel_checkpointer: checkpointer };
 }
 
 /** Which execution of which node or step `config` belongs to. The namespace is the same after a pause or crash. */
 export function executionOf({ configurable, executionInfo }: LangGraphRunnableConfig) {
-  const identity: unknown = configurable?.__pregel_scratchpad;
+  const identity: object | undefined = configurable?.__pregel_scratchpad;
   return { namespace: String(configurable?.checkpoint_ns ?? ""), identity, attempt: executionInfo?.nodeAttempt };
+}
+
+/** The innermost node that `config` is inside. `sent` tells apart the runs of one node that `Send` or `task()` started. */
+export function nodeOf({ metadata = {} }: LangGraphRunnableConfig) {
+  const {
+    langgraph_checkpoint_ns: namespace = "",
+    langgraph_node: name,
+    langgraph_step: step,
+    langgraph_path: path,
+  } = metadata;
+  const sent =
+    Array.isArray(path) && path[0] === "__pregel_push"
+      ? path.flat(Infinity).filter(Number.isInteger).join(".")
+      : undefined;
+  return { namespace: String(namespace), name: String(name), step: Number(step), sent };
+}
+
+/** How often the running node or step has called LangGraph's `interrupt()`. */
+export function interruptCount({ configurable }: LangGraphRunnableConfig): number {
+  return (configurable?.__pregel_scratchpad?.interruptCounter ?? -1) + 1;
+}
+
+/** Makes `answers` what the running node's or step's calls of `interrupt()` return, in order. */
+export function answerInterrupts({ configurable }: LangGraphRunnableConfig, answers: unknown[]): void {
+  Object.assign(configurable?.__pregel_scratchpad, { resume: answers, nullResume: undefined });
 }
 
 const LANGGRAPHS_KEY = /^(__|checkpoint_)/;
@@ -25,19 +50,21 @@ type RunAsStep = (name: string, work: () => Promise<unknown>) => Promise<unknown
 
 /**
  * A config for the inside of a step. LangGraph numbers a node's `interrupt()`, `task()` and subgraph calls in order,
- * and a replay skips finished steps, so each step counts its own. `answers` are for its own `interrupt()` calls.
+ * and a replay skips finished steps, so each step counts its own.
  */
-export function stepConfig(parent: LangGraphRunnableConfig, key: string, answers: unknown[], runAsStep: RunAsStep) {
+export function stepConfig(
+  parent: LangGraphRunnableConfig,
+  key: string,
+  runAsStep: RunAsStep,
+): LangGraphRunnableConfig {
   const outer = parent.configurable ?? {};
   const scratchpad = {
     ...outer.__pregel_scratchpad,
     callCounter: 0,
     subgraphCounter: 0,
     interruptCounter: -1,
-    resume: answers,
-    nullResume: undefined,
   };
-  const config: LangGraphRunnableConfig = {
+  return {
     ...parent,
     configurable: {
       ...outer,
@@ -48,5 +75,4 @@ export function stepConfig(parent: LangGraphRunnableConfig, key: string, answers
         runAsStep(name, () => work(...args)),
     },
   };
-  return { config, interruptedItself: () => scratchpad.interruptCounter >= answers.length };
 }

@@ -1,0 +1,152 @@
+import { ToolMessage } from "@langchain/core/messages";
+import type { StructuredToolInterface } from "@langchain/core/tools";
+import { isGraphInterrupt } from "@langchain/langgraph";
+import { digest } from "../digest.js";
+import { graphChanged, isControlFlow } from "../errors.js";
+import { type ActiveRun, activeRun, requireRun } from "../run/current-run.js";
+import { step } from "../run/step.js";
+import type { Action } from "./actions.js";
+import { askQuestion } from "./ask.js";
+import { type Verdict, verdictOf } from "./reply.js";
+
+/** Options of `requireApproval`. */
+export interface ApprovalOptions {
+  /** Asks only for the calls whose arguments this is true of. They are as the model wrote them, not yet validated. */
+  when?(args: Record<string, unknown>): boolean;
+  /** How long the question stays open. The default is `limits.question-timeout`. */
+  expiresInMs?: number;
+}
+
+/** Where a guarded tool keeps its guard. */
+export const GUARD = Symbol.for("bradk.approval");
+
+/** A tool, which may have a guard. A verdict holds only for the tool with the guard's `identity`. */
+export type Guarded = StructuredToolInterface & {
+  [GUARD]?: { tool: StructuredToolInterface; options: ApprovalOptions; identity: string };
+};
+
+/** One call that needs a person's approval. */
+export interface Gate {
+  identity: string;
+  /** Returns the verdict, or pauses the run for it. */
+  decide(): Verdict;
+  /**
+   * Runs an approved call as the step `name`, and records its outcome. If a crash cut it short, the person is asked
+   * again; `refused` gives the result when they then say no.
+   */
+  run<T>(name: string, call: () => Promise<T>, refused: (verdict: Verdict) => T): Promise<T>;
+}
+
+/** What was decided when a call was first seen: that it needs approval, or, with null, that its guard let it through. */
+type Need = { identity: string; expiresInMs?: number; verdict?: Verdict } | null;
+
+/** What the model is told about a call that a person refused. */
+export function refusalText(tool: string, { reason }: Verdict): string {
+  return `The user refused this call of ${tool}${reason ? ` (${reason})` : ""}, so it was not run. Do not try it again.`;
+}
+
+/** What the model is told about an approved call that waited for one which failed. */
+export function notRunText(tool: string, failed: string): string {
+  return `${tool} was not run, because the approved call of ${failed} before it failed.`;
+}
+
+/** Whether today's guard wants an approval of this call. Nothing is recorded. */
+export function isGuarded(tool: Guarded, args: Record<string, unknown>): boolean {
+  return tool[GUARD] !== undefined && tool[GUARD].options.when?.(args) !== false;
+}
+
+/** The gate that this call has to pass, or undefined when it needs no approval. Ask once for each call. */
+export function gateFor(tool: Guarded, args: Record<string, unknown>): Gate | undefined {
+  const active = activeRun();
+  const need = active ? recordedNeed(active, tool, args) : needOf(tool, args);
+  if (!need) return undefined;
+  const { identity, expiresInMs } = need;
+  const approval = { tool: tool.name, arguments: args };
+  let questionId: string | undefined;
+
+  const ask = (preface = ""): Verdict => {
+    const text = `${preface}Approve ${tool.name} with arguments ${JSON.stringify(args)}? Answer yes or no.`;
+    // The arguments are part of the key, so a verdict can never apply to other ones.
+    const { id, answer } = askQuestion(`approval ${digest(identity, args)}`, { text, approval, expiresInMs });
+    questionId = id;
+    return verdictOf(answer) ?? { approved: false };
+  };
+  const decide = () => {
+    const verdict = need.verdict ?? ask();
+    const { run, config } = requireRun("A tool that needs approval");
+    if (!verdict.approved) run.actions.noteSetback(config, approval, "was refused");
+    return verdict;
+  };
+
+  async function runOnce<T>(call: () => Promise<T>, refused: (verdict: Verdict) => T): Promise<T> {
+    const { run, config } = requireRun("A tool that needs approval");
+    let marker = run.journal.nextKey(config, "started");
+    while (run.journal.readPlain(marker)?.value) {
+      const verdict = ask(`The agent stopped while ${tool.name} was running, so it may or may not have taken effect. `);
+      const reason = "an earlier attempt was cut short, and may have taken effect";
+      if (!verdict.approved) return refused({ reason, ...verdict });
+      marker = run.journal.nextKey(config, "started");
+    }
+    const record = (outcome: Action["outcome"]) => run.actions.set(questionId ?? marker, { ...approval, outcome });
+    record("unknown");
+    await run.journal.writePlain(marker, true);
+    try {
+      const result = await call();
+      record(isFailure(result) ? "failed" : "succeeded");
+      return result;
+    } catch (error) {
+      // A tool that stops to ask something was not cut short.
+      if (isGraphInterrupt(error)) await run.journal.writePlain(marker, false);
+      else if (!isControlFlow(error) && !run.signal.aborted && !config.signal?.aborted) record("failed");
+      throw error;
+    }
+  }
+
+  const run: Gate["run"] = async (name, call, refused) => {
+    const { run, config } = requireRun("A tool that needs approval");
+    const noteFailure = () => run.actions.noteSetback(config, approval, "failed");
+    const result = await step(name, () => runOnce(call, refused)).catch((error) => {
+      if (!isControlFlow(error)) noteFailure();
+      throw error;
+    });
+    if (isFailure(result)) noteFailure();
+    return result;
+  };
+  return { identity, decide, run };
+}
+
+function isFailure(result: unknown): boolean {
+  return ToolMessage.isInstance(result) && result.status === "error";
+}
+
+function needOf(tool: Guarded, args: Record<string, unknown>): Need {
+  const guard = tool[GUARD];
+  return guard && isGuarded(tool, args) ? { identity: guard.identity, expiresInMs: guard.options.expiresInMs } : null;
+}
+
+/** A replay follows what a guard decided, whatever it says now and whether or not it is still there. */
+function recordedNeed(active: ActiveRun, tool: Guarded, args: Record<string, unknown>): Need {
+  const { journal } = active.run;
+  const guard = tool[GUARD];
+  if (!guard && !active.run.job.resume) return null;
+  const key = journal.nextKey(active.config, `guard ${digest(tool.name, args)}`);
+  const recorded = journal.readPlain<Need>(key)?.value;
+  // Another server's tool may have taken the name, and no verdict holds for that one.
+  if (recorded !== undefined) return recorded && { ...recorded, identity: guard?.identity ?? recorded.identity };
+  const need = needOf(tool, args) ?? unrecordedNeed(active, tool, args);
+  if (guard) journal.alongside(journal.writePlain(key, need));
+  return need;
+}
+
+/** A call that no guard of today's stops may still be the one that a person has decided on. */
+function unrecordedNeed({ run, config }: ActiveRun, { name, [GUARD]: guard }: Guarded, args: object): Need {
+  const { verdicts = [], resume } = run.job;
+  // Format 1 recorded the verdicts, but not the guards.
+  const given = verdicts.findLast((each) => each.tool === name && digest(each.arguments) === digest(args));
+  if (run.journal.isFormat1) return given ? { identity: name, verdict: { approved: given.approved } } : null;
+  const { question, key = "", place } = resume?.pause ?? {};
+  const isInItsPlace = question?.approval?.tool === name && place === run.journal.places.of(config);
+  if (guard || !isInItsPlace || run.questions.wasTaken(key)) return null;
+  run.stop(graphChanged(`it would run ${name} with other arguments than were asked about`, "cancel the task"));
+  throw run.signal.reason;
+}

@@ -1,0 +1,74 @@
+import type { CheckpointTuple } from "@langchain/langgraph";
+import { BradkError } from "../errors.js";
+import { arrivals, joinIn } from "./pending-work.js";
+import type { PregelGraph, PregelNode } from "./pregel-graph.js";
+
+const renames = new WeakMap<object, Map<string, string>>();
+
+/**
+ * Adds each node again under the names in its `metadata.formerly`. No edge leads there, so only a task that was stored
+ * at such a name runs it. That task finds its journal, its answers and its subgraphs' checkpoints where it left them.
+ * Returns today's name by each former one.
+ */
+export function addFormerNames(graph: PregelGraph): Map<string, string> {
+  const known = renames.get(graph.nodes);
+  if (known) return known;
+  const added = new Map<string, string>();
+  for (const [name, node] of Object.entries(graph.nodes)) {
+    for (const former of formerNames(name, node)) {
+      if (Object.hasOwn(graph.nodes, former)) {
+        const problem = `The node "${name}" was formerly "${former}", but another node has or had that name.`;
+        throw new BradkError("invalid_graph", `${problem} An open task could belong to either.`);
+      }
+      const triggers = node.triggers.map((trigger) => {
+        const own = trigger.slice(0, -name.length) + former;
+        graph.channels[own] = graph.channels[trigger];
+        graph.triggerToNodes[own] = [former];
+        return own;
+      });
+      graph.nodes[former] = Object.assign(Object.create(Object.getPrototypeOf(node)), node, { triggers });
+      added.set(former, name);
+    }
+  }
+  renames.set(graph.nodes, added);
+  return added;
+}
+
+function formerNames(name: string, { metadata }: PregelNode): string[] {
+  const names = [metadata?.formerly ?? []].flat();
+  if (names.every((former) => typeof former === "string")) return names;
+  throw new BradkError("invalid_graph", `The node "${name}" has a formerly that is not a list of names.`);
+}
+
+/** The checkpoint with its joins under today's names, which is where the nodes that are still to arrive write. */
+export function withRenamedJoins(graph: PregelGraph, tuple: CheckpointTuple): CheckpointTuple {
+  const renamed = addFormerNames(graph);
+  if (renamed.size === 0) return tuple;
+  const { checkpoint, pendingWrites } = tuple;
+  const today = (name: string) => renamed.get(name) ?? name;
+  const channelOf = (channel: string) => {
+    const join = joinIn(channel);
+    if (!join) return channel;
+    // A node that has started keeps the name that it started under.
+    const hasStarted = arrivals(checkpoint.channel_values[channel]).length === join.sources.length;
+    return `join:${join.sources.map(today).join("+")}:${hasStarted ? join.target : today(join.target)}`;
+  };
+  const namesIn = (value: unknown): unknown =>
+    Array.isArray(value) ? value.map(namesIn) : typeof value === "string" ? today(value) : value;
+  const storedIn = (channel: string, value: unknown) => (joinIn(channel) ? namesIn(value) : value);
+  const rekeyed = <Value>(record: Record<string, Value>) =>
+    Object.fromEntries(Object.entries(record).map(([channel, value]) => [channelOf(channel), value]));
+  const values = Object.entries(checkpoint.channel_values).map(([channel, value]) => [
+    channel,
+    storedIn(channel, value),
+  ]);
+  return {
+    ...tuple,
+    checkpoint: {
+      ...checkpoint,
+      channel_values: rekeyed(Object.fromEntries(values)),
+      channel_versions: rekeyed(checkpoint.channel_versions),
+    },
+    pendingWrites: pendingWrites?.map(([task, channel, value]) => [task, channelOf(channel), storedIn(channel, value)]),
+  };
+}

@@ -1,0 +1,59 @@
+// What a checkpoint has yet to run, read from the names that LangGraph gives a StateGraph's channels.
+import type { Checkpoint, CheckpointTuple } from "@langchain/langgraph";
+import { type BradkError, graphChanged } from "../errors.js";
+import type { PregelGraph } from "./pregel-graph.js";
+
+/** Starts the name of the channel that triggers a node. */
+export const TRIGGER = "branch:to:";
+const JOIN = /^join:(.+):([^:]+)$/;
+const SENDS = "__pregel_tasks";
+
+/** The nodes that a join waits for, and the one that it starts. */
+export function joinIn(channel: string): { sources: string[]; target: string } | undefined {
+  const [, sources, target] = JOIN.exec(channel) ?? [];
+  return sources && target ? { sources: sources.split("+"), target } : undefined;
+}
+
+/** The sources that have reached a join, from its stored value or from a write to it. */
+export function arrivals(value: unknown): string[] {
+  return [value].flat(2).filter((item) => typeof item === "string");
+}
+
+function sentTo(value: unknown): string[] {
+  return [value].flat(2).flatMap((send) => Object(send).node ?? []);
+}
+
+/** The nodes that the checkpoint's next step runs. */
+export function nextNodes({ channel_values: values }: Checkpoint): string[] {
+  return Object.entries(values).flatMap(([channel, value]) => {
+    if (channel === SENDS) return sentTo(value);
+    // A deferred node's channel ends with whether its time has come.
+    if (value === undefined || (Array.isArray(value) && value.at(-1) === false)) return [];
+    if (channel.startsWith(TRIGGER)) return channel.slice(TRIGGER.length);
+    const join = joinIn(channel);
+    return join && arrivals(value).length === join.sources.length ? join.target : [];
+  });
+}
+
+/** The error for work that the graph has no node for. LangGraph would drop it in silence. */
+export function unknownWork(
+  graph: PregelGraph,
+  { checkpoint, pendingWrites = [] }: CheckpointTuple,
+): BradkError | undefined {
+  const stored = Object.entries(checkpoint.channel_values).filter(([, value]) => value !== undefined);
+  for (const [channel, value] of [...stored, ...pendingWrites.map(([, ...write]) => write)]) {
+    const join = arrivals(value).length > 0 ? joinIn(channel) : undefined;
+    const nodes = join ? [join.target, ...join.sources] : channel === SENDS ? sentTo(value) : [];
+    if (channel.startsWith(TRIGGER)) nodes.push(channel.slice(TRIGGER.length));
+    const gone = nodes.find((node) => !Object.hasOwn(graph.nodes, node));
+    if (gone) {
+      const fix = `give the node that took its place the option { metadata: { formerly: ["${gone}"] } }`;
+      return graphChanged(`the task is at the node "${gone}", which the graph no longer has`, fix);
+    }
+    if (join && !Object.hasOwn(graph.channels, channel)) {
+      const problem = `"${join.target}" waits for ${join.sources.join(" and ")}, which the graph no longer joins there`;
+      return graphChanged(problem, "keep that edge until the task has ended");
+    }
+  }
+  return undefined;
+}

@@ -1,0 +1,67 @@
+import { type ToolCall, ToolMessage } from "@langchain/core/messages";
+import { Command, getConfig, isCommand, type LangGraphRunnableConfig } from "@langchain/langgraph";
+import { ToolNode } from "@langchain/langgraph/prebuilt";
+import { digest } from "../digest.js";
+import { answering } from "../human/approval.js";
+import { GUARD, notRunText } from "../human/gate.js";
+import { activeRun } from "../run/current-run.js";
+import type { Run } from "../run/run.js";
+import { step } from "../run/step.js";
+import { carriedIntoStep } from "./pregel-config.js";
+import { wrapMethod } from "./wrap-method.js";
+
+type RunTool = (call: ToolCall, config: LangGraphRunnableConfig, state: unknown) => Promise<unknown>;
+
+/** A result as a step can hold it. `failed` is true of an approved call that failed. */
+type Recorded =
+  { message: unknown; failed?: boolean } | { command: Pick<Command, "graph" | "update" | "goto" | "resume"> };
+
+/** For each run of a `ToolNode`: its guarded calls so far. It gives the name of one that has failed. */
+const guardedCalls = new WeakMap<object, Promise<string | undefined>>();
+
+/**
+ * Makes each call of a `ToolNode` a step, so that a pause in one does not run the others again. Calls of guarded tools
+ * run one at a time, in the model's order, and a failure stops the rest.
+ */
+export function hookToolNodes(): void {
+  wrapMethod<ToolNode, RunTool>(ToolNode.prototype, "runTool", async (self, original, call, config, state) => {
+    const run = activeRun()?.run;
+    // Format 1 recorded what a tool asked, and its own steps, under the node.
+    if (!run || run.journal.isFormat1) return original.call(self, call, config, state);
+    const start = (failed?: string) =>
+      step(`tool ${digest(call.name, call.args)}`, async (): Promise<Recorded> => {
+        if (!failed)
+          return record(run, call, () => original.call(self, call, carriedIntoStep(config, getConfig()), state));
+        const content = notRunText(call.name, failed);
+        return { message: new ToolMessage({ content, name: call.name, tool_call_id: "", status: "error" }) };
+      });
+
+    const isGuarded = self.tools.some((tool) => tool.name === call.name && GUARD in tool);
+    const before = isGuarded ? (guardedCalls.get(config) ?? Promise.resolve(undefined)) : undefined;
+    const result = before ? before.then(start) : start();
+    if (before) {
+      const after = result.then(
+        async (done) => (await before) ?? ("failed" in done && done.failed ? call.name : undefined),
+      );
+      after.catch(() => {}); // `result` reports it
+      guardedCalls.set(config, after);
+    }
+    const recorded = await result;
+    return "command" in recorded ? new Command(recorded.command) : answering(call.id ?? "", recorded.message);
+  });
+}
+
+async function record(run: Run, call: ToolCall, work: () => Promise<unknown>): Promise<Recorded> {
+  const before = run.actions.all;
+  const output = await work();
+  if (isCommand(output))
+    return { command: { graph: output.graph, update: output.update, goto: output.goto, resume: output.resume } };
+  if (!ToolMessage.isInstance(output) || output.status !== "error") return { message: output };
+  // A ToolNode makes a result of any error, even that of a call which was cut short and has to run again.
+  run.signal.throwIfAborted();
+  const changed = Object.entries(run.actions.all).filter(([id, action]) => before[id] !== action);
+  return {
+    message: output,
+    failed: changed.some(([, { tool, outcome }]) => tool === call.name && outcome === "failed"),
+  };
+}

@@ -1,0 +1,60 @@
+import { isGraphInterrupt, isInvalidResume, type LangGraphRunnableConfig } from "@langchain/langgraph";
+import { digest } from "../digest.js";
+import { BradkError, isControlFlow, messageOf } from "../errors.js";
+import { questionOfInterrupt } from "../human/question.js";
+import { answerInterrupts, interruptCount } from "../langgraph/pregel-config.js";
+import type { Run } from "./run.js";
+
+/**
+ * Runs the code of a node or a step, so that no `catch` inside it can lose a pause. Its calls of LangGraph's
+ * `interrupt()` become our questions, whose answers are recorded under `name`. With no name they are left to LangGraph.
+ */
+export async function pausable<T>(
+  run: Run,
+  config: LangGraphRunnableConfig,
+  name: string | undefined,
+  work: () => T | Promise<T>,
+): Promise<T> {
+  const { questions, journal } = run;
+  const keyOf = (index: number) => digest(name, "interrupt", index);
+  const answers: unknown[] = [];
+  if (name !== undefined) {
+    const next = () => run.job.resume && journal.readPlain(keyOf(answers.length));
+    for (let found = next(); found; found = next()) answers.push(found.value);
+    answerInterrupts(config, answers);
+  }
+  const isAsking = () => name !== undefined && interruptCount(config) > answers.length;
+  const takeAnswers = () => {
+    for (const index of answers.slice(0, interruptCount(config)).keys()) questions.answerTo(config, keyOf(index));
+  };
+  if (answers.length > 0) questions.watch(takeAnswers);
+
+  let result: T;
+  try {
+    result = await work();
+  } catch (error) {
+    takeAnswers();
+    const answered = run.job.resume?.pause;
+    if (isInvalidResume(error) && answered?.key === keyOf(answers.length - 1)) {
+      questions.pause(config, { ...answered, question: { ...answered.question, problem: messageOf(error) } });
+    }
+    questions.throwIfPaused(config);
+    const interrupt = isAsking() ? [error, Object(error).cause].find(isGraphInterrupt)?.interrupts[0] : undefined;
+    const key = keyOf(answers.length);
+    if (interrupt) questions.pause(config, { question: questionOfInterrupt(key, interrupt), via: "journal", key });
+    throw isAsking() && !isControlFlow(error) ? caughtInterrupt(run, error) : error;
+  }
+  takeAnswers();
+  questions.settle(config);
+  if (isAsking()) throw caughtInterrupt(run);
+  return result;
+}
+
+/** Its question went with the error that was caught, so the run cannot pause for it. */
+function caughtInterrupt(run: Run, cause?: unknown): unknown {
+  const fix = "Throw on what isControlFlow() is true of, or use ask().";
+  run.stop(
+    new BradkError("invalid_graph", `A catch swallowed a call of interrupt(), so nobody was asked. ${fix}`, { cause }),
+  );
+  return run.signal.reason;
+}

@@ -1,0 +1,118 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { GraphInterrupt, type LangGraphRunnableConfig } from "@langchain/langgraph";
+import { graphChanged } from "../errors.js";
+import type { Pause } from "../human/question.js";
+import { verdictOf } from "../human/reply.js";
+import { isWithin, rootOf } from "./places.js";
+import type { Run } from "./run.js";
+
+/** A pause as the code that asks describes it. */
+export type Asked = Omit<Pause, "pass">;
+
+/** How long new work waits for a branch beside it to reach the question that was refused. */
+const CATCH_UP_MS = 3000;
+
+/** The questions of one run: those that it has stopped for, and the answers that it has taken. */
+export class Questions {
+  readonly #open: { asked: Asked & { place: string }; interrupt: GraphInterrupt }[] = [];
+  readonly #taken = new Set<string>();
+  readonly #takenIn = new Map<string, number>();
+  readonly #updates: (() => void)[] = [];
+  /** A "no" that this run was started with, until the question that it answers comes up again. */
+  #refusal: { key: string; place: string; heard: AbortController } | undefined;
+
+  constructor(private readonly run: Run) {}
+
+  /** The pause to show. Several are shown one by one: the others come up again when the graph resumes. */
+  get next(): Asked | undefined {
+    const answered = this.run.job.resume?.pause.key;
+    return (this.#open.find(({ asked }) => asked.key === answered) ?? this.#open[0])?.asked;
+  }
+
+  /** Stores the answer that this run starts with. `place` is where its question has to come up again. */
+  async deliver(key: string, answer: unknown, place: string | undefined): Promise<void> {
+    if (place && verdictOf(answer)?.approved === false) this.#refusal = { key, place, heard: new AbortController() };
+    await this.run.journal.writePlain(key, answer);
+  }
+
+  /** The answer under `key`, if there is one. */
+  answerTo(config: LangGraphRunnableConfig, key: string): { value: unknown } | undefined {
+    const found = this.run.journal.readPlain(key);
+    if (!found || this.#taken.has(key)) return found;
+    this.#taken.add(key);
+    const node = rootOf(this.run.journal.places.of(config));
+    this.#takenIn.set(node, (this.#takenIn.get(node) ?? 0) + 1);
+    if (key === this.#refusal?.key) this.#release();
+    return found;
+  }
+
+  /** LangGraph's `interrupt()` takes its answers unseen. `update` tells of them, whenever it matters. */
+  watch(update: () => void): void {
+    this.#updates.push(update);
+  }
+
+  wasTaken(key: string): boolean {
+    this.#update();
+    return this.#taken.has(key);
+  }
+
+  /** How many answers the root graph's node around `config` has taken so far. */
+  answersTaken(config: LangGraphRunnableConfig): number {
+    this.#update();
+    return this.#takenIn.get(rootOf(this.run.journal.places.of(config))) ?? 0;
+  }
+
+  /** Pauses the run. That holds even if the error is caught. */
+  pause(config: LangGraphRunnableConfig, asked: Asked): never {
+    throw this.note({ ...asked, place: this.run.journal.places.of(config) });
+  }
+
+  /** Notes a pause, and returns the error that makes it. */
+  note(asked: Asked & { place: string }): GraphInterrupt {
+    const interrupt = new GraphInterrupt([{ id: asked.key, value: asked.question.text }]);
+    this.#open.push({ asked, interrupt });
+    if (this.#refusal && rootOf(asked.place) === rootOf(this.#refusal.place)) this.#refusal.heard.abort();
+    return interrupt;
+  }
+
+  /** Throws the pause of the node or step at `config`, or of one inside it. Whatever came after it is void. */
+  throwIfPaused(config: LangGraphRunnableConfig): void {
+    if (this.#open.length === 0) return;
+    const place = this.run.journal.places.of(config);
+    const open = this.#open.find(({ asked }) => isWithin(asked.place, place));
+    if (open) throw open.interrupt;
+  }
+
+  /**
+   * Lets new work start at `config`, as the step at `own` if it is one. After a "no", only the way back to its
+   * question is open at first, since code that has lost the question would do what was refused.
+   */
+  admit(config: LangGraphRunnableConfig, own?: LangGraphRunnableConfig): Promise<void> | undefined {
+    this.throwIfPaused(config);
+    this.#update();
+    const refusal = this.#refusal;
+    const { places } = this.run.journal;
+    if (!refusal || !isWithin(refusal.place, places.of(config))) return undefined;
+    if (own && isWithin(refusal.place, places.of(own))) return undefined;
+    const waited = delay(CATCH_UP_MS, undefined, { signal: refusal.heard.signal }).catch(() => {});
+    return waited.then(() => this.settle(config));
+  }
+
+  /** Throws unless the node or step at `config` may end: it has not paused, and has passed no refusal by. */
+  settle(config: LangGraphRunnableConfig): void {
+    this.throwIfPaused(config);
+    this.#update();
+    if (!this.#refusal || !isWithin(this.#refusal.place, this.run.journal.places.of(config))) return;
+    this.run.stop(graphChanged("it no longer asks the question that was refused", "cancel the task"));
+    throw this.run.signal.reason;
+  }
+
+  #update(): void {
+    for (const update of this.#updates) update();
+  }
+
+  #release(): void {
+    this.#refusal?.heard.abort();
+    this.#refusal = undefined;
+  }
+}
