@@ -10,7 +10,7 @@ const round = (id, ...sizes) => [
   ...sizes.map((size, n) => new ToolMessage(words(size), `${id}${n}`)),
 ];
 const turn = (id, said, result) => [
-  new HumanMessage(`${id} ${words(said)}`),
+  new HumanMessage(`${id} ${words(said, "say")}`),
   ...round(id, result),
   new AIMessage("Done."),
 ];
@@ -50,11 +50,7 @@ describe("with a configured window", () => {
       new HumanMessage("Next"),
     ]);
     expect(contextTrimmed.droppedMessages).toBe(8);
-    expect(texts.slice(0, 3)).toEqual([
-      "Be brief.",
-      "Use metric.",
-      expect.stringMatching(/^\[.*left out.*\]\s+c word/),
-    ]);
+    expect(texts.slice(0, 3)).toEqual(["Be brief.", "Use metric.", expect.stringMatching(/^\[.*left out.*\]\s+c say/)]);
     expect(texts.at(-1)).toBe("Next");
   });
 
@@ -67,6 +63,12 @@ describe("with a configured window", () => {
     expect(contextTrimmed).toEqual({ droppedMessages: 0, shortenedResults: 1 });
     expect(texts.at(-2)).toMatch(/^(word ){2000}.*\n\[This result was cut.* 999999 characters/);
     expect(texts.at(-1)).toBe(words(100));
+  });
+
+  it.each(["x", " ", "measurement "])("a result made of %j is cut to four characters a token", async (piece) => {
+    const [call] = round("a", 1);
+    const { texts } = await fitted(1000, [new HumanMessage("Go"), call, new ToolMessage(piece.repeat(9000), "a0")]);
+    expect(texts.at(-1).length).toBeLessThan(3200);
   });
 
   it("a long turn gives up its own early rounds, and never its message", async () => {
@@ -109,6 +111,11 @@ describe("with no window configured", () => {
     "request (3100 tokens) exceeds the available context size (2000 tokens), try increasing it",
     "Prompt contains 3100 tokens and 0 draft tokens, too large for model with 2000 maximum context length",
     "This model's maximum prompt length is 2000 but the request contains 3100 tokens.",
+    "Input tokens exceed the configured limit of 2000 tokens. Your messages resulted in 3100 tokens.",
+    "prompt token count of 3100 exceeds the limit of 2000",
+    "The decoder prompt (length 3100) is longer than the maximum model length of 2000.",
+    "The input (3100 tokens) is longer than the model's context length (2000 tokens).",
+    "The request exceeds the model's context window of 2000 tokens",
   ])("one refusal teaches it: %s", async (message) => {
     const fits = ({ messages }) => size({ messages: messages.map(({ content }) => ({ text: content })) }) <= 2000;
     const { client, requests } = await handWritten((body) =>
@@ -122,6 +129,12 @@ describe("with no window configured", () => {
   it.each([
     [400, "Your input exceeds the context window of this model."],
     [400, "the input length exceeds the context length"],
+    [400, "Context window exceeded"],
+    [400, "Too many tokens"],
+    [400, "Your request exceeded model token limit"],
+    [400, "Please reduce the length of the messages or completion."],
+    [400, "The number of tokens to keep from the initial prompt is greater than the context length"],
+    [422, "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 1500"],
     [413, "Request Entity Too Large"],
   ])("a refusal with no figures is met by sending less: %i %s", async (status, message) => {
     const answer = (body) =>
@@ -129,6 +142,16 @@ describe("with no window configured", () => {
         ? [200, delta({ content: "Fine." }, "stop")]
         : [status, { error: { message } }];
     expect((await (await handWritten(answer)).client.invoke("Next", { history })).text).toBe("Fine.");
+  });
+
+  it.each([
+    [429, "Too many tokens, please wait before trying again."],
+    [500, "context deadline exceeded"],
+    [400, "max_tokens exceeds the model's output token limit"],
+  ])("another fault in like words cuts nothing: %i %s", async (status, message) => {
+    const { client, requests } = await handWritten(() => [status, { error: { message } }]);
+    await expect(client.invoke("Next", { history })).rejects.toMatchObject({ code: "model_error" });
+    expect(requests).toHaveLength(1);
   });
 
   it("a message that cannot fit fails clearly, and the next conversation is not cut for it", async () => {

@@ -28,15 +28,17 @@ export async function strict(serverOptions, script, { model, ...options } = {}, 
   return { server, chatModelConfig, client: new ChatModelClient({ chatModelConfig, ...options }) };
 }
 
-/** A client of a server that answers as no scripted one does. `answer` returns a status and the JSON of each event. */
+/** A client of a server that answers as no scripted one does. `answer` returns a status, and each event's JSON or raw text. */
 export async function handWritten(answer, fields = {}) {
   const requests = [];
   const server = createServer(async (request, response) => {
     const body = await json(request);
     requests.push({ path: request.url, body });
     const [status, ...events] = answer(body, request.url);
-    const frame = (event) =>
-      status === 200 && body.stream ? `data: ${JSON.stringify(event)}\n\n` : JSON.stringify(event);
+    const frame = (event) => {
+      if (typeof event === "string") return event;
+      return status === 200 && body.stream ? `data: ${JSON.stringify(event)}\n\n` : JSON.stringify(event);
+    };
     response.writeHead(status).end(events.map(frame).join(""));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");

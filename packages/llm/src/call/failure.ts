@@ -47,11 +47,19 @@ const CONNECTION_FAULT =
   /\b(ECONN\w+|E(HOST|NET)UNREACH|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|UND_ERR_\w+)\b|fetch failed|connection error|terminated|timed out|overloaded|reading from the stream|did not receive done/i;
 const UNREADABLE = /^(SyntaxError|TypeError)|pars(e|ing) (stream|JSON)/;
 // Servers give these as a 400, as a 500 or in the middle of a stream, so only their words tell them from other faults.
-const TOO_LONG =
-  /exceeds? (the )?(available |max(imum)? )?context (size|length|window|limit)|context size has been exceeded|context_length_exceeded|maximum (context|prompt) length|input token count.*exceeds|(prompt|input) (is )?too long|longer than the context/i;
+const TOO_LONG = [
+  /(exceed|(longer|greater) than|too (long|large) for).{0,40}(context (size|length|window|limit)|model (length|token))/i,
+  /context[ _](size|length|window|limit).{0,20}(exceed|overflow)|maximum (context|prompt) length/i,
+  /(input|prompt) token(s| count).{0,40}exceed|too many (input )?tokens|reduce the length of the messages/i,
+  /(prompt|input|request|conversation) (is )?too long|`inputs` tokens \+|range of input length/i,
+];
 const GARBLED_CALL = /Failed to parse input at pos|Invalid diff: |error parsing tool call|tool_use_failed/;
-const QUOTA =
-  /insufficient[_ ](quota|balance|credits)|credit balance is too low|specified API usage limits|spend_limit|quotaId\W+\w*PerDay/i;
+const QUOTA = [
+  /insufficient[_ ](quota|balance|credits)|credit balance is too low|specified API usage limits/i,
+  /spend_limit|billing_(error|hard_limit)|quotaId\W+\w*PerDay/i,
+  // Google has the same words for a limit that passes in a minute.
+  /^(?!.*(RESOURCE_EXHAUSTED|googleapis|google\.dev)).*exceeded your current quota/is,
+];
 const FILTERED = /\b(content_filter|content_policy_violation|ResponsibleAIPolicyViolation)\b/;
 const CORRECTION =
   "Your last reply could not be read. Write any tool call in exactly the required format, as valid JSON.";
@@ -74,7 +82,7 @@ export function statusInBody(error: unknown): number {
 
 /** Whether a provider's error says that the request is more than the model takes. */
 export function saysTooLong(text: string): boolean {
-  return TOO_LONG.test(text);
+  return TOO_LONG.some((wording) => wording.test(text));
 }
 
 /** Describes what a provider threw, in words that are safe to show: nothing of the original is quoted. */
@@ -99,10 +107,11 @@ export function describeFailure(cause: unknown): Failure {
     const failure = fail(`The model wrote a reply that its server could not parse. ${fix}`, true, "model_output");
     return { ...failure, retryAfterMs: 0, correction: CORRECTION };
   }
-  if (field(cause, "name") === "ContextOverflowError" || status === 413 || saysTooLong(text)) {
+  // A rate limit speaks of too many tokens too.
+  if (field(cause, "name") === "ContextOverflowError" || status === 413 || (status !== 429 && saysTooLong(text))) {
     return { error: tooLong(cause), retry: false };
   }
-  if (status === 402 || QUOTA.test(text)) {
+  if (status === 402 || QUOTA.some((wording) => wording.test(text))) {
     return fail("The model provider says that the account's quota is spent. Check its plan and billing.", false);
   }
   if (FILTERED.test(text)) {

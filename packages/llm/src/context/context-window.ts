@@ -4,12 +4,10 @@ import { tooLong } from "../call/failure.js";
 import type { ModelCallRequest } from "../call/request.js";
 import type { Middleware } from "../middleware/middleware.js";
 import { type Fitted, fitRequest } from "./fit-request.js";
-import { type StatedLimit, statedLimit } from "./stated-limit.js";
+import { replyRoom, type StatedLimit, statedLimit } from "./stated-limit.js";
 import { requestTokens } from "./token-estimate.js";
 
 const MAX_REFUSALS = 10;
-/** Kept for the reply when no output limit is set, but never more than a fifth of the window. */
-const REPLY_TOKENS = 8192;
 /** Allows for the error of an estimate. */
 const MARGIN = 0.95;
 
@@ -62,7 +60,7 @@ export class ContextWindow {
 
   #promptBudget({ window, reply = this.#maxOutputTokens }: StatedLimit): number | undefined {
     if (!window) return undefined;
-    return (window - (reply ? Math.min(reply, window * 0.8) : Math.min(REPLY_TOKENS, window / 5))) * MARGIN;
+    return (window - (reply ? Math.min(reply, window * 0.8) : replyRoom(window))) * MARGIN;
   }
 
   /** A server may take a prompt that leaves no room for the reply, and cut the reply where the window ends. */

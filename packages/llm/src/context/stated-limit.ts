@@ -15,6 +15,7 @@ const WORDINGS: Record<keyof StatedLimit, RegExp[]> = {
     /tokens allowed \(?(\d+)/i, // Gemini
     /context size \((\d+)|"n_ctx": ?(\d+)/i, // llama.cpp
     /(\d+) maximum context length/i, // Mistral
+    /(?:context (?:window|length)|model length|the limit) (?:of |is |\()(\d+)/i,
   ],
   prompt: [
     /(\d+) (?:in the messages|input tokens)/i,
@@ -23,6 +24,11 @@ const WORDINGS: Record<keyof StatedLimit, RegExp[]> = {
   ],
   reply: [/(\d+) in the (?:completion|output)/i, /context limit: \d+ \+ (\d+)/i],
 };
+
+/** What is kept of a window for the reply, when no output limit is set. */
+export function replyRoom(window: number): number {
+  return Math.min(8192, Math.floor(window / 5));
+}
 
 /** Reads whichever figures the refusal gives. */
 export function statedLimit(refusal: string): StatedLimit {

@@ -17,14 +17,19 @@ function once(key: object, count: () => number): number {
   return tokens;
 }
 
+/** tokenx knows one large vocabulary. Smaller ones need more for long words, and for runs of blanks or of one letter. */
+function textTokens(text: string): number {
+  return Math.max(estimateTokenCount(text), Math.ceil(text.length / 4));
+}
+
 /** About how many tokens a message takes. */
 export function tokensOf(message: BaseMessage): number {
   return once(message, () => {
     const { reasoning_content: reasoning = "" } = message.additional_kwargs;
     const calls = AIMessage.isInstance(message) && message.tool_calls?.length ? JSON.stringify(message.tool_calls) : "";
     return partsOf(message).reduce(
-      (sum, part) => sum + (part.type === "text" ? estimateTokenCount(part.text) : TOKENS_PER_FILE),
-      TOKENS_PER_MESSAGE + estimateTokenCount(`${reasoning}${calls}`),
+      (sum, part) => sum + (part.type === "text" ? textTokens(part.text) : TOKENS_PER_FILE),
+      TOKENS_PER_MESSAGE + textTokens(`${reasoning}${calls}`),
     );
   });
 }
@@ -37,7 +42,7 @@ export function sumTokens(messages: readonly BaseMessage[]): number {
 /** About how many tokens a request takes. */
 export function requestTokens({ systemPrompt = "", tools, messages }: ModelCallRequest): number {
   return tools.reduce(
-    (sum: number, tool) => sum + once(tool, () => estimateTokenCount(JSON.stringify(toolSpec(tool)))),
-    estimateTokenCount(systemPrompt) + sumTokens(messages),
+    (sum: number, tool) => sum + once(tool, () => textTokens(JSON.stringify(toolSpec(tool)))),
+    textTokens(systemPrompt) + sumTokens(messages),
   );
 }

@@ -1,5 +1,6 @@
 // Servers that speak one format differ in details that no name or address gives away. Their refusals do.
 import { saysTooLong } from "../call/failure.js";
+import { replyRoom, statedLimit } from "../context/stated-limit.js";
 import type { Turn } from "./conversation.js";
 import type { ProviderError } from "./provider-error.js";
 import type { WireCall, WireFormat } from "./wire-format.js";
@@ -31,6 +32,8 @@ interface ConversationNeeds {
   dropUnboundThinking?: boolean;
   forgetReasoning?: boolean;
   noThinking?: boolean;
+  /** What the context window leaves for the reply, when that is less than the default output limit. */
+  roomLeft?: number;
   /** Which files are sent: only those of the newest message, or none. */
   files?: "new" | "none";
   fileRefusal?: ProviderError;
@@ -41,7 +44,7 @@ export type Adjustments = ServerNeeds & ConversationNeeds;
 
 /** The adjustments that hold for the server's other calls too. */
 export function serverNeeds(adjustments: Adjustments): ServerNeeds {
-  const { dropUnboundThinking, forgetReasoning, noThinking, files, fileRefusal, ...needs } = adjustments;
+  const { dropUnboundThinking, forgetReasoning, noThinking, roomLeft, files, fileRefusal, ...needs } = adjustments;
   return needs;
 }
 
@@ -57,6 +60,8 @@ const CLAUDE: Rule["in"] = ["anthropic"];
 const BAD_SIGNATURE =
   /invalid\W+signature|(corrupted|invalid) thought.?signature|signature is not valid|encrypted.content/i;
 
+const OUTPUT_LIMIT = /max_tokens.{0,60}?(?:> |<= ?|at most |or equal to |\[1, )(\d+)/;
+
 const RULES: Rule[] = [
   {
     in: CHAT,
@@ -70,10 +75,11 @@ const RULES: Rule[] = [
   },
   { in: CHAT, words: /stream_options|include_usage/, change: { noStreamOptions: true } },
   {
-    words: /verified to stream|'stream' does not support|stream\w* (is )?not supported|tools with stream/i,
+    words:
+      /verified to stream|'stream' does not support|stream\w* (is )?not supported|not support stream|tools with stream/i,
     change: { noStream: true },
   },
-  { words: /max_tokens: \d+ > \d+/, change: lowerLimit },
+  { in: CLAUDE, words: OUTPUT_LIMIT, change: lowerLimit },
   { in: CHAT, words: /max_completion_tokens/, change: { otherLimitField: true } },
   { words: /missing.{0,20}thought.?signature/i, change: placeholders("signature") },
   {
@@ -91,7 +97,7 @@ const RULES: Rule[] = [
   { in: CHAT, words: /role 'user' after role 'tool'/, change: { replyAfterTool: true } },
   {
     in: ["responses"],
-    words: /encrypted content is not supported|\binclude\b/i,
+    words: /encrypted content is not supported|(['"`]|(parameter|field):? )include\b/i,
     change: { noEncryptedReasoning: true },
   },
   { in: CLAUDE, words: /cache_control/, change: { noCaching: true } },
@@ -116,8 +122,9 @@ const RULES: Rule[] = [
 /** The adjustments to try next, or undefined when the refusal names nothing that is ours to change. */
 export function adjustTo(refusal: ProviderError, format: WireFormat, call: WireCall): Adjustments | undefined {
   // llama.cpp answers 500 to what it does not support.
-  if (![400, 404, 405, 415, 422, 500, 501].includes(refusal.status) || saysTooLong(refusal.message)) return undefined;
-  if (refusal.status === 500 && !/support/i.test(refusal.message)) return undefined;
+  if (![400, 404, 405, 415, 422, 500, 501].includes(refusal.status)) return undefined;
+  if (saysTooLong(refusal.message)) return format.name === "anthropic" ? leaveRoom(call, refusal) : undefined;
+  if (refusal.status === 500 && !/(not |un)support/i.test(refusal.message)) return undefined;
   const before = JSON.stringify(call.adjustments);
   for (const { in: formats, words, change } of RULES) {
     if (formats?.includes(format.name) === false || !words.test(refusal.message)) continue;
@@ -140,7 +147,17 @@ function forget(): Adjustments {
 }
 
 function lowerLimit({ adjustments }: WireCall, { message }: ProviderError): Adjustments {
-  return { maxOutputTokens: Math.min(Number(/> (\d+)/.exec(message)?.[1]), adjustments.maxOutputTokens ?? Infinity) };
+  return {
+    maxOutputTokens: Math.min(Number(OUTPUT_LIMIT.exec(message)?.[1]), adjustments.maxOutputTokens ?? Infinity),
+  };
+}
+
+/** The default output limit counts against the window, and gives way before any of the conversation does. */
+function leaveRoom({ config, adjustments }: WireCall, { message }: ProviderError): Adjustments | undefined {
+  const { window, prompt } = statedLimit(message);
+  if (!window || !prompt || !message.includes("max_tokens")) return undefined;
+  if (config.maxOutputTokens || adjustments.roomLeft) return undefined;
+  return { ...adjustments, roomLeft: Math.max(window - prompt, replyRoom(window)) };
 }
 
 function omitNamed({ turns, adjustments }: WireCall, { message }: ProviderError): Adjustments | false {

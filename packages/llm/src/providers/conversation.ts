@@ -40,6 +40,7 @@ export function toTurns(messages: BaseMessage[], to: Recipient): Turn[] {
   const lastTurn = messages.findLastIndex(opensTurn);
   const lastAnswer = messages.findLastIndex(({ type }, index) => type === "ai" && index < lastTurn);
   const turns: Turn[] = [];
+  const results: ToolResult[] = [];
   let calls: CallPiece[] = [];
   messages.forEach((message, index) => {
     const role = ChatMessage.isInstance(message) ? message.role : message.type;
@@ -47,9 +48,10 @@ export function toTurns(messages: BaseMessage[], to: Recipient): Turn[] {
       const { tool_call_id: id, name, status } = message;
       const call = calls.find((call) => call.id === id) ?? { type: "call", id, name };
       const result = { call, parts: sendableParts(message, "tool", false, to), isError: status === "error" };
-      const last = turns.at(-1);
-      if (last?.role !== "tool") turns.push({ role: "tool", results: [result] });
-      else last.results = [...last.results, result].sort((a, b) => calls.indexOf(a.call) - calls.indexOf(b.call));
+      results.push(result);
+      if (messages[index + 1]?.type === "tool") return;
+      results.sort((a, b) => calls.indexOf(a.call) - calls.indexOf(b.call));
+      turns.push({ role: "tool", results: results.splice(0) });
     } else if (role === "ai" || role === "assistant") {
       const turn = assistantTurn(AIMessage.isInstance(message) ? message : new AIMessage(message.text), to);
       calls = turn.pieces.filter((piece) => piece.type === "call");

@@ -79,7 +79,7 @@ function eventSplitter(onJson: Post["onJson"]): Splitter {
       if (isStream) parser.feed(text);
       else if (isStream === false) body += text;
     },
-    end: () => body && onJson(body),
+    end: () => (body ? onJson(body) : takeLast(() => parser.feed("\n\n"))),
   };
 }
 
@@ -93,8 +93,17 @@ function lineSplitter(onJson: Post["onJson"]): Splitter {
       rest = lines.pop() ?? "";
       lines.forEach(take);
     },
-    end: () => take(rest),
+    end: () => takeLast(() => take(rest)),
   };
+}
+
+/** A stream's last piece may lack its line break. If it is not whole, the reply has no ending, and is retried. */
+function takeLast(take: () => void): void {
+  try {
+    take();
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error;
+  }
 }
 
 /** It listens rather than iterates, which spares each token a promise and two ticks. */

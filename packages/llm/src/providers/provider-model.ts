@@ -66,7 +66,7 @@ export class ProviderModel implements Model {
   async #post(format: WireFormat, call: WireCall, draft: Draft, listener: AttemptListener): Promise<void> {
     const { signal, onAlive, onText, onUsage } = listener;
     const { path, headers = {}, body } = format.write(call);
-    const read = format.reader(draft);
+    const read = format.reader(draft, call.config);
     const take = (json: { error?: unknown } | null) => {
       if (!json || typeof json !== "object") throw unreadableReply();
       if (json.error) throw ProviderError.inBody(json.error);

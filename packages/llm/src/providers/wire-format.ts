@@ -43,7 +43,7 @@ export interface WireFormat {
   /** The request. `path` follows the base URL. */
   write(call: WireCall): { path: string; headers?: Record<string, string>; body: Fields };
   /** Returns what takes each event, or a whole response, into `draft`. That returns the text which was added. */
-  reader(draft: Draft): (json: never) => string;
+  reader(draft: Draft, config: ChatModelClientConfig): (json: never) => string;
   /** The layout of a reply that this provider's LangChain package made. Undefined for any other. */
   langChainLayout?(message: AIMessage, config: ChatModelClientConfig): Layout | undefined;
 }

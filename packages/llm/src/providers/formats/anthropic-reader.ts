@@ -39,7 +39,8 @@ export function messageReader(draft: Draft): (event: MessageEvent) => string {
     if (stop_reason === "refusal") draft.refusal = stop_details?.explanation ?? undefined;
     if (!usage) return;
     // Each count is the total so far, and `input_tokens` leaves out what the cache read and wrote.
-    for (const name of COUNTS) counts[name] = usage[name] ?? counts[name];
+    // Gateways write 0 for a count that they have given before.
+    for (const name of COUNTS) counts[name] = usage[name] || counts[name];
     const { cache_read_input_tokens: cache_read, cache_creation_input_tokens: cache_creation, output_tokens } = counts;
     const input_tokens = counts.input_tokens + cache_read + cache_creation;
     const total_tokens = input_tokens + output_tokens;

@@ -21,13 +21,14 @@ export const anthropic: WireFormat = {
 
   write(call) {
     const { turns, tools, config, adjustments } = call;
+    const { maxOutputTokens = Infinity, roomLeft = Infinity } = adjustments;
     // A tool loop sends the same start again and again. A single call would only pay for the write.
     const caches = tools.length > 0 && !adjustments.noCaching && config.options?.cache_control === undefined;
     const system = turns.flatMap((turn) => (turn.role === "system" ? blocksOf(turn.parts) : []));
     const body = withOptions(
       {
         model: config.model,
-        max_tokens: Math.min(config.maxOutputTokens ?? MAX_OUTPUT_TOKENS, adjustments.maxOutputTokens ?? Infinity),
+        max_tokens: Math.min(config.maxOutputTokens ?? MAX_OUTPUT_TOKENS, maxOutputTokens, roomLeft),
         // The first mark lets conversations share the tools and the instructions, and the second follows this one's end.
         system:
           system.length > 0

@@ -97,7 +97,10 @@ export function completionReader(draft: Draft): (completion: Completion) => stri
         ...(service_tier && { service_tier }),
       };
     }
-    draft.finishReason ||= choice.finish_reason ?? undefined;
+    // Azure's filter may stop a reply after the model has ended it.
+    if (!draft.finishReason || choice.finish_reason === "content_filter") {
+      draft.finishReason = choice.finish_reason ?? undefined;
+    }
     const said = choice.delta ?? choice.message;
     if (!said) return "";
     const added = readContent(said.content);
@@ -111,7 +114,7 @@ export function completionReader(draft: Draft): (completion: Completion) => stri
         draft.fields = mergeFields(draft.fields ?? {}, { [name]: said[name] });
     }
     // A body that parsed has arrived whole, though its server may not say so.
-    if (!choice.delta && draft.pieces.length > 0) draft.finishReason ||= "stop";
+    if (!choice.delta && (draft.pieces.length > 0 || draft.refusal)) draft.finishReason ||= "stop";
     return added;
   };
 }

@@ -1,4 +1,5 @@
 import type { Fields, Piece } from "../../call/replay.js";
+import type { ChatModelClientConfig } from "../../config/chat-model-client-config.js";
 import { replyText } from "../conversation.js";
 import { ProviderError } from "../provider-error.js";
 import type { Draft } from "../wire-format.js";
@@ -33,7 +34,10 @@ type ResponseEvent = ResponseBody & { type?: string; delta?: string; item?: Item
 const LAST_EVENTS = ["response.completed", "response.incomplete", "response.failed"];
 
 /** Gathers a reply. Its text is passed on as it comes, and all else is read from the finished items. */
-export function responseReader(draft: Draft): (event: ResponseEvent) => string {
+export function responseReader(
+  draft: Draft,
+  { maxOutputTokens }: ChatModelClientConfig,
+): (event: ResponseEvent) => string {
   const live = { type: "text" as const, text: "" };
   const finished: Item[] = [];
 
@@ -57,7 +61,9 @@ export function responseReader(draft: Draft): (event: ResponseEvent) => string {
     draft.pieces = items.map(pieceOf);
     if (live.text && !replyText(draft)) draft.pieces.push(live);
     const whole = draft.pieces.some(({ type }) => type === "call") ? "tool_calls" : "stop";
-    const finishReason = incomplete_details?.reason ?? (status === "completed" ? whole : status);
+    // llama.cpp calls a reply completed even when the output limit has cut it off.
+    const ending = maxOutputTokens && usage?.output_tokens === maxOutputTokens ? "length" : whole;
+    const finishReason = incomplete_details?.reason ?? (status === "completed" ? ending : status);
     Object.assign(draft, { id, model, finishReason, refusal: refusals.join(" ") });
     return live.text ? "" : replyText(draft);
   }
