@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, request } from "node:http";
 import { connect } from "node:net";
 import { Agent, agentTools } from "@bradk/prebuilt";
 import { startMockAgent, startMockMcpServer } from "@bradk/testing";
@@ -21,9 +21,9 @@ async function startProxy(urls) {
   await once(proxy.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => {
     for (const socket of sockets) socket.destroy();
-    proxy.close();
+    proxy.close().closeAllConnections();
   });
-  return { host: `127.0.0.1:${proxy.address().port}`, hosts, asked };
+  return { host: `127.0.0.1:${proxy.address().port}`, hosts, asked, server: proxy };
 }
 
 function setProxies(variables) {
@@ -60,6 +60,19 @@ test.each([
     expect(new Set(proxy.asked.map(String))).toEqual(new Set(expected));
   },
 );
+
+test("a proxy that will not tunnel to a plain address is asked to pass the request on", async () => {
+  const model = await modelServer(["Hello"]);
+  const proxy = await startProxy([]);
+  proxy.server.on("request", (incoming, response) => {
+    proxy.asked.push([incoming.url, incoming.headers["proxy-authorization"]]);
+    const onward = request(`${model.baseUrl}/chat/completions`, { method: "POST" }, (reply) => reply.pipe(response));
+    incoming.pipe(onward);
+  });
+  setProxies({ HTTP_PROXY: `http://me:pw@${proxy.host}` });
+  expect(await new Agent({ llm: { provider: "openai", model: "m", baseUrl: model.baseUrl } }).run("Go")).toBe("Hello");
+  expect(proxy.asked.at(-1)).toEqual([`${model.baseUrl}/chat/completions`, "Basic bWU6cHc="]);
+});
 
 test("HTTPS_PROXY is asked for a tunnel to an https address", async () => {
   const model = await modelServer([]);

@@ -5,6 +5,8 @@ import { BradkError } from "../errors.js";
 export type HttpResponse = Dispatcher.ResponseData;
 
 const LOOPBACK = /^(localhost|.+\.localhost|127(\.\d+){3}|\[::1\])$/;
+/** Many proxies tunnel only to port 443, and pass a plain request on instead. */
+const NO_TUNNEL = /^Proxy response \((400|403|405|501)\)/;
 
 let proxies: { settings: string; dispatcher: Dispatcher } | undefined;
 
@@ -17,11 +19,19 @@ export async function httpRequest(
   options: { method: "GET" | "POST" | "DELETE"; headers: Record<string, string>; body?: string; signal?: AbortSignal },
 ): Promise<HttpResponse> {
   // undici's defaults would cut any wait at 300 s, whatever the configured time-out.
-  const response = await request(url, {
-    ...options,
-    dispatcher: dispatcherFor(url),
-    headersTimeout: 0,
-    bodyTimeout: 0,
+  const sent = { ...options, headersTimeout: 0, bodyTimeout: 0 };
+  const response = await request(url, { ...sent, dispatcher: dispatcherFor(url) }).catch((error) => {
+    const proxy = url.protocol === "http:" && NO_TUNNEL.test(error?.message) && proxyIn("HTTP_PROXY");
+    if (!proxy) throw error;
+    const login = decodeURIComponent(`${proxy.username}:${proxy.password}`);
+    const auth = proxy.username && { "proxy-authorization": `Basic ${Buffer.from(login).toString("base64")}` };
+    const headers = { ...options.headers, ...auth, host: url.host };
+    return getGlobalDispatcher().request({
+      ...sent,
+      headers,
+      origin: proxy.origin,
+      path: url.origin + url.pathname + url.search,
+    });
   });
   response.body.on("error", () => {}); // met again by whoever reads it
   return response;

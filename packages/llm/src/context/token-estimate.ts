@@ -9,6 +9,9 @@ const TOKENS_PER_MESSAGE = 5;
 /** About the least that an image costs. If a file costs more than there is room for, the provider's refusal says so. */
 const TOKENS_PER_FILE = 256;
 
+/** A longer text is judged by its two ends. */
+const SAMPLE_CHARS = 40_000;
+
 const counted = new WeakMap<object, number>();
 
 function once(key: object, count: () => number): number {
@@ -19,7 +22,8 @@ function once(key: object, count: () => number): number {
 
 /** tokenx knows one large vocabulary. Smaller ones need more for long words, and for runs of blanks or of one letter. */
 function textTokens(text: string): number {
-  return Math.max(estimateTokenCount(text), Math.ceil(text.length / 4));
+  const sample = text.length > SAMPLE_CHARS ? text.slice(0, SAMPLE_CHARS / 2) + text.slice(-SAMPLE_CHARS / 2) : text;
+  return Math.ceil(text.length * Math.max(sample ? estimateTokenCount(sample) / sample.length : 0, 1 / 4));
 }
 
 /** About how many tokens a message takes. */
