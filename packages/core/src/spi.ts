@@ -16,6 +16,7 @@ export {
   type Broadcast,
   type Change,
   type Cutoffs,
+  type InspectedTask,
   isFinal,
   isRunnable,
   isWaiting,

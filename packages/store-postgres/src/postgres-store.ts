@@ -3,6 +3,7 @@ import type {
   Broadcast,
   Change,
   Cutoffs,
+  InspectedTask,
   Lease,
   Receipt,
   Store,
@@ -11,8 +12,9 @@ import type {
   WorkOptions,
   WriteOptions,
 } from "@bradk/core/spi";
-import { type DatabaseOptions, placeOf } from "./database.js";
+import { Database, type DatabaseOptions, placeOf } from "./database.js";
 import { cannotOpen } from "./errors.js";
+import { inspect } from "./inspect.js";
 import { Notifications } from "./notifications.js";
 import { prune } from "./prune.js";
 import { Replica } from "./replica.js";
@@ -70,6 +72,18 @@ export class PostgresStore<Task extends StoredTask = StoredTask> implements Stor
     await replica.open().catch((error) => Promise.reject(cannotOpen(this.#place, error)));
     this.#opened = replica;
     logger.info({ schema }, `Tasks are kept in Postgres at ${this.#place}, in the schema ${schema}.`);
+  }
+
+  async *inspect({ agent }: { logger: Logger; agent?: string }): AsyncIterable<InspectedTask<Task>> {
+    const { schema = schemaFor(agent) } = this.#options;
+    const db = new Database({ ...this.#options, schema });
+    try {
+      yield* inspect<Task>(db);
+    } catch (error) {
+      throw cannotOpen(this.#place, error);
+    } finally {
+      await db.close();
+    }
   }
 
   async close(): Promise<void> {

@@ -92,7 +92,7 @@ export async function migrate(db: Database): Promise<void> {
 }
 
 /** The schema's format, or undefined if it is new. It only reads, and throws for one that must not be touched. */
-async function versionOf(query: Query, schema: string): Promise<number | undefined> {
+export async function versionOf(query: Query, schema: string): Promise<number | undefined> {
   const refuse = (problem: string, fix: string) =>
     new BradkError("store_incompatible", `The Postgres schema "${schema}" ${problem}. It was left untouched. ${fix}`);
   const sql = "SELECT tablename AS name FROM pg_tables WHERE schemaname = $1";

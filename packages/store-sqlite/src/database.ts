@@ -156,7 +156,8 @@ export class Database {
 
 const isDiskFault = (error: unknown) => BradkError.is(error) && PASSING.has(resultCode(error.cause));
 
-function cannotOpen(path: string, cause: unknown): BradkError {
+/** Why the file could not be opened, for whoever runs the agent. */
+export function cannotOpen(path: string, cause: unknown): BradkError {
   if (BradkError.is(cause)) return cause;
   if (resultCode(cause) === NOT_A_DATABASE) return notOurs(path);
   if (resultCode(cause) === BUSY) {

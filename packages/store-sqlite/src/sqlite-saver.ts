@@ -30,7 +30,7 @@ interface CheckpointRow extends Serialized {
 }
 
 /** Removes a thread's checkpoints, inside a write. */
-export function deleteCheckpoints(db: Database, threadId: string): void {
+export function deleteCheckpoints(db: Pick<Database, "run">, threadId: string): void {
   for (const table of ["checkpoints", "channels", "writes"])
     db.run(`DELETE FROM ${table} WHERE thread_id = ?`, threadId);
 }
@@ -41,7 +41,7 @@ export function deleteCheckpoints(db: Database, threadId: string): void {
  */
 export class SqliteSaver extends BaseCheckpointSaver {
   constructor(
-    private readonly db: Database,
+    private readonly db: Pick<Database, "all" | "run">,
     /** Runs `work` as one write of `db`, or refuses to. */
     private readonly write: (work: () => void) => Promise<void>,
   ) {

@@ -4,6 +4,7 @@ import { LocalQueue } from "@bradk/core/internal";
 import {
   type Change,
   type Cutoffs,
+  type InspectedTask,
   isRunnable,
   type Lease,
   type Receipt,
@@ -14,6 +15,7 @@ import {
   type WriteOptions,
 } from "@bradk/core/spi";
 import { Database } from "./database.js";
+import { inspect } from "./inspect.js";
 import { SqliteSaver } from "./sqlite-saver.js";
 import { TaskRows } from "./task-rows.js";
 
@@ -51,6 +53,10 @@ export class SqliteStore<Task extends StoredTask = StoredTask> implements Store<
 
   async open(): Promise<void> {
     this.#opened ??= new TaskRows(new Database(this.#path));
+  }
+
+  inspect(): AsyncIterable<InspectedTask<Task>> {
+    return inspect(this.#path);
   }
 
   async close(): Promise<void> {

@@ -81,6 +81,12 @@ export interface Lease<Task> {
   update(change: Change<Task>, options?: { memory?: string }): Promise<Task>;
 }
 
+/** A task that has not ended, with what its next run would start from. */
+export interface InspectedTask<Task> extends Pick<Lease<Task>, "task" | "steps" | "memory"> {
+  /** It only reads, with the task's id as the thread id. Use it before asking for the next task. */
+  checkpointer: BaseCheckpointSaver;
+}
+
 /** How a process takes work. */
 export interface WorkOptions {
   /** The most leases that it holds at once. */
@@ -110,6 +116,11 @@ export interface Store<Task extends StoredTask = StoredTask> {
    * is the name on the card, by which agents that share a database are kept apart.
    */
   open(options: { logger: Logger; agent?: string }): Promise<void>;
+  /**
+   * Reads every task that has not ended, oldest first. It is called instead of `open`, needs no `close`, and is safe
+   * beside a running agent: it migrates, locks, writes and creates nothing. A store that does not exist has no tasks.
+   */
+  inspect?(options: { logger: Logger; agent?: string }): AsyncIterable<InspectedTask<Task>>;
   /** Gives up any lease that is still held, so that its task is handed out again. */
   close(): Promise<void>;
   /** Resolves if the store can be written to now. */
