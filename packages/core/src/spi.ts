@@ -21,6 +21,7 @@ export {
   isRunnable,
   isWaiting,
   type Lease,
+  type OwnerRules,
   type Receipt,
   type Store,
   type StoredTask,

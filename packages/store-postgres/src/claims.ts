@@ -8,11 +8,12 @@ export interface Claim {
   token: string;
   body: string | null;
   memory: string | null;
+  inherited: boolean;
   steps: [key: string, value: string][] | null;
 }
 
 const firstRunnable = (column: string) =>
-  `SELECT ${column} FROM tasks WHERE context_id = c.id AND NOT ended AND state IN ('submitted', 'working') ORDER BY seq LIMIT 1`;
+  `SELECT ${column} FROM tasks WHERE conversation = c.id AND NOT ended AND state IN ('submitted', 'working') ORDER BY seq LIMIT 1`;
 
 const EVICTION_BATCH = 1000;
 
@@ -40,7 +41,7 @@ export class Claims {
       ]);
       // A statement of its own, so that it sees all that was committed before the rows were locked.
       const start = `UPDATE conversations c SET token = gen_random_uuid(), task_id = (${firstRunnable("id")})
-        WHERE id = ANY($1) RETURNING id, token, memory, (SELECT body FROM tasks t WHERE t.id = c.task_id),
+        WHERE id = ANY($1) RETURNING id, token, memory, inherited, (SELECT body FROM tasks t WHERE t.id = c.task_id),
           (SELECT json_agg(ARRAY[key, value]) FROM steps s WHERE s.task_id = c.task_id) AS steps`;
       return {
         claims: mine.length > 0 ? await query<Claim>(start, [mine.map(({ id }) => id)]) : [],

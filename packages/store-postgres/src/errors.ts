@@ -38,7 +38,8 @@ function plainCause(error: unknown): Error {
 
 /** Why the store could not be opened, for whoever runs it. */
 export function cannotOpen(place: string, error: unknown): BradkError {
-  if (BradkError.is(error) && ["store_incompatible", "invalid_config"].includes(error.code)) return error;
+  if (BradkError.is(error) && ["store_incompatible", "store_locked", "invalid_config"].includes(error.code))
+    return error;
   const cause = BradkError.is(error) ? (error.cause ?? error) : plainCause(error);
   const problem = `Postgres at ${place} could not be used: ${messageOf(cause)}.`;
   if (/^(28|3D|42501)/.test(codeOf(cause))) {

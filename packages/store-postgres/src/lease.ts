@@ -12,7 +12,7 @@ import type { TaskRows } from "./task-rows.js";
 export function leaseOf<Task extends StoredTask>(
   db: Database,
   rows: TaskRows<Task>,
-  { id, token, memory, steps }: Claim,
+  { id, token, memory, inherited, steps }: Claim,
   task: Task,
   lost: AbortController,
 ): Lease<Task> {
@@ -42,6 +42,7 @@ export function leaseOf<Task extends StoredTask>(
     signal: lost.signal,
     steps: new Map(steps?.map(([key, value]) => [fromColumn(key), fromColumn(value)])),
     memory: memory === null ? undefined : fromColumn(memory),
+    inherited,
     checkpointer: new LeaseSaver(db, (work) => fenced(true, work)),
     saveStep: (key, value) =>
       fenced(true, (query) => void query(upsert, [toKey(task.id), toColumn(key), toColumn(value)])),

@@ -5,6 +5,7 @@ import type {
   Cutoffs,
   InspectedTask,
   Lease,
+  OwnerRules,
   Receipt,
   Store,
   StoredTask,
@@ -17,6 +18,7 @@ import { cannotOpen } from "./errors.js";
 import { inspect } from "./inspect.js";
 import { Notifications } from "./notifications.js";
 import { prune } from "./prune.js";
+import { reassign } from "./reassign.js";
 import { Replica } from "./replica.js";
 import { schemaFor } from "./schema.js";
 
@@ -84,6 +86,10 @@ export class PostgresStore<Task extends StoredTask = StoredTask> implements Stor
     } finally {
       await db.close();
     }
+  }
+
+  async reassign(rules: OwnerRules<Task>): Promise<void> {
+    await reassign(this.#replica.db, this.#replica.jobs, rules);
   }
 
   async close(): Promise<void> {

@@ -17,7 +17,7 @@ export async function prune(db: Database, { tasksBefore, conversationsBefore }: 
       });
     while ((await part()) === BATCH);
   };
-  const noTask = "NOT EXISTS (SELECT FROM tasks WHERE context_id = conversations.id";
+  const noTask = "NOT EXISTS (SELECT FROM tasks WHERE conversation = conversations.id";
   await sweep("DELETE FROM tasks", "tasks", "ended AND updated_at < $1 AND due_at IS NULL", tasksBefore);
   await sweep(
     "UPDATE conversations SET memory = NULL",

@@ -19,6 +19,7 @@ export class Replica<Task extends StoredTask> {
   readonly db: Database;
   readonly rows: TaskRows<Task>;
   readonly heartbeat: Heartbeat;
+  readonly jobs: Jobs;
   readonly #claims: Claims;
   #worker: Worker | undefined;
   #evicting: Promise<void> | undefined;
@@ -29,9 +30,9 @@ export class Replica<Task extends StoredTask> {
     private readonly logger: Logger,
   ) {
     this.db = new Database(options);
-    const jobs = new Jobs(this.db.query, options.schema);
-    this.rows = new TaskRows(this.db, jobs);
-    this.#claims = new Claims(this.db, jobs);
+    this.jobs = new Jobs(this.db.query, options.schema);
+    this.rows = new TaskRows(this.db, this.jobs);
+    this.#claims = new Claims(this.db, this.jobs);
     notifications.logger = logger;
     notifications.onWake = () => this.#worker?.wake();
     this.heartbeat = new Heartbeat(this.db, logger, {

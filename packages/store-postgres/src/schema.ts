@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { BradkError } from "@bradk/core";
 import { PostgresSaver } from "@langchain/langgraph-checkpoint-postgres";
-import type { Database, Query } from "./database.js";
+import type { Database, DatabaseOptions, Query } from "./database.js";
 import { LEASE_PASSED, TASK_ENDED } from "./errors.js";
 import { installJobs } from "./jobs.js";
 import { asPool } from "./lease-saver.js";
@@ -49,9 +49,26 @@ const MIGRATIONS = [
      IF NOT FOUND THEN RAISE 'the lease has passed on' USING ERRCODE = '${LEASE_PASSED}'; END IF;
      IF while_open AND task IS NULL THEN RAISE 'the task has ended' USING ERRCODE = '${TASK_ENDED}'; END IF;
    END $$;`,
+
+  `-- No replica of format 1 is running, so its leases end. One that was only frozen finds no context_id when it wakes.
+   ALTER TABLE tasks DROP CONSTRAINT tasks_context_id_fkey;
+   ALTER TABLE tasks RENAME COLUMN context_id TO conversation;
+   UPDATE conversations SET holder = NULL, token = NULL, task_id = NULL WHERE holder IS NOT NULL;
+   UPDATE replicas SET died_at = coalesce(died_at, now());
+
+   -- A conversation's id becomes its conversationKey. One that a caller had is unassigned until Store.reassign moves it.
+   UPDATE tasks SET conversation = owner || chr(10) || conversation WHERE owner <> '';
+   ALTER TABLE conversations
+     ADD COLUMN inherited boolean NOT NULL DEFAULT false, ADD COLUMN unassigned boolean NOT NULL DEFAULT false;
+   UPDATE conversations SET id = owner || chr(10) || id, inherited = true, unassigned = true WHERE owner <> '';
+   CREATE INDEX conversations_unassigned ON conversations (id) WHERE unassigned;
+   ALTER TABLE tasks ADD FOREIGN KEY (conversation) REFERENCES conversations;
+   UPDATE job SET state = 'created', data = jsonb_build_object('conversation', c.id)
+     FROM conversations c WHERE c.job_id = job.id;`,
 ];
 
-const MIGRATION_TIMEOUT_MS = 60_000;
+/** A migration may rewrite every task. */
+const MIGRATION_TIMEOUT_MS = 1_800_000;
 
 /** A schema of the agent's own: two agents that shared one would run each other's tasks. */
 export function schemaFor(agent: string | undefined): string {
@@ -79,16 +96,30 @@ export async function migrate(db: Database): Promise<void> {
     await query("SELECT pg_advisory_lock(hashtextextended($1, 0))", [`bradk ${schema}`]);
     const version = await versionOf(query, schema);
     if (version === MIGRATIONS.length) return;
+    if (version) await refuseIfInUse(query, db.options, version);
     if (version === undefined) {
       await query(`CREATE SCHEMA IF NOT EXISTS "${schema}"; CREATE TABLE bradk_format AS SELECT 0 AS version`);
     }
     // These two commit by themselves, and go on where an earlier try stopped.
     await installJobs(query, schema);
     await new PostgresSaver(asPool(query), undefined, { schema }).setup();
+    // Statements that are sent together are one transaction.
     await query(`${MIGRATIONS.slice(version).join("\n")} UPDATE bradk_format SET version = ${MIGRATIONS.length}`);
   } finally {
     await client.end();
   }
+}
+
+/** Replicas of an older release could not go on with their tasks in the new format. */
+async function refuseIfInUse(query: Query, { schema, takeoverMs }: DatabaseOptions, version: number): Promise<void> {
+  const sql = `SELECT FROM replicas WHERE died_at IS NULL AND seen_at > now() - $1 * interval '1 ms'
+               AND session IN (SELECT application_name FROM pg_stat_activity)`;
+  if ((await query(sql, [takeoverMs])).length === 0) return;
+  throw new BradkError(
+    "store_locked",
+    `The Postgres schema "${schema}" has format ${version}, and replicas of an older release are still using it. ` +
+      `It was left untouched. Stop them all, then start this release, which migrates it to format ${MIGRATIONS.length}.`,
+  );
 }
 
 /** The schema's format, or undefined if it is new. It only reads, and throws for one that must not be touched. */

@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { BradkError } from "@bradk/core";
-import { fromColumn, toColumn } from "@bradk/core/internal";
+import { conversationKey, fromColumn, toColumn } from "@bradk/core/internal";
 import { type Change, isFinal, isRunnable, type Receipt, type StoredTask, type TaskQuery } from "@bradk/core/spi";
 import type { Database, Query } from "./database.js";
 import type { Jobs } from "./jobs.js";
@@ -20,6 +19,8 @@ export interface Written<Task> {
   queued?: boolean;
 }
 
+const keyOf = (owner: string, contextId: string) => conversationKey(toKey(owner), toKey(contextId));
+
 /** The SQL of tasks. Every write locks the task's conversation first, which orders it with that one's leases. */
 export class TaskRows<Task extends StoredTask> {
   constructor(
@@ -28,22 +29,20 @@ export class TaskRows<Task extends StoredTask> {
   ) {}
 
   async insert(query: Query, task: Task, { receipt, home }: Extras): Promise<Written<Task>> {
-    const [conversation, owner] = [toKey(task.contextId), toKey(task.owner)];
+    const [conversation, owner] = [keyOf(task.owner, task.contextId), toKey(task.owner)];
     const id = isRunnable(task.state) ? randomUUID() : null;
     const [row] = await query<{ job_id: string | null }>(
       `INSERT INTO conversations AS c (id, owner, updated_at, job_id) VALUES ($1, $2, $3, $4) ON CONFLICT (id)
-       DO UPDATE SET updated_at = greatest(c.updated_at, $3), job_id = coalesce(c.job_id, $4) WHERE c.owner = $2
-       RETURNING job_id`,
+       DO UPDATE SET updated_at = greatest(c.updated_at, $3), job_id = coalesce(c.job_id, $4) RETURNING job_id`,
       [conversation, owner, Math.floor(task.updatedAt), id],
     );
-    if (!row) throw new BradkError("not_found", "There is no such conversation.");
     query(
-      `INSERT INTO tasks (id, state, ended, updated_at, due_at, body, home, context_id, owner)
+      `INSERT INTO tasks (id, state, ended, updated_at, due_at, body, home, conversation, owner)
        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
       [...columnsOf(task), home, conversation, owner],
     );
     addReceipt(query, task, receipt);
-    if (!id || row.job_id !== id) return { task };
+    if (!id || row?.job_id !== id) return { task };
     this.jobs.add(query, [{ id, conversation }]);
     return { task, queued: true };
   }
@@ -52,7 +51,7 @@ export class TaskRows<Task extends StoredTask> {
     const key = toKey(taskId);
     const [[conversation], [row]] = await Promise.all([
       query<{ id: string; job_id: string | null }>(
-        "SELECT id, job_id FROM conversations WHERE id = (SELECT context_id FROM tasks WHERE id = $1) FOR NO KEY UPDATE",
+        "SELECT id, job_id FROM conversations WHERE id = (SELECT conversation FROM tasks WHERE id = $1) FOR NO KEY UPDATE",
         [key],
       ),
       query<{ body: string }>("SELECT body FROM tasks WHERE id = $1 FOR NO KEY UPDATE", [key]),
@@ -94,7 +93,7 @@ export class TaskRows<Task extends StoredTask> {
     const values: unknown[] = [];
     const bind = (value: unknown) => `$${values.push(value)}`;
     const conditions = [`owner = ${bind(toKey(owner))}`, `updated_at >= ${bind(Math.ceil(updatedSince))}`];
-    if (contextId !== undefined) conditions.push(`context_id = ${bind(toKey(contextId))}`);
+    if (contextId !== undefined) conditions.push(`conversation = ${bind(keyOf(owner, contextId))}`);
     if (states) conditions.push(`state = ANY(${bind(states)})`);
     if (states?.some(isFinal) === false) conditions.push("NOT ended");
     const from = `FROM tasks WHERE ${conditions.join(" AND ")}`;

@@ -46,8 +46,9 @@ export class Database {
       this.#lock.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
       const version = versionOf(this.#db, path);
       this.#db.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
-                     PRAGMA journal_size_limit = ${16 * 1024 * 1024}`);
-      migrate(this.#db, version);
+                     PRAGMA secure_delete = ON; PRAGMA journal_size_limit = ${16 * 1024 * 1024}`);
+      migrate(this.#db, version, path);
+      this.checkpoint();
     } catch (error) {
       for (const db of opened) db.close();
       throw cannotOpen(path, error);
@@ -87,7 +88,7 @@ export class Database {
     if (this.#closed) return;
     this.#commit();
     this.#closed = true;
-    this.#checkpoint();
+    this.checkpoint();
     this.#statements.clear();
     this.#db.close();
     this.#lock.close();
@@ -109,7 +110,7 @@ export class Database {
       // A statement that failed is not reset by libsql, and would hold on to the transaction.
       this.#statements.clear();
       this.#tryTo("ROLLBACK");
-      this.#checkpoint();
+      this.checkpoint();
     }
   }
 
@@ -126,8 +127,8 @@ export class Database {
     }
   }
 
-  /** Moves the log into the main file, which frees its space and leaves that file complete. */
-  #checkpoint(): void {
+  /** Moves the log into the main file, which frees its space, leaves that file complete, and erases what was deleted. */
+  checkpoint(): void {
     this.#tryTo("PRAGMA wal_checkpoint(TRUNCATE)");
   }
 

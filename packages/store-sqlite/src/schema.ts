@@ -1,3 +1,4 @@
+import { dirname } from "node:path";
 import { BradkError } from "@bradk/core";
 import type Libsql from "libsql";
 
@@ -37,6 +38,17 @@ const MIGRATIONS = [
      PRIMARY KEY (thread_id, ns, checkpoint_id, task_id, idx));
 
    CREATE TABLE probe (id INTEGER PRIMARY KEY, value BLOB NOT NULL);`,
+
+  `-- A conversation's id becomes its conversationKey. One that a caller had is unassigned until Store.reassign moves it.
+   ALTER TABLE tasks RENAME COLUMN context_id TO conversation;
+   ALTER TABLE memories RENAME COLUMN context_id TO conversation;
+   ALTER TABLE conversations ADD COLUMN inherited INTEGER NOT NULL DEFAULT 0;
+   ALTER TABLE conversations ADD COLUMN unassigned INTEGER NOT NULL DEFAULT 0;
+   UPDATE tasks SET conversation = owner || char(10) || conversation WHERE owner <> '';
+   UPDATE memories SET conversation = c.owner || char(10) || c.id FROM conversations c
+     WHERE c.id = conversation AND c.owner <> '';
+   UPDATE conversations SET id = owner || char(10) || id, inherited = 1, unassigned = 1 WHERE owner <> '';
+   CREATE INDEX conversations_unassigned ON conversations (id) WHERE unassigned = 1;`,
 ];
 
 /** The file's format version. It only reads, and throws for a file that this release must not touch. */
@@ -63,8 +75,13 @@ export function notOurs(path: string): BradkError {
 }
 
 /** Brings a file from `version` up to date, all at once or not at all. */
-export function migrate(db: Libsql.Database, version: number): void {
+export function migrate(db: Libsql.Database, version: number, path: string): void {
   if (version === MIGRATIONS.length) return;
+  // libsql would keep a copy of the whole file in memory, and in a container only this folder may be writable.
+  db.exec(`PRAGMA temp_store = FILE; PRAGMA temp_store_directory = '${dirname(path).replaceAll("'", "''")}'`);
+  // Format 1 left deleted text in the file's free space.
+  if (version === 1) db.exec("VACUUM");
   db.exec(`BEGIN IMMEDIATE; ${MIGRATIONS.slice(version).join("\n")}
            PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${MIGRATIONS.length}; COMMIT`);
+  db.exec("PRAGMA temp_store = DEFAULT; PRAGMA temp_store_directory = ''");
 }

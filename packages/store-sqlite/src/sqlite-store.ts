@@ -7,6 +7,7 @@ import {
   type InspectedTask,
   isRunnable,
   type Lease,
+  type OwnerRules,
   type Receipt,
   type Store,
   type StoredTask,
@@ -15,9 +16,11 @@ import {
   type WriteOptions,
 } from "@bradk/core/spi";
 import { Database } from "./database.js";
+import { eraseLeftovers } from "./erase.js";
 import { inspect } from "./inspect.js";
+import { reassign } from "./reassign.js";
 import { SqliteSaver } from "./sqlite-saver.js";
-import { TaskRows } from "./task-rows.js";
+import { keyOf, TaskRows } from "./task-rows.js";
 
 /** Options of `SqliteStore`. */
 export interface SqliteStoreOptions {
@@ -27,6 +30,9 @@ export interface SqliteStoreOptions {
 
 /** SQLite works on the event loop, so a large prune is done in parts. */
 const PRUNE_BATCH = 200;
+/** Erasing reads the whole file. Once that takes over `ERASE_AT_ONCE_MS`, it gets this share of the time. */
+const ERASE_SHARE = 0.02;
+const ERASE_AT_ONCE_MS = 500;
 
 /**
  * Keeps tasks, checkpoints and conversations in one SQLite file, for one process. A write has reached the disk when it
@@ -38,6 +44,7 @@ export class SqliteStore<Task extends StoredTask = StoredTask> implements Store<
   readonly durable = true;
   readonly #path: string;
   readonly #leases = new Set<AbortController>();
+  #eraseAt = 0;
   #queue = new LocalQueue();
   #opened: TaskRows<Task> | undefined;
 
@@ -57,6 +64,10 @@ export class SqliteStore<Task extends StoredTask = StoredTask> implements Store<
 
   inspect(): AsyncIterable<InspectedTask<Task>> {
     return inspect(this.#path);
+  }
+
+  async reassign(rules: OwnerRules<Task>): Promise<void> {
+    await reassign(this.#rows.db, rules);
   }
 
   async close(): Promise<void> {
@@ -107,13 +118,15 @@ export class SqliteStore<Task extends StoredTask = StoredTask> implements Store<
     const rows = this.#rows;
     const part = () => rows.pruneTasks(tasksBefore, PRUNE_BATCH) + rows.pruneMemories(conversationsBefore, PRUNE_BATCH);
     while ((await rows.db.write(part)) >= PRUNE_BATCH);
+    await this.#erase(rows);
+    rows.db.checkpoint();
   }
 
   async work(handler: (lease: Lease<Task>) => Promise<void>, options: WorkOptions): Promise<void> {
     const rows = this.#rows;
-    for (const contextId of rows.runnableConversations()) this.#queue.wake(contextId);
-    this.#queue.start(async (contextId) => {
-      const next = this.#opened === rows && rows.next(contextId);
+    for (const conversation of rows.runnableConversations()) this.#queue.wake(conversation);
+    this.#queue.start(async (conversation) => {
+      const next = this.#opened === rows && rows.next(conversation);
       if (!next) return false;
       const lease = new AbortController();
       const held = { signal: lease.signal, ended: false };
@@ -133,8 +146,20 @@ export class SqliteStore<Task extends StoredTask = StoredTask> implements Store<
     return this.#opened;
   }
 
-  #offer({ state, contextId }: Task): void {
-    if (isRunnable(state)) this.#queue.wake(contextId);
+  async #erase(rows: TaskRows<Task>): Promise<void> {
+    const start = performance.now();
+    if (!rows.hasDeleted || start < this.#eraseAt) return;
+    rows.hasDeleted = false;
+    await eraseLeftovers(rows.db).catch((error) => {
+      rows.hasDeleted = true;
+      throw error;
+    });
+    const tookMs = performance.now() - start;
+    if (tookMs > ERASE_AT_ONCE_MS) this.#eraseAt = start + tookMs / ERASE_SHARE;
+  }
+
+  #offer(task: Task): void {
+    if (isRunnable(task.state)) this.#queue.wake(keyOf(task));
   }
 }
 

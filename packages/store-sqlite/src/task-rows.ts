@@ -1,25 +1,30 @@
 import { BradkError } from "@bradk/core";
-import { fromColumn, toColumn } from "@bradk/core/internal";
-import { type Change, isFinal, type Receipt, type StoredTask, type TaskQuery } from "@bradk/core/spi";
+import { conversationKey, fromColumn, toColumn } from "@bradk/core/internal";
+import { type Change, isFinal, type Lease, type Receipt, type StoredTask, type TaskQuery } from "@bradk/core/spi";
 import type { Database, Parameter } from "./database.js";
 import { deleteCheckpoints } from "./sqlite-saver.js";
 
 const RUNNABLE = "ended = 0 AND state IN ('submitted', 'working')";
 
+/** The id of a conversation's row. */
+export const keyOf = ({ owner, contextId }: Pick<StoredTask, "owner" | "contextId">): string =>
+  conversationKey(toColumn(owner), toColumn(contextId));
+
 /** The SQL of tasks and conversations. The methods that write belong inside `Database.write`. */
 export class TaskRows<Task extends StoredTask> {
+  /** Whether anything was deleted that is still to be erased. An earlier process may have left some. */
+  hasDeleted = true;
+
   constructor(readonly db: Database) {}
 
   insert(task: Task, receipt: Receipt | undefined): void {
-    const [contextId, owner] = [toColumn(task.contextId), toColumn(task.owner)];
-    const sql = `INSERT INTO conversations VALUES (?, ?, ?) ON CONFLICT (id)
-                 DO UPDATE SET updated_at = max(updated_at, excluded.updated_at) WHERE owner = excluded.owner`;
-    if (!this.db.run(sql, contextId, owner, task.updatedAt)) {
-      throw new BradkError("not_found", "There is no such conversation.");
-    }
+    const [conversation, owner] = [keyOf(task), toColumn(task.owner)];
+    const sql = `INSERT INTO conversations (id, owner, updated_at) VALUES (?, ?, ?) ON CONFLICT (id)
+                 DO UPDATE SET updated_at = max(updated_at, excluded.updated_at)`;
+    this.db.run(sql, conversation, owner, task.updatedAt);
     this.db.run(
-      "INSERT INTO tasks (context_id, owner, state, ended, updated_at, due_at, body, id) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-      contextId,
+      "INSERT INTO tasks (conversation, owner, state, ended, updated_at, due_at, body, id) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+      conversation,
       owner,
       ...columnsOf(task),
     );
@@ -34,7 +39,7 @@ export class TaskRows<Task extends StoredTask> {
     const before = this.get(id);
     const task = before && change(before);
     if (!task) return before;
-    const contextId = toColumn(task.contextId);
+    const conversation = keyOf(task);
     this.#addReceipt(task, receipt);
     this.db.run(
       "UPDATE tasks SET state = ?, ended = ?, updated_at = ?, due_at = ?, body = ? WHERE id = ?",
@@ -43,12 +48,14 @@ export class TaskRows<Task extends StoredTask> {
     this.db.run(
       "UPDATE conversations SET updated_at = ?1 WHERE id = ?2 AND updated_at < ?1",
       task.updatedAt,
-      contextId,
+      conversation,
     );
-    if (memory !== undefined) this.db.run("INSERT OR REPLACE INTO memories VALUES (?, ?)", contextId, toColumn(memory));
+    if (memory !== undefined)
+      this.db.run("INSERT OR REPLACE INTO memories VALUES (?, ?)", conversation, toColumn(memory));
     if (isFinal(task.state)) {
       this.db.run("DELETE FROM steps WHERE task_id = ?", toColumn(id));
       deleteCheckpoints(this.db, id);
+      this.hasDeleted = true;
     }
     return task;
   }
@@ -61,8 +68,8 @@ export class TaskRows<Task extends StoredTask> {
     let where = "WHERE owner = ? AND updated_at >= ?";
     const values: Parameter[] = [toColumn(owner), updatedSince];
     if (contextId !== undefined) {
-      where = `INDEXED BY tasks_conversation ${where} AND context_id = ?`;
-      values.push(toColumn(contextId));
+      where = `INDEXED BY tasks_conversation ${where} AND conversation = ?`;
+      values.push(keyOf({ owner, contextId }));
     }
     if (states) {
       where += `${states.some(isFinal) ? "" : " AND ended = 0"} AND state IN (SELECT value FROM json_each(?))`;
@@ -102,7 +109,7 @@ export class TaskRows<Task extends StoredTask> {
   pruneTasks(before: number, limit: number): number {
     const old = "SELECT seq FROM tasks WHERE ended = 1 AND updated_at < ? AND due_at IS NULL LIMIT ?";
     const removed = this.db.all<{ id: string }>(
-      `DELETE FROM tasks WHERE seq IN (${old}) RETURNING context_id AS id`,
+      `DELETE FROM tasks WHERE seq IN (${old}) RETURNING conversation AS id`,
       before,
       limit,
     );
@@ -112,9 +119,9 @@ export class TaskRows<Task extends StoredTask> {
 
   /** Removes the memory of up to `limit` idle conversations, and returns how many. */
   pruneMemories(before: number, limit: number): number {
-    const idle = `SELECT c.id FROM conversations c CROSS JOIN memories m ON m.context_id = c.id WHERE c.updated_at < ?
-                  AND NOT EXISTS (SELECT 1 FROM tasks WHERE context_id = c.id AND ended = 0) LIMIT ?`;
-    const sql = `DELETE FROM memories WHERE context_id IN (${idle}) RETURNING context_id AS id`;
+    const idle = `SELECT c.id FROM conversations c CROSS JOIN memories m ON m.conversation = c.id WHERE c.updated_at < ?
+                  AND NOT EXISTS (SELECT 1 FROM tasks WHERE conversation = c.id AND ended = 0) LIMIT ?`;
+    const sql = `DELETE FROM memories WHERE conversation IN (${idle}) RETURNING conversation AS id`;
     const removed = this.db.all<{ id: string }>(sql, before, limit);
     for (const { id } of removed) this.#removeIfEmpty(id);
     return removed.length;
@@ -122,15 +129,14 @@ export class TaskRows<Task extends StoredTask> {
 
   /** The conversations that have work, oldest first. */
   runnableConversations(): string[] {
-    const rows = this.db.all<{ id: string }>(`SELECT context_id AS id FROM tasks WHERE ${RUNNABLE} ORDER BY +seq`);
-    return rows.map(({ id }) => fromColumn(id));
+    const rows = this.db.all<{ id: string }>(`SELECT conversation AS id FROM tasks WHERE ${RUNNABLE} ORDER BY +seq`);
+    return rows.map(({ id }) => id);
   }
 
   /** A conversation's first runnable task, with all that a run of it starts from. */
-  next(contextId: string): { task: Task; steps: Map<string, string>; memory?: string } | undefined {
-    const id = toColumn(contextId);
+  next(id: string): Pick<Lease<Task>, "task" | "steps" | "memory" | "inherited"> | undefined {
     const [task] = this.#tasks(
-      `INDEXED BY tasks_conversation WHERE context_id = ? AND ${RUNNABLE} ORDER BY seq LIMIT 1`,
+      `INDEXED BY tasks_conversation WHERE conversation = ? AND ${RUNNABLE} ORDER BY seq LIMIT 1`,
       id,
     );
     if (!task) return undefined;
@@ -138,11 +144,15 @@ export class TaskRows<Task extends StoredTask> {
       "SELECT key, value FROM steps WHERE task_id = ?",
       toColumn(task.id),
     );
-    const [memory] = this.db.all<{ value: string }>("SELECT value FROM memories WHERE context_id = ?", id);
+    const [{ memory = null, inherited = 0 } = {}] = this.db.all<{ memory?: string | null; inherited?: number }>(
+      "SELECT value AS memory, inherited FROM conversations LEFT JOIN memories ON conversation = id WHERE id = ?",
+      id,
+    );
     return {
       task,
       steps: new Map(steps.map(({ key, value }) => [fromColumn(key), fromColumn(value)])),
-      memory: memory && fromColumn(memory.value),
+      memory: memory === null ? undefined : fromColumn(memory),
+      inherited: inherited === 1,
     };
   }
 
@@ -169,8 +179,9 @@ export class TaskRows<Task extends StoredTask> {
   }
 
   #removeIfEmpty(conversation: string): void {
-    const sql = `DELETE FROM conversations WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM tasks WHERE context_id = ?1)
-                 AND NOT EXISTS (SELECT 1 FROM memories WHERE context_id = ?1)`;
+    this.hasDeleted = true;
+    const sql = `DELETE FROM conversations WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM tasks WHERE conversation = ?1)
+                 AND NOT EXISTS (SELECT 1 FROM memories WHERE conversation = ?1)`;
     this.db.run(sql, conversation);
   }
 }

@@ -69,12 +69,18 @@ for (const type of STORES) {
       }
     });
 
-    test("a conversation is its first owner's", async ({ store }) => {
-      await store.insert(taskOf("a", { contextId: "c", owner: "alice" }));
-      await expect(store.insert(taskOf("b", { contextId: "c", owner: "bob" }))).rejects.toMatchObject(
-        code("not_found"),
-      );
-      expect(await store.get("b")).toBeUndefined();
+    test("two owners of one conversation id have their own memory, order and lease", async ({ store }) => {
+      const leases = await leasesOf(store);
+      const owners = ["alice", "bob", ""];
+      for (const turn of [1, 2]) {
+        for (const owner of owners) await store.insert(taskOf(`${owner}${turn}`, { contextId: "c", owner }));
+      }
+      const first = await Promise.all(owners.map(leases.next));
+      expect(leases.ids().sort()).toEqual(["1", "alice1", "bob1"]);
+      for (const lease of first) await lease.finish("completed", { memory: `of ${lease.task.owner}` });
+      for (const { task, memory } of await Promise.all(owners.map(leases.next)))
+        expect(memory).toBe(`of ${task.owner}`);
+      expect(ids((await store.list({ owner: "bob", contextId: "c", limit: 9 })).tasks)).toEqual(["bob2", "bob1"]);
     });
 
     test("a message is taken once per owner, and a second taking writes nothing", async ({ store }) => {
@@ -85,8 +91,7 @@ for (const type of STORES) {
       expect(ids((await store.list({ owner: "", limit: 9 })).tasks)).toEqual([taskId]);
       await expect(store.update(taskId, to("failed"), { receipt })).rejects.toMatchObject(code("duplicate_message"));
       expect((await store.get(taskId)).state).toBe("submitted");
-      // The loser's conversation was not created either.
-      await store.insert(taskOf("c", { owner: "bob", contextId: taskId === "a" ? "of b" : "of a" }), { receipt });
+      await store.insert(taskOf("c", { owner: "bob" }), { receipt });
       expect(await store.receipt("bob", "m")).toMatchObject({ taskId: "c" });
     });
 
@@ -135,7 +140,6 @@ for (const type of STORES) {
         "waiting",
       ]);
       expect(await store.receipt("", "m")).toBeUndefined();
-      await store.insert(taskOf("reuse", { contextId: "of old", owner: "bob" }));
     });
 
     test("a conversation's memory outlives its tasks, until it is idle with none open", async ({ store }) => {
@@ -149,9 +153,6 @@ for (const type of STORES) {
       };
       expect(await turn("a", "completed", { memory: "one" })).toBeUndefined();
       await store.prune({ tasksBefore: 99, conversationsBefore: 5 });
-      await expect(store.insert(taskOf("x", { contextId: "c", owner: "bob" }))).rejects.toMatchObject(
-        code("not_found"),
-      );
       expect(await turn("b", "input-required")).toBe("one");
       await store.prune({ tasksBefore: 99, conversationsBefore: 99 });
       await store.update("b", to("canceled"));

@@ -96,7 +96,7 @@ describe.concurrent("PostgresStore", needs("postgres"), () => {
     const stores = await Promise.all(Array.from({ length: 6 }, () => rig.store(place)));
     await Promise.all(stores.map((store, n) => store.insert(taskOf(`t${n}`))));
     expect(await stores[0].count()).toMatchObject({ submitted: 6 });
-    expect(await rig.sql(place, "SELECT * FROM bradk_format")).toEqual([{ version: 1 }]);
+    expect(await rig.sql(place, "SELECT * FROM bradk_format")).toEqual([{ version: 2 }]);
   });
 
   test("leaves alone a schema that holds other tables", async ({ rig, expect }) => {

@@ -1,4 +1,4 @@
-import type { AgentConfig } from "@bradk/core";
+import { type AgentConfig, BradkError } from "@bradk/core";
 import { isFinal } from "@bradk/core/spi";
 import { idsOf } from "../observability/task-logger.js";
 import { type Endings, EXPIRED } from "./endings.js";
@@ -12,6 +12,7 @@ const BATCH = 200;
 export class Housekeeping {
   #timer: NodeJS.Timeout | undefined;
   #sweeping = false;
+  #pruning = false;
   #prunedAt = 0;
   readonly #attending = new Set<string>();
 
@@ -36,18 +37,31 @@ export class Housekeeping {
       const now = Date.now();
       // Not awaited: one remote agent that is slow to cancel must not hold up the rest.
       for (const task of await this.book.store.due(now, BATCH)) void this.#attend(task);
-      const { taskRetention, conversationRetention } = this.config.settings.persistence;
-      if (now - this.#prunedAt < Math.min(taskRetention, conversationRetention, 120) * 500) return;
-      this.#prunedAt = now;
-      const before = (seconds: number) => Math.floor(now - seconds * 1000);
-      await this.book.store.prune({
-        tasksBefore: before(taskRetention),
-        conversationsBefore: before(conversationRetention),
-      });
+      void this.#prune(now);
     } catch (error) {
       this.config.logger.debug({ err: error }, "Housekeeping could not reach the store.");
     } finally {
       this.#sweeping = false;
+    }
+  }
+
+  /** It runs beside the sweeps, since on a large store it takes a while. */
+  async #prune(now: number): Promise<void> {
+    const { taskRetention, conversationRetention } = this.config.settings.persistence;
+    if (this.#pruning || now - this.#prunedAt < Math.min(taskRetention, conversationRetention, 120) * 500) return;
+    this.#pruning = true;
+    this.#prunedAt = now;
+    const before = (seconds: number) => Math.floor(now - seconds * 1000);
+    try {
+      await this.book.store.prune({
+        tasksBefore: before(taskRetention),
+        conversationsBefore: before(conversationRetention),
+      });
+    } catch (err) {
+      const level = BradkError.is(err, "store_unavailable") ? "debug" : "warn";
+      this.config.logger[level]({ err }, "Retention could not be applied, and will be tried again.");
+    } finally {
+      this.#pruning = false;
     }
   }
 

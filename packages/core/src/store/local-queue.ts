@@ -11,28 +11,28 @@ export class LocalQueue {
   #pump = () => {};
 
   /** Says that a conversation may have a runnable task. */
-  wake(contextId: string): void {
-    this.#ready.add(contextId);
+  wake(conversation: string): void {
+    this.#ready.add(conversation);
     queueMicrotask(this.#pump);
   }
 
   /** `runNext` runs the conversation's first runnable task, and returns false if it has none. */
-  start(runNext: (contextId: string) => Promise<boolean>, { concurrency, signal }: WorkOptions): void {
-    const run = async (contextId: string) => {
+  start(runNext: (conversation: string) => Promise<boolean>, { concurrency, signal }: WorkOptions): void {
+    const run = async (conversation: string) => {
       // It stays busy while it waits, or a write of the failed run's own would wake it at once.
-      const again = await runNext(contextId).catch(() => delay(RETRY_MS, true, { ref: false }));
-      this.#busy.delete(contextId);
-      if (again) this.#ready.add(contextId);
+      const again = await runNext(conversation).catch(() => delay(RETRY_MS, true, { ref: false }));
+      this.#busy.delete(conversation);
+      if (again) this.#ready.add(conversation);
       this.#pump();
     };
     // Bound, so that a run inherits nothing from the request that happened to wake the queue.
     this.#pump = AsyncResource.bind(() => {
-      for (const contextId of this.#ready) {
+      for (const conversation of this.#ready) {
         if (signal.aborted || this.#busy.size >= concurrency) return;
-        if (this.#busy.has(contextId)) continue;
-        this.#ready.delete(contextId);
-        this.#busy.add(contextId);
-        void run(contextId);
+        if (this.#busy.has(conversation)) continue;
+        this.#ready.delete(conversation);
+        this.#busy.add(conversation);
+        void run(conversation);
       }
     });
     this.#pump();

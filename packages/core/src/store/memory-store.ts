@@ -1,7 +1,9 @@
 import { MemorySaver } from "@langchain/langgraph";
 import { BradkError } from "../errors.js";
+import type { Logger } from "../logger.js";
 import { LocalQueue } from "./local-queue.js";
-import { Recent } from "./recent.js";
+import { MemoryReceipts } from "./memory-receipts.js";
+import { type Bound, SharedQuota } from "./shared-quota.js";
 import type {
   Change,
   Cutoffs,
@@ -15,7 +17,10 @@ import type {
 } from "./store.js";
 import { isFinal, isRunnable, isWaiting } from "./store.js";
 
-/** How much a `MemoryStore` keeps. Past a bound the oldest goes; a task that has not ended never does. */
+/**
+ * How much a `MemoryStore` keeps. Past a bound, the caller who holds the most loses their oldest, and the log says so. A
+ * task that has not ended never goes, and neither does a receipt.
+ */
 export interface MemoryStoreOptions {
   /** Tasks that have ended. The default is 5,000. */
   maxTasks?: number;
@@ -23,59 +28,98 @@ export interface MemoryStoreOptions {
   maxConversations?: number;
   /** For the tasks that have ended, and again for the conversations' memory. The default is 64 million. */
   maxChars?: number;
+  /** Past this many receipts, whoever holds an equal share or more can start no task. The default is 500,000. */
+  maxReceipts?: number;
 }
 
 interface Entry<Task> extends StoredTask {
   /** An ended task is kept as JSON, which is smaller and has a known size. */
   task: Task | string;
-  receipts: string[];
+  conversation: Conversation;
+  messageIds: string[];
   run?: { steps: Map<string, string>; checkpointer: MemorySaver };
 }
 
 interface Conversation {
+  key: string;
   owner: string;
+  contextId: string;
+  memory?: string;
   taskIds: Set<string>;
   /** Those that have not ended, oldest first. */
   openIds: Set<string>;
   updatedAt: number;
 }
 
-const receiptKey = (owner: string, messageId: string) => JSON.stringify([owner, messageId]);
+const keyOf = (owner: string, contextId: string) => JSON.stringify([owner, contextId]);
 
-/** The default store. It keeps everything in this process, within bounds, and loses it when the process ends. */
+/** Keeps everything in this process, within bounds, and loses it when the process ends. */
 export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<Task> {
   readonly durable = false;
   readonly #entries = new Map<string, Entry<Task>>();
   readonly #conversations = new Map<string, Conversation>();
-  readonly #receipts = new Map<string, Receipt & { taskId: string }>();
   readonly #due = new Set<Entry<Task>>();
   readonly #counts = { submitted: 0, working: 0, waiting: 0 };
   readonly #queue = new LocalQueue();
-  readonly #ended: Recent;
-  readonly #memories: Recent;
+  readonly #receipts: MemoryReceipts;
+  readonly #ended: SharedQuota;
+  readonly #memories: SharedQuota;
+  #logger: Logger | undefined;
 
-  constructor({ maxTasks = 5000, maxConversations = 5000, maxChars = 64_000_000 }: MemoryStoreOptions = {}) {
-    this.#ended = new Recent(maxTasks, maxChars, (id) => this.#removeTask(id));
-    this.#memories = new Recent(maxConversations, maxChars, (id) => this.#forget(id));
+  constructor(options: MemoryStoreOptions = {}) {
+    const { maxTasks = 5000, maxConversations = 5000, maxChars = 64_000_000, maxReceipts = 500_000 } = options;
+    const why = (bound: Bound, setting: string) =>
+      `The memory store is full (${bound === "chars" ? `${maxChars} characters` : `persistence.${setting}`})`;
+    const fix = "A durable store would keep it.";
+    this.#receipts = new MemoryReceipts(maxReceipts);
+    this.#ended = new SharedQuota({ count: maxTasks, chars: maxChars }, (taskId, bound) => {
+      const entry = this.#entries.get(taskId);
+      if (!entry || !this.#removeTask(entry)) return false;
+      const text = `${why(bound, `max-tasks is ${maxTasks}`)}, so an ended task was evicted. ${fix}`;
+      this.#logger?.warn({ taskId, contextId: entry.contextId }, text);
+      return true;
+    });
+    this.#memories = new SharedQuota({ count: maxConversations, chars: maxChars }, (key, bound) => {
+      const conversation = this.#conversations.get(key);
+      if (!conversation || !this.#forget(conversation)) return false;
+      const text = `${why(bound, `max-conversations is ${maxConversations}`)}, so a conversation was evicted. ${fix}`;
+      this.#logger?.warn({ contextId: conversation.contextId }, text);
+      return true;
+    });
   }
 
-  async open(): Promise<void> {}
+  async open(options?: { logger: Logger }): Promise<void> {
+    this.#logger = options?.logger;
+  }
+
   async close(): Promise<void> {}
   async ping(): Promise<void> {}
 
   async insert(task: Task, { receipt }: WriteOptions = {}): Promise<void> {
     const { id, contextId, owner, updatedAt } = task;
-    const conversation = this.#conversations.get(contextId) ?? {
+    const key = keyOf(owner, contextId);
+    const conversation = this.#conversations.get(key) ?? {
+      key,
       owner,
+      contextId,
       taskIds: new Set(),
       openIds: new Set(),
       updatedAt,
     };
-    if (conversation.owner !== owner) throw new BradkError("not_found", "There is no such conversation.");
     // It starts as ended, so that it has no count to leave.
-    const entry: Entry<Task> = { id, contextId, owner, updatedAt, state: "completed", task, receipts: [] };
+    const entry: Entry<Task> = {
+      id,
+      contextId,
+      owner,
+      updatedAt,
+      state: "completed",
+      task,
+      conversation,
+      messageIds: [],
+    };
+    if (receipt) this.#receipts.checkRoom(owner);
     this.#addReceipt(entry, receipt);
-    this.#conversations.set(contextId, conversation);
+    this.#conversations.set(key, conversation);
     this.#entries.set(id, entry);
     conversation.taskIds.add(id);
     conversation.openIds.add(id);
@@ -93,7 +137,7 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
   }
 
   async list({ owner, contextId, states, updatedSince = 0, after, limit }: TaskQuery) {
-    const conversation = contextId === undefined ? undefined : this.#conversations.get(contextId);
+    const conversation = contextId === undefined ? undefined : this.#conversations.get(keyOf(owner, contextId));
     const inConversation = states?.some(isFinal) === false ? conversation?.openIds : conversation?.taskIds;
     const ids = contextId === undefined ? this.#entries.keys() : (inConversation ?? []);
     const order = (a: { updatedAt: number; id: string }, b: typeof a) =>
@@ -110,7 +154,7 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
   }
 
   async receipt(owner: string, messageId: string) {
-    return this.#receipts.get(receiptKey(owner, messageId));
+    return this.#receipts.get(owner, messageId);
   }
 
   async due(now: number, limit: number): Promise<Task[]> {
@@ -123,15 +167,18 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
   }
 
   async prune({ tasksBefore, conversationsBefore }: Cutoffs): Promise<void> {
-    for (const { id, state, updatedAt } of this.#entries.values()) {
-      if (isFinal(state) && updatedAt < tasksBefore) this.#removeTask(id);
+    for (const entry of this.#entries.values()) {
+      if (isFinal(entry.state) && entry.updatedAt < tasksBefore) this.#removeTask(entry);
     }
-    for (const [id, { updatedAt }] of this.#conversations) if (updatedAt < conversationsBefore) this.#forget(id);
+    this.#receipts.prune(tasksBefore);
+    for (const conversation of this.#conversations.values()) {
+      if (conversation.updatedAt < conversationsBefore) this.#forget(conversation);
+    }
   }
 
   async work(handler: (lease: Lease<Task>) => Promise<void>, options: WorkOptions): Promise<void> {
-    this.#queue.start(async (contextId) => {
-      for (const id of this.#conversations.get(contextId)?.openIds ?? []) {
+    this.#queue.start(async (key) => {
+      for (const id of this.#conversations.get(key)?.openIds ?? []) {
         const entry = this.#entries.get(id);
         if (!entry || !isRunnable(entry.state)) continue;
         await handler(this.#lease(entry));
@@ -146,7 +193,7 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
     return {
       ...entry.run,
       task: taskOf(entry),
-      memory: this.#memories.texts.get(entry.contextId),
+      memory: entry.conversation.memory,
       saveStep: async (key, value) => {
         if (!entry.run) throw new BradkError("lease_lost", "The task has ended.");
         entry.run.steps.set(key, value);
@@ -160,17 +207,18 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
     const after = change(before);
     if (!after || !this.#entries.has(entry.id)) return before;
     this.#addReceipt(entry, receipt);
-    if (memory !== undefined) this.#memories.set(entry.contextId, memory);
+    if (memory !== undefined) {
+      entry.conversation.memory = memory;
+      this.#memories.set(entry.owner, entry.conversation.key, memory.length);
+    }
     this.#write(entry, after);
     return after;
   }
 
   #addReceipt(entry: Entry<Task>, receipt: Receipt | undefined): void {
     if (!receipt) return;
-    const key = receiptKey(entry.owner, receipt.messageId);
-    if (this.#receipts.has(key)) throw new BradkError("duplicate_message", "That message was already taken.");
-    this.#receipts.set(key, { ...receipt, taskId: entry.id });
-    entry.receipts.push(key);
+    this.#receipts.add(entry.owner, receipt, entry.id);
+    entry.messageIds.push(receipt.messageId);
   }
 
   #write(entry: Entry<Task>, task: Task): void {
@@ -180,14 +228,14 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
     this.#tally(entry, 1);
     if (dueAt === undefined) this.#due.delete(entry);
     else this.#due.add(entry);
-    const conversation = this.#conversations.get(entry.contextId);
-    if (conversation) conversation.updatedAt = Math.max(conversation.updatedAt, updatedAt);
-    if (isRunnable(state)) this.#queue.wake(entry.contextId);
+    const { conversation } = entry;
+    conversation.updatedAt = Math.max(conversation.updatedAt, updatedAt);
+    if (isRunnable(state)) this.#queue.wake(conversation.key);
     if (!isFinal(state)) return;
-    conversation?.openIds.delete(entry.id);
+    conversation.openIds.delete(entry.id);
     entry.run = undefined;
     entry.task = JSON.stringify(task);
-    this.#ended.set(entry.id, entry.task);
+    this.#ended.set(entry.owner, entry.id, entry.task.length);
   }
 
   #tally({ state }: StoredTask, step: 1 | -1): void {
@@ -195,23 +243,28 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
     else if (state === "submitted" || state === "working") this.#counts[state] += step;
   }
 
-  #removeTask(id: string): void {
-    const entry = this.#entries.get(id);
-    if (!entry || entry.dueAt !== undefined) return;
+  /** Returns false for one that has to stay. */
+  #removeTask({ id, owner, dueAt, updatedAt, messageIds, conversation }: Entry<Task>): boolean {
+    if (dueAt !== undefined) return false;
     this.#entries.delete(id);
-    this.#ended.delete(id);
-    for (const key of entry.receipts) this.#receipts.delete(key);
-    const conversation = this.#conversations.get(entry.contextId);
-    conversation?.taskIds.delete(id);
-    if (conversation?.taskIds.size === 0 && !this.#memories.texts.has(entry.contextId))
-      this.#conversations.delete(entry.contextId);
+    this.#ended.delete(owner, id);
+    this.#receipts.outlive(owner, messageIds, updatedAt);
+    conversation.taskIds.delete(id);
+    this.#removeIfEmpty(conversation);
+    return true;
   }
 
-  #forget(contextId: string): void {
-    const conversation = this.#conversations.get(contextId);
-    if (conversation?.openIds.size) return;
-    this.#memories.delete(contextId);
-    if (conversation?.taskIds.size === 0) this.#conversations.delete(contextId);
+  /** Returns false for one that has to stay. */
+  #forget(conversation: Conversation): boolean {
+    if (conversation.openIds.size > 0) return false;
+    conversation.memory = undefined;
+    this.#memories.delete(conversation.owner, conversation.key);
+    this.#removeIfEmpty(conversation);
+    return true;
+  }
+
+  #removeIfEmpty({ key, taskIds, memory }: Conversation): void {
+    if (taskIds.size === 0 && memory === undefined) this.#conversations.delete(key);
   }
 }
 

@@ -18,7 +18,7 @@ export const isFinal = (state: TaskState): boolean => !isRunnable(state) && !isW
 export interface StoredTask {
   id: string;
   contextId: string;
-  /** The caller's name, or "" with no auth. */
+  /** Stands for the caller, and is "" with no auth. With `contextId`, it names the conversation. */
   owner: string;
   state: TaskState;
   updatedAt: number;
@@ -26,7 +26,7 @@ export interface StoredTask {
   dueAt?: number;
 }
 
-/** Proof that a message was taken, which makes sending it again harmless. It lasts as long as its task. */
+/** Proof that a message was taken, which makes sending it again harmless. It lasts until `prune` removes its task. */
 export interface Receipt {
   messageId: string;
   /** Of the message's content. */
@@ -73,6 +73,8 @@ export interface Lease<Task> {
   steps: ReadonlyMap<string, string>;
   /** The conversation's memory. */
   memory?: string;
+  /** Whether `Store.reassign` gave the conversation its owner. Others know such a one by its bare id. */
+  inherited?: boolean;
   /** For this task alone, with its id as the thread id. */
   checkpointer: BaseCheckpointSaver;
   /** Adds or replaces a step. */
@@ -85,6 +87,14 @@ export interface Lease<Task> {
 export interface InspectedTask<Task> extends Pick<Lease<Task>, "task" | "steps" | "memory"> {
   /** It only reads, with the task's id as the thread id. Use it before asking for the next task. */
   checkpointer: BaseCheckpointSaver;
+}
+
+/** Says who owns what format 1 stored under a caller's bare name. Undefined leaves it as it is. */
+export interface OwnerRules<Task> {
+  /** The task with its new owner. */
+  ofTask(task: Task): Task | undefined;
+  /** The owner of a conversation that has no task left. It is asked once the tasks have moved. */
+  ofName(name: string): Promise<string | undefined>;
 }
 
 /** How a process takes work. */
@@ -121,12 +131,17 @@ export interface Store<Task extends StoredTask = StoredTask> {
    * beside a running agent: it migrates, locks, writes and creates nothing. A store that does not exist has no tasks.
    */
   inspect?(options: { logger: Logger; agent?: string }): AsyncIterable<InspectedTask<Task>>;
+  /**
+   * For a store that may hold format 1: moves each such conversation, with its tasks, receipts and memory, to the owner
+   * that `rules` name. It is called after each `open`, before any other use.
+   */
+  reassign?(rules: OwnerRules<Task>): Promise<void>;
   /** Gives up any lease that is still held, so that its task is handed out again. */
   close(): Promise<void>;
   /** Resolves if the store can be written to now. */
   ping(): Promise<void>;
 
-  /** Adds a task. A conversation belongs to the owner of its first task; for anyone else this throws `not_found`. */
+  /** Adds a task. Two owners who use one `contextId` have two conversations, with their own memory, order and lease. */
   insert(task: Task, options?: WriteOptions): Promise<void>;
   /**
    * Changes a task with no other write in between, and returns it as it then is; undefined if there is no such task.

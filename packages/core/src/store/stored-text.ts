@@ -6,3 +6,7 @@ export const toColumn = (text: string): string => JSON.stringify(text).slice(1, 
 
 /** The text that `toColumn` was given. */
 export const fromColumn = (column: string): string => JSON.parse(`"${column}"`);
+
+/** The key of a conversation's row, from two columns, which never hold a line break. It is part of both formats too. */
+export const conversationKey = (owner: string, contextId: string): string =>
+  owner === "" ? contextId : `${owner}\n${contextId}`;
