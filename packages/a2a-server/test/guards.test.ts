@@ -159,7 +159,6 @@ describe("auth", () => {
       bob.cancel(task.id),
       collect(bob.subscribe(task.id)),
       bob.reply(task, "yes"),
-      bob.send("yes", { contextId: task.contextId }),
       bob.rpc("bradk/grant", { id: task.id, share: {} }),
     ];
     for (const attempt of await Promise.allSettled(attempts)) expect(attempt.reason).toMatchObject({ code: -32001 });

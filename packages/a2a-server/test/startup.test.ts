@@ -233,6 +233,17 @@ test("readiness that is lost is logged once with its cause, and so is its return
   ]);
 });
 
+test("readiness answers while the store is silent, and its probes share one ping", async () => {
+  const { open, opened } = latch();
+  let pings = 0;
+  const ping = () => pings++ === 0 && opened;
+  const { url } = await serve(() => "ok", { store: Object.assign(new MemoryStore(), { ping }) });
+  const status = async () => (await get(`${url}/readyz`)).status;
+  expect([...(await Promise.all([status(), status()])), await status(), pings]).toEqual([503, 503, 503, 1]);
+  open();
+  expect(await status()).toBe(200);
+});
+
 describe("closing", () => {
   test("refuses new work, and lets running and queued tasks finish", async () => {
     const { open, opened } = latch();

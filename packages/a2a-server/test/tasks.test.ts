@@ -50,7 +50,7 @@ describe.each(["client", "legacy"])("through the %s", (who) => {
     expect((await collect(events)).at(-1)).toMatchObject({ state: "completed", text: "done" });
   });
 
-  test("cancel aborts the work, is final, and cannot be repeated", async () => {
+  test("cancel aborts the work, is final, and can be repeated", async () => {
     let signal;
     const client = (
       await serve(() => {
@@ -62,7 +62,7 @@ describe.each(["client", "legacy"])("through the %s", (who) => {
     await expect.poll(() => signal).toBeDefined();
     expect((await client.cancel(id)).state).toBe("canceled");
     expect(signal.aborted).toBe(true);
-    await expect(client.cancel(id)).rejects.toMatchObject({ code: -32002 });
+    expect((await client.cancel(id)).state).toBe("canceled");
     expect((await client.get(id)).state).toBe("canceled");
   });
 

@@ -185,6 +185,16 @@ describe.concurrent("bad conditions", () => {
     await outlasts({ rig, expect }, agent, { damage: () => cable.cut(), mend: () => cable.mend() });
   });
 
+  test("Postgres is silent", needs("postgres"), async ({ rig, expect }) => {
+    const cable = await rig.cable();
+    const { url } = await rig.serve({ ...rig.place("postgres"), url: cable.url, takeoverMs: 600_000 });
+    cable.freeze();
+    const probe = () => fetch(`${url}/readyz`, { signal: AbortSignal.timeout(10_000) });
+    expect([(await probe()).status, (await probe()).status]).toEqual([503, 503]);
+    cable.mend();
+    await expect.poll(readiness(url), POLL).toBe(200);
+  });
+
   test("Postgres says that its disk is full", needs("postgres"), async ({ rig, expect }) => {
     const place = rig.place("postgres");
     const agent = await rig.serve(place);

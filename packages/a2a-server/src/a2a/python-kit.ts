@@ -1,5 +1,6 @@
 import type { Message } from "@a2a-js/sdk";
 import type { ServedAgent } from "../served-agent.js";
+import { ownerOf } from "../tasks/admission.js";
 import type { Call } from "./request-handler.js";
 
 /**
@@ -9,6 +10,10 @@ import type { Call } from "./request-handler.js";
  */
 export async function isFromPythonKit(agent: ServedAgent, call: Call, message?: Message): Promise<boolean> {
   if (!call.userAgent?.startsWith("python-httpx/") || !message?.contextId) return false;
-  const { tasks } = await agent.tasks.list(call.sender, { contextId: message.contextId, limit: 1 });
+  const { tasks } = await agent.tasks.book.store.list({
+    owner: ownerOf(call.sender),
+    contextId: message.contextId,
+    limit: 1,
+  });
   return !tasks[0]?.liveTokens;
 }

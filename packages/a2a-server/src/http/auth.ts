@@ -1,6 +1,8 @@
 import type { IncomingHttpHeaders } from "node:http";
-import { BradkError, type Caller, type Settings } from "@bradk/core";
+import { BradkError, type Caller, type Logger, type Settings } from "@bradk/core";
 import { digest } from "@bradk/core/internal";
+import type { AuthMethod } from "../tasks/owners.js";
+import { rateLimit } from "./rate-limit.js";
 
 /** Says who sent a request, or returns undefined to refuse it. */
 export type Authenticate = (request: {
@@ -8,6 +10,13 @@ export type Authenticate = (request: {
 }) => Caller | undefined | Promise<Caller | undefined>;
 
 type Auth = NonNullable<Settings["auth"]>;
+
+/** As `Authenticate`. "expired" is a refusal of a token that the issuer did sign. */
+type Check = (
+  ...request: Parameters<Authenticate>
+) => ReturnType<Authenticate> | Promise<Caller | "expired" | undefined>;
+
+const MAX_FAILURES_PER_MINUTE = 60;
 
 const bearerOf = (headers: IncomingHttpHeaders) => /^bearer +(\S+) *$/i.exec(headers.authorization ?? "")?.[1];
 
@@ -23,7 +32,7 @@ function byToken(tokens: Record<string, string>): Authenticate {
   };
 }
 
-async function byJwt({ issuer, audience, jwksUrl, nameClaim }: NonNullable<Auth["jwt"]>): Promise<Authenticate> {
+async function byJwt({ issuer, audience, jwksUrl, nameClaim }: NonNullable<Auth["jwt"]>): Promise<Check> {
   const { createRemoteJWKSet, jwtVerify, errors } = await import("jose");
   const keys = createRemoteJWKSet(new URL(jwksUrl));
   const checks = { issuer, audience, requiredClaims: ["exp"], clockTolerance: 5 };
@@ -45,6 +54,7 @@ async function byJwt({ issuer, audience, jwksUrl, nameClaim }: NonNullable<Auth[
       const name = payload[nameClaim];
       return typeof name === "string" ? { name, claims: payload } : undefined;
     } catch (cause) {
+      if (cause instanceof errors.JWTExpired) return "expired";
       const aboutKeys = ["ERR_JOSE_GENERIC", "ERR_JWKS_TIMEOUT", "ERR_JWKS_INVALID"];
       if (cause instanceof errors.JOSEError && !aboutKeys.includes(cause.code)) return undefined;
       throw new BradkError("auth_unavailable", "The keys that check tokens cannot be fetched now. Try again shortly.", {
@@ -65,22 +75,38 @@ function byHook(hook: Authenticate): Authenticate {
   };
 }
 
-/** Tries the config's tokens, then its JWT issuer, then the user's hook. Undefined when there is none of them. */
-export async function authenticator(auth: Auth | undefined, hook: Authenticate | undefined) {
-  const ways = [
-    auth?.tokens && byToken(auth.tokens),
-    auth?.jwt && (await byJwt(auth.jwt)),
-    hook && byHook(hook),
-  ].filter((way) => way !== undefined);
-  if (ways.length === 0) return undefined;
-  return async (headers: IncomingHttpHeaders): Promise<Caller> => {
-    for (const way of ways) {
-      const caller = await way({ headers });
-      // The name owns tasks, and "" is the owner of those from before auth was turned on.
-      if (typeof caller?.name === "string" && /^[^\p{Cc}\p{Cs}]{1,256}$/u.test(caller.name))
-        return { name: caller.name, claims: caller.claims };
+/**
+ * Tries the config's tokens, then its JWT issuer, then the user's hook. Undefined when there is none of them. Failures
+ * are limited by address. A good credential always passes, since behind a proxy all callers have one address.
+ */
+export async function authenticator({ auth, limits }: Settings, hook: Authenticate | undefined, logger: Logger) {
+  const checks = new Map<AuthMethod, Check>();
+  if (auth?.tokens) checks.set("token", byToken(auth.tokens));
+  if (auth?.jwt) checks.set("jwt", await byJwt(auth.jwt));
+  if (hook) checks.set("hook", byHook(hook));
+  if (checks.size === 0) return undefined;
+  const countFailure = rateLimit(
+    Math.min(MAX_FAILURES_PER_MINUTE, limits.requestsPerMinute),
+    "That credential is not accepted, and too many from this address have failed. Send a valid one.",
+    (address) => logger.warn({ address }, "Too many requests from one address have failed auth."),
+  );
+  return async (headers: IncomingHttpHeaders, address: string): Promise<{ caller: Caller; method: AuthMethod }> => {
+    let expired = false;
+    try {
+      for (const [method, check] of checks) {
+        const caller = await check({ headers });
+        if (caller === "expired") expired = true;
+        // The name is part of its tasks' owner, where a control character sets it apart.
+        else if (typeof caller?.name === "string" && /^[^\p{Cc}\p{Cs}]{1,256}$/u.test(caller.name))
+          return { caller: { name: caller.name, claims: caller.claims }, method };
+      }
+      const problem = headers.authorization ? "That credential is not accepted." : "This agent needs a credential.";
+      throw new BradkError("unauthorized", `${problem} Send a valid one, such as Authorization: Bearer <token>.`);
+    } catch (error) {
+      // Clients renew a token when they get a 401, so an expired one is not counted with its neighbours' failures.
+      const refused = BradkError.is(error, "unauthorized") || BradkError.is(error, "forbidden");
+      if (refused) countFailure(expired ? digest(bearerOf(headers)) : address);
+      throw error;
     }
-    const problem = headers.authorization ? "That credential is not accepted." : "This agent needs a credential.";
-    throw new BradkError("unauthorized", `${problem} Send a valid one, such as Authorization: Bearer <token>.`);
   };
 }

@@ -14,12 +14,18 @@ import {
 } from "@bradk/core/internal";
 import { isFinal, isWaiting, type Receipt, type TaskQuery } from "@bradk/core/spi";
 import { z } from "zod";
+import { splitCaller } from "./claims.js";
+import { type AuthMethod, ownerFor } from "./owners.js";
 import { isExpired, type Task, type TaskMessage, withMessage, withStatus, withVerdict } from "./task.js";
 import type { TaskBook } from "./task-book.js";
 
 /** Who sent a request, and what came with it that is not part of the message. */
 export interface Sender {
   caller?: Caller;
+  /** How `caller` was authenticated. */
+  method?: AuthMethod;
+  /** Set with no auth beyond loopback, where strangers share one owner: a task is then reached only by its id. */
+  byIdOnly?: boolean;
   /** The Authorization header. */
   credential?: string;
   trace?: Record<string, string>;
@@ -42,6 +48,8 @@ interface Desk {
   expect(taskId: string): void;
   /** Names the sender's credential, which only this process holds. */
   credentialId: string | undefined;
+  /** Names the sender's claims that only this process holds. */
+  withheldClaims: Task["withheldClaims"];
 }
 
 const metadataSchema = z.object({
@@ -50,7 +58,10 @@ const metadataSchema = z.object({
 });
 type Metadata = z.output<typeof metadataSchema>;
 
-export const ownerOf = ({ caller }: Sender) => caller?.name ?? "";
+export const ownerOf = ({ caller, method = "hook" }: Sender) => (caller ? ownerFor(method, caller.name) : "");
+
+/** A conversation id that is as hard to guess as a task's. */
+const randomId = z.uuidv4();
 
 /** Decides what a message is (a new task, a reply or a resend) and stores it. */
 export class Admission {
@@ -93,7 +104,13 @@ export class Admission {
       );
     }
     desk.expect(known.taskId);
-    return this.book.store.get(known.taskId);
+    const task = await this.book.store.get(known.taskId);
+    if (task) return task;
+    const problem = "This message was already taken, and its task has ended and is no longer kept.";
+    throw new BradkError(
+      "duplicate_message",
+      `${problem} It was not run again. To run it again, give it a new messageId.`,
+    );
   }
 
   async #take(submission: Submission, receipt: Receipt | undefined, desk: Desk): Promise<Task> {
@@ -105,18 +122,18 @@ export class Admission {
     }
     const metadata = parsed.data;
     const waiting = await this.#addressee(submission, metadata);
-    const { credentialId } = desk;
-    const options = { receipt, local: credentialId !== undefined };
+    const { credentialId, withheldClaims } = desk;
+    const options = { receipt, local: credentialId !== undefined || withheldClaims !== undefined };
     if (waiting) {
       desk.expect(waiting.id);
       const asked = metadata.interrupt?.id ?? (isWaiting(waiting.state) ? waiting.pause?.question.id : undefined);
       return this.book.update(
         waiting.id,
-        (task) => ({ ...replied(task, asked, submission, metadata), credentialId }),
+        (task) => ({ ...replied(task, asked, submission, metadata), credentialId, withheldClaims }),
         options,
       );
     }
-    const task = { ...newTask(submission, metadata), credentialId };
+    const task = { ...newTask(submission, metadata), credentialId, withheldClaims };
     const ahead = this.#inserting++;
     try {
       await this.#checkRoom(ahead);
@@ -137,11 +154,14 @@ export class Admission {
       return task;
     }
     if (metadata[TEAM_EXTENSION].newTask) return undefined;
+    const mayReply = contextId && (!sender.byIdOnly || randomId.safeParse(contextId).success);
     const waiting =
-      contextId && (await openTaskIn(this.book, { owner, contextId, states: ["input-required", "auth-required"] }));
+      mayReply && (await openTaskIn(this.book, { owner, contextId, states: ["input-required", "auth-required"] }));
     if (waiting) return waiting;
     if (metadata.interrupt?.id || message.parts.some((part) => resumeValue(part).length > 0)) {
-      throw new BradkError("not_waiting", "This is a reply, but no task of that conversation is waiting for one.");
+      const problem =
+        contextId && !mayReply ? "it must name its taskId" : "no task of that conversation is waiting for one";
+      throw new BradkError("not_waiting", `This is a reply, but ${problem}.`);
     }
     return undefined;
   }
@@ -181,7 +201,7 @@ function sorted(value: unknown): unknown {
 }
 
 function fromSender({ sender, liveTokens }: Submission) {
-  return { caller: sender.caller, trace: sender.trace, liveTokens };
+  return { caller: splitCaller(sender).stored, byIdOnly: sender.byIdOnly, trace: sender.trace, liveTokens };
 }
 
 function newTask(submission: Submission, metadata: Metadata): Task {

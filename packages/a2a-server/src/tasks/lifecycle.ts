@@ -3,9 +3,11 @@ import { type AgentConfig, BradkError } from "@bradk/core";
 import type { Engine } from "@bradk/core/internal";
 import { type Allowance, isFinal, isRunnable, isWaiting, type Store, type TaskQuery } from "@bradk/core/spi";
 import { Admission, ownerOf, type Sender, type Submission } from "./admission.js";
+import { splitCaller } from "./claims.js";
 import { Endings } from "./endings.js";
 import { Housekeeping } from "./housekeeping.js";
 import type { Instrument } from "./instrument.js";
+import { Readiness } from "./readiness.js";
 import { ENDING_GRACE_MS, type Task } from "./task.js";
 import { TaskBook } from "./task-book.js";
 import { type Interests, Watcher } from "./watcher.js";
@@ -26,7 +28,7 @@ export class Lifecycle {
   readonly #housekeeping: Housekeeping;
   readonly #watchers = new Set<Watcher>();
   readonly #forwardsCredentials: boolean;
-  #storeDown = false;
+  readonly #readiness: Readiness;
 
   constructor(
     store: Store<Task>,
@@ -40,6 +42,7 @@ export class Lifecycle {
     this.#worker = new Worker({ book: this.book, endings: this.#endings, engine, config, instruments });
     this.#admission = new Admission(this.book, limits, () => this.#worker.running);
     this.#housekeeping = new Housekeeping(this.book, this.#endings, config);
+    this.#readiness = new Readiness(store, config.logger);
     this.#forwardsCredentials = [...remoteAgents, ...mcpServers].some((target) => target.forwardCredential);
   }
 
@@ -51,16 +54,7 @@ export class Lifecycle {
 
   /** Whether it takes new work now. */
   async isReady(): Promise<boolean> {
-    if (this.#admission.closed) return false;
-    try {
-      await this.book.store.ping();
-      if (this.#storeDown) this.config.logger.info({}, "The store is back, so the agent is ready again.");
-      this.#storeDown = false;
-    } catch (err) {
-      if (!this.#storeDown) this.config.logger.warn({ err }, "The agent is not ready, since its store is unavailable.");
-      this.#storeDown = true;
-    }
-    return !this.#storeDown;
+    return !this.#admission.closed && this.#readiness.check();
   }
 
   /** Stores a message, as a new task or as a reply, and only then returns. A resend joins its first sending. */
@@ -69,15 +63,19 @@ export class Lifecycle {
     const { credentials } = this.#worker;
     const credentialId =
       this.#forwardsCredentials && credential !== undefined ? credentials.hold(credential) : undefined;
+    const { withheld: names } = splitCaller(submission.sender);
+    const claims = submission.sender.caller?.claims;
+    const withheldClaims = claims && names.length > 0 ? { id: this.book.claims.hold(claims), names } : undefined;
     let watched: Watched | undefined;
     try {
       watched = await this.#watch(interests, signal, (watcher) =>
-        this.#admission.admit(submission, { expect: (taskId) => watcher.attach(taskId), credentialId }),
+        this.#admission.admit(submission, { expect: (taskId) => watcher.attach(taskId), credentialId, withheldClaims }),
       );
       return watched;
     } finally {
       // The message was refused, or joined an earlier sending.
       if (watched?.task.credentialId !== credentialId) credentials.take(credentialId);
+      if (watched?.task.withheldClaims?.id !== withheldClaims?.id) this.book.claims.take(withheldClaims?.id);
     }
   }
 
@@ -94,19 +92,20 @@ export class Lifecycle {
     return text ? { ...task, status: { ...task.status, text } } : task;
   }
 
-  list(sender: Sender, query: Omit<TaskQuery, "owner">): Promise<{ tasks: Task[]; total: number }> {
+  async list(sender: Sender, query: Omit<TaskQuery, "owner">): Promise<{ tasks: Task[]; total: number }> {
+    if (sender.byIdOnly) return { tasks: [], total: 0 };
     return this.book.store.list({ ...query, owner: ownerOf(sender) });
   }
 
-  /** Stops the task and every task below it, and returns it once it is `canceled`. */
+  /** Stops the task and every task below it, and returns it once it is `canceled`. Doing so again changes nothing. */
   async cancel(sender: Sender, id: string): Promise<Task> {
-    const { watcher, task: before } = await this.subscribe(sender, id, {});
+    const { watcher } = await this.subscribe(sender, id, {});
     const patience = setTimeout(() => watcher.close(), ENDING_GRACE_MS);
     try {
       const doomed = await this.#endings.doom(id, { state: "canceled", text: "The task was canceled." });
-      if (isFinal(before.state) || doomed.ending?.state !== "canceled") {
-        throw new BradkError("not_cancelable", `The task is already ${doomed.ending?.state ?? doomed.state}.`);
-      }
+      const fate = isFinal(doomed.state) ? doomed.state : doomed.ending?.state;
+      if (fate !== "canceled") throw new BradkError("not_cancelable", `The task is already ${fate}.`);
+      if (isFinal(doomed.state)) return doomed;
       this.#worker.credentials.take(doomed.credentialId);
       // A run that is under way ends its own task, with all that it spent.
       const stopped = doomed.state === "working" ? await watcher.settled() : undefined;
@@ -122,7 +121,7 @@ export class Lifecycle {
     const receipt = await this.book.store.receipt(ownerOf(sender), messageId);
     if (!receipt) return;
     await this.cancel(sender, receipt.taskId).catch((error) => {
-      if (!BradkError.is(error, "not_cancelable")) throw error;
+      if (!BradkError.is(error, "not_cancelable") && !BradkError.is(error, "not_found")) throw error;
     });
   }
 

@@ -1,5 +1,7 @@
-import { BradkError } from "@bradk/core";
-import type { Change, Lease, Store, WriteOptions } from "@bradk/core/spi";
+import { BradkError, type Caller } from "@bradk/core";
+import { type Change, isRunnable, type Lease, type Store, type WriteOptions } from "@bradk/core/spi";
+import { type Claims, callerOf, withoutSpentClaims } from "./claims.js";
+import { Credentials } from "./credentials.js";
 import { Hub } from "./hub.js";
 import type { Instrument } from "./instrument.js";
 import { stamped, type Task } from "./task.js";
@@ -10,6 +12,8 @@ export const taskNotFound = () => new BradkError("not_found", "The task was not 
 /** Every write of a task goes through here, so that each is stamped and whoever watches the task hears of it. */
 export class TaskBook {
   readonly hub: Hub;
+  /** The whole claims of tasks that are queued or running. */
+  readonly claims = new Credentials<Claims>();
 
   constructor(
     readonly store: Store<Task>,
@@ -22,6 +26,11 @@ export class TaskBook {
     const task = await this.store.get(id);
     if (task?.owner !== owner) throw taskNotFound();
     return task;
+  }
+
+  /** The caller as the task's run is to see it. */
+  callerOf(task: Task): Caller | undefined {
+    return callerOf(task, this.claims.get(task.withheldClaims?.id));
   }
 
   async insert(draft: Task, options: WriteOptions): Promise<Task> {
@@ -44,10 +53,11 @@ export class TaskBook {
     const task = await write((current) => {
       const next = change(current);
       before = next && current;
-      return next && stamped(next);
+      return next && stamped(withoutSpentClaims(next));
     });
     if (!task) throw taskNotFound();
     if (!before) return task;
+    if (!isRunnable(task.state)) this.claims.take(before.withheldClaims?.id);
     const moved = before.state !== task.state;
     if (moved) for (const instrument of this.instruments) instrument.stateChanged?.(task);
     if (moved || before.ending !== task.ending || before.needs !== task.needs)

@@ -1,0 +1,55 @@
+import type { Settings } from "@bradk/core";
+import { digest } from "@bradk/core/internal";
+import { isFinal, type OwnerRules, type Store } from "@bradk/core/spi";
+import type { Task } from "./task.js";
+
+/** How a caller was authenticated. Equal names from different methods are different callers. */
+export type AuthMethod = "token" | "jwt" | "hook";
+
+/** Whose tasks a caller's are. No name holds a tab, so no caller can be the bare name that format 1 recorded. */
+export const ownerFor = (method: AuthMethod, name: string): string => `${method}\t${name}`;
+
+/** Whether this is a name that format 1 recorded, and that has not been given to a caller. */
+export const isBareName = (owner: string): boolean => owner !== "" && !owner.includes("\t");
+
+/** Names a conversation among those of all callers. One from format 1 keeps the name that others know it by. */
+export function threadOf({ owner, contextId }: Task, inherited = false): string {
+  return owner === "" || inherited ? contextId : digest(owner, contextId);
+}
+
+/**
+ * Works out who stored a task of format 1, from its claims and the ways in that are configured: a token brings no
+ * claims, a JWT brings its issuer's, and a hook brings any. What no configured caller can have stored stays nobody's.
+ */
+export function format1Owners(auth: Settings["auth"], hasHook: boolean, store: Store<Task>): OwnerRules<Task> {
+  const { tokens = {}, jwt } = auth ?? {};
+
+  const methodOf = ({ owner: name, caller }: Task): AuthMethod | undefined => {
+    const claims = caller?.claims;
+    if (!claims && Object.hasOwn(tokens, name)) return "token";
+    const isJwt = jwt && typeof claims?.exp === "number" && claims[jwt.nameClaim] === name;
+    // A hook may check another issuer's tokens. Without one, another issuer is this one under an older address.
+    if (isJwt && (!hasHook || (claims.iss === jwt.issuer && [claims.aud].flat().includes(jwt.audience)))) return "jwt";
+    return hasHook ? "hook" : undefined;
+  };
+
+  return {
+    ofTask(task) {
+      const method = methodOf(task);
+      if (!method) return undefined;
+      const caller = isFinal(task.state) ? { name: task.owner } : task.caller;
+      return { ...task, owner: ownerFor(method, task.owner), caller };
+    },
+    async ofName(name) {
+      const configured = { token: Object.hasOwn(tokens, name), jwt: jwt !== undefined, hook: hasHook };
+      const possible = (["token", "jwt", "hook"] as const)
+        .filter((way) => configured[way])
+        .map((way) => ownerFor(way, name));
+      const lists = await Promise.all(possible.map((owner) => store.list({ owner, limit: 1 })));
+      const seen = possible.filter((_owner, index) => lists[index]?.total);
+      if (seen.length > 0) return seen.length === 1 ? seen[0] : undefined;
+      // The config names a token's holder, while an issuer or a hook only might have had such a caller.
+      return configured.token || possible.length === 1 ? possible[0] : undefined;
+    },
+  };
+}
