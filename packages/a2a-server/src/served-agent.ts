@@ -14,6 +14,7 @@ import { storeFor } from "./startup/backends.js";
 import { loadConfig, loadProjectCard, type ProjectOptions } from "./startup/project.js";
 import type { Instrument } from "./tasks/instrument.js";
 import { Lifecycle } from "./tasks/lifecycle.js";
+import { format1Owners } from "./tasks/owners.js";
 import type { Task } from "./tasks/task.js";
 
 /** Options of an `AgentApplication`. */
@@ -106,6 +107,8 @@ export class Site {
     const runner = await compileGraph(this.options.graph, { config, name: card.source.name });
     // A store keeps whatever JSON it is given, and only this package gives it any.
     const tasks = new Lifecycle(store as Store<Task>, engineOf(runner), config, this.instruments);
+    const hasHook = this.options.authenticate !== undefined;
+    await tasks.book.store.reassign?.(format1Owners(config.settings.auth, hasHook, tasks.book.store));
     const courier = new Courier(tasks.book, webhookGuard, config.logger);
     this.instruments.push({ stateChanged: (task) => courier.attend(task) });
     await beforeWork();

@@ -1,7 +1,7 @@
 import { type AgentConfig, BradkError, type Logger } from "@bradk/core";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import type { Address } from "../startup/address.js";
-import type { Sender } from "../tasks/admission.js";
+import { ownerOf, type Sender } from "../tasks/admission.js";
 import { type Authenticate, authenticator } from "./auth.js";
 import { acceptOnlyJson, translateBodyError } from "./body.js";
 import { originGuard } from "./origin-guard.js";
@@ -49,7 +49,7 @@ export async function frontDoor(
   hook: Authenticate | undefined,
 ): Promise<FrontDoor> {
   const { settings, logger } = config;
-  const authenticate = await authenticator(settings.auth, hook);
+  const authenticate = await authenticator(settings, hook, logger);
   const checkOrigin = originGuard(settings, address);
   const count = rateLimit(settings.limits.requestsPerMinute);
   const logOutage = outageLog(logger);
@@ -67,9 +67,11 @@ export async function frontDoor(
     },
     async identify(request) {
       const { headers } = request;
-      const caller = await authenticate?.(headers);
-      count(caller?.name ?? request.ip);
-      senders.set(request, { caller, credential: headers.authorization, trace: traceIn(headers) });
+      const identity: Sender = authenticate
+        ? await authenticate(headers, request.ip)
+        : { byIdOnly: !address.isLocal() };
+      count(ownerOf(identity) || request.ip);
+      senders.set(request, { ...identity, credential: headers.authorization, trace: traceIn(headers) });
     },
     senderOf(request) {
       const sender = senders.get(request);

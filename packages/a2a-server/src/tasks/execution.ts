@@ -7,6 +7,7 @@ import { openTaskIn } from "./admission.js";
 import type { Endings } from "./endings.js";
 import type { Instrument } from "./instrument.js";
 import { LiveFeed } from "./live-feed.js";
+import { threadOf } from "./owners.js";
 import { settled } from "./settlement.js";
 import { type Ending, type Task, withStatus } from "./task.js";
 import type { TaskBook } from "./task-book.js";
@@ -91,7 +92,8 @@ export class Execution {
       return { state: "failed", text, errorCode: "too_many_attempts" };
     }
     if (!waiting) return undefined;
-    const text = `This conversation waits for a reply to task ${waiting.id}, and this message is not one. Answer or cancel that task, then send it again.`;
+    const which = this.#task.byIdOnly ? "another task, which must name its taskId" : `task ${waiting.id}`;
+    const text = `This conversation waits for a reply to ${which}, and this message is not one. Answer or cancel that task, then send it again.`;
     return { state: "rejected", text, errorCode: "conversation_waiting" };
   }
 
@@ -106,12 +108,13 @@ export class Execution {
       const outcome = await engine.execute({
         taskId: task.id,
         contextId: task.contextId,
+        threadId: threadOf(task, this.lease.inherited),
         input: task.messages[0],
         resume: task.pause && reply && { pause: task.pause, reply },
         progress: task.progress,
         storage: this.#storage(),
         signal: this.#stop.signal,
-        caller: task.caller,
+        caller: book.callerOf(task),
         credential: this.credential ?? (task.credentialId ? null : undefined),
         limits: { ...task.terms.limits, timeoutMs: task.terms.timeoutMs },
         sponsor: task.terms.share && {

@@ -45,6 +45,10 @@ export interface Task extends StoredTask {
   /** Goes up with every write. */
   revision: number;
   caller?: Caller;
+  /** The claims that `caller` leaves out. Only the process that took the last message has them, under `id`. */
+  withheldClaims?: { id: string; names: string[] };
+  /** Whether its sender may be a stranger to the other tasks of its conversation, and so must not learn their ids. */
+  byIdOnly?: boolean;
   /** Names the last message's credential, if it is to be forwarded. The credential itself is never stored. */
   credentialId?: string;
   /** Whether other tasks may be ahead of it in its conversation. */

@@ -44,8 +44,13 @@ const sideContext = (run: Run, source: string) => digest(run.job.taskId, source,
 function routeFor(run: Run, agent: AgentDependency, source: string): Route {
   const open = openQuestion(run, agent);
   // Derived, so that every replica picks the same one, and an agent that is called in a circle does not wait for itself.
-  // The remote agent sees only us, so the caller's name is what keeps two owners of one contextId apart there.
-  const contextId = digest(run.agent.name, run.job.caller?.name, run.job.contextId, agent.settings.name);
+  // The remote agent sees only us, so the thread and the caller's name keep two owners of one contextId apart there.
+  const contextId = digest(
+    run.agent.name,
+    run.job.caller?.name,
+    run.job.threadId ?? run.job.contextId,
+    agent.settings.name,
+  );
   const inUse =
     run.busyContexts.has(contextId) ||
     Object.values(run.progress.remoteTasks).some((task) => task.contextId === contextId);

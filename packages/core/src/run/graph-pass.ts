@@ -25,7 +25,11 @@ export async function advance(run: Run, pass: Pass): Promise<RawInterrupt[] | un
   const closeSaver = () => saver.close();
   signal.addEventListener("abort", closeSaver);
   const durability = job.storage.durable ? "sync" : "exit";
-  const configurable = { thread_id: job.contextId, [RUN_KEY]: run, ...checkpointing(saver, durability) };
+  const configurable = {
+    thread_id: job.threadId ?? job.contextId,
+    [RUN_KEY]: run,
+    ...checkpointing(saver, durability),
+  };
   const input = await inputFor(run, pass, saver, configurable);
   const options = {
     configurable,
@@ -67,7 +71,7 @@ async function inputFor(
   configurable: object,
 ): Promise<Values | Command | null> {
   const { program } = run.agent;
-  const thread = { configurable: { thread_id: run.job.contextId } };
+  const thread = { configurable: { thread_id: run.job.threadId ?? run.job.contextId } };
   const saved = await saver.getTuple(thread);
   // The only "update" checkpoint is the seed, which means that the graph has not started.
   if (saved && saved.metadata?.source !== "update") {

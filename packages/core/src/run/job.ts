@@ -9,7 +9,7 @@ import type { ContextTrimmed, LiveEvent, RunResult } from "./events.js";
 /** Who sent the request, as authentication found. */
 export interface Caller {
   name: string;
-  /** A JWT's claims, or what your own hook returned. They are stored with the task. */
+  /** A JWT's claims, or what your own hook returned. Of a JWT's, only those about rights are stored. */
   claims?: Record<string, unknown>;
 }
 
@@ -51,6 +51,8 @@ export interface RunStorage {
 export interface Job {
   taskId: string;
   contextId: string;
+  /** Names the conversation among those of all callers. The default is `contextId`. */
+  threadId?: string;
   /** The message that started the task. */
   input: AgentInput;
   /** The pause that a reply has ended. */

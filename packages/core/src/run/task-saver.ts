@@ -80,7 +80,7 @@ export class TaskSaver extends BaseCheckpointSaver {
 
   #outward({ configurable }: RunnableConfig): RunnableConfig {
     const checkpoint_ns = String(configurable?.checkpoint_ns ?? "").slice(this.#prefix.length);
-    return { configurable: { ...configurable, thread_id: this.#job.contextId, checkpoint_ns } };
+    return { configurable: { ...configurable, thread_id: this.#job.threadId ?? this.#job.contextId, checkpoint_ns } };
   }
 
   #outwardTuple(tuple: CheckpointTuple): CheckpointTuple {
