@@ -41,6 +41,7 @@ export {
   beginToolRound,
   noteTrimmed,
   outboundHeaders,
+  pauseForCredential,
   previewState,
   rememberField,
   toolResultLimit,
@@ -48,7 +49,8 @@ export {
 export { type Engine, engineOf } from "./run/runner.js";
 export type { OpenTask } from "./run/stuck-task.js";
 export { LocalQueue } from "./store/local-queue.js";
-export { fromColumn, toColumn } from "./store/stored-text.js";
+export { reassignment } from "./store/reassignment.js";
+export { conversationKey, fromColumn, toColumn } from "./store/stored-text.js";
 export { LONGEST_TIMER_MS, unlessAborted } from "./timers.js";
 export { checkToolSchema } from "./tool-schema.js";
 export { addUsage, NO_USAGE, sumBills } from "./usage/bill.js";

@@ -3,7 +3,9 @@ import type {
   Broadcast,
   Change,
   Cutoffs,
+  InspectedTask,
   Lease,
+  OwnerRules,
   Receipt,
   Store,
   StoredTask,
@@ -11,10 +13,12 @@ import type {
   WorkOptions,
   WriteOptions,
 } from "@bradk/core/spi";
-import { type DatabaseOptions, placeOf } from "./database.js";
+import { Database, type DatabaseOptions, placeOf } from "./database.js";
 import { cannotOpen } from "./errors.js";
+import { inspect } from "./inspect.js";
 import { Notifications } from "./notifications.js";
 import { prune } from "./prune.js";
+import { reassign } from "./reassign.js";
 import { Replica } from "./replica.js";
 import { schemaFor } from "./schema.js";
 
@@ -70,6 +74,22 @@ export class PostgresStore<Task extends StoredTask = StoredTask> implements Stor
     await replica.open().catch((error) => Promise.reject(cannotOpen(this.#place, error)));
     this.#opened = replica;
     logger.info({ schema }, `Tasks are kept in Postgres at ${this.#place}, in the schema ${schema}.`);
+  }
+
+  async *inspect({ agent }: { logger: Logger; agent?: string }): AsyncIterable<InspectedTask<Task>> {
+    const { schema = schemaFor(agent) } = this.#options;
+    const db = new Database({ ...this.#options, schema });
+    try {
+      yield* inspect<Task>(db);
+    } catch (error) {
+      throw cannotOpen(this.#place, error);
+    } finally {
+      await db.close();
+    }
+  }
+
+  async reassign(rules: OwnerRules<Task>): Promise<void> {
+    await reassign(this.#replica.db, this.#replica.jobs, rules);
   }
 
   async close(): Promise<void> {

@@ -2,9 +2,8 @@ import { type BaseCheckpointSaver, emptyCheckpoint } from "@langchain/langgraph"
 import type { Job } from "../run/job.js";
 import type { Values } from "./program.js";
 
-/** The thread of a conversation in a checkpointer of the user's. Each caller may use the same conversation id. */
-function threadOf({ contextId, owner }: Pick<Job, "contextId" | "owner">) {
-  return { configurable: { thread_id: owner ? `${owner}/${contextId}` : contextId, checkpoint_ns: "" } };
+function threadOf({ contextId, threadId = contextId }: Job) {
+  return { configurable: { thread_id: threadId, checkpoint_ns: "" } };
 }
 
 /** The state that a graph's own checkpointer has for the conversation. */

@@ -10,7 +10,7 @@ import type { ContextTrimmed, LiveEvent, RunResult } from "./events.js";
 /** Who sent the request, as authentication found. */
 export interface Caller {
   name: string;
-  /** A JWT's claims, or what your own hook returned. They are stored with the task. */
+  /** A JWT's claims, or what your own hook returned. Of a JWT's, only those about rights are stored. */
   claims?: Record<string, unknown>;
 }
 
@@ -57,6 +57,8 @@ export interface RunStorage {
 export interface Job {
   taskId: string;
   contextId: string;
+  /** Names the conversation among those of all callers. The default is `contextId`. */
+  threadId?: string;
   /** The message that started the task. */
   input: AgentInput;
   /** The pause that a reply has ended. */
@@ -68,8 +70,6 @@ export interface Job {
   /** Stops the run. A reason that is a `BradkError` becomes its result. */
   signal?: AbortSignal;
   caller?: Caller;
-  /** Whose conversation it is. Empty with no auth. */
-  owner?: string;
   /** The caller's Authorization header; `null` when there was one that this process does not have. */
   credential?: string | null;
   /** The caller's limits, which can only tighten the config's. */

@@ -42,9 +42,10 @@ export class LocalThreads {
 
   /** Without `keep`, nobody knows the conversation's id, so nothing of it can be used again. */
   async run(request: Request, keep: boolean): Promise<RunResult> {
-    const thread = this.#threads.get(request.contextId) ?? { tail: Promise.resolve(), runs: 0 };
-    this.#threads.delete(request.contextId);
-    this.#threads.set(request.contextId, thread);
+    const id = request.threadId ?? request.contextId;
+    const thread = this.#threads.get(id) ?? { tail: Promise.resolve(), runs: 0 };
+    this.#threads.delete(id);
+    this.#threads.set(id, thread);
     const asked = thread.paused?.waiting?.question.id;
     const before = thread.tail;
     const turn = (request.signal ? unlessAborted(before, request.signal) : before).then(
@@ -56,7 +57,7 @@ export class LocalThreads {
     try {
       return await turn;
     } finally {
-      if (--thread.runs === 0 && !(keep && (thread.memory || thread.paused))) this.#drop(request.contextId);
+      if (--thread.runs === 0 && !(keep && (thread.memory || thread.paused))) this.#drop(id);
       this.#evict();
     }
   }
@@ -116,7 +117,13 @@ export class LocalThreads {
   #evict(): void {
     for (const [id, thread] of this.#threads) {
       if (this.#threads.size <= this.config.settings.persistence.maxConversations) return;
-      if (thread.runs === 0 && (thread.paused?.waiting?.expiresAt ?? 0) <= Date.now()) this.#drop(id);
+      if (thread.runs === 0 && (thread.paused?.waiting?.expiresAt ?? 0) <= Date.now()) {
+        this.config.logger.warn(
+          {},
+          "The least recently used conversation is forgotten (persistence.max-conversations).",
+        );
+        this.#drop(id);
+      }
     }
   }
 

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { EventEmitter, on } from "node:events";
 import type { AgentConfig } from "../config/agent-config.js";
+import { digest } from "../digest.js";
 import type { Program } from "../graph/program.js";
 import { addFormerNames } from "../langgraph/former-names.js";
 import { installHooks } from "../langgraph/hooks.js";
@@ -110,9 +111,10 @@ export class Runner {
     const job = {
       input,
       contextId: threadId ?? randomUUID(),
+      // Two callers may use one id.
+      threadId: caller && threadId !== undefined ? digest(caller.name, threadId) : undefined,
       signal,
       caller,
-      owner: caller?.name,
       logger: this.#config.logger,
     };
     return this.#threads.run(

@@ -3,7 +3,7 @@ import { BaseCheckpointSaver, type CheckpointTuple } from "@langchain/langgraph"
 import type { Job } from "./job.js";
 
 type Arguments<Method extends "put" | "putWrites" | "list"> = Parameters<BaseCheckpointSaver[Method]>;
-type SavedJob = Pick<Job, "taskId" | "contextId"> & {
+type SavedJob = Pick<Job, "taskId" | "contextId" | "threadId"> & {
   storage: Pick<Job["storage"], "checkpointer" | "durable" | "guard">;
 };
 
@@ -83,7 +83,7 @@ export class TaskSaver extends BaseCheckpointSaver {
 
   #outward({ configurable }: RunnableConfig): RunnableConfig {
     const checkpoint_ns = String(configurable?.checkpoint_ns ?? "").slice(this.#prefix.length);
-    return { configurable: { ...configurable, thread_id: this.#job.contextId, checkpoint_ns } };
+    return { configurable: { ...configurable, thread_id: this.#job.threadId ?? this.#job.contextId, checkpoint_ns } };
   }
 
   #outwardTuple(tuple: CheckpointTuple): CheckpointTuple {
