@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { Role, type SendMessageRequest } from "@a2a-js/sdk";
 import { type AgentCard, BradkError, type Part } from "@bradk/core";
-import { GRANT_METHOD, messageMetadata, shareToWire, TEAM_EXTENSION } from "@bradk/core/internal";
+import { FIND_METHOD, GRANT_METHOD, messageMetadata, shareToWire, TEAM_EXTENSION } from "@bradk/core/internal";
 import type { AgentConnection, Allowance, RemoteMessage, RemoteUpdate } from "@bradk/core/spi";
 import { z } from "zod";
 import { type Discovery, discover } from "./card.js";
@@ -64,6 +64,7 @@ const REMEMBERED_QUESTIONS = 10_000;
 const TASK_IS_OVER = [-32001, -32002, -32004];
 const rpcReply = z.object({
   jsonrpc: z.string(),
+  result: z.object({ task_id: z.string().optional() }).optional().catch(undefined),
   error: z.object({ code: z.number(), message: z.string() }).optional(),
 });
 
@@ -89,6 +90,7 @@ class Connection implements A2AConnection {
   readonly protocolVersion: Discovery["version"];
   readonly binding: Discovery["binding"];
   readonly grant: AgentConnection["grant"];
+  readonly find: AgentConnection["find"];
   // Private in earnest, so that logging a connection shows no header.
   readonly #agent: Discovery;
   readonly #settings: Settings;
@@ -104,6 +106,7 @@ class Connection implements A2AConnection {
     this.protocolVersion = agent.version;
     this.binding = agent.binding;
     this.grant = agent.team && agent.binding === "JSONRPC" ? this.#grant.bind(this) : undefined;
+    this.find = this.grant && this.#find.bind(this);
   }
 
   get endpoint(): URL {
@@ -154,20 +157,24 @@ class Connection implements A2AConnection {
       call.stop(new BradkError("remote_error", `The connection to ${this.name} was closed.`));
   }
 
-  #grant(id: string, share: Allowance, options: A2ARequestOptions): Promise<void> {
-    const body = JSON.stringify({
-      jsonrpc: "2.0",
-      id: 1,
-      method: GRANT_METHOD,
-      params: { id, share: shareToWire(share) },
-    });
+  async #grant(id: string, share: Allowance, options: A2ARequestOptions): Promise<void> {
+    await this.#callTeam(GRANT_METHOD, { id, share: shareToWire(share) }, "take its share of the budget", options);
+  }
+
+  async #find(message_id: string, options: A2ARequestOptions): Promise<string | undefined> {
+    return (await this.#callTeam(FIND_METHOD, { message_id }, "say which task took the message", options))?.task_id;
+  }
+
+  /** Calls a method of the team extension. */
+  #callTeam(method: string, params: object, what: string, options: A2ARequestOptions) {
+    const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params });
     return this.#request(options, async (fetch) => {
       const headers = { "content-type": "application/json" };
       const response = await fetch(this.#agent.endpoint, { method: "POST", headers, body });
       const reply = rpcReply.safeParse(await response.json().catch(() => undefined)).data;
-      if (reply && (!reply.error || TASK_IS_OVER.includes(reply.error.code))) return;
+      if (reply && (!reply.error || TASK_IS_OVER.includes(reply.error.code))) return reply.result;
       const why = reply?.error?.message ?? `HTTP ${response.status}`;
-      throw new BradkError("remote_error", `${this.name} did not take its share of the budget: ${why}`);
+      throw new BradkError("remote_error", `${this.name} did not ${what}: ${why}`);
     });
   }
 

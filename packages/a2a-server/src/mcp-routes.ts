@@ -85,7 +85,13 @@ function endpointOf({ config, card }: Site, { tasks }: ServedAgent, sender: Send
         watcher.close();
       }
     },
-    cancel: async (taskId) => taskMetadata(await tasks.cancel(sender, taskId)),
+    // One that has just ended still has a bill to report.
+    cancel: async (taskId) => {
+      const ended = (error: unknown) =>
+        BradkError.is(error, "not_cancelable") ? tasks.get(sender, taskId) : Promise.reject(error);
+      return taskMetadata(await tasks.cancel(sender, taskId).catch(ended));
+    },
+    find: (messageId) => tasks.find(sender, messageId),
     cancelMessage: (messageId) => tasks.cancelMessage(sender, messageId),
   };
 }

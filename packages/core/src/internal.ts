@@ -20,6 +20,8 @@ export { cardFromWire } from "./remote/card.js";
 export { legalToolName } from "./remote/mcp-tools.js";
 export {
   billToWire,
+  FIND_METHOD,
+  findParams,
   GRANT_METHOD,
   MIN_RESEND_ID_LENGTH,
   messageMetadata,

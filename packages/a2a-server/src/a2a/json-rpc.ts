@@ -1,6 +1,6 @@
 import { isLegacyJsonRpcMethod, isV1JsonRpcMethod } from "@a2a-js/sdk/compat/v0_3";
 import { BradkError } from "@bradk/core";
-import { GRANT_METHOD } from "@bradk/core/internal";
+import { FIND_METHOD, findParams, GRANT_METHOD } from "@bradk/core/internal";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { sendEventStream } from "../http/event-stream.js";
@@ -44,6 +44,10 @@ export function jsonRpcRoute(app: FastifyInstance, site: Site): void {
       await (await site.agent).tasks.grant(call.sender, grant.id, grant.share);
       return { jsonrpc: "2.0", id, result: {} };
     }
+    if (method === FIND_METHOD) {
+      const task_id = await (await site.agent).tasks.find(call.sender, parseParams(findParams, params).message_id);
+      return { jsonrpc: "2.0", id, result: { task_id } };
+    }
 
     const response = await dispatch(call, { id, method, params });
     if (!(Symbol.asyncIterator in response)) return response;
@@ -76,7 +80,7 @@ function readsOnlyEvents({ headers, body }: FastifyRequest): boolean {
 
 /** With no header a method's name tells its version. */
 function versionOf(method: string, requested: Version | undefined): Version {
-  if (method === GRANT_METHOD) return requested ?? "1.0";
+  if (method === GRANT_METHOD || method === FIND_METHOD) return requested ?? "1.0";
   const own = isV1JsonRpcMethod(method) ? "1.0" : isLegacyJsonRpcMethod(method) ? "0.3" : undefined;
   if (own && own === (requested ?? own)) return own;
   const hint = own ? ` in A2A ${requested}; it belongs to ${own}` : "";

@@ -20,6 +20,9 @@ export const EXPIRED: Ending = {
  * task is doomed, and once its run and its remote tasks have stopped, it is ended. Any process can do the second.
  */
 export class Endings {
+  /** By task, for as long as a later try has to reach a worker that demands one. */
+  readonly #credentials = new Map<string, string>();
+
   constructor(
     private readonly book: TaskBook,
     private readonly config: AgentConfig,
@@ -50,8 +53,13 @@ export class Endings {
   }
 
   /** Cancels the remote tasks that are still open, and takes their last bills. */
-  releaseRemoteTasks(task: Task, progress: Progress, credential?: string): Promise<Progress> {
-    return cancelRemoteTasks(this.config, progress, credential, this.config.logger.child(idsOf(task)));
+  async releaseRemoteTasks(task: Task, progress: Progress, given?: string): Promise<Progress> {
+    if (Object.keys(progress.remoteTasks).length === 0) return progress;
+    const credential = given ?? this.#credentials.get(task.id);
+    const left = await cancelRemoteTasks(this.config, progress, credential, this.config.logger.child(idsOf(task)));
+    if (credential && withCleanup({ ...task, progress: left }).cleanup) this.#credentials.set(task.id, credential);
+    else this.#credentials.delete(task.id);
+    return left;
   }
 }
 

@@ -116,11 +116,16 @@ export class Lifecycle {
     }
   }
 
+  /** The id of the task that took the sender's message with this id. */
+  async find(sender: Sender, messageId: string): Promise<string | undefined> {
+    return (await this.book.store.receipt(ownerOf(sender), messageId))?.taskId;
+  }
+
   /** Cancels the task that took the message with this id, if it has not ended. */
   async cancelMessage(sender: Sender, messageId: string): Promise<void> {
-    const receipt = await this.book.store.receipt(ownerOf(sender), messageId);
-    if (!receipt) return;
-    await this.cancel(sender, receipt.taskId).catch((error) => {
+    const taskId = await this.find(sender, messageId);
+    if (!taskId) return;
+    await this.cancel(sender, taskId).catch((error) => {
       if (!BradkError.is(error, "not_cancelable") && !BradkError.is(error, "not_found")) throw error;
     });
   }

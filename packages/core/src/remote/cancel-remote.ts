@@ -3,7 +3,7 @@ import { digest } from "../digest.js";
 import { messageOf } from "../errors.js";
 import type { Action } from "../human/actions.js";
 import type { Logger } from "../logger.js";
-import type { Progress } from "../run/job.js";
+import type { Progress, RemoteTask } from "../run/job.js";
 import { unlessAborted } from "../timers.js";
 import type { RemoteUpdate } from "./connectors.js";
 import type { DependencySet } from "./dependency-set.js";
@@ -17,11 +17,13 @@ export const AGENTS = Symbol.for("bradk.remote-agents");
 /** Makes one try at cancelling a remote task, and returns its last state if it sends one. */
 export async function cancelRemoteTask(
   agent: AgentDependency,
-  taskId: string,
+  { taskId: known, messageId = "" }: Pick<RemoteTask, "taskId" | "messageId">,
   headers: Record<string, string>,
 ): Promise<RemoteUpdate | undefined> {
   const signal = AbortSignal.timeout(CANCEL_TIMEOUT_MS);
   const connection = await unlessAborted(agent.connect(), signal);
+  const taskId = known ?? (await connection.find?.(messageId, { headers, signal }));
+  if (!taskId) throw new Error("it has not taken the message, which may still be on its way");
   return connection.cancel?.(taskId, { headers, signal });
 }
 
@@ -48,11 +50,11 @@ export async function cancelRemoteTasks(
   if (Object.keys(progress.remoteTasks).length === 0) return progress;
   const agents: DependencySet<AgentDependency> = Reflect.get(config, AGENTS);
   const next: Progress = { ...progress, ledger: { ...progress.ledger }, remoteTasks: {} };
-  const cancel = async ([source, task]: [string, Progress["remoteTasks"][string]]) => {
+  const cancel = async ([source, task]: [string, RemoteTask]) => {
     try {
       const agent = await agents.get(task.agent);
       const headers = { ...(agent.settings.forwardCredential && credential && { authorization: credential }) };
-      const { bill, actions } = (await cancelRemoteTask(agent, task.taskId, headers)) ?? {};
+      const { bill, actions } = (await cancelRemoteTask(agent, task, headers)) ?? {};
       if (bill) next.ledger[source] = bill;
       if (actions) next.actions = { ...next.actions, ...relayedActions(source, actions) };
     } catch (error) {

@@ -132,6 +132,8 @@ export interface AgentConnection extends Connection {
   follow?(taskId: string, options: RequestOptions): AsyncIterable<RemoteUpdate>;
   /** Resolves with the task's last state; also when it had ended already or is unknown there. */
   cancel?(taskId: string, options: RequestOptions): Promise<RemoteUpdate | undefined>;
+  /** The id of the task that a message of ours started, or undefined if none has yet. Only bradk's agents have it. */
+  find?(messageId: string, options: RequestOptions): Promise<string | undefined>;
   /** Sets the task's share. Present only when the agent keeps to shares. */
   grant?(taskId: string, share: Allowance, options: RequestOptions): Promise<void>;
 }

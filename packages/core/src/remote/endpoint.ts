@@ -27,4 +27,6 @@ export interface AgentEndpoint {
   cancel(taskId: string): Promise<Record<string, unknown>>;
   /** Cancels the task that this caller started under `messageId`, on whichever replica; does nothing if there is none. */
   cancelMessage(messageId: string): Promise<void>;
+  /** The id of the task that took the message with this id. */
+  find(messageId: string): Promise<string | undefined>;
 }

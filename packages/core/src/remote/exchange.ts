@@ -31,6 +31,12 @@ export async function exchange({ agent, source, message, activityId, onStatus }:
     if (!run.progress.ledger[source]) run.setBill(source, agentBill(connection.name, null));
     const share = connection.grant && run.budget.reserve(source);
     const terms = { depth: (run.job.depth ?? 0) + 1, timeoutMs: Math.ceil(run.remainingMs), share };
+    if (!taskId && !message.replyTo && connection.find) {
+      // Stored first, so that whatever becomes of this process, a cancel can find what the message started.
+      run.setRemoteTask(source, { agent: agent.settings.name, messageId: message.messageId });
+      await run.journal.settled();
+      run.signal.throwIfAborted();
+    }
     const updates =
       taskId && connection.follow
         ? connection.follow(taskId, request)
@@ -46,7 +52,8 @@ export async function exchange({ agent, source, message, activityId, onStatus }:
         await run.journal.writePlain(acceptedKey, taskId);
       }
       // A refused reply names no task. The one that asked still waits, and is cancelled when ours ends.
-      if (ended && update.taskId && run.progress.remoteTasks[source]) run.setRemoteTask(source, undefined);
+      const known = run.progress.remoteTasks[source];
+      if (ended && known && (update.taskId || !known.taskId)) run.setRemoteTask(source, undefined);
       run.signal.throwIfAborted();
       if (update.state !== "working") return resultOf(update, update.state);
       if (update.text) onStatus ? onStatus(update.text) : run.status(`${connection.name}: ${update.text}`);
@@ -95,7 +102,7 @@ async function cancel(
   headers: Record<string, string>,
 ) {
   try {
-    const last = await cancelRemoteTask(agent, taskId, headers);
+    const last = await cancelRemoteTask(agent, { taskId }, headers);
     if (last) record(run, source, agent.name, last);
     run.setRemoteTask(source, undefined);
   } catch {

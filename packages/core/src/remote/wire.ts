@@ -11,6 +11,12 @@ export const TEAM_EXTENSION = "urn:bradk:team:v1";
 /** The extension's JSON-RPC method, which tops up a task's share. Its params are `{ id, share }`. */
 export const GRANT_METHOD = "bradk/grant";
 
+/** The method, over A2A and MCP, that gives the `task_id` which the caller's `message_id` started, if it has. */
+export const FIND_METHOD = "bradk/find";
+
+/** The params of `FIND_METHOD`. */
+export const findParams = z.object({ message_id: z.string().min(1).max(1024) });
+
 /** Real clients hard-code ids such as "1", so only a message id this long marks a message as the same one again. */
 export const MIN_RESEND_ID_LENGTH = 16;
 

@@ -18,7 +18,10 @@ export interface Caller {
 export interface RemoteTask {
   /** The name in the config. */
   agent: string;
-  taskId: string;
+  /** Absent until the agent has named it. */
+  taskId?: string;
+  /** The message that may have started it, by which it can be found until then. */
+  messageId?: string;
   contextId?: string;
 }
 

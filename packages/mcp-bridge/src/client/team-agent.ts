@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { BradkError } from "@bradk/core";
-import { messageMetadata, reportFromWire, textOf } from "@bradk/core/internal";
+import { FIND_METHOD, messageMetadata, reportFromWire, textOf } from "@bradk/core/internal";
 import type { AgentConnection, RemoteMessage, RemoteUpdate, RequestOptions } from "@bradk/core/spi";
 import { z } from "zod";
 import { CALL_TOOL, CANCEL_METHOD, PARTS_KEY, wireParts } from "../agent-wire.js";
@@ -30,7 +30,11 @@ function paramsOf(message: RemoteMessage, headers: Record<string, string>) {
 }
 
 /** The calls of a bradk agent. It joins a resent message to its first run, so resending is how a task is followed. */
-export function teamCalls(link: Link, name: string, timeoutMs: number): Pick<AgentConnection, "send" | "cancel"> {
+export function teamCalls(
+  link: Link,
+  name: string,
+  timeoutMs: number,
+): Pick<AgentConnection, "send" | "cancel" | "find"> {
   async function* send(message: RemoteMessage, { headers, signal }: RequestOptions): AsyncGenerator<RemoteUpdate> {
     signal?.throwIfAborted();
     const stop = new AbortController();
@@ -79,5 +83,10 @@ export function teamCalls(link: Link, name: string, timeoutMs: number): Pick<Age
     return { taskId, state: "canceled", bill, actions };
   }
 
-  return { send, cancel };
+  async function find(message_id: string, options: RequestOptions): Promise<string | undefined> {
+    return ids.safeParse(await link.request(FIND_METHOD, { message_id }, { ...options, repeatable: true })).data
+      ?.task_id;
+  }
+
+  return { send, cancel, find };
 }

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { BradkError } from "@bradk/core";
-import { TEAM_EXTENSION } from "@bradk/core/internal";
+import { FIND_METHOD, findParams, TEAM_EXTENSION } from "@bradk/core/internal";
 import type { AgentEndpoint } from "@bradk/core/spi";
 import { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
@@ -24,6 +24,7 @@ import { toolsOf } from "./tools.js";
 const jsonSchemaValidator = new AjvJsonSchemaValidator();
 const capabilities = { tools: {}, experimental: { [TEAM_EXTENSION]: {} } };
 const cancelTask = z.object({ method: z.literal(CANCEL_METHOD), params: z.unknown() });
+const findTask = z.object({ method: z.literal(FIND_METHOD), params: findParams });
 const cancelParams = z.object({ task_id: z.string().min(1) });
 
 function serverFor(endpoint: AgentEndpoint, session: string | undefined, response: ServerResponse): Server {
@@ -48,6 +49,7 @@ function serverFor(endpoint: AgentEndpoint, session: string | undefined, respons
     });
     return { _meta };
   });
+  server.setRequestHandler(findTask, async ({ params }) => ({ task_id: await endpoint.find(params.message_id) }));
   return server;
 }
 
