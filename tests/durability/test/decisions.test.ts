@@ -3,9 +3,11 @@ import { ChatModelClient } from "@bradk/llm";
 import { Agent } from "@bradk/prebuilt";
 import { ScriptedModel, startMockAgent } from "@bradk/testing";
 import { AIMessage } from "@langchain/core/messages";
+import { RunnableLambda } from "@langchain/core/runnables";
 import { MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { ToolNode } from "@langchain/langgraph/prebuilt";
 import { describe, expect } from "vitest";
+import { z } from "zod";
 import { deployer, logging, oneNode, outcomes } from "./deployed.js";
 import { test } from "./with-rig.js";
 
@@ -87,16 +89,26 @@ test("code that would run an approved tool unguarded, with other arguments, leav
 test.for([
   ["in a step", (log) => step("charge", () => `${log.push("charged")}`)],
   ["by answering", () => "Charged"],
-])("code that no longer asks cannot override a no %s", async ([, charge], { rig }) => {
+  ["that has more words", () => "Charged", "No, thanks"],
+])("code that no longer asks cannot override a no %s", async ([, charge, no = "no"], { rig }) => {
   const log = [];
   const deploy = deployer(rig, rig.place("sqlite"));
   const waiting = await (await deploy(oneNode(() => (ask("Charge?") === "yes" ? charge(log) : "Declined")))).send("go");
-  const stuck = await (await deploy(oneNode(() => charge(log)))).reply(waiting, "no");
+  const stuck = await (await deploy(oneNode(() => charge(log)))).reply(waiting, no);
   expect([stuck.state, stuck.statusText, log]).toEqual([
     "input-required",
     expect.stringContaining("no longer asks"),
     [],
   ]);
+});
+
+test("a runnable that was made a tool keeps its verdict when its guard is gone", async ({ rig }) => {
+  const log = [];
+  const apply = RunnableLambda.from(() => `${log.push("apply")}`).asTool({ name: "apply", schema: z.object({}) });
+  const deploy = deployer(rig, rig.place("sqlite"));
+  const waiting = await (await deploy(oneNode(() => requireApproval(apply).invoke({})))).send("go");
+  const done = await (await deploy(oneNode(() => apply.invoke({})))).reply(waiting, "no");
+  expect([outcomes(done), log]).toEqual([["apply refused not-run"], []]);
 });
 
 describe("a draft that was approved is the one that is sent", () => {
@@ -128,6 +140,20 @@ describe("a draft that was approved is the one that is sent", () => {
     const before = drafts;
     const done = await (await deploy(graph(" briefly"))).reply(waiting, "yes");
     expect(done.text).toBe(`${waiting.statusText.slice("Send ".length, -1)}, then Draft ${before + 1}`);
+  });
+
+  test("also after a finished step that had asked something", async ({ rig }) => {
+    const client = new ChatModelClient({ chatModel: new ScriptedModel(({ messages }) => `About ${messages[0].text}`) });
+    const graph = (prompt) =>
+      oneNode(async () => {
+        await step("topic", () => ask("Topic?"));
+        const { text } = await client.invoke(prompt);
+        return ask("Send?") && text;
+      });
+    const deploy = deployer(rig, rig.place("sqlite"));
+    const first = await deploy(graph("this"));
+    const waiting = await first.reply(await first.send("go"), "cells");
+    expect((await (await deploy(graph("that"))).reply(waiting, "yes")).text).toBe("About this");
   });
 
   test("and a call that comes after the question never takes the place of one that is gone", async ({ rig }) => {

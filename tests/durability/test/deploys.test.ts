@@ -239,3 +239,32 @@ test("two nodes cannot claim one name", async ({ rig }) => {
     .addEdge("a", "b");
   await expect(deployer(rig, rig.place("memory"))(graph)).rejects.toThrow('"b" was formerly "a"');
 });
+
+describe("an edge that is changed under a task", () => {
+  const report = ({ messages }) => said(messages.map(({ text }) => text).join());
+  const nodes = (asking, defer = false) =>
+    ["a", "b"]
+      .reduce((graph, name) => graph.addNode(name, () => said(name === asking ? ask("Go?") : name), { defer }), plain())
+      .addNode("last", report)
+      .addEdge(START, "a");
+  const joined = (graph, isNew) => graph.addEdge(isNew ? ["a", "b"] : "b", "last");
+
+  test.for([
+    ["a join whose source has finished beside it", (isNew) => joined(nodes("b").addEdge(START, "b"), isNew)],
+    ["a join whose source has finished before", (isNew) => joined(nodes("b").addEdge("a", "b"), isNew)],
+    ["defer on its node", (isNew) => joined(nodes("b", isNew).addEdge("a", "b"), false)],
+  ])("holds it until a rollback: %s", async ([, graph], { rig }) => {
+    const deploy = deployer(rig, rig.place("sqlite"));
+    const waiting = await (await deploy(graph(false))).send("go");
+    const stuck = await (await deploy(graph(true))).reply(waiting, "lost");
+    expect([stuck.state, stuck.metadata.error?.code]).toEqual(["input-required", "graph_changed"]);
+    expect((await (await deploy(graph(false))).reply(stuck, "yes")).text).toBe("go,a,yes");
+  });
+
+  test("is followed when it is a join that the task has yet to enter", async ({ rig }) => {
+    const deploy = deployer(rig, rig.place("sqlite"));
+    const graph = (isNew) => joined(nodes("a").addEdge("a", "b"), isNew);
+    const waiting = await (await deploy(graph(false))).send("go");
+    expect((await (await deploy(graph(true))).reply(waiting, "yes")).text).toBe("go,yes,b");
+  });
+});

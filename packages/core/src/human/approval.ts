@@ -33,15 +33,16 @@ export function guardTool<Tool extends StructuredToolInterface>(
   return guarded;
 }
 
-let cleared: object | undefined;
+/** Marks a tool while its guard starts it. The hook that looks may be that of another copy of this package. */
+const CLEARED = Symbol.for("bradk.cleared");
 
 /** Invokes a tool whose call has been through its gate. */
 function invokeCleared(tool: StructuredToolInterface, input: unknown, config?: RunnableConfig): Promise<unknown> {
-  cleared = tool;
+  Reflect.set(globalThis, CLEARED, tool);
   try {
     return tool.invoke(input, config);
   } finally {
-    cleared = undefined;
+    Reflect.set(globalThis, CLEARED, undefined);
   }
 }
 
@@ -54,7 +55,7 @@ export function withoutGuard(guarded: Guarded): StructuredToolInterface {
 
 /** Whether the `invoke` that is starting comes from the tool's own guard. */
 export function isCleared(tool: object): boolean {
-  return cleared === tool;
+  return Reflect.get(globalThis, CLEARED) === tool;
 }
 
 /** Calls `invoke` once the call has passed any gate. A refusal is the call's result. */

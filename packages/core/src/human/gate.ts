@@ -146,7 +146,7 @@ function unrecordedNeed({ run, config }: ActiveRun, { name, [GUARD]: guard }: Gu
   if (run.journal.isFormat1) return given ? { identity: name, verdict: { approved: given.approved } } : null;
   const { question, key = "", place } = resume?.pause ?? {};
   const isInItsPlace = question?.approval?.tool === name && place === run.journal.places.of(config);
-  if (guard || !isInItsPlace || run.questions.wasTaken(key)) return null;
+  if (guard || !isInItsPlace || run.questions.wasTaken(key) || run.calls.isRepeat(config, `tool ${name}`)) return null;
   run.stop(graphChanged(`it would run ${name} with other arguments than were asked about`, "cancel the task"));
   throw run.signal.reason;
 }

@@ -3,7 +3,8 @@ import { BradkError } from "../errors.js";
 import { arrivals, joinIn } from "./pending-work.js";
 import type { PregelGraph, PregelNode } from "./pregel-graph.js";
 
-const renames = new WeakMap<object, Map<string, string>>();
+/** Where a graph's nodes keep their renames, so that every copy of this package finds them. */
+const RENAMES = Symbol.for("bradk.renames");
 
 /**
  * Adds each node again under the names in its `metadata.formerly`. No edge leads there, so only a task that was stored
@@ -11,7 +12,7 @@ const renames = new WeakMap<object, Map<string, string>>();
  * Returns today's name by each former one.
  */
 export function addFormerNames(graph: PregelGraph): Map<string, string> {
-  const known = renames.get(graph.nodes);
+  const known: Map<string, string> | undefined = Reflect.get(graph.nodes, RENAMES);
   if (known) return known;
   const added = new Map<string, string>();
   for (const [name, node] of Object.entries(graph.nodes)) {
@@ -30,7 +31,7 @@ export function addFormerNames(graph: PregelGraph): Map<string, string> {
       added.set(former, name);
     }
   }
-  renames.set(graph.nodes, added);
+  Object.defineProperty(graph.nodes, RENAMES, { value: added });
   return added;
 }
 

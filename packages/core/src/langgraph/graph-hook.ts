@@ -1,12 +1,17 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
-import type { BaseCheckpointSaver, LangGraphRunnableConfig, RetryPolicy } from "@langchain/langgraph";
+import {
+  type BaseCheckpointSaver,
+  getConfig,
+  type LangGraphRunnableConfig,
+  type RetryPolicy,
+} from "@langchain/langgraph";
 import { Pregel } from "@langchain/langgraph/pregel";
 import { RUN_KEY } from "../run/current-run.js";
 import { pausable } from "../run/pausable.js";
 import type { Run } from "../run/run.js";
 import { addFormerNames } from "./former-names.js";
 import { GraphSaver } from "./graph-saver.js";
-import { nodeOf } from "./pregel-config.js";
+import { nodeOf, wrapTasks } from "./pregel-config.js";
 import { asPregel, type PregelGraph, type PregelNode } from "./pregel-graph.js";
 import { wrapMethod } from "./wrap-method.js";
 
@@ -60,13 +65,19 @@ function runNode<T>(
   policy: RetryPolicy | undefined,
   work: () => Promise<T>,
 ) {
-  const { place, generation, execution } = run.journal.scopeOf(config);
+  const { generation, execution } = run.journal.scopeOf(config);
   // The attempts that failed before a pause count too.
   if (policy && execution.attempt === 1) policy.maxAttempts = (policy.maxAttempts ?? MAX_ATTEMPTS) - generation;
   const { namespace, name, step } = nodeOf(config);
   const key = `${namespace.slice(0, Math.max(0, namespace.lastIndexOf("|")))} ${step}`;
   if (!namespace.includes("|")) run.calls.startStep(step);
   run.nodesRun.set(key, [...(run.nodesRun.get(key) ?? []), name]);
+  return runTask(run, config, work);
+}
+
+/** Runs the code of a node, or of a `task()` inside one. */
+function runTask<T>(run: Run, config: LangGraphRunnableConfig, work: () => T | Promise<T>): Promise<T> {
+  wrapTasks(config, (inner) => runTask(run, getConfig(), inner));
   // Format 1 left a node's interrupts to LangGraph, which still has their answers.
-  return pausable(run, config, run.journal.isFormat1 ? undefined : place, work);
+  return pausable(run, config, run.journal.isFormat1 ? undefined : run.journal.places.of(config), work);
 }

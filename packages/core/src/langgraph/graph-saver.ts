@@ -12,14 +12,14 @@ import { BradkError } from "../errors.js";
 import type { Program } from "../graph/program.js";
 import type { Run } from "../run/run.js";
 import type { StateMark } from "../state/stored-state.js";
-import { withRenamedJoins } from "./former-names.js";
-import { nextNodes, unknownWork } from "./pending-work.js";
+import { addFormerNames, withRenamedJoins } from "./former-names.js";
+import { joinsOf, missedJoin, nextNodes, unknownWork } from "./pending-work.js";
 import type { PregelGraph } from "./pregel-graph.js";
 
 type Arguments<Method extends "put" | "putWrites" | "list"> = Parameters<BaseCheckpointSaver[Method]>;
 
 /** What bradk adds to a checkpoint's metadata. `ran` is there only in a graph that stops after some nodes. */
-type Metadata = CheckpointMetadata<{ bradk?: { state?: StateMark; ran?: string[] } }>;
+type Metadata = CheckpointMetadata<{ bradk?: { state?: StateMark; ran?: string[]; joins?: string[] } }>;
 
 /**
  * A stored checkpoint as today's graph needs it, with `program` for the root graph's. Undefined when the graph had not
@@ -27,10 +27,12 @@ type Metadata = CheckpointMetadata<{ bradk?: { state?: StateMark; ran?: string[]
  */
 export function restored(graph: PregelGraph, stored: CheckpointTuple, program?: Program): CheckpointTuple | undefined {
   const tuple = withRenamedJoins(graph, stored);
-  const unknown = unknownWork(graph, tuple);
-  if (unknown) throw unknown;
-  if (!program?.restore) return tuple;
   const metadata: Metadata | undefined = tuple.metadata;
+  const joins = metadata?.bradk?.joins;
+  const today = (node: string) => addFormerNames(graph).get(node) ?? node;
+  const problem = unknownWork(graph, tuple) ?? (joins && missedJoin(graph, tuple, joins, today));
+  if (problem) throw problem;
+  if (!program?.restore) return tuple;
   const mark = metadata?.bradk?.state;
   if (metadata?.source === "input") return mark && mark.shape !== program.mark?.shape ? undefined : tuple;
   const entries = Object.entries(tuple.checkpoint.channel_values);
@@ -95,7 +97,8 @@ export class GraphSaver extends BaseCheckpointSaver {
       ? this.run.nodesRun.get(`${namespaceOf(config)} ${given.step}`)
       : undefined;
     const earlier: Metadata = given;
-    const metadata: Metadata = state || ran ? { ...given, bradk: { state, ran: ran ?? earlier.bradk?.ran } } : given;
+    const bradk = { state, ran: ran ?? earlier.bradk?.ran, joins: joinsOf(this.graph) };
+    const metadata: Metadata = { ...given, bradk };
     this.#breakpoint(config, checkpoint, metadata);
     const changed = this.#changed.splice(0).map((name) => [name, checkpoint.channel_versions[name]]);
     return this.#inner.put(config, checkpoint, metadata, { ...Object.fromEntries(changed), ...newVersions });

@@ -55,5 +55,52 @@ export function unknownWork(
       return graphChanged(problem, "keep that edge until the task has ended");
     }
   }
+  for (const [channel, value] of stored) {
+    const node = channel.startsWith(TRIGGER)
+      ? channel.slice(TRIGGER.length)
+      : arrivals(value)[0] && joinIn(channel)?.target;
+    const wasDeferred = Array.isArray(value) && typeof value.at(-1) === "boolean";
+    if (node && wasDeferred !== "finished" in Object(graph.channels[channel])) {
+      return graphChanged(
+        `the task is at the node "${node}", whose defer has changed`,
+        "change it once the task has ended",
+      );
+    }
+  }
+  return undefined;
+}
+
+/** The channels of a graph's joins. */
+export function joinsOf(graph: PregelGraph): string[] {
+  return Object.keys(graph.channels).filter(joinIn);
+}
+
+/**
+ * The error for a join that is not among the `earlier` ones, and that the task is inside. It missed the sources that
+ * have finished, so its target would never run. `today` gives a node's present name.
+ */
+export function missedJoin(
+  graph: PregelGraph,
+  { checkpoint, pendingWrites = [] }: CheckpointTuple,
+  earlier: string[],
+  today: (node: string) => string,
+): BradkError | undefined {
+  const nodesOf = (channel: string) => {
+    const { sources = [], target = "" } = joinIn(channel) ?? {};
+    return [target, ...sources].map(today);
+  };
+  const known = new Set(earlier.map((channel) => nodesOf(channel).join(":")));
+  const ran = Object.keys(checkpoint.versions_seen).map(today);
+  const next = nextNodes(checkpoint).map(today);
+  // A write does not name its node, so any node of this step may be the one that has finished.
+  const someFinished = pendingWrites.some(([, channel]) => !/^__(interrupt|resume|error|return)/.test(channel));
+  for (const [target = "", ...sources] of joinsOf(graph).map(nodesOf)) {
+    if (known.has([target, ...sources].join(":")) || next.includes(target)) continue;
+    const hasMissed = sources.some((node) => (next.includes(node) ? someFinished : ran.includes(node)));
+    if (hasMissed && sources.some((node) => next.includes(node) || !ran.includes(node))) {
+      const problem = `"${target}" now waits for ${sources.join(" and ")}, of which one has finished already`;
+      return graphChanged(problem, "add that edge once the task has ended");
+    }
+  }
   return undefined;
 }

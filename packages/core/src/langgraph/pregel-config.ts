@@ -1,11 +1,14 @@
 // Every use of LangGraph's private `__pregel_*` config keys is in this file. test/pauses.test.ts holds them to account.
 import type { RunnableConfig } from "@langchain/core/runnables";
-import type { BaseCheckpointSaver, LangGraphRunnableConfig } from "@langchain/langgraph";
+import { type BaseCheckpointSaver, isParentCommand, type LangGraphRunnableConfig } from "@langchain/langgraph";
 
 /** Lends a graph our checkpointer in place of its own. */
 export function checkpointing(checkpointer: BaseCheckpointSaver) {
   return { __pregel_checkpointer: checkpointer };
 }
+
+/** Makes a subgraph take its input, even in a node that is resuming. */
+export const STARTING_AFRESH = { __pregel_resuming: false };
 
 /** Which execution of which node or step `config` belongs to. The namespace is the same after a pause or crash. */
 export function executionOf({ configurable, executionInfo }: LangGraphRunnableConfig) {
@@ -14,7 +17,7 @@ export function executionOf({ configurable, executionInfo }: LangGraphRunnableCo
 }
 
 /** The innermost node that `config` is inside. `sent` tells apart the runs of one node that `Send` or `task()` started. */
-export function nodeOf({ metadata = {} }: LangGraphRunnableConfig) {
+export function nodeOf({ metadata = {}, configurable }: LangGraphRunnableConfig) {
   const {
     langgraph_checkpoint_ns: namespace = "",
     langgraph_node: name,
@@ -25,7 +28,11 @@ export function nodeOf({ metadata = {} }: LangGraphRunnableConfig) {
     Array.isArray(path) && path[0] === "__pregel_push"
       ? path.flat(Infinity).filter(Number.isInteger).join(".")
       : undefined;
-  return { namespace: String(namespace), name: String(name), step: Number(step), sent };
+  // An error handler starts inside the failed node's namespace, and after a pause or a crash beside it.
+  const isHandler = Array.isArray(path) && path.includes("node_error_handler");
+  const [outer, inner] = isHandler ? Object.values(configurable?.checkpoint_map ?? {}).slice(-2) : [];
+  const isUnderFailedNode = inner !== undefined && inner === outer;
+  return { namespace: String(namespace), name: String(name), step: Number(step), sent, isUnderFailedNode };
 }
 
 /** How often the running node or step has called LangGraph's `interrupt()`. */
@@ -36,6 +43,18 @@ export function interruptCount({ configurable }: LangGraphRunnableConfig): numbe
 /** Makes `answers` what the running node's or step's calls of `interrupt()` return, in order. */
 export function answerInterrupts({ configurable }: LangGraphRunnableConfig, answers: unknown[]): void {
   Object.assign(configurable?.__pregel_scratchpad, { resume: answers, nullResume: undefined });
+}
+
+type Work = (...args: unknown[]) => unknown;
+const wrappedCalls = new WeakSet<object>();
+
+/** Makes each `task()` that the node or task at `config` starts run inside `around`. */
+export function wrapTasks({ configurable = {} }: LangGraphRunnableConfig, around: (work: () => unknown) => unknown) {
+  const call: ((work: Work, ...rest: unknown[]) => unknown) | undefined = configurable.__pregel_call;
+  if (!call || wrappedCalls.has(call)) return;
+  configurable.__pregel_call = (work: Work, ...rest: unknown[]) =>
+    call((...args) => around(() => work(...args)), ...rest);
+  wrappedCalls.add(configurable.__pregel_call);
 }
 
 const LANGGRAPHS_KEY = /^(__|checkpoint_)/;
@@ -75,4 +94,12 @@ export function stepConfig(
         runAsStep(name, () => work(...args)),
     },
   };
+}
+
+/** An error as it leaves a step. A subgraph's `Command.PARENT` takes the step for its parent, and means the node. */
+export function outOfStep(error: unknown, step: LangGraphRunnableConfig, outer: LangGraphRunnableConfig): unknown {
+  if (isParentCommand(error) && error.command.graph === executionOf(step).namespace) {
+    error.command.graph = executionOf(outer).namespace;
+  }
+  return error;
 }

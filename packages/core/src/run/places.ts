@@ -7,6 +7,8 @@ import { executionOf, nodeOf } from "../langgraph/pregel-config.js";
  */
 export class Places {
   readonly #names = new Map<string, string>();
+  /** The places of namespaces that LangGraph makes in another way than from their parents'. */
+  readonly #aliases = new Map<string, string>();
 
   /**
    * A task that format 1 started keeps LangGraph's namespaces, since its journal is keyed by them. `pass` counts the
@@ -19,16 +21,26 @@ export class Places {
 
   /** The place of the node or step that `config` belongs to. */
   of(config: LangGraphRunnableConfig): string {
-    const { namespace, name, step, sent } = nodeOf(config);
+    const { namespace, name, step, sent, isUnderFailedNode } = nodeOf(config);
     const segment = namespace.slice(namespace.lastIndexOf("|") + 1);
-    if (segment && !this.keepsNamespaces)
+    if (segment && !this.keepsNamespaces) {
       this.#names.set(segment, `${name}@${this.pass}.${step}${sent ? `#${sent}` : ""}`);
+      if (isUnderFailedNode) this.alias(namespace, this.ofNamespace(namespace.split("|").toSpliced(-2, 1).join("|")));
+    }
     return this.ofNamespace(executionOf(config).namespace);
   }
 
   /** The place of a namespace whose nodes have all started. */
   ofNamespace(namespace: string): string {
-    return namespace.replace(/[^|]+/g, (segment) => this.#names.get(segment) ?? segment);
+    if (!namespace) return "";
+    const cut = namespace.lastIndexOf("|");
+    const segment = namespace.slice(cut + 1);
+    const own = this.#names.get(segment) ?? segment;
+    return this.#aliases.get(namespace) ?? (cut < 0 ? own : `${this.ofNamespace(namespace.slice(0, cut))}|${own}`);
+  }
+
+  alias(namespace: string, place: string): void {
+    this.#aliases.set(namespace, place);
   }
 }
 
@@ -40,4 +52,9 @@ export function isWithin(place: string, outer: string): boolean {
 /** The node of the root graph that a place lies in. */
 export function rootOf(place: string): string {
   return place.split("|", 1)[0] ?? "";
+}
+
+/** The keys of the steps that a place lies in. */
+export function stepsAround(place: string): string[] {
+  return place.match(/(?<=\|step:)[^|]+/g) ?? [];
 }

@@ -2,7 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { GraphInterrupt, type LangGraphRunnableConfig } from "@langchain/langgraph";
 import { graphChanged } from "../errors.js";
 import type { Pause } from "../human/question.js";
-import { verdictOf } from "../human/reply.js";
+import { isObjection } from "../human/reply.js";
 import { isWithin, rootOf } from "./places.js";
 import type { Run } from "./run.js";
 
@@ -17,6 +17,8 @@ export class Questions {
   readonly #open: { asked: Asked & { place: string }; interrupt: GraphInterrupt }[] = [];
   readonly #taken = new Set<string>();
   readonly #takenIn = new Map<string, number>();
+  /** The root graph's node that has taken the answer which this run started with. */
+  #answeredIn: string | undefined;
   readonly #updates: (() => void)[] = [];
   /** A "no" that this run was started with, until the question that it answers comes up again. */
   #refusal: { key: string; place: string; heard: AbortController } | undefined;
@@ -31,7 +33,7 @@ export class Questions {
 
   /** Stores the answer that this run starts with. `place` is where its question has to come up again. */
   async deliver(key: string, answer: unknown, place: string | undefined): Promise<void> {
-    if (place && verdictOf(answer)?.approved === false) this.#refusal = { key, place, heard: new AbortController() };
+    if (place && isObjection(answer)) this.#refusal = { key, place, heard: new AbortController() };
     await this.run.journal.writePlain(key, answer);
   }
 
@@ -40,8 +42,9 @@ export class Questions {
     const found = this.run.journal.readPlain(key);
     if (!found || this.#taken.has(key)) return found;
     this.#taken.add(key);
-    const node = rootOf(this.run.journal.places.of(config));
-    this.#takenIn.set(node, (this.#takenIn.get(node) ?? 0) + 1);
+    const place = this.run.journal.places.of(config);
+    this.#takenIn.set(place, (this.#takenIn.get(place) ?? 0) + 1);
+    if (key === this.run.job.resume?.pause.key) this.#answeredIn = rootOf(place);
     if (key === this.#refusal?.key) this.#release();
     return found;
   }
@@ -56,10 +59,16 @@ export class Questions {
     return this.#taken.has(key);
   }
 
-  /** How many answers the root graph's node around `config` has taken so far. */
+  /** How many answers the node or step at `config` has taken itself. A replay skips those of its finished steps. */
   answersTaken(config: LangGraphRunnableConfig): number {
     this.#update();
-    return this.#takenIn.get(rootOf(this.run.journal.places.of(config))) ?? 0;
+    return this.#takenIn.get(this.run.journal.places.of(config)) ?? 0;
+  }
+
+  /** Whether the replay around `config` has passed the question that was answered, so that all which follows is new. */
+  isPastAnswer(config: LangGraphRunnableConfig): boolean {
+    this.#update();
+    return this.#answeredIn === rootOf(this.run.journal.places.of(config));
   }
 
   /** Pauses the run. That holds even if the error is caught. */
@@ -85,15 +94,20 @@ export class Questions {
 
   /**
    * Lets new work start at `config`, as the step at `own` if it is one. After a "no", only the way back to its
-   * question is open at first, since code that has lost the question would do what was refused.
+   * question is open at first, since code that has lost the question would do what was refused. That way includes work of
+   * a `kind` that came before the question and left no record.
    */
-  admit(config: LangGraphRunnableConfig, own?: LangGraphRunnableConfig): Promise<void> | undefined {
+  admit(
+    config: LangGraphRunnableConfig,
+    { own, kind }: { own?: LangGraphRunnableConfig; kind?: string } = {},
+  ): Promise<void> | undefined {
     this.throwIfPaused(config);
     this.#update();
     const refusal = this.#refusal;
     const { places } = this.run.journal;
     if (!refusal || !isWithin(refusal.place, places.of(config))) return undefined;
     if (own && isWithin(refusal.place, places.of(own))) return undefined;
+    if (kind && this.run.calls.isRepeat(config, kind)) return undefined;
     const waited = delay(CATCH_UP_MS, undefined, { signal: refusal.heard.signal }).catch(() => {});
     return waited.then(() => this.settle(config));
   }

@@ -4,9 +4,10 @@ import { digest } from "../digest.js";
 import { graphChanged } from "../errors.js";
 import { type ActiveRun, activeRun } from "./current-run.js";
 import type { Scope } from "./journal.js";
+import { stepsAround } from "./places.js";
 import type { Run } from "./run.js";
-import { deserialize, serialize } from "./serialization.js";
-import { stepAt } from "./step.js";
+import { serialize } from "./serialization.js";
+import { isRecordable, recordOf, replay, stepAt } from "./step.js";
 
 /** A call of a model or an agent. */
 export interface CallName {
@@ -18,7 +19,7 @@ export interface CallName {
   gist?: string;
 }
 
-/** A call that was made before a pause, and how many answers its node had taken by then. */
+/** A call that was made before a pause, and how many answers its node or step had taken by then. */
 interface Made extends Pick<CallName, "kind" | "gist"> {
   key: string;
   after: number;
@@ -29,6 +30,8 @@ interface Calls {
   now: Made[];
   /** The keys that a call with other words has taken. */
   standIns: Set<string>;
+  /** The results that are not a step's, by their keys. */
+  held: Map<string, string | Promise<string>>;
 }
 
 /**
@@ -37,7 +40,6 @@ interface Calls {
  */
 export class CallLog {
   readonly #calls = new Map<Scope, Calls>();
-  readonly #results = new Map<string, unknown>();
   #step: number | undefined;
 
   constructor(private readonly run: Run) {}
@@ -46,12 +48,12 @@ export class CallLog {
   async keyOf(config: LangGraphRunnableConfig, { kind, name, gist }: CallName): Promise<string> {
     const { journal, questions } = this.run;
     const scope = journal.scopeOf(config);
-    const calls = this.#calls.get(scope) ?? { earlier: this.#stored(scope), now: [], standIns: new Set() };
-    this.#calls.set(scope, calls);
+    const calls = this.#at(config);
     const made = { kind, gist, key: journal.nextKey(config, `step ${name}`), after: questions.answersTaken(config) };
     if (calls.standIns.has(made.key)) await this.#giveUp(scope);
     calls.now.push(made);
     if (calls.earlier.length === 0 || calls.earlier.some(({ key }) => key === made.key)) return made.key;
+    if (questions.isPastAnswer(config)) return made.key;
 
     // Calls beside this one whose words are unchanged take their own results first.
     await nextTurn();
@@ -67,8 +69,21 @@ export class CallLog {
   }
 
   /** Keeps a result that is not a step's, in case the run pauses. */
-  hold(key: string, result: unknown): void {
-    this.#results.set(key, result);
+  hold(config: LangGraphRunnableConfig, key: string, record: string | Promise<string>): void {
+    this.#at(config).held.set(key, record);
+  }
+
+  /** Notes work that leaves no record, such as a call of a plain tool, and which a replay therefore does again. */
+  noteUnrecorded(config: LangGraphRunnableConfig, kind: string): void {
+    this.#at(config).now.push({ kind, key: "", after: 0 });
+  }
+
+  /** Whether the next such work is one that came before the pause, rather than something new. */
+  isRepeat(config: LangGraphRunnableConfig, kind: string): boolean {
+    if (!this.run.job.resume) return false;
+    const { earlier, now } = this.#at(config);
+    const count = (calls: Made[]) => calls.filter((call) => call.kind === kind).length;
+    return count(now) < count(earlier);
   }
 
   /** A node of the root graph starts. The calls of its earlier steps will not be made again. */
@@ -76,19 +91,31 @@ export class CallLog {
     if (step === this.#step) return;
     this.#step = step;
     this.#calls.clear();
-    this.#results.clear();
   }
 
   async store(): Promise<void> {
     const { journal } = this.run;
-    await Promise.all([
-      ...[...this.#results].map(async ([key, result]) => journal.write(key, await serialize(result))),
-      ...[...this.#calls].map(([scope, { now }]) => journal.writePlain(logKey(scope), now)),
-    ]);
+    const isFinished = ({ place }: Scope) => stepsAround(place).some((key) => journal.read(key));
+    const open = [...this.#calls].filter(([scope, { now }]) => now.length > 0 && !isFinished(scope));
+    await Promise.all(
+      open.flatMap(([scope, { now, held }]) => [
+        ...[...held].map(async ([key, record]) => journal.write(key, await record)),
+        journal.writePlain(logKey(scope), now),
+      ]),
+    );
   }
 
-  #stored(scope: Scope): Made[] {
-    return this.run.journal.readPlain<Made[]>(logKey(scope))?.value ?? [];
+  #at(config: LangGraphRunnableConfig): Calls {
+    const { journal } = this.run;
+    const scope = journal.scopeOf(config);
+    const calls = this.#calls.get(scope) ?? {
+      earlier: journal.readPlain<Made[]>(logKey(scope))?.value ?? [],
+      now: [],
+      standIns: new Set(),
+      held: new Map(),
+    };
+    this.#calls.set(scope, calls);
+    return calls;
   }
 
   /** Another call was given this one's result. From now on the node's calls go by their words alone. */
@@ -113,9 +140,47 @@ export async function recordedCall<T>(call: CallName, work: () => Promise<T>): P
 export async function heldCall<T>({ run, config }: ActiveRun, call: CallName, work: () => Promise<T>): Promise<T> {
   const key = await run.calls.keyOf(config, call);
   const recorded = run.journal.read(key);
-  if (recorded !== undefined) return deserialize(recorded);
+  if (recorded !== undefined) return replay(recorded);
   await run.questions.admit(config);
-  const result = await work();
-  run.calls.hold(key, result);
-  return result;
+  try {
+    const result = await work();
+    await hold({ run, config }, key, result);
+    return result;
+  } catch (error) {
+    // Otherwise a replay could succeed here, and never come to the fallback or the retry whose reply was judged.
+    if (isRecordable({ run, config }, error)) run.calls.hold(config, key, recordOf(error));
+    throw error;
+  }
+}
+
+/** As `heldCall`, for a reply that comes in chunks. A replay gives it as one. */
+export async function* heldStream<Chunk extends { concat(next: Chunk): Chunk }>(
+  { run, config }: ActiveRun,
+  call: CallName,
+  chunks: AsyncIterable<Chunk>,
+): AsyncGenerator<Chunk> {
+  const key = await run.calls.keyOf(config, call);
+  const recorded = run.journal.read(key);
+  if (recorded !== undefined) return yield await replay<Chunk>(recorded);
+  await run.questions.admit(config);
+  let whole: Chunk | undefined;
+  try {
+    for await (const chunk of chunks) {
+      whole = whole?.concat(chunk) ?? chunk;
+      yield chunk;
+    }
+  } catch (error) {
+    whole = undefined;
+    if (isRecordable({ run, config }, error)) run.calls.hold(config, key, recordOf(error));
+    throw error;
+  } finally {
+    if (whole) await hold({ run, config }, key, whole);
+  }
+}
+
+/** The result is copied before its caller can change it. One that cannot be stored matters only at a pause. */
+async function hold({ run, config }: ActiveRun, key: string, result: unknown): Promise<void> {
+  const record = serialize(result);
+  run.calls.hold(config, key, record);
+  await record.catch(() => {});
 }

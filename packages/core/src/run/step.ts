@@ -1,5 +1,5 @@
 import { BradkError, isControlFlow, messageOf } from "../errors.js";
-import { stepConfig } from "../langgraph/pregel-config.js";
+import { outOfStep, stepConfig } from "../langgraph/pregel-config.js";
 import { withAmbientConfig } from "./ambient-config.js";
 import { type ActiveRun, activeRun } from "./current-run.js";
 import { pausable } from "./pausable.js";
@@ -23,27 +23,38 @@ export async function step<T>(name: string, work: () => T | Promise<T>): Promise
 /** As `step`, for a key that is known already. */
 export async function stepAt<T>({ run, config }: ActiveRun, key: string, work: () => T | Promise<T>): Promise<T> {
   const recorded = run.journal.read(key);
-  if (recorded?.startsWith(FAILED)) throw failureIn(recorded);
-  if (recorded !== undefined) return deserialize(recorded);
+  if (recorded !== undefined) return replay(recorded);
   const own = stepConfig(config, key, step);
-  const held = run.questions.admit(config, own);
+  const held = run.questions.admit(config, { own, kind: key });
   if (held) await held;
   run.throwIfOver();
   return run.track(async () => {
     const result = await pausable(run, own, key, () => withAmbientConfig(own, work)).catch(async (error) => {
-      const cutShort = run.signal.aborted || config.signal?.aborted || error?.name === "AbortError";
       // A node that catches the error takes another path, and its replay has to take the same one.
-      if (!cutShort && !isControlFlow(error)) await run.journal.write(key, recordOf(error));
-      throw error;
+      if (isRecordable({ run, config }, error)) await run.journal.write(key, recordOf(error));
+      else if (!isControlFlow(error)) run.calls.noteUnrecorded(config, key);
+      throw outOfStep(error, own, config);
     });
     await run.journal.write(key, await serialize(result));
     return result;
   });
 }
 
+/** Gives a recorded result, or throws a recorded failure. */
+export async function replay<T>(recorded: string): Promise<T> {
+  if (recorded.startsWith(FAILED)) throw failureIn(recorded);
+  return deserialize(recorded);
+}
+
+/** Whether an error is the work's own failure, rather than a pause or something that cut it short. */
+export function isRecordable({ run, config }: ActiveRun, error: unknown): boolean {
+  const cutShort = run.signal.aborted || config.signal?.aborted || Object(error).name === "AbortError";
+  return !cutShort && !isControlFlow(error);
+}
+
 const FAILED = "failed ";
 
-function recordOf(error: unknown): string {
+export function recordOf(error: unknown): string {
   const name = error instanceof Error ? error.name : "Error";
   return (
     FAILED + JSON.stringify({ name, message: messageOf(error), code: BradkError.is(error) ? error.code : undefined })
