@@ -1,4 +1,5 @@
 // With the code unchanged, a replay comes to the same question, and does what was answered.
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { ScriptedModel } from "@bradk/testing";
 import { AIMessage } from "@langchain/core/messages";
 import { StringOutputParser } from "@langchain/core/output_parsers";
@@ -15,7 +16,7 @@ import {
   task,
 } from "@langchain/langgraph";
 import { createReactAgent, ToolNode } from "@langchain/langgraph/prebuilt";
-import { createAgent } from "langchain";
+import { createAgent, createMiddleware } from "langchain";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { ask, compileGraph, requireApproval, step } from "../src/index.js";
@@ -115,6 +116,31 @@ describe("a plain model's draft is still the same after a question", () => {
 });
 
 test.each([
+  ["have the time in their prompts", (name, run) => new ScriptedModel(() => name).invoke(`${name} at 12:0${run}`)],
+  ["differ only in their models", (name) => Object.assign(new ScriptedModel(() => name), { model: name }).invoke("Hi")],
+])("calls that %s keep their own replies when a replay makes them in another order", async (_how, call) => {
+  let runs = 0;
+  const work = async () => {
+    const replies = {};
+    for (const name of ++runs === 1 ? ["a", "b"] : ["b", "a"]) replies[name] = (await call(name, runs)).text;
+    return ask("Go?") && replies.a + replies.b;
+  };
+  expect(await talk(plain(work), "yes")).toEqual(["Go?", "ab"]);
+});
+
+test("createAgent's approved calls run in the model's order, when middleware holds the first up", async () => {
+  const log = [];
+  const wrapToolCall = async (request, next) => {
+    if (request.toolCall.name === "drain") await nextTurn();
+    return next(request);
+  };
+  const tools = ["drain", "restart"].map((name) => requireApproval(toolOf(name, () => `${log.push(name)}`)));
+  const middleware = [createMiddleware({ name: "slow", wrapToolCall })];
+  await talk(createAgent({ model: calling("drain", "restart"), tools, middleware }), "yes", "yes");
+  expect(log).toEqual(["drain", "restart"]);
+});
+
+test.each([
   ["ask, caught inside the task", () => task("t", () => (async () => ask("Go?"))().catch(() => "fallback"))()],
   ["interrupt, caught around the task", () => task("t", async () => interrupt("Go?"))().catch(() => "fallback")],
 ])("LangGraph's task() loses no %s", async (_how, work) => {
@@ -134,6 +160,23 @@ test.each([ask, interrupt])("a pause starts no fallback, and no retry of a batch
     "yes",
   );
   expect(log).toEqual(["a", "a", "b", "b"]);
+});
+
+test.each([
+  [
+    "a subgraph",
+    (work) =>
+      subgraph(async () => ({ out: await work() }))
+        .invoke({ item: 1 })
+        .then(({ out }) => out),
+  ],
+  ["a task", (work) => task("t", work)()],
+])("%s in a node that was retried asks once", async (_what, inside) => {
+  let tries = 0;
+  const retryPolicy = { initialInterval: 1, jitter: false, logWarning: false };
+  const work = async () => (await inside(async () => (tries++ === 0 ? "" : ask("Go?")))) || failing("Error");
+  const graph = plain(work, { retryPolicy });
+  expect(await talk(graph, "yes")).toEqual(["Go?", "yes"]);
 });
 
 test("a node's errorHandler asks once, and runs its steps once", async () => {

@@ -78,6 +78,14 @@ export function releasedGraphs({ log, hold }: Outside, guard: typeof requireAppr
       ["yes"],
       ["no"],
     ],
+    sameCall: [
+      oneNode(async () => {
+        const restart = guard(action("restart"));
+        return `${await restart.invoke({})} ${await restart.invoke({})}`;
+      }),
+      ["no"],
+      ["yes"],
+    ],
     halfRun: [
       oneNode(async () => {
         const first = await step("first", () => log("first"));

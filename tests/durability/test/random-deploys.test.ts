@@ -92,6 +92,11 @@ describe.for(DURABLE)("on %s", (type) => {
             (each, at, all) => all.indexOf(each) === at,
           ))
             change(round);
+        // Whatever the seed, one deploy leaves its tasks behind.
+        if (round === 8) {
+          for (const names of Object.values(code.names)) names.push(`${names[0]} again`);
+          code.hasFormerly = false;
+        }
         const client = await deploy(graphAt(structuredClone(code), logOf));
         const answers = tasks.map(() => (random(3) === 0 ? "no" : "yes"));
         const answering = tasks.map(async (task, index) => {

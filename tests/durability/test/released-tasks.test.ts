@@ -14,6 +14,7 @@ const EXPECTED = {
   ending: ["this", []],
   agent: ["Done.", ["restart"]],
   toolNode: [expect.stringContaining("refused this call of restart"), []],
+  sameCall: [expect.stringMatching(/refused this call.* restart$/), ["restart"]],
   halfRun: ["old first second", ["second"]],
 };
 
@@ -28,14 +29,14 @@ describe.for(readdirSync(fixturePath("graphs")))("a task that was left open in %
     return { client, effects, replies, task: (await client.list())[0] };
   }
 
-  test.for([...Object.keys(EXPECTED).map((name) => [name, "kept"]), ["agent", "gone"], ["toolNode", "gone"]])(
-    "finishes with no step repeated: %s, with its guards %s",
-    async ([name, guards], { rig }) => {
-      const { client, effects, replies, task } = await open(rig, name, guards === "gone" ? (each) => each : undefined);
-      for (const reply of replies) await client.send(reply, { taskId: task.id });
-      expect([(await client.waitFor(task.id, "completed", { timeoutMs: 5000 })).text, effects]).toEqual(EXPECTED[name]);
-    },
-  );
+  test.for([
+    ...Object.keys(EXPECTED).map((name) => [name, "kept"]),
+    ...["agent", "toolNode", "sameCall"].map((name) => [name, "gone"]),
+  ])("finishes with no step repeated: %s, with its guards %s", async ([name, guards], { rig }) => {
+    const { client, effects, replies, task } = await open(rig, name, guards === "gone" ? (each) => each : undefined);
+    for (const reply of replies) await client.send(reply, { taskId: task.id });
+    expect([(await client.waitFor(task.id, "completed", { timeoutMs: 5000 })).text, effects]).toEqual(EXPECTED[name]);
+  });
 
   test("does not pass its breakpoint after a no", async ({ rig }) => {
     const { client, effects, task } = await open(rig, "breakpoint");

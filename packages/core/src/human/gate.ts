@@ -142,8 +142,13 @@ function recordedNeed(active: ActiveRun, tool: Guarded, args: Record<string, unk
 function unrecordedNeed({ run, config }: ActiveRun, { name, [GUARD]: guard }: Guarded, args: object): Need {
   const { verdicts = [], resume } = run.job;
   // Format 1 recorded the verdicts, but not the guards.
-  const given = verdicts.findLast((each) => each.tool === name && digest(each.arguments) === digest(args));
-  if (run.journal.isFormat1) return given ? { identity: name, verdict: { approved: given.approved } } : null;
+  if (run.journal.isFormat1) {
+    const same = verdicts.filter((each) => each.tool === name && digest(each.arguments) === digest(args));
+    const [approved, other] = new Set(same.map((each) => each.approved));
+    if (approved === undefined) return null;
+    // Equal calls with different verdicts each find their own in the journal.
+    return other === undefined ? { identity: name, verdict: { approved } } : { identity: name };
+  }
   const { question, key = "", place } = resume?.pause ?? {};
   const isInItsPlace = question?.approval?.tool === name && place === run.journal.places.of(config);
   if (guard || !isInItsPlace || run.questions.wasTaken(key) || run.calls.isRepeat(config, `tool ${name}`)) return null;

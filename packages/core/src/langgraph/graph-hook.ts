@@ -11,7 +11,7 @@ import { pausable } from "../run/pausable.js";
 import type { Run } from "../run/run.js";
 import { addFormerNames } from "./former-names.js";
 import { GraphSaver } from "./graph-saver.js";
-import { nodeOf, wrapTasks } from "./pregel-config.js";
+import { nodeOf, numberAttempt, wrapTasks } from "./pregel-config.js";
 import { asPregel, type PregelGraph, type PregelNode } from "./pregel-graph.js";
 import { wrapMethod } from "./wrap-method.js";
 
@@ -77,6 +77,8 @@ function runNode<T>(
 
 /** Runs the code of a node, or of a `task()` inside one. */
 function runTask<T>(run: Run, config: LangGraphRunnableConfig, work: () => T | Promise<T>): Promise<T> {
+  const { generation } = run.journal.scopeOf(config);
+  if (generation > 0 && !run.journal.isFormat1) numberAttempt(config, generation);
   wrapTasks(config, (inner) => runTask(run, getConfig(), inner));
   // Format 1 left a node's interrupts to LangGraph, which still has their answers.
   return pausable(run, config, run.journal.isFormat1 ? undefined : run.journal.places.of(config), work);

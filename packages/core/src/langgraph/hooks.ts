@@ -56,13 +56,13 @@ export function installHooks(): void {
     const invoke = () => original.call(self, input, config);
     return !active || config?.tags?.includes(OBSERVED_TAG)
       ? invoke()
-      : heldCall(active, nameOf("chat model", input), invoke);
+      : heldCall(active, nameOf("chat model", self, input), invoke);
   });
   wrapMethod<BaseChatModel, Stream>(BaseChatModel.prototype, "_streamIterator", (self, original, input, config) => {
     const run: Run | undefined = config?.configurable?.[RUN_KEY];
     const chunks = original.call(self, input, config);
     if (!run || !config || config.tags?.includes(OBSERVED_TAG)) return chunks;
-    return heldStream({ run, config }, nameOf("chat stream", input), chunks);
+    return heldStream({ run, config }, nameOf("chat stream", self, input), chunks);
   });
 
   // A call's own `callbacks` take the place of the inherited ones, which would take it off the bill and the budget.
@@ -119,9 +119,11 @@ export function installHooks(): void {
   });
 }
 
-function nameOf(kind: string, input: unknown): CallName {
+function nameOf(kind: string, model: BaseChatModel, input: unknown): CallName {
   const messages: unknown[] = [Object(input).toChatMessages?.() ?? input].flat();
   // Message ids are left out: they are often made afresh when a node runs again.
   const said = messages.map((message) => Object(message).content ?? message);
-  return { kind, name: `${kind} ${digest(said)}`, gist: digest(said.at(-1)) };
+  const last = said.at(-1);
+  const gist = typeof last === "string" ? last : digest(last);
+  return { kind, name: `${kind} ${digest(Reflect.get(model, "model"), said)}`, gist };
 }

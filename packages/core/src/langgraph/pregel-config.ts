@@ -45,6 +45,17 @@ export function answerInterrupts({ configurable }: LangGraphRunnableConfig, answ
   Object.assign(configurable?.__pregel_scratchpad, { resume: answers, nullResume: undefined });
 }
 
+const CALLS_PER_ATTEMPT = 1_000_000;
+
+/**
+ * Gives a retried node's subgraphs and tasks numbers of their own. LangGraph counts on from the failed attempt, but
+ * from 0 after a pause, where it would find that attempt's checkpoints.
+ */
+export function numberAttempt({ configurable }: LangGraphRunnableConfig, generation: number): void {
+  const first = generation * CALLS_PER_ATTEMPT;
+  Object.assign(configurable?.__pregel_scratchpad, { subgraphCounter: first, callCounter: first });
+}
+
 type Work = (...args: unknown[]) => unknown;
 const wrappedCalls = new WeakSet<object>();
 

@@ -58,3 +58,8 @@ export function rootOf(place: string): string {
 export function stepsAround(place: string): string[] {
   return place.match(/(?<=\|step:)[^|]+/g) ?? [];
 }
+
+/** Which of the runs that `Send` started a place lies in, or 0. */
+export function sentIndex(place: string): number {
+  return Number(/#(\d+)[^#]*$/.exec(place)?.[1] ?? 0);
+}

@@ -3,7 +3,7 @@ import { GraphInterrupt, type LangGraphRunnableConfig } from "@langchain/langgra
 import { graphChanged } from "../errors.js";
 import type { Pause } from "../human/question.js";
 import { isObjection } from "../human/reply.js";
-import { isWithin, rootOf } from "./places.js";
+import { isWithin, rootOf, sentIndex } from "./places.js";
 import type { Run } from "./run.js";
 
 /** A pause as the code that asks describes it. */
@@ -28,7 +28,9 @@ export class Questions {
   /** The pause to show. Several are shown one by one: the others come up again when the graph resumes. */
   get next(): Asked | undefined {
     const answered = this.run.job.resume?.pause.key;
-    return (this.#open.find(({ asked }) => asked.key === answered) ?? this.#open[0])?.asked;
+    // Calls that `Send` started are asked about in the model's order, whichever came to its question first.
+    const open = this.#open.map(({ asked }) => asked).sort((a, b) => sentIndex(a.place) - sentIndex(b.place));
+    return open.find(({ key }) => key === answered) ?? open[0];
   }
 
   /** Stores the answer that this run starts with. `place` is where its question has to come up again. */

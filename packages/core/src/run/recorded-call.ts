@@ -15,12 +15,14 @@ export interface CallName {
   kind: string;
   /** The name of its step, which is made from all that it asks. */
   name: string;
-  /** Made from what an edit of the instructions leaves as it was. */
+  /** The text that an edit of the instructions leaves as it was, or a digest of it. */
   gist?: string;
 }
 
 /** A call that was made before a pause, and how many answers its node or step had taken by then. */
 interface Made extends Pick<CallName, "kind" | "gist"> {
+  /** What is stored of the gist. */
+  marks?: string[];
   key: string;
   after: number;
 }
@@ -60,7 +62,8 @@ export class CallLog {
     const free = calls.earlier.filter(
       (other) => other.kind === kind && other.after === made.after && !calls.now.some(({ key }) => key === other.key),
     );
-    const same = free.find((other) => gist && other.gist === gist) ?? free[0];
+    const alike = marksOf(gist).flatMap((mark) => free.filter((other) => other.marks?.includes(mark)));
+    const same = alike[0] ?? free[0];
     if (same && journal.read(made.key) === undefined) {
       made.key = same.key;
       calls.standIns.add(same.key);
@@ -100,7 +103,10 @@ export class CallLog {
     await Promise.all(
       open.flatMap(([scope, { now, held }]) => [
         ...[...held].map(async ([key, record]) => journal.write(key, await record)),
-        journal.writePlain(logKey(scope), now),
+        journal.writePlain(
+          logKey(scope),
+          now.map(({ gist, ...made }) => ({ ...made, marks: marksOf(gist) })),
+        ),
       ]),
     );
   }
@@ -124,6 +130,11 @@ export class CallLog {
     this.run.stop(graphChanged("it calls its models or agents in another order", "answer again to go on as it is now"));
     throw this.run.signal.reason;
   }
+}
+
+/** What a gist is known by, best first: all its words, and those without a digit, since times and ids change. */
+function marksOf(gist: string | undefined): string[] {
+  return gist ? [digest(gist), digest(gist.split(/\s+/).filter((word) => !/\d/.test(word)))] : [];
 }
 
 function logKey({ place, generation }: Scope): string {
