@@ -1,6 +1,5 @@
 import { createHash } from "node:crypto";
 import { BradkError } from "@bradk/core";
-import { digest } from "@bradk/core/internal";
 import type { BindToolsInput } from "@langchain/core/language_models/chat_models";
 import {
   AIMessage,
@@ -74,5 +73,5 @@ export function callName(request: ModelCallRequest): { kind: string; name: strin
   const toolNames = tools.map((tool) => Reflect.get(Reflect.get(tool, "function") ?? tool, "name"));
   const hash = createHash("sha256").update(JSON.stringify([said, toolNames, toolChoice ?? "auto"]));
   const kind = toolChoice === "any" ? "structured model" : "model";
-  return { kind, name: `model:${hash.digest("hex").slice(0, 16)}`, gist: digest(request.messages.at(-1)?.text) };
+  return { kind, name: `model:${hash.digest("hex").slice(0, 16)}`, gist: request.messages.at(-1)?.text ?? "" };
 }

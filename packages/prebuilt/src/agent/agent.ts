@@ -55,7 +55,7 @@ export class Agent {
     const call = {
       kind: "agent",
       name: `agent ${digest(this.#options.instructions, input.parts)}`,
-      gist: digest(input.parts),
+      gist: input.parts.map((part) => (part.kind === "text" ? part.text : digest(part))).join(" "),
     };
     return recordedCall(call, async () => (await withSignal(signal, () => respond(input, []))).answer);
   }
