@@ -22,6 +22,8 @@ export interface MockMcpTool {
   description?: string;
   /** Default: any object. */
   inputSchema?: object;
+  /** Its hints, such as `{ destructiveHint: true }`. */
+  annotations?: object;
   /** A string is one text block, and an object is the whole MCP result. A throw is a JSON-RPC error. */
   run(args: Record<string, unknown>, call: MockMcpCall): string | object | Promise<string | object>;
 }
@@ -100,9 +102,10 @@ export async function startMockMcpServer(
       const start = Number(params?.cursor ?? 0);
       const page = [...tools].slice(start, start + pageSize);
       return {
-        tools: page.map(([name, { description, inputSchema = { type: "object" } }]) => ({
+        tools: page.map(([name, { description, annotations, inputSchema = { type: "object" } }]) => ({
           name,
           description,
+          annotations,
           inputSchema,
         })),
         nextCursor: start + pageSize < tools.size ? String(start + pageSize) : undefined,
