@@ -15,7 +15,7 @@ export { importOptional } from "./optional-package.js";
 export { resumeValue, textOf } from "./parts.js";
 export { cancelRemoteTasks } from "./remote/cancel-remote.js";
 export { cardFromWire } from "./remote/card.js";
-export { legalToolName } from "./remote/mcp-tools.js";
+export { legalToolName } from "./remote/tool-policy.js";
 export {
   billToWire,
   GRANT_METHOD,
@@ -35,6 +35,9 @@ export type { Job, Outcome, Progress } from "./run/job.js";
 export { OBSERVED_TAG, observeModelCall } from "./run/model-call.js";
 export { admit, noteTrimmed, outboundHeaders, previewState, rememberField, toolResultLimit } from "./run/run-hooks.js";
 export { type Engine, engineOf } from "./run/runner.js";
+export { redactorOf } from "./secrets/agent-secrets.js";
+export { findSecrets } from "./secrets/find-secrets.js";
+export { Redactor } from "./secrets/redactor.js";
 export { LocalQueue } from "./store/local-queue.js";
 export { fromColumn, toColumn } from "./store/stored-text.js";
 export { LONGEST_TIMER_MS, unlessAborted } from "./timers.js";

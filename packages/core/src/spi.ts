@@ -5,6 +5,7 @@ export type {
   Connection,
   ConnectOptions,
   McpConnection,
+  McpToolOffer,
   RemoteMessage,
   RemoteUpdate,
   RequestOptions,

@@ -100,7 +100,7 @@ test.each([
   ["auth:\n  # tokens: {a: b}\n", "config.yaml:1: auth is empty"],
   ['auth:\n  tokens: {a: "${UNSET}"}\n', "config.yaml:2: auth.tokens.a uses ${UNSET}, which is not set"],
   ["auth:\n  tokens: {a: ${TOKEN}}\n", "config.yaml:2: this is not valid YAML"],
-  ["persistence: {type: sqlite}\n", "persistence.url is missing"],
+  ["persistence: {type: postgres}\n", "persistence.url is missing"],
   ["persistence: {type: mysql}\n", "must be one of: memory, sqlite, postgres"],
   ["limits: {max-tokens: 1, max_tokens: 2}\n", "is given twice"],
   ["limits:\n\tmax-tokens: 1\n", "config.yaml:2: this is not valid YAML (Tabs are not allowed"],
@@ -119,13 +119,6 @@ test.each([
   [Buffer.from("instructions: caf\xe9", "latin1"), "is not valid UTF-8"],
 ])("%j is refused with its cause", async (text, message) => {
   await expect(load(text)).rejects.toMatchObject({ code: "invalid_config", message: expect.stringContaining(message) });
-});
-
-test("an unknown key is a warning with the nearest known one", async () => {
-  const { warnings } = await load("limits:\n  max-token: 5\n");
-  expect(warnings).toEqual([
-    expect.stringContaining('config.yaml:2: limits.max-token is not a known key. Did you mean "max-tokens"?'),
-  ]);
 });
 
 test("a limit with no value is a warning", async () => {

@@ -8,8 +8,11 @@ import { AGENTS } from "../remote/cancel-remote.js";
 import type { AgentCard, Connector, McpServer } from "../remote/connectors.js";
 import { agentsOf, serversOf } from "../remote/dependencies.js";
 import type { DependencySet } from "../remote/dependency-set.js";
-import { listMcpTools, type McpDependency } from "../remote/mcp-tools.js";
+import type { McpDependency } from "../remote/mcp-tool.js";
+import { listMcpTools } from "../remote/mcp-tools.js";
 import type { AgentDependency, RemoteAgent } from "../remote/remote-agent.js";
+import { type McpToolInfo, policyOf, type UnmatchedEntry, unmatchedEntries } from "../remote/tool-policy.js";
+import { keepSecrets, redactingLogger } from "../secrets/agent-secrets.js";
 import { type ParsedSettings, parseSettings, parseSettingsYaml } from "./parse-settings.js";
 import type { Environment, Settings } from "./settings.js";
 import { nearPath, readTextFile } from "./text-file.js";
@@ -47,9 +50,10 @@ export class AgentConfig {
   private constructor({ settings, warnings }: ParsedSettings, options: AgentConfigOptions) {
     this.#settings = settings;
     this.env = options.env ?? process.env;
-    this.logger = options.logger ?? consoleLogger;
+    const redactor = keepSecrets(settings, this.env);
+    this.logger = redactingLogger(options.logger ?? consoleLogger, redactor);
     this.directory = resolve(options.directory ?? ".");
-    const context = { connectors: options.connectors ?? [], logger: this.logger, directory: this.directory };
+    const context = { connectors: options.connectors ?? [], logger: this.logger, directory: this.directory, redactor };
     this.#servers = serversOf(settings, context);
     this.#agents = agentsOf(settings, context);
     Object.defineProperty(this, AGENTS, { value: this.#agents });
@@ -124,6 +128,16 @@ export class AgentConfig {
     return listMcpTools(await this.#servers.select(servers), this.logger);
   }
 
+  /** Every tool that an MCP server has, with its hints and its guard, and the config's entries that match none. */
+  async describeTools(server: string): Promise<{ tools: McpToolInfo[]; unmatched: UnmatchedEntry[] }> {
+    const found = await this.#servers.get(server);
+    const offers = await found.withoutSecrets((await found.connect()).listTools());
+    return {
+      tools: offers.map((offer) => policyOf(found.settings, offer)),
+      unmatched: unmatchedEntries(found.settings, offers),
+    };
+  }
+
   /**
    * The cards of the named remote agents, or of all, by official name, or by assigned name where the official one does
    * not tell an agent from the others. An optional agent that is down is left out.
@@ -138,7 +152,16 @@ export class AgentConfig {
 
   /** An MCP server's prompts and resources, by official or assigned name. */
   async mcpServer(name: string): Promise<McpServer> {
-    return (await this.#servers.get(name)).connect();
+    const server = await this.#servers.get(name);
+    const connection = await server.connect();
+    // Not the connection itself, whose tools are neither narrowed nor guarded.
+    return {
+      name: connection.name,
+      listPrompts: () => server.withoutSecrets(connection.listPrompts()),
+      getPrompt: (prompt, args) => server.withoutSecrets(connection.getPrompt(prompt, args)),
+      listResources: () => server.withoutSecrets(connection.listResources()),
+      readResource: (uri) => server.withoutSecrets(connection.readResource(uri)),
+    };
   }
 
   /** A remote agent, by official or assigned name. It need not be up yet. */

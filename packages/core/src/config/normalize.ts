@@ -1,6 +1,6 @@
 import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
-import type { Environment } from "./settings.js";
+import { type Environment, offeredTools } from "./settings.js";
 
 /** The keys that lead to a value. */
 export type Path = (string | number)[];
@@ -16,6 +16,11 @@ export const kebab = (key: string) => key.replace(/[A-Z]/g, (letter) => `-${lett
 
 const bare = (key: string) => key.replace(/[-_\s]/g, "").toLowerCase();
 const isMap = (value: unknown): value is object => typeof value === "object" && value !== null && !Array.isArray(value);
+/** `x-…` keys are the writer's own, as for notes and anchors. */
+const isExtension = (key: string) => /^x-/i.test(key);
+/** In a map by name, a server or a model may itself be called `x-…`. It is told by a key that such an entry needs. */
+const isEntry = ([name, item]: [string, unknown]) =>
+  !isExtension(name) || (isMap(item) && ["url", "command", "input", "output"].some((key) => key in item));
 const BOOLEANS = new Map(Object.entries({ true: true, yes: true, on: true, false: false, no: false, off: false }));
 
 function unwrapped(schema: z.core.$ZodType): z.core.$ZodType {
@@ -51,6 +56,7 @@ export class Normalizer {
       this.warnings.push({ path: from, message: "has no value, so it is left at its default." });
     }
     // A guard whose entries were all commented out must not turn into no guard.
+    if (value === null && schema === offeredTools) return value;
     if (value === null) return schema instanceof z.ZodObject && isStrict(schema) ? {} : undefined;
     if (schema instanceof z.ZodObject) return isMap(value) ? this.#object(value, schema, path, from) : value;
     if (schema instanceof z.ZodArray) return this.#list(value, schema, path, from);
@@ -59,7 +65,10 @@ export class Normalizer {
         key,
         this.normalize(item, schema.valueType, [...path, key], [...from, key]),
       ];
-      return Object.fromEntries(Object.entries(value).map(entry));
+      const entries = Object.entries(value);
+      return Object.fromEntries(
+        (schema.valueType instanceof z.ZodObject ? entries.filter(isEntry) : entries).map(entry),
+      );
     }
     if (schema instanceof z.ZodUnion && Array.isArray(value)) return this.#list(value, z.array(z.string()), path, from);
     return this.#scalar(value, schema, from, wrapped !== schema);
@@ -93,14 +102,11 @@ export class Normalizer {
     const known = new Map(Object.keys(schema.shape).map((key) => [bare(key), key]));
     const result = new Map<string, unknown>();
     for (const [written, item] of Object.entries(value)) {
+      if (isExtension(written)) continue;
       const key = known.get(bare(written));
       const at = [...from, written];
       if (key === undefined) {
-        const nearest = closest(bare(written), [...known.keys()]);
-        const near = distance(bare(written), nearest) <= Math.max(3, nearest.length / 2);
-        const name = kebab(known.get(nearest) ?? "");
-        const message = `is not a known key. ${near ? `Did you mean "${name}"?` : `The nearest is "${name}".`}`;
-        (isStrict(schema) ? this.errors : this.warnings).push({ path: at, message });
+        this.errors.push({ path: at, message: unknownKey(written, known) });
       } else if (result.has(key)) {
         this.errors.push({ path: at, message: "is given twice, in different spellings. Keep one." });
       } else {
@@ -126,8 +132,10 @@ export class Normalizer {
     if (Array.isArray(value)) return items([...value.entries()]);
     // Editors keep MCP servers as a map from name to entry.
     const named = schema.element instanceof z.ZodObject && "name" in schema.element.shape;
-    if (!named || !isMap(value) || !Object.values(value).every(isMap)) return value;
-    return items(Object.entries(value).map(([name, entry]) => [name, { name, ...entry }]));
+    if (!named || !isMap(value)) return value;
+    const entries = Object.entries(value).filter(isEntry);
+    if (!entries.every(([, entry]) => isMap(entry))) return value;
+    return items(entries.map(([name, entry]) => [name, { name, ...entry }]));
   }
 
   /** After parsing, so that a value is only ever text. `$${` is a literal `${`. */
@@ -152,6 +160,18 @@ export class Normalizer {
       },
     );
   }
+}
+
+function unknownKey(written: string, known: Map<string, string>): string {
+  const [word, words] = [bare(written), [...known.keys()]];
+  const nearest = closest(word, words);
+  // `authentication` is many edits from `auth`, and still means it.
+  const meant =
+    distance(word, nearest) <= 2 ? nearest : words.find((key) => word.startsWith(key) || key.startsWith(word));
+  const name = kebab(known.get(meant ?? nearest) ?? "");
+  if (meant || distance(word, nearest) <= Math.max(3, nearest.length / 2))
+    return `is not a known key. Did you mean "${name}"?`;
+  return `is not a known key. The nearest is "${name}". A key of your own has to start with x-.`;
 }
 
 function isStrict(schema: z.ZodObject): boolean {

@@ -1,6 +1,7 @@
 import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, visit } from "yaml";
 import type { z } from "zod";
 import { BradkError, messageOf } from "../errors.js";
+import { withAuthVariables } from "./auth-variables.js";
 import { type Finding, Normalizer, type Path } from "./normalize.js";
 import { type Environment, type Settings, settingsSchema } from "./settings.js";
 
@@ -54,15 +55,18 @@ export function parseSettings(
   const normal = normalizer.normalize(value ?? {}, settingsSchema);
   if (normalizer.errors.length > 0) throw new BradkError("invalid_config", normalizer.errors.map(describe).join("\n"));
   const warnings = normalizer.warnings.map(describe);
-  const parsed = settingsSchema.safeParse(normal, { error: plainWords });
+  const { auth, persistence }: Record<string, unknown> = Object(normal);
+  const openOnPurpose = typeof auth === "string" && auth.trim().toLowerCase() === "none";
+  const keys = openOnPurpose ? { ...Object(normal), auth: undefined } : normal;
+  const parsed = settingsSchema.safeParse(keys, { error: plainWords });
   if (!parsed.success) {
     const errors = parsed.error.issues.map(({ path, message }) =>
       describe({ path: normalizer.written(path), message: `${message}.` }),
     );
     throw new BradkError("invalid_config", [...errors, ...warnings].join("\n"));
   }
-  const persists = typeof normal === "object" && normal !== null && "persistence" in normal;
-  return { settings: { ...parsed.data, checkpoints: parsed.data.checkpoints || persists }, warnings };
+  const { checkpoints = persistence !== undefined } = parsed.data;
+  return { settings: withAuthVariables({ ...parsed.data, checkpoints, openOnPurpose }, env), warnings };
 }
 
 /** Checks the text of a config file. Its messages name `file` and the line. */

@@ -25,6 +25,9 @@ const dependency = {
 
 const remoteAgent = z.object({ ...dependency, url: httpUrl, protocol: z.enum(["a2a", "mcp"]).default("a2a") });
 
+/** What `tools` narrows a server to. Written with no value, it must not come to mean every tool. */
+export const offeredTools = z.array(text);
+
 const mcpServer = z
   .strictObject({
     ...dependency,
@@ -35,6 +38,8 @@ const mcpServer = z
     cwd: text.optional(),
     type: z.enum(["http", "streamable-http", "sse", "stdio"]).optional(),
     disabled: z.boolean().default(false),
+    tools: offeredTools.optional(),
+    noApproval: z.array(text).default([]),
     requireApproval: z
       .union([z.boolean(), z.array(text)], { error: "must be true, false or a list of tool names" })
       .default(false),
@@ -51,16 +56,19 @@ const uniquelyNamed = <Entry extends z.ZodType<{ name: string }>>(entry: Entry) 
     })
     .default([]);
 
-const token = z
+/** A bearer token that callers send. */
+export const token = z
   .string()
   .regex(/^[\x21-\x7e]+$/, "must be a token with no spaces")
   .refine((value) => !/^\$[A-Z_][A-Z_\d]*$/.test(value), "looks like a variable's name. Write it as ${NAME}");
 
+const jwt = z.strictObject({ issuer: text, audience: text, jwksUrl: httpUrl, nameClaim: text.default("sub") });
+
 const auth = z
-  .strictObject({
-    tokens: z.record(text, token).optional(),
-    jwt: z.strictObject({ issuer: text, audience: text, jwksUrl: httpUrl, nameClaim: text.default("sub") }).optional(),
-  })
+  .strictObject(
+    { tokens: z.record(text, token).optional(), jwt: jwt.optional() },
+    { error: "must be none, or a map with tokens or jwt" },
+  )
   .refine(
     ({ tokens, jwt }) => jwt || Object.keys(tokens ?? {}).length > 0,
     "is empty. Give tokens or jwt, or remove it",
@@ -91,7 +99,7 @@ const limits = z.object({
 
 const persistence = z
   .object({
-    type: z.enum(["memory", "sqlite", "postgres"]).default("memory"),
+    type: z.enum(["memory", "sqlite", "postgres"]).optional(),
     url: text.optional(),
     schema: text.optional(),
     taskRetention: seconds.default(7 * 86_400),
@@ -99,18 +107,18 @@ const persistence = z
     maxTasks: count.default(5000),
     maxConversations: count.default(5000),
   })
-  .refine(({ type, url }) => type === "memory" || url, {
+  .refine(({ type, url }) => type !== "postgres" || url, {
     path: ["url"],
-    error: "is missing. Give a file or a database URL",
+    error: "is missing. Give the database's URL",
   })
-  .refine(({ type, url }) => type !== "memory" || !url, {
+  .refine(({ type, url }) => type === "sqlite" || type === "postgres" || !url, {
     path: ["type"],
     error: "must be sqlite or postgres to use a url",
   });
 
 const PRIVACY_LEVELS = ["none", "content", "names", "full"] as const;
 
-const telemetry = z.object({
+const telemetryKeys = z.object({
   serviceName: text.optional(),
   endpoint: httpUrl.optional(),
   protocol: z.enum(["http/protobuf", "http/json"]).optional(),
@@ -132,6 +140,18 @@ const telemetry = z.object({
       }),
     )
     .optional(),
+  // Its earlier templates wrote these in place of `output`.
+  enabled: z.boolean().optional(),
+  exporter: z.enum(["otlp", "console", "file"]).optional(),
+  filePath: text.optional(),
+});
+
+const telemetry = telemetryKeys.overwrite((keys) => {
+  const { enabled, exporter = enabled && !keys.output ? "otlp" : undefined, filePath, output = [] } = keys;
+  if (enabled === false) return { ...keys, endpoint: undefined, output: [] };
+  if (!exporter) return keys;
+  const type = ({ otlp: "remote", console: "console", file: "local" } as const)[exporter];
+  return { ...keys, endpoint: type === "remote" ? keys.endpoint : undefined, output: [...output, { type, filePath }] };
 });
 
 const model = z
@@ -157,7 +177,7 @@ const price = z.number().min(0);
 
 /** Every key of config.yaml, in camelCase. docs/configuration.md says what each means. */
 export const settingsSchema = z.object({
-  checkpoints: z.boolean().default(false),
+  checkpoints: z.boolean().optional(),
   persistence: persistence.prefault({}),
   agentCard: text.optional(),
   endpoint: z.object({ url: text, port, mcpPort: port, host: text }).partial().default({}),
@@ -180,7 +200,11 @@ export const settingsSchema = z.object({
 });
 
 /** config.yaml, checked and with its defaults filled in. Times are seconds. */
-export type Settings = z.output<typeof settingsSchema>;
+export type Settings = z.output<typeof settingsSchema> & {
+  checkpoints: boolean;
+  /** Whether `auth: none` or `BRADK_AUTH=none` lets the agent be served beyond loopback with no auth. */
+  openOnPurpose: boolean;
+};
 
 /** One entry of `remote-agents`. */
 export type RemoteAgentSettings = Settings["remoteAgents"][number];

@@ -63,10 +63,27 @@ export interface McpServer {
   readResource(uri: string): Promise<Part[]>;
 }
 
+/** What an MCP server says of one of its tools. It is the server's word, and nothing checks it. */
+export interface ToolHints {
+  title?: string;
+  readOnlyHint?: boolean;
+  destructiveHint?: boolean;
+  idempotentHint?: boolean;
+  openWorldHint?: boolean;
+}
+
+/** One tool of an MCP server. */
+export interface McpToolOffer {
+  name: string;
+  hints?: ToolHints;
+  /** Makes it a LangChain tool, under the name that the model is to see. */
+  as(name: string): StructuredToolInterface;
+}
+
 /** A connection to an MCP server. */
 export interface McpConnection extends Connection, McpServer {
-  /** The server's tools now. `as` makes one a LangChain tool under the name that the model is to see. */
-  listTools(): Promise<{ name: string; as(name: string): StructuredToolInterface }[]>;
+  /** The server's tools now. It is asked before each call too, so it should keep its list. */
+  listTools(): Promise<McpToolOffer[]>;
 }
 
 /** What a calling agent asks of the task that it starts or answers. */

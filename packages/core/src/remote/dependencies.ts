@@ -1,12 +1,14 @@
 import type { Settings } from "../config/settings.js";
 import { BradkError } from "../errors.js";
+import type { Redactor } from "../secrets/redactor.js";
 import type { ConnectOptions, Connector } from "./connectors.js";
 import { Dependency } from "./dependency.js";
 import { DependencySet } from "./dependency-set.js";
-import { checkApprovalNames, type McpDependency } from "./mcp-tools.js";
+import type { McpDependency } from "./mcp-tool.js";
+import { checkToolLists } from "./mcp-tools.js";
 import type { AgentDependency } from "./remote-agent.js";
 
-type Context = Omit<ConnectOptions, "signal"> & { connectors: readonly Connector[] };
+type Context = Omit<ConnectOptions, "signal"> & { connectors: readonly Connector[]; redactor: () => Redactor };
 
 function connectorFor<Method extends keyof Connector>(method: Method, name: string, { connectors }: Context) {
   const connector = connectors.find((candidate) => candidate[method]);
@@ -22,13 +24,13 @@ export function serversOf({ mcpServers }: Settings, context: Context): Dependenc
   const servers = mcpServers.map((server) => {
     const open = async (signal: AbortSignal) => {
       const connection = await connectorFor("mcpServer", server.name, context)(server, { signal, logger, directory });
-      await checkApprovalNames(server, connection).catch(async (error) => {
+      await checkToolLists(server, connection, logger).catch(async (error) => {
         await connection.close();
         throw error;
       });
       return connection;
     };
-    return new Dependency("MCP server", server, open, logger);
+    return new Dependency("MCP server", server, open, logger, context.redactor);
   });
   return new DependencySet("mcp-servers", servers);
 }
@@ -39,7 +41,7 @@ export function agentsOf({ remoteAgents }: Settings, context: Context): Dependen
   const agents = remoteAgents.map((agent) => {
     const open = async (signal: AbortSignal) =>
       connectorFor(`${agent.protocol}Agent`, agent.name, context)(agent, { signal, logger, directory });
-    return new Dependency("remote agent", agent, open, logger);
+    return new Dependency("remote agent", agent, open, logger, context.redactor);
   });
   return new DependencySet("remote-agents", agents);
 }

@@ -1,6 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { BradkError, messageOf } from "../errors.js";
 import type { Logger } from "../logger.js";
+import type { Redactor } from "../secrets/redactor.js";
 import { LONGEST_TIMER_MS, unlessAborted } from "../timers.js";
 import type { Connection } from "./connectors.js";
 
@@ -35,6 +36,7 @@ export class Dependency<Settings extends Entry, C extends Connection> {
     readonly settings: Settings,
     private readonly open: (signal: AbortSignal) => Promise<C>,
     private readonly logger: Logger,
+    private readonly redactor: () => Redactor,
   ) {}
 
   /** The official name once it is known, and until then the assigned one. */
@@ -86,6 +88,15 @@ export class Dependency<Settings extends Entry, C extends Connection> {
     this.#keepTrying().catch(() => {}); // ends by being closed
   }
 
+  /** Settles like `request`. The other side's error may repeat what it was sent, so secrets are taken out of it. */
+  async withoutSecrets<T>(request: Promise<T>): Promise<T> {
+    try {
+      return await request;
+    } catch (error) {
+      throw this.redactor().error(error);
+    }
+  }
+
   async close(): Promise<void> {
     this.#closed.abort();
     await this.connection?.close();
@@ -118,7 +129,7 @@ export class Dependency<Settings extends Entry, C extends Connection> {
     this.#closed.signal.addEventListener("abort", giveUp);
     try {
       this.#closed.signal.throwIfAborted();
-      const connection = await this.open(attempt.signal);
+      const connection = await this.withoutSecrets(this.open(attempt.signal));
       if (this.#closed.signal.aborted) await connection.close();
       this.connection = connection;
       return connection;

@@ -8,12 +8,27 @@ import { type Link, traceOf } from "./link.js";
 import { portableSchema } from "./portable-schema.js";
 import type { Target } from "./session.js";
 
+/** Some servers write a hint as text or as a number, and a warning must not be lost to that. */
+const hint = z
+  .union([z.boolean(), z.coerce.string().pipe(z.stringbool())])
+  .optional()
+  .catch(undefined);
+
+const hints = z.object({
+  title: z.string().optional().catch(undefined),
+  readOnlyHint: hint,
+  destructiveHint: hint,
+  idempotentHint: hint,
+  openWorldHint: hint,
+});
+
 /** An item of `tools/list`. */
 export const toolListing = z.object({
   name: z.string().min(1),
   title: z.string().catch(""),
   description: z.string().catch(""),
   inputSchema: z.unknown().optional(),
+  annotations: hints.optional().catch(undefined),
   execution: z.object({ taskSupport: z.string() }).optional().catch(undefined),
 });
 
@@ -37,6 +52,7 @@ export function offerOf(link: Link, entry: Target["entry"], listing: z.output<ty
       name,
       description: listing.description || listing.title || listing.name,
       schema: portableSchema(listing.inputSchema),
+      metadata: listing.annotations && { annotations: { ...listing.annotations } },
       responseFormat: "content_and_artifact",
       verboseParsingErrors: true,
       async func(args: unknown, callbacks, config) {
@@ -57,6 +73,7 @@ export function offerOf(link: Link, entry: Target["entry"], listing: z.output<ty
     });
   return {
     name: listing.name,
+    hints: listing.annotations,
     as(name: string): StructuredToolInterface {
       const tool = made.get(name) ?? make(name);
       made.set(name, tool);

@@ -1,0 +1,21 @@
+import { BradkError } from "../errors.js";
+import { type Environment, type Settings, token } from "./settings.js";
+
+/** The name of the caller who sends `BRADK_AUTH_TOKEN`. */
+const CALLER = "default";
+
+/** `settings`, with what `BRADK_AUTH` and `BRADK_AUTH_TOKEN` say. Neither turns off auth that the config sets. */
+export function withAuthVariables(settings: Settings, env: Environment): Settings {
+  const mode = env.BRADK_AUTH?.trim().toLowerCase();
+  if (mode && mode !== "none") {
+    throw new BradkError("invalid_config", "BRADK_AUTH can only be none. A token goes in BRADK_AUTH_TOKEN.");
+  }
+  const openOnPurpose = settings.openOnPurpose || mode === "none";
+  const given = env.BRADK_AUTH_TOKEN?.trim();
+  if (!given) return { ...settings, openOnPurpose };
+  if (!token.safeParse(given).success) {
+    throw new BradkError("invalid_config", "BRADK_AUTH_TOKEN must be a token with no spaces, not a variable's name.");
+  }
+  const auth = { ...settings.auth, tokens: { ...settings.auth?.tokens, [CALLER]: given } };
+  return { ...settings, auth, openOnPurpose };
+}
