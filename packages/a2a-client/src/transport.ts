@@ -1,5 +1,6 @@
 import { AgentCard } from "@a2a-js/sdk";
 import { JsonRpcTransportFactory, RestTransportFactory, type Transport } from "@a2a-js/sdk/client";
+import { redactorOf } from "@bradk/core/internal";
 import { z } from "zod";
 import type { Discovery } from "./card.js";
 
@@ -50,7 +51,8 @@ export function refusalOf(thrown: unknown): Refusal | undefined {
   const details = [field("data"), field("metadata")].flat();
   return {
     kind: notFound ? "not_found" : unsupported ? "unsupported" : known,
-    message: error.message.slice(0, MAX_MESSAGE_CHARS),
+    // Before the cut, which could leave half a secret.
+    message: redactorOf().text(error.message).slice(0, MAX_MESSAGE_CHARS),
     code: details.map((item) => detail.safeParse(item).data?.code).find(Boolean),
   };
 }

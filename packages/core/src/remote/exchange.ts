@@ -2,6 +2,7 @@ import { BradkError, isControlFlow } from "../errors.js";
 import { requireRun } from "../run/current-run.js";
 import type { Run } from "../run/run.js";
 import { outboundHeaders } from "../run/run-hooks.js";
+import { redactorOf } from "../secrets/agent-secrets.js";
 import { agentBill, sumBills } from "../usage/bill.js";
 import { cancelRemoteTask } from "./cancel-remote.js";
 import type { RemoteMessage, RemoteUpdate } from "./connectors.js";
@@ -65,7 +66,7 @@ export async function exchange({ agent, source, message, activityId, onStatus }:
     run.logger.warn({ err: error, dependency: agent.name }, `The call of ${agent.name} failed.`);
     return {
       taskStatus: "unreachable",
-      content: BradkError.is(error) ? error.message : `${agent.name} could not be reached.`,
+      content: BradkError.is(error) ? redactorOf(run).text(error.message) : `${agent.name} could not be reached.`,
       taskId,
     };
   } finally {
@@ -80,7 +81,8 @@ function record(run: Run, source: string, name: string, { bill, usage }: RemoteU
 }
 
 function resultOf(update: RemoteUpdate, taskStatus: RemoteResult["taskStatus"]): RemoteResult {
-  const { text = "", parts, question, errorCode, taskId, contextId } = update;
+  const answered = taskStatus === "completed" || taskStatus === "input-required";
+  const { text = "", parts, question, errorCode, taskId, contextId } = answered ? update : redactorOf().value(update);
   return { taskStatus, content: text, parts, question, errorCode, taskId, contextId };
 }
 

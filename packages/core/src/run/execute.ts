@@ -5,6 +5,7 @@ import { BradkError, messageOf } from "../errors.js";
 import type { Memory } from "../graph/program.js";
 import { markedPause, type Pause, questionOfInterrupt, type RawInterrupt } from "../human/question.js";
 import { readReply } from "../human/reply.js";
+import { redactorOf } from "../secrets/agent-secrets.js";
 import { unlessAborted } from "../timers.js";
 import type { RunResult } from "./events.js";
 import { advance, type Pass } from "./graph-pass.js";
@@ -24,7 +25,7 @@ export async function execute(agent: AgentSetup, job: Job): Promise<Outcome> {
   try {
     ending = await unlessAborted(drive(run), run.signal);
   } catch (error) {
-    ending = failure(run.signal.aborted ? run.signal.reason : error, agent);
+    ending = failure(redactorOf(run).error(run.signal.aborted ? run.signal.reason : error), agent);
     run.stop(undefined);
     const timer = new AbortController();
     await Promise.race([run.idle(), delay(WIND_DOWN_MS, undefined, { signal: timer.signal })]).catch(() => {});

@@ -21,7 +21,7 @@ export interface Pass {
 /** Takes a pass as far as it goes. Returns the interrupts that stopped it, or undefined when it reached the end. */
 export async function advance(run: Run, pass: Pass): Promise<RawInterrupt[] | undefined> {
   const { job, agent, signal } = run;
-  const saver = new TaskSaver(job, pass.index);
+  const saver = new TaskSaver(run, pass.index);
   const closeSaver = () => saver.close();
   signal.addEventListener("abort", closeSaver);
   const durability = job.storage.durable ? "sync" : "exit";

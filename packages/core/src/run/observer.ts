@@ -5,6 +5,7 @@ import type { LLMResult } from "@langchain/core/outputs";
 import { isGraphBubbleUp, type LangGraphRunnableConfig } from "@langchain/langgraph";
 import { BradkError, messageOf } from "../errors.js";
 import { type IncompleteReplyError, incompleteReply } from "../model/reply-ending.js";
+import { redactErrorResults, redactorOf } from "../secrets/agent-secrets.js";
 import { addUsage, agentBill, type ModelUsage, NO_USAGE } from "../usage/bill.js";
 import { costOf, priceOf } from "../usage/prices.js";
 import type { ActivityEvent } from "./events.js";
@@ -77,7 +78,7 @@ export class Observer extends BaseCallbackHandler {
   }
 
   fail(id: string, error: unknown): void {
-    this.finish(id, isPause(error) ? { paused: true } : { error: messageOf(error) });
+    this.finish(id, isPause(error) ? { paused: true } : { error: redactorOf(this.#run).text(messageOf(error)) });
   }
 
   /** Ends, innermost first, whatever the end of the run cut short. */
@@ -177,6 +178,7 @@ export class Observer extends BaseCallbackHandler {
   }
 
   override handleToolEnd(output: unknown, id: string): void {
+    redactErrorResults(output, this.#run);
     if (!ToolMessage.isInstance(output)) this.finish(id, { output });
     else this.finish(id, output.status === "error" ? { error: output.text } : { output: output.content });
   }
@@ -184,7 +186,8 @@ export class Observer extends BaseCallbackHandler {
   override handleToolError(error: unknown, id: string): void {
     // A tool that paused starts again after the reply, and is still one call.
     if (isPause(error)) this.#run.countToolCall(-1);
-    this.fail(id, error);
+    // LangChain throws this same error on, so whoever called the tool gets it without secrets.
+    this.fail(id, redactorOf(this.#run).error(error));
   }
 
   #resolve(runId: string | undefined): string | undefined {

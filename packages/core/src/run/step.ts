@@ -2,6 +2,7 @@ import { isGraphInterrupt, isInvalidResume, type LangGraphRunnableConfig } from 
 import { digest } from "../digest.js";
 import { BradkError, isControlFlow, messageOf } from "../errors.js";
 import { pauseFor, type Question, questionOfInterrupt } from "../human/question.js";
+import { redactorOf } from "../secrets/agent-secrets.js";
 import { withAmbientConfig } from "./ambient-config.js";
 import { activeRun } from "./current-run.js";
 import { stepConfig } from "./pregel-config.js";
@@ -28,8 +29,9 @@ export async function step<T>(name: string, work: () => T | Promise<T>): Promise
   if (recorded !== undefined) return deserialize(recorded);
   run.throwIfOver();
   return run.track(async () => {
-    const result = await isolated(run, config, key, work).catch(async (error) => {
-      const cutShort = run.signal.aborted || config.signal?.aborted || error?.name === "AbortError";
+    const result = await isolated(run, config, key, work).catch(async (thrown) => {
+      const error = redactorOf(run).error(thrown);
+      const cutShort = run.signal.aborted || config.signal?.aborted || thrown?.name === "AbortError";
       // A node that catches the error takes another path, and its replay has to take the same one.
       if (!cutShort && !isControlFlow(error)) await run.journal.write(key, recordOf(error));
       throw error;

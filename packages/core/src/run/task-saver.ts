@@ -1,6 +1,8 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { BaseCheckpointSaver, type CheckpointTuple } from "@langchain/langgraph";
+import { redactorOf } from "../secrets/agent-secrets.js";
 import type { Job } from "./job.js";
+import type { Run } from "./run.js";
 
 type Arguments<Method extends "put" | "putWrites" | "list"> = Parameters<BaseCheckpointSaver[Method]>;
 
@@ -12,6 +14,7 @@ type Arguments<Method extends "put" | "putWrites" | "list"> = Parameters<BaseChe
  * durable store, writes are held back and made only if the run pauses.
  */
 export class TaskSaver extends BaseCheckpointSaver {
+  readonly #run: Run;
   readonly #job: Job;
   readonly #inner: BaseCheckpointSaver;
   readonly #prefix: string;
@@ -19,8 +22,10 @@ export class TaskSaver extends BaseCheckpointSaver {
   #closed = false;
 
   /** Each `pass` through the graph has checkpoints of its own. */
-  constructor(job: Job, pass: number) {
+  constructor(run: Run, pass: number) {
+    const { job } = run;
     super(job.storage.checkpointer.serde);
+    this.#run = run;
     this.#job = job;
     this.#inner = job.storage.checkpointer;
     this.#prefix = pass > 0 ? `pass${pass}~` : "";
@@ -45,8 +50,10 @@ export class TaskSaver extends BaseCheckpointSaver {
     return { configurable: { thread_id, checkpoint_ns, checkpoint_id: checkpoint.id } };
   }
 
-  async putWrites(...[config, ...rest]: Arguments<"putWrites">): Promise<void> {
-    await this.#write(() => this.#inner.putWrites(this.#inward(config), ...rest));
+  async putWrites(...[config, writes, ...rest]: Arguments<"putWrites">): Promise<void> {
+    // LangGraph stores the message of a node that failed.
+    const clean = writes.map((write) => (write[0] === "__error__" ? redactorOf(this.#run).value(write) : write));
+    await this.#write(() => this.#inner.putWrites(this.#inward(config), clean, ...rest));
   }
 
   async deleteThread(): Promise<void> {

@@ -1,4 +1,4 @@
-import { toolResultLimit } from "@bradk/core/internal";
+import { redactorOf, toolResultLimit } from "@bradk/core/internal";
 import { type MessageContent, ToolMessage } from "@langchain/core/messages";
 import type { Call } from "./tool-calls.js";
 
@@ -27,7 +27,12 @@ function cut(content: MessageContent, limit = toolResultLimit() ?? Infinity): Me
 
 /** Tells the model that a call went wrong. Most providers have no flag for that, so the text says it. */
 export function errorResult({ id, name }: Call, text: string): ToolMessage {
-  return new ToolMessage({ tool_call_id: id, name, status: "error", content: cut(`Error: ${text}`) });
+  return new ToolMessage({
+    tool_call_id: id,
+    name,
+    status: "error",
+    content: cut(`Error: ${redactorOf().text(text)}`),
+  });
 }
 
 // LangChain takes any list of objects with a `type` for content blocks, which rows of data often are not.
