@@ -86,6 +86,11 @@ export function gateFor(guarded: Guarded, args: Record<string, unknown>): Gate |
  * @example const tools = [readKpi, requireApproval(applyConfig)];
  */
 export function requireApproval<Tool extends StructuredToolInterface>(tool: Tool, options: ApprovalOptions = {}): Tool {
+  const inner = (tool as Guarded)[GUARD]; // any tool may carry one
+  // A tool that always asks, as a destructive MCP tool does, must not ask twice.
+  if (inner && !inner.options.when) {
+    return guardTool(inner.tool as Tool, { ...inner.options, ...options, when: undefined }, tool.name); // of its type
+  }
   return guardTool(tool, options, tool.name);
 }
 
