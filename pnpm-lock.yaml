@@ -99,9 +99,6 @@ importers:
       '@bradk/prebuilt':
         specifier: workspace:^
         version: link:../../packages/prebuilt
-      '@bradk/store-sqlite':
-        specifier: workspace:^
-        version: link:../../packages/store-sqlite
       '@bradk/telemetry':
         specifier: workspace:^
         version: link:../../packages/telemetry
@@ -231,6 +228,9 @@ importers:
       '@bradk/a2a-client':
         specifier: workspace:^
         version: link:../a2a-client
+      '@bradk/store-sqlite':
+        specifier: workspace:^
+        version: link:../store-sqlite
       dotenv:
         specifier: ^18.0.10
         version: 18.0.10
@@ -265,9 +265,6 @@ importers:
       '@bradk/store-postgres':
         specifier: workspace:^
         version: link:../store-postgres
-      '@bradk/store-sqlite':
-        specifier: workspace:^
-        version: link:../store-sqlite
       '@bradk/telemetry':
         specifier: workspace:^
         version: link:../telemetry

@@ -2,7 +2,7 @@ import { defineProject } from "vitest/config";
 
 // Tests never see the developer's model, keys, database, tracing or ports. Worker and child processes inherit this.
 const OUTSIDE_SETTINGS =
-  /^(MODEL|MODEL_PROVIDER|BASE_URL|(.+_)?API_KEY|(OPENAI|AZURE|ANTHROPIC|OLLAMA|DEEPSEEK|NVIDIA|GOOGLE|GEMINI|LANGSMITH|LANGCHAIN|OTEL|KUBERNETES)_.+|DATABASE_URL|PORT|MCP_PORT|URL|HOST|CONFIG|CONFIG_PATH|AGENT_CARD_PATH|LOG_LEVEL)$/;
+  /^(MODEL|MODEL_PROVIDER|BASE_URL|(.+_)?API_KEY|(OPENAI|AZURE|ANTHROPIC|OLLAMA|DEEPSEEK|NVIDIA|GOOGLE|GEMINI|LANGSMITH|LANGCHAIN|OTEL|KUBERNETES)_.+|DATABASE_URL|PORT|MCP_PORT|URL|HOST|CONFIG|CONFIG_PATH|AGENT_CARD_PATH|LOG_LEVEL|BRADK_(AUTH|AUTH_TOKEN|DATA_DIR))$/;
 for (const name of Object.keys(process.env)) if (OUTSIDE_SETTINGS.test(name)) delete process.env[name];
 
 /** What every package's tests share: they run on the siblings' source, so no build comes first. */

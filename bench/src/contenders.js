@@ -7,9 +7,10 @@ const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 const RNG_AGENT = { script: here("../../apps/rng-agent/dist/main.js"), cwd: here("../../apps/rng-agent") };
 const postgresUrl = process.env.BRADK_TEST_DATABASE_URL;
 
-/** `paths` and `version` say where and how each speaks A2A. `persistence` is the only setting that bradk is given. */
+/** `paths` and `version` say where and how each speaks A2A. bradk is given only its store, and `checkpoints`. */
 export const CONTENDERS = {
-  bradk: { title: "bradk", ...RNG_AGENT },
+  // In memory and with no conversations, like the others.
+  bradk: { title: "bradk", ...RNG_AGENT, persistence: () => ({ type: "memory" }), checkpoints: false },
   floor: { title: "Floor", script: here("servers/floor.js") },
   "hand-wired": { title: "Hand-wired", script: here("servers/hand-wired.js"), paths: { stream: "/", send: "/whole" } },
   mastra: {
@@ -39,7 +40,7 @@ export const CONTENDERS = {
 
 /** Starts a contender against the scripted model at `modelOrigin`. Its files go in `directory`. */
 export async function startContender(name, { modelOrigin, directory, nodeFlags }) {
-  const { script, cwd = directory, persistence, paths, version = "1.0" } = CONTENDERS[name];
+  const { script, cwd = directory, persistence, checkpoints, paths, version = "1.0" } = CONTENDERS[name];
   const env = {
     MODEL: "openai:scripted",
     BASE_URL: `${modelOrigin}/v1`,
@@ -50,7 +51,7 @@ export async function startContender(name, { modelOrigin, directory, nodeFlags }
   };
   if (persistence) {
     env.CONFIG = join(directory, "config.yaml");
-    writeFileSync(env.CONFIG, JSON.stringify({ persistence: persistence(directory) }));
+    writeFileSync(env.CONFIG, JSON.stringify({ persistence: persistence(directory), checkpoints }));
   }
   const server = await startServer({ script, cwd, env, nodeFlags, logFile: join(directory, `${name}.log`) });
   return { ...server, endpoint: (method) => ({ url: server.origin + (paths?.[method] ?? "/"), version }) };

@@ -33,7 +33,7 @@ async function stop(code: number) {
 }
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => stop(0));
 
-const settings = { ...process.env, DATA_DIR: resolve(process.env.DATA_DIR || "data") };
+const settings = { ...process.env, DATA_DIR: resolve(process.env.DATA_DIR || process.env.BRADK_DATA_DIR || "data") };
 const urls = await assemble(settings, async (name, env) => {
   if (stopping) return new Promise(() => {});
   const child = fork(script, [name], { env, silent: true });

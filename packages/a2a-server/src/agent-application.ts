@@ -2,6 +2,7 @@ import Fastify, { type FastifyInstance, type FastifyPluginAsync } from "fastify"
 import { addRoutes } from "./http/routes.js";
 import { addMcpRoutes } from "./mcp-routes.js";
 import { type AgentApplicationOptions, Site } from "./served-agent.js";
+import { keepOnLoopback, mustStayLocal, requireLoopback } from "./startup/exposure.js";
 import { type Listener, listen } from "./startup/listener.js";
 import { exitOnFailure, runAsProcess } from "./startup/process.js";
 
@@ -38,14 +39,18 @@ export class AgentApplication {
 
   /**
    * Serves the agent as this process's job: a failed start prints its cause and exits with 1, SIGTERM and SIGINT shut
-   * down in order, and an error that a tool leaves unhandled is logged rather than ending every task.
+   * down in order, and an error that a tool leaves unhandled is logged rather than ending every task. Unless
+   * `persistence` says otherwise, tasks are kept in SQLite, at `data/NAME.db`.
    */
   async run(options: ListenOptions = {}): Promise<RunningAgent> {
-    const site = await Site.load(this.#options).catch(exitOnFailure);
+    const site = await Site.load(this.#options, "sqlite").catch(exitOnFailure);
     return runAsProcess(serve(site, options), site.config.logger);
   }
 
-  /** Serves the agent and leaves the process alone: a failed start rejects. For tests and larger programs. */
+  /**
+   * Serves the agent and leaves the process alone: a failed start rejects, and tasks are kept in memory unless
+   * `persistence` says otherwise. For tests and larger programs.
+   */
   async listen(options: ListenOptions = {}): Promise<RunningAgent> {
     return serve(await Site.load(this.#options), options);
   }
@@ -59,6 +64,7 @@ export class AgentApplication {
     return async (app) => {
       const site = await Site.load(this.#options);
       site.address.servedBy(app.server, app.prefix);
+      if (mustStayLocal(site.config.settings, site.door.authenticates)) keepOnLoopback(app.server);
       addRoutes(app, site);
       app.addHook("preClose", () => site.close());
       app.addHook("onListen", async () => announce(site));
@@ -103,6 +109,7 @@ async function serve(site: Site, options: ListenOptions): Promise<RunningAgent> 
     mcpUrl = address.mcpUrl(mcpListener.address().port);
   };
   try {
+    if (mustStayLocal(site.config.settings, site.door.authenticates)) await requireLoopback(address.host);
     // Two agents that need each other could never start if each served its card only once it had the other's.
     const early = site.config.settings.remoteAgents.length > 0;
     if (early) await open();
@@ -121,9 +128,6 @@ function announce({ config, address, card, door }: Site, mcpUrl?: string): void 
     { url, mcpUrl },
     `${card.source.name} is serving A2A at ${url}${mcpUrl ? ` and MCP at ${mcpUrl}` : ""}`,
   );
-  if (address.isLocal() || door.authenticates) return;
-  config.logger.warn(
-    {},
-    "The agent listens beyond loopback with no auth: anyone who can reach it can use it. Add auth to its config.",
-  );
+  if (address.isLocal() || door.authenticates || !config.settings.openOnPurpose) return;
+  config.logger.warn({}, "The agent listens beyond loopback with no auth: anyone who can reach it can use it.");
 }

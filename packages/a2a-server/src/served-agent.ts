@@ -1,6 +1,7 @@
 import { type AgentConfig, BradkError, compileGraph, type Runner, type ServableGraph } from "@bradk/core";
 import { engineOf } from "@bradk/core/internal";
 import type { Store } from "@bradk/core/spi";
+import { checkDemands } from "./card/demands.js";
 import { loadExtendedCard } from "./card/extended-card.js";
 import { ServedCard } from "./card/served-card.js";
 import type { Authenticate } from "./http/auth.js";
@@ -10,7 +11,7 @@ import { tracingFor } from "./observability/tracing.js";
 import { Courier } from "./push/courier.js";
 import { WebhookGuard } from "./push/webhook-guard.js";
 import { Address } from "./startup/address.js";
-import { storeFor } from "./startup/backends.js";
+import { openStore, type StoreContext } from "./startup/backends.js";
 import { loadConfig, loadProjectCard, type ProjectOptions } from "./startup/project.js";
 import type { Instrument } from "./tasks/instrument.js";
 import { Lifecycle } from "./tasks/lifecycle.js";
@@ -49,6 +50,7 @@ export class Site {
 
   private constructor(
     private readonly options: AgentApplicationOptions,
+    private readonly defaultStore: StoreContext["byDefault"],
     readonly config: AgentConfig,
     readonly address: Address,
     readonly door: FrontDoor,
@@ -61,14 +63,19 @@ export class Site {
   }
 
   /** Reads and checks the files, and touches nothing else. */
-  static async load(options: AgentApplicationOptions): Promise<Site> {
+  static async load(
+    options: AgentApplicationOptions,
+    defaultStore: StoreContext["byDefault"] = "memory",
+  ): Promise<Site> {
     const config = await loadConfig(options);
     const source = await loadProjectCard(options, config);
+    if (!options.authenticate) checkDemands(source, config.settings);
     const address = new Address(config.env, config.settings.endpoint);
     const door = await frontDoor(config, address, options.authenticate);
     const auth = { required: door.authenticates, jwt: config.settings.auth?.jwt !== undefined };
     const extended = await loadExtendedCard(options, config, door.authenticates);
-    return new Site(options, config, address, door, new ServedCard(source, () => address.url(), auth, extended));
+    const card = new ServedCard(source, () => address.url(), auth, extended);
+    return new Site(options, defaultStore, config, address, door, card);
   }
 
   /** Whether callers may see the graph and its calls: with `BRADK_DEV=1`, and then only on loopback. */
@@ -99,8 +106,10 @@ export class Site {
     const webhookGuard = card.source.capabilities.pushNotifications
       ? new WebhookGuard(config.settings.push)
       : undefined;
-    const store = this.options.store ?? (await storeFor(config));
-    await store.open({ logger: config.logger, agent: card.source.name });
+    const { store: own, directory } = this.options;
+    const agent = card.source.name;
+    await own?.open({ logger: config.logger, agent });
+    const store = own ?? (await openStore(config, { agent, directory, byDefault: this.defaultStore }));
     this.#store = store;
     await config.connect();
     const runner = await compileGraph(this.options.graph, { config, name: card.source.name });

@@ -153,18 +153,6 @@ describe("listening", () => {
       `Port ${port} is in use. Stop what is using it, or set PORT`,
     );
   });
-
-  test.each([[{ URL: "http://agent.test" }], [{ KUBERNETES_SERVICE_HOST: "k8s" }]])(
-    "is everywhere with %j, with a warning and no Host check",
-    async (env) => {
-      const { url, logs } = await serve(() => "ok", { env });
-      expect(
-        (await raw(`http://127.0.0.1:${new URL(url).port}`, { body: sendOf(), headers: { host: "service.test" } }))
-          .status,
-      ).toBe(200);
-      expect(logs.map(({ msg }) => msg)).toContainEqual(expect.stringContaining("beyond loopback with no auth"));
-    },
-  );
 });
 
 test("it can be mounted in a Fastify app, whose own routes stay as they were", async () => {

@@ -61,5 +61,10 @@ await new AgentApplication({
     skills: [{ id: "tck", name: "Conformance", description: "Acts on the message id.", tags: ["tck"] }],
   },
   // The kits register webhooks on other hosts. Those are refused, so nothing leaves loopback.
-  config: { push: { allowedHosts: ["127.0.0.1", "localhost"], allowPrivate: true } },
+  config: {
+    push: { allowedHosts: ["127.0.0.1", "localhost"], allowPrivate: true },
+    // Each run of a kit starts with no tasks.
+    persistence: { type: "memory" },
+    checkpoints: false,
+  },
 }).run({ exposeMcp: true });

@@ -21,7 +21,7 @@ const { packageManager } = json(ROOT, "package.json");
 const pnpm = `npx -y ${packageManager}`;
 const ANSWER = /^It is .*\d\d:\d\d:\d\d GMT\+9$/;
 const NOT_FOR_A2A_ONLY =
-  /^(@modelcontextprotocol\/|@bradk\/(mcp|store|telemetry)|@libsql\/|(pg|libsql|better-sqlite3|ollama)$|@anthropic-ai\/|@google\/|@langchain\/(anthropic|deepseek|google|ollama))/;
+  /^(@modelcontextprotocol\/|@bradk\/(mcp|store-postgres|telemetry)|(pg|better-sqlite3|ollama)$|@anthropic-ai\/|@google\/|@langchain\/(anthropic|deepseek|google|ollama))/;
 
 let model;
 let registry;
@@ -129,7 +129,7 @@ describe.concurrent("outside the checkout", () => {
         await new AgentApplication({ graph: new Agent() }).run();`,
     });
     await sh(project, `npx -y -p ${packageManager} -c "sh -e recipe.sh"`, installing);
-    expect((await withAgent(project, "node main.js", ask)).text).toBe("Tokyo.");
+    expect((await askAcrossRestart(project, "node main.js")).text).toBe("Tokyo.");
   });
 
   it("from the registry, with npm, a simple agent works, and has nothing that A2A alone does not need", async ({
@@ -150,9 +150,6 @@ describe.concurrent("outside the checkout", () => {
 
     expect(installedIn(project)).toContain("fastify");
     expect(installedIn(project).filter((name) => NOT_FOR_A2A_ONLY.test(name))).toEqual([]);
-    appendFileSync(join(project, "config.yaml"), "persistence: { type: sqlite, url: agent.db }\n");
-    expect((await start(project, "npm start", scripted).done).output).toContain("npm install @bradk/store-sqlite");
-    await sh(project, "npm install @bradk/store-sqlite", installing);
     expect((await askAcrossRestart(project, "npm start")).text).toMatch(ANSWER);
   });
 
@@ -189,7 +186,10 @@ describe.concurrent("outside the checkout", () => {
     for (const [, command] of firstStage.matchAll(/^RUN (?:--mount\S+)?(.+)$/gm))
       await sh(project, command, installing);
     expect(await sh(project, "npm test")).toMatch(/pass 1\b/);
-    expect((await askAcrossRestart(...imageOf(project, "packed-image"), "anthropic")).text).toBe("Tokyo.");
+    const image = imageOf(project, "packed-image");
+    expect((await askAcrossRestart(...image, "anthropic")).text).toBe("Tokyo.");
+    const open = await start(...image, { HOST: "0.0.0.0", PORT: "0", MCP_PORT: "0" }).done;
+    expect(open).toMatchObject({ code: 1, output: expect.stringContaining("BRADK_AUTH_TOKEN") });
     expect(await sh(project, "find node_modules -name binding.gyp -o -name '*.o'")).toBe("");
   });
 

@@ -5,7 +5,8 @@ import { refusalOf } from "../../../scripts/private-registry.js";
 import { publishedPackages, ROOT } from "../../../scripts/workspace.js";
 
 const STORES = ["store-postgres", "store-sqlite"];
-const BACKENDS = ["mcp-bridge", ...STORES, "telemetry"];
+const OPTIONAL = ["mcp-bridge", "store-postgres", "telemetry"];
+const BACKENDS = [...OPTIONAL, "store-sqlite"];
 
 /** The siblings that each package may install, must be given, and may be given. */
 const DIRECTIONS = {
@@ -15,8 +16,8 @@ const DIRECTIONS = {
   prebuilt: { peers: ["core", "llm"] },
   "a2a-client": { peers: ["core"] },
   ...Object.fromEntries(BACKENDS.map((name) => [name, { peers: ["core"] }])),
-  "a2a-server": { installs: ["a2a-client"], peers: ["core"], optional: BACKENDS },
-  cli: { installs: ["a2a-client", "a2a-server", "core", "llm", "prebuilt", "testing"], optional: BACKENDS },
+  "a2a-server": { installs: ["a2a-client", "store-sqlite"], peers: ["core"], optional: OPTIONAL },
+  cli: { installs: ["a2a-client", "a2a-server", "core", "llm", "prebuilt", "testing"], optional: OPTIONAL },
 };
 
 /** The only packages that may bring each of these with them. */

@@ -19,6 +19,13 @@ const strings = z.array(z.string());
 const flag = z.union([z.boolean(), z.stringbool()], { error: "must be true or false" });
 const ignored = z.unknown().optional();
 
+const demands = {
+  security: z.array(z.record(z.string(), strings)).optional(),
+  securityRequirements: z
+    .array(z.object({ schemes: z.record(z.string(), z.object({ list: strings.default([]) })).default({}) }))
+    .optional(),
+};
+
 const skill = fields({
   id: text.optional(),
   name: text,
@@ -27,6 +34,7 @@ const skill = fields({
   examples: strings.optional(),
   inputModes: strings.optional(),
   outputModes: strings.optional(),
+  ...demands,
 }).transform((skill) => ({ ...skill, id: skill.id ?? skill.name }));
 
 const modes = strings.min(1).default(["text/plain", "application/json"]);
@@ -49,10 +57,7 @@ const cardSchema = fields({
   documentationUrl: z.string().optional(),
   iconUrl: z.string().optional(),
   securitySchemes: z.record(z.string(), z.record(z.string(), z.unknown())).optional(),
-  security: z.array(z.record(z.string(), strings)).optional(),
-  securityRequirements: z
-    .array(z.object({ schemes: z.record(z.string(), z.object({ list: strings.default([]) })) }))
-    .optional(),
+  ...demands,
   // The server fills these in, since only it knows where it is and what it speaks.
   url: ignored,
   protocolVersion: ignored,

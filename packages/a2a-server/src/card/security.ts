@@ -12,7 +12,7 @@ const WRAPPERS = {
 };
 
 /** A scheme in either version's form, in both forms at once. Each version's readers pass over the other's keys. */
-function inBothForms(scheme: Scheme): Scheme {
+export function inBothForms(scheme: Scheme): Scheme {
   const found = Object.entries(WRAPPERS).find(([type, wrapper]) => scheme.type === type || wrapper in scheme);
   if (!found) return scheme;
   const [type, wrapper] = found;

@@ -50,7 +50,7 @@ export async function frontDoor(
 ): Promise<FrontDoor> {
   const { settings, logger } = config;
   const authenticate = await authenticator(settings.auth, hook);
-  const checkOrigin = originGuard(settings, address);
+  const checkOrigin = originGuard(settings, address, authenticate !== undefined);
   const count = rateLimit(settings.limits.requestsPerMinute);
   const logOutage = outageLog(logger);
   const senders = new WeakMap<FastifyRequest, Sender>();

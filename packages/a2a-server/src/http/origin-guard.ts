@@ -1,6 +1,8 @@
+import { isIP } from "node:net";
 import { BradkError, type Settings } from "@bradk/core";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { type Address, isLoopback } from "../startup/address.js";
+import { mustStayLocal, openByAccident } from "../startup/exposure.js";
 
 const hostnameOf = (host: string) =>
   URL.canParse(`http://${host}`) && !/[@/\\]/.test(host) ? new URL(`http://${host}`).hostname : "";
@@ -24,19 +26,32 @@ function hostOf(text: string): string {
   );
 }
 
+/** A cluster probes and scrapes a pod by its address, which no config can know. Probes tell nothing, so any Host will do. */
+function isMonitoring({ routeOptions: { url = "" } }: FastifyRequest, name: string): boolean {
+  return /\/(healthz|readyz|ping)$/.test(url) || (url.endsWith("/metrics") && isIP(name.replace(/^\[|\]$/g, "")) > 0);
+}
+
 /**
  * Keeps web pages from driving the agent. The Origin check stops a page on another site. The Host check stops one that
- * has pointed its own name at loopback; it is made only there, so that probes and service names work in a cluster.
+ * has pointed its own name at the agent. Beyond loopback, auth stops that page already, and any name may be used.
  */
-export function originGuard({ allowedHosts, allowedOrigins }: Settings, address: Address) {
+export function originGuard(settings: Settings, address: Address, authenticates: boolean) {
+  const { allowedHosts, allowedOrigins } = settings;
+  const localOnly = mustStayLocal(settings, authenticates);
   const origins = new Set(allowedOrigins.map(originOf));
   const hosts = new Set(allowedHosts.map(hostOf));
   return async (request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply | undefined> => {
     const { host = "", origin } = request.headers;
     const local = address.isLocal();
-    const name = local ? hostnameOf(host) : "";
-    if (local && !(name && (isLoopback(name) || hosts.has(name) || name === new URL(address.url()).hostname))) {
-      throw new BradkError("forbidden", "This Host is not allowed. Add it to allowed-hosts in the agent's config.");
+    // A start refuses this, but the routes of a plugin can be handed to a server that it never sees.
+    const { localAddress } = request.socket;
+    if (localOnly && localAddress && !isLoopback(localAddress)) throw openByAccident(localAddress, "forbidden");
+    if (local || !authenticates) {
+      const name = hostnameOf(host);
+      const known = name && (isLoopback(name) || hosts.has(name) || name === new URL(address.url()).hostname);
+      if (!known && (local || !isMonitoring(request, name))) {
+        throw new BradkError("forbidden", "This Host is not allowed. Add it to allowed-hosts in the agent's config.");
+      }
     }
     if (origin === undefined || origin === new URL(address.url()).origin || (local && origin === `http://${host}`))
       return undefined;

@@ -1,4 +1,5 @@
-import { BradkError, type Environment, type Logger, type Settings } from "@bradk/core";
+import { BradkError, type Environment, type Logger } from "@bradk/core";
+import { findSecrets, Redactor } from "@bradk/core/internal";
 import { levels, pino } from "pino";
 
 const PYTHON_LEVELS = new Map([
@@ -28,44 +29,13 @@ function errorForPeople(error: unknown): string {
   return cause ? `${own}\ncaused by ${errorForPeople(cause)}` : own;
 }
 
-/** The values that must never be logged: keys in the environment, and tokens, headers and passwords in the config. */
-export function secretsIn(env: Environment, settings?: Settings): string[] {
-  const variables = [env, ...(settings?.mcpServers.map((server) => server.env) ?? [])].flatMap((set) =>
-    Object.entries(set),
-  );
-  const models = settings?.model ? [settings.model, ...(settings.model.fallbacks ?? [])] : [];
-  const targets = [
-    ...models.map(({ apiKey, headers }) => ({ headers: { ...headers, apiKey } })),
-    ...(settings?.remoteAgents ?? []),
-    ...(settings?.mcpServers ?? []),
-    ...(settings?.telemetry ? [settings.telemetry] : []),
-  ];
-  const headers = targets.flatMap((target) => Object.entries(target.headers));
-  return [
-    ...[...variables, ...headers].flatMap(([name, value]) =>
-      /key|token|secret|passw|auth|cookie|credential|[_-](pass|pwd|pat)$/i.test(name) && value ? [value] : [],
-    ),
-    ...Object.values(settings?.auth?.tokens ?? {}),
-  ].filter((secret) => secret.length >= 8);
-}
-
-function redacted(text: string, secrets: Iterable<string>): string {
-  let clean = text
-    .replace(/\b(Bearer|Basic) [\w.~+/=-]{8,}/g, "$1 [redacted]")
-    .replace(/(:\/\/[^\s:/@"]*:)[^\s/@"]+@/g, "$1[redacted]@");
-  for (const secret of secrets) clean = clean.replaceAll(JSON.stringify(secret).slice(1, -1), "[redacted]");
-  return clean;
-}
-
 /** An error as the log would show it, for when there may be no logger. */
 export function errorWithoutSecrets(error: unknown, env: Environment): string {
-  // As JSON, which is the form that secrets are looked for in.
-  const text = JSON.stringify(errorForPeople(describeError(error)));
-  return JSON.parse(redacted(text, secretsIn(env)));
+  return new Redactor(findSecrets(env)).text(errorForPeople(describeError(error)));
 }
 
-/** A pino logger that is readable on a terminal and JSON elsewhere. `secrets` may be added to later. */
-export async function createLogger(env: Environment, secrets: Set<string>): Promise<Logger> {
+/** A pino logger that is readable on a terminal and JSON elsewhere. `redact` cleans each finished line. */
+export async function createLogger(env: Environment, redact = (line: string) => line): Promise<Logger> {
   const written = env.LOG_LEVEL?.trim().toLowerCase() || "info";
   const level = PYTHON_LEVELS.get(written) ?? written;
   if (level !== "silent" && !Object.hasOwn(levels.values, level)) {
@@ -74,8 +44,7 @@ export async function createLogger(env: Environment, secrets: Set<string>): Prom
       `LOG_LEVEL is "${written}". Use one of: ${Object.keys(levels.values).join(", ")}, silent.`,
     );
   }
-  const streamWrite = (line: string) => redacted(line, secrets);
-  const options = { level, base: undefined, serializers: { err: describeError }, hooks: { streamWrite } };
+  const options = { level, base: undefined, serializers: { err: describeError }, hooks: { streamWrite: redact } };
   if (!process.stdout.isTTY) return pino<never>(options);
   const { default: pretty } = await import("pino-pretty");
   return pino<never>(options, pretty({ sync: true, singleLine: true, customPrettifiers: { err: errorForPeople } }));
