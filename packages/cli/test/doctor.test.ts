@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { startMockAgent, startMockMcpServer, startModelServer, TestClient } from "@bradk/testing";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { card, folder, freePort, inProcess, kept, serve } from "./rig.js";
@@ -46,6 +47,14 @@ describe("bradk doctor", () => {
     ],
     ["config", /\.env:1: this line is not NAME=value/, ({ files }) => (files[".env"] = "oops")],
     ["server", /endpoint\.url must be an http/, ({ config }) => (config.endpoint.url = "ftp://localhost")],
+    ["config", /checkpoint is not a known key/, ({ config }) => (config.checkpoint = true)],
+    ["server", /beyond loopback.*auth: none/, ({ config }) => (config.endpoint.host = "0.0.0.0")],
+    ["card", /demands a credential/, ({ files }) => (files["agent.json"] = { ...card, security: [{ key: [] }] })],
+    [
+      "store",
+      /cannot be kept.*BRADK_DATA_DIR/,
+      ({ files, config }) => delete config.persistence && Object.assign(files, { data: "a file" }),
+    ],
     ["server", /same token/, ({ config }) => (config.auth = { tokens: { a: "token", b: "token" } })],
     ["server", /LOG_LEVEL is "loud"/, () => vi.stubEnv("LOG_LEVEL", "loud")],
     [
@@ -83,6 +92,38 @@ describe("bradk doctor", () => {
     expect([code, ok]).toEqual([1, false]);
   });
 
+  it("lists each tool with its guard, and names the entries that match nothing", async () => {
+    const destructive = { annotations: { destructiveHint: true }, run: () => "" };
+    const reader = { annotations: { readOnlyHint: true }, run: () => "" };
+    const mcp = await kept(
+      startMockMcpServer({ read: reader, apply: () => "", wipe: destructive, clear: destructive, other: () => "" }),
+    );
+    const lists = { tools: ["*a*", "wipe", "list_*"], "require-approval": ["apply"], "no-approval": ["clear", "wip"] };
+    const { code, findings } = await examine(({ config }) => {
+      Object.assign(config["mcp-servers"][0], { url: mcp.url, ...lists });
+    });
+    const { status, message } = findings.find(({ check }) => check.startsWith("MCP"));
+    expect([code, status]).toEqual([0, "warn"]);
+    expect(message.split("\n")).toEqual([
+      "Mock MCP offers 4 tools",
+      "  read: runs unasked (marked read-only)",
+      "  apply: needs approval (require-approval)",
+      "  wipe: needs approval (destructiveHint)",
+      "  clear: runs unasked (no-approval, marked destructive)",
+      "  other: left out by tools",
+      expect.stringContaining('tools names "list_*"'),
+      expect.stringMatching(/no-approval names "wip".*Did you mean "wipe"/),
+    ]);
+  });
+
+  it("names the default store's file without making it, and allows that code may bring its own auth", async () => {
+    const config = { endpoint: { port: 0, host: "0.0.0.0" } };
+    const directory = folder({ "agent.json": card, "config.yaml": config, "src/main.ts": "", "package.json": {} });
+    const { code, stdout } = await inProcess(["doctor", directory]);
+    expect(stdout).toMatch(/warn +server: Unless the code gives an authenticate hook.*ok +store: .*Test Agent\.db/s);
+    expect([code, existsSync(`${directory}/data`)]).toEqual([0, false]);
+  });
+
   it("calls each fallback, and names the one that fails", async () => {
     const { findings } = await examine(({ config, down }) => {
       config.model = { ...config.model, fallbacks: [{ provider: "ollama", name: "spare", "base-url": down }] };
@@ -92,9 +133,9 @@ describe("bradk doctor", () => {
     ]);
   });
 
-  it("only warns of an unknown key, and of optional dependencies that are down", async () => {
+  it("only warns of a limit with no value, and of optional dependencies that are down", async () => {
     const { code, findings } = await examine(({ config, down }) => {
-      config.checkpoint = true;
+      config.limits = { "max-cost": null };
       for (const key of ["mcp-servers", "remote-agents"]) Object.assign(config[key][0], { url: down, required: false });
     });
     const warned = findings.filter(({ status }) => status === "warn").map(({ check }) => check);

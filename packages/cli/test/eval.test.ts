@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { startMockAgent, startModelServer, TestClient } from "@bradk/testing";
 import { describe, expect, it } from "vitest";
 import { bradk, card, folder, inProcess, kept, radioAgent } from "./rig.js";
@@ -159,6 +159,6 @@ describe("bradk eval", () => {
     });
     const { code, stdout } = await bradk(["eval"], { cwd, env: model.env }).done;
     expect(stdout).toContain('capital\n  fail: The text lacks "Tokyo". Got "Kyoto".\n\n0 passed, 1 failed');
-    expect(code).toBe(1);
+    expect([code, existsSync(`${cwd}/data`)]).toEqual([1, false]);
   });
 });

@@ -22,6 +22,7 @@ describe("bradk init", () => {
     );
     expect(existsSync(`${directory}/node_modules`)).toBe(false);
     expect(read(".npmrc")).toBe("@bradk:registry=https://registry.example.test/npm/\n");
+    expect(parse(read("config.yaml")).persistence).toEqual({ type: "sqlite" });
     expect(manifest.name).toBe("my-cafe-s-agent");
     expect(Object.keys(manifest.dependencies).join(" ")).toBe(
       "@bradk/a2a-server @bradk/core @bradk/llm @bradk/prebuilt @langchain/core @langchain/langgraph zod",
@@ -42,13 +43,13 @@ describe("bradk init", () => {
     const needs = { ...manifest.dependencies, ...manifest.devDependencies };
     for (const range of Object.values(needs)) expect(range).toMatch(/^[\^~]?\d+\.\d+\.\d+/);
     expect(["@bradk/store-sqlite", "@bradk/store-postgres", "@bradk/mcp-bridge"].map((name) => name in needs)).toEqual([
-      store === "sqlite",
+      false,
       store === "postgres",
       mcp,
     ]);
     expect(JSON.parse(read("agent.json")).name).toBe("Agent 7");
     const config = parse(read("config.yaml"));
-    expect([config.model.provider, config.persistence?.type ?? "memory"]).toEqual([provider, store]);
+    expect([config.model.provider, config.persistence.type]).toEqual([provider, store]);
 
     const documents = parseAllDocuments(read("kubernetes.yaml"));
     expect(documents.flatMap(({ errors }) => errors)).toEqual([]);
@@ -58,7 +59,12 @@ describe("bradk init", () => {
       livenessProbe: { httpGet: { path: "/healthz" } },
       readinessProbe: { httpGet: { path: "/readyz" } },
     });
-    expect(read("Dockerfile")).toMatch(/^USER 1000/m);
+    expect(read("Dockerfile")).toMatch(/^RUN mkdir data && chown 1000.*^USER 1000/ms);
+    expect(spec.template.spec.volumes !== undefined).toBe(store === "sqlite");
+    expect(spec.template.spec.containers[0].env.map(({ name }) => name)).toEqual(["URL", "BRADK_AUTH_TOKEN"]);
+    for (const file of ["Dockerfile", "kubernetes.yaml", "config.yaml"])
+      expect(read(file)).not.toMatch(/BRADK_AUTH\b|auth: none/);
+    for (const file of [".gitignore", ".dockerignore"]) expect(read(file)).toMatch(/^data\/?$/m);
   });
 
   it.each([

@@ -1,3 +1,4 @@
+import { readdirSync } from "node:fs";
 import { startMockAgent, startMockMcpServer, startModelServer, TestClient } from "@bradk/testing";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
@@ -39,6 +40,7 @@ describe("bradk serve", () => {
     await client.close();
     run.child.kill("SIGTERM");
     expect((await run.done).code).toBe(0);
+    expect(readdirSync(`${directory}/data`)).toContain("Test Agent.db");
   });
 
   it("exits with one line when it cannot start", async () => {

@@ -1,16 +1,17 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { storeFor, tryServing } from "@bradk/a2a-server/internal";
+import { checkDataFile, openStore, storePlace, tryServing } from "@bradk/a2a-server/internal";
 import { type AgentConfig, BradkError } from "@bradk/core";
+import { nearPath } from "@bradk/core/internal";
 import { ChatModelClient, ChatModelClientConfig } from "@bradk/llm";
 import type { Verdict } from "./finding.js";
 
 /** Checks the log level, tracing, the address, the auth settings and the port. */
-export async function checkServer(config: AgentConfig): Promise<Verdict> {
+export async function checkServer(config: AgentConfig, authenticate?: () => undefined): Promise<Verdict> {
   try {
-    const { url, openToAnyone } = await tryServing(config);
+    const { url, openToAnyone } = await tryServing(config, authenticate);
     if (!openToAnyone) return url;
-    return { status: "warn", message: `${url} is open to anyone who can reach it. Add auth to the config.` };
+    return { status: "warn", message: `${url} is open to anyone who can reach it, as auth is none.` };
   } catch (error) {
     if (!BradkError.is(error, "listen_failed") || Reflect.get(Object(error.cause), "code") !== "EADDRINUSE")
       throw error;
@@ -52,20 +53,27 @@ export async function checkModel(config: AgentConfig, directory: string, call: b
 }
 
 /** Opens the store and probes it. It takes no work and reads no task, so an agent that uses the store goes on. */
-export async function checkStore(config: AgentConfig, agent: string | undefined): Promise<Verdict> {
-  const { type, schema } = config.settings.persistence;
-  const store = await storeFor(config);
-  if (type === "postgres" && !schema && agent === undefined) {
-    return { status: "skipped", message: "The schema is named after the card. Fix that first." };
+export async function checkStore(config: AgentConfig, directory: string, agent: string | undefined): Promise<Verdict> {
+  const context = { agent: agent ?? "", directory, byDefault: "sqlite" } as const;
+  const { type, dataFile } = storePlace(config, context);
+  if (agent === undefined && (dataFile || (type === "postgres" && !config.settings.persistence.schema))) {
+    return {
+      status: "skipped",
+      message: `The ${dataFile ? "file" : "schema"} is named after the card. Fix that first.`,
+    };
+  }
+  // It is left for the agent to make, which may run as another user.
+  if (dataFile && !existsSync(dataFile)) {
+    checkDataFile(dataFile);
+    return `sqlite can be written to, at ${nearPath(dataFile)}`;
   }
   try {
-    await store.open({ logger: config.logger, agent });
-    await store.ping();
-    return store.durable ? `${type} can be written to` : "memory: tasks do not outlive the process";
+    const store = await openStore(config, context);
+    await store.ping().finally(() => store.close());
+    if (!store.durable) return "memory: tasks do not outlive the process";
+    return `${type} can be written to${dataFile ? `, at ${nearPath(dataFile)}` : ""}`;
   } catch (error) {
     if (!BradkError.is(error, "store_locked")) throw error;
     return { status: "warn", message: `${error.message} If that is this agent, all is well.` };
-  } finally {
-    await store.close();
   }
 }

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { lazyConnector } from "@bradk/a2a-server/internal";
-import { type AgentConfig, BradkError } from "@bradk/core";
-import { messageOf, unlessAborted } from "@bradk/core/internal";
+import { type AgentConfig, BradkError, type McpToolInfo } from "@bradk/core";
+import { findSecrets, messageOf, Redactor, unlessAborted } from "@bradk/core/internal";
 import type { McpServerSettings, RemoteAgentSettings } from "@bradk/core/spi";
 import { examine, type Finding, type Verdict } from "./finding.js";
 
@@ -19,7 +19,8 @@ export function checkDependencies(config: AgentConfig): Promise<Finding>[] {
         return await unlessAborted(run(signal), signal);
       } catch (error) {
         if (BradkError.is(error) && OF_THE_PROJECT.includes(error.code)) throw error;
-        const cause = signal.aborted ? `It did not answer in ${seconds} s.` : messageOf(error);
+        const said = new Redactor(findSecrets(config.env, config.settings)).text(messageOf(error));
+        const cause = signal.aborted ? `It did not answer in ${seconds} s.` : said;
         if (BradkError.is(error, "unauthorized")) return { status: entry.required ? "fail" : "warn", message: cause };
         const fix = entry.url ? "Start it, or correct its url and headers" : "Correct its command and args";
         return entry.required
@@ -37,9 +38,22 @@ type Attempt = (signal: AbortSignal) => Promise<Verdict>;
 
 async function tryServer(config: AgentConfig, { name }: McpServerSettings): Promise<Verdict> {
   const server = await config.mcpServer(name);
-  const tools = (await config.listTools(name)).map((tool) => tool.name);
-  const shown = tools.length > 8 ? [...tools.slice(0, 8), `and ${tools.length - 8} more`] : tools;
-  return `${server.name} offers ${shown.join(", ") || "no tools"}`;
+  const { tools, unmatched } = await config.describeTools(name);
+  const count = tools.filter(({ offered }) => offered).length;
+  const message = [
+    `${server.name} offers ${count || "no"} ${count === 1 ? "tool" : "tools"}`,
+    ...tools.map((tool) => `  ${tool.name}: ${guardOf(tool)}`),
+    ...unmatched.map(({ message }) => message),
+  ].join("\n");
+  return unmatched.length > 0 ? { status: "warn", message } : message;
+}
+
+function guardOf({ offered, needsApproval, decidedBy, hints }: McpToolInfo): string {
+  if (!offered) return "left out by tools";
+  if (needsApproval) return `needs approval (${decidedBy})`;
+  const notes = [decidedBy, hints.destructiveHint ? "marked destructive" : hints.readOnlyHint && "marked read-only"];
+  const note = notes.filter(Boolean).join(", ");
+  return `runs unasked${note && ` (${note})`}`;
 }
 
 async function tryAgent(config: AgentConfig, agent: RemoteAgentSettings, signal: AbortSignal): Promise<Verdict> {

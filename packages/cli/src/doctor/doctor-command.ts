@@ -6,6 +6,7 @@ import { paint, printable, printableJson } from "../terminal.js";
 import { checkModel, checkServer, checkSigningKeys, checkStore } from "./checks.js";
 import { checkDependencies } from "./dependency-checks.js";
 import { examine, type Finding } from "./finding.js";
+import { unlessCodeAuthenticates } from "./own-auth.js";
 
 const STYLES = { ok: "green", warn: "yellow", fail: "red", skipped: "dim" } as const;
 
@@ -35,7 +36,7 @@ export async function runDoctor(directory: string, { json, modelCall }: DoctorOp
 
 async function* diagnose(directory: string, modelCall: boolean): AsyncGenerator<Finding> {
   const warnings: string[] = [];
-  const ignore = () => {};
+  const ignore = () => undefined;
   const warn = (_fields: object, message: string) => void warnings.push(message);
   const logger: Logger = { debug: ignore, info: ignore, warn, error: warn, child: () => logger };
   const read: { config?: AgentConfig; name?: string } = {};
@@ -45,20 +46,25 @@ async function* diagnose(directory: string, modelCall: boolean): AsyncGenerator<
     return warnings.length > 0 ? { status: "warn", message: warnings.join("\n") } : "valid";
   });
   const { config } = read;
-  yield await examine("card", async () => {
-    const { name, version } = await checkCard({ directory }, config ?? AgentConfig.from({}, { directory }));
+  const readCard = async (authenticate?: () => undefined) => {
+    const { name, version } = await checkCard(
+      { directory, authenticate },
+      config ?? AgentConfig.from({}, { directory }),
+    );
     read.name = name;
     return `${name} ${version}`;
-  });
+  };
+  // With no config, what auth there is cannot be known, so the card's demands are not held against it.
+  yield await examine("card", () => (config ? unlessCodeAuthenticates(directory, readCard) : readCard(ignore)));
   if (!config) return yield { check: "the rest", status: "skipped", message: "Fix the config first." };
 
   const jwksUrl = config.settings.auth?.jwt?.jwksUrl;
   try {
     yield* [
-      examine("server", () => checkServer(config)),
+      examine("server", () => unlessCodeAuthenticates(directory, (hook) => checkServer(config, hook))),
       ...(jwksUrl ? [examine("auth", () => checkSigningKeys(jwksUrl))] : []),
       examine("model", () => checkModel(config, directory, modelCall)),
-      examine("store", () => checkStore(config, read.name)),
+      examine("store", () => checkStore(config, directory, read.name)),
       ...checkDependencies(config),
     ];
   } finally {

@@ -36,6 +36,8 @@ export async function startAgent(
     ...process.env,
     PATH,
     BRADK_SCRATCH: scratch,
+    // The cases must not take over, or add to, the tasks of the agent that is kept in this folder.
+    BRADK_DATA_DIR: scratch,
     BRADK_DEV: "1",
     HOST: "127.0.0.1",
     URL: "http://127.0.0.1",

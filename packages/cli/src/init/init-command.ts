@@ -17,7 +17,7 @@ export interface InitOptions extends Partial<Choices> {
   yes?: boolean;
 }
 
-const DEFAULTS: Choices = { template: "simple", provider: "openai", store: "memory", mcp: false };
+const DEFAULTS: Choices = { template: "simple", provider: "openai", store: "sqlite", mcp: false };
 const refuse = (message: string) => new BradkError("invalid_input", message);
 
 /** `bradk init`: writes a project into the folder `given`, which must be new or empty. Returns the exit code. */

@@ -85,9 +85,9 @@ function manifestOf(name: string, { template, store, mcp }: Choices, source: Pac
       // With no registry to ask, what our packages need of each other must be named here too.
       ...(code || vendored ? ours : []),
       ...(code ? ["@langchain/langgraph", "zod"] : ["@bradk/cli"]),
-      vendored && "@bradk/a2a-client",
+      ...(vendored ? ["@bradk/a2a-client", "@bradk/store-sqlite"] : []),
       "@langchain/core",
-      store !== "memory" && `@bradk/store-${store}`,
+      store === "postgres" && "@bradk/store-postgres",
       mcp && "@bradk/mcp-bridge",
     ]),
     devDependencies: specs([

@@ -22,9 +22,9 @@ export async function askChoices(given: Partial<Choices>): Promise<Choices> {
     { value: "no-code", hint: "only agent.json and config.yaml" },
   ];
   const stores: { value: Choices["store"]; hint: string }[] = [
-    { value: "memory", hint: "lost on restart" },
     { value: "sqlite", hint: "one file, one process" },
     { value: "postgres", hint: "any number of replicas" },
+    { value: "memory", hint: "lost on restart" },
   ];
   // Object.keys forgets the keys' type.
   const providers = Object.keys(PROVIDERS).map((value) => ({ value: value as Choices["provider"] }));
