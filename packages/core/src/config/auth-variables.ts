@@ -10,12 +10,11 @@ export function withAuthVariables(settings: Settings, env: Environment): Setting
   if (mode && mode !== "none") {
     throw new BradkError("invalid_config", "BRADK_AUTH can only be none. A token goes in BRADK_AUTH_TOKEN.");
   }
-  const openOnPurpose = settings.openOnPurpose || mode === "none";
   const given = env.BRADK_AUTH_TOKEN?.trim();
-  if (!given) return { ...settings, openOnPurpose };
+  if (!given) return mode ? { ...settings, openOnPurpose: true } : settings;
   if (!token.safeParse(given).success) {
     throw new BradkError("invalid_config", "BRADK_AUTH_TOKEN must be a token with no spaces, not a variable's name.");
   }
   const auth = { ...settings.auth, tokens: { ...settings.auth?.tokens, [CALLER]: given } };
-  return { ...settings, auth, openOnPurpose };
+  return { ...settings, auth };
 }

@@ -66,7 +66,8 @@ export function parseSettings(
     throw new BradkError("invalid_config", [...errors, ...warnings].join("\n"));
   }
   const { checkpoints = persistence !== undefined } = parsed.data;
-  return { settings: withAuthVariables({ ...parsed.data, checkpoints, openOnPurpose }, env), warnings };
+  const settings: Settings = { ...parsed.data, checkpoints, ...(openOnPurpose && { openOnPurpose }) };
+  return { settings: withAuthVariables(settings, env), warnings };
 }
 
 /** Checks the text of a config file. Its messages name `file` and the line. */

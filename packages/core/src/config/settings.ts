@@ -202,8 +202,8 @@ export const settingsSchema = z.object({
 /** config.yaml, checked and with its defaults filled in. Times are seconds. */
 export type Settings = z.output<typeof settingsSchema> & {
   checkpoints: boolean;
-  /** Whether `auth: none` or `BRADK_AUTH=none` lets the agent be served beyond loopback with no auth. */
-  openOnPurpose: boolean;
+  /** Set by `auth: none` or `BRADK_AUTH=none`, which let the agent be served beyond loopback with no auth. */
+  openOnPurpose?: true;
 };
 
 /** One entry of `remote-agents`. */
