@@ -58,7 +58,7 @@ test("every config example loads, with no warning", async () => {
     writeFileSync(join(directory, "config.yaml"), code);
     const env = new Proxy(
       {},
-      { get: (_all, name) => (String(name).startsWith("CONFIG") ? undefined : `http://${String(name)}`) },
+      { get: (_all, name) => (/^(CONFIG|BRADK_)/.test(String(name)) ? undefined : `http://${String(name)}`) },
     );
     const logger = { warn: (_fields, message) => problems.push(`${page}: ${message}`) };
     await AgentConfig.load({ directory, env, logger, connect: false }).catch(({ message }) =>
