@@ -74,16 +74,33 @@ describe.each(Object.entries(CALLERS))("called by %s", (_name, caller) => {
     expect(ran()).toEqual(["reset", "reset"]);
   });
 
-  test("a no to such a question holds when the tool is listed afresh, as after a restart", async () => {
+  test.each([
+    ["still marked", destructive, "no", []],
+    ["no longer marked", plain, "no", []],
+    ["no longer marked", plain, "yes", ["reset"]],
+  ])("its verdict holds when the tool is listed afresh, as after a restart: %s", async (_case, then, reply, calls) => {
     let tools;
     const { client, config, mcp, hasMark, ran } = await start({ reset: plain }, {}, () => caller(() => tools));
     tools = await config.listTools();
     await mcp.setTools({ reset: destructive });
     await expect.poll(() => hasMark("reset")).toBe(true);
     const asked = await client.send("reset");
+    await mcp.setTools({ reset: then });
+    await expect.poll(() => hasMark("reset")).toBe(then === destructive);
     tools = await config.listTools();
-    await client.reply(asked, "no");
-    expect([asked.state, ran()]).toEqual(["input-required", []]);
+    await client.reply(asked, reply);
+    expect([asked.state, ran()]).toEqual(["input-required", calls]);
+  });
+
+  test.each([
+    ["no", []],
+    ["yes", ["wipe"]],
+  ])("a %s holds when the server takes the mark away before the reply", async (reply, calls) => {
+    const { client, mcp, hasMark, ran } = await start({ wipe: destructive }, {}, fresh);
+    const asked = await client.send("wipe");
+    await mcp.setTools({ wipe: plain });
+    await expect.poll(() => hasMark("wipe")).toBe(false);
+    expect([(await client.reply(asked, reply)).state, ran()]).toEqual(["completed", calls]);
   });
 
   test("a destructive tool that code guards too asks once", async () => {

@@ -1,12 +1,13 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { type AgentConfig, BradkError, type Logger } from "@bradk/core";
-import { type Engine, type Job, type Outcome, unlessAborted } from "@bradk/core/internal";
+import { type Engine, type Job, LONGEST_TIMER_MS, type Outcome, unlessAborted } from "@bradk/core/internal";
 import { type Change, isFinal, isRunnable, type Lease, type Resource } from "@bradk/core/spi";
 import { idsOf, lendIds } from "../observability/task-logger.js";
 import { openTaskIn } from "./admission.js";
 import type { Endings } from "./endings.js";
 import type { Instrument } from "./instrument.js";
 import { LiveFeed } from "./live-feed.js";
+import { threadOf } from "./owners.js";
 import { settled } from "./settlement.js";
 import { type Ending, type Task, withStatus } from "./task.js";
 import type { TaskBook } from "./task-book.js";
@@ -20,6 +21,8 @@ export interface Workshop {
   instruments: readonly Instrument[];
 }
 
+const HOLD_MS = 30_000;
+
 const handedOver = () => new BradkError("lease_lost", "The task was handed to another process.");
 
 /** One task under one lease: starts or recovers its run, and stores what comes of it. */
@@ -32,6 +35,8 @@ export class Execution {
   #released = false;
   readonly #onChange: (() => void)[] = [];
   #progressed = false;
+  /** Whether the task only waits for a rollback. */
+  isHeld = false;
 
   /** `onProgress` is called once the task has shown that it does not kill its process at once. */
   constructor(
@@ -39,6 +44,7 @@ export class Execution {
     private readonly lease: Lease<Task>,
     private readonly credential: string | undefined,
     private readonly onProgress: () => void,
+    private readonly onHold: () => void,
   ) {
     this.#task = lease.task;
     this.#logger = shop.config.logger.child(idsOf(lease.task));
@@ -65,7 +71,8 @@ export class Execution {
       await this.#update((task) => {
         if (!isRunnable(task.state) || task.ending) return undefined;
         if (refusal) return { ...task, ending: { ...refusal, since: Date.now() } };
-        const started = task.state === "working" ? task : withStatus(task, "working", "Working…");
+        const started =
+          task.state === "working" && !task.status.errorCode ? task : withStatus(task, "working", "Working…");
         return { ...started, attempts: task.attempts + 1 };
       });
       if (this.#task.ending) await endings.finish(this.#task, this.credential);
@@ -91,7 +98,8 @@ export class Execution {
       return { state: "failed", text, errorCode: "too_many_attempts" };
     }
     if (!waiting) return undefined;
-    const text = `This conversation waits for a reply to task ${waiting.id}, and this message is not one. Answer or cancel that task, then send it again.`;
+    const which = this.#task.byIdOnly ? "another task, which must name its taskId" : `task ${waiting.id}`;
+    const text = `This conversation waits for a reply to ${which}, and this message is not one. Answer or cancel that task, then send it again.`;
     return { state: "rejected", text, errorCode: "conversation_waiting" };
   }
 
@@ -106,12 +114,14 @@ export class Execution {
       const outcome = await engine.execute({
         taskId: task.id,
         contextId: task.contextId,
+        threadId: threadOf(task, this.lease.inherited),
         input: task.messages[0],
         resume: task.pause && reply && { pause: task.pause, reply },
         progress: task.progress,
+        verdicts: task.approvals.map(({ verdict, ...call }) => ({ ...call, approved: verdict === "approved" })),
         storage: this.#storage(),
         signal: this.#stop.signal,
-        caller: task.caller,
+        caller: book.callerOf(task),
         credential: this.credential ?? (task.credentialId ? null : undefined),
         limits: { ...task.terms.limits, timeoutMs: task.terms.timeoutMs },
         sponsor: task.terms.share && {
@@ -145,10 +155,10 @@ export class Execution {
       steps: lease.steps,
       memory: lease.memory,
       guard: (operation) => this.#outlastingOutages(operation),
-      saveProgress: (progress) => {
+      saveProgress: (progress, memory) => {
         // A write that is tried again may land after a later one, so each writes the latest.
         latest = progress;
-        return this.#update((task) => (isFinal(task.state) ? undefined : { ...task, progress: latest }));
+        return this.#update((task) => (isFinal(task.state) ? undefined : { ...task, progress: latest }), memory);
       },
       saveStep: async (key, value) => {
         const isNew = !lease.steps.has(key);
@@ -170,6 +180,8 @@ export class Execution {
       await this.shop.book.updateLeased(this.lease, kept).catch(() => {});
       return;
     }
+    if (outcome.stuck) this.#logger.error({ code: "graph_changed" }, result.content);
+    if (outcome.stuck && !pause) return this.#hold(outcome);
     const goesOn = pause && !this.#task.ending;
     const progress = goesOn
       ? outcome.progress
@@ -190,6 +202,19 @@ export class Execution {
         { ...fields, code: result.error.code, err: result.error.cause },
         `The task failed: ${result.content}`,
       );
+  }
+
+  /** Keeps a half-run task as it is until the process ends, or for a while where another replica may have the older code. */
+  async #hold({ result, progress }: Outcome): Promise<void> {
+    await this.#update((task) => {
+      if (task.state !== "working" || task.ending) return undefined;
+      return { ...withStatus(task, "working", result.content, result.error?.code), progress, attempts: 0 };
+    });
+    this.isHeld = true;
+    this.onHold();
+    this.onProgress();
+    const waitMs = this.shop.book.hub.shared ? HOLD_MS : LONGEST_TIMER_MS;
+    await delay(waitMs, undefined, { signal: this.#stop.signal, ref: false }).catch(() => {});
   }
 
   /** Tells the calling agent that the task's share is spent, and waits until it has granted more. */

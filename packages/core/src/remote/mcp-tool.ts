@@ -2,7 +2,7 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import type { McpServerSettings } from "../config/settings.js";
 import { digest } from "../digest.js";
-import { guardTool } from "../human/approval.js";
+import { guardTool, isCleared, withoutGuard } from "../human/approval.js";
 import type { McpConnection, McpToolOffer, ToolHints } from "./connectors.js";
 import type { Dependency } from "./dependency.js";
 import { policyOf } from "./tool-policy.js";
@@ -19,35 +19,45 @@ export function toolHints(tool: StructuredToolInterface): ToolHints {
   return { ...Reflect.get(tool, "metadata")?.annotations };
 }
 
+type Invoke = (input: unknown, config?: RunnableConfig) => Promise<unknown>;
+
 /** By the connector's own tool, so that listing twice gives the same ones. */
 const made = new WeakMap<StructuredToolInterface, StructuredToolInterface>();
 
 /** The tool that code and models get for `offer`: guarded as the config and the server say, and with clean errors. */
 export function mcpTool(server: McpDependency, offer: McpToolOffer, name: string): StructuredToolInterface {
   const bare = offer.as(name);
-  const known = made.get(bare);
-  if (known) return known;
-  const plain = invokedBy(bare, (input, config) => server.withoutSecrets(bare.invoke(input, config)));
+  const tool = made.get(bare) ?? underPolicy(server, offer, bare);
+  made.set(bare, tool);
+  return tool;
+}
+
+function underPolicy(
+  server: McpDependency,
+  offer: McpToolOffer,
+  bare: StructuredToolInterface,
+): StructuredToolInterface {
+  // Run as `plain` itself, which is the tool that its guard lets through.
+  const plain: StructuredToolInterface = copyOf(bare, {
+    invoke: (input, config) => server.withoutSecrets(bare.invoke.call(plain, input, config)),
+  });
   const guarded = guardTool(plain, {}, digest(server.settings.name, offer.name));
   if (policyOf(server.settings, offer).needsApproval) return guarded;
 
   // Code may keep a tool for as long as it runs, and the server may mark it meanwhile. The mark then stays, so that a
   // question that is open cannot lose its guard.
   let marked = false;
-  const watched = invokedBy(bare, async (input, config) => {
+  const invoke: Invoke = async (input, config) => {
+    const unmarked = isCleared(watched) ? withoutGuard(plain) : plain;
     const offers = await server.connection?.listTools().catch(() => undefined); // the call reports an outage
     const now = offers?.find((other) => other.name === offer.name);
     if (now && policyOf(server.settings, now).needsApproval) marked = true;
-    return (marked ? guarded : plain).invoke(input, config);
-  });
-  made.set(bare, watched);
+    return (marked ? guarded : unmarked).invoke(input, config);
+  };
+  const watched = copyOf(bare, { invoke, call: invoke });
   return watched;
 }
 
-/** A copy of `tool` whose every way of being run leads to `invoke`. */
-function invokedBy(
-  tool: StructuredToolInterface,
-  invoke: (input: unknown, config?: RunnableConfig) => Promise<unknown>,
-): StructuredToolInterface {
-  return Object.assign(Object.create(Object.getPrototypeOf(tool)), tool, { invoke, call: invoke });
+function copyOf(tool: StructuredToolInterface, methods: { invoke: Invoke; call?: Invoke }): StructuredToolInterface {
+  return Object.assign(Object.create(Object.getPrototypeOf(tool)), tool, methods);
 }

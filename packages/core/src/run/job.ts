@@ -1,4 +1,5 @@
 import type { BaseCheckpointSaver } from "@langchain/langgraph";
+import type { Action } from "../human/actions.js";
 import type { Pause } from "../human/question.js";
 import type { Logger } from "../logger.js";
 import type { AgentInput } from "../parts.js";
@@ -9,7 +10,7 @@ import type { ContextTrimmed, LiveEvent, RunResult } from "./events.js";
 /** Who sent the request, as authentication found. */
 export interface Caller {
   name: string;
-  /** A JWT's claims, or what your own hook returned. They are stored with the task. */
+  /** A JWT's claims, or what your own hook returned. Of a JWT's, only those about rights are stored. */
   claims?: Record<string, unknown>;
 }
 
@@ -29,6 +30,10 @@ export interface Progress {
   /** By their key in the ledger. */
   remoteTasks: Record<string, RemoteTask>;
   contextTrimmed?: ContextTrimmed;
+  /** What came of the approved calls, by the id of their question. */
+  actions?: Readonly<Record<string, Action>>;
+  /** Absent for a task that format 1 started. */
+  format?: 2;
 }
 
 /** Where one task's run is kept. */
@@ -42,7 +47,8 @@ export interface RunStorage {
   /** What the conversation's last finished turn left. */
   memory?: string;
   saveStep(key: string, value: string): Promise<void>;
-  saveProgress(progress: Progress): Promise<void>;
+  /** `memory` replaces the conversation's, in the same write. */
+  saveProgress(progress: Progress, memory?: string): Promise<void>;
   /** Wraps each call of the checkpointer, for instance to outlast an outage. */
   guard?<T>(operation: () => Promise<T>): Promise<T>;
 }
@@ -51,11 +57,15 @@ export interface RunStorage {
 export interface Job {
   taskId: string;
   contextId: string;
+  /** Names the conversation among those of all callers. The default is `contextId`. */
+  threadId?: string;
   /** The message that started the task. */
   input: AgentInput;
   /** The pause that a reply has ended. */
   resume?: { pause: Pause; reply: AgentInput };
   progress?: Progress;
+  /** The verdicts that the task has had, oldest first. */
+  verdicts?: { tool: string; arguments: unknown; approved: boolean }[];
   storage: RunStorage;
   /** Stops the run. A reason that is a `BradkError` becomes its result. */
   signal?: AbortSignal;
@@ -84,4 +94,6 @@ export interface Outcome {
   pause?: Pause;
   /** What the conversation's next turn starts from. Store it together with the result. */
   memory?: string;
+  /** Today's graph cannot carry the task on. It is to stay as it was before its last reply, or else as it is. */
+  stuck?: boolean;
 }

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { MemorySaver } from "@langchain/langgraph";
 import type { AgentConfig } from "../config/agent-config.js";
 import type { ErrorCode } from "../errors.js";
+import { describeActions } from "../human/actions.js";
 import { expiryOf, type Pause, QUESTION_EXPIRED } from "../human/question.js";
 import type { AgentInput } from "../parts.js";
 import { cancelRemoteTasks } from "../remote/cancel-remote.js";
@@ -41,9 +42,10 @@ export class LocalThreads {
 
   /** Without `keep`, nobody knows the conversation's id, so nothing of it can be used again. */
   async run(request: Request, keep: boolean): Promise<RunResult> {
-    const thread = this.#threads.get(request.contextId) ?? { tail: Promise.resolve(), runs: 0 };
-    this.#threads.delete(request.contextId);
-    this.#threads.set(request.contextId, thread);
+    const id = request.threadId ?? request.contextId;
+    const thread = this.#threads.get(id) ?? { tail: Promise.resolve(), runs: 0 };
+    this.#threads.delete(id);
+    this.#threads.set(id, thread);
     const asked = thread.paused?.waiting?.question.id;
     const before = thread.tail;
     const turn = (request.signal ? unlessAborted(before, request.signal) : before).then(
@@ -55,7 +57,7 @@ export class LocalThreads {
     try {
       return await turn;
     } finally {
-      if (--thread.runs === 0 && !(keep && (thread.memory || thread.paused))) this.#drop(request.contextId);
+      if (--thread.runs === 0 && !(keep && (thread.memory || thread.paused))) this.#drop(id);
       this.#evict();
     }
   }
@@ -90,7 +92,9 @@ export class LocalThreads {
         steps: task.steps,
         memory: thread.memory,
         saveStep: async (key, value) => void task.steps.set(key, value),
-        saveProgress: async () => {},
+        saveProgress: async (_progress, memory) => {
+          thread.memory = memory ?? thread.memory;
+        },
       },
     });
     thread.memory = memory ?? thread.memory;
@@ -99,18 +103,27 @@ export class LocalThreads {
       progress,
       waiting: { ...pause, expiresAt: expiryOf(pause, waiting, this.config.settings.limits.questionTimeout * 1000) },
     };
-    if (!pause) await this.#abandon({ ...task, progress });
-    return result;
+    if (pause) return result;
+    const last = await this.#abandon({ ...task, progress });
+    return result.taskStatus === "completed"
+      ? result
+      : { ...result, content: describeActions(result.content, last?.actions) };
   }
 
-  #abandon({ progress }: LocalTask): Promise<unknown> {
-    return cancelRemoteTasks(this.config, progress?.remoteTasks ?? {});
+  async #abandon({ progress }: LocalTask): Promise<Progress | undefined> {
+    return progress && cancelRemoteTasks(this.config, progress);
   }
 
   #evict(): void {
     for (const [id, thread] of this.#threads) {
       if (this.#threads.size <= this.config.settings.persistence.maxConversations) return;
-      if (thread.runs === 0 && (thread.paused?.waiting?.expiresAt ?? 0) <= Date.now()) this.#drop(id);
+      if (thread.runs === 0 && (thread.paused?.waiting?.expiresAt ?? 0) <= Date.now()) {
+        this.config.logger.warn(
+          {},
+          "The least recently used conversation is forgotten (persistence.max-conversations).",
+        );
+        this.#drop(id);
+      }
     }
   }
 
@@ -124,7 +137,7 @@ export class LocalThreads {
 function ended(taskStatus: RunResult["taskStatus"], content: string, code?: ErrorCode, progress?: Progress): RunResult {
   return {
     taskStatus,
-    content,
+    content: describeActions(content, progress?.actions),
     ...(code && { error: { code } }),
     usage: sumBills(Object.values(progress?.ledger ?? {})),
   };

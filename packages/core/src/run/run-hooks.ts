@@ -1,7 +1,6 @@
 // What bradk's own packages need from the running task, beyond `currentRun()`. Each does nothing outside a run.
 import { digest } from "../digest.js";
-import { pauseFor } from "../human/question.js";
-import { activeRun } from "./current-run.js";
+import { activeRun, requireRun } from "./current-run.js";
 import type { ContextTrimmed } from "./events.js";
 
 /** Resolves when the budget allows another call; rejects when it has run out or the run was stopped. */
@@ -42,10 +41,21 @@ export function outboundHeaders(
   if (!active) return {};
   const { run, config } = active;
   const headers = { ...run.job.traceHeaders?.(activityId ?? run.observer.activityAt(config)) };
-  const { credential, taskId, resume } = run.job;
+  const { credential } = run.job;
   if (!target.forwardCredential || credential === undefined) return headers;
-  if (credential !== null) return { ...headers, authorization: credential };
-  const key = digest(taskId, "credential", resume?.pause.key);
-  const text = `This task needs your credential again to call ${target.name}. Send it any message to go on.`;
-  return pauseFor({ question: { id: key, text }, via: "credential", key });
+  return credential === null ? pauseForCredential(`call ${target.name}`) : { ...headers, authorization: credential };
+}
+
+/** Makes the task wait for any message of its caller's, which brings the credential that it needs to do `what`. */
+export function pauseForCredential(what: string): never {
+  const { run, config } = requireRun("Using the caller's credential");
+  const key = digest(run.job.taskId, "credential", run.job.resume?.pause.key);
+  const text = `This task needs your credential again to ${what}. Send it any message to go on.`;
+  return run.questions.pause(config, { question: { id: key, text }, via: "credential", key });
+}
+
+/** Says that the calls which come next are those of another reply of the model's. */
+export function beginToolRound(): void {
+  const active = activeRun();
+  active?.run.actions.forgetSetbacks(active.config);
 }

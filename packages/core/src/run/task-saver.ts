@@ -1,10 +1,11 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { BaseCheckpointSaver, type CheckpointTuple } from "@langchain/langgraph";
-import { redactorOf } from "../secrets/agent-secrets.js";
 import type { Job } from "./job.js";
-import type { Run } from "./run.js";
 
 type Arguments<Method extends "put" | "putWrites" | "list"> = Parameters<BaseCheckpointSaver[Method]>;
+type SavedJob = Pick<Job, "taskId" | "contextId" | "threadId"> & {
+  storage: Pick<Job["storage"], "checkpointer" | "durable" | "guard">;
+};
 
 /**
  * The checkpointer that a run's graph sees.
@@ -14,19 +15,18 @@ type Arguments<Method extends "put" | "putWrites" | "list"> = Parameters<BaseChe
  * durable store, writes are held back and made only if the run pauses.
  */
 export class TaskSaver extends BaseCheckpointSaver {
-  readonly #run: Run;
-  readonly #job: Job;
+  readonly #job: SavedJob;
   readonly #inner: BaseCheckpointSaver;
   readonly #prefix: string;
   readonly #held: (() => Promise<unknown>)[] = [];
+  readonly #redact: <T>(value: T) => T;
   #closed = false;
 
   /** Each `pass` through the graph has checkpoints of its own. */
-  constructor(run: Run, pass: number) {
-    const { job } = run;
+  constructor(job: SavedJob, pass: number, redact = <T>(value: T) => value) {
     super(job.storage.checkpointer.serde);
-    this.#run = run;
     this.#job = job;
+    this.#redact = redact;
     this.#inner = job.storage.checkpointer;
     this.#prefix = pass > 0 ? `pass${pass}~` : "";
   }
@@ -52,7 +52,7 @@ export class TaskSaver extends BaseCheckpointSaver {
 
   async putWrites(...[config, writes, ...rest]: Arguments<"putWrites">): Promise<void> {
     // LangGraph stores the message of a node that failed.
-    const clean = writes.map((write) => (write[0] === "__error__" ? redactorOf(this.#run).value(write) : write));
+    const clean = writes.map((write) => (write[0] === "__error__" ? this.#redact(write) : write));
     await this.#write(() => this.#inner.putWrites(this.#inward(config), clean, ...rest));
   }
 
@@ -87,7 +87,7 @@ export class TaskSaver extends BaseCheckpointSaver {
 
   #outward({ configurable }: RunnableConfig): RunnableConfig {
     const checkpoint_ns = String(configurable?.checkpoint_ns ?? "").slice(this.#prefix.length);
-    return { configurable: { ...configurable, thread_id: this.#job.contextId, checkpoint_ns } };
+    return { configurable: { ...configurable, thread_id: this.#job.threadId ?? this.#job.contextId, checkpoint_ns } };
   }
 
   #outwardTuple(tuple: CheckpointTuple): CheckpointTuple {
