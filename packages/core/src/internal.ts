@@ -1,6 +1,16 @@
 // What bradk's other packages use of this one. Programs should not import it.
 export { pathText, plainWords } from "./config/parse-settings.js";
 export { nearPath, readTextFile } from "./config/text-file.js";
+export { EventRewriter } from "./data/event-rewriter.js";
+export { jsonReady } from "./data/json-ready.js";
+export {
+  largeIntegersIn,
+  largeIntegerText,
+  parseExact,
+  quoteLargeIntegers,
+  roundedText,
+  tooLargeText,
+} from "./data/large-integers.js";
 export { digest } from "./digest.js";
 export { isControlFlow, messageOf } from "./errors.js";
 export { toHumanMessage } from "./graph/messages-program.js";

@@ -1,3 +1,5 @@
+import { jsonReady } from "./data/json-ready.js";
+
 /** A piece of a message or of a result. A file holds base64 `bytes` or a `url`, which bradk never fetches. */
 export type Part = (
   | { kind: "text"; text: string }
@@ -26,8 +28,11 @@ export function resumeValue(part: Part): [unknown] | [] {
 /** What a graph gets as its query: the text, or else a reply's `resume` value or the data parts, as JSON. */
 export function queryOf({ parts }: AgentInput): string {
   const [resume] = textOf(parts) ? [] : parts.flatMap(resumeValue);
-  if (resume !== undefined) return typeof resume === "string" ? resume : JSON.stringify(resume);
-  return textOf(parts) || parts.flatMap((part) => (part.kind === "data" ? [JSON.stringify(part.data)] : [])).join("\n");
+  if (resume !== undefined) return typeof resume === "string" ? resume : JSON.stringify(jsonReady(resume));
+  return (
+    textOf(parts) ||
+    parts.flatMap((part) => (part.kind === "data" ? [JSON.stringify(jsonReady(part.data))] : [])).join("\n")
+  );
 }
 
 /** Brings the short forms of a message to the full one. */

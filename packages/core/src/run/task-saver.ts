@@ -1,21 +1,26 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { BaseCheckpointSaver, type CheckpointTuple } from "@langchain/langgraph";
+import { replaceDefaultSerde } from "../data/checkpoint-serde.js";
+import { packCheckpoint, packWrites, unpackTuple } from "../data/checkpoint-values.js";
 import type { Job } from "./job.js";
 
 type Arguments<Method extends "put" | "putWrites" | "list"> = Parameters<BaseCheckpointSaver[Method]>;
+/** Encodes a write, which may be refused, and returns what hands it to the store. */
+type Write = () => () => Promise<unknown>;
 
 /**
  * The checkpointer that a run's graph sees.
  *
  * The graph's `thread_id` is the conversation, as its author expects, but its checkpoints are stored under the task.
  * So a failed or cancelled turn leaves no trace in the next, and a finished task's checkpoints can go. Without a
- * durable store, writes are held back and made only if the run pauses.
+ * durable store, writes are held back and made only if the run pauses. Values are encoded here, so every store keeps
+ * the same ones.
  */
 export class TaskSaver extends BaseCheckpointSaver {
   readonly #job: Job;
   readonly #inner: BaseCheckpointSaver;
   readonly #prefix: string;
-  readonly #held: (() => Promise<unknown>)[] = [];
+  readonly #held: Write[] = [];
   #closed = false;
 
   /** Each `pass` through the graph has checkpoints of its own. */
@@ -23,6 +28,7 @@ export class TaskSaver extends BaseCheckpointSaver {
     super(job.storage.checkpointer.serde);
     this.#job = job;
     this.#inner = job.storage.checkpointer;
+    replaceDefaultSerde(this.#inner);
     this.#prefix = pass > 0 ? `pass${pass}~` : "";
   }
 
@@ -40,13 +46,19 @@ export class TaskSaver extends BaseCheckpointSaver {
   }
 
   async put(...[config, checkpoint, metadata, versions]: Arguments<"put">): Promise<RunnableConfig> {
-    await this.#write(() => this.#inner.put(this.#inward(config), checkpoint, metadata, versions));
+    await this.#write(() => {
+      const packed = packCheckpoint(checkpoint, this.#job.storage.durable ? versions : undefined);
+      return () => this.#inner.put(this.#inward(config), packed, metadata, versions);
+    });
     const { thread_id, checkpoint_ns = "" } = config.configurable ?? {};
     return { configurable: { thread_id, checkpoint_ns, checkpoint_id: checkpoint.id } };
   }
 
-  async putWrites(...[config, ...rest]: Arguments<"putWrites">): Promise<void> {
-    await this.#write(() => this.#inner.putWrites(this.#inward(config), ...rest));
+  async putWrites(...[config, writes, ...rest]: Arguments<"putWrites">): Promise<void> {
+    await this.#write(() => {
+      const packed = packWrites(writes);
+      return () => this.#inner.putWrites(this.#inward(config), packed, ...rest);
+    });
   }
 
   async deleteThread(): Promise<void> {
@@ -55,7 +67,7 @@ export class TaskSaver extends BaseCheckpointSaver {
 
   /** Makes the writes that were held back. */
   async flush(): Promise<void> {
-    for (const write of this.#held.splice(0)) await this.#guard(write);
+    for (const write of this.#held.splice(0)) await this.#guard(write());
   }
 
   /** Drops all later writes: a stopped node's error is not the task's, which another process may go on with. */
@@ -63,9 +75,9 @@ export class TaskSaver extends BaseCheckpointSaver {
     this.#closed = true;
   }
 
-  async #write(write: () => Promise<unknown>): Promise<void> {
+  async #write(write: Write): Promise<void> {
     if (this.#closed) return;
-    if (this.#job.storage.durable) await this.#guard(write);
+    if (this.#job.storage.durable) await this.#guard(write());
     else this.#held.push(write);
   }
 
@@ -85,6 +97,6 @@ export class TaskSaver extends BaseCheckpointSaver {
 
   #outwardTuple(tuple: CheckpointTuple): CheckpointTuple {
     const parentConfig = tuple.parentConfig && this.#outward(tuple.parentConfig);
-    return { ...tuple, config: this.#outward(tuple.config), parentConfig };
+    return { ...unpackTuple(tuple), config: this.#outward(tuple.config), parentConfig };
   }
 }
