@@ -1,6 +1,7 @@
 import type { LangGraphRunnableConfig } from "@langchain/langgraph";
 import { digest } from "../digest.js";
 import { executionOf } from "./pregel-config.js";
+import { deserializeSync, serializeSync } from "./serialization.js";
 
 interface Scope {
   execution: ReturnType<typeof executionOf>;
@@ -58,14 +59,14 @@ export class Journal {
     await this.save(key, text);
   }
 
-  /** An entry that holds plain JSON, which can be read without waiting. */
+  /** An entry that `writePlain` made, which can be read without waiting. */
   readPlain(key: string): { value: unknown } | undefined {
     const text = this.read(key);
-    return text === undefined ? undefined : JSON.parse(text);
+    return text === undefined ? undefined : { value: deserializeSync(text) };
   }
 
   writePlain(key: string, value: unknown): Promise<void> {
-    return this.write(key, JSON.stringify({ value }));
+    return this.write(key, serializeSync(value, "The answer"));
   }
 
   /** Makes later entries wait for a write that its caller cannot wait for. */

@@ -1,19 +1,19 @@
 import { isGraphInterrupt, isInvalidResume, type LangGraphRunnableConfig } from "@langchain/langgraph";
 import { digest } from "../digest.js";
-import { BradkError, isControlFlow, messageOf } from "../errors.js";
+import { isControlFlow, messageOf } from "../errors.js";
 import { pauseFor, type Question, questionOfInterrupt } from "../human/question.js";
 import { withAmbientConfig } from "./ambient-config.js";
 import { activeRun } from "./current-run.js";
 import { stepConfig } from "./pregel-config.js";
 import type { Run } from "./run.js";
-import { deserialize, serialize } from "./serialization.js";
+import { deserialize, serialize, serializeFailure, throwIfFailure } from "./serialization.js";
 
 /**
  * Runs `work` once for this task. When the node runs again, after a pause or a crash, the recorded result is returned
- * instead. A failure is recorded too, and thrown again as an error with the same name and message. Work that a crash or an abort
- * cut short runs again. Outside a run this just calls `work`.
+ * instead. A failure is recorded too, and thrown again as an error with the same name, message and fields. Work that a
+ * crash or an abort cut short runs again. Outside a run this just calls `work`.
  *
- * The result must be JSON, LangChain messages, or maps and sets of those. Steps of one name are told apart by their
+ * A result that cannot be stored, such as a function, is refused. Steps of one name are told apart by their
  * order, so give different names to steps that run side by side.
  *
  * @example const ticket = await step("open ticket", () => tracker.open(summary));
@@ -24,33 +24,19 @@ export async function step<T>(name: string, work: () => T | Promise<T>): Promise
   const { run, config } = active;
   const key = run.journal.nextKey(config, `step ${name}`);
   const recorded = run.journal.read(key);
-  if (recorded?.startsWith(FAILED)) throw failureIn(recorded);
+  throwIfFailure(recorded);
   if (recorded !== undefined) return deserialize(recorded);
   run.throwIfOver();
   return run.track(async () => {
     const result = await isolated(run, config, key, work).catch(async (error) => {
       const cutShort = run.signal.aborted || config.signal?.aborted || error?.name === "AbortError";
       // A node that catches the error takes another path, and its replay has to take the same one.
-      if (!cutShort && !isControlFlow(error)) await run.journal.write(key, recordOf(error));
+      if (!cutShort && !isControlFlow(error)) await run.journal.write(key, serializeFailure(error));
       throw error;
     });
-    await run.journal.write(key, await serialize(result));
+    await run.journal.write(key, await serialize(result, `The result of the step "${name}"`));
     return result;
   });
-}
-
-const FAILED = "failed ";
-
-function recordOf(error: unknown): string {
-  const name = error instanceof Error ? error.name : "Error";
-  return (
-    FAILED + JSON.stringify({ name, message: messageOf(error), code: BradkError.is(error) ? error.code : undefined })
-  );
-}
-
-function failureIn(record: string): Error {
-  const { name, message, code } = JSON.parse(record.slice(FAILED.length));
-  return code ? new BradkError(code, message) : Object.assign(new Error(message), { name });
 }
 
 /** Calls `work` under a config of its own, and turns its calls of LangGraph's `interrupt()` into our questions. */
