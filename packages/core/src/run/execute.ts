@@ -136,6 +136,11 @@ function failure(thrown: unknown, { settings }: AgentSetup): Ending {
     const content = `The agent's graph did not end within ${settings.limits.maxSteps} steps (limits.max-steps).`;
     return { taskStatus: "failed", content, error: { code: "step_limit", cause } };
   }
+  // LangGraph writes an interrupt's value as JSON before anything of ours sees it.
+  if (cause instanceof TypeError && /BigInt\n.*\n.*GraphInterrupt/.test(cause.stack ?? "")) {
+    const content = "The value of interrupt() holds a bigint, which JSON cannot carry. Pass its digits as a string.";
+    return { taskStatus: "failed", content, error: { code: "invalid_state", cause } };
+  }
   const content = "The agent hit an internal error. Its log has the details.";
   return { taskStatus: "failed", content, error: { code: "internal", cause } };
 }

@@ -1,5 +1,6 @@
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { Command, emptyCheckpoint, INTERRUPT, isInterrupted } from "@langchain/langgraph";
+import { storableState } from "../data/storable-state.js";
 import type { Memory, Values } from "../graph/program.js";
 import type { RawInterrupt } from "../human/question.js";
 import type { AgentInput } from "../parts.js";
@@ -45,7 +46,7 @@ export async function advance(run: Run, pass: Pass): Promise<RawInterrupt[] | un
         interrupts = [...(interrupts ?? []), ...chunk[INTERRUPT]];
         continue;
       }
-      run.state = Object.fromEntries(Object.entries(chunk ?? {}));
+      run.state = storableState(run, chunk ?? {});
       run.preview(run.state);
     }
   });

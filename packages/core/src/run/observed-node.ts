@@ -15,6 +15,7 @@ export function observed(code: UserCode): UserCode {
     // The state before this node is on its way to the run, in microtasks. Its status must not follow the node's own.
     await new Promise((drained) => process.nextTick(drained));
     const run: Run | undefined = config.configurable?.[RUN_KEY];
+    run?.signal.throwIfAborted(); // that state may have been refused
     const { callbacks = [] } = config;
     const handlers = Array.isArray(callbacks) ? callbacks : callbacks.handlers;
     if (!run || handlers.includes(run.observer)) return code(state, config);
