@@ -98,7 +98,7 @@ describe("a run", () => {
   test.each([
     ["ends on working", () => "", "no_result"],
     ["ends in a state that breaks its schema", () => 5, "invalid_state"],
-    ["records a bigint", () => step("count", () => 1n).then(String), "invalid_state"],
+    ["records a function", () => step("count", () => String).then(String), "invalid_state"],
     ["throws", () => Promise.reject(new Error("secret")), "internal"],
   ])("that %s fails with a code", async (_name, answer, code) => {
     const result = await (await oneNode(answer)).run("go");
@@ -275,11 +275,6 @@ describe("a mistake in a graph is named", () => {
     ],
     ["a class for an instance", () => compileGraph(Early), /new Early\(\)/],
     ["graphBuilder outside setup", async () => new Early().add(), /only in setup/],
-    [
-      "a date in a state",
-      async () => AgentState.define(z.object({ at: z.array(z.date()) }), stateOptions),
-      /"at" holds a date.*z.iso.datetime/,
-    ],
     ["a state that is no zod object", async () => AgentState.define({}, stateOptions), /zod 4 object/],
   ])("%s", async (_name, make, message) => {
     const error = await make().catch((thrown) => thrown);
@@ -386,8 +381,6 @@ describe("a state", () => {
   test.each([
     ["a transform", { n: z.number().transform((n) => n * 2) }, {}, '"n" has a transform'],
     ["a codec", { n: z.object({ on: z.stringbool() }) }, {}, '"n" has a transform'],
-    ["a Date", { n: z.instanceof(Date).optional() }, {}, '"n" holds a date'],
-    ["a Buffer", { n: z.array(z.instanceof(Buffer)) }, {}, '"n" holds a Buffer'],
     ["an async hook", {}, { updateAfterCheckpointRestore: async () => ({}) }, "Restore must not be async"],
     ["an async reducer", {}, { reducers: { answer: async (a) => a } }, "answer must not be async"],
   ])("with %s is refused when it is defined", (_what, shape, options, message) => {

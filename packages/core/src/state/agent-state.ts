@@ -29,21 +29,13 @@ export interface AgentState<S extends object> extends AgentStateOptions<S, objec
 /** The type of the values that an `AgentState` describes. */
 export type StateOf<State> = State extends AgentState<infer S> ? S : never;
 
-const NOT_STORABLE = new Map<unknown, string>([
-  ["date", "holds a date, which cannot be stored. Use z.iso.datetime()"],
-  [Date, "holds a date, which cannot be stored. Use z.iso.datetime()"],
-  ["bigint", "holds a bigint, which cannot be stored. Use z.string()"],
-  [Buffer, "holds a Buffer, which cannot be stored. Use z.base64()"],
-]);
 const TRANSFORMS =
   "has a transform, which would run again each time the state is checked. Convert it in fromQuery or a node";
 
-/** A value that checkpoints change would show only after a pause, and one that is transformed twice perhaps never. */
-function refuseUnstorable({ zodSchema, path }: { zodSchema: z.core.$ZodType; path: (string | number)[] }): void {
-  const { def, bag } = zodSchema._zod;
-  const transforms = def.type === "transform" || zodSchema instanceof z.core.$ZodCodec;
-  const problem = transforms ? TRANSFORMS : NOT_STORABLE.get(bag.Class ?? def.type);
-  if (problem) throw new BradkError("invalid_graph", `The state's field "${path[1]}" ${problem}.`);
+/** A value that is transformed twice would show only after a pause, or perhaps never. */
+function refuseTransforms({ zodSchema, path }: { zodSchema: z.core.$ZodType; path: (string | number)[] }): void {
+  const transforms = zodSchema._zod.def.type === "transform" || zodSchema instanceof z.core.$ZodCodec;
+  if (transforms) throw new BradkError("invalid_graph", `The state's field "${path[1]}" ${TRANSFORMS}.`);
 }
 
 /** Nothing waits for these, and a promise would pass for an empty update or for true. */
@@ -83,7 +75,7 @@ export const AgentState = {
     refuseAsync(options);
     refuseAsync(options.reducers ?? {});
     // With no metadata, since an id that is used twice matters only in JSON Schema.
-    z.toJSONSchema(schema, { unrepresentable: "any", metadata: z.registry(), override: refuseUnstorable });
+    z.toJSONSchema(schema, { unrepresentable: "any", metadata: z.registry(), override: refuseTransforms });
     // A schema is a ZodType of its own output, which TypeScript cannot see for a type parameter.
     return { ...options, schema: schema as unknown as AgentState<z.output<Schema>>["schema"] };
   },
