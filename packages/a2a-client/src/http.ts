@@ -1,4 +1,5 @@
 import { BradkError } from "@bradk/core";
+import { EventRewriter, quoteLargeIntegers } from "@bradk/core/internal";
 import { type HttpResponse, httpRequest } from "@bradk/core/net";
 
 /** The most that one response, or one assembled answer, may hold. */
@@ -88,20 +89,27 @@ async function readWhole({ body }: HttpResponse, signal: AbortSignal): Promise<s
     throw signal.aborted ? signal.reason : outageOf(error);
   }
   if (size > MAX_BYTES) throw tooLarge();
-  return new TextDecoder().decode(Buffer.concat(chunks));
+  return quoteLargeIntegers(new TextDecoder().decode(Buffer.concat(chunks)));
 }
 
 function readLive({ body }: HttpResponse, signal: AbortSignal, onData?: () => void) {
   const chunks = body[Symbol.asyncIterator]();
+  const events = new EventRewriter(quoteLargeIntegers);
   return new ReadableStream<Uint8Array>(
     {
       async pull(controller) {
         const { done, value } = await chunks.next().catch((error) => {
           throw signal.aborted ? signal.reason : outageOf(error);
         });
-        if (done) return controller.close();
+        if (done) {
+          controller.enqueue(events.end());
+          return controller.close();
+        }
         onData?.();
-        controller.enqueue(value);
+        controller.enqueue(events.push(value));
+        if (events.heldBytes <= MAX_BYTES) return;
+        body.destroy();
+        throw tooLarge();
       },
       cancel: () => void body.destroy(),
     },
@@ -120,7 +128,10 @@ function hasField(text: string, field: string): boolean {
 
 const EVENT_STREAM = { "content-type": "text/event-stream" };
 
-/** A `fetch` that keeps to one origin, bounds what it reads, has no time-out of its own, and throws `Outage`s. */
+/**
+ * A `fetch` that keeps to one origin, bounds what it reads, has no time-out of its own, and throws `Outage`s. An
+ * integer that the SDK would round reaches it as a string of its digits.
+ */
 export function agentFetch(options: HttpOptions): typeof fetch {
   return async (input, init = {}) => {
     const url = new URL(String(input));

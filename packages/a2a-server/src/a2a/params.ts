@@ -25,7 +25,11 @@ export const idText = z
   .max(256, "is longer than 256 characters")
   .regex(/^[^\p{Cc}\p{Cs}]*$/u, "holds a control character");
 const id = idText.min(1);
-const struct = z.record(z.string(), z.unknown());
+// z.record() would drop a key named __proto__.
+const struct = z.unknown().check(({ value, issues }) => {
+  if (typeof value === "object" && value !== null && !Array.isArray(value)) return;
+  issues.push({ code: "invalid_type", expected: "record", input: value });
+});
 const strings = z.array(z.string());
 const int = (min: number, max: number) =>
   z.preprocess(

@@ -1,4 +1,5 @@
 import { BradkError, type Settings } from "@bradk/core";
+import { largeIntegersIn, parseExact, tooLargeText } from "@bradk/core/internal";
 import type { FastifyInstance } from "fastify";
 
 const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_MAP, CLOSE_MAP] = Buffer.from('"\\[]{}');
@@ -15,6 +16,27 @@ function isNestedDeeper(bytes: Buffer, max: number): boolean {
     else if ((byte === OPEN_LIST || byte === OPEN_MAP) && ++depth > max) return true;
   }
   return false;
+}
+
+/** A request's id and its metadata are often a library's doing, so their large integers are kept, as strings. */
+function isIncidental(path: (string | number)[]): boolean {
+  const place = path.find((key) => key === "data" || key === "metadata" || key === "_meta");
+  return place ? place !== "data" : path.join() === "id";
+}
+
+function parseBody(body: Buffer): unknown {
+  let text: string;
+  let value: unknown;
+  try {
+    text = decoder.decode(body);
+    value = parseExact(text);
+  } catch {
+    throw new BradkError("invalid_json", "The body is not valid JSON in UTF-8.");
+  }
+  for (const found of largeIntegersIn(text)) {
+    if (!isIncidental(found.path)) throw new BradkError("invalid_input", tooLargeText(found));
+  }
+  return value;
 }
 
 /**
@@ -35,11 +57,7 @@ export function acceptOnlyJson(app: FastifyInstance, { maxBodyBytes, maxNesting 
           `The body is nested more than ${maxNesting} levels deep (limits.max-nesting).`,
         );
       }
-      try {
-        return JSON.parse(decoder.decode(body));
-      } catch {
-        throw new BradkError("invalid_json", "The body is not valid JSON in UTF-8.");
-      }
+      return parseBody(body);
     },
   );
 }

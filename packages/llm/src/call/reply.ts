@@ -1,3 +1,4 @@
+import { largeIntegerText, roundedText } from "@bradk/core/internal";
 import { AIMessage, type BaseMessage, type UsageMetadata } from "@langchain/core/messages";
 
 /** A tool call as the model gave it. `args` is JSON text or a parsed value, and may be broken. */
@@ -12,11 +13,16 @@ export interface ReplyParts extends Pick<BaseMessage, "id" | "content" | "additi
   response_metadata: Record<string, unknown>;
   usage?: UsageMetadata;
   calls: RawToolCall[];
+  /** Whether the arguments' numbers are sure to be as the model wrote them. A LangChain model may have parsed them. */
+  verbatim?: boolean;
 }
 
-/** Builds the message. Every call gets an id, and arguments that are not a JSON object make it an invalid call. */
+/**
+ * Builds the message. Every call gets an id. Arguments that are not a JSON object make it an invalid call, and so does
+ * an integer that a number cannot hold.
+ */
 export function toReply(parts: ReplyParts): AIMessage {
-  const { calls, usage, additional_kwargs, ...fields } = parts;
+  const { calls, usage, verbatim, additional_kwargs, ...fields } = parts;
   const valid: AIMessage["tool_calls"] = [];
   const invalid: AIMessage["invalid_tool_calls"] = [];
   const ids = new Set<string>();
@@ -24,10 +30,13 @@ export function toReply(parts: ReplyParts): AIMessage {
     const id = uniqueCallId(call.id, ids);
     const name = call.name ?? "";
     const args = toArgs(call.args);
-    if (args) valid.push({ type: "tool_call", id, name, args });
+    const original = additional_kwargs.tool_calls?.find((raw) => raw.id === call.id)?.function?.arguments;
+    const text = typeof call.args === "string" ? call.args : (original ?? JSON.stringify(call.args ?? {}));
+    const inexact = args && (largeIntegerText(text) ?? (verbatim ? undefined : roundedText(args)));
+    if (args && !inexact) valid.push({ type: "tool_call", id, name, args });
     else {
-      const text = typeof call.args === "string" ? call.args : JSON.stringify(call.args);
-      invalid.push({ type: "invalid_tool_call", id, name, args: text, error: "The arguments are not a JSON object." });
+      const error = inexact ?? "The arguments are not a JSON object.";
+      invalid.push({ type: "invalid_tool_call", id, name, args: text, error });
     }
   }
   // OpenAI's raw copy of the calls would be sent back as it is, broken arguments included.

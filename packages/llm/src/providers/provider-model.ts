@@ -1,4 +1,4 @@
-import { digest } from "@bradk/core/internal";
+import { digest, quoteLargeIntegers } from "@bradk/core/internal";
 import type { AIMessage } from "@langchain/core/messages";
 import { cutReply, unreadableReply } from "../call/failure.js";
 import type { AttemptListener, Model } from "../call/model.js";
@@ -76,10 +76,13 @@ export class ProviderModel implements Model {
       if (draft.usage && draft.usage !== usage) onUsage(draft.usage);
       if (text) onText?.(text);
     };
-    const onJson = (text: string) => [JSON.parse(text)].flat().forEach(take);
+    const large = new Set<string>();
+    const onLarge = (digits: string) => large.add(digits);
+    const onJson = (text: string) => [JSON.parse(quoteLargeIntegers(text, onLarge))].flat().forEach(take);
     const credentials = withBetas(this.#credentials, headers);
     const url = new URL(this.#baseUrl + path);
     await postJson({ url, headers, credentials, body, framing: format.framing, signal, onAlive, onJson });
+    if (large.size > 0) unquoteArguments(draft, large);
   }
 
   #reply(draft: Draft, origin: string): AIMessage {
@@ -101,6 +104,7 @@ export class ProviderModel implements Model {
       id,
       content: files ? [{ type: "text", text }, ...files] : text,
       calls,
+      verbatim: true,
       usage,
       additional_kwargs,
       response_metadata: { model_name: draft.model ?? this.name, finish_reason: finishReason, ...draft.metadata },
@@ -114,6 +118,14 @@ export class ProviderModel implements Model {
       .filter(({ length }) => length >= SHORTEST_SECRET)
       .reduce((text, secret) => text.replaceAll(secret, "[key]"), message.slice(`${status} `.length));
     return Object.assign(new ProviderError(status, body, retryAfter), earlier && { cause: earlier });
+  }
+}
+
+/** Some formats send arguments as an object, whose large integers were read as strings. This puts them back. */
+function unquoteArguments({ pieces }: Draft, large: Set<string>): void {
+  for (const call of pieces.filter((piece) => piece.type === "call")) {
+    const text = typeof call.args === "string" ? call.args : JSON.stringify(call.args ?? {});
+    call.args = text.replace(/"(-?\d+)"/g, (quoted, digits: string) => (large.has(digits) ? digits : quoted));
   }
 }
 

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Part } from "@bradk/core";
+import { parseExact } from "@bradk/core/internal";
 import { decodeText, isTextType } from "@bradk/core/text";
 import { z } from "zod";
 
@@ -89,7 +90,7 @@ export function describe(block: Block): string {
 function repeats(text: string, structured: unknown): boolean {
   if (isDeepStrictEqual(structured, { result: text })) return true;
   try {
-    const value: unknown = JSON.parse(text);
+    const value = parseExact(text);
     return isDeepStrictEqual(structured, value) || isDeepStrictEqual(structured, { result: value });
   } catch {
     return false;

@@ -1,7 +1,9 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { BradkError } from "@bradk/core";
+import { EventRewriter } from "@bradk/core/internal";
 import { type HttpResponse, httpRequest } from "@bradk/core/net";
 import type { FetchLike } from "@modelcontextprotocol/sdk/shared/transport.js";
+import { exactMessage } from "./exact-messages.js";
 
 /** The most that one message from a server may hold. */
 export const MAX_MESSAGE_BYTES = 32 * 1024 * 1024;
@@ -68,12 +70,24 @@ function failureOf({ statusCode: status, headers }: HttpResponse, inSession: boo
   return new Outage(`it answered HTTP ${status}`, status === 429 ? "unsent" : "unknown", waitMs || 0);
 }
 
-const EVENT_END = /\n\r?\n|\r\r/;
+/** Holds a body that is one message until its end, as `EventRewriter` holds an event. */
+function wholeMessage(): Pick<EventRewriter, "push" | "end" | "heldBytes"> {
+  let held = "";
+  return {
+    get heldBytes() {
+      return held.length;
+    },
+    push(chunk) {
+      held += chunk.toString("latin1");
+      return Buffer.alloc(0);
+    },
+    end: () => Buffer.from(exactMessage(held), "latin1"),
+  };
+}
 
 function bodyOf({ body }: HttpResponse, isStream: boolean, onEnd: () => void, scope?: CallScope) {
   const chunks: AsyncIterator<Buffer> = body[Symbol.asyncIterator]();
-  let held = 0;
-  let tail = "";
+  const messages = isStream ? new EventRewriter(exactMessage) : wholeMessage();
   return new ReadableStream<Uint8Array>({
     async pull(controller) {
       const next = await chunks.next().catch((error) => {
@@ -82,14 +96,13 @@ function bodyOf({ body }: HttpResponse, isStream: boolean, onEnd: () => void, sc
         return { done: true as const, value: undefined };
       });
       if (next.done) {
+        controller.enqueue(messages.end());
         controller.close();
         return onEnd();
       }
       scope?.onData();
-      const text = isStream ? tail + next.value.toString("latin1") : "";
-      tail = text.slice(-2);
-      held = EVENT_END.test(text) ? 0 : held + next.value.length;
-      if (held <= MAX_MESSAGE_BYTES) return controller.enqueue(next.value);
+      const ready = messages.push(next.value);
+      if (messages.heldBytes <= MAX_MESSAGE_BYTES) return controller.enqueue(ready);
       const error = new BradkError(
         "tool_error",
         `The MCP server's answer is over the limit of ${MAX_MESSAGE_BYTES / 2 ** 20} MiB.`,

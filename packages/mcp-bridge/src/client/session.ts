@@ -10,6 +10,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { StreamableHTTPClientTransport, StreamableHTTPError } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { ToolListChangedNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
+import { readExactly } from "./exact-messages.js";
 import { callScope, HttpRefusal, MAX_MESSAGE_BYTES, serverFetch } from "./http.js";
 
 /** A server or agent of the config, and what reaching it takes. */
@@ -145,8 +146,8 @@ export class Session {
       env,
       cwd: resolve(directory, cwd),
       stderr: "pipe",
-      maxBufferSize: MAX_MESSAGE_BYTES,
     });
+    readExactly(transport, MAX_MESSAGE_BYTES);
     // Short values, such as "1" or "debug", are not secrets, and hiding them would garble the log.
     // The log is read by the line, and one value may hold another.
     const secrets = Object.values(env ?? {})

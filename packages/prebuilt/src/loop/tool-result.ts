@@ -1,4 +1,4 @@
-import { toolResultLimit } from "@bradk/core/internal";
+import { jsonReady, toolResultLimit } from "@bradk/core/internal";
 import { type MessageContent, ToolMessage } from "@langchain/core/messages";
 import type { Call } from "./tool-calls.js";
 
@@ -49,11 +49,18 @@ function isContent(content: unknown): content is MessageContent {
   return Array.isArray(content) ? content.length > 0 && content.every(isBlock) : typeof content === "string";
 }
 
+/** What LangChain makes of a result that `JSON.stringify` throws on. */
+const UNWRITTEN = /^\[object Object\](,|$)/;
+
 /** What a tool returned, as the message that answers its call. */
-export function resultOf({ id, name }: Call, output: unknown): ToolMessage {
+export function resultOf(call: Call, output: unknown): ToolMessage {
+  const { id, name } = call;
   const message = ToolMessage.isInstance(output) ? output : undefined;
   const value = message ? message.content : output;
-  const content = cut(isContent(value) ? value : (JSON.stringify(value) ?? ""));
+  if (typeof value === "string" && UNWRITTEN.test(value)) {
+    return errorResult(call, `${name} ran, but its result is not JSON. Does it hold a bigint or a circular reference?`);
+  }
+  const content = cut(isContent(value) ? value : (JSON.stringify(jsonReady(value)) ?? ""));
   return new ToolMessage({
     tool_call_id: id,
     name,

@@ -1,3 +1,4 @@
+import { parseExact } from "@bradk/core/internal";
 import type { Fields, Piece } from "../../call/replay.js";
 import { replyText } from "../conversation.js";
 import type { Draft } from "../wire-format.js";
@@ -71,7 +72,7 @@ export function messageReader(draft: Draft): (event: MessageEvent) => string {
     else if (delta?.thinking) piece.item.thinking = `${piece.item.thinking ?? ""}${delta.thinking}`;
     else if (delta?.signature) piece.item.signature = `${piece.item.signature ?? ""}${delta.signature}`;
     // The input of a tool that Anthropic runs itself.
-    else if (type === "content_block_stop" && block.json) piece.item.input = JSON.parse(block.json);
+    else if (type === "content_block_stop" && block.json) piece.item.input = parseExact(block.json);
     return delta?.text ?? "";
   };
 }

@@ -1,0 +1,20 @@
+import { jsonReady } from "@bradk/core/internal";
+import { isDirectToolOutput } from "@langchain/core/messages";
+import { StructuredTool, type StructuredToolInterface } from "@langchain/core/tools";
+
+/**
+ * LangChain writes a result with a bigint in it as "[object Object]", and a map or a set as "{}". It shows nobody the
+ * result before that, so this view of the tool steps in where the tool's own code returns.
+ */
+export function withExactResult(tool: StructuredToolInterface): StructuredToolInterface {
+  const call: unknown = Reflect.get(tool, "_call");
+  if (typeof call !== "function" || tool.invoke !== StructuredTool.prototype.invoke) return tool;
+  const hasArtifact = Reflect.get(tool, "responseFormat") === "content_and_artifact";
+  const exact = (content: unknown) => (isDirectToolOutput(content) ? content : jsonReady(content));
+  const _call = async (...args: unknown[]) => {
+    const result: unknown = await call.apply(tool, args);
+    if (!hasArtifact) return exact(result);
+    return Array.isArray(result) ? result.map((item, index) => (index === 0 ? exact(item) : item)) : result;
+  };
+  return Object.assign(Object.create(tool), { _call });
+}
