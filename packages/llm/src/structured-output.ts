@@ -1,5 +1,5 @@
 import { BradkError } from "@bradk/core";
-import { hintMessage } from "@bradk/core/internal";
+import { hintMessage, parseExact } from "@bradk/core/internal";
 import { AIMessage, type BaseMessage } from "@langchain/core/messages";
 import { z } from "zod";
 import type { ModelCallRequest } from "./call/request.js";
@@ -54,7 +54,7 @@ function toJsonSchema(schema: z.ZodType) {
 /** Small models often write the JSON as text, in a code fence, instead of calling the tool. */
 function parseText(text: string): unknown {
   try {
-    return JSON.parse(text.trim().replace(/^```(json)?|```$/g, ""));
+    return parseExact(text.trim().replace(/^```(json)?|```$/g, ""));
   } catch {
     return text;
   }

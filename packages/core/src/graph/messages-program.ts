@@ -6,6 +6,7 @@ import {
   HumanMessage,
 } from "@langchain/core/messages";
 import { END } from "@langchain/langgraph";
+import { jsonReady } from "../data/json-ready.js";
 import { BradkError } from "../errors.js";
 import { finishReason, incompleteReply } from "../model/reply-ending.js";
 import { type AgentInput, type Part, queryOf } from "../parts.js";
@@ -14,7 +15,8 @@ import { successorsOf, type Wiring } from "./successors.js";
 
 /** A part as a LangChain content block. A URL stays text, because some providers' clients would fetch it. */
 function blockOf(part: Part): ContentBlock.Standard {
-  if (part.kind !== "file") return { type: "text", text: part.kind === "text" ? part.text : JSON.stringify(part.data) };
+  if (part.kind !== "file")
+    return { type: "text", text: part.kind === "text" ? part.text : JSON.stringify(jsonReady(part.data)) };
   if (part.bytes === undefined) return { type: "text", text: `[File ${part.filename ?? ""} at ${part.url}]` };
   const mimeType = part.mediaType ?? "application/octet-stream";
   const type = (["image", "audio", "video"] as const).find((kind) => mimeType.startsWith(`${kind}/`)) ?? "file";

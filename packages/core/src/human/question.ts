@@ -1,4 +1,5 @@
 import { GraphInterrupt } from "@langchain/langgraph";
+import { jsonReady } from "../data/json-ready.js";
 
 /** Something that a run asks of a person. */
 export interface Question {
@@ -57,7 +58,8 @@ export function markedPause(value: unknown): Marked | undefined {
 }
 
 /** The question for a call of LangGraph's own `interrupt(value)`. */
-export function questionOfInterrupt(id: string, { value, response_schema }: RawInterrupt): Question {
+export function questionOfInterrupt(id: string, { value: given, response_schema }: RawInterrupt): Question {
+  const value = jsonReady(given);
   const fields = new Map(typeof value === "object" && value !== null ? Object.entries(value) : []);
   const text = [value, fields.get("question"), fields.get("message")].find((text) => typeof text === "string" && text);
   return {

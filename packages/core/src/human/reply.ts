@@ -1,4 +1,5 @@
 import { type OutputUnit, Validator } from "@cfworker/json-schema";
+import { largeIntegerText, parseExact } from "../data/large-integers.js";
 import { type AgentInput, resumeValue, textOf } from "../parts.js";
 import type { Question } from "./question.js";
 
@@ -38,7 +39,7 @@ function readingsOf(answer: unknown): unknown[] {
   if (typeof answer !== "string") return [answer];
   const readings = [answer, answer.trim(), yesOrNo(answer)].filter((reading) => reading !== undefined);
   try {
-    return [...readings, JSON.parse(answer)];
+    return [...readings, parseExact(answer)];
   } catch {
     return readings;
   }
@@ -68,6 +69,8 @@ export function readReply(question: Question, reply: AgentInput): { answer: unkn
   const checked = readingsOf(answer).map((reading) => ({ reading, error: misfit(validator, reading) }));
   const fitting = checked.find(({ error }) => !error);
   if (fitting) return { answer: fitting.reading };
+  const tooLarge = typeof answer === "string" && largeIntegerText(answer);
+  if (tooLarge) return { problem: tooLarge };
   // The reading that has the right type is the one that was meant.
   const { error } = checked.find(({ error }) => error?.keywordLocation !== "#/type") ?? checked.at(-1) ?? {};
   const where = error?.instanceLocation.slice(2);

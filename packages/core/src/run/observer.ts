@@ -3,6 +3,7 @@ import type { Serialized } from "@langchain/core/load/serializable";
 import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import type { LLMResult } from "@langchain/core/outputs";
 import { isGraphBubbleUp, type LangGraphRunnableConfig } from "@langchain/langgraph";
+import { roundedCall } from "../data/rounded-call.js";
 import { BradkError, messageOf } from "../errors.js";
 import { type IncompleteReplyError, incompleteReply } from "../model/reply-ending.js";
 import { addUsage, agentBill, type ModelUsage, NO_USAGE } from "../usage/bill.js";
@@ -138,6 +139,8 @@ export class Observer extends BaseCallbackHandler {
     const { finish_reason } = generation?.generationInfo ?? {};
     if (reply && finish_reason) reply.response_metadata = { finish_reason, ...reply.response_metadata };
     const incomplete = reply && incompleteReply(reply);
+    const rounded = reply && roundedCall(reply);
+    if (rounded) this.#run.stop(rounded);
     if (!incomplete) return;
     // LangChain makes a call out of whatever arguments had arrived, and the graph would run it.
     if (reply.tool_calls?.length) this.#run.stop(incomplete);

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { jsonReady } from "../data/json-ready.js";
 import { BradkError } from "../errors.js";
 import type { Part } from "../parts.js";
 
@@ -19,7 +20,8 @@ export interface AgentTaskResult {
 
 const part = z.discriminatedUnion("kind", [
   z.looseObject({ kind: z.literal("text"), text: z.string() }),
-  z.looseObject({ kind: z.literal("data"), data: z.json() }),
+  // z.json() would drop a key named __proto__.
+  z.looseObject({ kind: z.literal("data"), data: z.custom((data) => data !== undefined, "must be JSON") }),
   z
     .looseObject({ kind: z.literal("file"), bytes: z.base64().optional(), url: z.string().optional() })
     .refine((file) => (file.bytes === undefined) !== (file.url === undefined), "give either bytes or a url"),
@@ -48,7 +50,7 @@ function withOneText(result: AgentTaskResult): AgentTaskResult {
 
 /** Checks what a user's `toTaskResult` returned. */
 export function checkTaskResult(result: AgentTaskResult): AgentTaskResult {
-  const parts = result?.parts && JSON.parse(JSON.stringify(result.parts));
+  const parts = result?.parts && JSON.parse(JSON.stringify(jsonReady(result.parts)));
   const checked = taskResult.safeParse(parts ? { ...result, parts } : result);
   if (checked.success) return withOneText(checked.data);
   throw new BradkError("invalid_state", `toTaskResult returned an invalid result (${describeIssues(checked.error)}).`);

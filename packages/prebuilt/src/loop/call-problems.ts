@@ -36,6 +36,7 @@ export async function schemaProblem(tool: StructuredToolInterface, args: object)
 export async function problemWith({ call, original, broken }: RepairedCall, tools: Toolset) {
   const tool = tools.get(original.name ?? "");
   if (!tool) return unknownTool(original.name ?? "", tools);
+  if (original.error?.startsWith("The integer ")) return `${tool.name} was not run. ${original.error}`;
   if (broken) {
     const written = head(String(original.args), ECHOED_CHARS);
     const schema = JSON.stringify(toJsonSchema(tool.schema));

@@ -9,7 +9,7 @@ export type Call = ToolCall & { id: string };
 /** One of a reply's calls, before and after repair. */
 export interface RepairedCall {
   call: Call;
-  original: { id?: string; name?: string; args?: unknown };
+  original: { id?: string; name?: string; args?: unknown; error?: string };
   /** Whether the model's arguments were not a JSON object. The repaired call then has none. */
   broken: boolean;
 }

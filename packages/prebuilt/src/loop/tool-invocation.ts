@@ -5,6 +5,7 @@ import { ToolMessage } from "@langchain/core/messages";
 import { type StructuredToolInterface, ToolInputParsingException } from "@langchain/core/tools";
 import { getConfig, isCommand } from "@langchain/langgraph";
 import { schemaProblem } from "./call-problems.js";
+import { withExactResult } from "./exact-tool.js";
 import type { Call } from "./tool-calls.js";
 import { errorResult, resultOf } from "./tool-result.js";
 
@@ -51,7 +52,7 @@ async function invoke(tool: StructuredToolInterface, call: Call): Promise<ToolMe
   const run = currentRun();
   try {
     // No config is passed, so that the tool gets its step's. The copy keeps a tool from editing the history.
-    const output = await tool.invoke(structuredClone(call));
+    const output = await withExactResult(tool).invoke(structuredClone(call));
     if (isCommand(output)) throw new Error("it returned a LangGraph Command, which this loop cannot apply.");
     return resultOf(call, output);
   } catch (error) {
