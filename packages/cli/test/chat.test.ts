@@ -15,6 +15,15 @@ describe("one message", () => {
     expect(stderr).toContain("Usage: 30 tokens (20 in, 10 out)");
   });
 
+  it("says that a cost is partial, and what has no price", async () => {
+    const cost_unpriced = { models: ["large"], agents: ["Legacy"] };
+    const metadata = { usage_total: { total_tokens: 9 }, cost_total: 0.5, cost_partial: true, cost_unpriced };
+    const { url } = await kept(startMockAgent(() => [{ state: "completed", text: "Done.", metadata }]));
+    expect((await chat(url, "go")).stderr).toContain("cost 0.5 (partial: no price for large, Legacy)");
+    const line = JSON.parse((await chat(url, "go", "--json")).stdout);
+    expect(line).toMatchObject({ cost: 0.5, costPartial: true, costUnpriced: cost_unpriced });
+  });
+
   it("leaves a question waiting, and answers it by its ids and no others", async () => {
     const { url, mcp } = await radioAgent();
     const asked = await chat(url, "apply", "--json");

@@ -37,11 +37,12 @@ function Shares({ by, shares }: { by: string; shares: Record<string, Tokens | nu
 
 export function Usage({ bill }: { bill: Bill | undefined }) {
   if (!bill) return <p class="hint">No usage has been reported.</p>;
+  const unpriced = [...(bill.unpriced?.models ?? []), ...(bill.unpriced?.agents ?? [])].join(", ");
   const figures = {
     Tokens: bill.total.totalTokens.toLocaleString(),
     "Model time": duration(bill.total.inferenceTime * 1000),
     "Tool calls": bill.toolCalls,
-    Cost: bill.cost?.toLocaleString([], { maximumSignificantDigits: 3 }),
+    [unpriced ? "Partial cost" : "Cost"]: bill.cost?.toLocaleString([], { maximumSignificantDigits: 3 }),
   };
   return (
     <div class="usage">
@@ -56,6 +57,7 @@ export function Usage({ bill }: { bill: Bill | undefined }) {
             ),
         )}
       </dl>
+      {unpriced && <p class="hint">The cost is partial: there is no price for {unpriced}.</p>}
       <Shares by="Agent" shares={bill.byAgent} />
       <Shares by="Model" shares={bill.byModel} />
     </div>

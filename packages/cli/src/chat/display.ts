@@ -76,7 +76,7 @@ function describePart(part: Part): string {
   return `[${oneLine(["file", part.filename, part.mediaType].filter(Boolean).join(" "))}: ${oneLine(where, 2000)}]`;
 }
 
-function describeBill({ total, byAgent, cost }: Bill): string {
+function describeBill({ total, byAgent, cost, unpriced }: Bill): string {
   const shares = Object.entries(byAgent).map(
     ([name, usage]) => `  ${oneLine(name)}: ${usage ? `${count(usage.totalTokens)} tokens` : "not reported"}`,
   );
@@ -85,7 +85,9 @@ function describeBill({ total, byAgent, cost }: Bill): string {
     `${total.inferenceTime.toFixed(1)} s in models`,
     ...(cost === undefined ? [] : [`cost ${Number(cost.toPrecision(4))}`]),
   ];
-  return [`Usage: ${sum.join(", ")}`, ...(shares.length > 1 ? shares : [])].join("\n");
+  const missing = unpriced && [...unpriced.models, ...unpriced.agents].map((name) => oneLine(name)).join(", ");
+  const partial = cost !== undefined && missing ? ` (partial: no price for ${missing})` : "";
+  return [`Usage: ${sum.join(", ")}${partial}`, ...(shares.length > 1 ? shares : [])].join("\n");
 }
 
 /** Writes an outcome as one line of JSON. */
@@ -99,6 +101,7 @@ export function writeJson({
   errorCode,
   bill,
 }: Outcome): void {
-  const usage = { usage: bill?.total, usageByAgent: bill?.byAgent, cost: bill?.cost };
+  const partial = bill?.unpriced && { costPartial: true, costUnpriced: bill.unpriced };
+  const usage = { usage: bill?.total, usageByAgent: bill?.byAgent, cost: bill?.cost, ...partial };
   stdout.write(`${printableJson({ state, text, parts, taskId, contextId, question, errorCode, ...usage })}\n`);
 }

@@ -32,6 +32,8 @@ export interface Bill {
   byModel: Record<string, Tokens>;
   toolCalls?: number;
   cost?: number;
+  /** What `cost` leaves out. */
+  unpriced?: { models: string[]; agents: string[] };
 }
 
 /** The start or end of a node, or of a call to a model, a tool or a remote agent. */

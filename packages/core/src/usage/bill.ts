@@ -27,6 +27,13 @@ export interface Bill {
   toolCalls: number;
   /** The sum over the models that have a price; absent when none has. */
   cost?: number;
+  /** What `cost` leaves out. It is there only when the cost is partial. */
+  unpriced?: {
+    /** The models that were used with no price. */
+    models: string[];
+    /** The agents that report neither a cost nor their models. */
+    agents: string[];
+  };
 }
 
 /** A task's bills by source: the agent's own, and one for each remote task. */
@@ -67,9 +74,25 @@ function merge<T>(records: Record<string, T>[], add: (a: T, b: T) => T): Record<
   return Object.fromEntries(merged);
 }
 
+/** Looked for in each bill before they are summed, since one agent may price a model that another does not. */
+function unpricedIn(bills: Bill[]): Bill["unpriced"] {
+  const isUsed = (usage: Usage | null) => usage?.totalTokens !== 0;
+  const models = bills.flatMap(({ byModel, unpriced }) => [
+    ...(unpriced?.models ?? []),
+    ...Object.entries(byModel).flatMap(([name, usage]) => (usage.cost === undefined && isUsed(usage) ? [name] : [])),
+  ]);
+  const agents = bills.flatMap(({ byAgent, byModel, cost, unpriced }) => {
+    if (cost !== undefined || Object.keys(byModel).length > 0) return unpriced?.agents ?? [];
+    return Object.entries(byAgent).flatMap(([name, usage]) => (isUsed(usage) ? [name] : []));
+  });
+  if (models.length + agents.length === 0) return undefined;
+  return { models: [...new Set(models)], agents: [...new Set(agents)] };
+}
+
 /** One bill for all of `bills`. */
 export function sumBills(bills: Bill[]): Bill {
   const cost = bills.map((bill) => bill.cost).reduce(addKnown, undefined);
+  const unpriced = cost === undefined ? undefined : unpricedIn(bills);
   return {
     total: bills.reduce((sum, bill) => addUsage(sum, bill.total), NO_USAGE),
     byAgent: merge(
@@ -82,6 +105,7 @@ export function sumBills(bills: Bill[]): Bill {
     ),
     toolCalls: bills.reduce((sum, bill) => sum + bill.toolCalls, 0),
     ...(cost !== undefined && { cost }),
+    ...(unpriced && { unpriced }),
   };
 }
 
