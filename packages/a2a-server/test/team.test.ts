@@ -283,6 +283,21 @@ describe("one bill", () => {
       cost: 0.000333,
     });
     expect([usage_by_model.large.cost, cost_total]).toEqual([undefined, 0.000333]);
+    expect(tasks[0].metadata).toMatchObject({ cost_partial: true, cost_unpriced: { models: ["large"], agents: [] } });
+  });
+
+  test("says that its cost is partial when another agent has no price for the same model, or reports no models", async () => {
+    const config = { prices: { ScriptedModel: { input: 1, output: 1 } } };
+    const mute = closing(await startMockAgent(() => "hi", { name: "Mute" }));
+    const low = await member("Low", () => "ok");
+    const workers = [low, { name: "Mute", url: mute.url }];
+    const mid = await member("Mid", calling(["call_low", "call_mute"]), { workers, config });
+    const top = await member("Top", calling(["call_mid"]), { workers: [mid], config });
+    const partial = { cost_partial: true, cost_unpriced: { models: ["ScriptedModel"], agents: ["Mute"] } };
+    expect((await top.client.send("go")).metadata).toMatchObject(partial);
+
+    const { metadata } = await (await member("Alone", () => "ok", { config })).client.send("go");
+    expect([metadata.cost_total > 0, "cost_partial" in metadata]).toEqual([true, false]);
   });
 
   test("shows an agent that reports nothing as unknown, and adds up one that reports differences", async () => {

@@ -75,6 +75,7 @@ export function billToWire(bill: Bill): Record<string, unknown> {
     usage_by_model: each(bill.byModel),
     tool_calls_total: bill.toolCalls,
     cost_total: bill.cost,
+    ...(bill.unpriced && { cost_partial: true, cost_unpriced: bill.unpriced }),
   };
 }
 
@@ -98,6 +99,7 @@ const report = z.object({
   usage_by_model: lenient(z.record(z.string(), modelUsage)),
   tool_calls_total: lenient(amount),
   cost_total: lenient(amount),
+  cost_unpriced: lenient(z.object({ models: z.array(z.string()), agents: z.array(z.string()) })),
   budget_request: lenient(z.array(resource).min(1)),
   error: lenient(z.object({ code: z.string() })),
   interrupt: lenient(
@@ -128,6 +130,7 @@ export function reportFromWire(
       byModel: wire.usage_by_model ?? {},
       toolCalls: wire.tool_calls_total ?? 0,
       cost: wire.cost_total,
+      ...(wire.cost_unpriced && { unpriced: wire.cost_unpriced }),
     },
     usage: total ? undefined : wire.usage,
     needs: wire.budget_request,
