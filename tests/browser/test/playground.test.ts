@@ -190,6 +190,56 @@ test("a question's schema becomes a form, and a wrong answer is asked for again"
   ]);
 });
 
+test("a form sends what was emptied as empty, rounds nothing, and is not sent by a double click's second half", async () => {
+  const first = z.object({
+    notify: z.array(z.enum(["email", "sms"])).default(["email"]),
+    note: z.string().default("Urgent"),
+    count: z.number().default(3),
+  });
+  const answers = [];
+  const agent = await agentThat(() => {
+    answers[0] = ask("How?", { schema: first });
+    answers[1] = ask("And the next?", { schema: first });
+    return "Booked.";
+  });
+  const { page, button, shows, say } = await playground(["--url", agent.url]);
+  await say("Plan");
+  await page.getByLabel("email").uncheck();
+  await page.getByLabel("note").clear();
+  for (const [count, problem] of [
+    ["", "count needs a value"],
+    ["9007199254740993123", "9007199254740993123 is too large"],
+  ]) {
+    await page.getByLabel("count").fill(count);
+    await button("Send answer").click();
+    await shows(problem);
+  }
+  await page.getByLabel("count").fill("4");
+  await button("Send answer").click();
+  await shows("And the next?");
+  await button("Send answer").hover();
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+  await page.getByLabel("sms").check({ timeout: 5000 });
+  await button("Send answer").click();
+  await shows("Booked.");
+  expect(answers).toEqual([
+    { notify: [], note: "", count: 4 },
+    { notify: ["email", "sms"], note: "Urgent", count: 3 },
+  ]);
+});
+
+test("a cost that leaves a model out is shown as partial", async () => {
+  const cost_unpriced = { models: ["large"], agents: [] };
+  const metadata = { usage_total: { total_tokens: 9 }, cost_total: 0.5, cost_partial: true, cost_unpriced };
+  const agent = await kept(startMockAgent(() => [{ state: "completed", text: "Done.", metadata }]));
+  const { page, shows, say } = await playground(["--url", agent.url]);
+  await say("Go");
+  await shows("Done.");
+  await page.getByRole("tab", { name: "Usage" }).click();
+  await shows(/Partial cost\s+0.5\s+The cost is partial: there is no price for large/i, page.getByRole("tabpanel"));
+});
+
 test("Markdown streams while the running node is lit, and Cancel reaches the node, after a reload too", async () => {
   const more = gate();
   const signals = [];

@@ -9,6 +9,8 @@ export interface Field {
   kind: "text" | "number" | "choice" | "choices" | "json";
   options: unknown[];
   initial: unknown;
+  /** The schema's default. */
+  preset: unknown;
   /** For the browser's own checks. The agent has the last word. */
   limits: { min?: number; max?: number; step?: number | "any"; minLength?: number; maxLength?: number };
 }
@@ -35,6 +37,7 @@ function fieldOf(name: string, schema: Record<string, unknown>, required: boolea
     kind: options.length === 0 ? plain : type === "array" ? "choices" : "choice",
     options,
     initial: earlier ?? schema.default,
+    preset: schema.default,
     limits: {
       min: numberIn(schema.minimum),
       max: numberIn(schema.maximum),
@@ -45,19 +48,43 @@ function fieldOf(name: string, schema: Record<string, unknown>, required: boolea
   };
 }
 
-/** The value of a field's entries in a form, or undefined if it was left empty. */
-function answerOf({ kind, options, label, required }: Field, entries: string[]): unknown {
-  if (kind === "choices") return required || entries.length > 0 ? entries.map((at) => options[Number(at)]) : undefined;
-  const [entry] = entries;
-  if (!entry) return undefined;
-  if (kind === "text") return entry;
-  if (kind === "number") return Number(entry);
-  if (kind === "choice") return options[Number(entry)];
+/** Refuses an integer that reading has rounded. */
+function exact(label: string, entry: string, value: unknown): unknown {
+  const numerals = entry.replace(/"(?:[^"\\]|\\.)*"/g, "").match(/(?<![\d.])\d{16,}/g) ?? [];
+  const rounded = numerals.find((digits) => Number(digits).toLocaleString("en", { useGrouping: false }) !== digits);
+  if (rounded) throw new Error(`${label}: ${rounded} is too large for a number, and would be rounded.`);
+  return value;
+}
+
+function parsed(label: string, entry: string): unknown {
   try {
     return JSON.parse(entry);
   } catch {
     throw new Error(`${label} is not valid JSON.`);
   }
+}
+
+/**
+ * The value of a field's entries in a form, or undefined if it was left empty. The agent gives a missing field its
+ * default, so a field that was emptied of one is sent as empty.
+ */
+function answerOf({ kind, options, label, required, preset }: Field, entries: string[]): unknown {
+  const hasDefault = preset !== undefined;
+  if (kind === "choices") {
+    return required || hasDefault || entries.length > 0 ? entries.map((at) => options[Number(at)]) : undefined;
+  }
+  const [entry] = entries;
+  if (!entry) return hasDefault ? emptied(label, kind, preset) : undefined;
+  if (kind === "text") return entry;
+  if (kind === "choice") return options[Number(entry)];
+  return exact(label, entry, kind === "number" ? Number(entry) : parsed(label, entry));
+}
+
+function emptied(label: string, kind: Field["kind"], preset: unknown): unknown {
+  if (preset === null || kind === "choice") return preset;
+  if (typeof preset === "string") return "";
+  if (Array.isArray(preset)) return [];
+  throw new Error(`${label} needs a value. Its default is ${JSON.stringify(preset)}.`);
 }
 
 /** The fields for a JSON Schema, and how to read the answer from a form whose controls are named by their positions. */

@@ -7,6 +7,11 @@ import { type Field, formFor } from "./schema-fields.js";
 const shown = (value: unknown) =>
   value === true ? "Yes" : value === false ? "No" : typeof value === "string" ? value : json(value);
 
+/** The second half of a double click could land on the next question's form, and send it unread. */
+function ignoreRepeat(event: MouseEvent): void {
+  if (event.detail > 1) event.preventDefault();
+}
+
 function Control({ field, name }: { field: Field; name: string }) {
   const id = useId();
   const { kind, label, description, required, options, initial, limits } = field;
@@ -80,7 +85,7 @@ export function SchemaForm({ task, schema }: { task: Task; schema: Record<string
         </p>
       )}
       <div class="actions">
-        <button type="submit" class="primary">
+        <button type="submit" class="primary" onClick={ignoreRepeat}>
           Send answer
         </button>
       </div>
