@@ -477,7 +477,10 @@ describe("an agent over MCP that is not bradk's", () => {
     const { config } = configOf({ remoteAgents: [{ name: "py", url: new URL(mock.url).origin, protocol: "mcp" }] });
     expect(await config.listAgentCards()).toMatchObject({ "Radio Expert": { description: "Knows radios" } });
     const runner = await runnerOf(config, async (query) => {
-      const { taskStatus, content } = await config.remoteAgent("py").call(query);
+      const { taskStatus, content } = await config
+        .remoteAgent("py")
+        .call(query)
+        .catch(({ result }) => result);
       return `${taskStatus}: ${content}`;
     });
     const result = await runner.run("hi", { threadId: "t" });
@@ -493,7 +496,10 @@ describe("an agent over MCP that is not bradk's", () => {
     });
     const { config } = configOf({ remoteAgents: [{ name: "py", url: mock.url, protocol: "mcp" }] });
     const runner = await runnerOf(config, async (query) => {
-      const result = await config.remoteAgent("py").call(query === "file" ? [{ kind: "file", bytes: "aGk=" }] : query);
+      const result = await config
+        .remoteAgent("py")
+        .call(query === "file" ? [{ kind: "file", bytes: "aGk=" }] : query)
+        .catch((error) => error.result);
       return `${result.taskStatus}: ${result.content}`;
     });
     expect((await runner.run("hi")).content).toMatch(/^failed: .*No such cell/);

@@ -1,3 +1,5 @@
+import { jsonReady } from "../data/json-ready.js";
+
 /** Something that a run asks of a person. */
 export interface Question {
   /** Stays the same while the question is open, wrong answers included. */
@@ -45,7 +47,8 @@ export function expiryOf(
 }
 
 /** The question for a call of LangGraph's own `interrupt(value)`. */
-export function questionOfInterrupt(id: string, { value, response_schema }: RawInterrupt): Question {
+export function questionOfInterrupt(id: string, { value: given, response_schema }: RawInterrupt): Question {
+  const value = jsonReady(given);
   const fields = new Map(typeof value === "object" && value !== null ? Object.entries(value) : []);
   const text = [value, fields.get("question"), fields.get("message")].find((text) => typeof text === "string" && text);
   return {

@@ -125,7 +125,7 @@ async function drive(run: Run, delivery: Delivery | undefined): Promise<Ending> 
     run.logger.warn({}, `The question that was answered did not come up again, so the answer is unused. ${hint}`);
   }
   if (!interrupts) return conclude(run, pass);
-  await run.calls.store();
+  await Promise.all([run.calls.store(), run.questions.storeUnfinished()]);
   return waitFor(pauseAt(run, interrupts, pass.index));
 }
 

@@ -9,12 +9,14 @@ import type { Run } from "./run.js";
 /** A pause as the code that asks describes it. */
 export type Asked = Omit<Pause, "pass">;
 
+const UNFINISHED = "unfinished steps";
 /** How long new work waits for a branch beside it to reach the question that was refused. */
 const CATCH_UP_MS = 3000;
 
 /** The questions of one run: those that it has stopped for, and the answers that it has taken. */
 export class Questions {
   readonly #open: { asked: Asked & { place: string }; interrupt: GraphInterrupt }[] = [];
+  readonly #started = new Set<string>();
   readonly #taken = new Set<string>();
   readonly #takenIn = new Map<string, number>();
   readonly #updates: (() => void)[] = [];
@@ -84,18 +86,26 @@ export class Questions {
   }
 
   /**
-   * Lets new work start at `config`, as the step at `own` if it is one. After a "no", only the way back to its
-   * question is open at first, since code that has lost the question would do what was refused.
+   * Lets the step `key` start at `config`. After a "no", one that had not started before waits until the question has
+   * come up again, since code that has lost the question would do what was refused.
    */
-  admit(config: LangGraphRunnableConfig, own?: LangGraphRunnableConfig): Promise<void> | undefined {
+  admit(config: LangGraphRunnableConfig, key: string): Promise<void> | undefined {
     this.throwIfPaused(config);
     this.#update();
+    this.#started.add(key);
+    const { journal } = this.run;
     const refusal = this.#refusal;
-    const { places } = this.run.journal;
-    if (!refusal || !isWithin(refusal.place, places.of(config))) return undefined;
-    if (own && isWithin(refusal.place, places.of(own))) return undefined;
+    if (!refusal || !isWithin(refusal.place, journal.places.of(config))) return undefined;
+    if (journal.readPlain<string[]>(UNFINISHED)?.value.includes(key)) return undefined;
     const waited = delay(CATCH_UP_MS, undefined, { signal: refusal.heard.signal }).catch(() => {});
     return waited.then(() => this.settle(config));
+  }
+
+  /** Notes, at a pause, which steps have started and left no record. */
+  async storeUnfinished(): Promise<void> {
+    const { journal } = this.run;
+    const keys = [...this.#started].filter((key) => journal.read(key) === undefined);
+    if (keys.length > 0) await journal.writePlain(UNFINISHED, keys);
   }
 
   /** Throws unless the node or step at `config` may end: it has not paused, and has passed no refusal by. */
