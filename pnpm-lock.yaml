@@ -822,6 +822,9 @@ importers:
       esbuild:
         specifier: ^0.28.2
         version: 0.28.2
+      fast-check:
+        specifier: 'catalog:'
+        version: 4.11.1
       libsql:
         specifier: ^0.5.29
         version: 0.5.29

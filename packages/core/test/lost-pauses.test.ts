@@ -96,6 +96,16 @@ test.each([
   expect([first.split(":")[0], second, failures]).toEqual(["input-required", "completed: yes", []]);
 });
 
+test("a no reaches its question past a tool and a timed-out step that run again, and inside a tool", async () => {
+  const asking = tool(() => ask("Go?"), { name: "asking", schema: z.object({}) });
+  const runner = await oneNode(async () => {
+    await logged("read", []).invoke({});
+    await step("slow", () => AbortSignal.abort().throwIfAborted()).catch(() => {});
+    return asking.invoke({});
+  });
+  expect(await talk(runner, "start", "no")).toEqual(["input-required: Go?", "completed: no"]);
+});
+
 test("a node's attempts are counted across a pause", async () => {
   let failures = 0;
   const retryPolicy = { maxAttempts: 3, initialInterval: 1, jitter: false, logWarning: false };

@@ -31,7 +31,7 @@ export function installHooks(): void {
     const active = activeRun();
     const invoke = async (config: RunnableConfig | undefined) => {
       const now = activeRun();
-      await now?.run.questions.admit(now.config);
+      now?.run.questions.throwIfPaused(now.config);
       return original.call(self, input, config);
     };
     if (!active) return original.call(self, input, config);

@@ -11,6 +11,12 @@ export const TEAM_EXTENSION = "urn:bradk:team:v1";
 /** The extension's JSON-RPC method, which tops up a task's share. Its params are `{ id, share }`. */
 export const GRANT_METHOD = "bradk/grant";
 
+/** The method, over A2A and MCP, that gives the `task_id` which the caller's `message_id` started, if it has. */
+export const FIND_METHOD = "bradk/find";
+
+/** The params of `FIND_METHOD`. */
+export const findParams = z.object({ message_id: z.string().min(1).max(1024) });
+
 /** Real clients hard-code ids such as "1", so only a message id this long marks a message as the same one again. */
 export const MIN_RESEND_ID_LENGTH = 16;
 
@@ -75,6 +81,7 @@ export function billToWire(bill: Bill): Record<string, unknown> {
     usage_by_model: each(bill.byModel),
     tool_calls_total: bill.toolCalls,
     cost_total: bill.cost,
+    ...(bill.unpriced && { cost_partial: true, cost_unpriced: bill.unpriced }),
   };
 }
 
@@ -100,6 +107,7 @@ const report = z.object({
   usage_by_model: lenient(z.record(z.string(), modelUsage)),
   tool_calls_total: lenient(amount),
   cost_total: lenient(amount),
+  cost_unpriced: lenient(z.object({ models: z.array(z.string()), agents: z.array(z.string()) })),
   budget_request: lenient(z.array(resource).min(1)),
   approvals: lenient(
     z.array(lenient(z.object({ question_id: z.string(), tool: z.string(), arguments: z.unknown(), outcome }))),
@@ -133,6 +141,7 @@ export function reportFromWire(
       byModel: wire.usage_by_model ?? {},
       toolCalls: wire.tool_calls_total ?? 0,
       cost: wire.cost_total,
+      ...(wire.cost_unpriced && { unpriced: wire.cost_unpriced }),
     },
     usage: total ? undefined : wire.usage,
     needs: wire.budget_request,

@@ -106,7 +106,7 @@ function logKey({ place, generation }: Scope): string {
 /** Makes a call of a model or an agent as a step, which a change of its words during a pause does not repeat. */
 export async function recordedCall<T>(call: CallName, work: () => Promise<T>): Promise<T> {
   const active = activeRun();
-  return active ? stepAt(active, await active.run.calls.keyOf(active.config, call), work) : work();
+  return active ? stepAt(active, await active.run.calls.keyOf(active.config, call), call.kind, work) : work();
 }
 
 /** As `recordedCall`, for a call that is stored only if its node pauses. Otherwise its result is in the state. */
@@ -114,7 +114,7 @@ export async function heldCall<T>({ run, config }: ActiveRun, call: CallName, wo
   const key = await run.calls.keyOf(config, call);
   const recorded = run.journal.read(key);
   if (recorded !== undefined) return deserialize(recorded);
-  await run.questions.admit(config);
+  run.questions.throwIfPaused(config);
   const result = await work();
   run.calls.hold(key, result);
   return result;

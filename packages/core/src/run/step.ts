@@ -1,33 +1,38 @@
-import { BradkError, isControlFlow, messageOf } from "../errors.js";
+import { isControlFlow } from "../errors.js";
 import { stepConfig } from "../langgraph/pregel-config.js";
 import { redactorOf } from "../secrets/agent-secrets.js";
 import { withAmbientConfig } from "./ambient-config.js";
 import { type ActiveRun, activeRun } from "./current-run.js";
 import { pausable } from "./pausable.js";
-import { deserialize, serialize } from "./serialization.js";
+import { deserialize, serialize, serializeFailure, throwIfFailure } from "./serialization.js";
 
 /**
  * Runs `work` once for this task. When the node runs again, after a pause or a crash, the recorded result is returned
- * instead. A failure is recorded too, and thrown again as an error with the same name and message. Work that a crash or an abort
- * cut short runs again. Outside a run this just calls `work`.
+ * instead. A failure is recorded too, and thrown again as an error with the same name, message and fields. Work that a
+ * crash or an abort cut short runs again. Outside a run this just calls `work`.
  *
- * The result must be JSON, LangChain messages, or maps and sets of those. Steps of one name are told apart by their
+ * A result that cannot be stored, such as a function, is refused. Steps of one name are told apart by their
  * order, so give different names to steps that run side by side.
  *
  * @example const ticket = await step("open ticket", () => tracker.open(summary));
  */
 export async function step<T>(name: string, work: () => T | Promise<T>): Promise<T> {
   const active = activeRun();
-  return active ? stepAt(active, active.run.journal.nextKey(active.config, `step ${name}`), work) : work();
+  return active ? stepAt(active, active.run.journal.nextKey(active.config, `step ${name}`), name, work) : work();
 }
 
 /** As `step`, for a key that is known already. */
-export async function stepAt<T>({ run, config }: ActiveRun, key: string, work: () => T | Promise<T>): Promise<T> {
+export async function stepAt<T>(
+  { run, config }: ActiveRun,
+  key: string,
+  name: string,
+  work: () => T | Promise<T>,
+): Promise<T> {
   const recorded = run.journal.read(key);
-  if (recorded?.startsWith(FAILED)) throw failureIn(recorded);
+  throwIfFailure(recorded);
   if (recorded !== undefined) return deserialize(recorded);
   const own = stepConfig(config, key, step);
-  const held = run.questions.admit(config, own);
+  const held = run.questions.admit(config, key);
   if (held) await held;
   run.throwIfOver();
   return run.track(async () => {
@@ -35,24 +40,10 @@ export async function stepAt<T>({ run, config }: ActiveRun, key: string, work: (
       const error = redactorOf(run).error(thrown);
       const cutShort = run.signal.aborted || config.signal?.aborted || thrown?.name === "AbortError";
       // A node that catches the error takes another path, and its replay has to take the same one.
-      if (!cutShort && !isControlFlow(error)) await run.journal.write(key, recordOf(error));
+      if (!cutShort && !isControlFlow(error)) await run.journal.write(key, serializeFailure(error));
       throw error;
     });
-    await run.journal.write(key, await serialize(result));
+    await run.journal.write(key, await serialize(result, `The result of the step "${name}"`));
     return result;
   });
-}
-
-const FAILED = "failed ";
-
-function recordOf(error: unknown): string {
-  const name = error instanceof Error ? error.name : "Error";
-  return (
-    FAILED + JSON.stringify({ name, message: messageOf(error), code: BradkError.is(error) ? error.code : undefined })
-  );
-}
-
-function failureIn(record: string): Error {
-  const { name, message, code } = JSON.parse(record.slice(FAILED.length));
-  return code ? new BradkError(code, message) : Object.assign(new Error(message), { name });
 }
