@@ -78,19 +78,22 @@ describe.each(Object.entries(CALLERS))("called by %s", (_name, caller) => {
     ["still marked", destructive, "no", []],
     ["no longer marked", plain, "no", []],
     ["no longer marked", plain, "yes", ["reset"]],
-  ])("its verdict holds when the tool is listed afresh, as after a restart: %s", async (_case, then, reply, calls) => {
-    let tools;
-    const { client, config, mcp, hasMark, ran } = await start({ reset: plain }, {}, () => caller(() => tools));
-    tools = await config.listTools();
-    await mcp.setTools({ reset: destructive });
-    await expect.poll(() => hasMark("reset")).toBe(true);
-    const asked = await client.send("reset");
-    await mcp.setTools({ reset: then });
-    await expect.poll(() => hasMark("reset")).toBe(then === destructive);
-    tools = await config.listTools();
-    await client.reply(asked, reply);
-    expect([asked.state, ran()]).toEqual(["input-required", calls]);
-  });
+  ])(
+    "its verdict holds when the tool is listed afresh, as after a restart (%#: %s)",
+    async (_case, then, reply, calls) => {
+      let tools;
+      const { client, config, mcp, hasMark, ran } = await start({ reset: plain }, {}, () => caller(() => tools));
+      tools = await config.listTools();
+      await mcp.setTools({ reset: destructive });
+      await expect.poll(() => hasMark("reset")).toBe(true);
+      const asked = await client.send("reset");
+      await mcp.setTools({ reset: then });
+      await expect.poll(() => hasMark("reset")).toBe(then === destructive);
+      tools = await config.listTools();
+      await client.reply(asked, reply);
+      expect([asked.state, ran()]).toEqual(["input-required", calls]);
+    },
+  );
 
   test.each([
     ["no", []],

@@ -3,6 +3,7 @@ import type { StructuredToolInterface } from "@langchain/core/tools";
 import type { McpServerSettings } from "../config/settings.js";
 import { digest } from "../digest.js";
 import { guardTool, isCleared, withoutGuard } from "../human/approval.js";
+import { activeRun } from "../run/current-run.js";
 import type { McpConnection, McpToolOffer, ToolHints } from "./connectors.js";
 import type { Dependency } from "./dependency.js";
 import { policyOf } from "./tool-policy.js";
@@ -48,7 +49,9 @@ function underPolicy(
   // question that is open cannot lose its guard.
   let marked = false;
   const invoke: Invoke = async (input, config) => {
-    const unmarked = isCleared(watched) ? withoutGuard(plain) : plain;
+    // `plain` looks for a verdict given here, even when a loop has cleared the call. Format 1 finds its verdicts by
+    // tool and arguments, wherever they were given, and would apply the loop's a second time.
+    const unmarked = isCleared(watched) && activeRun()?.run.journal.isFormat1 ? withoutGuard(plain) : plain;
     const offers = await server.connection?.listTools().catch(() => undefined); // the call reports an outage
     const now = offers?.find((other) => other.name === offer.name);
     if (now && policyOf(server.settings, now).needsApproval) marked = true;
