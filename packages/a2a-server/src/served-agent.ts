@@ -13,6 +13,7 @@ import { WebhookGuard } from "./push/webhook-guard.js";
 import { Address } from "./startup/address.js";
 import { openStore, type StoreContext } from "./startup/backends.js";
 import { loadConfig, loadProjectCard, type ProjectOptions } from "./startup/project.js";
+import { reportTasksIfAsked } from "./startup/task-report.js";
 import type { Instrument } from "./tasks/instrument.js";
 import { Lifecycle } from "./tasks/lifecycle.js";
 import { format1Owners } from "./tasks/owners.js";
@@ -68,6 +69,7 @@ export class Site {
     options: AgentApplicationOptions,
     defaultStore: StoreContext["byDefault"] = "memory",
   ): Promise<Site> {
+    await reportTasksIfAsked(options, defaultStore);
     const config = await loadConfig(options);
     const source = await loadProjectCard(options, config);
     if (!options.authenticate) checkDemands(source, config.settings);

@@ -87,6 +87,8 @@ export function createProgram(): Command {
     .description("check an agent's card, config, model, store and dependencies")
     .argument("[dir]", "the agent's folder", ".")
     .option("--no-model-call", "check the model's settings, but spend no tokens")
+    .option("--tasks", "instead, name each open task that this code could not carry on")
+    .option("--entry <file>", "with --tasks, the file that starts the agent; default: src/main.ts")
     .option("--json", "print the findings as JSON")
     .action(async (dir, options) => exitWith((await import("./doctor/doctor-command.js")).runDoctor(dir, options)));
 

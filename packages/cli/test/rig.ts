@@ -31,8 +31,8 @@ export function folder(files = {}) {
 }
 
 /** Runs `bradk` as a process, from source. */
-export function bradk(args, { env = {}, cwd = undefined, node = [] } = {}) {
-  const child = spawn(process.execPath, ["--import", tsx, ...node, "--conditions=@bradk/source", main, ...args], {
+export function bradk(args, { env = {}, cwd = undefined, script = main } = {}) {
+  const child = spawn(process.execPath, ["--import", tsx, "--conditions=@bradk/source", script, ...args], {
     cwd,
     env: { ...process.env, BRADK_TOKEN: "", ...env },
   });

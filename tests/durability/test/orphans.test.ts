@@ -7,12 +7,16 @@ import { test } from "./with-rig.js";
 
 /** A supervisor whose worker has spent 12 tokens and is still working, and of whose task it has heard nothing. */
 async function unheard(rig) {
-  const llm = new ScriptedModel([{ toolCalls: [{ name: "read" }], usage: { inputTokens: 10, outputTokens: 2 } }, { hang: true }]);
+  const llm = new ScriptedModel([
+    { toolCalls: [{ name: "read" }], usage: { inputTokens: 10, outputTokens: 2 } },
+    { hang: true },
+  ]);
   const worker = await deployer(rig, rig.place("memory"))(new Agent({ llm, tools: [logging("read", [])] }), "Worker");
   const cable = await new Cable(new URL(worker.url)).start();
   rig.defer(() => cable.close());
   const deploy = deployer(rig, rig.place("sqlite"), { remoteAgents: [{ name: "worker", url: cable.url }] });
-  const graph = (name) => oneNode(async (_state, config) => (await config.remoteAgent("worker").call("Fix")).content, name);
+  const graph = (name) =>
+    oneNode(async (_state, config) => (await config.remoteAgent("worker").call("Fix")).content, name);
   const client = await deploy(graph("work"));
   cable.freeze("client");
   const { id } = await client.send("go", { blocking: false });
@@ -31,7 +35,9 @@ test("a worker that answers only after the cancel is canceled, and billed", asyn
   await expectEndedAndBilled(client);
 });
 
-test("so is one whose supervisor died before it heard of the task, and never sent the message again", async ({ rig }) => {
+test("so is one whose supervisor died before it heard of the task, and never sent the message again", async ({
+  rig,
+}) => {
   const { id, cable, redeploy, expectEndedAndBilled } = await unheard(rig);
   const restarting = redeploy();
   cable.cut();

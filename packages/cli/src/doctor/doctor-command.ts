@@ -7,6 +7,7 @@ import { checkModel, checkServer, checkSigningKeys, checkStore } from "./checks.
 import { checkDependencies } from "./dependency-checks.js";
 import { examine, type Finding } from "./finding.js";
 import { unlessCodeAuthenticates } from "./own-auth.js";
+import { checkTasks } from "./task-check.js";
 
 const STYLES = { ok: "green", warn: "yellow", fail: "red", skipped: "dim" } as const;
 
@@ -14,15 +15,18 @@ const STYLES = { ok: "green", warn: "yellow", fail: "red", skipped: "dim" } as c
 export interface DoctorOptions {
   json?: boolean;
   modelCall: boolean;
+  /** Checks the open tasks, and nothing else, since a check of the store may migrate it. */
+  tasks?: boolean;
+  entry?: string;
 }
 
 /** `bradk doctor`: checks the agent in `directory` with the code that starts it. Returns the exit code. */
-export async function runDoctor(directory: string, { json, modelCall }: DoctorOptions): Promise<number> {
+export async function runDoctor(directory: string, { json, modelCall, tasks, entry }: DoctorOptions): Promise<number> {
   if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory()) {
     throw new BradkError("invalid_input", `${directory} is not a folder. Give the one that holds agent.json.`);
   }
   const findings: Finding[] = [];
-  for await (const finding of diagnose(directory, modelCall)) {
+  for await (const finding of tasks ? checkTasks(directory, entry) : diagnose(directory, modelCall)) {
     findings.push(finding);
     if (json) continue;
     const status = paint(process.stdout, STYLES[finding.status], finding.status.padEnd(7));

@@ -50,9 +50,9 @@ function invokeCleared(tool: StructuredToolInterface, input: unknown, config?: R
   }
 }
 
-/** The tool for a call that has been through its gate already. */
-export function withoutGuard(guarded: Guarded): StructuredToolInterface {
-  const tool = guarded[GUARD]?.tool ?? guarded;
+/** The tool, as `view` makes it, for a call that has been through its gate already. */
+export function withoutGuard(guarded: Guarded, view = (tool: Guarded) => tool): StructuredToolInterface {
+  const tool = view(guarded[GUARD]?.tool ?? guarded);
   const invoke = (input: unknown, config?: RunnableConfig) => invokeCleared(tool, input, config);
   return Object.create(tool, { invoke: { value: invoke } });
 }

@@ -20,7 +20,7 @@ export interface AskOptions<Answer> {
  *
  * @example const count = ask("How many?", { schema: z.int().min(1) });
  */
-export function ask<Answer = string>(text: string, options?: AskOptions<Answer>): Answer;
+export function ask<Answer = string>(text: string, options?: AskOptions<Answer>): NoInfer<Answer>;
 export function ask(text: string, { schema = z.string(), expiresInMs }: AskOptions<unknown> = {}): unknown {
   const json = z.toJSONSchema(schema, { io: "input", unrepresentable: "any", override: dropInexactRules });
   const question = { text, schema: json, expiresInMs };

@@ -13,6 +13,7 @@ import type { Middleware } from "@bradk/llm";
 import type { ToolMessage } from "@langchain/core/messages";
 import { getConfig, isGraphBubbleUp } from "@langchain/langgraph";
 import { unknownTool } from "./call-problems.js";
+import { withExactResult } from "./exact-tool.js";
 import type { LoopLimits } from "./loop-options.js";
 import type { Call } from "./tool-calls.js";
 import { invokeThrough } from "./tool-invocation.js";
@@ -72,7 +73,9 @@ export async function runRound(round: Round): Promise<ToolMessage[]> {
     const work = async () => {
       if (!announced) round.status(`Calling ${[...running].join(", ")}…`);
       announced = true;
-      return reported(await invokeThrough(round.middleware, { tool, toolCall: call }, withoutGuard(tool)));
+      return reported(
+        await invokeThrough(round.middleware, { tool, toolCall: call }, withoutGuard(tool, withExactResult)),
+      );
     };
     if (!gate) return () => step(name, work);
     return () => {
