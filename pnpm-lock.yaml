@@ -99,9 +99,6 @@ importers:
       '@bradk/prebuilt':
         specifier: workspace:^
         version: link:../../packages/prebuilt
-      '@bradk/store-sqlite':
-        specifier: workspace:^
-        version: link:../../packages/store-sqlite
       '@bradk/telemetry':
         specifier: workspace:^
         version: link:../../packages/telemetry
@@ -234,6 +231,9 @@ importers:
       '@bradk/a2a-client':
         specifier: workspace:^
         version: link:../a2a-client
+      '@bradk/store-sqlite':
+        specifier: workspace:^
+        version: link:../store-sqlite
       dotenv:
         specifier: ^18.0.10
         version: 18.0.10
@@ -268,9 +268,6 @@ importers:
       '@bradk/store-postgres':
         specifier: workspace:^
         version: link:../store-postgres
-      '@bradk/store-sqlite':
-        specifier: workspace:^
-        version: link:../store-sqlite
       '@bradk/telemetry':
         specifier: workspace:^
         version: link:../telemetry
@@ -825,6 +822,9 @@ importers:
       esbuild:
         specifier: ^0.28.2
         version: 0.28.2
+      fast-check:
+        specifier: 'catalog:'
+        version: 4.11.1
       libsql:
         specifier: ^0.5.29
         version: 0.5.29

@@ -235,7 +235,10 @@ describe.each(["mcp", "a2a"])("a supervisor whose worker speaks %s", (protocol) 
       remoteAgents: [{ name: "w", url: protocol === "mcp" ? proxy.mcpUrl : proxy.url, protocol }],
     };
     const graph = withConfig((config) => async (query) => {
-      const { taskStatus, content, parts } = await config.remoteAgent("Worker").call(toMessage(query));
+      const { taskStatus, content, parts } = await config
+        .remoteAgent("Worker")
+        .call(toMessage(query))
+        .catch(({ result }) => result);
       return { taskStatus: "completed", content: `${taskStatus}: ${content}`, parts };
     });
     const { client } = await serve(graph, { config: settings });

@@ -12,13 +12,15 @@ export type { Question } from "./human/question.js";
 export type { Logger } from "./logger.js";
 export { IncompleteReplyError } from "./model/reply-ending.js";
 export type { AgentInput, Part } from "./parts.js";
-export type { AgentCard, Connector, McpPrompt, McpResource, McpServer } from "./remote/connectors.js";
+export type { AgentCard, Connector, McpPrompt, McpResource, McpServer, ToolHints } from "./remote/connectors.js";
+export { toolHints } from "./remote/mcp-tool.js";
 export {
   type RemoteAgent,
   RemoteAgentError,
   type RemoteCallOptions,
   type RemoteResult,
 } from "./remote/remote-agent.js";
+export type { McpToolInfo, UnmatchedEntry } from "./remote/tool-policy.js";
 export { type AnswerWriter, currentRun, type RunContext } from "./run/current-run.js";
 export type { ActivityEvent, ContextTrimmed, RunEvent, RunResult } from "./run/events.js";
 export type { Caller } from "./run/job.js";

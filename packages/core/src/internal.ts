@@ -1,6 +1,16 @@
 // What bradk's other packages use of this one. Programs should not import it.
 export { pathText, plainWords } from "./config/parse-settings.js";
 export { nearPath, readTextFile } from "./config/text-file.js";
+export { EventRewriter } from "./data/event-rewriter.js";
+export { jsonReady } from "./data/json-ready.js";
+export {
+  largeIntegersIn,
+  largeIntegerText,
+  parseExact,
+  quoteLargeIntegers,
+  roundedText,
+  tooLargeText,
+} from "./data/large-integers.js";
 export { digest } from "./digest.js";
 export { isControlFlow, messageOf } from "./errors.js";
 export { toHumanMessage } from "./graph/messages-program.js";
@@ -17,7 +27,7 @@ export { importOptional } from "./optional-package.js";
 export { resumeValue, textOf } from "./parts.js";
 export { cancelRemoteTasks } from "./remote/cancel-remote.js";
 export { cardFromWire } from "./remote/card.js";
-export { legalToolName } from "./remote/mcp-tools.js";
+export { legalToolName } from "./remote/tool-policy.js";
 export {
   billToWire,
   FIND_METHOD,
@@ -50,6 +60,9 @@ export {
 } from "./run/run-hooks.js";
 export { type Engine, engineOf } from "./run/runner.js";
 export type { OpenTask } from "./run/stuck-task.js";
+export { redactorOf } from "./secrets/agent-secrets.js";
+export { findSecrets } from "./secrets/find-secrets.js";
+export { Redactor } from "./secrets/redactor.js";
 export { LocalQueue } from "./store/local-queue.js";
 export { reassignment } from "./store/reassignment.js";
 export { conversationKey, fromColumn, toColumn } from "./store/stored-text.js";

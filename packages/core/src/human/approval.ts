@@ -14,6 +14,11 @@ import type { Verdict } from "./reply.js";
  * @example const tools = [readKpi, requireApproval(applyConfig)];
  */
 export function requireApproval<Tool extends StructuredToolInterface>(tool: Tool, options: ApprovalOptions = {}): Tool {
+  const inner = (tool as Guarded)[GUARD]; // any tool may carry one
+  // A tool that always asks, as a destructive MCP tool does, must not ask twice.
+  if (inner && !inner.options.when) {
+    return guardTool(inner.tool as Tool, { ...inner.options, ...options, when: undefined }, tool.name); // of its type
+  }
   return guardTool(tool, options, tool.name);
 }
 
@@ -46,9 +51,9 @@ function invokeCleared(tool: StructuredToolInterface, input: unknown, config?: R
   }
 }
 
-/** The tool for a call that has been through its gate already. */
-export function withoutGuard(guarded: Guarded): StructuredToolInterface {
-  const tool = guarded[GUARD]?.tool ?? guarded;
+/** The tool, as `view` makes it, for a call that has been through its gate already. */
+export function withoutGuard(guarded: Guarded, view = (tool: Guarded) => tool): StructuredToolInterface {
+  const tool = view(guarded[GUARD]?.tool ?? guarded);
   const invoke = (input: unknown, config?: RunnableConfig) => invokeCleared(tool, input, config);
   return Object.create(tool, { invoke: { value: invoke } });
 }

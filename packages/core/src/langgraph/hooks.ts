@@ -41,7 +41,8 @@ export function installHooks(): void {
       const invoke = async (config: RunnableConfig | undefined) => {
         const now = activeRun();
         const kind = `tool ${self.name}`;
-        const held = now?.run.questions.admit(now.config, { kind });
+        now?.run.questions.throwIfPaused(now.config);
+        const held = now && !now.run.calls.isRepeat(now.config, kind) && now.run.questions.admit(now.config);
         if (held) await held;
         now?.run.calls.noteUnrecorded(now.config, kind);
         return original.call(self, input, config);

@@ -7,6 +7,7 @@ import { readOwn, writeOwn } from "../graph/own-checkpointer.js";
 import type { Memory, StoredMemory } from "../graph/program.js";
 import { type Pause, questionOfInterrupt, type RawInterrupt } from "../human/question.js";
 import { isObjection, readReply } from "../human/reply.js";
+import { redactorOf } from "../secrets/agent-secrets.js";
 import { unlessAborted } from "../timers.js";
 import type { RunResult } from "./events.js";
 import { advance, type Pass } from "./graph-pass.js";
@@ -33,7 +34,7 @@ export async function execute(agent: AgentSetup, job: Job): Promise<Outcome> {
         ? askAgain(job.resume.pause, problem)
         : await unlessAborted(drive(run, delivery), run.signal);
   } catch (error) {
-    ending = failure(run.signal.aborted ? run.signal.reason : error, agent);
+    ending = failure(redactorOf(run).error(run.signal.aborted ? run.signal.reason : error), agent);
     run.stop(undefined);
     const timer = new AbortController();
     await Promise.race([run.idle(), delay(WIND_DOWN_MS, undefined, { signal: timer.signal })]).catch(() => {});
@@ -125,7 +126,7 @@ async function drive(run: Run, delivery: Delivery | undefined): Promise<Ending> 
     run.logger.warn({}, `The question that was answered did not come up again, so the answer is unused. ${hint}`);
   }
   if (!interrupts) return conclude(run, pass);
-  await run.calls.store();
+  await Promise.all([run.calls.store(), run.questions.storeUnfinished()]);
   return waitFor(pauseAt(run, interrupts, pass.index));
 }
 

@@ -1,11 +1,13 @@
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { Command, emptyCheckpoint, INTERRUPT, isInterrupted } from "@langchain/langgraph";
+import { storableState } from "../data/storable-state.js";
 import type { Memory, Values } from "../graph/program.js";
 import type { RawInterrupt } from "../human/question.js";
 import { GraphSaver } from "../langgraph/graph-saver.js";
 import { checkpointing } from "../langgraph/pregel-config.js";
 import { asPregel } from "../langgraph/pregel-graph.js";
 import type { AgentInput } from "../parts.js";
+import { redactorOf } from "../secrets/agent-secrets.js";
 import { RUN_KEY } from "./current-run.js";
 import type { Run } from "./run.js";
 import { TaskSaver } from "./task-saver.js";
@@ -23,7 +25,7 @@ export interface Pass {
 /** Takes a pass as far as it goes. Returns the interrupts that stopped it, or undefined when it reached the end. */
 export async function advance(run: Run, pass: Pass): Promise<RawInterrupt[] | undefined> {
   const { job, agent, signal } = run;
-  const saver = new TaskSaver(job, pass.index);
+  const saver = new TaskSaver(job, pass.index, (value) => redactorOf(run).value(value));
   const closeSaver = () => saver.close();
   signal.addEventListener("abort", closeSaver);
   const durability = job.storage.durable ? "sync" : "exit";
@@ -47,7 +49,7 @@ export async function advance(run: Run, pass: Pass): Promise<RawInterrupt[] | un
         interrupts = [...(interrupts ?? []), ...chunk[INTERRUPT]];
         continue;
       }
-      run.state = Object.fromEntries(Object.entries(chunk ?? {}));
+      run.state = storableState(run, chunk ?? {});
       run.preview(run.state);
     }
   });

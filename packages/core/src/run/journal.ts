@@ -3,6 +3,7 @@ import { digest } from "../digest.js";
 import { executionOf } from "../langgraph/pregel-config.js";
 import type { Job } from "./job.js";
 import { Places } from "./places.js";
+import { deserializeSync, serializeSync } from "./serialization.js";
 
 /** One attempt at a node or a step. */
 export interface Scope {
@@ -78,14 +79,14 @@ export class Journal {
     await this.save(key, text);
   }
 
-  /** An entry that holds plain JSON, which can be read without waiting. Its type is whatever its one writer gave it. */
+  /** An entry that `writePlain` made, which can be read without waiting. Its type is whatever its one writer gave it. */
   readPlain<Value = unknown>(key: string): { value: Value } | undefined {
     const text = this.read(key);
-    return text === undefined ? undefined : JSON.parse(text);
+    return text === undefined ? undefined : { value: deserializeSync(text) as Value };
   }
 
   writePlain(key: string, value: unknown): Promise<void> {
-    return this.write(key, JSON.stringify({ value }));
+    return this.write(key, serializeSync(value, "The answer"));
   }
 
   /** Makes later entries wait for a write that its caller cannot wait for. */

@@ -3,8 +3,10 @@ import type { Serialized } from "@langchain/core/load/serializable";
 import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import type { LLMResult } from "@langchain/core/outputs";
 import { isGraphBubbleUp, type LangGraphRunnableConfig } from "@langchain/langgraph";
+import { roundedCall } from "../data/rounded-call.js";
 import { BradkError, messageOf } from "../errors.js";
 import { type IncompleteReplyError, incompleteReply } from "../model/reply-ending.js";
+import { redactErrorResults, redactorOf } from "../secrets/agent-secrets.js";
 import { addUsage, agentBill, type ModelUsage, NO_USAGE } from "../usage/bill.js";
 import { costOf, priceOf } from "../usage/prices.js";
 import type { ActivityEvent } from "./events.js";
@@ -77,7 +79,7 @@ export class Observer extends BaseCallbackHandler {
   }
 
   fail(id: string, error: unknown): void {
-    this.finish(id, isPause(error) ? { paused: true } : { error: messageOf(error) });
+    this.finish(id, isPause(error) ? { paused: true } : { error: redactorOf(this.#run).text(messageOf(error)) });
   }
 
   /** Ends, innermost first, whatever the end of the run cut short. */
@@ -138,6 +140,8 @@ export class Observer extends BaseCallbackHandler {
     const { finish_reason } = generation?.generationInfo ?? {};
     if (reply && finish_reason) reply.response_metadata = { finish_reason, ...reply.response_metadata };
     const incomplete = reply && incompleteReply(reply);
+    const rounded = reply && roundedCall(reply);
+    if (rounded) this.#run.stop(rounded);
     if (!incomplete) return;
     // LangChain makes a call out of whatever arguments had arrived, and the graph would run it.
     if (reply.tool_calls?.length) this.#run.stop(incomplete);
@@ -177,6 +181,7 @@ export class Observer extends BaseCallbackHandler {
   }
 
   override handleToolEnd(output: unknown, id: string): void {
+    redactErrorResults(output, this.#run);
     if (!ToolMessage.isInstance(output)) this.finish(id, { output });
     else this.finish(id, output.status === "error" ? { error: output.text } : { output: output.content });
   }
@@ -184,7 +189,8 @@ export class Observer extends BaseCallbackHandler {
   override handleToolError(error: unknown, id: string): void {
     // A tool that paused starts again after the reply, and is still one call.
     if (isPause(error)) this.#run.countToolCall(-1);
-    this.fail(id, error);
+    // LangChain throws this same error on, so whoever called the tool gets it without secrets.
+    this.fail(id, redactorOf(this.#run).error(error));
   }
 
   #resolve(runId: string | undefined): string | undefined {

@@ -2,12 +2,13 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import type { LangGraphRunnableConfig } from "@langchain/langgraph";
 import { digest } from "../digest.js";
 import { graphChanged } from "../errors.js";
+import { redactorOf } from "../secrets/agent-secrets.js";
 import { type ActiveRun, activeRun } from "./current-run.js";
 import type { Scope } from "./journal.js";
 import { stepsAround } from "./places.js";
 import type { Run } from "./run.js";
-import { serialize } from "./serialization.js";
-import { isRecordable, recordOf, replay, stepAt } from "./step.js";
+import { deserialize, serialize, serializeFailure, throwIfFailure } from "./serialization.js";
+import { isRecordable, stepAt } from "./step.js";
 
 /** A call of a model or an agent. */
 export interface CallName {
@@ -144,22 +145,22 @@ function logKey({ place, generation }: Scope): string {
 /** Makes a call of a model or an agent as a step, which a change of its words during a pause does not repeat. */
 export async function recordedCall<T>(call: CallName, work: () => Promise<T>): Promise<T> {
   const active = activeRun();
-  return active ? stepAt(active, await active.run.calls.keyOf(active.config, call), work) : work();
+  return active ? stepAt(active, await active.run.calls.keyOf(active.config, call), call.kind, work) : work();
 }
 
 /** As `recordedCall`, for a call that is stored only if its node pauses. Otherwise its result is in the state. */
 export async function heldCall<T>({ run, config }: ActiveRun, call: CallName, work: () => Promise<T>): Promise<T> {
   const key = await run.calls.keyOf(config, call);
   const recorded = run.journal.read(key);
-  if (recorded !== undefined) return replay(recorded);
-  await run.questions.admit(config);
+  throwIfFailure(recorded);
+  if (recorded !== undefined) return deserialize(recorded);
+  run.questions.throwIfPaused(config);
   try {
     const result = await work();
     await hold({ run, config }, key, result);
     return result;
   } catch (error) {
-    // Otherwise a replay could succeed here, and never come to the fallback or the retry whose reply was judged.
-    if (isRecordable({ run, config }, error)) run.calls.hold(config, key, recordOf(error));
+    holdFailure({ run, config }, key, error);
     throw error;
   }
 }
@@ -172,8 +173,9 @@ export async function* heldStream<Chunk extends { concat(next: Chunk): Chunk }>(
 ): AsyncGenerator<Chunk> {
   const key = await run.calls.keyOf(config, call);
   const recorded = run.journal.read(key);
-  if (recorded !== undefined) return yield await replay<Chunk>(recorded);
-  await run.questions.admit(config);
+  throwIfFailure(recorded);
+  if (recorded !== undefined) return yield await deserialize<Chunk>(recorded);
+  run.questions.throwIfPaused(config);
   let whole: Chunk | undefined;
   try {
     for await (const chunk of chunks) {
@@ -182,7 +184,7 @@ export async function* heldStream<Chunk extends { concat(next: Chunk): Chunk }>(
     }
   } catch (error) {
     whole = undefined;
-    if (isRecordable({ run, config }, error)) run.calls.hold(config, key, recordOf(error));
+    holdFailure({ run, config }, key, error);
     throw error;
   } finally {
     if (whole) await hold({ run, config }, key, whole);
@@ -194,4 +196,9 @@ async function hold({ run, config }: ActiveRun, key: string, result: unknown): P
   const record = serialize(result);
   run.calls.hold(config, key, record);
   await record.catch(() => {});
+}
+
+/** Otherwise a replay could succeed, and never come to the fallback or the retry whose reply was judged. */
+function holdFailure({ run, config }: ActiveRun, key: string, error: unknown): void {
+  if (isRecordable({ run, config }, error)) run.calls.hold(config, key, serializeFailure(redactorOf(run).error(error)));
 }
