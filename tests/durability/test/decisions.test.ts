@@ -88,6 +88,7 @@ test("code that would run an approved tool unguarded, with other arguments, leav
 
 test.for([
   ["in a step", (log) => step("charge", () => `${log.push("charged")}`)],
+  ["in a tool", (log) => logging("charge", log).invoke({})],
   ["by answering", () => "Charged"],
   ["that has more words", () => "Charged", "No, thanks"],
 ])("code that no longer asks cannot override a no %s", async ([, charge, no = "no"], { rig }) => {
