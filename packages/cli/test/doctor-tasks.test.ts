@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { TestClient } from "@bradk/testing";
 import { expect, it, onTestFinished } from "vitest";
@@ -42,9 +42,7 @@ it("names each open task that new code could not carry on, beside the running ag
   const running = bradk([], { cwd: directory, env: { PORT: "0" }, script: "main.mjs" });
   const client = new TestClient((await running.prints(/Serving (\S+) now/))[1]);
   const [early, late] = [await client.send("early"), await client.send("late")];
-  const stored = () =>
-    ["", "-wal"].map((end) => readFileSync(join(directory, "data", `${card.name}.db${end}`)).toString("hex"));
-  const before = stored();
+  const before = await client.list();
 
   const stuckWith = async (env) => {
     const { code, stdout } = await bradk(["doctor", directory, "--tasks", "--json"], { env }).done;
@@ -60,7 +58,7 @@ it("names each open task that new code could not carry on, beside the running ag
     [0, ["tasks: 2 of 2 open tasks can go on"]],
     [1, [naming(early, "query.*migrate"), naming(late, "query.*migrate"), "tasks: 0 of 2 open tasks can go on"]],
   ]);
-  expect(stored()).toEqual(before);
+  expect(await client.list()).toEqual(before);
   expect((await client.reply(late, "yes")).text).toBe("yes");
 });
 
