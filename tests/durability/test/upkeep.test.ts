@@ -94,7 +94,7 @@ for (const type of DURABLE) {
       expect(done).toMatchObject({ id: waiting.id, contextId, text: `${AWKWARD}/a${AWKWARD}z` });
     });
 
-    test("a state that an older graph saved, and that no longer parses, fails only its task", async ({
+    test("a state that an older graph saved, and that no longer parses, holds only its task", async ({
       rig,
       expect,
     }) => {
@@ -103,9 +103,9 @@ for (const type of DURABLE) {
       const waiting = await older.client.send("old");
       await older.close();
       const { client } = await rig.serve(place, {}, { graph: graphWith(z.number(), 7) });
-      const failed = await client.reply(waiting, "yes");
-      expect(failed).toMatchObject({ state: "failed", metadata: { error: { code: "invalid_state" } } });
-      expect(failed.statusText).toMatch(/earlier version of this agent.*cell/s);
+      const held = await client.reply(waiting, "yes");
+      expect(held).toMatchObject({ state: "input-required", metadata: { error: { code: "graph_changed" } } });
+      expect(held.statusText).toMatch(/no longer fits.*cell/s);
       expect((await client.reply(await client.send("new"), "yes")).text).toBe("new/yes");
     });
   });

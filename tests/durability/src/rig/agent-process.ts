@@ -19,12 +19,7 @@ function bundle(): Promise<unknown> {
     format: "esm",
     target: "node20",
     conditions: ["@bradk/source"],
-    external: [
-      "libsql",
-      "pg-native",
-      "@bradk/mcp-bridge",
-      ...["openai", "anthropic", "ollama", "deepseek", "google-genai"].map((name) => `@langchain/${name}`),
-    ],
+    external: ["libsql", "pg-native", "@bradk/mcp-bridge"],
     banner: {
       js: "import { createRequire as requireAt } from 'node:module'; const require = requireAt(import.meta.url);",
     },
