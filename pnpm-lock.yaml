@@ -69,6 +69,9 @@ importers:
       '@types/node':
         specifier: 'catalog:'
         version: 20.19.43
+      esbuild:
+        specifier: ^0.28.2
+        version: 0.28.2
       tsx:
         specifier: 'catalog:'
         version: 4.23.16

@@ -1,8 +1,18 @@
 import { defineConfig } from "vitest/config";
+import shared from "./vitest.shared.js";
 
+// One project, since each project's workers would load LangChain afresh.
 export default defineConfig({
+  ssr: shared.ssr,
   test: {
-    projects: ["packages/*/vitest.config.ts", "apps/*/vitest.config.ts", "tests/*/vitest.config.ts"],
+    ...shared.test,
+    include: ["{packages,apps,tests}/*/{src,test}/**/*.test.ts"],
+    // These need Python and Chromium, and have scripts of their own.
+    exclude: ["tests/{interop,browser}/**", "**/node_modules/**"],
+    globalSetup: "tests/durability/test/announce-postgres.ts",
+    // For LangGraph's validation suite, which store-sqlite runs.
+    globals: true,
+    testTimeout: 120_000,
     maxWorkers: 3,
   },
 });

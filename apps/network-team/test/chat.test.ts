@@ -1,12 +1,14 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { bundled } from "../../../vitest.bundled.js";
 import { startTeam } from "../src/index.js";
 
 test("bradk chat goes through a refusal and an approval", async () => {
   await using team = await startTeam();
-  const bradk = ["--import", "tsx", "--conditions=@bradk/source", "../../packages/cli/src/main.ts"];
-  const chat = spawn(process.execPath, [...bradk, "chat", team.urls.supervisor], {
+  const bradk = await bundled(join(import.meta.dirname, "../../../packages/cli/src/main.ts"));
+  const chat = spawn(process.execPath, [bradk, "chat", team.urls.supervisor], {
     cwd: new URL("..", import.meta.url),
   });
   onTestFinished(() => void chat.kill());

@@ -5,6 +5,7 @@ import { pathToFileURL } from "node:url";
 import { AgentConfig } from "@bradk/core";
 import { startModelServer } from "@bradk/testing";
 import { expect, test } from "vitest";
+import { bundled } from "../../../vitest.bundled.js";
 import { RngGraph } from "../src/graph.js";
 import { APP, startApp } from "./app-process.js";
 import { curl } from "./tutorial-request.js";
@@ -14,10 +15,10 @@ const TSX = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href;
 const FROM_SOURCE = ["--import", TSX, "--conditions=@bradk/source", join(APP, "src/main.ts")];
 const PROVIDERS =
   "openai azure deepseek gemini-compatible mistral openrouter nvidia llama.cpp anthropic google ollama".split(" ");
-const start = (env, files) => startApp(FROM_SOURCE, env, files);
+const start = async (env, files) => startApp([await bundled(join(APP, "src/main.ts"))], env, files);
 
 test("with a key but no MODEL it says that it is not an LLM, its curl works, and SIGTERM ends it cleanly", async () => {
-  const { child, exited, output, outputSoFar } = await start({ OPENAI_API_KEY: "sk-alone" });
+  const { child, exited, output, outputSoFar } = await startApp(FROM_SOURCE, { OPENAI_API_KEY: "sk-alone" });
   expect(output).toMatch(/NOT an LLM.*MODEL=openai:.*key alone does not count/s);
   // The log is written in the background, so its line may come after the welcome.
   await expect.poll(outputSoFar).toMatch(/MCP at http:\/\/localhost:\d+\/mcp/);

@@ -14,6 +14,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { startModelServer, TestClient } from "@bradk/testing";
 import { expect, onTestFinished, test } from "vitest";
+import { bundled } from "../../../vitest.bundled.js";
 import { card, serve } from "./rig.js";
 
 function folder(parent = tmpdir()) {
@@ -34,9 +35,10 @@ test("the README's example survives kill -9 with an approval open, and keeps a s
   await using model = await startModelServer(({ messages }) =>
     messages.at(-1).role === "tool" ? messages.at(-1).text : { toolCalls: [{ name: "restart", args: { cell: "A1" } }] },
   );
+  const main = await bundled(join(cwd, "main.ts"));
   function start() {
     const env = { ...process.env, ...model.env, PORT: "0" };
-    const child = spawn(process.execPath, ["--import", "tsx", "--conditions=@bradk/source", "main.ts"], { cwd, env });
+    const child = spawn(process.execPath, [main], { cwd, env });
     const exited = once(child, "close");
     const kill = () => child.kill("SIGKILL") && exited;
     onTestFinished(kill);

@@ -10,11 +10,12 @@ import { AgentApplication } from "@bradk/a2a-server";
 import { startMockMcpServer, startModelServer } from "@bradk/testing";
 import { onTestFinished, vi } from "vitest";
 import { stringify } from "yaml";
+import { bundled } from "../../../vitest.bundled.js";
 import { createProgram } from "../src/program.js";
 import { noCodeAgent } from "../src/serve/no-code-agent.js";
 
 const tsx = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href;
-const main = fileURLToPath(new URL("../src/main.ts", import.meta.url));
+const main = await bundled(fileURLToPath(new URL("../src/main.ts", import.meta.url)));
 
 export const card = { name: "Test Agent", description: "Does what the test says." };
 
@@ -30,12 +31,16 @@ export function folder(files = {}) {
   return directory;
 }
 
-/** Runs `bradk` as a process, from source. */
-export function bradk(args, { env = {}, cwd = undefined, script = main } = {}) {
-  const child = spawn(process.execPath, ["--import", tsx, "--conditions=@bradk/source", script, ...args], {
-    cwd,
-    env: { ...process.env, BRADK_TOKEN: "", ...env },
-  });
+/** Runs `bradk` as a process, or else `script`, from source. */
+export function bradk(args, { env = {}, cwd = undefined, script = "" } = {}) {
+  const child = spawn(
+    process.execPath,
+    [...(script ? ["--import", tsx, "--conditions=@bradk/source", script] : [main]), ...args],
+    {
+      cwd,
+      env: { ...process.env, BRADK_TOKEN: "", ...env },
+    },
+  );
   const output = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"]) child[name].setEncoding("utf8").on("data", (text) => (output[name] += text));
   const done = once(child, "close").then(([code]) => ({ code, ...output }));
