@@ -10,7 +10,7 @@ import { welcome } from "./welcome.js";
 
 if (existsSync(".env")) {
   // Into process.env, by the rules of any agent's .env.
-  const { loadConfig } = await import("@bradk/a2a-server/internal");
+  const { loadConfig } = await import("@bradk/a2a-server/startup");
   await loadConfig({ config: {} }).catch((error: Error) => {
     console.error(error.message);
     process.exit(1);

@@ -1,5 +1,5 @@
 import { type AgentCard, BradkError } from "@bradk/core";
-import { cardFromWire, TEAM_EXTENSION } from "@bradk/core/internal";
+import { cardFromWire, TEAM_EXTENSION } from "@bradk/core/spi";
 import { z } from "zod";
 
 /** An agent's card, and how to talk to it. */

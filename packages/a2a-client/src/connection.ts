@@ -1,8 +1,17 @@
 import { randomUUID } from "node:crypto";
 import { Role, type SendMessageRequest } from "@a2a-js/sdk";
 import { type AgentCard, BradkError, type Part } from "@bradk/core";
-import { FIND_METHOD, GRANT_METHOD, messageMetadata, shareToWire, TEAM_EXTENSION } from "@bradk/core/internal";
-import type { AgentConnection, Allowance, RemoteMessage, RemoteUpdate } from "@bradk/core/spi";
+import {
+  type AgentConnection,
+  type Allowance,
+  FIND_METHOD,
+  GRANT_METHOD,
+  messageMetadata,
+  type RemoteMessage,
+  type RemoteUpdate,
+  shareToWire,
+  TEAM_EXTENSION,
+} from "@bradk/core/spi";
 import { z } from "zod";
 import { type Discovery, discover } from "./card.js";
 import { Contact } from "./contact.js";

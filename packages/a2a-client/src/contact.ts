@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { BradkError } from "@bradk/core";
-import { LONGEST_TIMER_MS, messageOf } from "@bradk/core/internal";
+import { LONGEST_TIMER_MS, messageOf } from "@bradk/core/spi";
 import { Outage } from "./http.js";
 
 const FIRST_WAIT_MS = 100;

@@ -1,6 +1,5 @@
 import { BradkError } from "@bradk/core";
-import { EventRewriter, quoteLargeIntegers } from "@bradk/core/internal";
-import { type HttpResponse, httpRequest } from "@bradk/core/net";
+import { EventRewriter, type HttpResponse, httpRequest, quoteLargeIntegers } from "@bradk/core/spi";
 
 /** The most that one response, or one assembled answer, may hold. */
 export const MAX_BYTES = 32 * 1024 * 1024;

@@ -1,6 +1,5 @@
 import { type Message, type StreamResponse, type Task, TaskState, type TaskStatus } from "@a2a-js/sdk";
-import { addUsage, reportFromWire, textOf } from "@bradk/core/internal";
-import type { RemoteUpdate } from "@bradk/core/spi";
+import { addUsage, type RemoteUpdate, reportFromWire, textOf } from "@bradk/core/spi";
 import { Answer } from "./answer.js";
 import type { Discovery } from "./card.js";
 import type { A2AUpdate } from "./connection.js";

@@ -1,7 +1,7 @@
 import type { SendMessageRequest, StreamResponse, Task } from "@a2a-js/sdk";
 import type { Transport } from "@a2a-js/sdk/client";
 import { BradkError } from "@bradk/core";
-import { MIN_RESEND_ID_LENGTH } from "@bradk/core/internal";
+import { MIN_RESEND_ID_LENGTH } from "@bradk/core/spi";
 import type { Discovery } from "./card.js";
 import type { A2AUpdate } from "./connection.js";
 import type { Contact } from "./contact.js";

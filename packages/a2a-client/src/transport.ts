@@ -1,6 +1,6 @@
 import { AgentCard } from "@a2a-js/sdk";
 import { JsonRpcTransportFactory, RestTransportFactory, type Transport } from "@a2a-js/sdk/client";
-import { redactorOf } from "@bradk/core/internal";
+import { redactorOf } from "@bradk/core/spi";
 import { z } from "zod";
 import type { Discovery } from "./card.js";
 

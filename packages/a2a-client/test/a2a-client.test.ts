@@ -1,5 +1,5 @@
 import { AgentConfig, compileGraph } from "@bradk/core";
-import { TEAM_EXTENSION } from "@bradk/core/internal";
+import { TEAM_EXTENSION } from "@bradk/core/spi";
 import { type MockAgentOptions, type MockAgentScript, type MockAgentStep, startMockAgent } from "@bradk/testing";
 import { AIMessage } from "@langchain/core/messages";
 import { MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";

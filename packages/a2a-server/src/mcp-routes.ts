@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { BradkError } from "@bradk/core";
-import { importOptional } from "@bradk/core/internal";
+import { importOptional } from "@bradk/core/runtime";
 import { type AgentEndpoint, isRunnable } from "@bradk/core/spi";
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";

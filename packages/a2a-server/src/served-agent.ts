@@ -1,5 +1,5 @@
 import { type AgentConfig, BradkError, compileGraph, type Runner, type ServableGraph } from "@bradk/core";
-import { engineOf } from "@bradk/core/internal";
+import { engineOf } from "@bradk/core/runtime";
 import type { Store } from "@bradk/core/spi";
 import { checkDemands } from "./card/demands.js";
 import { loadExtendedCard } from "./card/extended-card.js";

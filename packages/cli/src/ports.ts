@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer, type Server } from "node:net";
 import { BradkError } from "@bradk/core";
-import { messageOf } from "@bradk/core/internal";
+import { messageOf } from "@bradk/core/spi";
 
 /** The port that someone chose with `setting`, if they did, and the one to try otherwise. */
 export interface PortChoice {

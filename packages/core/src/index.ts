@@ -1,9 +1,8 @@
-export { AgentConfig, type AgentConfigOptions, type DependencyInfo } from "./config/agent-config.js";
-export type { Environment, Settings } from "./config/settings.js";
 export { BradkError, type ErrorCode, isControlFlow } from "./errors.js";
 export { AgentGraph, type CompileOptions } from "./graph/agent-graph.js";
 export { compileGraph, type ServableGraph } from "./graph/compile-graph.js";
 export type { GraphBuilder, GraphNode, NodeOptions, NodeUpdate } from "./graph/graph-builder.js";
+export type { Runner, RunOptions } from "./graph/runner.js";
 export type { Action, UnfinishedTurn } from "./human/actions.js";
 export { requireApproval } from "./human/approval.js";
 export { type AskOptions, ask } from "./human/ask.js";
@@ -12,6 +11,7 @@ export type { Question } from "./human/question.js";
 export type { Logger } from "./logger.js";
 export { IncompleteReplyError } from "./model/reply-ending.js";
 export type { AgentInput, Part } from "./parts.js";
+export { AgentConfig, type AgentConfigOptions, type DependencyInfo } from "./remote/agent-config.js";
 export type { AgentCard, Connector, McpPrompt, McpResource, McpServer, ToolHints } from "./remote/connectors.js";
 export { toolHints } from "./remote/mcp-tool.js";
 export {
@@ -24,8 +24,8 @@ export type { McpToolInfo, UnmatchedEntry } from "./remote/tool-policy.js";
 export { type AnswerWriter, currentRun, type RunContext } from "./run/current-run.js";
 export type { ActivityEvent, ContextTrimmed, RunEvent, RunResult } from "./run/events.js";
 export type { Caller } from "./run/job.js";
-export type { Runner, RunOptions } from "./run/runner.js";
 export { step } from "./run/step.js";
+export type { Environment, Settings } from "./settings/settings.js";
 export { AgentState, type AgentStateOptions, type StateOf } from "./state/agent-state.js";
 export type { AgentTaskResult } from "./state/task-result.js";
 export type { Bill, ModelUsage, Usage } from "./usage/bill.js";

@@ -1,5 +1,13 @@
 // For those who write a store or a connector for bradk. An agent needs none of it.
-export type { McpServerSettings, RemoteAgentSettings } from "./config/settings.js";
+export { decodeText, isTextType } from "./data/decode-text.js";
+export { EventRewriter } from "./data/event-rewriter.js";
+export { parseExact, quoteLargeIntegers } from "./data/large-integers.js";
+export { digest } from "./digest.js";
+export { messageOf } from "./errors.js";
+export { type HttpResponse, httpRequest } from "./net/http-request.js";
+export { LONGEST_TIMER_MS, unlessAborted } from "./net/signals.js";
+export { resumeValue, textOf } from "./parts.js";
+export { cardFromWire } from "./remote/card.js";
 export type {
   AgentConnection,
   Connection,
@@ -12,7 +20,13 @@ export type {
   Terms,
 } from "./remote/connectors.js";
 export type { AgentEndpoint } from "./remote/endpoint.js";
+export { outboundHeaders } from "./run/run-hooks.js";
+export { redactorOf } from "./secrets/agent-secrets.js";
+export { pathText, plainWords } from "./settings/parse-settings.js";
+export type { McpServerSettings, RemoteAgentSettings } from "./settings/settings.js";
+export { LocalQueue } from "./store/local-queue.js";
 export { MemoryStore, type MemoryStoreOptions } from "./store/memory-store.js";
+export { reassignment } from "./store/reassignment.js";
 export {
   type Broadcast,
   type Change,
@@ -31,4 +45,16 @@ export {
   type WorkOptions,
   type WriteOptions,
 } from "./store/store.js";
+export { conversationKey, fromColumn, toColumn } from "./store/stored-text.js";
+export {
+  FIND_METHOD,
+  findParams,
+  GRANT_METHOD,
+  MIN_RESEND_ID_LENGTH,
+  messageMetadata,
+  reportFromWire,
+  shareToWire,
+  TEAM_EXTENSION,
+} from "./team/wire.js";
+export { addUsage, NO_USAGE } from "./usage/bill.js";
 export type { Allowance, Resource } from "./usage/budget.js";

@@ -6,7 +6,7 @@ import { tool } from "@langchain/core/tools";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { AgentConfig } from "../src/index.js";
-import { importOptional } from "../src/internal.js";
+import { importOptional } from "../src/runtime.js";
 import { oneNode } from "./rig.js";
 
 function recordingLogger() {

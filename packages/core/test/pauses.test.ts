@@ -15,7 +15,7 @@ import { createReactAgent } from "@langchain/langgraph/prebuilt";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { AgentState, ask, BradkError, compileGraph, currentRun, requireApproval, step } from "../src/index.js";
-import { engineOf } from "../src/internal.js";
+import { engineOf } from "../src/runtime.js";
 import { compile, oneNode, schema, stateOptions } from "./rig.js";
 
 /** Sends each message in turn to one thread, and returns what came back. A value that is not text is a resume part. */

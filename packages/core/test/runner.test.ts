@@ -18,7 +18,7 @@ import { createAgent } from "langchain";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { AgentConfig, AgentGraph, AgentState, BradkError, compileGraph, currentRun, step } from "../src/index.js";
-import { engineOf } from "../src/internal.js";
+import { engineOf } from "../src/runtime.js";
 import { collect, compile, oneNode, schema, stateOptions } from "./rig.js";
 
 const remembering = () => ({ config: AgentConfig.from({ checkpoints: true }) });

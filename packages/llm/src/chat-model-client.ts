@@ -1,5 +1,6 @@
 import { BradkError, currentRun, type Usage } from "@bradk/core";
-import { addUsage, checkMiddleware, checkToolSchema, NO_USAGE, recordedCall } from "@bradk/core/internal";
+import { checkMiddleware, checkToolSchema, recordedCall } from "@bradk/core/calls";
+import { addUsage, NO_USAGE } from "@bradk/core/spi";
 import { AIMessage } from "@langchain/core/messages";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import type { StructuredToolInterface } from "@langchain/core/tools";

@@ -1,5 +1,6 @@
 import { BradkError } from "@bradk/core";
-import { hintMessage, parseExact } from "@bradk/core/internal";
+import { hintMessage } from "@bradk/core/calls";
+import { parseExact } from "@bradk/core/spi";
 import { AIMessage, type BaseMessage } from "@langchain/core/messages";
 import { z } from "zod";
 import type { ModelCallRequest } from "./call/request.js";

@@ -1,5 +1,5 @@
 import { currentRun } from "@bradk/core";
-import { setupScope } from "@bradk/core/internal";
+import { setupScope } from "@bradk/core/calls";
 
 /**
  * A reusable node. One instance serves every task at once, so keep what belongs to a task in `run`'s own variables.

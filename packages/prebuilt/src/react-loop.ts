@@ -1,5 +1,5 @@
 import { type AgentState, BradkError } from "@bradk/core";
-import { checkMiddleware, previewState, rememberField } from "@bradk/core/internal";
+import { checkMiddleware, previewState, rememberField } from "@bradk/core/calls";
 import type { ChatModelClient, Middleware } from "@bradk/llm";
 import { type BaseMessage, HumanMessage } from "@langchain/core/messages";
 import { withUnfinishedTurns } from "./loop/history.js";

@@ -1,5 +1,5 @@
 import { BradkError } from "@bradk/core";
-import { messageOf } from "@bradk/core/internal";
+import { messageOf } from "@bradk/core/spi";
 import pg from "pg";
 
 /** The SQLSTATEs that our `fence` function raises. */

@@ -1,5 +1,4 @@
-import { fromColumn } from "@bradk/core/internal";
-import type { InspectedTask, StoredTask } from "@bradk/core/spi";
+import { fromColumn, type InspectedTask, type StoredTask } from "@bradk/core/spi";
 import { PostgresSaver } from "@langchain/langgraph-checkpoint-postgres";
 import type { Database, Query } from "./database.js";
 import { asPool } from "./lease-saver.js";

@@ -1,6 +1,5 @@
 import { BradkError } from "@bradk/core";
-import { fromColumn, toColumn } from "@bradk/core/internal";
-import type { Lease, StoredTask } from "@bradk/core/spi";
+import { fromColumn, type Lease, type StoredTask, toColumn } from "@bradk/core/spi";
 import type { Claim } from "./claims.js";
 import type { Database, Query } from "./database.js";
 import { codeOf, LEASE_PASSED } from "./errors.js";

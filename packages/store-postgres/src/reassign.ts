@@ -1,5 +1,4 @@
-import { conversationKey, reassignment } from "@bradk/core/internal";
-import type { OwnerRules, StoredTask } from "@bradk/core/spi";
+import { conversationKey, type OwnerRules, reassignment, type StoredTask } from "@bradk/core/spi";
 import type { Database, Query } from "./database.js";
 import type { Jobs } from "./jobs.js";
 import { fromKey, toKey } from "./stored-key.js";

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { fromColumn, toColumn } from "@bradk/core/internal";
+import { fromColumn, toColumn } from "@bradk/core/spi";
 
 /** Text as an index holds it, where room is short. No escaped text starts with a quote, so a hash is never taken for one. */
 export function toKey(text: string): string {

@@ -1,6 +1,15 @@
 import { randomUUID } from "node:crypto";
-import { conversationKey, fromColumn, toColumn } from "@bradk/core/internal";
-import { type Change, isFinal, isRunnable, type Receipt, type StoredTask, type TaskQuery } from "@bradk/core/spi";
+import {
+  type Change,
+  conversationKey,
+  fromColumn,
+  isFinal,
+  isRunnable,
+  type Receipt,
+  type StoredTask,
+  type TaskQuery,
+  toColumn,
+} from "@bradk/core/spi";
 import type { Database, Query } from "./database.js";
 import type { Jobs } from "./jobs.js";
 import { toKey } from "./stored-key.js";

@@ -1,8 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { BradkError } from "@bradk/core";
-import { fromColumn } from "@bradk/core/internal";
-import type { InspectedTask, StoredTask } from "@bradk/core/spi";
+import { fromColumn, type InspectedTask, type StoredTask } from "@bradk/core/spi";
 import Libsql from "libsql";
 import { cannotOpen, type Parameter } from "./database.js";
 import { versionOf } from "./schema.js";

@@ -1,5 +1,4 @@
-import { conversationKey, fromColumn, reassignment, toColumn } from "@bradk/core/internal";
-import type { OwnerRules, StoredTask } from "@bradk/core/spi";
+import { conversationKey, fromColumn, type OwnerRules, reassignment, type StoredTask, toColumn } from "@bradk/core/spi";
 import type { Database } from "./database.js";
 
 const BATCH = 200;

@@ -1,12 +1,12 @@
 import { resolve } from "node:path";
 import { BradkError } from "@bradk/core";
-import { LocalQueue } from "@bradk/core/internal";
 import {
   type Change,
   type Cutoffs,
   type InspectedTask,
   isRunnable,
   type Lease,
+  LocalQueue,
   type OwnerRules,
   type Receipt,
   type Store,

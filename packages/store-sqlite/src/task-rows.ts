@@ -1,6 +1,15 @@
 import { BradkError } from "@bradk/core";
-import { conversationKey, fromColumn, toColumn } from "@bradk/core/internal";
-import { type Change, isFinal, type Lease, type Receipt, type StoredTask, type TaskQuery } from "@bradk/core/spi";
+import {
+  type Change,
+  conversationKey,
+  fromColumn,
+  isFinal,
+  type Lease,
+  type Receipt,
+  type StoredTask,
+  type TaskQuery,
+  toColumn,
+} from "@bradk/core/spi";
 import type { Database, Parameter } from "./database.js";
 import { deleteCheckpoints } from "./sqlite-saver.js";
 

@@ -1,5 +1,5 @@
 import type { AgentConfig } from "@bradk/core";
-import { unlessAborted } from "@bradk/core/internal";
+import { unlessAborted } from "@bradk/core/spi";
 import { type Context, defaultTextMapGetter, ROOT_CONTEXT, SpanKind, TraceFlags, trace } from "@opentelemetry/api";
 import { W3CTraceContextPropagator } from "@opentelemetry/core";
 import { defaultResource, resourceFromAttributes } from "@opentelemetry/resources";

@@ -1,5 +1,5 @@
 import { BradkError } from "@bradk/core";
-import { TEAM_EXTENSION } from "@bradk/core/internal";
+import { TEAM_EXTENSION } from "@bradk/core/spi";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { hangUpSignal } from "../http/event-stream.js";
 import type { Site } from "../served-agent.js";

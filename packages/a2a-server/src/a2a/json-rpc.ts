@@ -1,6 +1,6 @@
 import { isLegacyJsonRpcMethod, isV1JsonRpcMethod } from "@a2a-js/sdk/compat/v0_3";
 import { BradkError } from "@bradk/core";
-import { FIND_METHOD, findParams, GRANT_METHOD } from "@bradk/core/internal";
+import { FIND_METHOD, findParams, GRANT_METHOD } from "@bradk/core/spi";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { sendEventStream } from "../http/event-stream.js";

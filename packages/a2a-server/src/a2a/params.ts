@@ -1,6 +1,7 @@
 // The SDK's decoders take nearly anything, so each method's params are checked, and tidied, before it sees them.
 import { BradkError, type Settings } from "@bradk/core";
-import { pathText, plainWords, wireShare } from "@bradk/core/internal";
+import { wireShare } from "@bradk/core/runtime";
+import { pathText, plainWords } from "@bradk/core/spi";
 import { z } from "zod";
 
 /** Clients that write every field send null for those that they leave out. */

@@ -17,8 +17,7 @@ import {
 } from "@a2a-js/sdk";
 import type { A2ARequestHandler } from "@a2a-js/sdk/server";
 import { BradkError } from "@bradk/core";
-import { TEAM_EXTENSION } from "@bradk/core/internal";
-import { isFinal } from "@bradk/core/spi";
+import { isFinal, TEAM_EXTENSION } from "@bradk/core/spi";
 import { z } from "zod";
 import { checkInputModes } from "../card/input-modes.js";
 import { checkExtensions } from "../card/required-extensions.js";

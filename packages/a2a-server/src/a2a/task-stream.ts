@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { StreamResponse } from "@a2a-js/sdk";
 import type { Bill, Part, Usage } from "@bradk/core";
-import { addUsage, usageToWire } from "@bradk/core/internal";
+import { usageToWire } from "@bradk/core/runtime";
+import { addUsage } from "@bradk/core/spi";
 import type { Watched } from "../tasks/lifecycle.js";
 import { taskMetadata } from "../tasks/report.js";
 import { billOf, type Task } from "../tasks/task.js";

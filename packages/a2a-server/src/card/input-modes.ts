@@ -1,5 +1,5 @@
 import { BradkError, type Part } from "@bradk/core";
-import { resumeValue } from "@bradk/core/internal";
+import { resumeValue } from "@bradk/core/spi";
 
 const DEFAULT_TYPES = { text: "text/plain", data: "application/json", file: "application/octet-stream" };
 const essence = (type: string) => type.split(";")[0]?.trim().toLowerCase() ?? "";

@@ -1,5 +1,6 @@
 import { BradkError } from "@bradk/core";
-import { messageOf, pathText, plainWords, readTextFile } from "@bradk/core/internal";
+import { readTextFile } from "@bradk/core/runtime";
+import { messageOf, pathText, plainWords } from "@bradk/core/spi";
 import { z } from "zod";
 
 const isMap = (value: unknown): value is object => typeof value === "object" && value !== null && !Array.isArray(value);

@@ -1,5 +1,5 @@
 import { BradkError } from "@bradk/core";
-import { TEAM_EXTENSION } from "@bradk/core/internal";
+import { TEAM_EXTENSION } from "@bradk/core/spi";
 import type { CardSource } from "./load-card.js";
 
 /** Refuses a message whose sender has not named every extension that the card requires. Ours is always optional. */

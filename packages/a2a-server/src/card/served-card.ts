@@ -1,7 +1,7 @@
 import { AgentCard as A2ACard } from "@a2a-js/sdk";
 import { ExtendedAgentCardNotConfiguredError } from "@a2a-js/sdk/errors";
 import { type AgentCard, BradkError } from "@bradk/core";
-import { digest, TEAM_EXTENSION } from "@bradk/core/internal";
+import { digest, TEAM_EXTENSION } from "@bradk/core/spi";
 import type { CardSource } from "./load-card.js";
 import { securityOf } from "./security.js";
 

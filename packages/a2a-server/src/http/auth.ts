@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { BradkError, type Caller, type Logger, type Settings } from "@bradk/core";
-import { digest } from "@bradk/core/internal";
+import { digest } from "@bradk/core/spi";
 import type { AuthMethod } from "../tasks/owners.js";
 import { rateLimit } from "./rate-limit.js";
 

@@ -1,5 +1,6 @@
 import { BradkError, type Settings } from "@bradk/core";
-import { largeIntegersIn, parseExact, tooLargeText } from "@bradk/core/internal";
+import { largeIntegersIn, tooLargeText } from "@bradk/core/runtime";
+import { parseExact } from "@bradk/core/spi";
 import type { FastifyInstance } from "fastify";
 
 const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_MAP, CLOSE_MAP] = Buffer.from('"\\[]{}');

@@ -1,6 +1,5 @@
 import type { ActivityEvent } from "@bradk/core";
-import { unlessAborted } from "@bradk/core/internal";
-import type { Store } from "@bradk/core/spi";
+import { type Store, unlessAborted } from "@bradk/core/spi";
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import type { Instrument, RunProbe } from "../tasks/instrument.js";
 import type { Task } from "../tasks/task.js";

@@ -1,4 +1,4 @@
-import { digest } from "@bradk/core/internal";
+import { digest } from "@bradk/core/spi";
 import type { Task } from "../tasks/task.js";
 
 /**

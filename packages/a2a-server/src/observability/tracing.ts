@@ -1,5 +1,5 @@
 import { type AgentConfig, BradkError } from "@bradk/core";
-import { importOptional } from "@bradk/core/internal";
+import { importOptional } from "@bradk/core/runtime";
 import type { Instrument, RunProbe } from "../tasks/instrument.js";
 import type { Task } from "../tasks/task.js";
 import { ownTraceOf, untouchedTraceOf } from "./trace-context.js";

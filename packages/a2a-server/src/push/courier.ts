@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { BradkError, type Logger } from "@bradk/core";
-import { messageOf } from "@bradk/core/internal";
+import { messageOf } from "@bradk/core/spi";
 import type { Task } from "../tasks/task.js";
 import type { TaskBook } from "../tasks/task-book.js";
 import { notification } from "./notification.js";

@@ -1,7 +1,7 @@
 import type { TaskPushNotificationConfig } from "@a2a-js/sdk";
 import { PushNotificationNotSupportedError } from "@a2a-js/sdk/errors";
 import { BradkError } from "@bradk/core";
-import { digest } from "@bradk/core/internal";
+import { digest } from "@bradk/core/spi";
 import type { Call } from "../a2a/request-handler.js";
 import type { ServedAgent } from "../served-agent.js";
 import { ownerOf } from "../tasks/admission.js";

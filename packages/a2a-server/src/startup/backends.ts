@@ -1,7 +1,7 @@
 // The connectors and the store that a config calls for. Each is loaded only if it is needed.
 import { resolve } from "node:path";
 import { type AgentConfig, BradkError, type Connector } from "@bradk/core";
-import { importOptional, nearPath } from "@bradk/core/internal";
+import { importOptional, nearPath } from "@bradk/core/runtime";
 import { MemoryStore, type Store } from "@bradk/core/spi";
 import { cannotKeepTasks, dataFileOf, prepareDataFile } from "./data-file.js";
 

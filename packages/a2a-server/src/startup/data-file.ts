@@ -2,7 +2,8 @@
 import { accessSync, constants, existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { type AgentConfig, BradkError, type Logger } from "@bradk/core";
-import { digest, messageOf, nearPath } from "@bradk/core/internal";
+import { nearPath } from "@bradk/core/runtime";
+import { digest, messageOf } from "@bradk/core/spi";
 
 const SAFE_NAME = /^[\p{L}\p{N}][\p{L}\p{N} _.-]{0,49}$/u;
 const WINDOWS_DEVICE = /^(con|prn|aux|nul|com\d|lpt\d) *(\.|$)/i;

@@ -1,5 +1,5 @@
 import { BradkError, type Environment } from "@bradk/core";
-import { readTextFile } from "@bradk/core/internal";
+import { readTextFile } from "@bradk/core/runtime";
 import { parse } from "dotenv";
 
 /** The first line that sets nothing, which dotenv would pass over in silence. */

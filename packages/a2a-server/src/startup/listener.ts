@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer, type RequestListener, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { BradkError } from "@bradk/core";
-import { messageOf } from "@bradk/core/internal";
+import { messageOf } from "@bradk/core/spi";
 
 /** The sockets of one port. */
 export interface Listener {

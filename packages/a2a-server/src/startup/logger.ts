@@ -1,5 +1,5 @@
 import { BradkError, type Environment, type Logger } from "@bradk/core";
-import { findSecrets, Redactor } from "@bradk/core/internal";
+import { findSecrets, Redactor } from "@bradk/core/runtime";
 import { levels, pino } from "pino";
 
 const PYTHON_LEVELS = new Map([

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { AgentConfig, type Connector, type Environment, type Logger } from "@bradk/core";
-import { findSecrets, nearPath, Redactor } from "@bradk/core/internal";
+import { findSecrets, nearPath, Redactor } from "@bradk/core/runtime";
 import { checkDemands } from "../card/demands.js";
 import { type CardSource, loadCard, parseCard } from "../card/load-card.js";
 import type { Authenticate } from "../http/auth.js";

@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { BradkError, compileGraph } from "@bradk/core";
-import { engineOf } from "@bradk/core/internal";
+import { engineOf } from "@bradk/core/runtime";
 import type { Store } from "@bradk/core/spi";
 import type { AgentApplicationOptions } from "../served-agent.js";
 import type { Task } from "../tasks/task.js";

@@ -1,18 +1,18 @@
 import { randomUUID } from "node:crypto";
 import { BradkError, type Caller, type Settings } from "@bradk/core";
+import { readReply, tighter, verdictOf, wireTerms } from "@bradk/core/runtime";
 import {
   digest,
+  isFinal,
+  isWaiting,
   MIN_RESEND_ID_LENGTH,
   pathText,
   plainWords,
-  readReply,
+  type Receipt,
   resumeValue,
+  type TaskQuery,
   TEAM_EXTENSION,
-  tighter,
-  verdictOf,
-  wireTerms,
-} from "@bradk/core/internal";
-import { isFinal, isWaiting, type Receipt, type TaskQuery } from "@bradk/core/spi";
+} from "@bradk/core/spi";
 import { z } from "zod";
 import { splitCaller } from "./claims.js";
 import { type AuthMethod, ownerFor } from "./owners.js";

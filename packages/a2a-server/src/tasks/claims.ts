@@ -1,5 +1,5 @@
 import type { Caller } from "@bradk/core";
-import { pauseForCredential } from "@bradk/core/internal";
+import { pauseForCredential } from "@bradk/core/runtime";
 import { isFinal } from "@bradk/core/spi";
 import type { Sender } from "./admission.js";
 import { isBareName } from "./owners.js";

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { AgentConfig } from "@bradk/core";
-import { cancelRemoteTasks, type Progress, QUESTION_EXPIRED } from "@bradk/core/internal";
+import { cancelRemoteTasks, type Progress, QUESTION_EXPIRED } from "@bradk/core/runtime";
 import { isFinal } from "@bradk/core/spi";
 import { idsOf } from "../observability/task-logger.js";
 import { type Ending, type Task, withStatus, withVerdict } from "./task.js";

@@ -1,7 +1,15 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { type AgentConfig, BradkError, type Logger } from "@bradk/core";
-import { type Engine, type Job, LONGEST_TIMER_MS, type Outcome, unlessAborted } from "@bradk/core/internal";
-import { type Change, isFinal, isRunnable, type Lease, type Resource } from "@bradk/core/spi";
+import type { Engine, Job, Outcome } from "@bradk/core/runtime";
+import {
+  type Change,
+  isFinal,
+  isRunnable,
+  type Lease,
+  LONGEST_TIMER_MS,
+  type Resource,
+  unlessAborted,
+} from "@bradk/core/spi";
 import { idsOf, lendIds } from "../observability/task-logger.js";
 import { openTaskIn } from "./admission.js";
 import type { Endings } from "./endings.js";

@@ -1,4 +1,4 @@
-import type { LiveEvent } from "@bradk/core/internal";
+import type { LiveEvent } from "@bradk/core/runtime";
 import type { Broadcast } from "@bradk/core/spi";
 import type { Task } from "./task.js";
 

@@ -1,4 +1,4 @@
-import type { LiveEvent, Outcome } from "@bradk/core/internal";
+import type { LiveEvent, Outcome } from "@bradk/core/runtime";
 import type { Task } from "./task.js";
 
 /** Follows one run, from a task's start, reply or recovery to its end or next pause. */

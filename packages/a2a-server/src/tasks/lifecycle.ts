@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { type AgentConfig, BradkError } from "@bradk/core";
-import type { Engine } from "@bradk/core/internal";
+import type { Engine } from "@bradk/core/runtime";
 import { type Allowance, isFinal, isRunnable, isWaiting, type Store, type TaskQuery } from "@bradk/core/spi";
 import { Admission, ownerOf, type Sender, type Submission } from "./admission.js";
 import { splitCaller } from "./claims.js";

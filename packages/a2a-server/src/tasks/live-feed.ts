@@ -1,4 +1,4 @@
-import type { LiveEvent } from "@bradk/core/internal";
+import type { LiveEvent } from "@bradk/core/runtime";
 import type { Hub, LiveState } from "./hub.js";
 
 /** Tokens are sent on at most this often. It looks live, and costs a fraction of one event per token. */

@@ -1,6 +1,5 @@
 import type { Settings } from "@bradk/core";
-import { digest } from "@bradk/core/internal";
-import { isFinal, type OwnerRules, type Store } from "@bradk/core/spi";
+import { digest, isFinal, type OwnerRules, type Store } from "@bradk/core/spi";
 import type { Task } from "./task.js";
 
 /** How a caller was authenticated. Equal names from different methods are different callers. */

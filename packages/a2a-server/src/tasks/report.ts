@@ -1,6 +1,6 @@
 // The metadata that a task reports, whichever protocol carries it. docs/teams.md specifies it.
 import type { Bill } from "@bradk/core";
-import { billToWire, needsToWire, questionToWire } from "@bradk/core/internal";
+import { billToWire, needsToWire, questionToWire } from "@bradk/core/runtime";
 import { isFinal, isWaiting } from "@bradk/core/spi";
 import { type Approval, billOf, type Task } from "./task.js";
 

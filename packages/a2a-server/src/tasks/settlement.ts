@@ -1,4 +1,4 @@
-import { expiryOf, type Outcome } from "@bradk/core/internal";
+import { expiryOf, type Outcome } from "@bradk/core/runtime";
 import { isFinal } from "@bradk/core/spi";
 import { withCleanup } from "./endings.js";
 import { type Task, withMessage, withStatus } from "./task.js";

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { AgentInput, Bill, Caller, Part } from "@bradk/core";
-import { describeActions, type Pause, type Progress, sumBills } from "@bradk/core/internal";
+import { describeActions, type Pause, type Progress, sumBills } from "@bradk/core/runtime";
 import { type Allowance, isFinal, isWaiting, type Resource, type StoredTask } from "@bradk/core/spi";
 import { deliveryTimes, type Webhook, withNotices } from "../push/webhook.js";
 

@@ -1,6 +1,6 @@
 import { type A2AConnection, connectA2A } from "@bradk/a2a-client";
 import { BradkError } from "@bradk/core";
-import { messageOf } from "@bradk/core/internal";
+import { messageOf } from "@bradk/core/spi";
 import { EXIT } from "../exit-codes.js";
 import { oneLine, paint, printableJson, shellWord } from "../terminal.js";
 import { Conversation, type Outcome, waits } from "./conversation.js";

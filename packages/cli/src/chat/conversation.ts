@@ -1,6 +1,6 @@
 import type { A2AConnection, A2AUpdate } from "@bradk/a2a-client";
 import { type Bill, BradkError } from "@bradk/core";
-import { addUsage, NO_USAGE } from "@bradk/core/internal";
+import { addUsage, NO_USAGE } from "@bradk/core/spi";
 
 /** Where to pick a conversation up. */
 export interface Place {

@@ -4,7 +4,7 @@ import { AgentCard, ListTasksRequest, SendMessageRequest, type StreamResponse, t
 import { JsonRpcTransportFactory, RestTransportFactory, type Transport } from "@a2a-js/sdk/client";
 import { connectA2A } from "@bradk/a2a-client";
 import { BradkError } from "@bradk/core";
-import { TEAM_EXTENSION } from "@bradk/core/internal";
+import { TEAM_EXTENSION } from "@bradk/core/spi";
 import { z } from "zod";
 import type { AgentInfo, Call, Update } from "./page-api.js";
 import { readEvent } from "./read-event.js";

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { extname } from "node:path";
 import { json } from "node:stream/consumers";
-import { messageOf } from "@bradk/core/internal";
+import { messageOf } from "@bradk/core/spi";
 import { z } from "zod";
 import { listenOnLoopback } from "../ports.js";
 import type { Call, Line } from "./page-api.js";

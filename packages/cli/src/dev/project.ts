@@ -4,7 +4,7 @@ import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { parseEnv } from "node:util";
 import { AgentConfig, BradkError, type Logger } from "@bradk/core";
-import { readTextFile } from "@bradk/core/internal";
+import { readTextFile } from "@bradk/core/runtime";
 import { entryFileIn } from "../entry-file.js";
 import { ownArguments } from "../installation.js";
 import { freePort } from "../ports.js";

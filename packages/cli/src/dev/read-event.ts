@@ -1,5 +1,5 @@
 import { type Message, type Part, Role, StreamResponse, TaskState, type TaskStatus } from "@a2a-js/sdk";
-import { reportFromWire } from "@bradk/core/internal";
+import { reportFromWire } from "@bradk/core/spi";
 import { z } from "zod";
 import { activityEvent } from "../activity.js";
 import type { ChatMessage, Piece, Update } from "./page-api.js";

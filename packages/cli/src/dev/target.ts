@@ -1,5 +1,5 @@
 import { BradkError } from "@bradk/core";
-import { messageOf } from "@bradk/core/internal";
+import { messageOf } from "@bradk/core/spi";
 import { AgentLine } from "./agent-line.js";
 import type { AgentStatus, Call, Update } from "./page-api.js";
 

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { checkDataFile, openStore, storePlace, tryServing } from "@bradk/a2a-server/internal";
+import { checkDataFile, openStore, storePlace, tryServing } from "@bradk/a2a-server/startup";
 import { type AgentConfig, BradkError } from "@bradk/core";
-import { nearPath } from "@bradk/core/internal";
+import { nearPath } from "@bradk/core/runtime";
 import { ChatModelClient, ChatModelClientConfig } from "@bradk/llm";
 import type { Verdict } from "./finding.js";
 

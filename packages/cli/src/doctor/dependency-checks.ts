@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { lazyConnector } from "@bradk/a2a-server/internal";
+import { lazyConnector } from "@bradk/a2a-server/startup";
 import { type AgentConfig, BradkError, type McpToolInfo } from "@bradk/core";
-import { findSecrets, messageOf, Redactor, unlessAborted } from "@bradk/core/internal";
-import type { McpServerSettings, RemoteAgentSettings } from "@bradk/core/spi";
+import { findSecrets, Redactor } from "@bradk/core/runtime";
+import { type McpServerSettings, messageOf, type RemoteAgentSettings, unlessAborted } from "@bradk/core/spi";
 import { examine, type Finding, type Verdict } from "./finding.js";
 
 /** Faults that stop a start even when the dependency is optional. */

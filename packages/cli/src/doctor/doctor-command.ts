@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import { checkCard, loadConfig } from "@bradk/a2a-server/internal";
+import { checkCard, loadConfig } from "@bradk/a2a-server/startup";
 import { AgentConfig, BradkError, type Logger } from "@bradk/core";
 import { EXIT } from "../exit-codes.js";
 import { paint, printable, printableJson } from "../terminal.js";

@@ -1,4 +1,4 @@
-import { messageOf } from "@bradk/core/internal";
+import { messageOf } from "@bradk/core/spi";
 
 /** What one check found. A fault's message says how to fix it. */
 export interface Finding {

@@ -1,4 +1,4 @@
-import { messageOf } from "@bradk/core/internal";
+import { messageOf } from "@bradk/core/spi";
 import { entryFileIn } from "../entry-file.js";
 import type { Verdict } from "./finding.js";
 

@@ -3,7 +3,7 @@ import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { TASK_REPORT_VARIABLE, type TaskReport } from "@bradk/a2a-server/internal";
+import { TASK_REPORT_VARIABLE, type TaskReport } from "@bradk/a2a-server/startup";
 import { commandFor } from "../dev/project.js";
 import type { Finding } from "./finding.js";
 

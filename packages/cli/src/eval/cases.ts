@@ -1,5 +1,6 @@
 import { BradkError } from "@bradk/core";
-import { messageOf, pathText, plainWords, readTextFile } from "@bradk/core/internal";
+import { readTextFile } from "@bradk/core/runtime";
+import { messageOf, pathText, plainWords } from "@bradk/core/spi";
 import { isNode, LineCounter, parseDocument } from "yaml";
 import { z } from "zod";
 

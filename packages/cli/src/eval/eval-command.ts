@@ -2,7 +2,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { connectA2A } from "@bradk/a2a-client";
 import { BradkError } from "@bradk/core";
-import { messageOf, TEAM_EXTENSION } from "@bradk/core/internal";
+import { messageOf, TEAM_EXTENSION } from "@bradk/core/spi";
 import { TestClient } from "@bradk/testing";
 import { EXIT } from "../exit-codes.js";
 import { checkUrlOption } from "../url-option.js";

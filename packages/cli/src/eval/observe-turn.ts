@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { BradkError } from "@bradk/core";
-import { reportFromWire, unlessAborted } from "@bradk/core/internal";
+import { reportFromWire, unlessAborted } from "@bradk/core/spi";
 import type { MessageInput, SendOptions, TaskView, TestClient } from "@bradk/testing";
 import type { z } from "zod";
 import { activityEvent } from "../activity.js";

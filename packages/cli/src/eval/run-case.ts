@@ -1,4 +1,4 @@
-import { messageOf } from "@bradk/core/internal";
+import { messageOf } from "@bradk/core/spi";
 import type { TaskView } from "@bradk/testing";
 import type { Case } from "./cases.js";
 import { judge, type Problem } from "./judge.js";

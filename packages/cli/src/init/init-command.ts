@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { BradkError } from "@bradk/core";
-import { messageOf } from "@bradk/core/internal";
+import { messageOf } from "@bradk/core/spi";
 import { EXIT } from "../exit-codes.js";
 import { printable, shellWord } from "../terminal.js";
 import { type Choices, PROVIDERS } from "./choices.js";

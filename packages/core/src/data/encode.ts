@@ -1,6 +1,6 @@
 import { types } from "node:util";
-import { pathText } from "../config/parse-settings.js";
 import { BradkError } from "../errors.js";
+import { pathText } from "../settings/parse-settings.js";
 import { errorContents } from "./error-contents.js";
 import { type Fields, KINDS } from "./kinds.js";
 import { messageContents } from "./message-contents.js";

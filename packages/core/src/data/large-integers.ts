@@ -1,5 +1,5 @@
 // JSON.parse rounds an integer such as 9007199254740993123 in silence, and on Node 20 a reviver cannot see its digits.
-import { pathText } from "../config/parse-settings.js";
+import { pathText } from "../settings/parse-settings.js";
 
 const MAY_HOLD_ONE = /\d{16}/;
 /** An escape, a quote, or a whole number that is long enough to be rounded. */

@@ -1,8 +1,8 @@
-import { AgentConfig } from "../config/agent-config.js";
 import { BradkError } from "../errors.js";
-import { Runner } from "../run/runner.js";
+import { AgentConfig } from "../remote/agent-config.js";
 import type { AgentState } from "../state/agent-state.js";
 import type { GraphBuilder } from "./graph-builder.js";
+import { Runner } from "./runner.js";
 import { inSetupScope } from "./setup-scope.js";
 import { StateProgramBuilder } from "./state-program.js";
 

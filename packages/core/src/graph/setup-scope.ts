@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import type { Environment, Settings } from "../config/settings.js";
+import type { Environment, Settings } from "../settings/settings.js";
 
 /** What code that is called from `setup()` can see without being handed the config. */
 export interface SetupScope {

@@ -1,10 +1,10 @@
-import type { AgentConfig } from "../config/agent-config.js";
 import { digest } from "../digest.js";
 import { messageOf } from "../errors.js";
 import type { Action } from "../human/actions.js";
 import type { Logger } from "../logger.js";
+import { unlessAborted } from "../net/signals.js";
 import type { Progress, RemoteTask } from "../run/job.js";
-import { unlessAborted } from "../timers.js";
+import type { AgentConfig } from "./agent-config.js";
 import type { RemoteUpdate } from "./connectors.js";
 import type { DependencySet } from "./dependency-set.js";
 import type { AgentDependency } from "./remote-agent.js";

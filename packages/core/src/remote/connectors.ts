@@ -1,10 +1,10 @@
 import type { BaseMessage } from "@langchain/core/messages";
 import type { StructuredToolInterface } from "@langchain/core/tools";
-import type { McpServerSettings, RemoteAgentSettings } from "../config/settings.js";
 import type { Action } from "../human/actions.js";
 import type { Question } from "../human/question.js";
 import type { Logger } from "../logger.js";
 import type { Part } from "../parts.js";
+import type { McpServerSettings, RemoteAgentSettings } from "../settings/settings.js";
 import type { Bill, Usage } from "../usage/bill.js";
 import type { Allowance, Resource } from "../usage/budget.js";
 

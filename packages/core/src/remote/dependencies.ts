@@ -1,6 +1,6 @@
-import type { Settings } from "../config/settings.js";
 import { BradkError } from "../errors.js";
 import type { Redactor } from "../secrets/redactor.js";
+import type { Settings } from "../settings/settings.js";
 import type { ConnectOptions, Connector } from "./connectors.js";
 import { Dependency } from "./dependency.js";
 import { DependencySet } from "./dependency-set.js";

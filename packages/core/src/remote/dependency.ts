@@ -1,8 +1,8 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { BradkError, messageOf } from "../errors.js";
 import type { Logger } from "../logger.js";
+import { LONGEST_TIMER_MS, unlessAborted } from "../net/signals.js";
 import type { Redactor } from "../secrets/redactor.js";
-import { LONGEST_TIMER_MS, unlessAborted } from "../timers.js";
 import type { Connection } from "./connectors.js";
 
 interface Entry {

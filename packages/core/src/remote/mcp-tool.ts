@@ -1,9 +1,9 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { StructuredToolInterface } from "@langchain/core/tools";
-import type { McpServerSettings } from "../config/settings.js";
 import { digest } from "../digest.js";
 import { guardTool, isCleared, withoutGuard } from "../human/approval.js";
 import { activeRun } from "../run/current-run.js";
+import type { McpServerSettings } from "../settings/settings.js";
 import type { McpConnection, McpToolOffer, ToolHints } from "./connectors.js";
 import type { Dependency } from "./dependency.js";
 import { policyOf } from "./tool-policy.js";

@@ -1,8 +1,8 @@
 import type { StructuredToolInterface } from "@langchain/core/tools";
-import type { McpServerSettings } from "../config/settings.js";
 import { digest } from "../digest.js";
 import { BradkError, messageOf } from "../errors.js";
 import type { Logger } from "../logger.js";
+import type { McpServerSettings } from "../settings/settings.js";
 import type { McpConnection } from "./connectors.js";
 import { type McpDependency, mcpTool } from "./mcp-tool.js";
 import { legalToolName, listedForApproval, policyOf, unmatchedEntries } from "./tool-policy.js";

@@ -1,7 +1,7 @@
-import type { RemoteAgentSettings } from "../config/settings.js";
 import { BradkError } from "../errors.js";
 import type { Question } from "../human/question.js";
 import type { Part } from "../parts.js";
+import type { RemoteAgentSettings } from "../settings/settings.js";
 import type { AgentCard, AgentConnection } from "./connectors.js";
 import type { Dependency } from "./dependency.js";
 

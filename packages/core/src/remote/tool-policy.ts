@@ -1,8 +1,8 @@
 // What `tools`, `require-approval`, `no-approval` and a server's own hints make of each of its tools.
 import { closest } from "fastest-levenshtein";
-import type { McpServerSettings } from "../config/settings.js";
 import { digest } from "../digest.js";
 import { escapeRegExp } from "../escape-regexp.js";
+import type { McpServerSettings } from "../settings/settings.js";
 import type { McpToolOffer, ToolHints } from "./connectors.js";
 
 /** One tool of an MCP server, and what the config makes of it. */

@@ -1,16 +1,16 @@
 import { randomUUID } from "node:crypto";
 import { MemorySaver } from "@langchain/langgraph";
-import type { AgentConfig } from "../config/agent-config.js";
 import type { ErrorCode } from "../errors.js";
+import type { Engine } from "../graph/runner.js";
 import { describeActions } from "../human/actions.js";
 import { expiryOf, type Pause, QUESTION_EXPIRED } from "../human/question.js";
+import { unlessAborted } from "../net/signals.js";
 import type { AgentInput } from "../parts.js";
+import type { AgentConfig } from "../remote/agent-config.js";
 import { cancelRemoteTasks } from "../remote/cancel-remote.js";
-import { unlessAborted } from "../timers.js";
 import { sumBills } from "../usage/bill.js";
 import type { RunResult } from "./events.js";
 import type { Job, Progress } from "./job.js";
-import type { Engine } from "./runner.js";
 
 interface LocalTask {
   taskId: string;

@@ -1,11 +1,11 @@
 import { setMaxListeners } from "node:events";
-import type { Settings } from "../config/settings.js";
 import { BradkError } from "../errors.js";
 import type { Program, StoredMemory, Values } from "../graph/program.js";
 import type { UnfinishedTurn } from "../human/actions.js";
 import { consoleLogger, type Logger } from "../logger.js";
+import { LONGEST_TIMER_MS } from "../net/signals.js";
 import { queryOf } from "../parts.js";
-import { LONGEST_TIMER_MS } from "../timers.js";
+import type { Settings } from "../settings/settings.js";
 import { agentBill, type Bill, type Ledger, NO_USAGE, sumBills } from "../usage/bill.js";
 import { Budget, tighter } from "../usage/budget.js";
 import { ActionLog } from "./action-log.js";

@@ -1,9 +1,9 @@
 import { ToolMessage } from "@langchain/core/messages";
 import { isCommand } from "@langchain/langgraph";
-import type { Environment, Settings } from "../config/settings.js";
 import type { Logger } from "../logger.js";
 import { activeRun } from "../run/current-run.js";
 import type { Run } from "../run/run.js";
+import type { Environment, Settings } from "../settings/settings.js";
 import { findSecrets, piecesOf } from "./find-secrets.js";
 import { Redactor } from "./redactor.js";
 

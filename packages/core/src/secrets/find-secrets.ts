@@ -1,5 +1,5 @@
 import { unescape as percentDecode } from "node:querystring";
-import type { Environment, Settings } from "../config/settings.js";
+import type { Environment, Settings } from "../settings/settings.js";
 
 type Named = [name: string, value: string | undefined];
 

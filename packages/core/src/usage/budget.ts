@@ -1,5 +1,5 @@
 import { BradkError } from "../errors.js";
-import { unlessAborted } from "../timers.js";
+import { unlessAborted } from "../net/signals.js";
 import { type Bill, type Ledger, sumBills } from "./bill.js";
 
 /** A thing that a budget limits. */

@@ -1,4 +1,4 @@
-import type { Settings } from "../config/settings.js";
+import type { Settings } from "../settings/settings.js";
 import type { ModelUsage } from "./bill.js";
 
 type Price = Settings["prices"][string];

@@ -1,4 +1,4 @@
-import { decodeText, isTextType } from "@bradk/core/text";
+import { decodeText, isTextType } from "@bradk/core/spi";
 import type { BaseMessage, ContentBlock } from "@langchain/core/messages";
 
 /** A file in a message: its bytes in base64, or where the provider finds it. */

@@ -1,5 +1,5 @@
 import type { Usage } from "@bradk/core";
-import { endingOf, incompleteReply, observeModelCall, withNote } from "@bradk/core/internal";
+import { endingOf, incompleteReply, observeModelCall, withNote } from "@bradk/core/calls";
 import type { AIMessage, UsageMetadata } from "@langchain/core/messages";
 import type { CallLimits } from "../config/call-limits.js";
 import { cutReply, garbledReply } from "./failure.js";

@@ -1,4 +1,4 @@
-import { largeIntegerText, roundedText } from "@bradk/core/internal";
+import { largeIntegerText, roundedText } from "@bradk/core/calls";
 import { AIMessage, type BaseMessage, type UsageMetadata } from "@langchain/core/messages";
 
 /** A tool call as the model gave it. `args` is JSON text or a parsed value, and may be broken. */

@@ -1,5 +1,4 @@
-import { BradkError } from "@bradk/core";
-import { isControlFlow } from "@bradk/core/internal";
+import { BradkError, isControlFlow } from "@bradk/core";
 import { describeFailure, Silence, timedOut } from "./failure.js";
 
 const FIRST_BACKOFF_MS = 500;

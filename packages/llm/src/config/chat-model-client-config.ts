@@ -1,4 +1,4 @@
-import { messageOf } from "@bradk/core/internal";
+import { messageOf } from "@bradk/core/spi";
 import { type CallLimits, resolveLimits } from "./call-limits.js";
 import { type ModelSources, readEndpoint, readFields, readKey, readModelName, toProvider } from "./environment.js";
 import { checkApi, checkBaseUrl, checkCount, checkHeaders, checkKey, fail } from "./field-checks.js";

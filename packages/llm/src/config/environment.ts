@@ -1,5 +1,5 @@
 import { BradkError } from "@bradk/core";
-import { setupScope } from "@bradk/core/internal";
+import { setupScope } from "@bradk/core/calls";
 import type { ChatModelClientConfigFields } from "./chat-model-client-config.js";
 import { isProvider, KEY_VARIABLES, type ModelProvider, PROVIDER_LIST } from "./provider-names.js";
 

@@ -1,5 +1,5 @@
 import { BradkError, IncompleteReplyError } from "@bradk/core";
-import { finishReason, noteTrimmed } from "@bradk/core/internal";
+import { finishReason, noteTrimmed } from "@bradk/core/calls";
 import { tooLong } from "../call/failure.js";
 import type { ModelCallRequest } from "../call/request.js";
 import type { Middleware } from "../middleware/middleware.js";

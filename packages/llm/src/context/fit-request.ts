@@ -1,5 +1,5 @@
 import type { ContextTrimmed } from "@bradk/core";
-import { opensTurn, withContent } from "@bradk/core/internal";
+import { opensTurn, withContent } from "@bradk/core/calls";
 import type { BaseMessage } from "@langchain/core/messages";
 import { describePart, partsOf } from "../call/content.js";
 import type { ModelCallRequest } from "../call/request.js";

@@ -1,4 +1,4 @@
-import { OBSERVED_TAG } from "@bradk/core/internal";
+import { OBSERVED_TAG } from "@bradk/core/calls";
 import { CallbackManager } from "@langchain/core/callbacks/manager";
 import { type AIMessage, AIMessageChunk } from "@langchain/core/messages";
 import { type ChatGeneration, ChatGenerationChunk } from "@langchain/core/outputs";

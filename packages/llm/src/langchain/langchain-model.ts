@@ -1,5 +1,5 @@
 import { BradkError } from "@bradk/core";
-import { OBSERVED_TAG } from "@bradk/core/internal";
+import { OBSERVED_TAG } from "@bradk/core/calls";
 import type { BaseLanguageModelInput } from "@langchain/core/language_models/base";
 import type { BaseChatModel, BaseChatModelCallOptions } from "@langchain/core/language_models/chat_models";
 import { AIMessage, type BaseMessage } from "@langchain/core/messages";

@@ -1,4 +1,4 @@
-import { finishReason } from "@bradk/core/internal";
+import { finishReason } from "@bradk/core/calls";
 import {
   _mergeDicts,
   AIMessage,

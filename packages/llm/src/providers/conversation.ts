@@ -1,6 +1,6 @@
 import { BradkError } from "@bradk/core";
-import { opensTurn } from "@bradk/core/internal";
-import { isTextType } from "@bradk/core/text";
+import { opensTurn } from "@bradk/core/calls";
+import { isTextType } from "@bradk/core/spi";
 import { AIMessage, type BaseMessage, ChatMessage, ToolMessage } from "@langchain/core/messages";
 import { type ContentPart, describePart, partsOf } from "../call/content.js";
 import { type CallPiece, hasLayout, type Layout, plainLayout, restoreLayout } from "../call/replay.js";

@@ -1,5 +1,5 @@
 import { AsyncResource } from "node:async_hooks";
-import { type HttpResponse, httpRequest } from "@bradk/core/net";
+import { type HttpResponse, httpRequest } from "@bradk/core/spi";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { createParser } from "eventsource-parser";
 import { ProviderError } from "./provider-error.js";

@@ -1,4 +1,4 @@
-import { digest, quoteLargeIntegers } from "@bradk/core/internal";
+import { digest, quoteLargeIntegers } from "@bradk/core/spi";
 import type { AIMessage } from "@langchain/core/messages";
 import { cutReply, unreadableReply } from "../call/failure.js";
 import type { AttemptListener, Model } from "../call/model.js";

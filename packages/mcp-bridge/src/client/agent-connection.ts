@@ -1,12 +1,15 @@
 import { type AgentCard, BradkError, type Part } from "@bradk/core";
-import { cardFromWire, resumeValue, TEAM_EXTENSION, textOf } from "@bradk/core/internal";
-import type {
-  AgentConnection,
-  ConnectOptions,
-  RemoteAgentSettings,
-  RemoteMessage,
-  RemoteUpdate,
-  RequestOptions,
+import {
+  type AgentConnection,
+  type ConnectOptions,
+  cardFromWire,
+  type RemoteAgentSettings,
+  type RemoteMessage,
+  type RemoteUpdate,
+  type RequestOptions,
+  resumeValue,
+  TEAM_EXTENSION,
+  textOf,
 } from "@bradk/core/spi";
 import { McpError } from "@modelcontextprotocol/sdk/types.js";
 import { z } from "zod";

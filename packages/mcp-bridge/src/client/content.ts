@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Part } from "@bradk/core";
-import { parseExact } from "@bradk/core/internal";
-import { decodeText, isTextType } from "@bradk/core/text";
+import { decodeText, isTextType, parseExact } from "@bradk/core/spi";
 import { z } from "zod";
 
 const optionalText = z

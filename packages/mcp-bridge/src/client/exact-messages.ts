@@ -1,5 +1,5 @@
 // The SDK parses what a server sends with JSON.parse, so large integers are made strings before it sees them.
-import { quoteLargeIntegers } from "@bradk/core/internal";
+import { quoteLargeIntegers } from "@bradk/core/spi";
 import type { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { deserializeMessage } from "@modelcontextprotocol/sdk/shared/stdio.js";
 

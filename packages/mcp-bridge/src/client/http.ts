@@ -1,7 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { BradkError } from "@bradk/core";
-import { EventRewriter } from "@bradk/core/internal";
-import { type HttpResponse, httpRequest } from "@bradk/core/net";
+import { EventRewriter, type HttpResponse, httpRequest } from "@bradk/core/spi";
 import type { FetchLike } from "@modelcontextprotocol/sdk/shared/transport.js";
 import { exactMessage } from "./exact-messages.js";
 

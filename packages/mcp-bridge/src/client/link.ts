@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { BradkError } from "@bradk/core";
-import { LONGEST_TIMER_MS, messageOf, unlessAborted } from "@bradk/core/internal";
+import { LONGEST_TIMER_MS, messageOf, unlessAborted } from "@bradk/core/spi";
 import { ErrorCode, McpError, type Progress } from "@modelcontextprotocol/sdk/types.js";
 import { z } from "zod";
 import { type CallScope, callScope, HttpRefusal, Outage } from "./http.js";

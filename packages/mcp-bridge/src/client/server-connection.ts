@@ -1,5 +1,10 @@
-import { messageOf, unlessAborted } from "@bradk/core/internal";
-import type { ConnectOptions, McpConnection, McpServerSettings } from "@bradk/core/spi";
+import {
+  type ConnectOptions,
+  type McpConnection,
+  type McpServerSettings,
+  messageOf,
+  unlessAborted,
+} from "@bradk/core/spi";
 import { AIMessage, type BaseMessage, HumanMessage } from "@langchain/core/messages";
 import { z } from "zod";
 import { contentBlock, describe, resourceContent, resourcePart } from "./content.js";

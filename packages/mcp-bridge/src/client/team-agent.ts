@@ -1,7 +1,15 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { BradkError } from "@bradk/core";
-import { FIND_METHOD, messageMetadata, reportFromWire, textOf } from "@bradk/core/internal";
-import type { AgentConnection, RemoteMessage, RemoteUpdate, RequestOptions } from "@bradk/core/spi";
+import {
+  type AgentConnection,
+  FIND_METHOD,
+  messageMetadata,
+  type RemoteMessage,
+  type RemoteUpdate,
+  type RequestOptions,
+  reportFromWire,
+  textOf,
+} from "@bradk/core/spi";
 import { z } from "zod";
 import { CALL_TOOL, CANCEL_METHOD, PARTS_KEY, wireParts } from "../agent-wire.js";
 import { callWithProgress } from "./agent-progress.js";

@@ -1,5 +1,5 @@
 import { BradkError, currentRun } from "@bradk/core";
-import { outboundHeaders } from "@bradk/core/internal";
+import { outboundHeaders } from "@bradk/core/spi";
 import { DynamicStructuredTool, type StructuredToolInterface } from "@langchain/core/tools";
 import type { Progress } from "@modelcontextprotocol/sdk/types.js";
 import { z } from "zod";

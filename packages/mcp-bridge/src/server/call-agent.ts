@@ -1,8 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { ServerResponse } from "node:http";
 import { BradkError, type Part } from "@bradk/core";
-import { digest, LONGEST_TIMER_MS, MIN_RESEND_ID_LENGTH, TEAM_EXTENSION } from "@bradk/core/internal";
-import type { AgentEndpoint } from "@bradk/core/spi";
+import { type AgentEndpoint, digest, LONGEST_TIMER_MS, MIN_RESEND_ID_LENGTH, TEAM_EXTENSION } from "@bradk/core/spi";
 import type {
   CallToolRequest,
   CallToolResult,

@@ -1,4 +1,4 @@
-import { pathText, plainWords } from "@bradk/core/internal";
+import { pathText, plainWords } from "@bradk/core/spi";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import {
   CallToolRequestSchema,

@@ -1,8 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { BradkError } from "@bradk/core";
-import { FIND_METHOD, findParams, TEAM_EXTENSION } from "@bradk/core/internal";
-import type { AgentEndpoint } from "@bradk/core/spi";
+import { type AgentEndpoint, FIND_METHOD, findParams, TEAM_EXTENSION } from "@bradk/core/spi";
 import { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import {

@@ -1,5 +1,14 @@
-import { type AgentInput, BradkError, type CompileOptions, currentRun, type Part, type Runner } from "@bradk/core";
-import { checkMiddleware, digest, isControlFlow, recordedCall, setupScope, toHumanMessage } from "@bradk/core/internal";
+import {
+  type AgentInput,
+  BradkError,
+  type CompileOptions,
+  currentRun,
+  isControlFlow,
+  type Part,
+  type Runner,
+} from "@bradk/core";
+import { checkMiddleware, recordedCall, setupScope, toHumanMessage } from "@bradk/core/calls";
+import { digest } from "@bradk/core/spi";
 import { ChatModelClient, ChatModelClientConfig, type Middleware } from "@bradk/llm";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { getConfig } from "@langchain/langgraph";

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { type AgentInput, BradkError, type Runner } from "@bradk/core";
-import { unlessAborted } from "@bradk/core/internal";
+import { unlessAborted } from "@bradk/core/spi";
 import type { AgentCallbacks } from "./agent-options.js";
 
 /** A callback that always gives the same wrong answer would otherwise be asked for ever. */

@@ -1,4 +1,5 @@
-import { isGuarded, messageOf } from "@bradk/core/internal";
+import { isGuarded } from "@bradk/core/calls";
+import { messageOf } from "@bradk/core/spi";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import { toJsonSchema, Validator } from "@langchain/core/utils/json_schema";
 import { interopSafeParseAsync, isInteropZodSchema } from "@langchain/core/utils/types";

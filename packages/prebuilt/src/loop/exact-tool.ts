@@ -1,4 +1,4 @@
-import { jsonReady } from "@bradk/core/internal";
+import { jsonReady } from "@bradk/core/calls";
 import { isDirectToolOutput } from "@langchain/core/messages";
 import { StructuredTool, type StructuredToolInterface } from "@langchain/core/tools";
 

@@ -1,6 +1,6 @@
 // What the loop tells the model. A provider may have signed all that came before, so a hint is only ever added at the
 // end, and stays there for the rest of the conversation.
-import { hintMessage, withNote } from "@bradk/core/internal";
+import { hintMessage, withNote } from "@bradk/core/calls";
 import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
 
 /** The words of each hint. */

@@ -1,5 +1,5 @@
 import { BradkError, currentRun } from "@bradk/core";
-import { opensTurn, unfinishedMessages } from "@bradk/core/internal";
+import { opensTurn, unfinishedMessages } from "@bradk/core/calls";
 import {
   AIMessage,
   type BaseMessage,

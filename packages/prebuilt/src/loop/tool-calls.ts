@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { legalToolName } from "@bradk/core/internal";
+import { legalToolName } from "@bradk/core/calls";
 import { AIMessage, type ToolCall } from "@langchain/core/messages";
 import { TOOL_NAME } from "./toolset.js";
 

@@ -1,5 +1,6 @@
-import { BradkError, currentRun, step } from "@bradk/core";
-import { admit, digest, isControlFlow, messageOf } from "@bradk/core/internal";
+import { BradkError, currentRun, isControlFlow, step } from "@bradk/core";
+import { admit } from "@bradk/core/calls";
+import { digest, messageOf } from "@bradk/core/spi";
 import type { Middleware, ToolCallRequest } from "@bradk/llm";
 import { ToolMessage } from "@langchain/core/messages";
 import { type StructuredToolInterface, ToolInputParsingException } from "@langchain/core/tools";

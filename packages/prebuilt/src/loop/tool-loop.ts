@@ -1,5 +1,6 @@
 import { BradkError, step } from "@bradk/core";
-import { digest, incompleteReply, type Verdict } from "@bradk/core/internal";
+import { incompleteReply, type Verdict } from "@bradk/core/calls";
+import { digest } from "@bradk/core/spi";
 import type { ChatModelClient, Middleware } from "@bradk/llm";
 import { AIMessage, type BaseMessage, type BaseMessageLike, type ToolMessage } from "@langchain/core/messages";
 import { problemWith } from "./call-problems.js";

@@ -1,4 +1,5 @@
-import { jsonReady, redactorOf, toolResultLimit } from "@bradk/core/internal";
+import { jsonReady, toolResultLimit } from "@bradk/core/calls";
+import { redactorOf } from "@bradk/core/spi";
 import { type MessageContent, ToolMessage } from "@langchain/core/messages";
 import type { Call } from "./tool-calls.js";
 

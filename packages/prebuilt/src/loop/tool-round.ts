@@ -1,14 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { step } from "@bradk/core";
-import {
-  beginToolRound,
-  digest,
-  gateFor,
-  notRunText,
-  refusalText,
-  type Verdict,
-  withoutGuard,
-} from "@bradk/core/internal";
+import { beginToolRound, gateFor, notRunText, refusalText, type Verdict, withoutGuard } from "@bradk/core/calls";
+import { digest } from "@bradk/core/spi";
 import type { Middleware } from "@bradk/llm";
 import type { ToolMessage } from "@langchain/core/messages";
 import { getConfig, isGraphBubbleUp } from "@langchain/langgraph";

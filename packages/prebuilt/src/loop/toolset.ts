@@ -1,5 +1,5 @@
 import { BradkError } from "@bradk/core";
-import { checkToolSchema } from "@bradk/core/internal";
+import { checkToolSchema } from "@bradk/core/calls";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 
 /** Tools, or a function that gives them. It is called for each run, so it can add tools that have since appeared. */

@@ -1,5 +1,6 @@
 import type { AgentConfig, RemoteAgent } from "@bradk/core";
-import { digest, legalToolName } from "@bradk/core/internal";
+import { legalToolName } from "@bradk/core/calls";
+import { digest } from "@bradk/core/spi";
 import { type StructuredToolInterface, tool } from "@langchain/core/tools";
 import { z } from "zod";
 import { head } from "../loop/tool-result.js";

@@ -1,4 +1,4 @@
-import { parseExact } from "@bradk/core/internal";
+import { parseExact } from "@bradk/core/spi";
 import type { Fields, Piece } from "../../call/replay.js";
 import { replyText } from "../conversation.js";
 import type { Draft } from "../wire-format.js";

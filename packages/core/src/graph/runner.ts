@@ -1,18 +1,18 @@
 import { randomUUID } from "node:crypto";
 import { EventEmitter, on } from "node:events";
-import type { AgentConfig } from "../config/agent-config.js";
 import { digest } from "../digest.js";
-import type { Program } from "../graph/program.js";
 import { addFormerNames } from "../langgraph/former-names.js";
 import { installHooks } from "../langgraph/hooks.js";
 import { asPregel } from "../langgraph/pregel-graph.js";
 import { type AgentInput, type Part, toInput } from "../parts.js";
-import type { LiveEvent, RunEvent, RunResult } from "./events.js";
-import { execute } from "./execute.js";
-import type { Caller, Job, Outcome } from "./job.js";
-import { LocalThreads } from "./local-threads.js";
-import type { AgentSetup } from "./run.js";
-import { type OpenTask, whyStuck } from "./stuck-task.js";
+import type { AgentConfig } from "../remote/agent-config.js";
+import type { LiveEvent, RunEvent, RunResult } from "../run/events.js";
+import { execute } from "../run/execute.js";
+import type { Caller, Job, Outcome } from "../run/job.js";
+import { LocalThreads } from "../run/local-threads.js";
+import type { AgentSetup } from "../run/run.js";
+import { type OpenTask, whyStuck } from "../run/stuck-task.js";
+import type { Program } from "./program.js";
 
 /** Options of one run. */
 export interface RunOptions {

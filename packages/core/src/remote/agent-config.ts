@@ -3,19 +3,19 @@ import type { StructuredToolInterface } from "@langchain/core/tools";
 import { BradkError } from "../errors.js";
 import { consoleLogger, type Logger } from "../logger.js";
 import { toInput } from "../parts.js";
-import { callAgent } from "../remote/call-agent.js";
-import { AGENTS } from "../remote/cancel-remote.js";
-import type { AgentCard, Connector, McpServer } from "../remote/connectors.js";
-import { agentsOf, serversOf } from "../remote/dependencies.js";
-import type { DependencySet } from "../remote/dependency-set.js";
-import type { McpDependency } from "../remote/mcp-tool.js";
-import { listMcpTools } from "../remote/mcp-tools.js";
-import type { AgentDependency, RemoteAgent } from "../remote/remote-agent.js";
-import { type McpToolInfo, policyOf, type UnmatchedEntry, unmatchedEntries } from "../remote/tool-policy.js";
 import { keepSecrets, redactingLogger } from "../secrets/agent-secrets.js";
-import { type ParsedSettings, parseSettings, parseSettingsYaml } from "./parse-settings.js";
-import type { Environment, Settings } from "./settings.js";
-import { nearPath, readTextFile } from "./text-file.js";
+import { type ParsedSettings, parseSettings, parseSettingsYaml } from "../settings/parse-settings.js";
+import type { Environment, Settings } from "../settings/settings.js";
+import { nearPath, readTextFile } from "../settings/text-file.js";
+import { callAgent } from "./call-agent.js";
+import { AGENTS } from "./cancel-remote.js";
+import type { AgentCard, Connector, McpServer } from "./connectors.js";
+import { agentsOf, serversOf } from "./dependencies.js";
+import type { DependencySet } from "./dependency-set.js";
+import type { McpDependency } from "./mcp-tool.js";
+import { listMcpTools } from "./mcp-tools.js";
+import type { AgentDependency, RemoteAgent } from "./remote-agent.js";
+import { type McpToolInfo, policyOf, type UnmatchedEntry, unmatchedEntries } from "./tool-policy.js";
 
 /** Options of `AgentConfig.from` and `AgentConfig.load`. */
 export interface AgentConfigOptions {
