@@ -51,6 +51,8 @@ describe("a config as people write it gives the clean result", () => {
     ["CR", clean.replaceAll("\n", "\r")],
     ["UTF-16", Buffer.from(`\uFEFF${clean}`, "utf16le")],
     ["UTF-16 big-endian", Buffer.from(`\uFEFF${clean}`, "utf16le").swap16()],
+    ["UTF-16 with no byte order mark", Buffer.from(clean, "utf16le")],
+    ["UTF-16 big-endian with no byte order mark", Buffer.from(clean, "utf16le").swap16()],
     ["snake_case", clean.replace("remote-agents", "remote_agents").replace("require-approval", "require_approval")],
     ["a protocol in capitals", clean.replace("a2a", "A2A")],
     ["a port and booleans in quotes", clean.replace("9901", '"9901"').replaceAll("true", "'True'")],

@@ -1,5 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { relative } from "node:path";
+import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { BradkError, type ErrorCode, messageOf } from "../errors.js";
 
 const MAX_BYTES = 1024 * 1024;
@@ -10,10 +11,8 @@ export function nearPath(path: string): string {
   return short.startsWith("..") ? path : short;
 }
 
-function encodingOf([first, second]: Buffer): string {
-  if ((first === 0xff && second === 0xfe) || (first && second === 0)) return "utf-16le";
-  return (first === 0xfe && second === 0xff) || (first === 0 && second) ? "utf-16be" : "utf-8";
-}
+/** Without a byte order mark, UTF-16 shows in the zero byte of its first character. */
+const encodingOf = (bytes: Buffer) => getBOMEncoding(bytes) ?? ["utf-16be", "utf-16le"][bytes.indexOf(0)] ?? "utf-8";
 
 /**
  * Reads a settings file as editors and shells save it: UTF-8 or UTF-16, with or without a byte order mark, and with any
