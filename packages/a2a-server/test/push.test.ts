@@ -208,6 +208,7 @@ describe("the webhook guard", () => {
     ["special", "0.0.0.0 169.254.169.254 100.100.100.200 168.63.129.16 198.18.0.1 224.0.0.1 255.255.255.255"],
     ["special", ":: fe80::1 2606:4700::1%eth0 ff02::1 fd00:ec2::254 ::ffff:127.0.0.1 ::ffff:8.8.8.8 ::ffff:7f00:1"],
     ["special", "::127.0.0.1 64:ff9b::7f00:1 2002:7f00:1:: 2001::1 example.com 127.1"],
+    ["special", "fd20:ce::254 fec0::1 4000::1 2001:db8::1 3fff::1 192.0.0.192 240.0.0.1"],
   ])("knows these addresses as %s: %s", (kind, addresses) => {
     expect(addresses.split(" ").filter((address) => addressKind(address) !== kind)).toEqual([]);
   });

@@ -1,5 +1,6 @@
 import { BradkError } from "@bradk/core";
 import { messageOf, pathText, plainWords, readTextFile } from "@bradk/core/internal";
+import { parse } from "@humanwhocodes/momoa";
 import { z } from "zod";
 
 const isMap = (value: unknown): value is object => typeof value === "object" && value !== null && !Array.isArray(value);
@@ -86,20 +87,27 @@ export function parseCard(value: unknown, file: string): CardSource {
   throw new BradkError("invalid_card", lines.join("\n"));
 }
 
+/** Plain words for the text at which the parser stopped. */
 const MISTAKES: [RegExp, string][] = [
-  [/[“”‘’]/, "it has curly quotes. Use straight ones"],
-  [/^\s*(\/\/|\/\*|#)|[,{[]\s*\/[/*]/m, "it has a comment. Remove it"],
-  [/,\s*[}\]]/, "it has a comma before a closing bracket. Remove it"],
-  [/\u00a0/, "it has a no-break space. Use plain spaces"],
+  [/^[“”‘’]/, "it has curly quotes. Use straight ones"],
+  [/^[/#]/, "it has a comment. Remove it"],
+  [/^,\s*[}\]]/, "it has a comma before a closing bracket. Remove it"],
+  [/^\u00a0/, "it has a no-break space. Use plain spaces"],
+  [/^\n/, "a string is still open at the end of the line. Close it with a straight quote"],
 ];
 
-function syntaxError(source: string, file: string, error: unknown): BradkError {
-  // With the strings blanked, so that their content is not taken for a mistake.
-  const bare = source.replace(/"(?:[^"\\\n]|\\.)*"/g, (literal) => `"${" ".repeat(literal.length - 2)}"`);
-  const [pattern, cause] = MISTAKES.find(([pattern]) => pattern.test(bare)) ?? [];
-  const at = pattern ? bare.search(pattern) : Number(/position (\d+)/.exec(messageOf(error))?.[1] ?? Number.NaN);
-  const line = Number.isNaN(at) ? "" : `:${source.slice(0, at).split("\n").length}`;
-  const why = source.trim() ? (cause ?? messageOf(error).replace(/\s+/g, " ")) : "the file is empty";
+/** Says where and why the text is not JSON, which `JSON.parse` often leaves out. */
+function syntaxError(source: string, file: string): BradkError {
+  let [line, why] = ["", "the file is empty"];
+  try {
+    if (source.trim()) parse(source);
+  } catch (error) {
+    const { offset = 0 } = Object(error);
+    // The parser stops at the bracket, but the comma before it is the mistake.
+    const at = /^[}\]]/.test(source.slice(offset)) ? source.slice(0, offset).search(/,\s*$|$/) : offset;
+    line = `:${source.slice(0, at).split("\n").length}`;
+    why = MISTAKES.find(([start]) => start.test(source.slice(at)))?.[1] ?? messageOf(error).replace(/\. \(.*/, "");
+  }
   return new BradkError("invalid_card", `${file}${line}: this is not valid JSON: ${why}.`);
 }
 
@@ -116,8 +124,8 @@ export async function loadCard(file: string): Promise<CardSource> {
   let value: unknown;
   try {
     value = JSON.parse(source);
-  } catch (error) {
-    throw syntaxError(source, file, error);
+  } catch {
+    throw syntaxError(source, file);
   }
   return parseCard(value, file);
 }
