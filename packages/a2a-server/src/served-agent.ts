@@ -51,8 +51,8 @@ export class Site {
   #store: Store | undefined;
 
   private constructor(
-    private readonly options: AgentApplicationOptions,
-    private readonly defaultStore: StoreContext["byDefault"],
+    readonly options: AgentApplicationOptions,
+    readonly defaultStore: StoreContext["byDefault"],
     readonly config: AgentConfig,
     readonly address: Address,
     readonly door: FrontDoor,

@@ -1,7 +1,7 @@
 // The connectors and the store that a config calls for. Each is loaded only if it is needed.
 import { resolve } from "node:path";
 import { type AgentConfig, BradkError, type Connector } from "@bradk/core";
-import { importOptional, nearPath } from "@bradk/core/internal";
+import { importOptional } from "@bradk/core/internal";
 import { MemoryStore, type Store } from "@bradk/core/spi";
 import { cannotKeepTasks, dataFileOf, prepareDataFile } from "./data-file.js";
 
@@ -64,6 +64,5 @@ export async function openStore(config: AgentConfig, context: StoreContext): Pro
     const fix = "Another BRADK_DATA_DIR, or another name on the card, gives it another file.";
     throw new BradkError(cause.code, `${cause.message} ${fix}`, { cause });
   }
-  if (dataFile) logger.info({ file: dataFile }, `Tasks are kept in ${nearPath(dataFile)}`);
   return store;
 }
