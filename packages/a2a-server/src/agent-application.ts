@@ -2,6 +2,7 @@ import Fastify, { type FastifyInstance, type FastifyPluginAsync } from "fastify"
 import { addRoutes } from "./http/routes.js";
 import { addMcpRoutes } from "./mcp-routes.js";
 import { type AgentApplicationOptions, Site } from "./served-agent.js";
+import { announce } from "./startup/announce.js";
 import { keepOnLoopback, mustStayLocal, requireLoopback } from "./startup/exposure.js";
 import { type Listener, listen } from "./startup/listener.js";
 import { exitOnFailure, runAsProcess } from "./startup/process.js";
@@ -120,14 +121,4 @@ async function serve(site: Site, options: ListenOptions): Promise<RunningAgent> 
   }
   announce(site, mcpUrl);
   return { url: address.url(), mcpUrl, close: () => (closing ??= close()) };
-}
-
-function announce({ config, address, card, door }: Site, mcpUrl?: string): void {
-  const url = address.url();
-  config.logger.info(
-    { url, mcpUrl },
-    `${card.source.name} is serving A2A at ${url}${mcpUrl ? ` and MCP at ${mcpUrl}` : ""}`,
-  );
-  if (address.isLocal() || door.authenticates || !config.settings.openOnPurpose) return;
-  config.logger.warn({}, "The agent listens beyond loopback with no auth: anyone who can reach it can use it.");
 }
