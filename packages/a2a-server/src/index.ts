@@ -1,4 +1,3 @@
-export { AgentApplication, type ListenOptions, type RunningAgent } from "./agent-application.js";
+export { AgentApplication, type ListenOptions, type RunningAgent } from "./application/agent-application.js";
+export type { AgentApplicationOptions, ProjectOptions } from "./application/options.js";
 export type { Authenticate } from "./http/auth.js";
-export type { AgentApplicationOptions } from "./served-agent.js";
-export type { ProjectOptions } from "./startup/project.js";

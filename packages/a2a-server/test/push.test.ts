@@ -4,8 +4,8 @@ import { ask, currentRun } from "@bradk/core";
 import { MemoryStore } from "@bradk/core/spi";
 import { TestClient } from "@bradk/testing";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { afterTry, withNotices, withWebhook } from "../../core/src/runtime/webhooks.js";
 import { addressKind } from "../src/push/address-kind.js";
-import { afterTry, withNotices, withWebhook } from "../src/push/webhook.js";
 import { WebhookGuard } from "../src/push/webhook-guard.js";
 import { card, latch, serve } from "./rig.js";
 
@@ -185,7 +185,7 @@ describe("push notifications", () => {
     let found = 0;
     store.due = async (now, limit) => {
       const tasks = await due(now, limit);
-      if (tasks.length > 0 && ++found === 4) bothFound.open();
+      if (tasks.length > 0 && ++found === 2) bothFound.open();
       return tasks.length > 0 ? bothFound.opened.then(() => tasks) : tasks;
     };
     const first = await serveWithPush(() => "ok", {}, { store });

@@ -2,7 +2,7 @@ export { BradkError, type ErrorCode, isControlFlow } from "./errors.js";
 export { AgentGraph, type CompileOptions } from "./graph/agent-graph.js";
 export { compileGraph, type ServableGraph } from "./graph/compile-graph.js";
 export type { GraphBuilder, GraphNode, NodeOptions, NodeUpdate } from "./graph/graph-builder.js";
-export type { Runner, RunOptions } from "./graph/runner.js";
+export type { Runner } from "./graph/runner.js";
 export type { Action, UnfinishedTurn } from "./human/actions.js";
 export { requireApproval } from "./human/approval.js";
 export { type AskOptions, ask } from "./human/ask.js";
@@ -25,6 +25,7 @@ export { type AnswerWriter, currentRun, type RunContext } from "./run/current-ru
 export type { ActivityEvent, ContextTrimmed, RunEvent, RunResult } from "./run/events.js";
 export type { Caller } from "./run/job.js";
 export { step } from "./run/step.js";
+export type { RunOptions } from "./runtime/in-process-tasks.js";
 export type { Environment, Settings } from "./settings/settings.js";
 export { AgentState, type AgentStateOptions, type StateOf } from "./state/agent-state.js";
 export type { AgentTaskResult } from "./state/task-result.js";

@@ -1,17 +1,27 @@
 // For a package that serves agents: the task runtime, and what it takes to start one. An agent needs none of it.
 export { largeIntegersIn, tooLargeText } from "./data/large-integers.js";
-export { type Engine, engineOf } from "./graph/runner.js";
-export { describeActions } from "./human/actions.js";
-export { expiryOf, type Pause, QUESTION_EXPIRED } from "./human/question.js";
-export { readReply, verdictOf } from "./human/reply.js";
+export { engineOf } from "./graph/runner.js";
 export { importOptional } from "./optional-package.js";
 export { cancelRemoteTasks } from "./remote/cancel-remote.js";
-export type { LiveEvent } from "./run/events.js";
-export type { Job, Outcome, Progress } from "./run/job.js";
-export { pauseForCredential } from "./run/run-hooks.js";
+export type { Submission } from "./runtime/admission.js";
+export { format1Owners } from "./runtime/format-1-owners.js";
+export type { RunListener, RuntimeListener } from "./runtime/listener.js";
+export { idText } from "./runtime/message-checks.js";
+export { type AuthMethod, ownerOf, type Sender } from "./runtime/sender.js";
+export {
+  type Approval,
+  billOf,
+  type Notice,
+  type Task,
+  type TaskMessage,
+  type Webhook,
+  type WebhookConfig,
+} from "./runtime/task.js";
+export { TaskRepository } from "./runtime/task-repository.js";
+export { TaskService, type Watched } from "./runtime/task-service.js";
+export type { Interests, TaskUpdate } from "./runtime/watcher.js";
+export { afterTry, hasTriesLeft, isDue, withWebhook } from "./runtime/webhooks.js";
 export { findSecrets } from "./secrets/find-secrets.js";
 export { Redactor } from "./secrets/redactor.js";
 export { nearPath, readTextFile } from "./settings/text-file.js";
-export { billToWire, needsToWire, questionToWire, usageToWire, wireShare, wireTerms } from "./team/wire.js";
-export { sumBills } from "./usage/bill.js";
-export { tighter } from "./usage/budget.js";
+export { billToWire, needsToWire, questionToWire, usageToWire, wireShare } from "./team/wire.js";

@@ -30,10 +30,6 @@ export class ServedCard {
     this.inputModes = [...new Set(modes.flat())];
   }
 
-  get streams(): boolean {
-    return this.source.capabilities.streaming;
-  }
-
   for(form: Form): AgentCard {
     return this.serialized(form).card;
   }

@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { BradkError, type Caller, type Logger, type Settings } from "@bradk/core";
+import type { AuthMethod } from "@bradk/core/runtime";
 import { digest } from "@bradk/core/spi";
-import type { AuthMethod } from "../tasks/owners.js";
 import { rateLimit } from "./rate-limit.js";
 
 /** Says who sent a request, or returns undefined to refuse it. */

@@ -32,13 +32,13 @@ function drained(response: ServerResponse): Promise<void> {
 }
 
 /**
- * Sends `events`, each one line of JSON, as server-sent events. An error before the first is thrown, so that it gets a
+ * Sends `events` as server-sent events. An error before the first is thrown, so that it gets a
  * plain response; a later one becomes the last event, through `errorEvent`.
  */
 export async function sendEventStream(
   reply: FastifyReply,
-  events: AsyncGenerator<string, void, undefined>,
-  options: { keepAliveMs: number; wrap?(event: string): string; errorEvent(error: unknown): unknown },
+  events: AsyncGenerator<object, void, undefined>,
+  options: { keepAliveMs: number; wrap?(event: object): object; errorEvent(error: unknown): unknown },
 ): Promise<void> {
   let next = await events.next();
   const response = takeOver(reply);
@@ -53,7 +53,10 @@ export async function sendEventStream(
   );
   try {
     for (; !next.done && !response.destroyed; next = await events.next()) {
-      if (!response.write(`data: ${options.wrap?.(next.value) ?? next.value}\n\n`) && !response.destroyed)
+      if (
+        !response.write(`data: ${JSON.stringify(options.wrap?.(next.value) ?? next.value)}\n\n`) &&
+        !response.destroyed
+      )
         await drained(response);
     }
   } catch (error) {

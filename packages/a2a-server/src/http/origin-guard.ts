@@ -1,8 +1,8 @@
 import { isIP } from "node:net";
 import { BradkError, type Settings } from "@bradk/core";
 import type { FastifyReply, FastifyRequest } from "fastify";
-import { type Address, isLoopback } from "../startup/address.js";
-import { mustStayLocal, openByAccident } from "../startup/exposure.js";
+import { type Address, isLoopback } from "./address.js";
+import { mustStayLocal, openByAccident } from "./exposure.js";
 
 const hostnameOf = (host: string) =>
   URL.canParse(`http://${host}`) && !/[@/\\]/.test(host) ? new URL(`http://${host}`).hostname : "";

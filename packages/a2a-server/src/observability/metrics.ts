@@ -1,14 +1,14 @@
 import type { ActivityEvent } from "@bradk/core";
-import { type Store, unlessAborted } from "@bradk/core/spi";
+import type { RunListener, RuntimeListener, Task } from "@bradk/core/runtime";
+import type { Store } from "@bradk/core/spi";
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
-import type { Instrument, RunProbe } from "../tasks/instrument.js";
-import type { Task } from "../tasks/task.js";
+import { sharedQuery } from "./shared-query.js";
 
 const SECONDS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900];
 const STATES = "submitted working input-required auth-required completed failed rejected canceled".split(" ");
 const MAX_LABEL_VALUES = 100;
 const MAX_LABEL_CHARS = 128;
-const STORE_PATIENCE_MS = 2000;
+const STORE_TIMEOUT_MS = 2000;
 
 /** Names may come from another server, so those past the limit share one series. */
 function boundedLabel(): (name: string) => string {
@@ -32,7 +32,7 @@ function processMetrics(): Promise<string> {
 }
 
 /** The Prometheus metrics of one agent in this process. prom-client's global registry is left alone. */
-export class Metrics implements Instrument {
+export class Metrics implements RuntimeListener {
   readonly #registry = new Registry();
   readonly contentType: string = this.#registry.contentType;
   readonly #tasks = this.#counter("tasks_total", "Tasks that entered each state.", "state");
@@ -47,18 +47,22 @@ export class Metrics implements Instrument {
     tool: this.#callMetrics("tool", "tool"),
     agent: this.#callMetrics("remote", "agent"),
   };
-  #counting: ReturnType<Store["count"]> | undefined;
+  #count: Store["count"] | undefined;
 
   constructor() {
     // A series that is born at 1 shows no increase.
     for (const state of STATES) this.#tasks.inc({ state }, 0);
   }
 
+  countTasksIn(store: Pick<Store, "count">): void {
+    this.#count = sharedQuery(() => store.count(), STORE_TIMEOUT_MS);
+  }
+
   stateChanged({ state }: Task): void {
     this.#tasks.inc({ state });
   }
 
-  runStarted(task: Task): RunProbe {
+  runStarted(task: Task): RunListener {
     const received = task.pause ? task.updatedAt : task.createdAt;
     const elapsed = () => Math.max(0, Date.now() - received) / 1000;
     const starts = new Map<string, number>();
@@ -80,13 +84,8 @@ export class Metrics implements Instrument {
   }
 
   /** The text of `/metrics`. Without an answer from the store, it leaves out only what the store knows. */
-  async scrape(store: Pick<Store, "count"> | undefined): Promise<string> {
-    // Scrapes share one query, so that they do not pile up on a store that hangs.
-    this.#counting ??= store?.count().finally(() => {
-      this.#counting = undefined;
-    });
-    const patience = AbortSignal.timeout(STORE_PATIENCE_MS);
-    const counts = this.#counting && (await unlessAborted(this.#counting, patience).catch(() => undefined));
+  async scrape(): Promise<string> {
+    const counts = await this.#count?.().catch(() => undefined);
     this.#storeUp.set(counts ? 1 : 0);
     this.#open.reset();
     for (const [state, count] of Object.entries(counts ?? {})) this.#open.set({ state }, count);

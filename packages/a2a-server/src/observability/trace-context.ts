@@ -1,5 +1,5 @@
+import type { Task } from "@bradk/core/runtime";
 import { digest } from "@bradk/core/spi";
-import type { Task } from "../tasks/task.js";
 
 /**
  * The trace of a task whose caller sent none. It is derived, so that every run and replica finds the same one, and

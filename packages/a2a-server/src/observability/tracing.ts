@@ -1,7 +1,5 @@
 import { type AgentConfig, BradkError } from "@bradk/core";
-import { importOptional } from "@bradk/core/runtime";
-import type { Instrument, RunProbe } from "../tasks/instrument.js";
-import type { Task } from "../tasks/task.js";
+import { importOptional, type RunListener, type RuntimeListener, type Task } from "@bradk/core/runtime";
 import { ownTraceOf, untouchedTraceOf } from "./trace-context.js";
 
 const ASKING_VARIABLES = ["OTEL_TRACES_EXPORTER", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT"];
@@ -36,10 +34,13 @@ async function start(config: AgentConfig, agent: { name: string; version?: strin
 }
 
 /** Passes each task's trace on, and records its spans if the config or the environment asks for them. */
-export async function tracingFor(config: AgentConfig, agent: { name: string; version?: string }): Promise<Instrument> {
+export async function tracingFor(
+  config: AgentConfig,
+  agent: { name: string; version?: string },
+): Promise<RuntimeListener> {
   const tracing = await start(config, agent);
   if (!tracing) return { runStarted: (task) => ({ traceHeaders: () => untouchedTraceOf(task) }) };
-  const runStarted = (task: Task): RunProbe => {
+  const runStarted = (task: Task): RunListener => {
     const trace = tracing.traceRun({
       taskId: task.id,
       contextId: task.contextId,

@@ -1,40 +1,16 @@
-import { randomUUID } from "node:crypto";
 import { EventEmitter, on } from "node:events";
-import { digest } from "../digest.js";
 import { addFormerNames } from "../langgraph/former-names.js";
 import { installHooks } from "../langgraph/hooks.js";
 import { asPregel } from "../langgraph/pregel-graph.js";
 import { type AgentInput, type Part, toInput } from "../parts.js";
 import type { AgentConfig } from "../remote/agent-config.js";
-import type { LiveEvent, RunEvent, RunResult } from "../run/events.js";
+import { cancelRemoteTasks } from "../remote/cancel-remote.js";
+import type { Engine } from "../run/engine.js";
+import type { RunEvent, RunResult } from "../run/events.js";
 import { execute } from "../run/execute.js";
-import type { Caller, Job, Outcome } from "../run/job.js";
-import { LocalThreads } from "../run/local-threads.js";
-import type { AgentSetup } from "../run/run.js";
-import { type OpenTask, whyStuck } from "../run/stuck-task.js";
+import { whyStuck } from "../run/stuck-task.js";
+import { InProcessTasks, type RunOptions } from "../runtime/in-process-tasks.js";
 import type { Program } from "./program.js";
-
-/** Options of one run. */
-export interface RunOptions {
-  /**
-   * The conversation. Its runs take turns, remember each other when checkpoints are on, and a message to one that is
-   * waiting is the reply. Without it the run stands alone.
-   */
-  threadId?: string;
-  /** Cancels the run. */
-  signal?: AbortSignal;
-  /** What nodes and tools see as `currentRun().caller`. */
-  caller?: Caller;
-}
-
-/** What a server needs from a runner: it keeps the tasks itself. */
-export interface Engine {
-  execute(job: Job): Promise<Outcome>;
-  /** Whether the graph wants to answer this message with a bare message. */
-  prefersMessage(input: AgentInput): boolean;
-  /** Why the graph could not carry an open task on, or undefined if it could. Nothing is run or written. */
-  whyStuck(task: OpenTask): Promise<string | undefined>;
-}
 
 const ENGINE = Symbol.for("bradk.engine");
 
@@ -45,9 +21,8 @@ export function engineOf(runner: Runner): Engine {
 
 /** Runs a compiled graph in this process, any number of times at once. `compile()` returns one. */
 export class Runner {
-  readonly #agent: AgentSetup;
-  readonly #config: AgentConfig;
-  readonly #threads: LocalThreads;
+  readonly #program: Program;
+  readonly #tasks: InProcessTasks;
 
   /** @internal */
   constructor(program: Program, config: AgentConfig, name = "agent") {
@@ -65,15 +40,23 @@ export class Runner {
         }
       },
     };
-    this.#agent = agent;
-    this.#config = config;
-    this.#threads = new LocalThreads(engine, config);
+    this.#program = program;
+    this.#tasks = new InProcessTasks({
+      engine,
+      // One try each, since nothing here runs by the clock.
+      cancelRemoteTasks: async (_task, progress) => ({
+        ...(await cancelRemoteTasks(config, progress)),
+        remoteTasks: {},
+      }),
+      settings: config.settings,
+      logger: config.logger,
+    });
     Object.defineProperty(this, ENGINE, { value: engine });
   }
 
   /** Runs to the end or to a question. A failure is a result too, so this does not reject. */
   run(input: string | Part[] | AgentInput, options: RunOptions = {}): Promise<RunResult> {
-    return this.#run(toInput(input), options);
+    return this.#tasks.run(toInput(input), options);
   }
 
   /** Yields progress as it happens, then exactly one result. Leaving the loop early cancels the run. */
@@ -84,10 +67,12 @@ export class Runner {
     const onAbort = () => cancel.abort(options.signal?.reason);
     if (options.signal?.aborted) onAbort();
     options.signal?.addEventListener("abort", onAbort);
-    this.#run(toInput(input), { ...options, signal: cancel.signal }, (event) => emitter.emit("event", event)).then(
-      (result) => emitter.emit("event", { type: "result", result }),
-      (error) => emitter.listenerCount("error") > 0 && emitter.emit("error", error),
-    );
+    this.#tasks
+      .run(toInput(input), { ...options, signal: cancel.signal }, (event) => emitter.emit("event", event))
+      .then(
+        (result) => emitter.emit("event", { type: "result", result }),
+        (error) => emitter.listenerCount("error") > 0 && emitter.emit("error", error),
+      );
     try {
       for await (const [event] of events) {
         yield event;
@@ -102,24 +87,6 @@ export class Runner {
   /** The graph as a Mermaid flowchart. */
   async drawMermaid(): Promise<string> {
     // CompiledLangGraph leaves the type of the config open, and none is needed.
-    return (await this.#agent.program.graph.getGraphAsync({} as never)).drawMermaid();
-  }
-
-  #run(input: AgentInput, options: RunOptions, onEvent?: (event: LiveEvent) => void): Promise<RunResult> {
-    const { threadId, signal, caller } = options;
-    const live = onEvent !== undefined;
-    const job = {
-      input,
-      contextId: threadId ?? randomUUID(),
-      // Two callers may use one id.
-      threadId: caller && threadId !== undefined ? digest(caller.name, threadId) : undefined,
-      signal,
-      caller,
-      logger: this.#config.logger,
-    };
-    return this.#threads.run(
-      { ...job, liveTokens: live, traceNodes: live, onEvent: onEvent ?? (() => {}) },
-      threadId !== undefined,
-    );
+    return (await this.#program.graph.getGraphAsync({} as never)).drawMermaid();
   }
 }

@@ -33,19 +33,6 @@ export interface Pause {
   place?: string;
 }
 
-/** What a task says whose question nobody answered. */
-export const QUESTION_EXPIRED = "The question expired before anyone answered it.";
-
-/** When a pause expires. A wrong answer, which brings the same question back, does not buy more time. */
-export function expiryOf(
-  { question }: Pause,
-  before: (Pause & { expiresAt: number }) | undefined,
-  defaultMs: number,
-): number {
-  if (before?.question.id === question.id) return before.expiresAt;
-  return Math.min(Date.now() + (question.expiresInMs ?? defaultMs), Date.UTC(9999, 0));
-}
-
 /** The question for a call of LangGraph's own `interrupt(value)`. */
 export function questionOfInterrupt(id: string, { value: given, response_schema }: RawInterrupt): Question {
   const value = jsonReady(given);

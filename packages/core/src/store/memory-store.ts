@@ -64,6 +64,7 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
   readonly #receipts: MemoryReceipts;
   readonly #ended: SharedQuota;
   readonly #memories: SharedQuota;
+  readonly #boundsTasks: boolean;
   #logger: Logger | undefined;
 
   constructor(options: MemoryStoreOptions = {}) {
@@ -71,6 +72,7 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
     const why = (bound: Bound, setting: string) =>
       `The memory store is full (${bound === "chars" ? `${maxChars} characters` : `persistence.${setting}`})`;
     const fix = "A durable store would keep it.";
+    this.#boundsTasks = maxTasks !== Infinity || maxChars !== Infinity;
     this.#receipts = new MemoryReceipts(maxReceipts);
     this.#ended = new SharedQuota({ count: maxTasks, chars: maxChars }, (taskId, bound) => {
       const entry = this.#entries.get(taskId);
@@ -234,6 +236,7 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
     if (!isFinal(state)) return;
     conversation.openIds.delete(entry.id);
     entry.run = undefined;
+    if (!this.#boundsTasks) return;
     entry.task = JSON.stringify(task);
     this.#ended.set(entry.owner, entry.id, entry.task.length);
   }

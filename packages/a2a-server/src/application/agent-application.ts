@@ -1,0 +1,121 @@
+import Fastify, { type FastifyInstance, type FastifyPluginAsync } from "fastify";
+import { keepOnLoopback, mustStayLocal, requireLoopback } from "../http/exposure.js";
+import { type Listener, listen } from "../http/listener.js";
+import { announce } from "./announce.js";
+import type { AgentApplicationOptions } from "./options.js";
+import { exitOnFailure, runAsProcess } from "./process.js";
+import { loadAgent, type ServedAgent } from "./served-agent.js";
+
+/** Options of `run` and `listen`. */
+export interface ListenOptions {
+  /** Also serves `get_agent_card` and `call_agent` over MCP. It needs @bradk/mcp-bridge. */
+  exposeMcp?: boolean;
+  /** In place of `PORT`. 0 picks a free one. */
+  port?: number;
+  /** In place of `MCP_PORT`. 0 picks a free one. */
+  mcpPort?: number;
+}
+
+/** An agent that is being served. */
+export interface RunningAgent {
+  /** The address on its card. */
+  url: string;
+  mcpUrl?: string;
+  /** Stops taking work, lets running tasks finish for up to `limits.shutdown-timeout`, and closes everything. */
+  close(): Promise<void>;
+}
+
+/**
+ * Serves a graph over A2A, and over MCP if asked. It reads .env, agent.json and config.yaml when it starts.
+ *
+ * @example await new AgentApplication({ graph: new RngGraph() }).run({ exposeMcp: true });
+ */
+export class AgentApplication {
+  readonly #options: AgentApplicationOptions;
+
+  constructor(options: AgentApplicationOptions) {
+    this.#options = options;
+  }
+
+  /**
+   * Serves the agent as this process's job: a failed start prints its cause and exits with 1, SIGTERM and SIGINT shut
+   * down in order, and an error that a tool leaves unhandled is logged rather than ending every task. Unless
+   * `persistence` says otherwise, tasks are kept in SQLite, at `data/NAME.db`.
+   */
+  async run(options: ListenOptions = {}): Promise<RunningAgent> {
+    const agent = await loadAgent(this.#options, "sqlite").catch(exitOnFailure);
+    return runAsProcess(serve(agent, options), agent.config.logger);
+  }
+
+  /**
+   * Serves the agent and leaves the process alone: a failed start rejects, and tasks are kept in memory unless
+   * `persistence` says otherwise. For tests and larger programs.
+   */
+  async listen(options: ListenOptions = {}): Promise<RunningAgent> {
+    return serve(await loadAgent(this.#options), options);
+  }
+
+  /**
+   * The A2A routes as a Fastify plugin, for an app of your own. The agent starts and stops with that app.
+   *
+   * @example await app.register(agent.plugin(), { prefix: "/agent" });
+   */
+  plugin(): FastifyPluginAsync {
+    return async (app) => {
+      const agent = await loadAgent(this.#options);
+      agent.address.servedBy(app.server, app.prefix);
+      if (mustStayLocal(agent.config.settings, agent.guards.authenticates)) keepOnLoopback(app.server);
+      agent.addRoutes(app);
+      app.addHook("preClose", () => agent.close());
+      app.addHook("onListen", async () => announce(agent));
+      await agent.start().catch(async (error) => {
+        await agent.close();
+        throw error;
+      });
+    };
+  }
+}
+
+async function appWith(
+  prefixes: string[],
+  add: (app: FastifyInstance) => void | Promise<void>,
+): Promise<FastifyInstance> {
+  const app = Fastify({ routerOptions: { maxParamLength: 1024 } });
+  for (const prefix of new Set(prefixes)) app.register(async (scope) => add(scope), { prefix });
+  await app.ready();
+  return app;
+}
+
+async function serve(agent: ServedAgent, options: ListenOptions): Promise<RunningAgent> {
+  const { address } = agent;
+  const listeners: Listener[] = [];
+  let mcpUrl: string | undefined;
+  let closing: Promise<void> | undefined;
+  const close = async () => {
+    await agent.close();
+    await Promise.all(listeners.map((listener) => listener.close()));
+  };
+  const open = async () => {
+    const a2a = await appWith(["", address.path], (app) => agent.addRoutes(app));
+    const mcp = options.exposeMcp && (await appWith([""], (app) => agent.addMcpRoutes(app)));
+    const listener = await listen(a2a.routing, address.host, options.port ?? address.port, "PORT");
+    listeners.push(listener);
+    address.servedBy(listener);
+    if (!mcp) return;
+    const mcpListener = await listen(mcp.routing, address.host, options.mcpPort ?? address.mcpPort, "MCP_PORT");
+    listeners.push(mcpListener);
+    mcpUrl = address.mcpUrl(mcpListener.address().port);
+  };
+  try {
+    if (mustStayLocal(agent.config.settings, agent.guards.authenticates)) await requireLoopback(address.host);
+    // Two agents that need each other could never start if each served its card only once it had the other's.
+    const early = agent.config.settings.remoteAgents.length > 0;
+    if (early) await open();
+    await agent.start(early ? undefined : open);
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  announce(agent, mcpUrl);
+  return { url: address.url(), mcpUrl, close: () => (closing ??= close()) };
+}

@@ -1,0 +1,100 @@
+import { type AgentConfig, BradkError, type Logger } from "@bradk/core";
+import { ownerOf, type Sender } from "@bradk/core/runtime";
+import type { FastifyInstance, FastifyRequest } from "fastify";
+import type { Address } from "./address.js";
+import { type Authenticate, authenticator } from "./auth.js";
+import { acceptOnlyJson, translateBodyError } from "./body.js";
+import { originGuard } from "./origin-guard.js";
+import { rateLimit } from "./rate-limit.js";
+import { type Refusal, refusalOf, refuse, rpcError } from "./refusal.js";
+
+const TRACEPARENT = /^(?!ff)[\da-f]{2}-(?!0{32})[\da-f]{32}-(?!0{16})[\da-f]{16}-[\da-f]{2}$/;
+
+/** The W3C trace context in headers or in MCP's `_meta`, if it is well formed. */
+export function traceIn({ traceparent, tracestate }: Record<string, unknown>): Sender["trace"] {
+  if (typeof traceparent !== "string" || !TRACEPARENT.test(traceparent)) return undefined;
+  return typeof tracestate === "string" && /^[\x20-\x7e]{1,512}$/.test(tracestate)
+    ? { traceparent, tracestate }
+    : { traceparent };
+}
+
+const OUTAGE_LOG_MS = 60_000;
+
+/** Logs why the store or the token keys are out of reach, which the caller is not told. Each is said once a minute. */
+function outageLog(logger: Logger): (error: unknown) => void {
+  const quietUntil = new Map<string, number>();
+  return (err) => {
+    if (!BradkError.is(err) || !["store_unavailable", "auth_unavailable"].includes(err.code)) return;
+    if (performance.now() < (quietUntil.get(err.code) ?? 0)) return;
+    quietUntil.set(err.code, performance.now() + OUTAGE_LOG_MS);
+    logger.warn({ err }, `Requests are being refused with ${err.code}.`);
+  };
+}
+
+/** For the paths that are added from here on. A wildcard would take those of an app that the agent is mounted in. */
+function answerPreflights(app: FastifyInstance): void {
+  const paths = new Set<string>();
+  app.addHook("onRoute", ({ routePath }) => {
+    const path = routePath || "/";
+    if (paths.has(path)) return;
+    paths.add(path);
+    // The guard answers a preflight from an allowed origin before this does.
+    app.options(path, (_request, reply) => reply.code(204).send());
+  });
+}
+
+/** What every request passes, on A2A and MCP alike. */
+export interface RequestGuards {
+  readonly authenticates: boolean;
+  /** Gives the routes of `app` the Host and Origin checks, preflights, the JSON parser, and errors as JSON-RPC. */
+  protect(app: FastifyInstance): void;
+  /** A route's `onRequest` hook: authenticates and counts the request, before its body is read. */
+  identify(request: FastifyRequest): Promise<void>;
+  /** Who `identify` found. */
+  senderOf(request: FastifyRequest): Sender;
+  refusalOf(error: unknown): Refusal;
+}
+
+export async function requestGuards(
+  config: AgentConfig,
+  address: Address,
+  hook: Authenticate | undefined,
+): Promise<RequestGuards> {
+  const { settings, logger } = config;
+  const authenticate = await authenticator(settings, hook, logger);
+  const checkOrigin = originGuard(settings, address, authenticate !== undefined);
+  const count = rateLimit(settings.limits.requestsPerMinute);
+  const logOutage = outageLog(logger);
+  const senders = new WeakMap<FastifyRequest, Sender>();
+  const guards: RequestGuards = {
+    authenticates: authenticate !== undefined,
+    protect(app) {
+      acceptOnlyJson(app, settings.limits);
+      app.addHook("onRequest", checkOrigin);
+      answerPreflights(app);
+      app.setErrorHandler((error, _request, reply) => {
+        const refusal = guards.refusalOf(error);
+        // JSON-RPC reports a bad request in the body of a 200.
+        return refuse(reply, refusal, refusal.status === 400 ? 200 : refusal.status).send(rpcError(refusal));
+      });
+    },
+    async identify(request) {
+      const { headers } = request;
+      const identity: Sender = authenticate
+        ? await authenticate(headers, request.ip)
+        : { byIdOnly: !address.isLocal() };
+      count(ownerOf(identity) || request.ip);
+      senders.set(request, { ...identity, credential: headers.authorization, trace: traceIn(headers) });
+    },
+    senderOf(request) {
+      const sender = senders.get(request);
+      if (!sender) throw new Error(`The route ${request.routeOptions.url} does not identify its caller.`);
+      return sender;
+    },
+    refusalOf(error) {
+      logOutage(error);
+      return refusalOf(translateBodyError(error, settings.limits), logger);
+    },
+  };
+  return guards;
+}

@@ -1,0 +1,113 @@
+// Between our tasks and the SDK's 1.0 objects. The SDK turns those into either version's JSON.
+import {
+  type Part as A2APart,
+  type Task as A2ATask,
+  type Artifact,
+  type Message,
+  Role,
+  TaskState,
+  type TaskStatus,
+} from "@a2a-js/sdk";
+import type { Part } from "@bradk/core";
+import type { Task, TaskMessage } from "@bradk/core/runtime";
+import { statusMetadata, taskMetadata } from "../task-metadata.js";
+
+export const STATES: Record<Task["state"], TaskState> = {
+  submitted: TaskState.TASK_STATE_SUBMITTED,
+  working: TaskState.TASK_STATE_WORKING,
+  "input-required": TaskState.TASK_STATE_INPUT_REQUIRED,
+  "auth-required": TaskState.TASK_STATE_AUTH_REQUIRED,
+  completed: TaskState.TASK_STATE_COMPLETED,
+  failed: TaskState.TASK_STATE_FAILED,
+  rejected: TaskState.TASK_STATE_REJECTED,
+  canceled: TaskState.TASK_STATE_CANCELED,
+};
+
+export function decodePart({ content, mediaType, filename, metadata }: A2APart): Part {
+  const common = { ...(mediaType && { mediaType }), ...(filename && { filename }), ...(metadata && { metadata }) };
+  if (content?.$case === "text") return { kind: "text", text: content.value, ...common };
+  if (content?.$case === "raw")
+    return { kind: "file", bytes: Buffer.from(content.value).toString("base64"), ...common };
+  if (content?.$case === "url") return { kind: "file", url: content.value, ...common };
+  return { kind: "data", data: content?.value ?? null, ...common };
+}
+
+function contentOf(part: Part): A2APart["content"] {
+  if (part.kind === "text") return { $case: "text", value: part.text };
+  if (part.kind === "data") return { $case: "data", value: part.data };
+  return part.bytes === undefined
+    ? { $case: "url", value: part.url ?? "" }
+    : { $case: "raw", value: Buffer.from(part.bytes, "base64") };
+}
+
+function encodePart(part: Part): A2APart {
+  return {
+    content: contentOf(part),
+    mediaType: part.mediaType ?? "",
+    filename: part.filename ?? "",
+    metadata: part.metadata,
+  };
+}
+
+function encodeMessage(task: Task, message: TaskMessage): Message {
+  return {
+    messageId: message.messageId,
+    taskId: task.id,
+    contextId: task.contextId,
+    role: message.role === "user" ? Role.ROLE_USER : Role.ROLE_AGENT,
+    parts: message.parts.map(encodePart),
+    metadata: message.metadata,
+    extensions: message.extensions ?? [],
+    referenceTaskIds: message.referenceTaskIds ?? [],
+  };
+}
+
+/** It always has a message with a text part, without which the Python kit's caller crashes. */
+export function encodeStatus(task: Task): TaskStatus {
+  const { messageId, text, parts = [] } = task.status;
+  const message = encodeMessage(task, {
+    role: "agent",
+    messageId,
+    parts: [{ kind: "text", text }, ...parts],
+    metadata: statusMetadata(task),
+  });
+  return { state: STATES[task.state], message, timestamp: new Date(task.updatedAt).toISOString() };
+}
+
+/** An answer's text as one part, and then its data and files. */
+export function partsOf({ text, parts = [] }: NonNullable<Task["answer"]>): Part[] {
+  return text || parts.length === 0 ? [{ kind: "text", text }, ...parts] : parts;
+}
+
+/** The task's one artifact. */
+export function encodeArtifact(task: Task, parts: Part[]): Artifact {
+  return {
+    artifactId: `${task.id}-answer`,
+    name: "answer",
+    description: "",
+    parts: parts.map(encodePart),
+    metadata: undefined,
+    extensions: [],
+  };
+}
+
+export function encodeTask(task: Task, historyLength = Infinity): A2ATask {
+  return {
+    id: task.id,
+    contextId: task.contextId,
+    status: encodeStatus(task),
+    artifacts: task.answer ? [encodeArtifact(task, partsOf(task.answer))] : [],
+    history: (historyLength > 0 ? task.messages.slice(-historyLength) : []).map((message) =>
+      encodeMessage(task, message),
+    ),
+    metadata: taskMetadata(task),
+  };
+}
+
+/** The answer as a message that names no task, when the graph asked for that. */
+export function encodeBareMessage(task: Task): Message | undefined {
+  if (!task.answer?.asMessage || task.messages.length > 1) return undefined;
+  const metadata = taskMetadata(task);
+  const message = { role: "agent", messageId: task.status.messageId, parts: partsOf(task.answer) } as const;
+  return { ...encodeMessage(task, { ...message, metadata: { ...metadata, usage: metadata.usage_total } }), taskId: "" };
+}

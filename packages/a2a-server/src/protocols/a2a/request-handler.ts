@@ -1,0 +1,137 @@
+import type * as A2A from "@a2a-js/sdk";
+import { AgentCard } from "@a2a-js/sdk";
+import type { A2ARequestHandler } from "@a2a-js/sdk/server";
+import { BradkError } from "@bradk/core";
+import type { Interests, Submission, Task, TaskService } from "@bradk/core/runtime";
+import { isFinal, TEAM_EXTENSION } from "@bradk/core/spi";
+import { z } from "zod";
+import { checkExtensions } from "../../card/required-extensions.js";
+import type { ServedCard } from "../../card/served-card.js";
+import { traceIn } from "../../http/request-guards.js";
+import type { WebhookGuard } from "../../push/webhook-guard.js";
+import type { A2ACall } from "./call.js";
+import { decodePart, encodeBareMessage, encodeTask, STATES } from "./codec.js";
+import { PushConfigs } from "./push-configs.js";
+import { isFromPythonKit } from "./python-kit.js";
+import { streamTask } from "./task-stream.js";
+
+const pageToken = z.tuple([z.int().min(0), z.uuid()]);
+
+/** The SDK's handler interface over `TaskService`, for one request. The push notification methods are inherited. */
+export class RequestHandler extends PushConfigs implements A2ARequestHandler {
+  constructor(
+    tasks: TaskService,
+    call: A2ACall,
+    webhookGuard: WebhookGuard | undefined,
+    private readonly card: ServedCard,
+  ) {
+    super(tasks, call, webhookGuard);
+  }
+
+  async getAgentCard(): Promise<AgentCard> {
+    return AgentCard.fromJSON(this.card.for("1.0"));
+  }
+
+  async getAuthenticatedExtendedAgentCard(): Promise<AgentCard> {
+    return AgentCard.fromJSON(this.card.extended("1.0"));
+  }
+
+  async sendMessage(request: A2A.SendMessageRequest): Promise<A2A.SendMessageResult> {
+    const { task, watcher } = await this.tasks.submit(this.#submission(request, false), {}, this.call.signal);
+    if (request.configuration?.returnImmediately) watcher.close();
+    const last = (await watcher.settled()) ?? task;
+    return encodeBareMessage(last) ?? encodeTask(last, request.configuration?.historyLength);
+  }
+
+  async *sendMessageStream(request: A2A.SendMessageRequest): AsyncGenerator<A2A.StreamResponse, void, undefined> {
+    const team = this.call.team || request.message?.metadata?.[TEAM_EXTENSION] !== undefined;
+    const interests = this.#interests(team);
+    interests.tokens &&= !(await isFromPythonKit(this.tasks, this.call, request.message));
+    const submission = this.#submission(request, interests.tokens === true);
+    const watched = await this.tasks.submit(submission, interests, this.call.signal);
+    // A calling agent needs the task's id at once, to be able to cancel it.
+    const bare = !team && watched.task.messages.length === 1 && this.tasks.prefersMessage(submission);
+    yield* streamTask(watched, request.configuration?.historyLength, bare);
+  }
+
+  async *resubscribe({ id }: A2A.SubscribeToTaskRequest): AsyncGenerator<A2A.StreamResponse, void, undefined> {
+    const { sender, signal, version, team } = this.call;
+    const watched = await this.tasks.subscribe(sender, id, this.#interests(team), signal);
+    if (version === "1.0" && isFinal(watched.task.state)) {
+      throw new BradkError(
+        "unsupported",
+        `The task is ${watched.task.state}, so there is nothing to subscribe to. Get it instead.`,
+      );
+    }
+    yield* streamTask(watched);
+  }
+
+  async getTask({ id, historyLength }: A2A.GetTaskRequest): Promise<A2A.Task> {
+    return encodeTask(await this.tasks.get(this.call.sender, id), historyLength);
+  }
+
+  async cancelTask({ id }: A2A.CancelTaskRequest): Promise<A2A.Task> {
+    return encodeTask(await this.tasks.cancel(this.call.sender, id));
+  }
+
+  async listTasks(request: A2A.ListTasksRequest): Promise<A2A.ListTasksResponse> {
+    const limit = request.pageSize || 50;
+    const states = Object.keys(STATES).filter(
+      (state): state is Task["state"] => Reflect.get(STATES, state) === request.status,
+    );
+    const { tasks, total } = await this.tasks.list(this.call.sender, {
+      contextId: request.contextId || undefined,
+      states: states.length > 0 ? states : undefined,
+      updatedSince: request.statusTimestampAfter ? Date.parse(request.statusTimestampAfter) : undefined,
+      after: request.pageToken ? readPageToken(request.pageToken) : undefined,
+      limit: limit + 1,
+    });
+    const last = tasks.length > limit ? tasks[limit - 1] : undefined;
+    return {
+      tasks: tasks
+        .slice(0, limit)
+        .map((task) =>
+          encodeTask(request.includeArtifacts ? task : { ...task, answer: undefined }, request.historyLength),
+        ),
+      nextPageToken: last ? Buffer.from(JSON.stringify([last.updatedAt, last.id])).toString("base64url") : "",
+      pageSize: limit,
+      totalSize: total,
+    };
+  }
+
+  /** A 0.3 caller gets no tokens, because the Python kit takes the first artifact event for the whole answer. */
+  #interests(team: boolean): Interests {
+    return { status: true, usage: team, tokens: this.call.version === "1.0", activity: this.call.inspect };
+  }
+
+  #submission({ message, metadata, configuration }: A2A.SendMessageRequest, liveTokens: boolean): Submission {
+    if (!message) throw new BradkError("invalid_input", "params.message is missing.");
+    const { messageId, contextId, taskId, referenceTaskIds, extensions } = message;
+    checkExtensions(this.card.source, [...this.call.extensions, ...extensions]);
+    const webhook = configuration?.taskPushNotificationConfig;
+    return {
+      // The Python kit sends its trace in the metadata alone.
+      sender: { ...this.call.sender, trace: this.call.sender.trace ?? traceIn(message.metadata ?? {}) },
+      contextId: contextId || undefined,
+      taskId: taskId || undefined,
+      liveTokens,
+      amend: webhook && this.addingWebhook(webhook),
+      message: {
+        messageId,
+        parts: message.parts.map(decodePart),
+        metadata: metadata ? { ...metadata, ...message.metadata } : message.metadata,
+        ...(referenceTaskIds.length > 0 && { referenceTaskIds }),
+        ...(extensions.length > 0 && { extensions }),
+      },
+    };
+  }
+}
+
+function readPageToken(token: string): { updatedAt: number; id: string } {
+  try {
+    const [updatedAt, id] = pageToken.parse(JSON.parse(Buffer.from(token, "base64url").toString()));
+    return { updatedAt, id };
+  } catch {
+    throw new BradkError("invalid_input", "params.pageToken is not one that this agent gave out.");
+  }
+}

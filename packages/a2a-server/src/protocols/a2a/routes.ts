@@ -1,0 +1,25 @@
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { type A2ADeps, namedVersion } from "./call.js";
+import { jsonRpcRoute } from "./json-rpc.js";
+import { restRoutes } from "./rest.js";
+
+/** Adds the card, and the JSON-RPC and HTTP+JSON bindings. */
+export function addA2ARoutes(app: FastifyInstance, deps: A2ADeps): void {
+  const { card } = deps;
+  const sendCard = (request: FastifyRequest, reply: FastifyReply) => {
+    const { json, etag } = card.serialized(namedVersion(request) === "1.0" ? "1.0" : "both");
+    reply.headers({
+      etag,
+      "cache-control": "public, max-age=60",
+      "last-modified": card.loadedAt,
+      vary: "A2A-Version, Origin",
+    });
+    return request.headers["if-none-match"]?.includes(etag)
+      ? reply.code(304).send()
+      : reply.type("application/json").send(json);
+  };
+  app.get("/.well-known/agent-card.json", sendCard);
+  app.get("/.well-known/agent.json", sendCard);
+  jsonRpcRoute(app, deps);
+  restRoutes(app, deps);
+}

@@ -1,0 +1,107 @@
+import { randomUUID } from "node:crypto";
+import type { StreamResponse } from "@a2a-js/sdk";
+import type { Bill, Part, Usage } from "@bradk/core";
+import { billOf, type Task, type TaskUpdate, usageToWire, type Watched } from "@bradk/core/runtime";
+import { addUsage } from "@bradk/core/spi";
+import { taskMetadata } from "../task-metadata.js";
+import { encodeArtifact, encodeBareMessage, encodeStatus, encodeTask, partsOf } from "./codec.js";
+
+/** Makes the events of one stream. It remembers what it has sent, because text and usage both go as differences. */
+class Frames {
+  #reported: Usage;
+  #streamed = "";
+  #statusText: string;
+
+  constructor(private readonly first: Task) {
+    this.#reported = billOf(first).total;
+    this.#statusText = first.status.text;
+  }
+
+  opening(historyLength: number | undefined): StreamResponse {
+    const task = encodeTask(this.first, historyLength);
+    return {
+      payload: {
+        $case: "task",
+        value: { ...task, metadata: { ...task.metadata, ...this.#usage(billOf(this.first)) } },
+      },
+    };
+  }
+
+  of(update: TaskUpdate): StreamResponse[] {
+    if (update.type === "settled") return [...this.#closing(update.task, update.bill)];
+    if (update.type === "token") {
+      const { text, append, bill } = update;
+      this.#streamed = append ? this.#streamed + text : text;
+      return [this.#artifact([{ kind: "text", text }], bill, { append, lastChunk: false })];
+    }
+    if (update.type === "status") this.#statusText = update.text;
+    const status = { messageId: randomUUID(), text: this.#statusText };
+    const more =
+      update.type === "status"
+        ? {}
+        : { usage_only: true, ...(update.type === "activity" && { activity: update.activity }) };
+    return [this.#status({ ...update.task, state: "working", status, updatedAt: Date.now() }, update.bill, more)];
+  }
+
+  /** The last artifact event makes what was streamed equal to what is stored. All usage is reported by then. */
+  *#closing(task: Task, bill: Bill): Generator<StreamResponse> {
+    const { answer } = task;
+    const streamed = this.#streamed;
+    if (streamed && answer?.text.startsWith(streamed) && !answer.parts?.length) {
+      yield this.#artifact([{ kind: "text", text: answer.text.slice(streamed.length) }], bill, {
+        append: true,
+        lastChunk: true,
+      });
+    } else if (answer || streamed) {
+      yield this.#artifact(partsOf(answer ?? { text: "" }), bill, { append: false, lastChunk: true });
+    }
+    yield this.#status(task, bill);
+  }
+
+  #artifact(parts: Part[], bill: Bill, flags: { append: boolean; lastChunk: boolean }): StreamResponse {
+    const { id: taskId, contextId } = this.first;
+    const value = {
+      taskId,
+      contextId,
+      artifact: encodeArtifact(this.first, parts),
+      ...flags,
+      metadata: this.#usage(bill),
+    };
+    return { payload: { $case: "artifactUpdate", value } };
+  }
+
+  #status(task: Task, bill: Bill, more: object = {}): StreamResponse {
+    const metadata = { ...this.#usage(bill), ...taskMetadata(task, bill), ...more };
+    return {
+      payload: {
+        $case: "statusUpdate",
+        value: { taskId: task.id, contextId: task.contextId, status: encodeStatus(task), metadata },
+      },
+    };
+  }
+
+  #usage({ total }: Bill) {
+    const usage = usageToWire(addUsage(total, this.#reported, -1));
+    this.#reported = total;
+    return { usage };
+  }
+}
+
+/** A task's stream: the task, its updates, and a status that is final or waits. With `bare`, only a message if it can be. */
+export async function* streamTask(
+  { task, watcher }: Watched,
+  historyLength?: number,
+  bare = false,
+): AsyncGenerator<StreamResponse, void, undefined> {
+  const frames = new Frames(task);
+  try {
+    const last = bare ? await watcher.settled() : undefined;
+    const message = last && encodeBareMessage(last);
+    if (message) return yield { payload: { $case: "message", value: message } };
+    yield frames.opening(historyLength);
+    if (last) yield* frames.of({ type: "settled", task: last, bill: billOf(last) });
+    for await (const update of watcher) yield* frames.of(update);
+  } finally {
+    watcher.close();
+  }
+}

@@ -1,0 +1,94 @@
+import { randomUUID } from "node:crypto";
+import { BradkError, type Logger, type Settings } from "@bradk/core";
+import { billOf, importOptional, type Sender, type Task, type TaskService } from "@bradk/core/runtime";
+import { type AgentEndpoint, isRunnable } from "@bradk/core/spi";
+import type { FastifyInstance } from "fastify";
+import type { ServedCard } from "../../card/served-card.js";
+import { takeOver } from "../../http/event-stream.js";
+import { refuse, rpcError } from "../../http/refusal.js";
+import { type RequestGuards, traceIn } from "../../http/request-guards.js";
+import { statusMetadata, taskMetadata } from "../task-metadata.js";
+
+/** What the MCP route works with. */
+export interface McpDeps {
+  guards: RequestGuards;
+  card: ServedCard;
+  limits: Settings["limits"];
+  /** It resolves once the agent has started. */
+  tasks: Promise<TaskService>;
+  logger: Logger;
+}
+
+/** Adds the route of the MCP port to `app`. The protocol is @bradk/mcp-bridge's; the guards and the tasks are ours. */
+export async function addMcpRoutes(app: FastifyInstance, { guards, card, limits, tasks, logger }: McpDeps) {
+  const { handleMcpRequest } = await importOptional("@bradk/mcp-bridge", () => import("@bradk/mcp-bridge"));
+  app.route({
+    method: ["POST", "GET", "DELETE"],
+    url: "/mcp",
+    onRequest: guards.identify,
+    bodyLimit: limits.maxBodyBytes,
+    errorHandler: (error, _request, reply) => {
+      const refusal = guards.refusalOf(error);
+      return refuse(reply, refusal).send(rpcError(refusal));
+    },
+    handler: async (request, reply) => {
+      const methods = taskMethods(await tasks, guards.senderOf(request));
+      const endpoint = { card: card.for("both"), logger, keepAliveMs: limits.keepAlive * 1000, ...methods };
+      const response = takeOver(reply);
+      await handleMcpRequest(endpoint, request.raw, response, request.body).catch((error) => {
+        logger.error({ err: error }, "An MCP request failed.");
+        response.destroy();
+      });
+    },
+  });
+}
+
+function taskMethods(tasks: TaskService, sender: Sender): Omit<AgentEndpoint, "card" | "logger" | "keepAliveMs"> {
+  const report = (task: Task, text = task.answer?.text ?? task.status.text, bill = billOf(task)) => ({
+    taskId: task.id,
+    contextId: task.contextId,
+    state: task.state === "submitted" ? ("working" as const) : task.state,
+    text,
+    parts: task.answer?.parts ?? task.status.parts,
+    metadata: { ...taskMetadata(task, bill), ...statusMetadata(task) },
+  });
+  return {
+    async *send({ contextId, taskId, messageId, parts, metadata }, signal) {
+      const { task, watcher } = await tasks.submit(
+        {
+          sender: { ...sender, trace: traceIn(metadata ?? {}) ?? sender.trace },
+          message: { messageId: messageId || randomUUID(), parts, metadata },
+          contextId: contextId || undefined,
+          taskId: taskId || undefined,
+          liveTokens: false,
+        },
+        { status: true, usage: true },
+        signal,
+      );
+      try {
+        if (isRunnable(task.state)) yield report(task, "");
+        for await (const update of watcher) {
+          if (update.type === "status") yield report(update.task, update.text, update.bill);
+          if (update.type === "usage") yield report(update.task, "", update.bill);
+          if (update.type === "settled") yield report(update.task);
+        }
+      } finally {
+        watcher.close();
+      }
+    },
+    // One that has just ended still has a bill to report.
+    cancel: async (taskId) => {
+      const ended = (error: unknown) =>
+        BradkError.is(error, "not_cancelable") ? tasks.get(sender, taskId) : Promise.reject(error);
+      return taskMetadata(await tasks.cancel(sender, taskId).catch(ended));
+    },
+    find: (messageId) => tasks.find(sender, messageId),
+    cancelMessage: async (messageId) => {
+      const taskId = await tasks.find(sender, messageId);
+      if (!taskId) return;
+      await tasks.cancel(sender, taskId).catch((error) => {
+        if (!BradkError.is(error, "not_cancelable") && !BradkError.is(error, "not_found")) throw error;
+      });
+    },
+  };
+}

@@ -1,0 +1,128 @@
+import { AsyncResource } from "node:async_hooks";
+import { randomUUID } from "node:crypto";
+import { BradkError } from "../errors.js";
+import type { AgentInput } from "../parts.js";
+import type { Engine } from "../run/engine.js";
+import type { LiveEvent, RunResult } from "../run/events.js";
+import type { Caller, Job, Outcome } from "../run/job.js";
+import { MemoryStore } from "../store/memory-store.js";
+import { sumBills } from "../usage/bill.js";
+import { billOf, isExpired, type Task } from "./task.js";
+import { TaskRepository } from "./task-repository.js";
+import { TaskService, type TaskServiceOptions } from "./task-service.js";
+
+/** Options of one run. */
+export interface RunOptions {
+  /**
+   * The conversation. Its runs take turns, remember each other when checkpoints are on, and a message to one that is
+   * waiting is the reply. Without it the run stands alone.
+   */
+  threadId?: string;
+  /** Cancels the run. */
+  signal?: AbortSignal;
+  /** What nodes and tools see as `currentRun().caller`. */
+  caller?: Caller;
+}
+
+/** A program limits its own runs. */
+const NO_LIMITS = { maxParts: Infinity, maxRunningTasks: Infinity, maxWaitingTasks: Infinity };
+/** Nobody can ask for a task once its result is returned, so one that has ended is kept only this long. */
+const KEPT_MS = 1000;
+
+/** The way in for a runner with no server: a `TaskService` on a memory store. It holds no timer, so it needs no close. */
+export class InProcessTasks {
+  readonly #store: MemoryStore<Task>;
+  readonly #service: TaskService;
+  #prunedAt = 0;
+  /** By task, how the program that waits for it wants its job run. */
+  readonly #waitedFor = new Map<string, Engine["execute"]>();
+
+  constructor(private readonly options: Omit<TaskServiceOptions, "repository" | "inputModes" | "loggerFor">) {
+    const { engine, settings, logger } = options;
+    const { limits, persistence } = settings;
+    const { maxConversations } = persistence;
+    this.#store = new MemoryStore<Task>({ maxTasks: Infinity, maxChars: Infinity, maxConversations });
+    this.#service = new TaskService({
+      ...options,
+      repository: new TaskRepository(this.#store),
+      engine: { ...engine, execute: (job) => (this.#waitedFor.get(job.taskId) ?? engine.execute)(job) },
+      settings: { ...settings, limits: { ...limits, ...NO_LIMITS } },
+      inputModes: ["*"],
+      loggerFor: () => logger,
+    });
+    void this.#store.open({ logger });
+    void this.#service.start({ sweeps: false });
+  }
+
+  async run(input: AgentInput, options: RunOptions, onEvent?: (event: LiveEvent) => void): Promise<RunResult> {
+    if (options.signal?.aborted) return resultWithoutTask("canceled", "The task was canceled.");
+    try {
+      return await this.#send(input, options, onEvent);
+    } catch (error) {
+      if (!BradkError.is(error)) throw error;
+      return { ...resultWithoutTask("rejected", error.message), error: { code: error.code } };
+    } finally {
+      await this.#makeRoom();
+    }
+  }
+
+  /** An expired question stays until its reply comes and is told so, or until too many conversations wait. */
+  async #makeRoom(): Promise<void> {
+    if (Date.now() < this.#prunedAt + KEPT_MS) return;
+    this.#prunedAt = Date.now();
+    await this.#store.prune({ tasksBefore: this.#prunedAt - KEPT_MS, conversationsBefore: 0 });
+    const { waiting } = await this.#store.count();
+    if (waiting > this.options.settings.persistence.maxConversations) await this.#service.sweep();
+  }
+
+  async #send(input: AgentInput, options: RunOptions, onEvent?: (event: LiveEvent) => void): Promise<RunResult> {
+    const { threadId: contextId, signal, caller } = options;
+    const service = this.#service;
+    const sender = { caller };
+    const states = ["working", "input-required", "auth-required"] as const;
+    const open = contextId === undefined ? undefined : await service.list(sender, { contextId, states, limit: 1 });
+    const asking = open?.tasks.find((task) => task.pause);
+    if (asking && isExpired(asking)) return resultOf(await service.expire(sender, asking.id));
+
+    let running: Promise<Outcome> | undefined;
+    // Bound, so that the graph runs in the async context of the code that waits for it.
+    const execute = AsyncResource.bind(async (job: Job) => {
+      const own = { signal, traceNodes: job.liveTokens, onEvent: onEvent ?? (() => {}) };
+      running = this.options.engine.execute({ ...job, ...own });
+      const { memory, stuck, ...outcome } = await running;
+      // No rollback can come for a stuck task, and no next turn for a run that stands alone.
+      return { ...outcome, stuck: stuck && !!outcome.pause, memory: contextId === undefined ? undefined : memory };
+    });
+    const amend = (task: Task) => {
+      this.#waitedFor.set(task.id, execute);
+      return task;
+    };
+    const message = { ...input, messageId: input.messageId ?? randomUUID() };
+    const submission = { sender, message, contextId, taskId: asking?.id, liveTokens: !!onEvent, direct: true, amend };
+    const { task, watcher } = await service.submit(submission, {});
+
+    // One that has ended already needs no cancel.
+    const cancel = () => service.cancel(sender, task.id).catch(() => {});
+    const cancelIfQueued = () => running ?? cancel();
+    if (signal?.aborted) cancelIfQueued();
+    signal?.addEventListener("abort", cancelIfQueued);
+    const settled = (await watcher.settled()) ?? task;
+    signal?.removeEventListener("abort", cancelIfQueued);
+    if (this.#waitedFor.get(task.id) === execute) this.#waitedFor.delete(task.id);
+    if (contextId === undefined && settled.pause) await cancel();
+    return resultOf(settled, (await running)?.result);
+  }
+}
+
+/** A task's status names the approved actions that ran. Only its run has the question and the cause of a failure. */
+function resultOf(task: Task, ran?: RunResult): RunResult {
+  const { state, status, answer } = task;
+  const content = answer?.text ?? status.text;
+  if (ran?.taskStatus === state) return { ...ran, content };
+  const taskStatus = state === "submitted" || state === "working" ? "failed" : state;
+  return { taskStatus, content, ...(status.errorCode && { error: { code: status.errorCode } }), usage: billOf(task) };
+}
+
+function resultWithoutTask(taskStatus: RunResult["taskStatus"], content: string): RunResult {
+  return { taskStatus, content, usage: sumBills([]) };
+}

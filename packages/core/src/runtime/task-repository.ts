@@ -1,0 +1,73 @@
+import { BradkError } from "../errors.js";
+import { type Change, isFinal, isWaiting, type Lease, type Store, type WriteOptions } from "../store/store.js";
+import type { RuntimeListener } from "./listener.js";
+import { isBareName } from "./sender.js";
+import { ENDING_GRACE_MS, type Task } from "./task.js";
+import { TaskEventBus } from "./task-event-bus.js";
+import { deliveryTimes, withNotices } from "./webhooks.js";
+
+/** The same for a task that does not exist and for one that is another caller's. */
+export const taskNotFound = () => new BradkError("not_found", "The task was not found.");
+
+/** Every write of a task goes through here, so that whoever watches or listens hears of it. */
+export class TaskRepository {
+  readonly events: TaskEventBus;
+  readonly listeners: RuntimeListener[] = [];
+
+  /** `store` is for reading. */
+  constructor(readonly store: Store<Task>) {
+    this.events = new TaskEventBus(store.broadcast);
+  }
+
+  async insert(draft: Task, options: WriteOptions): Promise<Task> {
+    const task = prepareWrite(draft);
+    await this.store.insert(task, options);
+    for (const listener of this.listeners) listener.stateChanged?.(task);
+    return task;
+  }
+
+  update(id: string, change: Change<Task>, options?: WriteOptions): Promise<Task> {
+    return this.#write(change, (prepared) => this.store.update(id, prepared, options));
+  }
+
+  updateLeased(lease: Lease<Task>, change: Change<Task>, memory?: string): Promise<Task> {
+    return this.#write(change, (prepared) => lease.update(prepared, { memory }));
+  }
+
+  async #write(change: Change<Task>, write: (change: Change<Task>) => Promise<Task | undefined>): Promise<Task> {
+    let before: Task | undefined;
+    const task = await write((current) => {
+      const next = change(current);
+      before = next && current;
+      return next && prepareWrite(next);
+    });
+    if (!task) throw taskNotFound();
+    if (!before) return task;
+    const moved = before.state !== task.state;
+    for (const listener of this.listeners) {
+      if (moved) listener.stateChanged?.(task, before);
+      if ((task.dueAt ?? Infinity) <= Date.now()) listener.taskDue?.(task);
+    }
+    if (moved || before.ending !== task.ending || before.needs !== task.needs)
+      this.events.publish(task.id, { type: "changed", task });
+    return task;
+  }
+}
+
+/** The task as it is to be written: its next revision, what its webhooks are owed, and when it next needs attention. */
+function prepareWrite(draft: Task): Task {
+  const task = withNotices(withoutSpentClaims(draft));
+  const times = [
+    isWaiting(task.state) ? task.pause?.expiresAt : undefined,
+    task.ending && !isFinal(task.state) ? task.ending.since + ENDING_GRACE_MS : undefined,
+    task.cleanup?.at,
+    ...deliveryTimes(task),
+  ].filter((time) => time !== undefined);
+  return { ...task, revision: task.revision + 1, dueAt: times.length > 0 ? Math.ceil(Math.min(...times)) : undefined };
+}
+
+/** An ended task keeps no claims, unless it is from format 1 and they are what tells whose it is. */
+function withoutSpentClaims(task: Task): Task {
+  if (!isFinal(task.state) || !task.caller?.claims || isBareName(task.owner)) return task;
+  return { ...task, caller: { name: task.caller.name }, withheldClaims: undefined };
+}
