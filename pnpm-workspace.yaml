@@ -8,9 +8,11 @@ managePackageManagerVersions: false
 pmOnFail: ignore
 updateNotifier: false
 
-# esbuild ships its binary as a package, so nothing needs a build script.
+# Nothing needs its install script. pnpm 12 stops at one that is not listed here.
 allowBuilds:
+  "@google/genai": false
   esbuild: false
+  protobufjs: false
 
 # The versions that development and tests use. Published peer ranges are wider.
 catalog:
