@@ -105,7 +105,7 @@ export async function authenticator({ auth, limits }: Settings, hook: Authentica
     } catch (error) {
       // Clients renew a token when they get a 401, so an expired one is not counted with its neighbours' failures.
       const refused = BradkError.is(error, "unauthorized") || BradkError.is(error, "forbidden");
-      if (refused) countFailure(expired ? digest(bearerOf(headers)) : address);
+      if (refused) await countFailure(expired ? digest(bearerOf(headers)) : address);
       throw error;
     }
   };

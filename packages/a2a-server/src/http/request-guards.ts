@@ -63,7 +63,8 @@ export async function requestGuards(
   const { settings, logger } = config;
   const authenticate = await authenticator(settings, hook, logger);
   const checkOrigin = originGuard(settings, address, authenticate !== undefined);
-  const count = rateLimit(settings.limits.requestsPerMinute);
+  const { requestsPerMinute } = settings.limits;
+  const count = rateLimit(requestsPerMinute, `Too many requests (requests-per-minute is ${requestsPerMinute}).`);
   const logOutage = outageLog(logger);
   const senders = new WeakMap<FastifyRequest, Sender>();
   const guards: RequestGuards = {
@@ -83,7 +84,7 @@ export async function requestGuards(
       const identity: Sender = authenticate
         ? await authenticate(headers, request.ip)
         : { byIdOnly: !address.isLocal() };
-      count(ownerOf(identity) || request.ip);
+      await count(ownerOf(identity) || request.ip);
       senders.set(request, { ...identity, credential: headers.authorization, trace: traceIn(headers) });
     },
     senderOf(request) {
