@@ -33,6 +33,9 @@ catalogs:
     fastify:
       specifier: ^5.12.0
       version: 5.12.10
+    pino:
+      specifier: ^10.4.0
+      version: 10.4.0
     tsx:
       specifier: ^4.23.0
       version: 4.23.16
@@ -987,6 +990,72 @@ importers:
       tsx:
         specifier: 'catalog:'
         version: 4.23.16
+      zod:
+        specifier: 'catalog:'
+        version: 4.6.7
+
+  tests/released:
+    devDependencies:
+      '@bradk/a2a-client':
+        specifier: workspace:^
+        version: link:../../packages/a2a-client
+      '@bradk/a2a-server':
+        specifier: workspace:^
+        version: link:../../packages/a2a-server
+      '@bradk/core':
+        specifier: workspace:^
+        version: link:../../packages/core
+      '@bradk/llm':
+        specifier: workspace:^
+        version: link:../../packages/llm
+      '@bradk/mcp-bridge':
+        specifier: workspace:^
+        version: link:../../packages/mcp-bridge
+      '@bradk/prebuilt':
+        specifier: workspace:^
+        version: link:../../packages/prebuilt
+      '@bradk/store-postgres':
+        specifier: workspace:^
+        version: link:../../packages/store-postgres
+      '@bradk/store-sqlite':
+        specifier: workspace:^
+        version: link:../../packages/store-sqlite
+      '@bradk/testing':
+        specifier: workspace:^
+        version: link:../../packages/testing
+      '@langchain/core':
+        specifier: 'catalog:'
+        version: 1.5.1(@opentelemetry/api@1.9.1)(@opentelemetry/exporter-trace-otlp-proto@0.223.3(@opentelemetry/api@1.9.1))(openai@6.49.0(ws@8.23.4)(zod@4.6.7))(ws@8.23.4)
+      '@langchain/langgraph':
+        specifier: 'catalog:'
+        version: 1.7.5(@langchain/core@1.5.1(@opentelemetry/api@1.9.1)(@opentelemetry/exporter-trace-otlp-proto@0.223.3(@opentelemetry/api@1.9.1))(openai@6.49.0(ws@8.23.4)(zod@4.6.7))(ws@8.23.4))(zod@4.6.7)
+      '@modelcontextprotocol/sdk':
+        specifier: 'catalog:'
+        version: 1.32.3(@cfworker/json-schema@4.1.8)(zod@4.6.7)
+      '@types/node':
+        specifier: 'catalog:'
+        version: 20.19.43
+      '@types/pg':
+        specifier: ^8.15.0
+        version: 8.23.1
+      fastify:
+        specifier: 'catalog:'
+        version: 5.12.10
+      network-team:
+        specifier: workspace:^
+        version: link:../../apps/network-team
+      pg:
+        specifier: ^8.23.1
+        version: 8.23.1
+      pino:
+        specifier: 'catalog:'
+        version: 10.4.0
+      typescript:
+        specifier: 'catalog:'
+        version: 7.1.2
+      vitest:
+        specifier: 'catalog:'
+        version: 4.1.12(@opentelemetry/api@1.9.1)(@types/node@20.19.43)(vite@8.4.5(@types/node@20.19.43)(esbuild@0.28.2)(tsx@4.23.16)(yaml@2.9.1))
       zod:
         specifier: 'catalog:'
         version: 4.6.7
