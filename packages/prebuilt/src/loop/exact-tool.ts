@@ -16,5 +16,5 @@ export function withExactResult(tool: StructuredToolInterface): StructuredToolIn
     if (!hasArtifact) return exact(result);
     return Array.isArray(result) ? result.map((item, index) => (index === 0 ? exact(item) : item)) : result;
   };
-  return Object.assign(Object.create(tool), { _call });
+  return Object.create(tool, { _call: { value: _call, writable: true } });
 }
