@@ -1,62 +1,58 @@
-import type { Artifact } from "@a2a-js/sdk";
+import type { Artifact, Part as SdkPart } from "@a2a-js/sdk";
 import type { Part } from "@bradk/core";
-import { MAX_BYTES, tooLarge } from "./http.js";
-import { fromWireParts } from "./parts.js";
+import { MAX_MESSAGE_BYTES } from "@bradk/core/spi";
+import type { A2AArtifact } from "./connection.js";
+import { tooLarge } from "./http.js";
+import { decodePart } from "./parts.js";
 
-interface Piece {
-  text: string;
-  parts: Part[];
-  size: number;
-}
-
-/** What holding a piece costs besides its content, so that empty ones cannot be sent without end. */
+/** What holding an artifact or a part costs besides its content, so that empty ones cannot be sent without end. */
 const OVERHEAD = 64;
+
+/** Another agent's parts as ours, without any that are empty or malformed. */
+export function readParts(parts: readonly SdkPart[] = []): Part[] {
+  const decoded = parts.filter(({ content }) => content).map(decodePart);
+  return decoded.filter((part) => part.kind !== "text" || typeof part.text === "string");
+}
 
 /** A task's artifacts, put together from their chunks. */
 export class Answer {
-  readonly #pieces = new Map<string, Piece>();
+  readonly #artifacts = new Map<string, A2AArtifact & { size: number }>();
   #size = 0;
   #lastId: string | undefined;
 
-  get isEmpty(): boolean {
-    return this.#pieces.size === 0;
+  get artifacts(): A2AArtifact[] {
+    return Array.from(this.#artifacts.values(), ({ id, text, parts }) => ({ id, text, parts: [...parts] }));
   }
 
   /** Each artifact's text, one to a line. */
   get text(): string {
-    return [...this.#pieces.values()].flatMap(({ text }) => text || []).join("\n");
+    return [...this.#artifacts.values()].flatMap(({ text }) => text || []).join("\n");
   }
 
-  /** The data and files. */
-  get parts(): Part[] {
-    return [...this.#pieces.values()].flatMap(({ parts }) => parts);
-  }
-
-  /** Returns the text that this adds at the very end of `text`, or undefined if it changes `text` in another way. */
-  add({ artifactId, parts }: Artifact, append: boolean): string | undefined {
-    const known = this.#pieces.get(artifactId);
-    const extendsEnd = append && artifactId === this.#lastId && Boolean(known?.text);
-    const piece = append && known ? known : { text: "", parts: [], size: 0 };
+  /** Returns the text that this adds at the very end of the answer, or undefined if it changes it in another way. */
+  add({ artifactId: id, parts }: Artifact, append: boolean): string | undefined {
+    const known = this.#artifacts.get(id);
+    const extendsEnd = append && id === this.#lastId && Boolean(known?.text);
+    const artifact = append && known ? known : { id, text: "", parts: [], size: OVERHEAD + String(id).length };
+    const partCount = artifact.parts.length;
     this.#size -= known?.size ?? 0;
-    piece.size ||= OVERHEAD + String(artifactId).length;
     let added = "";
-    for (const part of fromWireParts(parts)) {
+    for (const part of readParts(parts)) {
       if (part.kind === "text") added += part.text;
-      else piece.parts.push(part);
-      piece.size += part.kind === "text" ? part.text.length : OVERHEAD + JSON.stringify(part).length;
+      else artifact.parts.push(part);
+      artifact.size += part.kind === "text" ? part.text.length : OVERHEAD + JSON.stringify(part).length;
     }
-    this.#size += piece.size;
-    if (this.#size > MAX_BYTES) throw tooLarge();
-    piece.text += added;
-    if (!known) this.#lastId = artifactId;
-    this.#pieces.set(artifactId, piece);
-    return extendsEnd ? added : undefined;
+    this.#size += artifact.size;
+    if (this.#size > MAX_MESSAGE_BYTES) throw tooLarge();
+    artifact.text += added;
+    if (!known) this.#lastId = id;
+    this.#artifacts.set(id, artifact);
+    return extendsEnd && artifact.parts.length === partCount ? added : undefined;
   }
 
-  /** Takes a snapshot's artifacts in place of what was streamed. A snapshot with none says nothing about them. */
+  /** Takes a snapshot's artifacts in place of what was streamed. */
   replace(artifacts: readonly Artifact[]): void {
-    if (artifacts.length === 0) return;
-    this.#pieces.clear();
+    this.#artifacts.clear();
     this.#size = 0;
     for (const artifact of artifacts) this.add(artifact, true);
   }

@@ -25,8 +25,8 @@ export async function connectA2A(url: string, options: ConnectA2AOptions = {}): 
   }
   if (!(timeoutMs > 0)) throw new BradkError("invalid_input", "timeoutMs must be a number above 0.");
   // An agent that calls no other does not pay for loading the SDK.
-  const { openConnection } = await import("./connection.js");
-  return openConnection(new URL(url), { headers, timeoutMs }, signal);
+  const { A2AClient } = await import("./client.js");
+  return A2AClient.open(new URL(url), { headers, timeoutMs }, signal);
 }
 
 /**

@@ -1,2 +1,10 @@
 export { a2aConnector, type ConnectA2AOptions, connectA2A } from "./connect.js";
-export type { A2AConnection, A2AMessage, A2ARequestOptions, A2AUpdate } from "./connection.js";
+export type {
+  A2AArtifact,
+  A2AConnection,
+  A2AInspection,
+  A2AMessage,
+  A2ARequestOptions,
+  A2ATaskMessage,
+  A2AUpdate,
+} from "./connection.js";

@@ -1,34 +1,25 @@
-import type { Part as WirePart } from "@a2a-js/sdk";
+// The `@bradk/a2a-client/parts` entry, which @bradk/a2a-server shares. It loads none of the SDK.
+import type { Part as SdkPart } from "@a2a-js/sdk";
 import type { Part } from "@bradk/core";
 
-function contentOf(part: Part): WirePart["content"] {
+function contentOf(part: Part): SdkPart["content"] {
   if (part.kind === "text") return { $case: "text", value: part.text };
   if (part.kind === "data") return { $case: "data", value: part.data };
-  if (part.url !== undefined) return { $case: "url", value: part.url };
+  if (part.bytes === undefined && part.url !== undefined) return { $case: "url", value: part.url };
   return { $case: "raw", value: Buffer.from(part.bytes ?? "", "base64") };
 }
 
-/** A part as the SDK holds it. */
-export function toWirePart(part: Part): WirePart {
+/** A part as the A2A SDK holds it. A file that has both `bytes` and a `url` goes as its bytes. */
+export function encodePart(part: Part): SdkPart {
   const { mediaType = "", filename = "", metadata } = part;
   return { content: contentOf(part), mediaType, filename, metadata };
 }
 
-/** The SDK's parts as ours, without any that are empty. */
-export function fromWireParts(parts: readonly WirePart[] = []): Part[] {
-  return parts.flatMap(({ content, mediaType, filename, metadata }): Part[] => {
-    const about = { ...(mediaType && { mediaType }), ...(filename && { filename }), ...(metadata && { metadata }) };
-    switch (content?.$case) {
-      case "text":
-        return typeof content.value === "string" ? [{ kind: "text", text: content.value, ...about }] : [];
-      case "data":
-        return [{ kind: "data", data: content.value, ...about }];
-      case "url":
-        return [{ kind: "file", url: content.value, ...about }];
-      case "raw":
-        return [{ kind: "file", bytes: Buffer.from(content.value).toString("base64"), ...about }];
-      default:
-        return [];
-    }
-  });
+/** A part of the A2A SDK's as ours. One with no content is the data `null`, which is how the SDK reads that. */
+export function decodePart({ content, mediaType, filename, metadata }: SdkPart): Part {
+  const about = { ...(mediaType && { mediaType }), ...(filename && { filename }), ...(metadata && { metadata }) };
+  if (content?.$case === "text") return { kind: "text", text: content.value, ...about };
+  if (content?.$case === "url") return { kind: "file", url: content.value, ...about };
+  if (content?.$case === "raw") return { kind: "file", bytes: Buffer.from(content.value).toString("base64"), ...about };
+  return { kind: "data", data: content?.value ?? null, ...about };
 }

@@ -1,9 +1,8 @@
-import { type Message, type StreamResponse, type Task, TaskState, type TaskStatus } from "@a2a-js/sdk";
-import { addUsage, type RemoteUpdate, reportFromWire, textOf } from "@bradk/core/spi";
-import { Answer } from "./answer.js";
+import { type Message, Role, StreamResponse, type Task, TaskState, type TaskStatus } from "@a2a-js/sdk";
+import { addUsage, isWaiting, type RemoteUpdate, reportFromWire, textOf } from "@bradk/core/spi";
+import { Answer, readParts } from "./answer.js";
 import type { Discovery } from "./card.js";
-import type { A2AUpdate } from "./connection.js";
-import { fromWireParts } from "./parts.js";
+import type { A2AInspection, A2ARequestOptions, A2ATaskMessage, A2AUpdate } from "./connection.js";
 
 const STATES: Partial<Record<TaskState, RemoteUpdate["state"]>> = {
   [TaskState.TASK_STATE_COMPLETED]: "completed",
@@ -19,20 +18,22 @@ export function stateOf(status: TaskStatus | undefined): RemoteUpdate["state"] {
   return (status && STATES[status.state]) ?? "working";
 }
 
-/** Whether the task waits for a reply. */
-export function isWaiting(status: TaskStatus | undefined): boolean {
-  return stateOf(status) === "input-required" || stateOf(status) === "auth-required";
+type Metadata = Record<string, unknown> | undefined;
+type Event = NonNullable<StreamResponse["payload"]>;
+
+function readMessage({ messageId, role, parts }: Message): A2ATaskMessage {
+  return { id: messageId, role: role === Role.ROLE_USER ? "user" : "agent", parts: readParts(parts) };
 }
 
-type Metadata = Record<string, unknown> | undefined;
-
-/** Turns the events and snapshots of one task into updates. */
+/** Folds the events and snapshots of one task into updates. */
 export class TaskReader {
   taskId: string | undefined;
   /** The id of the message in the latest status. */
   statusMessageId: string | undefined;
   /** Whether the latest event was an artifact that does not say more is to come. */
   endsWithArtifact = false;
+  /** Whether events may have been missed. */
+  incomplete = false;
   #contextId: string | undefined;
   #progress = "";
   #sawUsage = false;
@@ -41,14 +42,43 @@ export class TaskReader {
 
   constructor(
     private readonly agent: Discovery,
-    private readonly live = false,
+    private readonly options: Pick<A2ARequestOptions, "live" | "inspect">,
   ) {}
 
-  read(event: NonNullable<StreamResponse["payload"]>): A2AUpdate {
+  read(event: Event): A2AUpdate {
     this.endsWithArtifact = false;
-    if (event.$case === "task") return this.snapshot(event.value);
+    return this.#inspected(event, event.$case === "task" ? this.#task(event.value) : this.#change(event));
+  }
+
+  /** Reads a task that was asked for. With `streamIsOpen`, its chunks may not all have arrived there. */
+  snapshot(task: Task, streamIsOpen = false): A2AUpdate {
+    return this.#inspected({ $case: "task", value: task }, this.#task(task, streamIsOpen));
+  }
+
+  /** The last update of a task whose stream gave no last status. */
+  end(state: "completed" | "failed"): A2AUpdate {
+    return this.#update(state, undefined, undefined);
+  }
+
+  #inspected(payload: Event, update: A2AUpdate): A2AUpdate {
+    if (!this.options.inspect) return update;
+    const status = "status" in payload.value ? payload.value.status : undefined;
+    const message = payload.$case === "message" ? payload.value : status?.message;
+    const inspection: A2AInspection = {
+      event: StreamResponse.toJSON({ payload }),
+      message: message && readMessage(message),
+      at: Date.parse(status?.timestamp ?? "") || undefined,
+      history: payload.$case === "task" ? (payload.value.history ?? []).map(readMessage) : undefined,
+      artifacts: payload.$case === "task" || update.chunk?.offset === 0 ? this.#answer.artifacts : undefined,
+      incomplete: this.incomplete,
+    };
+    return { ...update, inspection };
+  }
+
+  #change(event: Exclude<Event, { $case: "task" }>): A2AUpdate {
     this.#contextId = event.value.contextId || this.#contextId;
-    if (event.$case === "message") return this.#message(event.value);
+    // Inside a task a message is a remark; with no task it is the whole answer.
+    if (event.$case === "message") return this.#update(this.taskId ? "working" : "completed", event.value, undefined);
     this.taskId ||= event.value.taskId || undefined;
     if (event.$case === "statusUpdate") {
       const { status, metadata } = event.value;
@@ -62,12 +92,11 @@ export class TaskReader {
     return { ...this.#update("working", undefined, spent), ...this.#chunk(added) };
   }
 
-  /** `aside` is for a snapshot taken while a stream is open, whose chunks may not all have arrived. */
-  snapshot(task: Task, aside = false): A2AUpdate {
+  #task(task: Task, streamIsOpen = false): A2AUpdate {
     this.taskId ||= task.id || undefined;
     this.#contextId = task.contextId || this.#contextId;
-    const state = !aside && this.#isPythonAnswer(task) ? "completed" : stateOf(task.status);
-    const takesArtifacts = task.artifacts.length > 0 && !(aside && state === "working");
+    const state = !streamIsOpen && this.#isPythonAnswer(task) ? "completed" : stateOf(task.status);
+    const takesArtifacts = task.artifacts.length > 0 && !(streamIsOpen && state === "working");
     if (takesArtifacts) this.#answer.replace(task.artifacts);
     const [progress, sawUsage] = [this.#progress, this.#sawUsage];
     const update = this.#update(state, task.status?.message, task.metadata);
@@ -81,24 +110,14 @@ export class TaskReader {
     return takesArtifacts ? { ...update, ...this.#chunk() } : update;
   }
 
-  /** The last update of a task whose stream gave no last status. */
-  end(state: "completed" | "failed"): A2AUpdate {
-    return this.#update(state, undefined, undefined);
-  }
-
   /** The Python kit's 0.3 releases leave an answered task `working` for ever. Their usage field gives them away. */
   #isPythonAnswer({ status, artifacts, metadata }: Task): boolean {
     if (this.agent.team || this.agent.version !== "0.3" || stateOf(status) !== "working") return false;
     return artifacts.length > 0 && typeof metadata?.usage?.inference_time === "number" && !metadata.usage_total;
   }
 
-  #message(message: Message): A2AUpdate {
-    // Inside a task a message is a remark; with no task it is the whole answer.
-    return this.#update(this.taskId ? "working" : "completed", message, undefined);
-  }
-
   #chunk(added?: string): Pick<A2AUpdate, "chunk"> {
-    if (!this.live) return {};
+    if (!this.options.live && !this.options.inspect) return {};
     const chunk =
       added === undefined ? { text: this.#answer.text, offset: 0 } : { text: added, offset: this.#liveLength };
     this.#liveLength = chunk.offset + chunk.text.length;
@@ -110,16 +129,17 @@ export class TaskReader {
     const { question, needs, errorCode, ...spent } = reportFromWire(this.agent.card.name, metadata);
     this.#sawUsage ||= spent.usage !== undefined;
     this.statusMessageId = message?.messageId;
-    const said = fromWireParts(message?.parts);
+    const said = readParts(message?.parts);
     const update = { taskId: this.taskId, contextId: this.#contextId, state, ...spent };
     if (state === "working") {
       const text = metadata.usage_only === true ? undefined : textOf(said) || undefined;
       this.#progress = text ?? this.#progress;
       return { ...update, text, needs };
     }
-    const answered = state === "completed" && !this.#answer.isEmpty;
-    const asks = state === "input-required" || state === "auth-required";
-    const parts = answered ? this.#answer.parts : said.filter((part) => part.kind !== "text");
+    const { artifacts } = this.#answer;
+    const answered = state === "completed" && artifacts.length > 0;
+    const asks = isWaiting(state);
+    const parts = answered ? artifacts.flatMap(({ parts }) => parts) : said.filter((part) => part.kind !== "text");
     let text = answered ? this.#answer.text : textOf(said);
     if (asks) text ||= this.#answer.text;
     if (state !== "completed") text ||= `${this.agent.card.name} left its task ${state}, and gave no reason.`;

@@ -1,12 +1,10 @@
 import type { SendMessageRequest, StreamResponse, Task } from "@a2a-js/sdk";
 import type { Transport } from "@a2a-js/sdk/client";
 import { BradkError } from "@bradk/core";
-import { MIN_RESEND_ID_LENGTH } from "@bradk/core/spi";
+import { type ConnectionMonitor, isWaiting, MIN_RESEND_ID_LENGTH, Outage } from "@bradk/core/spi";
 import type { Discovery } from "./card.js";
-import type { A2AUpdate } from "./connection.js";
-import type { Contact } from "./contact.js";
-import { Outage } from "./http.js";
-import { isWaiting, stateOf, type TaskReader } from "./task-reader.js";
+import type { A2ARequestOptions, A2AUpdate } from "./connection.js";
+import { stateOf, type TaskReader } from "./task-reader.js";
 import { isEventTooLarge, refusalOf } from "./transport.js";
 
 type Events = AsyncGenerator<StreamResponse, void>;
@@ -20,7 +18,7 @@ function within<T>(work: Promise<T>, ms: number): Promise<T | undefined> {
   });
 }
 
-/** Follows one task through streams, cuts and polls. It never ends by itself: its reader stops at a last update. */
+/** Follows one task through streams, broken connections and polls. It never ends by itself: its reader stops at a last update. */
 export class TaskWatch {
   /** Whether a message is on its way, so that a task may exist whose id is not yet known. */
   sending = false;
@@ -31,30 +29,29 @@ export class TaskWatch {
   constructor(
     private readonly agent: Discovery,
     private readonly transport: Transport,
-    private readonly contact: Contact,
+    private readonly monitor: ConnectionMonitor,
     private readonly reader: TaskReader,
-    /** The caller's own. It may have aborted while `contact` still waits for the task's id. */
-    private readonly signal: AbortSignal | undefined,
+    /** Its signal may have aborted while `monitor` still waits for the task's id. */
+    private readonly options: A2ARequestOptions,
   ) {
     this.#streaming = agent.streaming;
   }
 
   /** `answers` is set for a reply, with the id of the message that asked, if that is known. */
   async *send(request: SendMessageRequest, answers?: { messageId: string | undefined }): Updates {
-    const { agent, reader, contact } = this;
-    const joins = agent.team && (request.message?.messageId.length ?? 0) >= MIN_RESEND_ID_LENGTH;
+    const { agent, reader, monitor } = this;
+    const canResend = agent.team && (request.message?.messageId.length ?? 0) >= MIN_RESEND_ID_LENGTH;
     if (answers && !agent.team) this.#answered = { ...answers, at: Date.now() };
     while (!reader.taskId) {
-      this.signal?.throwIfAborted();
+      this.options.signal?.throwIfAborted();
       let failure: unknown = new Outage("its stream ended before it named a task", true);
       try {
         this.sending = true;
         yield* this.#watch(this.#deliver(request), answers !== undefined);
-        // The Python kit's 0.3 releases end this way. A bradk agent never does, so there it means a cut.
+        // The Python kit's 0.3 releases end this way. A bradk agent never does, so there it means a broken stream.
         if (this.#streaming && reader.endsWithArtifact && !agent.team) yield reader.end("completed");
       } catch (error) {
-        contact.signal.throwIfAborted();
-        if (BradkError.is(error)) throw error;
+        this.#throwIfFinal(error);
         failure = error;
       } finally {
         this.sending = false;
@@ -63,23 +60,26 @@ export class TaskWatch {
       const refusal = refusalOf(failure);
       if (refusal?.kind === "unsupported" && this.#streaming && !reader.taskId) {
         this.#streaming = false;
+      } else if (refusal && this.options.inspect) {
+        throw new BradkError("remote_error", refusal.message);
       } else if (refusal && !(agent.team && reader.taskId)) {
         yield { ...reader.end("failed"), text: refusal.message, errorCode: refusal.code };
       } else if (!reader.taskId) {
         if (!(failure instanceof Outage)) throw this.#unreadable(failure);
-        if (failure.mayHaveArrived && !joins) {
+        if (failure.mayHaveArrived && !canResend) {
           const why = `${failure.message}. The message may have arrived, so it was not sent again.`;
           throw new BradkError("remote_error", `${agent.card.name} did not answer: ${why}`);
         }
-        await contact.backOff(failure);
+        await monitor.backOff(failure);
       }
     }
-    if (!this.#streaming) await contact.backOff();
+    reader.incomplete = this.#streaming;
+    if (!this.#streaming) await monitor.backOff();
     yield* this.follow(reader.taskId);
   }
 
   async *follow(id: string): Updates {
-    const { agent, reader, contact, transport } = this;
+    const { agent, reader, monitor, transport } = this;
     reader.taskId = id;
     for (;;) {
       let failure: unknown;
@@ -87,28 +87,27 @@ export class TaskWatch {
         try {
           yield* this.#watch(transport.resubscribeTask({ id, tenant: agent.tenant }), false);
         } catch (error) {
-          contact.signal.throwIfAborted();
-          if (BradkError.is(error)) throw error;
+          this.#throwIfFinal(error);
           // Most agents refuse a subscription to a task that has ended. Asking for the task tells which it is.
           if (!(error instanceof Outage)) this.#streaming = false;
-          else if (error.retryAfterMs > 0) await contact.backOff(error);
+          else if (error.retryAfterMs > 0) await monitor.backOff(error);
         }
       }
       try {
         const task = await this.#get(id);
         if (!this.#isStale(task)) yield reader.snapshot(task);
       } catch (error) {
-        contact.signal.throwIfAborted();
+        this.#throwIfFinal(error);
         const refusal = refusalOf(error);
         if (refusal?.kind === "not_found") {
           const why = "It may have restarted without a durable store.";
           throw new BradkError("not_found", `${agent.card.name} no longer knows the task. ${why}`, { cause: error });
         }
-        if (BradkError.is(error)) throw error;
+        if (refusal && this.options.inspect) throw new BradkError("remote_error", refusal.message);
         if (!(error instanceof Outage) && refusal?.kind !== "other") throw this.#unreadable(error);
         failure = error;
       }
-      await contact.backOff(failure);
+      await monitor.backOff(failure);
     }
   }
 
@@ -126,24 +125,24 @@ export class TaskWatch {
   }
 
   async *#watch(events: Events, isReply: boolean): Updates {
-    const { reader, contact } = this;
-    const quietMs = contact.timeoutMs / 3;
+    const { reader, monitor } = this;
+    const quietMs = monitor.timeoutMs / 3;
     for (let next = events.next(); ; ) {
       const step = await within(next, quietMs);
       if (!step) {
         // Not every agent sends keep-alives, and a frozen replica keeps its streams open: ask beside the stream.
-        if (!reader.taskId || contact.silentMs < quietMs / 2) continue;
+        if (!reader.taskId || monitor.silentMs < quietMs / 2) continue;
         const asked = this.#get(reader.taskId).catch(() => undefined);
         const task = await within(Promise.race([asked, next.then(() => undefined)]), quietMs);
         if (task && !this.#isStale(task)) yield reader.snapshot(task, true);
         continue;
       }
       if (step.done) return;
-      contact.heard();
+      monitor.heard();
       const event = step.value.payload;
       const task = event?.$case === "task" ? event.value : undefined;
       // A reply's stream may open with the task as it was. If it has asked anew, a status says so.
-      if (task && (this.#isStale(task) || (isReply && this.#streaming && isWaiting(task.status)))) {
+      if (task && (this.#isStale(task) || (isReply && this.#streaming && isWaiting(stateOf(task.status))))) {
         reader.taskId ||= task.id;
       } else if (event) {
         const status = event.$case === "task" || event.$case === "statusUpdate" ? event.value.status : undefined;
@@ -157,13 +156,19 @@ export class TaskWatch {
   async #get(id: string): Promise<Task> {
     const task = await this.transport.getTask({ id, tenant: this.agent.tenant, historyLength: 0 });
     if (!task.status) throw new Error("The task has no status.");
-    this.contact.heard();
+    this.monitor.heard();
     return task;
   }
 
+  #throwIfFinal(error: unknown): void {
+    this.monitor.signal.throwIfAborted();
+    if (BradkError.is(error) || (this.options.inspect && error instanceof Outage)) throw error;
+  }
+
+  /** Whether the task still shows the question that the message answered. */
   #isStale({ status }: Task): boolean {
     const answered = this.#answered;
-    if (!answered || !isWaiting(status) || Date.now() - answered.at > this.contact.timeoutMs) return false;
+    if (!answered || !isWaiting(stateOf(status)) || Date.now() - answered.at > this.monitor.timeoutMs) return false;
     return !status?.message || status.message.messageId === answered.messageId;
   }
 

@@ -5,6 +5,15 @@ export { parseExact, quoteLargeIntegers } from "./data/large-integers.js";
 export { digest } from "./digest.js";
 export { messageOf } from "./errors.js";
 export { type Backoff, backoffMs } from "./net/backoff.js";
+export { ConnectionMonitor, type MonitorOptions } from "./net/connection-monitor.js";
+export {
+  type BodyOptions,
+  guardedBody,
+  isEventStream,
+  MAX_MESSAGE_BYTES,
+  mergeHeaders,
+  sendRequest,
+} from "./net/guarded-fetch.js";
 export { type HttpResponse, httpRequest } from "./net/http-request.js";
 export { Outage, parseRetryAfter } from "./net/outage.js";
 export { LONGEST_TIMER_MS, sleep, unlessAborted } from "./net/signals.js";

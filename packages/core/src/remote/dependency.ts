@@ -1,6 +1,8 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { BradkError, messageOf } from "../errors.js";
 import type { Logger } from "../logger.js";
+import { backoffMs } from "../net/backoff.js";
+import { ConnectionMonitor } from "../net/connection-monitor.js";
 import { LONGEST_TIMER_MS, unlessAborted } from "../net/signals.js";
 import type { Redactor } from "../secrets/redactor.js";
 import type { Connection } from "./connectors.js";
@@ -103,14 +105,15 @@ export class Dependency<Settings extends Entry, C extends Connection> {
   }
 
   async #keepTrying(): Promise<void> {
-    for (let waitMs = 500; !this.connection; waitMs = Math.min(waitMs * 2, 30_000)) {
+    for (let tries = 1; !this.connection; tries++) {
+      const waitMs = backoffMs(tries, { firstMs: 500, maxMs: 30_000 });
       await delay(waitMs, undefined, { signal: this.#closed.signal, ref: false });
       await this.#connectOptional();
     }
     this.logger.info({ dependency: this.name }, `The ${this.kind} "${this.name}" is now reachable.`);
   }
 
-  /** An outage is to be expected of an optional dependency. A mistake in the config is not, and is told once. */
+  /** An outage is to be expected of an optional dependency. A mistake in the config is not, and is logged once. */
   #connectOptional(): Promise<C | undefined> {
     return this.connect().catch((error) => {
       const warning = `The ${this.kind} "${this.name}" is not used: ${messageOf(error)}`;
@@ -123,13 +126,15 @@ export class Dependency<Settings extends Entry, C extends Connection> {
 
   async #tryOnce(): Promise<C> {
     this.#attemptStarted = Date.now();
-    const attempt = new AbortController();
-    const giveUp = () => attempt.abort(new Error("it did not answer"));
-    const timer = setTimeout(giveUp, Math.min(this.settings.timeout * 1000, LONGEST_TIMER_MS));
-    this.#closed.signal.addEventListener("abort", giveUp);
+    const timeoutError = () => new Error("it did not answer");
+    let monitor: ConnectionMonitor | undefined;
     try {
-      this.#closed.signal.throwIfAborted();
-      const connection = await this.withoutSecrets(this.open(attempt.signal));
+      monitor = new ConnectionMonitor({
+        timeoutMs: this.settings.timeout * 1000,
+        signal: this.#closed.signal,
+        timeoutError,
+      });
+      const connection = await this.withoutSecrets(this.open(monitor.signal));
       if (this.#closed.signal.aborted) await connection.close();
       this.connection = connection;
       return connection;
@@ -137,8 +142,7 @@ export class Dependency<Settings extends Entry, C extends Connection> {
       if (BradkError.is(cause, "missing_package") || BradkError.is(cause, "invalid_config")) throw cause;
       throw this.#unreachable(rootCause(cause), cause);
     } finally {
-      clearTimeout(timer);
-      this.#closed.signal.removeEventListener("abort", giveUp);
+      monitor?.release();
     }
   }
 

@@ -1,0 +1,277 @@
+import { randomUUID } from "node:crypto";
+import { ListTasksRequest, Role, type SendMessageRequest } from "@a2a-js/sdk";
+import type { Transport } from "@a2a-js/sdk/client";
+import { type AgentCard, BradkError } from "@bradk/core";
+import {
+  type AgentConnection,
+  type Allowance,
+  ConnectionMonitor,
+  FIND_METHOD,
+  GRANT_METHOD,
+  isWaiting,
+  mergeHeaders,
+  messageMetadata,
+  Outage,
+  shareToWire,
+  TEAM_EXTENSION,
+} from "@bradk/core/spi";
+import { z } from "zod";
+import { type Discovery, discover } from "./card.js";
+import type { A2AConnection, A2AMessage, A2ARequestOptions, A2AUpdate } from "./connection.js";
+import { agentFetch } from "./http.js";
+import { encodePart } from "./parts.js";
+import { stateOf, TaskReader } from "./task-reader.js";
+import { TaskWatch } from "./task-watch.js";
+import { refusalOf, transportFor } from "./transport.js";
+
+interface Settings {
+  headers: Record<string, string>;
+  timeoutMs: number;
+}
+
+/** How long an aborted send still waits for the id of its task. */
+const LINGER_MS = 2000;
+const LISTED_TASKS = 50;
+const REMEMBERED_QUESTIONS = 10_000;
+/** Task not found, not cancelable, and unsupported operation: how an agent says that a task is over. */
+const TASK_IS_OVER = [-32001, -32002, -32004];
+const rpcReply = z.object({
+  jsonrpc: z.string(),
+  result: z.object({ task_id: z.string().optional() }).optional().catch(undefined),
+  error: z.object({ code: z.number(), message: z.string() }).optional(),
+});
+
+function monitorFor(agent: string, timeoutMs: number, { signal, inspect }: A2ARequestOptions): ConnectionMonitor {
+  const monitor: ConnectionMonitor = new ConnectionMonitor({
+    timeoutMs,
+    signal,
+    timeoutError(cause) {
+      const why = cause instanceof Outage ? `: ${cause.message}` : "";
+      const message = `${agent} did not answer for ${monitor.timeoutMs / 1000} s${why}.`;
+      return new BradkError("dependency_unreachable", message, { cause });
+    },
+    shouldRetry({ retryAfterMs }) {
+      if (retryAfterMs === 0 || retryAfterMs < monitor.timeoutMs - monitor.silentMs) return !inspect;
+      const wait = `${Math.ceil(retryAfterMs / 1000)} s`;
+      throw new BradkError("overloaded", `${agent} is busy, and asks for a wait of ${wait}, past its timeout.`);
+    },
+  });
+  return monitor;
+}
+
+/** An outage that was not waited out, as the error that a caller gets. Any other error stays as it is. */
+function unreachable(what: string, cause: unknown): unknown {
+  if (!(cause instanceof Outage)) return cause;
+  return new BradkError("dependency_unreachable", `${what}: ${cause.message}.`, { cause });
+}
+
+/** The connection that `connectA2A` makes. */
+export class A2AClient implements A2AConnection {
+  readonly name: string;
+  readonly card: AgentCard;
+  readonly protocolVersion: Discovery["version"];
+  readonly binding: Discovery["binding"];
+  readonly grant: AgentConnection["grant"];
+  readonly find: AgentConnection["find"];
+  // These are # fields, so that logging a connection shows no header.
+  readonly #agent: Discovery;
+  readonly #settings: Settings;
+  readonly #calls = new Set<ConnectionMonitor>();
+  /** The id of the message in which each waiting task asked its question. */
+  readonly #questions = new Map<string, string | undefined>();
+
+  constructor(agent: Discovery, settings: Settings) {
+    this.#agent = agent;
+    this.#settings = settings;
+    this.name = agent.card.name;
+    this.card = agent.card;
+    this.protocolVersion = agent.version;
+    this.binding = agent.binding;
+    this.grant = agent.team && agent.binding === "JSONRPC" ? this.#grant.bind(this) : undefined;
+    this.find = this.grant && this.#find.bind(this);
+  }
+
+  /** Reads the card, in one attempt. */
+  static async open(url: URL, settings: Settings, signal?: AbortSignal): Promise<A2AClient> {
+    const monitor = monitorFor(`The agent at ${url.origin}`, settings.timeoutMs, { signal });
+    try {
+      return new A2AClient(await discover(url, agentFetch(settings.headers, monitor.signal)), settings);
+    } catch (error) {
+      monitor.signal.throwIfAborted();
+      throw unreachable(`The card at ${url.origin} could not be read`, error);
+    } finally {
+      monitor.stop();
+    }
+  }
+
+  get endpoint(): URL {
+    return new URL(this.#agent.endpoint);
+  }
+
+  get tenant(): string {
+    return this.#agent.tenant;
+  }
+
+  send(message: A2AMessage, options: A2ARequestOptions = {}): AsyncIterable<A2AUpdate> {
+    const { replyTo } = message;
+    const answers = replyTo && { messageId: this.#questions.get(replyTo.taskId ?? "") };
+    // A supervisor's run ends without waiting for this call, and only the id lets it cancel what it has started.
+    const awaitsId = this.#agent.team && message.terms !== undefined && !replyTo;
+    return this.#updates(options, (watch) => watch.send(this.#requestFor(message, options), answers), awaitsId);
+  }
+
+  follow(taskId: string, options: A2ARequestOptions = {}): AsyncIterable<A2AUpdate> {
+    return this.#updates(options, (watch) => watch.follow(taskId));
+  }
+
+  cancel(id: string, options: A2ARequestOptions = {}): Promise<A2AUpdate | undefined> {
+    const { tenant } = this.#agent;
+    this.#questions.delete(id);
+    return this.#request(options, async (transport) => {
+      try {
+        const task = await transport.cancelTask({ id, tenant, metadata: undefined }).catch(async (error) => {
+          const refusal = refusalOf(error);
+          if (!refusal) throw error;
+          const task = await transport.getTask({ id, tenant, historyLength: 0 });
+          const open = stateOf(task.status) === "working" || isWaiting(stateOf(task.status));
+          // Unlike an agent that will never cancel this task, one that failed to is worth another try.
+          if (!open || refusal.kind !== "other") return task;
+          throw new BradkError("remote_error", `${this.name} did not cancel the task: ${refusal.message}`);
+        });
+        return new TaskReader(this.#agent, options).snapshot(task);
+      } catch (error) {
+        if (refusalOf(error)?.kind === "not_found") return undefined;
+        throw error;
+      }
+    });
+  }
+
+  list(options: A2ARequestOptions = {}): Promise<A2AUpdate[]> {
+    const request = { tenant: this.tenant, pageSize: LISTED_TASKS, includeArtifacts: true };
+    return this.#request(options, async (transport) => {
+      const { tasks } = await transport.listTasks(ListTasksRequest.fromJSON(request)).catch((cause) => {
+        if (cause instanceof Outage || BradkError.is(cause)) throw cause;
+        throw new BradkError("unsupported", `${this.name} does not list its tasks.`, { cause });
+      });
+      return tasks.map((task) => new TaskReader(this.#agent, options).snapshot(task));
+    });
+  }
+
+  async close(): Promise<void> {
+    for (const call of this.#calls)
+      call.stop(new BradkError("remote_error", `The connection to ${this.name} was closed.`));
+  }
+
+  async #grant(id: string, share: Allowance, options: A2ARequestOptions): Promise<void> {
+    await this.#callTeam(GRANT_METHOD, { id, share: shareToWire(share) }, "take its share of the budget", options);
+  }
+
+  async #find(message_id: string, options: A2ARequestOptions): Promise<string | undefined> {
+    return (await this.#callTeam(FIND_METHOD, { message_id }, "say which task took the message", options))?.task_id;
+  }
+
+  /** Calls a method of the team extension. */
+  #callTeam(method: string, params: object, what: string, options: A2ARequestOptions) {
+    const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params });
+    return this.#request(options, async (_transport, fetch) => {
+      const headers = { "content-type": "application/json" };
+      const response = await fetch(this.#agent.endpoint, { method: "POST", headers, body });
+      const reply = rpcReply.safeParse(await response.json().catch(() => undefined)).data;
+      if (reply && (!reply.error || TASK_IS_OVER.includes(reply.error.code))) return reply.result;
+      const why = reply?.error?.message ?? `HTTP ${response.status}`;
+      throw new BradkError("remote_error", `${this.name} did not ${what}: ${why}`);
+    });
+  }
+
+  #requestFor(message: A2AMessage, options: A2ARequestOptions): SendMessageRequest {
+    const { parts, messageId = randomUUID(), contextId = "", replyTo, terms } = message;
+    const headers = new Headers(options.headers);
+    // The Python kit looks for the trace in the metadata.
+    const trace = [...headers].filter(([name]) => name === "traceparent" || name === "tracestate");
+    const metadata = terms
+      ? messageMetadata({ parts, messageId, contextId, replyTo, terms })
+      : replyTo?.questionId && { interrupt: { id: replyTo.questionId } };
+    return {
+      tenant: this.#agent.tenant,
+      configuration: undefined,
+      metadata: undefined,
+      message: {
+        messageId,
+        contextId,
+        taskId: replyTo?.taskId ?? "",
+        role: Role.ROLE_USER,
+        parts: parts.map(encodePart),
+        metadata: { ...Object.fromEntries(trace), ...message.metadata, ...metadata },
+        extensions: this.#agent.team && terms ? [TEAM_EXTENSION] : [],
+        referenceTaskIds: [],
+      },
+    };
+  }
+
+  /** Starts a call. `end` must follow. */
+  #begin(options: A2ARequestOptions) {
+    const { version, team } = this.#agent;
+    const own = { "a2a-version": version, ...(options.inspect && { "bradk-inspect": "1" }) };
+    const headers = new Headers(mergeHeaders(this.#settings.headers, options.headers, own));
+    if (team) headers.append("a2a-extensions", TEAM_EXTENSION);
+    const monitor = monitorFor(this.name, this.#settings.timeoutMs, options);
+    this.#calls.add(monitor);
+    const end = () => {
+      this.#calls.delete(monitor);
+      monitor.stop();
+    };
+    return { monitor, fetch: agentFetch(headers, monitor.signal, () => monitor.heard()), end };
+  }
+
+  /** One request that is safe to repeat. */
+  async #request<T>(options: A2ARequestOptions, send: (transport: Transport, post: typeof fetch) => Promise<T>) {
+    const { monitor, fetch, end } = this.#begin(options);
+    return monitor
+      .retry(async () => send(await transportFor(this.#agent, fetch), fetch))
+      .catch((error) => Promise.reject(unreachable(`${this.name} did not answer`, error)))
+      .finally(end);
+  }
+
+  /** With `awaitsId`, an aborted call waits for the id of its task until it times out. */
+  async *#updates(options: A2ARequestOptions, start: (watch: TaskWatch) => AsyncIterable<A2AUpdate>, awaitsId = false) {
+    const { signal } = options;
+    signal?.throwIfAborted();
+    // The monitor is not given the signal, since an abort may have to wait.
+    const { monitor, fetch, end } = this.#begin({ ...options, signal: undefined });
+    const reader = new TaskReader(this.#agent, options);
+    let watch: TaskWatch | undefined;
+    let linger: NodeJS.Timeout | undefined;
+    const onAbort = () => {
+      const stop = () => monitor.stop(signal?.reason);
+      if (!watch?.sending || reader.taskId) stop();
+      else if (!awaitsId) linger = setTimeout(stop, LINGER_MS);
+    };
+    signal?.addEventListener("abort", onAbort);
+    try {
+      watch = new TaskWatch(this.#agent, await transportFor(this.#agent, fetch), monitor, reader, options);
+      for await (const update of start(watch)) {
+        if (update.state !== "working") this.#remember(update, reader.statusMessageId);
+        monitor.paused = true;
+        yield update;
+        if (update.state !== "working") return;
+        signal?.throwIfAborted();
+        monitor.paused = false;
+        monitor.heard();
+      }
+    } catch (error) {
+      throw signal?.aborted ? signal.reason : unreachable(`${this.name} did not answer`, error);
+    } finally {
+      signal?.removeEventListener("abort", onAbort);
+      clearTimeout(linger);
+      end();
+    }
+  }
+
+  #remember({ taskId, state }: A2AUpdate, messageId: string | undefined): void {
+    if (!taskId || this.#agent.team) return;
+    this.#questions.delete(taskId);
+    if (isWaiting(state)) this.#questions.set(taskId, messageId);
+    const [oldest] = this.#questions.keys();
+    if (oldest && this.#questions.size > REMEMBERED_QUESTIONS) this.#questions.delete(oldest);
+  }
+}
