@@ -11,12 +11,11 @@ import {
   TEAM_EXTENSION,
   textOf,
 } from "@bradk/core/spi";
-import { McpError } from "@modelcontextprotocol/sdk/types.js";
 import { z } from "zod";
 import { CALL_TOOL, CARD_TOOL } from "../agent-wire.js";
+import { isErrorAnswer, McpClient } from "../sdk/client.js";
 import { callWithProgress } from "./agent-progress.js";
 import { partOf, toolResult } from "./content.js";
-import { Link, traceOf } from "./link.js";
 import { teamCalls } from "./team-agent.js";
 import { toolListing } from "./tools.js";
 
@@ -37,11 +36,8 @@ function agentTools(tools: Listing[]): { cardTool: string; callTool: Listing } {
   );
 }
 
-async function readCard(link: Link, name: string, signal: AbortSignal): Promise<AgentCard> {
-  const result = link.parse(
-    toolResult,
-    await link.request("tools/call", { name, arguments: {} }, { signal, repeatable: true }),
-  );
+async function readCard(client: McpClient, name: string, signal: AbortSignal): Promise<AgentCard> {
+  const result = await client.request("tools/call", { name, arguments: {} }, toolResult, { signal, repeatable: true });
   const card = cardFromWire(jsonIn(textOf(result.content.map(partOf)))) ?? cardFromWire(result.structuredContent);
   if (card) return card;
   throw new BradkError("invalid_card", `its ${name} tool did not return a card with a name.`);
@@ -63,36 +59,36 @@ function asText(part: Part): string {
 }
 
 /** An agent that is not bradk's. Its result has no state, so whatever it says is an answer unless marked an error. */
-function plainCalls(link: Link, tool: Listing): Pick<AgentConnection, "send"> {
+function plainCalls(client: McpClient, tool: Listing): Pick<AgentConnection, "send"> {
   const takes = parameters.safeParse(tool.inputSchema).data?.properties ?? {};
-  async function* call(
-    { parts, contextId, messageId }: RemoteMessage,
-    options: RequestOptions,
-  ): AsyncGenerator<RemoteUpdate> {
+  async function* send(message: RemoteMessage, options: RequestOptions): AsyncGenerator<RemoteUpdate> {
+    const { parts, contextId, messageId } = message;
     const ids = Object.entries({ context_id: contextId, message_id: messageId }).filter(([name]) => name in takes);
-    const args = { query: parts.map(asText).join("\n"), ...Object.fromEntries(ids) };
-    const params = { name: tool.name, arguments: args, _meta: traceOf(options.headers) };
-    const result = yield* callWithProgress(link, params, options, ({ message }) => ({
-      state: "working",
-      text: message,
-    }));
-    const said = result.content.map(partOf);
-    const files = said.filter((part) => part.kind !== "text");
-    const state = result.isError ? "failed" : "completed";
-    const text = textOf(said) || (result.structuredContent == null ? "" : JSON.stringify(result.structuredContent));
-    yield { state, contextId, text, ...(files.length > 0 && { parts: files }) };
+    try {
+      const params = {
+        name: tool.name,
+        arguments: { query: parts.map(asText).join("\n"), ...Object.fromEntries(ids) },
+      };
+      const result = yield* callWithProgress(client, params, options, ({ message: text }) => ({
+        state: "working",
+        text,
+      }));
+      const said = result.content.map(partOf);
+      const files = said.filter((part) => part.kind !== "text");
+      const text = textOf(said) || (result.structuredContent == null ? "" : JSON.stringify(result.structuredContent));
+      yield {
+        state: result.isError ? "failed" : "completed",
+        contextId,
+        text,
+        ...(files.length > 0 && { parts: files }),
+      };
+    } catch (error) {
+      // Only a lost connection is thrown. A message that the agent cannot take, or its own error, fails the task.
+      if (!BradkError.is(error) || !(error.code === "unsupported" || isErrorAnswer(error))) throw error;
+      yield { state: "failed", contextId, text: error.message };
+    }
   }
-  return {
-    async *send(message, options) {
-      try {
-        yield* call(message, options);
-      } catch (error) {
-        // Only lost contact is thrown. A message that the agent cannot take, or its own error, fails the task.
-        if (!BradkError.is(error) || !(error.code === "unsupported" || error.cause instanceof McpError)) throw error;
-        yield { state: "failed", contextId: message.contextId, text: error.message };
-      }
-    },
-  };
+  return { send };
 }
 
 /** Connects to one entry of `remote-agents` that speaks MCP, in one attempt. */
@@ -103,16 +99,16 @@ export async function connectAgent(
   const url = new URL(entry.url);
   // Both kits serve /mcp, so an address with no path means that one.
   if (url.pathname === "/") url.pathname = "/mcp";
-  const link = await Link.open({ entry: { ...entry, url: url.href }, logger, directory }, signal);
+  const client = await McpClient.open({ entry: { ...entry, url: url.href }, logger, directory }, signal);
   try {
-    const { cardTool, callTool } = agentTools(await link.list("tools", toolListing, { signal }));
-    const card = await readCard(link, cardTool, signal);
+    const { cardTool, callTool } = agentTools(await client.list("tools", toolListing, { signal }));
+    const card = await readCard(client, cardTool, signal);
     // The tools' names prove nothing: a Python agent named "Agent" has the same ones.
-    const isTeam = link.capabilities.experimental?.[TEAM_EXTENSION] !== undefined;
-    const calls = isTeam ? teamCalls(link, card.name, entry.timeout * 1000) : plainCalls(link, callTool);
-    return { name: card.name, card, ...calls, close: () => link.close() };
+    const isTeam = client.capabilities.experimental?.[TEAM_EXTENSION] !== undefined;
+    const calls = isTeam ? teamCalls(client, card.name, entry.timeout * 1000) : plainCalls(client, callTool);
+    return { name: card.name, card, ...calls, close: () => client.close() };
   } catch (error) {
-    await link.close();
+    await client.close();
     throw error;
   }
 }

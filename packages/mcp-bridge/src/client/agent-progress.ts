@@ -1,56 +1,34 @@
+import { Readable } from "node:stream";
 import type { RemoteUpdate } from "@bradk/core/spi";
+import type { CallOptions, McpClient } from "../sdk/client.js";
+import type { Progress } from "../sdk/session.js";
 import { type ToolResult, toolResult } from "./content.js";
-import type { CallOptions, Link } from "./link.js";
-
-type Report = Parameters<NonNullable<CallOptions["onProgress"]>>[0];
 
 /** Beyond this many unread updates the oldest are dropped. Bills are cumulative, so only old progress is lost. */
 const MAX_UNREAD = 256;
 
 /** Calls an agent's tool, yields its progress, and returns its result. Its time-out is time without a sign of life. */
 export async function* callWithProgress(
-  link: Link,
+  client: McpClient,
   params: Record<string, unknown>,
   options: CallOptions,
-  toUpdate: (report: Report) => RemoteUpdate,
+  toUpdate: (progress: Progress) => RemoteUpdate,
 ): AsyncGenerator<RemoteUpdate, ToolResult> {
-  options.signal?.throwIfAborted();
-  const unread: RemoteUpdate[] = [];
+  const unread = new Readable({ objectMode: true, read() {} });
+  const onProgress = (progress: Progress) => {
+    unread.push(toUpdate(progress));
+    if (unread.readableLength > MAX_UNREAD) unread.read();
+  };
   const stop = new AbortController();
-  const onAbort = () => stop.abort(options.signal?.reason);
-  options.signal?.addEventListener("abort", onAbort);
-  let wake = () => {};
-  let settled = false;
-  const onProgress = (report: Report) => {
-    if (unread.push(toUpdate(report)) > MAX_UNREAD) unread.shift();
-    wake();
-  };
-  const patienceMs = Number.POSITIVE_INFINITY;
-  const result = link.request("tools/call", params, {
-    ...options,
-    signal: stop.signal,
-    whileAlive: true,
-    patienceMs,
-    onProgress,
-  });
-  const onSettled = () => {
-    settled = true;
-    wake();
-  };
-  result.then(onSettled, onSettled);
+  const signal = options.signal ? AbortSignal.any([options.signal, stop.signal]) : stop.signal;
+  const own = { signal, whileAlive: true, retryForMs: Infinity, onProgress };
+  const result = client.request("tools/call", params, toolResult, { ...options, ...own });
+  const end = () => unread.push(null);
+  result.then(end, end);
   try {
-    while (!settled || unread.length > 0) {
-      const update = unread.shift();
-      if (update) yield update;
-      else {
-        await new Promise<void>((resolve) => {
-          wake = resolve;
-        });
-      }
-    }
-    return link.parse(toolResult, await result);
+    yield* unread;
+    return await result;
   } finally {
-    options.signal?.removeEventListener("abort", onAbort);
     stop.abort();
   }
 }

@@ -2,17 +2,18 @@ import {
   type ConnectOptions,
   type McpConnection,
   type McpServerSettings,
+  type McpToolOffer,
   messageOf,
   unlessAborted,
 } from "@bradk/core/spi";
 import { AIMessage, type BaseMessage, HumanMessage } from "@langchain/core/messages";
 import { z } from "zod";
+import { McpClient } from "../sdk/client.js";
 import { contentBlock, describe, resourceContent, resourcePart } from "./content.js";
-import { Link, traceOf } from "./link.js";
 import { offerOf, onBehalfOfRun, toolListing } from "./tools.js";
 
 /** Not every server announces its changes, so a list is trusted only this long. */
-const LIST_LIFE_MS = 60_000;
+const LIST_TTL_MS = 60_000;
 /** How long a run waits for a new list when there is an older one. */
 const REFRESH_WAIT_MS = 3000;
 
@@ -37,23 +38,23 @@ export async function connectServer(
   entry: McpServerSettings,
   { signal, logger, directory }: ConnectOptions,
 ): Promise<McpConnection> {
-  let tools: ReturnType<typeof offerOf>[] | undefined;
+  let tools: McpToolOffer[] | undefined;
   let changes = 0;
   let listed = { at: 0, changes: -1 };
   let listing: { done: Promise<void>; wait: AbortSignal } | undefined;
-  const link = await Link.open({ entry, logger, directory, onChange: () => changes++ }, signal);
+  const client = await McpClient.open({ entry, logger, directory, onChange: () => changes++ }, signal);
 
   async function refresh(signal?: AbortSignal) {
     const asked = { at: Date.now(), changes };
-    const items = await link.list("tools", toolListing, { signal, patienceMs: 0 });
+    const items = await client.list("tools", toolListing, { signal, retryForMs: 0 });
     // A tool that can run only as an MCP task would fail every call.
     const callable = items.filter((item) => item.execution?.taskSupport !== "required");
-    tools = [...new Map(callable.map((item) => [item.name, offerOf(link, entry, item)])).values()];
+    tools = [...new Map(callable.map((item) => [item.name, offerOf(client, entry, item)])).values()];
     listed = asked;
   }
 
   async function listTools() {
-    if (tools && listed.changes === changes && Date.now() - listed.at < LIST_LIFE_MS) return tools;
+    if (tools && listed.changes === changes && Date.now() - listed.at < LIST_TTL_MS) return tools;
     listing ??= {
       done: refresh().finally(() => {
         listing = undefined;
@@ -64,29 +65,26 @@ export async function connectServer(
     await unlessAborted(done, wait).catch((error) => {
       // A required server keeps its tools while it is down: a call then fails, which the model can handle.
       if (!entry.required && !wait.aborted) throw error;
-      logger.warn({ dependency: entry.name }, `The last known tools of "${link.name}" are used: ${messageOf(error)}`);
+      logger.warn({ dependency: entry.name }, `The last known tools of "${client.name}" are used: ${messageOf(error)}`);
     });
     return tools ?? [];
   }
 
-  function read(method: string, params: object) {
-    const options = onBehalfOfRun(entry);
-    return link.request(method, { ...params, _meta: traceOf(options.headers) }, { ...options, repeatable: true });
-  }
+  const reading = () => ({ ...onBehalfOfRun(entry), repeatable: true });
 
   await refresh(signal).catch(async (error) => {
-    await link.close();
+    await client.close();
     throw error;
   });
   return {
-    name: link.name,
+    name: client.name,
     listTools,
-    listPrompts: async () => link.list("prompts", prompt, onBehalfOfRun(entry)),
-    listResources: async () => link.list("resources", resource, onBehalfOfRun(entry)),
+    listPrompts: async () => client.list("prompts", prompt, onBehalfOfRun(entry)),
+    listResources: async () => client.list("resources", resource, onBehalfOfRun(entry)),
     getPrompt: async (name, args = {}) =>
-      link.parse(promptResult, await read("prompts/get", { name, arguments: args })).messages.map(toMessage),
+      (await client.request("prompts/get", { name, arguments: args }, promptResult, reading())).messages.map(toMessage),
     readResource: async (uri) =>
-      link.parse(readResult, await read("resources/read", { uri })).contents.map(resourcePart),
-    close: () => link.close(),
+      (await client.request("resources/read", { uri }, readResult, reading())).contents.map(resourcePart),
+    close: () => client.close(),
   };
 }

@@ -1,12 +1,11 @@
 import { BradkError, currentRun } from "@bradk/core";
-import { outboundHeaders } from "@bradk/core/spi";
+import { type McpServerSettings, type McpToolOffer, outboundHeaders } from "@bradk/core/spi";
 import { DynamicStructuredTool, type StructuredToolInterface } from "@langchain/core/tools";
-import type { Progress } from "@modelcontextprotocol/sdk/types.js";
 import { z } from "zod";
+import type { McpClient } from "../sdk/client.js";
+import type { Progress } from "../sdk/session.js";
 import { partOf, resultText, toolResult } from "./content.js";
-import { type Link, traceOf } from "./link.js";
 import { portableSchema } from "./portable-schema.js";
-import type { Target } from "./session.js";
 
 /** Some servers write a hint as text or as a number, and a warning must not be lost to that. */
 const hint = z
@@ -33,7 +32,7 @@ export const toolListing = z.object({
 });
 
 /** Options for a request that the running task makes: its headers, and its signal with `signal` merged in. */
-export function onBehalfOfRun(entry: Target["entry"], signal?: AbortSignal, activityId?: string) {
+export function onBehalfOfRun(entry: McpServerSettings, signal?: AbortSignal, activityId?: string) {
   const signals = [signal, currentRun()?.signal].filter((candidate) => candidate !== undefined);
   const headers = outboundHeaders(entry, activityId);
   return { headers, signal: signals.length > 1 ? AbortSignal.any(signals) : signals[0] };
@@ -45,7 +44,11 @@ function progressText(tool: string, { message, progress, total }: Progress): str
 }
 
 /** One of a server's tools, ready to become a LangChain tool under any name. */
-export function offerOf(link: Link, entry: Target["entry"], listing: z.output<typeof toolListing>) {
+export function offerOf(
+  client: McpClient,
+  entry: McpServerSettings,
+  listing: z.output<typeof toolListing>,
+): McpToolOffer {
   const made = new Map<string, StructuredToolInterface>();
   const make = (name: string) =>
     new DynamicStructuredTool({
@@ -63,8 +66,8 @@ export function offerOf(link: Link, entry: Target["entry"], listing: z.output<ty
           const text = progressText(name, progress);
           if (text) run?.status(text);
         };
-        const params = { name: listing.name, arguments: args, _meta: traceOf(options.headers) };
-        const result = link.parse(toolResult, await link.request("tools/call", params, { ...options, onProgress }));
+        const params = { name: listing.name, arguments: args };
+        const result = await client.request("tools/call", params, toolResult, { ...options, onProgress });
         if (result.isError) throw new BradkError("tool_error", resultText(result));
         const parts = result.content.map(partOf).filter((part) => part.kind !== "text");
         if (result.structuredContent != null) parts.push({ kind: "data", data: result.structuredContent });

@@ -2,17 +2,12 @@ import { randomUUID } from "node:crypto";
 import type { ServerResponse } from "node:http";
 import { BradkError, type Part } from "@bradk/core";
 import { type AgentEndpoint, digest, LONGEST_TIMER_MS, MIN_RESEND_ID_LENGTH, TEAM_EXTENSION } from "@bradk/core/spi";
-import type {
-  CallToolRequest,
-  CallToolResult,
-  RequestId,
-  ServerNotification,
-} from "@modelcontextprotocol/sdk/types.js";
 import { PARTS_KEY, wireParts } from "../agent-wire.js";
-import { refusalOf, resultOf, type Update } from "./result.js";
+import type { CallToolRequest, CallToolResult, RequestId, ServerNotification } from "../sdk/server.js";
+import { type EndpointUpdate, refusalOf, resultOf } from "./result.js";
 import { callArguments } from "./tools.js";
 
-interface Request {
+interface CallContext {
   session: string | undefined;
   requestId: RequestId;
   response: ServerResponse;
@@ -60,9 +55,9 @@ function messageOf({ arguments: args = {}, _meta = {} }: CallToolRequest["params
 }
 
 /** Sends progress, and some while there is none: many clients give up on a call that reports nothing for a minute. */
-function progressFor(progressToken: RequestId | undefined, request: Request, keepAliveMs: number) {
+function progressFor(progressToken: RequestId | undefined, request: CallContext, keepAliveMs: number) {
   let progress = 0;
-  const report = (update?: Update) => {
+  const report = (update?: EndpointUpdate) => {
     // Progress is dropped rather than queued for a caller who does not read it.
     if (progressToken === undefined || request.response.writableNeedDrain) return;
     const _meta = update && { ...update.metadata, task_id: update.taskId, context_id: update.contextId };
@@ -103,7 +98,7 @@ async function* updatesOf(
 export async function callAgent(
   endpoint: AgentEndpoint,
   params: CallToolRequest["params"],
-  request: Request,
+  request: CallContext,
 ): Promise<CallToolResult> {
   const key = request.session ? requestKey(request.session, request.requestId) : randomUUID();
   const call: OpenCall = { messageId: key };

@@ -1,10 +1,10 @@
 import type { Part } from "@bradk/core";
 import type { AgentEndpoint } from "@bradk/core/spi";
-import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/sdk/types.js";
 import { CALL_TOOL, PARTS_KEY } from "../agent-wire.js";
+import type { CallToolResult, ContentBlock } from "../sdk/server.js";
 
 /** What an endpoint yields. */
-export type Update = ReturnType<AgentEndpoint["send"]> extends AsyncIterable<infer Item> ? Item : never;
+export type EndpointUpdate = ReturnType<AgentEndpoint["send"]> extends AsyncIterable<infer Item> ? Item : never;
 
 function blockOf(part: Part, index: number): ContentBlock {
   if (part.kind === "text") return { type: "text", text: part.text };
@@ -24,7 +24,7 @@ export interface Audience {
 }
 
 /** A task's last update as a tool result. The first block is the answer, the question or the reason, and no more. */
-export function resultOf(update: Update, { knowsContext, isTeam }: Audience): CallToolResult {
+export function resultOf(update: EndpointUpdate, { knowsContext, isTeam }: Audience): CallToolResult {
   const { state, text = "", parts = [], taskId, contextId, metadata } = update;
   const waits = state === "input-required" || state === "auth-required";
   const how = `call ${CALL_TOOL} again with context_id ${JSON.stringify(contextId)}`;

@@ -1,35 +1,28 @@
-import { randomUUID } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { BradkError } from "@bradk/core";
 import { type AgentEndpoint, FIND_METHOD, findParams, TEAM_EXTENSION } from "@bradk/core/spi";
-import { Server } from "@modelcontextprotocol/sdk/server/index.js";
-import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
+import { z } from "zod";
+import { CALL_TOOL, CANCEL_METHOD, CARD_TOOL } from "../agent-wire.js";
 import {
   CallToolRequestSchema,
   CancelledNotificationSchema,
   ErrorCode,
-  isInitializeRequest,
   ListToolsRequestSchema,
   McpError,
-} from "@modelcontextprotocol/sdk/types.js";
-import { AjvJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/ajv";
-import { z } from "zod";
-import { CALL_TOOL, CANCEL_METHOD, CARD_TOOL } from "../agent-wire.js";
+  RequestServer,
+} from "../sdk/server.js";
 import { callAgent, cancelRequest } from "./call-agent.js";
-import { checkParams } from "./check-params.js";
 import { toolsOf } from "./tools.js";
 
-// Each request has a server of its own, and each server would otherwise build a validator.
-const jsonSchemaValidator = new AjvJsonSchemaValidator();
 const capabilities = { tools: {}, experimental: { [TEAM_EXTENSION]: {} } };
 const cancelTask = z.object({ method: z.literal(CANCEL_METHOD), params: z.unknown() });
 const findTask = z.object({ method: z.literal(FIND_METHOD), params: findParams });
 const cancelParams = z.object({ task_id: z.string().min(1) });
 
-function serverFor(endpoint: AgentEndpoint, session: string | undefined, response: ServerResponse): Server {
+function serverFor(endpoint: AgentEndpoint, session: string | undefined, response: ServerResponse): RequestServer {
   const { card, logger } = endpoint;
   const info = { name: card.name, version: typeof card.version === "string" ? card.version : "0.0.0" };
-  const server = new Server(info, { capabilities, instructions: card.description || undefined, jsonSchemaValidator });
+  const server = new RequestServer(info, { capabilities, instructions: card.description || undefined });
   server.onerror = (err) => logger.debug({ err }, "An MCP request went wrong.");
   server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: toolsOf(card) }));
   server.setRequestHandler(CallToolRequestSchema, ({ params }, extra) => {
@@ -65,20 +58,11 @@ export async function serve(
 
   // A session id only tells one client's request ids from another's, so any replica takes any id.
   const session = request.headers["mcp-session-id"]?.toString() || undefined;
-  if (isInitializeRequest(body)) response.setHeader("mcp-session-id", randomUUID());
-
   const server = serverFor(endpoint, session, response);
   const cancels: Promise<void>[] = [];
   server.setNotificationHandler(CancelledNotificationSchema, ({ params: { requestId } }) => {
     if (session && requestId !== undefined) cancels.push(cancelRequest(endpoint, session, requestId));
   });
-  const transport = new StreamableHTTPServerTransport({ keepAliveMs: endpoint.keepAliveMs });
-  // Closing aborts the handlers' signals: a caller who hangs up stops watching, and the task goes on.
-  response.once("close", () => void server.close());
-  await server.connect(transport);
-  checkParams(transport);
-  if (response.destroyed) return server.close();
-  // With no body given, the transport would wait to read one that has been read already.
-  await transport.handleRequest(request, response, body ?? null);
+  await server.answer(request, response, body, endpoint.keepAliveMs);
   await Promise.all(cancels);
 }

@@ -1,7 +1,7 @@
 import type { AgentCard } from "@bradk/core";
-import type { Tool } from "@modelcontextprotocol/sdk/types.js";
 import { z } from "zod";
 import { CALL_TOOL, CARD_TOOL } from "../agent-wire.js";
+import type { Tool } from "../sdk/server.js";
 
 const OPTIONAL = {
   context_id: "The conversation to go on with, or whose question this answers. Leave it out to start a new one.",

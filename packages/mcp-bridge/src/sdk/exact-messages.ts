@@ -1,5 +1,5 @@
 // The SDK parses what a server sends with JSON.parse, so large integers are made strings before it sees them.
-import { quoteLargeIntegers } from "@bradk/core/spi";
+import { MAX_MESSAGE_BYTES, quoteLargeIntegers } from "@bradk/core/spi";
 import type { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { deserializeMessage } from "@modelcontextprotocol/sdk/shared/stdio.js";
 
@@ -19,7 +19,7 @@ export function exactMessage(json: string): string {
 }
 
 /** Makes a child's lines pass through `exactMessage`. The SDK has no option for it, so its reader is replaced. */
-export function readExactly(transport: StdioClientTransport, maxBytes: number): void {
+export function readExactly(transport: StdioClientTransport): void {
   let lines: string[] = [];
   let unfinished: Buffer[] = [];
   let size = 0;
@@ -28,9 +28,9 @@ export function readExactly(transport: StdioClientTransport, maxBytes: number): 
   };
   const append = (chunk: Buffer) => {
     size += chunk.length;
-    if (size > maxBytes) {
+    if (size > MAX_MESSAGE_BYTES) {
       clear();
-      throw new Error(`A message is over the limit of ${maxBytes} bytes.`);
+      throw new Error(`A message is over the limit of ${MAX_MESSAGE_BYTES} bytes.`);
     }
     const end = chunk.lastIndexOf("\n");
     if (end < 0) return void unfinished.push(chunk);
