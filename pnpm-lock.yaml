@@ -310,9 +310,6 @@ importers:
 
   packages/cli:
     dependencies:
-      '@a2a-js/sdk':
-        specifier: 'catalog:'
-        version: 1.3.0(express@5.3.0)(pg@8.23.1)
       '@bradk/a2a-client':
         specifier: workspace:^
         version: link:../a2a-client
@@ -328,9 +325,6 @@ importers:
       '@bradk/prebuilt':
         specifier: workspace:^
         version: link:../prebuilt
-      '@bradk/testing':
-        specifier: workspace:^
-        version: link:../testing
       '@clack/prompts':
         specifier: ^1.9.0
         version: 1.9.0
@@ -371,6 +365,9 @@ importers:
       '@bradk/telemetry':
         specifier: workspace:^
         version: link:../telemetry
+      '@bradk/testing':
+        specifier: workspace:^
+        version: link:../testing
       '@dagrejs/dagre':
         specifier: ^3.1.5
         version: 3.1.5

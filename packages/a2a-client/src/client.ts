@@ -132,6 +132,7 @@ export class A2AClient implements A2AConnection {
         const task = await transport.cancelTask({ id, tenant, metadata: undefined }).catch(async (error) => {
           const refusal = refusalOf(error);
           if (!refusal) throw error;
+          if (options.inspect) throw new BradkError("remote_error", refusal.message);
           const task = await transport.getTask({ id, tenant, historyLength: 0 });
           const open = stateOf(task.status) === "working" || isWaiting(stateOf(task.status));
           // Unlike an agent that will never cancel this task, one that failed to is worth another try.

@@ -23,6 +23,7 @@ export class TaskWatch {
   /** Whether a message is on its way, so that a task may exist whose id is not yet known. */
   sending = false;
   #streaming: boolean;
+  readonly #historyLength: number | undefined;
   /** The question that the message answers. Other servers go on showing it for a while after they took the reply. */
   #answered: { messageId: string | undefined; at: number } | undefined;
 
@@ -35,6 +36,8 @@ export class TaskWatch {
     private readonly options: A2ARequestOptions,
   ) {
     this.#streaming = agent.streaming;
+    // The history would echo the message, which may be larger than one event can be.
+    this.#historyLength = options.inspect ? undefined : 0;
   }
 
   /** `answers` is set for a reply, with the id of the message that asked, if that is known. */
@@ -116,8 +119,7 @@ export class TaskWatch {
       acceptedOutputModes: [],
       taskPushNotificationConfig: undefined,
       returnImmediately: !this.#streaming,
-      // The history would echo the message, which may be larger than one event can be.
-      historyLength: 0,
+      historyLength: this.#historyLength,
     };
     if (this.#streaming) return yield* this.transport.sendMessageStream({ ...request, configuration });
     const value = await this.transport.sendMessage({ ...request, configuration });
@@ -154,7 +156,7 @@ export class TaskWatch {
   }
 
   async #get(id: string): Promise<Task> {
-    const task = await this.transport.getTask({ id, tenant: this.agent.tenant, historyLength: 0 });
+    const task = await this.transport.getTask({ id, tenant: this.agent.tenant, historyLength: this.#historyLength });
     if (!task.status) throw new Error("The task has no status.");
     this.monitor.heard();
     return task;

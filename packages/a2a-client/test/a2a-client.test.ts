@@ -393,6 +393,59 @@ describe("lost contact", () => {
   });
 });
 
+describe("inspecting", () => {
+  const inspect = { inspect: true };
+
+  test("each update carries its event, and the artifacts whenever more than their last text has changed", async () => {
+    const { agent, mock } = await rig(
+      [
+        { artifact: "Hel" },
+        { artifact: "lo", append: true },
+        { artifact: [{ data: 7 }], append: true },
+        { state: "completed", text: "Done" },
+      ],
+      { version: "0.3" },
+    );
+    const updates = await all(agent.send({ ...say("hi"), metadata: { tag: 1 } }, inspect));
+    const [opening, first, more, data, end] = updates.map(({ inspection }) => inspection);
+    expect(opening).toMatchObject({ event: { task: {} }, history: expect.any(Array), incomplete: false });
+    expect(first?.artifacts).toMatchObject([{ text: "Hel", parts: [] }]);
+    expect([more?.artifacts, updates[2]?.chunk]).toEqual([undefined, { text: "lo", offset: 3 }]);
+    expect(data?.artifacts).toMatchObject([{ text: "Hello", parts: [{ data: 7 }] }]);
+    expect(end).toMatchObject({
+      event: { statusUpdate: { status: { state: "TASK_STATE_COMPLETED" } } },
+      message: { role: "agent", parts: [{ text: "Done" }] },
+    });
+    expect(mock.messages[0]).toMatchObject({ headers: { "bradk-inspect": "1" }, metadata: { tag: 1 } });
+  });
+
+  test("nothing of it is sent or kept unless it is asked for", async () => {
+    const { agent, mock } = await rig(() => "42");
+    expect(await last(agent.send(say("hi")))).not.toHaveProperty("inspection");
+    expect(mock.messages[0]?.headers).not.toHaveProperty("bradk-inspect");
+  });
+
+  test("a task that outlives its stream is followed, and marked incomplete", async () => {
+    const { agent } = await rig([{ state: "working" }, { close: "clean" }, { wait: 100 }, { state: "completed" }]);
+    expect(await last(agent.send(say("hi"), inspect))).toMatchObject({ inspection: { incomplete: true } });
+  });
+
+  test("an outage or a JSON-RPC error is thrown at once", async () => {
+    const busy = await rig(() => "42", { intercept: atFirst("stream", { status: 503 }) });
+    await expect(last(busy.agent.send(say("hi"), inspect))).rejects.toMatchObject({ code: "dependency_unreachable" });
+    const cut = await rig([{ state: "working" }, { close: "cut" }, { wait: NEVER }]);
+    await expect(last(cut.agent.send(say("hi"), inspect))).rejects.toMatchObject({ code: "dependency_unreachable" });
+    const { agent } = await rig([{ error: { code: -32603, message: "No such cell" } }]);
+    await expect(last(agent.send(say("hi"), inspect))).rejects.toThrow("No such cell");
+    await expect(agent.cancel("unknown", inspect)).rejects.toMatchObject({ code: "remote_error" });
+  });
+
+  test("an agent that cannot list its tasks says so", async () => {
+    const { agent } = await rig([], { version: "0.3" });
+    await expect(agent.list()).rejects.toMatchObject({ code: "unsupported" });
+  });
+});
+
 describe("in a team", () => {
   test("only an agent that declares the extension gets its header and grants", async () => {
     const plain = await rig(() => "42");

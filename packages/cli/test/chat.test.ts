@@ -1,7 +1,7 @@
 import { connectA2A } from "@bradk/a2a-client";
 import { startMockAgent, startMockMcpServer, startModelServer, TestClient } from "@bradk/testing";
 import { describe, expect, it } from "vitest";
-import { Conversation } from "../src/chat/conversation.js";
+import { Conversation } from "../src/conversation.js";
 import { bradk, freePort, inProcess, kept, radioAgent, serve } from "./rig.js";
 
 const chat = (...args) => inProcess(["chat", ...args]);

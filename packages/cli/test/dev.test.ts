@@ -85,6 +85,8 @@ test("a message that the page does not send as a reply approves nothing", async 
   expect([stray.at(-1).errorCode, mcp.calls]).toEqual(["conversation_waiting", []]);
   const reply = await call({ action: "send", contextId, taskId, questionId: question.id, text: "yes" });
   expect([reply.at(-1).state, mcp.calls.length]).toEqual(["completed", 1]);
+  const listed = (await call({ action: "list" })).find((task) => task.taskId === taskId);
+  expect([listed.state, listed.inspection.history[0].parts[0].text]).toEqual(["completed", "apply"]);
 });
 
 test.each([

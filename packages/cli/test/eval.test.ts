@@ -115,6 +115,17 @@ describe("bradk eval", () => {
     expect((await evaluate(url, [{ name: "a", say: "hi", expect: { equals: "fine" } }])).code).not.toBe(0);
   });
 
+  it("runs against an agent that offers only HTTP+JSON", async () => {
+    const { url } = await kept(startMockAgent(() => "fine", { binding: "HTTP+JSON" }));
+    expect((await evaluate(url, [{ name: "a", say: "hi", expect: { equals: "fine" } }])).code).toBe(0);
+  });
+
+  it("does not take a refused request for a failed task", async () => {
+    const { url } = await kept(startMockAgent(() => [{ error: { code: -32603, message: "No such cell" } }]));
+    const { stdout } = await evaluate(url, [{ name: "a", say: "hi", expect: { state: "failed" } }]);
+    expect(stdout).toContain("error: The request failed: No such cell");
+  });
+
   it("finds the agent where chat does: at the path that its card names, or from the card's own address", async () => {
     const { url } = await kept(startMockAgent(() => "fine", { path: "/a2a" }));
     for (const path of ["/", "/.well-known/agent-card.json"]) {

@@ -1,5 +1,5 @@
 import { afterEach, describe, expect, it, vi } from "vitest";
-import { backoffMs, Outage, parseRetryAfter, sleep } from "../src/spi.js";
+import { backoffMs, ConnectionMonitor, mergeHeaders, Outage, parseRetryAfter, sleep } from "../src/spi.js";
 
 afterEach(() => {
   vi.useRealTimers();
@@ -60,4 +60,39 @@ describe("back-off", () => {
     await expect(asleep).rejects.toBe("enough");
     expect(vi.getTimerCount()).toBe(0);
   });
+});
+
+describe("a connection monitor", () => {
+  const timeoutError = (cause: unknown) => new Error("silent", { cause });
+
+  it("times out from the last sign of life, and not while it is paused or once it is released", () => {
+    vi.useFakeTimers();
+    const [heard, paused, released] = [1, 2, 3].map(() => new ConnectionMonitor({ timeoutMs: 100, timeoutError }));
+    paused.paused = true;
+    released.release();
+    vi.advanceTimersByTime(90);
+    heard.heard();
+    vi.advanceTimersByTime(90);
+    expect(heard.signal.aborted).toBe(false);
+    vi.advanceTimersByTime(10);
+    expect([heard, paused, released].map(({ signal }) => signal.aborted)).toEqual([true, false, false]);
+  });
+
+  it("retries through outages until the time-out, which is told the last one", async () => {
+    const outage = new Outage("down", false);
+    const request = vi.fn(() => Promise.reject(outage));
+    const monitor = new ConnectionMonitor({ timeoutMs: 200, timeoutError });
+    await expect(monitor.retry(request)).rejects.toMatchObject({ message: "silent", cause: outage });
+    expect(request.mock.calls.length).toBeGreaterThan(1);
+  });
+
+  it("throws an outage that is not to be waited out", async () => {
+    const monitor = new ConnectionMonitor({ timeoutMs: 9000, timeoutError, shouldRetry: (_, waitMs) => waitMs < 5000 });
+    await expect(monitor.backOff(new Outage("busy", false, 5000))).rejects.toThrow("busy");
+    monitor.release();
+  });
+});
+
+it("of two headers with one name, the later wins", () => {
+  expect(mergeHeaders({ Token: "a", B: "b" }, undefined, new Headers({ token: "c" }))).toEqual({ token: "c", b: "b" });
 });

@@ -17,13 +17,13 @@ const DIRECTIONS = {
   "a2a-client": { peers: ["core"] },
   ...Object.fromEntries(BACKENDS.map((name) => [name, { peers: ["core"] }])),
   "a2a-server": { installs: ["a2a-client", "store-sqlite"], peers: ["core"], optional: OPTIONAL },
-  cli: { installs: ["a2a-client", "a2a-server", "core", "llm", "prebuilt", "testing"], optional: OPTIONAL },
+  cli: { installs: ["a2a-client", "a2a-server", "core", "llm", "prebuilt"], optional: OPTIONAL },
 };
 
 /** The only packages that may bring each of these with them. */
 const HEAVY = [
   [/^fastify$/, ["a2a-server"]],
-  [/^@a2a-js\//, ["a2a-client", "a2a-server", "cli"]],
+  [/^@a2a-js\//, ["a2a-client", "a2a-server"]],
   [/^@modelcontextprotocol\//, ["mcp-bridge"]],
   [/^(pg|pg-boss|libsql|better-sqlite3)$/, STORES],
   [/^@opentelemetry\/(?!api$)/, ["telemetry"]],

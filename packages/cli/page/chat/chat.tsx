@@ -16,8 +16,8 @@ function Welcome({ agent }: { agent: AgentInfo }) {
   return (
     <div class="welcome">
       <h2>{agent.name}</h2>
-      <p class="lead">{agent.description}</p>
-      {agent.skills.map(({ name, description, examples }) => (
+      <p class="lead">{agent.card.description}</p>
+      {agent.card.skills.map(({ name, description, examples = [] }) => (
         <section key={name} class="skill">
           <h3>{name}</h3>
           <p>{description}</p>

@@ -1,14 +1,14 @@
-import type { ChatMessage } from "../../src/dev/page-api.js";
+import type { A2ATaskMessage } from "@bradk/a2a-client";
 import { fieldsOf, json, visible } from "../format.js";
 import { Icon } from "../icon.js";
 import { follow, pane, select, selected } from "../state/store.js";
 import { isRunning, type Task, textOf } from "../state/task.js";
 import { StateBadge } from "../state-badge.js";
 import { APPROVAL_SENTENCE, Approval } from "./approval.js";
-import { Pieces } from "./pieces.js";
+import { Parts } from "./parts.js";
 import { SchemaForm } from "./schema-form.js";
 
-function UserMessage({ parts }: ChatMessage) {
+function UserMessage({ parts }: A2ATaskMessage) {
   const data = parts.find((part) => part.kind === "data")?.data;
   const { resume = data } = fieldsOf(data);
   const { approved, reason, ...rest } = fieldsOf(resume);
@@ -23,9 +23,9 @@ function UserMessage({ parts }: ChatMessage) {
   return <p class="said">{textOf(parts) || (typeof resume === "string" ? resume : json(resume))}</p>;
 }
 
-function AgentMessage({ parts }: ChatMessage) {
+function AgentMessage({ parts }: A2ATaskMessage) {
   const [, before, tool, args = ""] = APPROVAL_SENTENCE.exec(textOf(parts)) ?? [];
-  if (!tool) return <Pieces parts={parts} />;
+  if (!tool) return <Parts parts={parts} />;
   // Arguments are never Markdown.
   return (
     <p class="asked">
@@ -37,7 +37,7 @@ function AgentMessage({ parts }: ChatMessage) {
 function Outcome({ task }: { task: Task }) {
   const { state, closing = [], artifacts, errorCode } = task;
   if (closing.length === 0 || (state === "completed" && artifacts.length > 0)) return null;
-  if (state === "completed") return <Pieces parts={closing} />;
+  if (state === "completed") return <Parts parts={closing} />;
   return (
     <p class={state === "canceled" ? "hint" : "problem"}>
       {textOf(closing)} {errorCode && state !== "canceled" && <code>{errorCode}</code>}
@@ -69,8 +69,8 @@ export function TaskThread({ task }: { task: Task }) {
       {!approval && !problem && question?.schema && (
         <SchemaForm key={question.id} task={task} schema={question.schema} />
       )}
-      {task.artifacts.map(({ id, parts }) => (
-        <Pieces key={id} parts={parts} />
+      {task.artifacts.map(({ id, text, parts }) => (
+        <Parts key={id} parts={text ? [{ kind: "text", text }, ...parts] : parts} />
       ))}
       <Outcome task={task} />
       {working && <p class="doing">{progress.at(-1) ?? "Sending…"}</p>}

@@ -1,5 +1,6 @@
-import type { Bill, Tokens } from "../../src/dev/page-api.js";
+import type { Usage as Tokens } from "@bradk/core";
 import { duration } from "../format.js";
+import type { Task } from "../state/task.js";
 
 function Shares({ by, shares }: { by: string; shares: Record<string, Tokens | null> }) {
   if (Object.keys(shares).length === 0) return null;
@@ -35,7 +36,7 @@ function Shares({ by, shares }: { by: string; shares: Record<string, Tokens | nu
   );
 }
 
-export function Usage({ bill }: { bill: Bill | undefined }) {
+export function Usage({ bill }: { bill: Task["bill"] }) {
   if (!bill) return <p class="hint">No usage has been reported.</p>;
   const unpriced = [...(bill.unpriced?.models ?? []), ...(bill.unpriced?.agents ?? [])].join(", ");
   const figures = {

@@ -1,11 +1,11 @@
-import type { AgentStatus, Call, Line, Update } from "../../src/dev/page-api.js";
+import type { AgentStatus, Line, PageCall, PageUpdate } from "../../src/dev/page-api.js";
 
 export async function fetchStatus(): Promise<AgentStatus> {
   return (await fetch("api/agent")).json();
 }
 
 /** Makes a call through the playground's server, and yields what the agent says. */
-export async function* callAgent(call: Call, signal?: AbortSignal): AsyncGenerator<Update> {
+export async function* callAgent(call: PageCall, signal?: AbortSignal): AsyncGenerator<PageUpdate> {
   const headers = { "content-type": "application/json" };
   const response = await fetch("api/call", { method: "POST", headers, body: JSON.stringify(call), signal });
   if (!response.ok || !response.body) throw new Error(await response.text());

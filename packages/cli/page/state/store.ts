@@ -1,5 +1,6 @@
+import type { Part } from "@bradk/core";
 import { computed, signal } from "@preact/signals";
-import type { AgentStatus, Call, Piece, Update } from "../../src/dev/page-api.js";
+import type { AgentStatus, PageCall } from "../../src/dev/page-api.js";
 import { callAgent, fetchStatus } from "./api.js";
 import { isRunning, isWaiting, newTask, type Task, updated, withoutReply } from "./task.js";
 
@@ -36,38 +37,25 @@ function change(key: string, how: (task: Task) => Task): void {
 const problemOf = (error: unknown) =>
   error instanceof Error && !(error instanceof TypeError) ? error.message : "The playground's server did not answer.";
 
-/** Some agents open a reply's stream with the task as it was, still asking. */
-function isAnsweredQuestion(key: string, { state, history, status }: Update): boolean {
-  const asked = tasks.value.find((task) => task.key === key)?.messages.at(-2);
-  return state === "input-required" && history !== undefined && Boolean(status?.id) && status?.id === asked?.id;
-}
-
 /**
  * Makes a call about a task, in place of any earlier one, and applies what comes back. For a reply, `asking` is the task
  * as it was before.
  */
-async function watch(key: string, call: Call, asking?: Task): Promise<void> {
+async function watch(key: string, call: PageCall, asking?: Task): Promise<void> {
   const controller = new AbortController();
   streams.get(key)?.abort();
   streams.delete(key);
   streams.set(key, controller);
   for (const older of [...streams.values()].slice(0, -MAX_STREAMS)) older.abort();
   change(key, (task) => ({ ...task, problem: undefined }));
-  let stale: Update | undefined;
   let heard = false;
   try {
     for await (const update of callAgent(call, controller.signal)) {
       heard = true;
-      stale = call.action === "send" && isAnsweredQuestion(key, update) ? update : undefined;
-      if (stale) continue;
       // A list that was read meanwhile may have brought the same task.
       tasks.value = tasks.value.filter((task) => task.key === key || task.id !== update.taskId);
       change(key, (task) => updated(task, update));
     }
-    if (!stale) return;
-    // It took the reply without acting on it yet.
-    await new Promise((resolve) => setTimeout(resolve, STATUS_EVERY_MS));
-    if (!controller.signal.aborted) void watch(key, { action: "follow", taskId: stale.taskId });
   } catch (error) {
     if (controller.signal.aborted) return;
     const problem = problemOf(error);
@@ -95,11 +83,11 @@ export function select(task: Task | undefined): void {
 /** Starts a task in the open conversation, or answers `waiting`'s question. */
 export function send(content: { text: string } | { resume: unknown }, waiting?: Task): void {
   const task = waiting ?? newTask(selected.value?.contextId ?? crypto.randomUUID());
-  const part: Piece = "text" in content ? { kind: "text", ...content } : { kind: "data", data: content };
+  const part: Part = "text" in content ? { kind: "text", ...content } : { kind: "data", data: content };
   const messages = [...task.messages, { id: crypto.randomUUID(), role: "user" as const, parts: [part] }];
   if (!waiting) tasks.value = [...tasks.value, task];
   const answered = "resume" in content ? { questionId: task.question?.id, value: content.resume } : task.answered;
-  change(task.key, () => ({ ...task, messages, answered, state: "submitted", question: undefined }));
+  change(task.key, () => ({ ...task, messages, answered, state: "working", question: undefined }));
   selectedKey.value = task.key;
   const { id: taskId, question } = task;
   // The agent names a new conversation, since some refuse a name that is not their own.
@@ -126,7 +114,7 @@ export async function loadTasks(): Promise<void> {
     for await (const update of callAgent({ action: "list" })) {
       const known = tasks.value.find(({ id }) => id === update.taskId);
       if (!known) {
-        const task = updated({ ...newTask(update.contextId || update.taskId), at: update.at ?? 0 }, update);
+        const task = updated({ ...newTask(update.contextId || update.taskId), at: update.inspection?.at ?? 0 }, update);
         tasks.value = [...tasks.value, task].sort((a, b) => a.at - b.at);
       } else if (!streams.has(known.key) && (isRunning(known) || isWaiting(known)) && known.state !== update.state) {
         change(known.key, (task) => updated({ ...task, problem: undefined }, update));

@@ -1,9 +1,10 @@
 import { type A2AConnection, connectA2A } from "@bradk/a2a-client";
 import { BradkError } from "@bradk/core";
-import { messageOf } from "@bradk/core/spi";
+import { isWaiting, messageOf } from "@bradk/core/spi";
+import { Conversation, type Outcome } from "../conversation.js";
 import { EXIT } from "../exit-codes.js";
+import { invalidInput } from "../invalid-input.js";
 import { oneLine, paint, printableJson, shellWord } from "../terminal.js";
-import { Conversation, type Outcome, waits } from "./conversation.js";
 import { Display, writeJson } from "./display.js";
 import { UserLines } from "./user-lines.js";
 
@@ -26,12 +27,12 @@ export async function runChat(url: string, message: string | undefined, options:
   try {
     // An unset shell variable must not turn an answer to one question into an answer to any.
     const empty = (["context", "task", "question"] as const).find((name) => options[name]?.trim() === "");
-    if (empty) throw usageError(`--${empty} is empty. Give the id, or leave the option out.`);
-    if (options.answer && message === undefined) throw usageError("--answer needs a message to go with it.");
-    if (options.question && !options.task) throw usageError("--question needs --task to go with it.");
-    if (message?.trim() === "") throw usageError("The message is empty. Send some text.");
+    if (empty) throw invalidInput(`--${empty} is empty. Give the id, or leave the option out.`);
+    if (options.answer && message === undefined) throw invalidInput("--answer needs a message to go with it.");
+    if (options.question && !options.task) throw invalidInput("--question needs --task to go with it.");
+    if (message?.trim() === "") throw invalidInput("The message is empty. Send some text.");
     const agent = await connectA2A(url, { headers: options.headers, timeoutMs: options.timeout * 1000 });
-    const session = new Session(agent, display, options);
+    const session = new ChatSession(agent, display, options);
     return await (message === undefined ? session.converse() : session.sendOnce(message));
   } catch (error) {
     const code = BradkError.is(error) ? error.code : "internal";
@@ -41,9 +42,7 @@ export async function runChat(url: string, message: string | undefined, options:
   }
 }
 
-const usageError = (message: string) => new BradkError("invalid_input", message);
-
-class Session {
+class ChatSession {
   readonly #conversation: Conversation;
   #interrupt = new AbortController();
   readonly #onInterrupt = () => this.#interrupt.abort();
@@ -61,7 +60,7 @@ class Session {
   async sendOnce(message: string): Promise<number> {
     let outcome = await this.#send(message);
     for (const answer of this.options.answer ?? []) {
-      if (!waits(outcome)) break;
+      if (!isWaiting(outcome.state)) break;
       this.display.note(`${outcome.text}\n> ${answer}`);
       outcome = await this.#send(answer);
     }
@@ -85,7 +84,7 @@ class Session {
           last = undefined;
           last = await (line === undefined ? this.#conversation.cancel() : this.#send(line));
           this.#show(last);
-          failed ||= last.state !== "completed" && !waits(last);
+          failed ||= last.state !== "completed" && !isWaiting(last.state);
           if (last.errorCode === "not_waiting") last = (await this.#showOpenQuestion()) ?? last;
         } catch (error) {
           // A person can try again. The rest of a script would be out of step.
@@ -136,7 +135,7 @@ class Session {
 
   /** The exit code for the last outcome. If its task waits, this says how to come back to it. */
   #leave(last: Outcome | undefined): number {
-    if (last && waits(last)) {
+    if (last && isWaiting(last.state)) {
       const ids = Object.entries({ context: last.contextId, task: last.taskId, question: last.question?.id });
       const flags = ids.flatMap(([name, id]) => (id ? [`--${name}=${shellWord(id)}`] : []));
       if (!this.options.json) this.display.note(`The task waits. To answer it, chat again with ${flags.join(" ")}`);

@@ -1,7 +1,8 @@
 import type { A2AUpdate } from "@bradk/a2a-client";
 import type { Bill, Part } from "@bradk/core";
+import { isWaiting } from "@bradk/core/spi";
+import type { Outcome } from "../conversation.js";
 import { oneLine, paint, printable, printableJson } from "../terminal.js";
-import { type Outcome, waits } from "./conversation.js";
 
 const { stdout, stderr } = process;
 const count = (tokens: number) => tokens.toLocaleString("en");
@@ -24,7 +25,7 @@ export class Display {
 
   outcome(outcome: Outcome): void {
     const { state, text = "", parts = [], question, errorCode, bill } = outcome;
-    if (state === "completed" || waits(outcome)) {
+    if (state === "completed" || isWaiting(state)) {
       this.#show(text);
       this.#endLine();
       for (const part of parts) stdout.write(`${describePart(part)}\n`);
@@ -33,7 +34,7 @@ export class Display {
       if (state !== "canceled") this.note(text, "red");
     }
     if (question?.schema && !question.approval) this.note(`The answer must fit ${printableJson(question.schema)}`);
-    if (bill && !waits(outcome)) this.note(describeBill(bill));
+    if (bill && !isWaiting(state)) this.note(describeBill(bill));
     [this.#written, this.#status] = ["", ""];
   }
 
@@ -91,16 +92,8 @@ function describeBill({ total, byAgent, cost, unpriced }: Bill): string {
 }
 
 /** Writes an outcome as one line of JSON. */
-export function writeJson({
-  state,
-  text = "",
-  parts = [],
-  taskId,
-  contextId,
-  question,
-  errorCode,
-  bill,
-}: Outcome): void {
+export function writeJson(outcome: Outcome): void {
+  const { state, text = "", parts = [], taskId, contextId, question, errorCode, bill } = outcome;
   const partial = bill?.unpriced && { costPartial: true, costUnpriced: bill.unpriced };
   const usage = { usage: bill?.total, usageByAgent: bill?.byAgent, cost: bill?.cost, ...partial };
   stdout.write(`${printableJson({ state, text, parts, taskId, contextId, question, errorCode, ...usage })}\n`);

@@ -1,10 +1,10 @@
 import { resolve } from "node:path";
-import { BradkError } from "@bradk/core";
-import { checkUrlOption } from "../url-option.js";
-import { AgentProcess } from "./agent-process.js";
+import { checkUrlOption, invalidInput } from "../invalid-input.js";
+import { commandFor } from "../process/agent-command.js";
+import { portFor } from "./agent-port.js";
+import { AgentRelay } from "./agent-relay.js";
 import { servePlayground } from "./playground-server.js";
-import { commandFor, portFor } from "./project.js";
-import { Target } from "./target.js";
+import { ReloadingAgent } from "./reloading-agent.js";
 
 /** Options of `bradk dev`. */
 export interface DevOptions {
@@ -22,12 +22,22 @@ export interface DevOptions {
 
 /** `bradk dev`: serves the playground until the process is told to stop, and runs the agent unless `url` is given. */
 export async function runDev({ directory, url, port, entry, headers, open = true }: DevOptions): Promise<void> {
-  if (url !== undefined) checkUrl(url, directory ?? entry);
-  const { target, agent } =
-    url === undefined
-      ? await ownAgent(resolve(directory ?? "."), entry, headers)
-      : { target: new Target(url, headers), agent: undefined };
-  const address = await servePlayground(target, port);
+  let relay: AgentRelay;
+  let agent: ReloadingAgent | undefined;
+  if (url === undefined) {
+    const folder = resolve(directory ?? ".");
+    const command = commandFor(folder, entry);
+    const agentPort = await portFor(folder);
+    relay = new AgentRelay(`http://127.0.0.1:${agentPort}`, headers);
+    agent = new ReloadingAgent(folder, command, agentPort, relay);
+  } else {
+    if ((directory ?? entry) !== undefined) {
+      throw invalidInput("--url is for an agent that is running already. Leave out the folder and --entry.");
+    }
+    checkUrlOption(url);
+    relay = new AgentRelay(url, headers);
+  }
+  const address = await servePlayground(relay, port);
 
   let closing: Promise<void> | undefined;
   const close = async () => {
@@ -42,21 +52,4 @@ export async function runDev({ directory, url, port, entry, headers, open = true
   // With no browser to open, the address above is enough.
   const browser = await (await import("open")).default(address).catch(() => undefined);
   browser?.on("error", () => {});
-}
-
-async function ownAgent(directory: string, entry: string | undefined, headers: DevOptions["headers"]) {
-  const command = commandFor(directory, entry);
-  const port = await portFor(directory);
-  const target = new Target(`http://127.0.0.1:${port}`, headers);
-  return { target, agent: new AgentProcess(directory, command, port, target) };
-}
-
-function checkUrl(url: string, project: string | undefined): void {
-  if (project !== undefined) {
-    throw new BradkError(
-      "invalid_input",
-      "--url is for an agent that is running already. Leave out the folder and --entry.",
-    );
-  }
-  checkUrlOption(url);
 }

@@ -4,10 +4,10 @@ import { extname } from "node:path";
 import { json } from "node:stream/consumers";
 import { messageOf } from "@bradk/core/spi";
 import { z } from "zod";
-import { listenOnLoopback } from "../ports.js";
-import type { Call, Line } from "./page-api.js";
+import { listenOnLoopback } from "../process/ports.js";
+import type { AgentRelay } from "./agent-relay.js";
+import type { Line, PageCall } from "./page-api.js";
 import { pageFiles } from "./page-files.js";
-import type { Target } from "./target.js";
 
 const USUAL_PORT = 9700;
 const MAX_BODY_BYTES = 1024 * 1024;
@@ -40,17 +40,11 @@ const TYPES: Record<string, string> = {
   ".svg": "image/svg+xml",
 };
 
-const id = z.string().optional();
-const callSchema: z.ZodType<Call> = z.discriminatedUnion("action", [
+const optional = z.string().optional();
+const message = { contextId: optional, taskId: optional, questionId: optional, text: optional };
+const callSchema: z.ZodType<PageCall> = z.discriminatedUnion("action", [
   z
-    .object({
-      action: z.literal("send"),
-      contextId: id,
-      taskId: id,
-      questionId: id,
-      text: id,
-      resume: z.unknown().optional(),
-    })
+    .object({ action: z.literal("send"), ...message, resume: z.unknown().optional() })
     .refine(({ text, resume }) => text !== undefined || resume !== undefined),
   z.object({ action: z.enum(["follow", "cancel"]), taskId: z.string() }),
   z.object({ action: z.literal("list") }),
@@ -68,7 +62,7 @@ function isOwnPage({ headers: { host = "", origin } }: IncomingMessage): boolean
   return /^(localhost|127\.0\.0\.1)(:\d+)?$/.test(host) && (origin === undefined || origin === `http://${host}`);
 }
 
-async function relay(target: Target, request: IncomingMessage, response: ServerResponse): Promise<void> {
+async function answerCall(relay: AgentRelay, request: IncomingMessage, response: ServerResponse): Promise<void> {
   if (request.headers["content-type"] !== "application/json") return send(response, 415, "Send application/json.");
   if (!(Number(request.headers["content-length"]) <= MAX_BODY_BYTES)) {
     return send(response, 413, "The playground sends messages of up to 1 MiB. Shorten this one.");
@@ -82,23 +76,23 @@ async function relay(target: Target, request: IncomingMessage, response: ServerR
   response.writeHead(200, { ...HEADERS, "content-type": "application/x-ndjson" });
   const write = (line: Line) => response.write(`${JSON.stringify(line)}\n`);
   try {
-    for await (const update of target.call(call, signal)) if (!write(update)) await once(response, "drain", { signal });
+    for await (const update of relay.call(call, signal)) if (!write(update)) await once(response, "drain", { signal });
   } catch (error) {
     write({ error: messageOf(error) });
   }
   response.end();
 }
 
-/** Serves the page on loopback, and relays its calls to `target` and nowhere else. Returns the page's address. */
-export async function servePlayground(target: Target, port: number | undefined): Promise<string> {
+/** Serves the page on loopback, and passes its calls to `relay` and nowhere else. Returns the page's address. */
+export async function servePlayground(relay: AgentRelay, port: number | undefined): Promise<string> {
   const files = await pageFiles();
   const server = createServer((request, response) => {
     if (!isOwnPage(request)) return send(response, 403, "The playground answers only its own page, on localhost.");
     const path = request.url?.split("?")[0] ?? "/";
     if (request.method === "POST" && path === "/api/call") {
-      return void relay(target, request, response).catch(() => response.destroy());
+      return void answerCall(relay, request, response).catch(() => response.destroy());
     }
-    if (path === "/api/agent") return send(response, 200, JSON.stringify(target.status()), "application/json");
+    if (path === "/api/agent") return send(response, 200, JSON.stringify(relay.status()), "application/json");
     const name = path.slice(1) || "index.html";
     const file = files.get(name);
     return file ? send(response, 200, file, TYPES[extname(name)]) : send(response, 404, "There is no such page.");

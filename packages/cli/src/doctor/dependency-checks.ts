@@ -6,7 +6,7 @@ import { type McpServerSettings, messageOf, type RemoteAgentSettings, unlessAbor
 import { examine, type Finding, type Verdict } from "./finding.js";
 
 /** Faults that stop a start even when the dependency is optional. */
-const OF_THE_PROJECT = ["missing_package", "invalid_config"];
+const PROJECT_FAULTS = ["missing_package", "invalid_config"];
 
 /** Tries each MCP server and remote agent once, all at the same time. */
 export function checkDependencies(config: AgentConfig): Promise<Finding>[] {
@@ -18,7 +18,7 @@ export function checkDependencies(config: AgentConfig): Promise<Finding>[] {
       try {
         return await unlessAborted(run(signal), signal);
       } catch (error) {
-        if (BradkError.is(error) && OF_THE_PROJECT.includes(error.code)) throw error;
+        if (BradkError.is(error) && PROJECT_FAULTS.includes(error.code)) throw error;
         const said = new Redactor(findSecrets(config.env, config.settings)).text(messageOf(error));
         const cause = signal.aborted ? `It did not answer in ${seconds} s.` : said;
         if (BradkError.is(error, "unauthorized")) return { status: entry.required ? "fail" : "warn", message: cause };
@@ -57,7 +57,7 @@ function guardOf({ offered, needsApproval, decidedBy, hints }: McpToolInfo): str
 }
 
 async function tryAgent(config: AgentConfig, agent: RemoteAgentSettings, signal: AbortSignal): Promise<Verdict> {
-  // Not through the config, which keeps the reason to itself when an optional agent is down.
+  // Not through the config, which does not give the reason when an optional agent is down.
   const options = { signal, logger: config.logger, directory: config.directory };
   const connection = await lazyConnector[`${agent.protocol}Agent`]?.(agent, options);
   try {

@@ -1,7 +1,8 @@
 import { statSync } from "node:fs";
 import { checkCard, loadConfig } from "@bradk/a2a-server/startup";
-import { AgentConfig, BradkError, type Logger } from "@bradk/core";
+import { AgentConfig, type Logger } from "@bradk/core";
 import { EXIT } from "../exit-codes.js";
+import { invalidInput } from "../invalid-input.js";
 import { paint, printable, printableJson } from "../terminal.js";
 import { checkModel, checkServer, checkSigningKeys, checkStore } from "./checks.js";
 import { checkDependencies } from "./dependency-checks.js";
@@ -23,7 +24,7 @@ export interface DoctorOptions {
 /** `bradk doctor`: checks the agent in `directory` with the code that starts it. Returns the exit code. */
 export async function runDoctor(directory: string, { json, modelCall, tasks, entry }: DoctorOptions): Promise<number> {
   if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory()) {
-    throw new BradkError("invalid_input", `${directory} is not a folder. Give the one that holds agent.json.`);
+    throw invalidInput(`${directory} is not a folder. Give the one that holds agent.json.`);
   }
   const findings: Finding[] = [];
   for await (const finding of tasks ? checkTasks(directory, entry) : diagnose(directory, modelCall)) {

@@ -1,10 +1,10 @@
 import { messageOf } from "@bradk/core/spi";
-import { entryFileIn } from "../entry-file.js";
+import { entryFileIn } from "../process/agent-command.js";
 import type { Verdict } from "./finding.js";
 
 /**
  * Runs a check whose outcome depends on an `authenticate` hook, which only the project's code can give. A fault that
- * such a hook would mend is a warning where there is code, since the doctor does not load it.
+ * such a hook would fix is a warning where there is code, since the doctor does not load it.
  */
 export async function unlessCodeAuthenticates(
   directory: string,

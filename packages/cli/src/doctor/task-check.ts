@@ -1,14 +1,12 @@
-import { execFile } from "node:child_process";
 import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import { TASK_REPORT_VARIABLE, type TaskReport } from "@bradk/a2a-server/startup";
-import { commandFor } from "../dev/project.js";
+import { commandFor } from "../process/agent-command.js";
+import { Subprocess } from "../process/subprocess.js";
 import type { Finding } from "./finding.js";
 
 const TIMEOUT_MS = 600_000;
-const KEPT_OUTPUT_CHARS = 4000;
 
 /** Has the project's own code say which open tasks it could not carry on. */
 export async function* checkTasks(directory: string, entry: string | undefined): AsyncGenerator<Finding> {
@@ -17,24 +15,18 @@ export async function* checkTasks(directory: string, entry: string | undefined):
   const file = join(scratch, "tasks.json");
   // A release that does not know the variable would serve, and run the tasks. With this port it cannot start.
   const env = { ...process.env, [TASK_REPORT_VARIABLE]: file, PORT: "none" };
-  const { stderr } = await promisify(execFile)(process.execPath, command, {
-    cwd: directory,
-    env,
-    timeout: TIMEOUT_MS,
-  }).catch((error: { stderr?: string }) => error);
+  const options = { cwd: directory, env, timeout: TIMEOUT_MS };
+  const child = new Subprocess(process.execPath, command, { ...options, stdio: ["pipe", "ignore", "pipe"] });
+  await child.closed;
   const report: TaskReport | undefined = await readFile(file, "utf8").then(JSON.parse, () => undefined);
   await rm(scratch, { recursive: true });
   if (!report) {
-    const printed = stderr?.trim().slice(-KEPT_OUTPUT_CHARS) || "nothing";
+    const printed = child.output.trim() || "nothing";
     const message = `The project's code did not get as far as its tasks. It has to start an AgentApplication. It printed:\n${printed}`;
     return yield { check: "tasks", status: "fail", message };
   }
   for (const { id, state, reason } of report.stuck)
     yield { check: `task ${id} (${state})`, status: "fail", message: reason };
-  const status = report.stuck.length > 0 ? "warn" : "ok";
-  yield {
-    check: "tasks",
-    status,
-    message: `${report.open - report.stuck.length} of ${report.open} open tasks can go on`,
-  };
+  const message = `${report.open - report.stuck.length} of ${report.open} open tasks can go on`;
+  yield { check: "tasks", status: report.stuck.length > 0 ? "warn" : "ok", message };
 }

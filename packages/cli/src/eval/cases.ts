@@ -1,8 +1,8 @@
-import { BradkError } from "@bradk/core";
 import { readTextFile } from "@bradk/core/runtime";
 import { messageOf, pathText, plainWords } from "@bradk/core/spi";
 import { isNode, LineCounter, parseDocument } from "yaml";
 import { z } from "zod";
+import { invalidInput } from "../invalid-input.js";
 
 /** Strict, because a misspelt check that was ignored would always pass. Keys may be kebab-case or snake_case. */
 function keys<Shape extends z.ZodRawShape>(shape: Shape) {
@@ -85,19 +85,18 @@ export type Expectation = z.output<typeof expectation>;
 
 /** Reads and checks a file of cases. Its errors name the line. */
 export async function loadSuite(file: string): Promise<Suite> {
-  const refuse = (message: string) => new BradkError("invalid_input", message);
   const source = await readTextFile(file, "invalid_input");
-  if (source === undefined) throw refuse(`${file} does not exist. Give the path of a YAML file of cases.`);
+  if (source === undefined) throw invalidInput(`${file} does not exist. Give the path of a YAML file of cases.`);
   const lineCounter = new LineCounter();
   const document = parseDocument(source, { lineCounter, merge: true, prettyErrors: false });
   const place = (offset: number) => `${file}:${lineCounter.linePos(offset).line}`;
   const [error] = document.errors;
-  if (error) throw refuse(`${place(error.pos[0])}: this is not valid YAML (${error.message}).`);
+  if (error) throw invalidInput(`${place(error.pos[0])}: this is not valid YAML (${error.message}).`);
   let value: unknown;
   try {
     value = document.toJS();
   } catch (cause) {
-    throw refuse(`${file}: this is not valid YAML (${messageOf(cause)}).`);
+    throw invalidInput(`${file}: this is not valid YAML (${messageOf(cause)}).`);
   }
   const parsed = suite.safeParse(value ?? {}, { error: plainWords });
   if (parsed.success) return parsed.data;
@@ -107,5 +106,5 @@ export async function loadSuite(file: string): Promise<Suite> {
   };
   const describe = ({ path, message }: z.core.$ZodIssue) =>
     `${place(offsetOf(path))}: ${pathText(path) || "the file"} ${message}.`;
-  throw refuse(parsed.error.issues.map(describe).join("\n"));
+  throw invalidInput(parsed.error.issues.map(describe).join("\n"));
 }

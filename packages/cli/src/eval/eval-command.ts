@@ -1,16 +1,14 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import { connectA2A } from "@bradk/a2a-client";
+import { type A2AConnection, connectA2A } from "@bradk/a2a-client";
 import { BradkError } from "@bradk/core";
-import { messageOf, TEAM_EXTENSION } from "@bradk/core/spi";
-import { TestClient } from "@bradk/testing";
+import { messageOf } from "@bradk/core/spi";
 import { EXIT } from "../exit-codes.js";
-import { checkUrlOption } from "../url-option.js";
-import { type AgentProcess, startAgent } from "./agent-process.js";
+import { checkUrlOption, invalidInput } from "../invalid-input.js";
 import { loadSuite, type Suite } from "./cases.js";
-import type { Subject } from "./observe-turn.js";
 import { junitOf, progressLine, tableOf } from "./reports.js";
 import { type Run, runCase } from "./run-case.js";
+import { type StartedAgent, startAgent } from "./start-agent.js";
 
 /** Options of `bradk eval`. */
 export interface EvalOptions {
@@ -23,6 +21,7 @@ export interface EvalOptions {
   headers: Record<string, string>;
 }
 
+const CARD_TIMEOUT_MS = 10_000;
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
 
 /** `bradk eval`: runs the cases in `file`. Returns the exit code. */
@@ -31,13 +30,13 @@ export async function runEval(file: string, options: EvalOptions): Promise<numbe
   const suite = await loadSuite(file);
   const { only = "", junit } = options;
   const cases = suite.cases.filter(({ name }) => name.toLowerCase().includes(only.toLowerCase()));
-  if (cases.length === 0) throw new BradkError("invalid_input", `No case in ${file} has "${only}" in its name.`);
+  if (cases.length === 0) throw invalidInput(`No case in ${file} has "${only}" in its name.`);
   // Now, so that a bad path costs no run, and an earlier report cannot pass for this one.
   if (junit) await writeReport(junit, "");
 
   const interrupt = new AbortController();
   for (const signal of STOP_SIGNALS) process.on(signal, () => interrupt.abort());
-  let agent: AgentProcess | undefined;
+  let agent: StartedAgent | undefined;
   try {
     let { url } = options;
     if (url === undefined) {
@@ -45,8 +44,8 @@ export async function runEval(file: string, options: EvalOptions): Promise<numbe
       agent = await startAgent(dirname(file), suite.start, interrupt.signal);
       url = agent.url;
     }
-    const subject = await reach(url, options.headers, interrupt.signal);
-    const runs = await runAll(subject, { ...suite, cases }, options, interrupt.signal);
+    const connection = await connect(url, options.headers, interrupt.signal);
+    const runs = await runAll(connection, { ...suite, cases }, options, interrupt.signal);
     console.log(`\n${tableOf(runs)}`);
     if (interrupt.signal.aborted) return EXIT.interrupted;
     if (junit) await writeReport(junit, junitOf(file, runs));
@@ -59,24 +58,23 @@ export async function runEval(file: string, options: EvalOptions): Promise<numbe
   }
 }
 
-async function reach(url: string, headers: Record<string, string>, signal: AbortSignal): Promise<Subject> {
-  const agent = await connectA2A(url, { headers, signal, timeoutMs: 10_000 });
-  if (agent.binding !== "JSONRPC") {
-    throw new BradkError("unsupported", `${agent.name} does not offer JSON-RPC, which bradk eval needs.`);
-  }
-  const { streaming, extensions } = Object(agent.card.capabilities);
-  return {
-    client: new TestClient(agent.endpoint.href, {
-      version: agent.protocolVersion,
-      headers: { ...headers, "bradk-inspect": "1" },
-    }),
-    streams: streaming === true,
-    isBradk: Array.isArray(extensions) && extensions.some((extension) => extension?.uri === TEAM_EXTENSION),
-    cancel: (taskId) => agent.cancel(taskId).catch(() => {}),
-  };
+/** Only the card has a time-out here, since each turn has its own. */
+async function connect(url: string, headers: Record<string, string>, interrupt: AbortSignal): Promise<A2AConnection> {
+  const timeout = AbortSignal.timeout(CARD_TIMEOUT_MS);
+  const signal = AbortSignal.any([interrupt, timeout]);
+  return connectA2A(url, { headers, signal, timeoutMs: Infinity }).catch((error) => {
+    if (!timeout.aborted) throw error;
+    const message = `The agent at ${new URL(url).origin} did not answer for ${CARD_TIMEOUT_MS / 1000} s.`;
+    throw new BradkError("dependency_unreachable", message);
+  });
 }
 
-async function runAll(subject: Subject, suite: Suite, options: EvalOptions, interrupt: AbortSignal): Promise<Run[]> {
+async function runAll(
+  agent: A2AConnection,
+  suite: Suite,
+  options: EvalOptions,
+  interrupt: AbortSignal,
+): Promise<Run[]> {
   const planned = suite.cases.flatMap((testCase) => {
     const repeat = options.repeat ?? testCase.repeat ?? suite.repeat;
     return Array.from({ length: repeat }, (_, index) => ({ testCase, attempt: index + 1, repeat }));
@@ -86,7 +84,7 @@ async function runAll(subject: Subject, suite: Suite, options: EvalOptions, inte
   let done = 0;
   const work = async () => {
     for (const [index, { testCase, ...place }] of queue) {
-      const result = await runCase(subject, testCase, { timeoutMs: suite.timeout * 1000, interrupt });
+      const result = await runCase(agent, testCase, { timeoutMs: suite.timeout * 1000, interrupt });
       if (interrupt.aborted) return;
       const run = { name: testCase.name, ...place, ...result };
       runs[index] = run;
@@ -102,9 +100,6 @@ async function writeReport(file: string, text: string): Promise<void> {
     await mkdir(dirname(file), { recursive: true });
     await writeFile(file, text);
   } catch (cause) {
-    throw new BradkError(
-      "invalid_input",
-      `${file} cannot be written (${messageOf(cause)}). Give --junit another path.`,
-    );
+    throw invalidInput(`${file} cannot be written (${messageOf(cause)}). Give --junit another path.`);
   }
 }

@@ -1,6 +1,7 @@
+import type { Activity } from "../activity.js";
 import { oneLine } from "../terminal.js";
 import type { Expectation } from "./cases.js";
-import type { Call, Observation } from "./observe-turn.js";
+import type { Observation } from "./observe-turn.js";
 
 /** A check that did not pass: `fail` when the agent did wrong, and `error` when that could not be told. */
 export interface Problem {
@@ -17,10 +18,10 @@ export function judge(expect: Expectation, seen: Observation): Problem[] {
   return [...judgeResult(expect, seen), ...judgeCalls(expect, seen), ...judgeCost(expect, seen)];
 }
 
-function* judgeResult(expect: Expectation, { task, text }: Observation): Generator<Problem> {
+function* judgeResult(expect: Expectation, { state, text, data }: Observation): Generator<Problem> {
   const has = (part: string) => text.toLowerCase().includes(part.toLowerCase());
   const got = `Got ${quoted(text)}.`;
-  if (task.state !== expect.state) return yield fail(`The state is ${task.state}, not ${expect.state}. ${got}`);
+  if (state !== expect.state) return yield fail(`The state is ${state}, not ${expect.state}. ${got}`);
   if (expect.equals !== undefined && text.trim() !== expect.equals.trim()) {
     yield fail(`The text is not ${quoted(expect.equals)}. ${got}`);
   }
@@ -28,8 +29,8 @@ function* judgeResult(expect: Expectation, { task, text }: Observation): Generat
   for (const part of expect["not-contains"]) if (has(part)) yield fail(`The text has ${quoted(part)}. ${got}`);
   for (const pattern of expect.matches)
     if (!pattern.test(text)) yield fail(`The text does not match ${pattern}. ${got}`);
-  if (expect.data !== undefined && !task.data.some((data) => fits(expect.data, data))) {
-    yield fail(`No data part has ${quoted(expect.data)}. Got ${quoted(task.data)}.`);
+  if (expect.data !== undefined && !data.some((value) => fits(expect.data, value))) {
+    yield fail(`No data part has ${quoted(expect.data)}. Got ${quoted(data)}.`);
   }
 }
 
@@ -49,7 +50,7 @@ function* judgeCalls({ tools, agents }: Expectation, { calls }: Observation): Ge
   }
 }
 
-function* judgeCount({ name, args, times }: Expectation["tools"][number], calls: Call[]): Generator<Problem> {
+function* judgeCount({ name, args, times }: Expectation["tools"][number], calls: Activity[]): Generator<Problem> {
   const count = calls.filter((call) => call.name === name && (!args || fits(args, call.input))).length;
   if (times === undefined ? count > 0 : count === times) return;
   const made = oneLine(calls.map((call) => `${call.name}(${quoted(call.input)})`).join(", "), 600) || "none";

@@ -1,12 +1,12 @@
 import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
-import { BradkError } from "@bradk/core";
 import { messageOf } from "@bradk/core/spi";
 import { EXIT } from "../exit-codes.js";
+import { invalidInput } from "../invalid-input.js";
+import { Subprocess } from "../process/subprocess.js";
 import { printable, shellWord } from "../terminal.js";
 import { type Choices, PROVIDERS } from "./choices.js";
 import { findSource } from "./package-source.js";
-import { runProgram } from "./programs.js";
 import { projectFiles } from "./project-files.js";
 
 /** Options of `bradk init`. */
@@ -18,7 +18,6 @@ export interface InitOptions extends Partial<Choices> {
 }
 
 const DEFAULTS: Choices = { template: "simple", provider: "openai", store: "sqlite", mcp: false };
-const refuse = (message: string) => new BradkError("invalid_input", message);
 
 /** `bradk init`: writes a project into the folder `given`, which must be new or empty. Returns the exit code. */
 export async function runInit(given: string | undefined, options: InitOptions): Promise<number> {
@@ -27,22 +26,23 @@ export async function runInit(given: string | undefined, options: InitOptions): 
   const folder = given ?? (await questions?.askName()) ?? "my-agent";
   const directory = resolve(folder);
   const name = projectName(folder && basename(directory));
-  if (!isVacant(directory)) throw refuse(`${folder} exists and is not an empty folder. Choose another name.`);
+  if (!isVacant(directory)) throw invalidInput(`${folder} exists and is not an empty folder. Choose another name.`);
   const choices = (await questions?.askChoices(options)) ?? { ...DEFAULTS, ...options };
 
-  const files = projectFiles(name, choices, findSource(options));
+  const files = projectFiles(name, choices, await findSource(options));
   try {
     for (const [path, content] of files) {
       mkdirSync(dirname(join(directory, path)), { recursive: true });
       writeFileSync(join(directory, path), content, { flag: "wx" });
     }
   } catch (cause) {
-    throw refuse(`${folder} cannot be written (${messageOf(cause)}). Choose another place.`);
+    throw invalidInput(`${folder} cannot be written (${messageOf(cause)}). Choose another place.`);
   }
   console.log(printable(`Wrote a ${choices.template} agent to ${directory}.`));
 
   const { install: manager = "npm" } = options;
-  if (options.install && !runProgram(manager, ["install"], { cwd: directory, stdio: "inherit" }).ok) {
+  const install = () => Subprocess.packageManager(manager, ["install"], { cwd: directory, stdio: "inherit" }).closed;
+  if (options.install && !(await install())) {
     console.error(`The files are written, but ${manager} install failed. Run it again in that folder.`);
     return EXIT.failed;
   }
@@ -70,7 +70,7 @@ function projectName(folder: string): string {
       .match(/[a-z\d]+/g) ?? [];
   const name = words.join("-").replace(/^(?=\d)/, "agent-");
   if (name && name.length <= 50) return name;
-  throw refuse("The name needs 1 to 50 Latin letters or digits, as in my-agent.");
+  throw invalidInput("The name needs 1 to 50 Latin letters or digits, as in my-agent.");
 }
 
 function isVacant(directory: string): boolean {

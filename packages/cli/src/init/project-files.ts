@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join, sep } from "node:path";
-import { BradkError } from "@bradk/core";
 import Mustache from "mustache";
 import { PACKAGE_DIRECTORY } from "../installation.js";
+import { invalidInput } from "../invalid-input.js";
 import { type Choices, PROVIDERS } from "./choices.js";
 import { type PackageSource, testedRange } from "./package-source.js";
 
@@ -53,7 +53,7 @@ function manifestOf(name: string, { template, store, mcp }: Choices, source: Pac
   const specOf = (id: string) => {
     if (!("tarballs" in source && id.startsWith("@bradk/"))) return testedRange(id);
     const tarball = source.tarballs.get(id);
-    if (!tarball) throw new BradkError("invalid_input", `There is no tarball of ${id}. Pack again: npm run tarballs`);
+    if (!tarball) throw invalidInput(`There is no tarball of ${id}. Pack again: npm run tarballs`);
     return `file:vendor/${tarball.file}`;
   };
   const specs = (ids: (string | false)[]) =>

@@ -1,5 +1,5 @@
 import { AgentApplication, type ListenOptions } from "@bradk/a2a-server";
-import { entryFileIn } from "../entry-file.js";
+import { entryFileIn } from "../process/agent-command.js";
 import { printable } from "../terminal.js";
 import { noCodeAgent } from "./no-code-agent.js";
 

@@ -1,9 +1,8 @@
-import { type ChildProcess, spawn } from "node:child_process";
-import { once } from "node:events";
 import { relative, sep } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { type FSWatcher, watch } from "chokidar";
-import type { Target } from "./target.js";
+import { Subprocess } from "../process/subprocess.js";
+import type { AgentRelay } from "./agent-relay.js";
 
 const SOURCE = /(\.([cm]?[jt]sx?|json|ya?ml|md|txt)|(^|[\\/])\.env)$/;
 /** At the top of the project. An agent that writes there must not restart itself. */
@@ -12,20 +11,19 @@ const OUTPUT_FOLDERS = ["dist", "data", "coverage"];
 const SETTLE_MS = 100;
 /** An agent would wait much longer for its running tasks, which is not what someone who has just saved wants. */
 const GRACE_MS = 3000;
-const KEPT_OUTPUT_CHARS = 4000;
 
 /** Runs an agent on loopback in dev mode, and again each time one of its files changes. */
-export class AgentProcess {
-  #running: { child: ChildProcess; exited: Promise<unknown> } | undefined;
+export class ReloadingAgent {
+  #running: Subprocess | undefined;
   #watcher: FSWatcher | undefined;
   #timer: NodeJS.Timeout | undefined;
-  #turn: Promise<void> = Promise.resolve();
+  #restarts: Promise<void> = Promise.resolve();
 
   constructor(
     private readonly directory: string,
     private readonly command: string[],
     private readonly port: number,
-    private readonly target: Target,
+    private readonly relay: AgentRelay,
   ) {}
 
   async start(): Promise<void> {
@@ -45,7 +43,7 @@ export class AgentProcess {
   async close(): Promise<void> {
     clearTimeout(this.#timer);
     await this.#watcher?.close();
-    await this.#turn;
+    await this.#restarts;
     await this.#stop();
   }
 
@@ -53,7 +51,7 @@ export class AgentProcess {
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => {
       console.log(`${file} changed. Restarting the agent…`);
-      this.#turn = this.#turn.then(async () => {
+      this.#restarts = this.#restarts.then(async () => {
         await this.#stop();
         if (!this.#watcher?.closed) this.#spawn();
       });
@@ -62,37 +60,25 @@ export class AgentProcess {
 
   #spawn(): void {
     const env = { ...process.env, BRADK_DEV: "1", HOST: "localhost", URL: "http://localhost", PORT: `${this.port}` };
-    const child = spawn(process.execPath, this.command, {
+    const child = new Subprocess(process.execPath, this.command, {
       cwd: this.directory,
       env,
       stdio: ["ignore", "inherit", "pipe"],
+      onOutput: (text) => process.stderr.write(text),
     });
-    this.#running = { child, exited: once(child, "exit").catch(() => {}) };
-    this.target.starting();
-
-    let errors = "";
-    const remember = (text: string) => {
-      process.stderr.write(text);
-      errors = (errors + text).slice(-KEPT_OUTPUT_CHARS);
-    };
-    child.stderr.setEncoding("utf8").on("data", remember);
-    child.on("error", (error) => remember(`${error.message}\n`));
-    child.on("close", (code, signal) => {
-      if (this.#running?.child !== child) return;
-      this.#running = undefined;
-      const ending = `The agent has stopped (${signal ?? `exit code ${code}`}). It starts again when you save a file.`;
+    this.#running = child;
+    this.relay.starting();
+    void child.closed.then(() => {
+      if (this.#running !== child) return;
+      const ending = `The agent has stopped (${child.ending}). It starts again when you save a file.`;
       console.error(ending);
-      this.target.stopped(`${stripVTControlCharacters(errors).trim()}\n\n${ending}`.trim());
+      this.relay.stopped(`${stripVTControlCharacters(child.output).trim()}\n\n${ending}`.trim());
     });
   }
 
   async #stop(): Promise<void> {
-    if (!this.#running) return;
-    const { child, exited } = this.#running;
+    const child = this.#running;
     this.#running = undefined;
-    child.kill();
-    const timer = setTimeout(() => child.kill("SIGKILL"), GRACE_MS);
-    await exited;
-    clearTimeout(timer);
+    await child?.stop(GRACE_MS);
   }
 }

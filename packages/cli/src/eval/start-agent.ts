@@ -1,32 +1,32 @@
-import { spawn } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { BradkError } from "@bradk/core";
-import { entryFileIn } from "../entry-file.js";
 import { ownArguments } from "../installation.js";
-import { freePort } from "../ports.js";
+import { invalidInput } from "../invalid-input.js";
+import { entryFileIn } from "../process/agent-command.js";
+import { freePort } from "../process/ports.js";
+import { Subprocess } from "../process/subprocess.js";
 
 /** An agent that was started for the cases. */
-export interface AgentProcess {
+export interface StartedAgent {
   url: string;
   stop(): Promise<void>;
 }
 
 const START_TIMEOUT_MS = 120_000;
 const STOP_TIMEOUT_MS = 5000;
-const KEPT_LOG_CHARS = 4000;
 
 /** Starts the agent in dev mode on a free loopback port: with the shell command `start`, or else with `bradk serve`. */
 export async function startAgent(
   directory: string,
   start: string | undefined,
   interrupt: AbortSignal,
-): Promise<AgentProcess> {
+): Promise<StartedAgent> {
   if (!start && entryFileIn(directory)) {
     const fix = "Add a line such as `start: tsx src/main.ts` to the cases, or give --url.";
-    throw new BradkError("invalid_input", `This agent has code, and the cases do not say how to start it. ${fix}`);
+    throw invalidInput(`This agent has code, and the cases do not say how to start it. ${fix}`);
   }
   const port = await freePort({ chosen: undefined, usual: 0, setting: "PORT" });
   const url = `http://127.0.0.1:${port}`;
@@ -45,44 +45,23 @@ export async function startAgent(
     MCP_PORT: "0",
   };
   // In a group of its own, so that stopping it reaches whatever the command started.
-  const detached = process.platform !== "win32";
-  const options = { cwd: directory, env, detached };
+  const options = { cwd: directory, env, detached: process.platform !== "win32" };
   const child = start
-    ? spawn(start, { ...options, shell: true })
-    : spawn(process.execPath, [...ownArguments(), "serve"], options);
-
-  let log = "";
-  let ended = false;
-  const keep = (text: unknown) => {
-    log = (log + String(text)).slice(-KEPT_LOG_CHARS);
-  };
-  child.on("error", keep);
-  for (const stream of [child.stdout, child.stderr]) stream.setEncoding("utf8").on("data", keep);
-  const closed = new Promise<void>((done) => child.on("close", done)).then(() => {
-    ended = true;
-  });
-  const signal = (name: NodeJS.Signals) => {
-    try {
-      if (!ended && child.pid) process.kill(detached ? -child.pid : child.pid, name);
-    } catch {
-      // It ended in the meantime.
-    }
-  };
+    ? new Subprocess(start, [], { ...options, shell: true })
+    : new Subprocess(process.execPath, [...ownArguments(), "serve"], options);
   const stop = async () => {
-    signal("SIGTERM");
-    await Promise.race([closed, delay(STOP_TIMEOUT_MS, undefined, { ref: false })]);
-    signal("SIGKILL");
+    await child.stop(STOP_TIMEOUT_MS);
     rmSync(scratch, { recursive: true, force: true });
   };
 
   const giveUp = AbortSignal.any([interrupt, AbortSignal.timeout(START_TIMEOUT_MS)]);
-  while (!ended && !giveUp.aborted) {
+  while (!child.ending && !giveUp.aborted) {
     const response = await fetch(`${url}/readyz`, { signal: giveUp }).catch(() => {});
     await response?.body?.cancel();
     if (response?.ok) return { url, stop };
     await delay(100);
   }
-  const cause = ended ? "The agent did not start" : `The agent did not get ready on PORT (${port})`;
+  const cause = child.ending ? "The agent did not start" : `The agent did not get ready on PORT (${port})`;
   await stop();
-  throw new BradkError("dependency_unreachable", `${cause}. It printed:\n${log.trim() || "nothing"}`);
+  throw new BradkError("dependency_unreachable", `${cause}. It printed:\n${child.output.trim() || "nothing"}`);
 }

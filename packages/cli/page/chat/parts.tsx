@@ -1,11 +1,12 @@
-import type { Piece } from "../../src/dev/page-api.js";
+import type { Part } from "@bradk/core";
 import { json } from "../format.js";
 import { Markdown } from "./markdown.js";
 
-function OnePiece({ piece }: { piece: Piece }) {
-  if (piece.kind === "text") return <Markdown text={piece.text} />;
-  if (piece.kind === "data") return <pre>{json(piece.data)}</pre>;
-  const { name, bytes, url = "" } = piece;
+function OnePart({ part }: { part: Part }) {
+  if (part.kind === "text") return <Markdown text={part.text} />;
+  if (part.kind === "data") return <pre>{json(part.data)}</pre>;
+  const { bytes, url = "" } = part;
+  const name = String(part.filename || part.mediaType || "file");
   // Whatever type the agent claims, a file is saved and never shown.
   const href = bytes === undefined ? /^https?:\/\/.*/i.exec(url)?.[0] : `data:application/octet-stream;base64,${bytes}`;
   return (
@@ -16,11 +17,11 @@ function OnePiece({ piece }: { piece: Piece }) {
 }
 
 /** The text, data and files of an agent's message. */
-export function Pieces({ parts }: { parts: Piece[] }) {
+export function Parts({ parts }: { parts: Part[] }) {
   return (
     <>
-      {parts.map((piece, index) => (
-        <OnePiece key={index} piece={piece} />
+      {parts.map((part, index) => (
+        <OnePart key={index} part={part} />
       ))}
     </>
   );

@@ -1,0 +1,38 @@
+import type { A2AConnection, A2AMessage, A2AUpdate } from "@bradk/a2a-client";
+import { TEAM_EXTENSION } from "@bradk/core/spi";
+import { activityOf } from "../activity.js";
+import type { PageCall, PageUpdate } from "./page-api.js";
+
+function messageOf({ contextId, taskId, questionId, text, resume }: PageCall & { action: "send" }): A2AMessage {
+  return {
+    parts: [text === undefined ? { kind: "data", data: { resume } } : { kind: "text", text }],
+    contextId,
+    replyTo: taskId || questionId ? { taskId, questionId } : undefined,
+    // A bradk agent would otherwise take any message in the conversation for a reply, to a question never shown.
+    metadata: contextId && !taskId && !questionId ? { [TEAM_EXTENSION]: { new_task: true } } : undefined,
+  };
+}
+
+async function* updatesOf(
+  agent: A2AConnection,
+  call: PageCall,
+  signal: AbortSignal,
+): AsyncGenerator<A2AUpdate | undefined> {
+  const options = { signal, inspect: true };
+  if (call.action === "send") yield* agent.send(messageOf(call), options);
+  else if (call.action === "list") yield* await agent.list(options);
+  else if (call.action === "follow") yield* agent.follow(call.taskId, options);
+  else yield await agent.cancel(call.taskId, options);
+}
+
+/** Makes one of the page's calls. A poll that finds the task as it was is left out. */
+export async function* makeCall(agent: A2AConnection, call: PageCall, signal: AbortSignal): AsyncGenerator<PageUpdate> {
+  let lastTask: string | undefined;
+  for await (const update of updatesOf(agent, call, signal)) {
+    const { event, history, message } = update?.inspection ?? {};
+    const task = history && JSON.stringify(event);
+    if (!update || (task && task === lastTask && update.state === "working")) continue;
+    lastTask = task;
+    yield { ...update, taskId: update.taskId ?? message?.id ?? "", activity: activityOf(update) };
+  }
+}
