@@ -71,6 +71,7 @@ export class A2AClient implements A2AConnection {
   readonly card: AgentCard;
   readonly protocolVersion: Discovery["version"];
   readonly binding: Discovery["binding"];
+  readonly tenant: string;
   readonly grant: AgentConnection["grant"];
   readonly find: AgentConnection["find"];
   // These are # fields, so that logging a connection shows no header.
@@ -87,6 +88,7 @@ export class A2AClient implements A2AConnection {
     this.card = agent.card;
     this.protocolVersion = agent.version;
     this.binding = agent.binding;
+    this.tenant = agent.tenant;
     this.grant = agent.team && agent.binding === "JSONRPC" ? this.#grant.bind(this) : undefined;
     this.find = this.grant && this.#find.bind(this);
   }
@@ -106,10 +108,6 @@ export class A2AClient implements A2AConnection {
 
   get endpoint(): URL {
     return new URL(this.#agent.endpoint);
-  }
-
-  get tenant(): string {
-    return this.#agent.tenant;
   }
 
   send(message: A2AMessage, options: A2ARequestOptions = {}): AsyncIterable<A2AUpdate> {
@@ -193,7 +191,7 @@ export class A2AClient implements A2AConnection {
       ? messageMetadata({ parts, messageId, contextId, replyTo, terms })
       : replyTo?.questionId && { interrupt: { id: replyTo.questionId } };
     return {
-      tenant: this.#agent.tenant,
+      tenant: this.tenant,
       configuration: undefined,
       metadata: undefined,
       message: {

@@ -401,7 +401,7 @@ describe("inspecting", () => {
       [
         { artifact: "Hel" },
         { artifact: "lo", append: true },
-        { artifact: [{ data: 7 }], append: true },
+        { artifact: [{ kind: "data", data: { cell: 7 } }], append: true },
         { state: "completed", text: "Done" },
       ],
       { version: "0.3" },
@@ -411,7 +411,7 @@ describe("inspecting", () => {
     expect(opening).toMatchObject({ event: { task: {} }, history: expect.any(Array), incomplete: false });
     expect(first?.artifacts).toMatchObject([{ text: "Hel", parts: [] }]);
     expect([more?.artifacts, updates[2]?.chunk]).toEqual([undefined, { text: "lo", offset: 3 }]);
-    expect(data?.artifacts).toMatchObject([{ text: "Hello", parts: [{ data: 7 }] }]);
+    expect(data?.artifacts).toMatchObject([{ text: "Hello", parts: [{ data: { cell: 7 } }] }]);
     expect(end).toMatchObject({
       event: { statusUpdate: { status: { state: "TASK_STATE_COMPLETED" } } },
       message: { role: "agent", parts: [{ text: "Done" }] },

@@ -1,6 +1,5 @@
 // For those who write a store or a connector for bradk. An agent needs none of it.
 export { decodeText, isTextType } from "./data/decode-text.js";
-export { EventRewriter } from "./data/event-rewriter.js";
 export { parseExact, quoteLargeIntegers } from "./data/large-integers.js";
 export { digest } from "./digest.js";
 export { messageOf } from "./errors.js";

@@ -12,9 +12,9 @@ import {
 } from "@langchain/langgraph";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { EventRewriter } from "../src/data/event-rewriter.js";
 import { largeIntegerText, parseExact, quoteLargeIntegers } from "../src/data/large-integers.js";
 import { AgentConfig, AgentState, ask, BradkError, compileGraph, step } from "../src/index.js";
+import { EventRewriter } from "../src/net/event-rewriter.js";
 import { deserialize, serialize, throwIfFailure } from "../src/run/serialization.js";
 import { TaskSaver } from "../src/run/task-saver.js";
 import { oneNode, schema, stateOptions } from "./rig.js";

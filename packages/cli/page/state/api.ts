@@ -1,4 +1,4 @@
-import type { AgentStatus, Line, PageCall, PageUpdate } from "../../src/dev/page-api.js";
+import type { AgentStatus, PageCall, PageUpdate, ResponseLine } from "../../src/dev/page-api.js";
 
 export async function fetchStatus(): Promise<AgentStatus> {
   return (await fetch("api/agent")).json();
@@ -15,7 +15,7 @@ export async function* callAgent(call: PageCall, signal?: AbortSignal): AsyncGen
     const lines = (rest + chunk.value).split("\n");
     rest = lines.pop() ?? "";
     for (const text of lines) {
-      const line: Line = JSON.parse(text);
+      const line: ResponseLine = JSON.parse(text);
       if ("error" in line) throw new Error(line.error);
       yield line;
     }

@@ -9,13 +9,13 @@ export interface PageUpdate extends A2AUpdate {
   activity?: Activity;
 }
 
-/** The body of `POST /api/call`. The response has one `Line` of JSON to a line. */
+/** The body of `POST /api/call`. The response has one `ResponseLine` of JSON to a line. */
 export type PageCall =
   | { action: "send"; contextId?: string; taskId?: string; questionId?: string; text?: string; resume?: unknown }
   | { action: "follow" | "cancel"; taskId: string }
   | { action: "list" };
 
-export type Line = PageUpdate | { error: string };
+export type ResponseLine = PageUpdate | { error: string };
 
 /** What `GET /api/agent` answers. */
 export interface AgentStatus {

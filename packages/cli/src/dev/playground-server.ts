@@ -6,7 +6,7 @@ import { messageOf } from "@bradk/core/spi";
 import { z } from "zod";
 import { listenOnLoopback } from "../process/ports.js";
 import type { AgentRelay } from "./agent-relay.js";
-import type { Line, PageCall } from "./page-api.js";
+import type { PageCall, ResponseLine } from "./page-api.js";
 import { pageFiles } from "./page-files.js";
 
 const USUAL_PORT = 9700;
@@ -74,7 +74,7 @@ async function answerCall(relay: AgentRelay, request: IncomingMessage, response:
   const { signal } = hungUp;
   response.on("close", () => hungUp.abort());
   response.writeHead(200, { ...HEADERS, "content-type": "application/x-ndjson" });
-  const write = (line: Line) => response.write(`${JSON.stringify(line)}\n`);
+  const write = (line: ResponseLine) => response.write(`${JSON.stringify(line)}\n`);
   try {
     for await (const update of relay.call(call, signal)) if (!write(update)) await once(response, "drain", { signal });
   } catch (error) {

@@ -7,7 +7,7 @@ import { EXIT } from "../exit-codes.js";
 import { checkUrlOption, invalidInput } from "../invalid-input.js";
 import { loadSuite, type Suite } from "./cases.js";
 import { junitOf, progressLine, tableOf } from "./reports.js";
-import { type Run, runCase } from "./run-case.js";
+import { type CaseRun, runCase } from "./run-case.js";
 import { type StartedAgent, startAgent } from "./start-agent.js";
 
 /** Options of `bradk eval`. */
@@ -74,12 +74,12 @@ async function runAll(
   suite: Suite,
   options: EvalOptions,
   interrupt: AbortSignal,
-): Promise<Run[]> {
+): Promise<CaseRun[]> {
   const planned = suite.cases.flatMap((testCase) => {
     const repeat = options.repeat ?? testCase.repeat ?? suite.repeat;
     return Array.from({ length: repeat }, (_, index) => ({ testCase, attempt: index + 1, repeat }));
   });
-  const runs: Run[] = [];
+  const runs: CaseRun[] = [];
   const queue = planned.entries();
   let done = 0;
   const work = async () => {

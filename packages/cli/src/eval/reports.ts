@@ -1,18 +1,18 @@
 import { oneLine, paint, printable } from "../terminal.js";
-import { type Run, verdictOf } from "./run-case.js";
+import { type CaseRun, verdictOf } from "./run-case.js";
 
 const STYLES = { pass: "green", fail: "red", error: "yellow" } as const;
-const titleOf = ({ name, attempt, repeat }: Run) => (repeat > 1 ? `${name} #${attempt}` : name);
+const titleOf = ({ name, attempt, repeat }: CaseRun) => (repeat > 1 ? `${name} #${attempt}` : name);
 const mean = (values: number[]) => values.reduce((sum, value) => sum + value, 0) / values.length;
 
 /** The line that reports a run as it ends. */
-export function progressLine(run: Run, done: number, total: number): string {
+export function progressLine(run: CaseRun, done: number, total: number): string {
   const verdict = verdictOf(run);
   return `[${done}/${total}] ${paint(process.stderr, STYLES[verdict], verdict)} ${oneLine(titleOf(run))}`;
 }
 
 /** A row for each case, then each problem, then the totals. */
-export function tableOf(runs: Run[]): string {
+export function tableOf(runs: CaseRun[]): string {
   const rows = [...new Set(runs.map(({ name }) => name))].map((name) => {
     const own = runs.filter((run) => run.name === name);
     const tokens = own.flatMap((run) => run.tokens ?? []);
@@ -37,7 +37,7 @@ export function tableOf(runs: Run[]): string {
   return [...lines, ...details, "", `${pass} passed, ${fail} failed, ${error} could not be checked.`].join("\n");
 }
 
-function tally(runs: Run[]) {
+function tally(runs: CaseRun[]) {
   const counts = { pass: 0, fail: 0, error: 0 };
   for (const run of runs) counts[verdictOf(run)]++;
   return counts;
@@ -51,7 +51,7 @@ function xml(text: string): string {
 }
 
 /** JUnit XML, with a test case for each run. */
-export function junitOf(suite: string, runs: Run[]): string {
+export function junitOf(suite: string, runs: CaseRun[]): string {
   const { fail, error } = tally(runs);
   const time = runs.reduce((sum, { seconds }) => sum + seconds, 0).toFixed(3);
   const totals = `name="${xml(suite)}" tests="${runs.length}" failures="${fail}" errors="${error}" time="${time}"`;

@@ -7,7 +7,7 @@ import { judge, type Problem } from "./judge.js";
 import { observeTurn } from "./observe-turn.js";
 
 /** One run of one case. It passed if it has no problem. */
-export interface Run {
+export interface CaseRun {
   name: string;
   /** From 1, up to `repeat`. */
   attempt: number;
@@ -18,7 +18,7 @@ export interface Run {
 }
 
 /** What a run counts as. */
-export function verdictOf({ problems }: Pick<Run, "problems">): "pass" | Problem["kind"] {
+export function verdictOf({ problems }: Pick<CaseRun, "problems">): "pass" | Problem["kind"] {
   return problems.some(({ kind }) => kind === "fail") ? "fail" : problems.length > 0 ? "error" : "pass";
 }
 
@@ -27,7 +27,7 @@ export async function runCase(
   agent: A2AConnection,
   { turns }: Case,
   { timeoutMs, interrupt }: { timeoutMs: number; interrupt: AbortSignal },
-): Promise<Pick<Run, "problems" | "tokens" | "seconds">> {
+): Promise<Pick<CaseRun, "problems" | "tokens" | "seconds">> {
   const started = performance.now();
   const conversation = new Conversation(agent, { inspect: true });
   let tokens: number | undefined;

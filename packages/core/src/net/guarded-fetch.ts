@@ -1,5 +1,5 @@
 // The two halves of a `fetch` for a protocol SDK. What each status means is left to the protocol.
-import { EventRewriter } from "../data/event-rewriter.js";
+import { EventRewriter } from "./event-rewriter.js";
 import { type HttpResponse, httpRequest } from "./http-request.js";
 import { Outage } from "./outage.js";
 

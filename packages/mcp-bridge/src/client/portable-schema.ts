@@ -1,6 +1,6 @@
 // Providers each refuse some of JSON Schema: OpenAI an array with no `items`, Anthropic a union at the top, Google
 // `$ref`, `const`, lists of types and every keyword it does not know. So a tool's schema is cut down to what all of them
-// take. It only ever gets looser, what is cut is told in the description, and the server has the last word.
+// take. It only ever gets looser. What is cut goes in the description, and the server still checks the arguments.
 
 type Schema = Record<string, unknown>;
 
@@ -11,7 +11,15 @@ const BOUNDS: Record<string, string[]> = {
   integer: ["minimum", "maximum"],
   array: ["minItems", "maxItems"],
 };
-const TOLD = ["default", "format", "pattern", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "uniqueItems"];
+const DESCRIBED_KEYWORDS = [
+  "default",
+  "format",
+  "pattern",
+  "exclusiveMinimum",
+  "exclusiveMaximum",
+  "multipleOf",
+  "uniqueItems",
+];
 const MAX_DEPTH = 24;
 /** Inlining can make a small schema huge. */
 const MAX_NODES = 2000;
@@ -47,18 +55,15 @@ function described(shape: Schema, ...notes: unknown[]): Schema {
   return description ? { ...shape, description } : shape;
 }
 
-class Reshaper {
+class SchemaSimplifier {
   #nodes = 0;
 
   constructor(private readonly root: Schema) {}
 
   /** The top must be one plain object, so a union there becomes an object with the fields of every branch. */
   top(): Schema {
-    const {
-      anyOf,
-      description: _,
-      ...shape
-    } = this.#reshape({ ...this.root, type: "object", nullable: false }, ["#"], 0);
+    const root = { ...this.root, type: "object", nullable: false };
+    const { anyOf, description: _, ...shape } = this.#simplify(root, ["#"], 0);
     if (!anyOf) return { properties: {}, ...shape, type: "object" };
     const branches = listOf(anyOf).map(schemaOf);
     const fields = new Map<string, Map<string, unknown>>();
@@ -95,34 +100,31 @@ class Reshaper {
   /** Only references into the schema itself are followed; nothing is fetched. */
   #resolve(ref: string): Schema {
     if (ref !== "#" && !ref.startsWith("#/")) return {};
-    const keys = ref
-      .split("/")
-      .slice(1)
-      .map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
-    return schemaOf(
-      keys.reduce<unknown>(
-        (node, key) => (typeof node === "object" && node ? Reflect.get(node, key) : undefined),
-        this.root,
-      ),
-    );
+    let node: unknown = this.root;
+    for (const key of ref.split("/").slice(1)) {
+      node = Reflect.get(Object(node), key.replaceAll("~1", "/").replaceAll("~0", "~"));
+    }
+    return schemaOf(node);
   }
 
-  #reshape(raw: unknown, outer: string[], depth: number): Schema {
+  #simplify(raw: unknown, outer: string[], depth: number): Schema {
     const path = [...outer];
     const { anyOf, oneOf, description, ...schema } = this.#flatten(raw, path, depth);
-    const told = TOLD.filter((key) => schema[key] != null).map((key) => `(${key}: ${JSON.stringify(schema[key])})`);
-    const inner = (child: unknown) => this.#reshape(child, path, depth + 1);
-    const shared = Object.fromEntries(Object.entries(schema).filter(([key]) => !TOLD.includes(key)));
+    const notes = DESCRIBED_KEYWORDS.filter((key) => schema[key] != null).map(
+      (key) => `(${key}: ${JSON.stringify(schema[key])})`,
+    );
+    const inner = (child: unknown) => this.#simplify(child, path, depth + 1);
+    const shared = Object.fromEntries(Object.entries(schema).filter(([key]) => !DESCRIBED_KEYWORDS.includes(key)));
     const union = listOf(anyOf ?? oneOf);
     const forms =
       union.length > 0
         ? union.map((branch) => inner({ allOf: [shared, branch] }))
         : typesOf(schema).map((type) => this.#ofType(type, schema, inner));
     const [only] = forms;
-    if (!only) return described({}, description || "Any JSON value.", ...told);
+    if (!only) return described({}, description || "Any JSON value.", ...notes);
     return forms.length > 1
-      ? described({ anyOf: forms }, description, ...told)
-      : described(only, description, only.description, ...told);
+      ? described({ anyOf: forms }, description, ...notes)
+      : described(only, description, only.description, ...notes);
   }
 
   #ofType(type: string, schema: Schema, inner: (child: unknown) => Schema): Schema {
@@ -155,5 +157,5 @@ class Reshaper {
 
 /** A tool's input schema in the part of JSON Schema that every provider takes. */
 export function portableSchema(schema: unknown): Schema {
-  return new Reshaper(schemaOf(schema)).top();
+  return new SchemaSimplifier(schemaOf(schema)).top();
 }

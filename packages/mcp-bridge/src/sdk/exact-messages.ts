@@ -20,31 +20,24 @@ export function exactMessage(json: string): string {
 
 /** Makes a child's lines pass through `exactMessage`. The SDK has no option for it, so its reader is replaced. */
 export function readExactly(transport: StdioClientTransport): void {
+  // A character to a byte, since a chunk may end inside a UTF-8 sequence.
+  let unfinished = "";
   let lines: string[] = [];
-  let unfinished: Buffer[] = [];
-  let size = 0;
   const clear = () => {
-    [lines, unfinished, size] = [[], [], 0];
+    [lines, unfinished] = [[], ""];
   };
   const append = (chunk: Buffer) => {
-    size += chunk.length;
-    if (size > MAX_MESSAGE_BYTES) {
+    if (unfinished.length + chunk.length > MAX_MESSAGE_BYTES) {
       clear();
       throw new Error(`A message is over the limit of ${MAX_MESSAGE_BYTES} bytes.`);
     }
-    const end = chunk.lastIndexOf("\n");
-    if (end < 0) return void unfinished.push(chunk);
-    lines = lines.concat(
-      Buffer.concat([...unfinished, chunk.subarray(0, end)])
-        .toString()
-        .split("\n"),
-    );
-    unfinished = [chunk.subarray(end + 1)];
-    size = chunk.length - end - 1;
+    const [first, ...rest] = chunk.toString("latin1").split("\n");
+    lines = lines.concat(unfinished + first, rest);
+    unfinished = lines.pop() ?? "";
   };
   const readMessage = () => {
     const line = lines.shift();
-    return line === undefined ? null : deserializeMessage(exactMessage(line));
+    return line === undefined ? null : deserializeMessage(exactMessage(Buffer.from(line, "latin1").toString()));
   };
   Object.assign(transport, { _readBuffer: { append, readMessage, clear } });
 }
