@@ -1,11 +1,11 @@
-import type { AgentStatus, Call, Line, Update } from "../../src/dev/page-api.js";
+import type { AgentStatus, PageCall, PageUpdate, ResponseLine } from "../../src/dev/page-api.js";
 
 export async function fetchStatus(): Promise<AgentStatus> {
   return (await fetch("api/agent")).json();
 }
 
 /** Makes a call through the playground's server, and yields what the agent says. */
-export async function* callAgent(call: Call, signal?: AbortSignal): AsyncGenerator<Update> {
+export async function* callAgent(call: PageCall, signal?: AbortSignal): AsyncGenerator<PageUpdate> {
   const headers = { "content-type": "application/json" };
   const response = await fetch("api/call", { method: "POST", headers, body: JSON.stringify(call), signal });
   if (!response.ok || !response.body) throw new Error(await response.text());
@@ -15,7 +15,7 @@ export async function* callAgent(call: Call, signal?: AbortSignal): AsyncGenerat
     const lines = (rest + chunk.value).split("\n");
     rest = lines.pop() ?? "";
     for (const text of lines) {
-      const line: Line = JSON.parse(text);
+      const line: ResponseLine = JSON.parse(text);
       if ("error" in line) throw new Error(line.error);
       yield line;
     }

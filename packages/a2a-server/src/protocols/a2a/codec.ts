@@ -1,13 +1,6 @@
 // Between our tasks and the SDK's 1.0 objects. The SDK turns those into either version's JSON.
-import {
-  type Part as A2APart,
-  type Task as A2ATask,
-  type Artifact,
-  type Message,
-  Role,
-  TaskState,
-  type TaskStatus,
-} from "@a2a-js/sdk";
+import { type Task as A2ATask, type Artifact, type Message, Role, TaskState, type TaskStatus } from "@a2a-js/sdk";
+import { encodePart } from "@bradk/a2a-client/parts";
 import type { Part } from "@bradk/core";
 import type { Task, TaskMessage } from "@bradk/core/runtime";
 import { statusMetadata, taskMetadata } from "../task-metadata.js";
@@ -22,32 +15,6 @@ export const STATES: Record<Task["state"], TaskState> = {
   rejected: TaskState.TASK_STATE_REJECTED,
   canceled: TaskState.TASK_STATE_CANCELED,
 };
-
-export function decodePart({ content, mediaType, filename, metadata }: A2APart): Part {
-  const common = { ...(mediaType && { mediaType }), ...(filename && { filename }), ...(metadata && { metadata }) };
-  if (content?.$case === "text") return { kind: "text", text: content.value, ...common };
-  if (content?.$case === "raw")
-    return { kind: "file", bytes: Buffer.from(content.value).toString("base64"), ...common };
-  if (content?.$case === "url") return { kind: "file", url: content.value, ...common };
-  return { kind: "data", data: content?.value ?? null, ...common };
-}
-
-function contentOf(part: Part): A2APart["content"] {
-  if (part.kind === "text") return { $case: "text", value: part.text };
-  if (part.kind === "data") return { $case: "data", value: part.data };
-  return part.bytes === undefined
-    ? { $case: "url", value: part.url ?? "" }
-    : { $case: "raw", value: Buffer.from(part.bytes, "base64") };
-}
-
-function encodePart(part: Part): A2APart {
-  return {
-    content: contentOf(part),
-    mediaType: part.mediaType ?? "",
-    filename: part.filename ?? "",
-    metadata: part.metadata,
-  };
-}
 
 function encodeMessage(task: Task, message: TaskMessage): Message {
   return {

@@ -1,6 +1,7 @@
 import type * as A2A from "@a2a-js/sdk";
 import { AgentCard } from "@a2a-js/sdk";
 import type { A2ARequestHandler } from "@a2a-js/sdk/server";
+import { decodePart } from "@bradk/a2a-client/parts";
 import { BradkError } from "@bradk/core";
 import type { Interests, Submission, Task, TaskService } from "@bradk/core/runtime";
 import { isFinal, TEAM_EXTENSION } from "@bradk/core/spi";
@@ -10,7 +11,7 @@ import type { ServedCard } from "../../card/served-card.js";
 import { traceIn } from "../../http/request-guards.js";
 import type { WebhookGuard } from "../../push/webhook-guard.js";
 import type { A2ACall } from "./call.js";
-import { decodePart, encodeBareMessage, encodeTask, STATES } from "./codec.js";
+import { encodeBareMessage, encodeTask, STATES } from "./codec.js";
 import { PushConfigs } from "./push-configs.js";
 import { isFromPythonKit } from "./python-kit.js";
 import { streamTask } from "./task-stream.js";
