@@ -26,7 +26,18 @@ export { pathText, plainWords } from "./settings/parse-settings.js";
 export type { McpServerSettings, RemoteAgentSettings } from "./settings/settings.js";
 export { LocalQueue } from "./store/local-queue.js";
 export { MemoryStore, type MemoryStoreOptions } from "./store/memory-store.js";
-export { reassignment } from "./store/reassignment.js";
+export { type Unassigned, unassignedBatches } from "./store/reassignment.js";
+export {
+  conversationKey,
+  fromColumn,
+  fromRunRow,
+  type RunRow,
+  type SqlDialect,
+  type SqlQuery,
+  taskColumns,
+  toColumn,
+} from "./store/sql-format.js";
+export { readOpenTasks, SqlReader } from "./store/sql-reader.js";
 export {
   type Broadcast,
   type Change,
@@ -45,7 +56,6 @@ export {
   type WorkOptions,
   type WriteOptions,
 } from "./store/store.js";
-export { conversationKey, fromColumn, toColumn } from "./store/stored-text.js";
 export {
   FIND_METHOD,
   findParams,

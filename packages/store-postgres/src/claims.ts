@@ -1,15 +1,14 @@
 import { randomUUID } from "node:crypto";
+import type { RunRow } from "@bradk/core/spi";
 import type { Database, Query } from "./database.js";
 import type { Jobs } from "./jobs.js";
 
 /** A conversation that this replica holds, with its first runnable task. One with no such task has no body. */
-export interface Claim {
+export interface Claim extends Omit<RunRow, "body"> {
   id: string;
   token: string;
   body: string | null;
-  memory: string | null;
   inherited: boolean;
-  steps: [key: string, value: string][] | null;
 }
 
 const firstRunnable = (column: string) =>
@@ -42,7 +41,7 @@ export class Claims {
       // A statement of its own, so that it sees all that was committed before the rows were locked.
       const start = `UPDATE conversations c SET token = gen_random_uuid(), task_id = (${firstRunnable("id")})
         WHERE id = ANY($1) RETURNING id, token, memory, inherited, (SELECT body FROM tasks t WHERE t.id = c.task_id),
-          (SELECT json_agg(ARRAY[key, value]) FROM steps s WHERE s.task_id = c.task_id) AS steps`;
+          (SELECT json_agg(json_build_object('key', key, 'value', value)) FROM steps s WHERE s.task_id = c.task_id) AS steps`;
       return {
         claims: mine.length > 0 ? await query<Claim>(start, [mine.map(({ id }) => id)]) : [],
         more: taken.length === limit || mine.length === limit,

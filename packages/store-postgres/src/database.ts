@@ -19,7 +19,7 @@ const DISK_FULL = "53100";
 const READ_ONLY = "25006";
 
 /** `host:port/database`, for messages. It throws for a URL whose password could be taken for one of those. */
-export function placeOf(url: string): string {
+export function addressOf(url: string): string {
   try {
     if (!/^postgres(ql)?:\/\/[^/?#]*([/?][^@#]*)?$/.test(url)) throw new TypeError("Invalid URL");
     const { host, port, database } = new pg.Client({ connectionString: url });
@@ -37,9 +37,9 @@ export function placeOf(url: string): string {
 export class Database {
   /** The `application_name` of these connections, by which a successor finds and ends them. */
   readonly session = `bradk ${randomUUID()}`;
-  /** Whether a write has found the disk full, and none of some size has succeeded since. */
-  strained = false;
   readonly #pool: pg.Pool;
+  /** Whether a write has found the disk full, and no large probe has succeeded since. */
+  #diskWasFull = false;
 
   constructor(readonly options: DatabaseOptions) {
     this.#pool = new pg.Pool({
@@ -101,6 +101,16 @@ export class Database {
     }
   }
 
+  /** Resolves if the database can be written to. After a full disk, room for one small row is not proof enough. */
+  async probe(): Promise<void> {
+    const kilobytes = this.#diskWasFull ? 256 : 0;
+    await this.transaction((query) => {
+      query("INSERT INTO probe SELECT repeat('x', 1000) FROM generate_series(0, $1)", [kilobytes]);
+      query("DELETE FROM probe");
+    });
+    if (kilobytes > 0) this.#diskWasFull = false;
+  }
+
   /** A connection outside the pool, on which connecting and each statement may take `timeoutMs`. */
   async connect(timeoutMs: number): Promise<pg.Client> {
     const client = new pg.Client(this.#config(timeoutMs, timeoutMs));
@@ -139,7 +149,7 @@ export class Database {
   }
 
   #failure(error: unknown): Error {
-    if (codeOf(error) === DISK_FULL) this.strained = true;
+    if (codeOf(error) === DISK_FULL) this.#diskWasFull = true;
     return storeError(error);
   }
 }

@@ -3,23 +3,23 @@ import { messageOf } from "@bradk/core/spi";
 import pg from "pg";
 
 /** The SQLSTATEs that our `fence` function raises. */
-export const LEASE_PASSED = "BK001";
+export const LEASE_LOST = "BK001";
 export const TASK_ENDED = "BK002";
 
 /** Connection, login, rollback, resources, operator and system faults; a read-only server; a timeout. */
-const PASSING = /^(08|28|3D|40|53|57|58|25006|25P03|55P03)/;
+const TRANSIENT = /^(08|28|3D|40|53|57|58|25006|25P03|55P03)/;
 
 /** What the driver threw, as the error that the store's callers expect. */
 export function storeError(error: unknown): Error {
   if (BradkError.is(error)) return error;
   const cause = plainCause(error);
   if (error instanceof pg.DatabaseError) {
-    if (error.code === LEASE_PASSED)
+    if (error.code === LEASE_LOST)
       return new BradkError("lease_lost", "Another process has taken the task over.", { cause });
     if (error.code === TASK_ENDED) return new BradkError("lease_lost", "The task has ended.", { cause });
     if (error.constraint === "receipts_pkey")
       return new BradkError("duplicate_message", "That message was already taken.");
-    if (!PASSING.test(error.code ?? "")) return cause;
+    if (!TRANSIENT.test(error.code ?? "")) return cause;
   }
   return new BradkError("store_unavailable", "The task database is unavailable. Try again later.", { cause });
 }
@@ -37,11 +37,11 @@ function plainCause(error: unknown): Error {
 }
 
 /** Why the store could not be opened, for whoever runs it. */
-export function cannotOpen(place: string, error: unknown): BradkError {
+export function cannotOpen(address: string, error: unknown): BradkError {
   if (BradkError.is(error) && ["store_incompatible", "store_locked", "invalid_config"].includes(error.code))
     return error;
   const cause = BradkError.is(error) ? (error.cause ?? error) : plainCause(error);
-  const problem = `Postgres at ${place} could not be used: ${messageOf(cause)}.`;
+  const problem = `Postgres at ${address} could not be used: ${messageOf(cause)}.`;
   if (/^(28|3D|42501)/.test(codeOf(cause))) {
     const fix = "Check the user, password and database in the URL, and that the user may create a schema.";
     return new BradkError("invalid_config", `${problem} ${fix}`, { cause });

@@ -1,9 +1,9 @@
 import { BradkError } from "@bradk/core";
-import { fromColumn, type Lease, type StoredTask, toColumn } from "@bradk/core/spi";
+import { fromRunRow, type Lease, type StoredTask, toColumn } from "@bradk/core/spi";
 import type { Claim } from "./claims.js";
 import type { Database, Query } from "./database.js";
-import { codeOf, LEASE_PASSED } from "./errors.js";
-import { LeaseSaver } from "./lease-saver.js";
+import { codeOf, LEASE_LOST } from "./errors.js";
+import { FencedSaver } from "./fenced-saver.js";
 import { toKey } from "./stored-key.js";
 import type { TaskRows } from "./task-rows.js";
 
@@ -11,10 +11,11 @@ import type { TaskRows } from "./task-rows.js";
 export function leaseOf<Task extends StoredTask>(
   db: Database,
   rows: TaskRows<Task>,
-  { id, token, memory, inherited, steps }: Claim,
-  task: Task,
+  { id, token, inherited, ...row }: Claim & { body: string },
   lost: AbortController,
 ): Lease<Task> {
+  const start = fromRunRow<Task>(row);
+  const taskId = start.task.id;
   // One write at a time: they keep their order, and a task takes at most one of the pool's connections.
   let last: Promise<unknown> = Promise.resolve();
   const fenced = <T>(whileOpen: boolean, work: (query: Query) => T | Promise<T>): Promise<T> => {
@@ -31,22 +32,20 @@ export function leaseOf<Task extends StoredTask>(
       if (whileOpen && performance.now() - sentAt > db.options.takeoverMs / 2) await fence(db.query);
       return result;
     });
-    last = write.catch((error) => codeOf(error) === LEASE_PASSED && lost.abort(error));
+    last = write.catch((error) => codeOf(error) === LEASE_LOST && lost.abort(error));
     return write;
   };
   const upsert =
     "INSERT INTO steps VALUES ($1, $2, $3) ON CONFLICT (task_id, key) DO UPDATE SET value = excluded.value";
   return {
-    task,
+    ...start,
     signal: lost.signal,
-    steps: new Map(steps?.map(([key, value]) => [fromColumn(key), fromColumn(value)])),
-    memory: memory === null ? undefined : fromColumn(memory),
     inherited,
-    checkpointer: new LeaseSaver(db, (work) => fenced(true, work)),
+    checkpointer: new FencedSaver(db.options.schema, db.query, (work) => fenced(true, work)),
     saveStep: (key, value) =>
-      fenced(true, (query) => void query(upsert, [toKey(task.id), toColumn(key), toColumn(value)])),
+      fenced(true, (query) => void query(upsert, [toKey(taskId), toColumn(key), toColumn(value)])),
     update: async (change, options) => {
-      const written = await fenced(false, (query) => rows.change(query, task.id, change, { memory: options?.memory }));
+      const written = await fenced(false, (query) => rows.change(query, taskId, change, { memory: options?.memory }));
       if (!written.task) throw new BradkError("lease_lost", "The task has ended.");
       return written.task;
     },

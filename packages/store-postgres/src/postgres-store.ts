@@ -1,19 +1,7 @@
 import { BradkError, type Logger } from "@bradk/core";
-import type {
-  Broadcast,
-  Change,
-  Cutoffs,
-  InspectedTask,
-  Lease,
-  OwnerRules,
-  Receipt,
-  Store,
-  StoredTask,
-  TaskQuery,
-  WorkOptions,
-  WriteOptions,
-} from "@bradk/core/spi";
-import { Database, type DatabaseOptions, placeOf } from "./database.js";
+import type { Change, Cutoffs, Lease, OwnerRules, Store, StoredTask, WorkOptions, WriteOptions } from "@bradk/core/spi";
+import { type Broadcast, type InspectedTask, type SqlQuery, SqlReader } from "@bradk/core/spi";
+import { addressOf, Database, type DatabaseOptions } from "./database.js";
 import { cannotOpen } from "./errors.js";
 import { inspect } from "./inspect.js";
 import { Notifications } from "./notifications.js";
@@ -21,6 +9,7 @@ import { prune } from "./prune.js";
 import { reassign } from "./reassign.js";
 import { Replica } from "./replica.js";
 import { schemaFor } from "./schema.js";
+import { DIALECT } from "./stored-key.js";
 
 /** Options of `PostgresStore`. */
 export interface PostgresStoreOptions {
@@ -42,14 +31,16 @@ export interface PostgresStoreOptions {
  *
  * @example new AgentApplication({ graph, store: new PostgresStore({ url, schema: "planner" }) });
  */
-export class PostgresStore<Task extends StoredTask = StoredTask> implements Store<Task> {
+export class PostgresStore<Task extends StoredTask = StoredTask> extends SqlReader<Task> implements Store<Task> {
   readonly durable = true;
+  protected readonly query: SqlQuery = (sql, values) => this.#replica.db.query(sql, values);
   readonly #options: Omit<DatabaseOptions, "schema"> & { schema?: string };
-  readonly #place: string;
+  readonly #address: string;
   readonly #notifications = new Notifications();
   #opened: Replica<Task> | undefined;
 
   constructor({ url, schema, poolSize = 10, takeoverMs = 10_000 }: PostgresStoreOptions) {
+    super(DIALECT);
     const refuse = (problem: string) => new BradkError("invalid_config", problem);
     if (schema !== undefined && !/^(?!pg_)[a-z_][a-z\d_]{0,49}$/.test(schema)) {
       const fix = "Use up to 50 lower-case letters, digits and underscores, not starting with a digit or pg_.";
@@ -59,7 +50,7 @@ export class PostgresStore<Task extends StoredTask = StoredTask> implements Stor
       throw refuse(`poolSize is ${poolSize}. Give a whole number above 0.`);
     if (!(takeoverMs >= 500 && takeoverMs <= 3_600_000))
       throw refuse(`takeoverMs is ${takeoverMs}. Give 500 to 3600000.`);
-    this.#place = placeOf(url);
+    this.#address = addressOf(url);
     this.#options = { url, schema, poolSize, takeoverMs };
   }
 
@@ -71,9 +62,9 @@ export class PostgresStore<Task extends StoredTask = StoredTask> implements Stor
     if (this.#opened) return;
     const { schema = schemaFor(agent) } = this.#options;
     const replica = new Replica<Task>({ ...this.#options, schema }, this.#notifications, logger);
-    await replica.open().catch((error) => Promise.reject(cannotOpen(this.#place, error)));
+    await replica.open().catch((error) => Promise.reject(cannotOpen(this.#address, error)));
     this.#opened = replica;
-    logger.info({ schema }, `Tasks are kept in Postgres at ${this.#place}, in the schema ${schema}.`);
+    logger.info({ schema }, `Tasks are kept in Postgres at ${this.#address}, in the schema ${schema}.`);
   }
 
   async *inspect({ agent }: { logger: Logger; agent?: string }): AsyncIterable<InspectedTask<Task>> {
@@ -82,7 +73,7 @@ export class PostgresStore<Task extends StoredTask = StoredTask> implements Stor
     try {
       yield* inspect<Task>(db);
     } catch (error) {
-      throw cannotOpen(this.#place, error);
+      throw cannotOpen(this.#address, error);
     } finally {
       await db.close();
     }
@@ -99,7 +90,9 @@ export class PostgresStore<Task extends StoredTask = StoredTask> implements Stor
   }
 
   async ping(): Promise<void> {
-    await this.#replica.ping();
+    const { heartbeat, db } = this.#replica;
+    if (heartbeat.failure) throw heartbeat.failure;
+    await db.probe();
   }
 
   async insert(task: Task, { receipt, local }: WriteOptions = {}): Promise<void> {
@@ -112,26 +105,6 @@ export class PostgresStore<Task extends StoredTask = StoredTask> implements Stor
     const replica = this.#replica;
     const home = local ? replica.heartbeat.id : undefined;
     return replica.write((query) => replica.rows.change(query, id, change, { receipt, home }));
-  }
-
-  async get(id: string): Promise<Task | undefined> {
-    return this.#replica.rows.get(id);
-  }
-
-  async list(query: TaskQuery): Promise<{ tasks: Task[]; total: number }> {
-    return this.#replica.rows.list(query);
-  }
-
-  async receipt(owner: string, messageId: string): Promise<(Receipt & { taskId: string }) | undefined> {
-    return this.#replica.rows.receipt(owner, messageId);
-  }
-
-  async due(now: number, limit: number): Promise<Task[]> {
-    return this.#replica.rows.due(now, limit);
-  }
-
-  async count(): Promise<{ submitted: number; working: number; waiting: number }> {
-    return this.#replica.rows.count();
   }
 
   async prune(cutoffs: Cutoffs): Promise<void> {

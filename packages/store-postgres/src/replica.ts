@@ -31,7 +31,7 @@ export class Replica<Task extends StoredTask> {
   ) {
     this.db = new Database(options);
     this.jobs = new Jobs(this.db.query, options.schema);
-    this.rows = new TaskRows(this.db, this.jobs);
+    this.rows = new TaskRows(this.jobs);
     this.#claims = new Claims(this.db, this.jobs);
     notifications.logger = logger;
     notifications.onWake = () => this.#worker?.wake();
@@ -68,17 +68,6 @@ export class Replica<Task extends StoredTask> {
     await Promise.race([Promise.allSettled([this.heartbeat.stop(), this.db.close()]), timeout()]);
   }
 
-  async ping(): Promise<void> {
-    if (this.heartbeat.failure) throw this.heartbeat.failure;
-    // After a full disk, room for one small row is not proof enough.
-    const kilobytes = this.db.strained ? 256 : 0;
-    await this.db.transaction((query) => {
-      query("INSERT INTO probe SELECT repeat('x', 1000) FROM generate_series(0, $1)", [kilobytes]);
-      query("DELETE FROM probe");
-    });
-    if (kilobytes > 0) this.db.strained = false;
-  }
-
   /**
    * Writes a task, and has any new job picked up. The transaction itself sends no NOTIFY, since Postgres commits those
    * one at a time.
@@ -103,7 +92,7 @@ export class Replica<Task extends StoredTask> {
       claims: this.#claims,
       logger: this.logger,
       replica: () => this.heartbeat.id,
-      run: (claim, body, lost) => handler(leaseOf(this.db, this.rows, claim, JSON.parse(body), lost)),
+      run: (claim, lost) => handler(leaseOf(this.db, this.rows, claim, lost)),
       wakeOthers: () => this.notifications.wakeOthers(),
     });
     options.signal.addEventListener("abort", announce, { once: true });

@@ -2,9 +2,9 @@ import { createHash } from "node:crypto";
 import { BradkError } from "@bradk/core";
 import { PostgresSaver } from "@langchain/langgraph-checkpoint-postgres";
 import type { Database, DatabaseOptions, Query } from "./database.js";
-import { LEASE_PASSED, TASK_ENDED } from "./errors.js";
+import { LEASE_LOST, TASK_ENDED } from "./errors.js";
+import { asPool } from "./fenced-saver.js";
 import { installJobs } from "./jobs.js";
-import { asPool } from "./lease-saver.js";
 
 /**
  * Only ever append: `bradk_format` says how many of these a schema has had. The tables of pg-boss and of LangGraph are
@@ -46,7 +46,7 @@ const MIGRATIONS = [
    DECLARE task text;
    BEGIN
      SELECT task_id INTO task FROM conversations WHERE id = conversation AND token = lease FOR NO KEY UPDATE;
-     IF NOT FOUND THEN RAISE 'the lease has passed on' USING ERRCODE = '${LEASE_PASSED}'; END IF;
+     IF NOT FOUND THEN RAISE 'the lease has passed on' USING ERRCODE = '${LEASE_LOST}'; END IF;
      IF while_open AND task IS NULL THEN RAISE 'the task has ended' USING ERRCODE = '${TASK_ENDED}'; END IF;
    END $$;`,
 

@@ -16,7 +16,7 @@ export interface WorkerSetup extends WorkOptions {
   claims: Claims;
   logger: Logger;
   replica(): string;
-  run(claim: Claim, body: string, lost: AbortController): Promise<void>;
+  run(claim: Claim & { body: string }, lost: AbortController): Promise<void>;
   wakeOthers(): void;
 }
 
@@ -105,7 +105,7 @@ export class Worker {
     const run = body !== null && !this.setup.signal.aborted && !this.#stopped;
     this.#leases.set(token, lost);
     try {
-      if (run) await this.setup.run(claim, body, lost);
+      if (run) await this.setup.run({ ...claim, body }, lost);
     } catch {
       await delay(RETRY_MS, undefined, { ref: false });
     }

@@ -1,7 +1,7 @@
 import { closeSync, existsSync, mkdirSync, openSync, realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import { BradkError } from "@bradk/core";
-import { messageOf } from "@bradk/core/spi";
+import { messageOf, type SqlQuery } from "@bradk/core/spi";
 import Libsql from "libsql";
 import { migrate, notOurs, versionOf } from "./schema.js";
 
@@ -15,10 +15,13 @@ interface Write {
 }
 
 /** SQLite's result codes for faults that may pass: BUSY, LOCKED, NOMEM, READONLY, IOERR, FULL and CANTOPEN. */
-const PASSING = new Set([5, 6, 7, 8, 10, 13, 14]);
+const TRANSIENT = new Set([5, 6, 7, 8, 10, 13, 14]);
 const [BUSY, NOT_A_DATABASE] = [5, 26];
 const resultCode = (error: unknown) =>
   error instanceof Object && "rawCode" in error ? Number(error.rawCode) & 0xff : 0;
+
+/** SQLite takes $1 for a name, and ?1 for the first parameter. */
+export const numbered = (sql: string): string => sql.replaceAll("$", "?");
 
 /** One SQLite file, held by this process alone. The writes of one turn of the event loop share a commit. */
 export class Database {
@@ -27,7 +30,7 @@ export class Database {
   readonly #statements = new Map<string, Libsql.Statement>();
   #writes: Write[] = [];
   #closed = false;
-  #strained = false;
+  #diskWasFull = false;
 
   constructor(path: string) {
     const opened: Libsql.Database[] = [];
@@ -61,6 +64,9 @@ export class Database {
     return this.#use(sql, (statement) => statement.all(parameters)) as Row[];
   }
 
+  /** As `all`, for the SQL that both stores share. */
+  readonly query: SqlQuery = async (sql, values = []) => this.all(numbered(sql), ...values);
+
   /** Runs a statement, inside `write`. Returns how many rows it changed. */
   run(sql: string, ...parameters: Parameter[]): number {
     return this.#use(sql, (statement) => statement.run(parameters).changes);
@@ -79,9 +85,9 @@ export class Database {
 
   /** Resolves if the file can be written to. After a failed write, room for one page is not proof enough. */
   async probe(): Promise<void> {
-    const bytes = this.#strained ? 256 * 1024 : 8;
+    const bytes = this.#diskWasFull ? 256 * 1024 : 8;
     await this.write(() => this.run("INSERT OR REPLACE INTO probe VALUES (1, randomblob(?))", bytes));
-    if (bytes > 8) this.#strained = false;
+    if (bytes > 8) this.#diskWasFull = false;
   }
 
   close(): void {
@@ -106,7 +112,7 @@ export class Database {
     } catch (error) {
       for (const { reject } of writes) reject(error);
       if (this.#closed) return;
-      this.#strained = true;
+      this.#diskWasFull = true;
       // A statement that failed is not reset by libsql, and would hold on to the transaction.
       this.#statements.clear();
       this.#tryTo("ROLLBACK");
@@ -147,7 +153,7 @@ export class Database {
       this.#statements.set(sql, statement);
       return use(statement);
     } catch (cause) {
-      if (!PASSING.has(resultCode(cause))) throw cause;
+      if (!TRANSIENT.has(resultCode(cause))) throw cause;
       throw new BradkError("store_unavailable", `The task store failed (${messageOf(cause)}). Try again later.`, {
         cause,
       });
@@ -155,7 +161,7 @@ export class Database {
   }
 }
 
-const isDiskFault = (error: unknown) => BradkError.is(error) && PASSING.has(resultCode(error.cause));
+const isDiskFault = (error: unknown) => BradkError.is(error) && TRANSIENT.has(resultCode(error.cause));
 
 /** Why the file could not be opened, for whoever runs the agent. */
 export function cannotOpen(path: string, cause: unknown): BradkError {

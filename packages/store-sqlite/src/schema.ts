@@ -1,9 +1,19 @@
 import { dirname } from "node:path";
 import { BradkError } from "@bradk/core";
+import { fromColumn, type SqlDialect, toColumn } from "@bradk/core/spi";
 import type Libsql from "libsql";
 
 /** "brdk", which marks the file as ours. */
 const APPLICATION_ID = 0x6272646b;
+
+/** How the shared SQL is written for these tables. */
+export const DIALECT: SqlDialect = {
+  toKey: toColumn,
+  fromKey: fromColumn,
+  true: "1",
+  false: "0",
+  conversationIndex: "INDEXED BY tasks_conversation",
+};
 
 /** Only ever append: a file's `user_version` is how many of these it has had. */
 const MIGRATIONS = [

@@ -1,24 +1,12 @@
 import { resolve } from "node:path";
 import { BradkError } from "@bradk/core";
-import {
-  type Change,
-  type Cutoffs,
-  type InspectedTask,
-  isRunnable,
-  type Lease,
-  LocalQueue,
-  type OwnerRules,
-  type Receipt,
-  type Store,
-  type StoredTask,
-  type TaskQuery,
-  type WorkOptions,
-  type WriteOptions,
-} from "@bradk/core/spi";
+import type { Change, Cutoffs, Lease, OwnerRules, Store, StoredTask, WorkOptions, WriteOptions } from "@bradk/core/spi";
+import { type InspectedTask, isRunnable, LocalQueue, type SqlQuery, SqlReader } from "@bradk/core/spi";
 import { Database } from "./database.js";
 import { eraseLeftovers } from "./erase.js";
 import { inspect } from "./inspect.js";
 import { reassign } from "./reassign.js";
+import { DIALECT } from "./schema.js";
 import { SqliteSaver } from "./sqlite-saver.js";
 import { keyOf, TaskRows } from "./task-rows.js";
 
@@ -40,8 +28,9 @@ const ERASE_AT_ONCE_MS = 500;
  *
  * @example new AgentApplication({ graph, store: new SqliteStore({ path: "./data/agent.db" }) });
  */
-export class SqliteStore<Task extends StoredTask = StoredTask> implements Store<Task> {
+export class SqliteStore<Task extends StoredTask = StoredTask> extends SqlReader<Task> implements Store<Task> {
   readonly durable = true;
+  protected readonly query: SqlQuery = (sql, values) => this.#rows.db.query(sql, values);
   readonly #path: string;
   readonly #leases = new Set<AbortController>();
   #eraseAt = 0;
@@ -49,6 +38,7 @@ export class SqliteStore<Task extends StoredTask = StoredTask> implements Store<
   #opened: TaskRows<Task> | undefined;
 
   constructor({ path }: SqliteStoreOptions) {
+    super(DIALECT);
     if (!path || path === ":memory:" || /^[a-z][a-z\d+]+:\/\//i.test(path)) {
       throw new BradkError(
         "invalid_config",
@@ -84,40 +74,19 @@ export class SqliteStore<Task extends StoredTask = StoredTask> implements Store<
   async insert(task: Task, { receipt }: WriteOptions = {}): Promise<void> {
     const rows = this.#rows;
     await rows.db.write(() => rows.insert(task, receipt));
-    this.#offer(task);
+    this.#wakeIfRunnable(task);
   }
 
   async update(id: string, change: Change<Task>, { receipt }: WriteOptions = {}): Promise<Task | undefined> {
     const rows = this.#rows;
     const task = await rows.db.write(() => rows.change(id, change, { receipt }));
-    if (task) this.#offer(task);
+    if (task) this.#wakeIfRunnable(task);
     return task;
   }
 
-  async get(id: string): Promise<Task | undefined> {
-    return this.#rows.get(id);
-  }
-
-  async list(query: TaskQuery): Promise<{ tasks: Task[]; total: number }> {
-    return this.#rows.list(query);
-  }
-
-  async receipt(owner: string, messageId: string): Promise<(Receipt & { taskId: string }) | undefined> {
-    return this.#rows.receipt(owner, messageId);
-  }
-
-  async due(now: number, limit: number): Promise<Task[]> {
-    return this.#rows.due(now, limit);
-  }
-
-  async count(): Promise<{ submitted: number; working: number; waiting: number }> {
-    return this.#rows.count();
-  }
-
-  async prune({ tasksBefore, conversationsBefore }: Cutoffs): Promise<void> {
+  async prune(cutoffs: Cutoffs): Promise<void> {
     const rows = this.#rows;
-    const part = () => rows.pruneTasks(tasksBefore, PRUNE_BATCH) + rows.pruneMemories(conversationsBefore, PRUNE_BATCH);
-    while ((await rows.db.write(part)) >= PRUNE_BATCH);
+    while ((await rows.db.write(() => rows.prune(cutoffs, PRUNE_BATCH))) >= PRUNE_BATCH);
     await this.#erase(rows);
     rows.db.checkpoint();
   }
@@ -129,12 +98,11 @@ export class SqliteStore<Task extends StoredTask = StoredTask> implements Store<
       const next = this.#opened === rows && rows.next(conversation);
       if (!next) return false;
       const lease = new AbortController();
-      const held = { signal: lease.signal, ended: false };
+      const isHeld = () => this.#leases.has(lease) && !lease.signal.aborted;
       this.#leases.add(lease);
       try {
-        await handler({ ...next, ...writesOf(rows, next.task.id, held), signal: lease.signal });
+        await handler({ ...next, ...writesOf(rows, next.task.id, isHeld), signal: lease.signal });
       } finally {
-        held.ended = true;
         this.#leases.delete(lease);
       }
       return true;
@@ -158,7 +126,7 @@ export class SqliteStore<Task extends StoredTask = StoredTask> implements Store<
     if (tookMs > ERASE_AT_ONCE_MS) this.#eraseAt = start + tookMs / ERASE_SHARE;
   }
 
-  #offer(task: Task): void {
+  #wakeIfRunnable(task: Task): void {
     if (isRunnable(task.state)) this.#queue.wake(keyOf(task));
   }
 }
@@ -166,11 +134,11 @@ export class SqliteStore<Task extends StoredTask = StoredTask> implements Store<
 function writesOf<Task extends StoredTask>(
   rows: TaskRows<Task>,
   id: string,
-  held: { signal: AbortSignal; ended: boolean },
+  isHeld: () => boolean,
 ): Pick<Lease<Task>, "checkpointer" | "saveStep" | "update"> {
   const lost = () => new BradkError("lease_lost", "The task has ended, or is no longer run here.");
   const write = async <T>(work: () => T): Promise<T> => {
-    if (held.ended || held.signal.aborted) throw lost();
+    if (!isHeld()) throw lost();
     return rows.db.write(work);
   };
   const whileOpen = (work: () => void) =>
@@ -182,7 +150,7 @@ function writesOf<Task extends StoredTask>(
     checkpointer: new SqliteSaver(rows.db, whileOpen),
     saveStep: (key, value) => whileOpen(() => rows.saveStep(id, key, value)),
     update: async (change, options) => {
-      const task = await write(() => rows.change(id, change, options ?? {}));
+      const task = await write(() => rows.change(id, change, options));
       if (!task) throw lost();
       return task;
     },

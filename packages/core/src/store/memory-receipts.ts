@@ -1,16 +1,17 @@
 import { BradkError } from "../errors.js";
 import type { Receipt } from "./store.js";
 
-interface Kept {
+/** A receipt as the memory store holds it. */
+export interface KeptReceipt {
   digest: string;
   taskId: string;
-  /** When its task ended, once that has been evicted. */
+  /** When its task ended. It is set once that task is removed, and `prune` goes by it. */
   endedAt?: number;
 }
 
 /** The memory store's receipts. None goes before its time, or a resend would run again; so when full, it refuses. */
 export class MemoryReceipts {
-  readonly #byOwner = new Map<string, Map<string, Kept>>();
+  readonly #byOwner = new Map<string, Map<string, KeptReceipt>>();
   #count = 0;
 
   constructor(private readonly max: number) {}
@@ -28,19 +29,13 @@ export class MemoryReceipts {
     throw new BradkError("overloaded", `The memory store holds its limit of ${this.max} message ids. ${fix}`);
   }
 
-  add(owner: string, { messageId, digest }: Receipt, taskId: string): void {
-    const own = this.#byOwner.get(owner) ?? new Map<string, Kept>();
+  add(owner: string, { messageId, digest }: Receipt, taskId: string): KeptReceipt {
+    const own = this.#byOwner.get(owner) ?? new Map<string, KeptReceipt>();
     if (own.has(messageId)) throw new BradkError("duplicate_message", "That message was already taken.");
-    this.#byOwner.set(owner, own.set(messageId, { digest, taskId, endedAt: undefined }));
+    const kept = { digest, taskId, endedAt: undefined };
+    this.#byOwner.set(owner, own.set(messageId, kept));
     this.#count++;
-  }
-
-  /** Says that these receipts' task has gone. They stay until `prune` would have removed it. */
-  outlive(owner: string, messageIds: string[], endedAt: number): void {
-    for (const messageId of messageIds) {
-      const kept = this.#byOwner.get(owner)?.get(messageId);
-      if (kept) kept.endedAt = endedAt;
-    }
+    return kept;
   }
 
   prune(tasksBefore: number): void {

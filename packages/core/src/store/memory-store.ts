@@ -2,20 +2,10 @@ import { MemorySaver } from "@langchain/langgraph";
 import { BradkError } from "../errors.js";
 import type { Logger } from "../logger.js";
 import { LocalQueue } from "./local-queue.js";
-import { MemoryReceipts } from "./memory-receipts.js";
+import { type KeptReceipt, MemoryReceipts } from "./memory-receipts.js";
 import { type Bound, SharedQuota } from "./shared-quota.js";
-import type {
-  Change,
-  Cutoffs,
-  Lease,
-  Receipt,
-  Store,
-  StoredTask,
-  TaskQuery,
-  WorkOptions,
-  WriteOptions,
-} from "./store.js";
-import { isFinal, isRunnable, isWaiting } from "./store.js";
+import type { Change, Cutoffs, Lease, Store, StoredTask, TaskQuery, WorkOptions, WriteOptions } from "./store.js";
+import { countedAs, isFinal, isRunnable } from "./store.js";
 
 /**
  * How much a `MemoryStore` keeps. Past a bound, the caller who holds the most loses their oldest, and the log says so. A
@@ -32,24 +22,25 @@ export interface MemoryStoreOptions {
   maxReceipts?: number;
 }
 
-interface Entry<Task> extends StoredTask {
+interface Entry<Task> extends Pick<StoredTask, "id" | "state" | "updatedAt" | "dueAt"> {
   /** An ended task is kept as JSON, which is smaller and has a known size. */
   task: Task | string;
-  conversation: Conversation;
-  messageIds: string[];
+  conversation: Conversation<Task>;
+  receipts: KeptReceipt[];
   run?: { steps: Map<string, string>; checkpointer: MemorySaver };
 }
 
-interface Conversation {
+interface Conversation<Task> extends Pick<StoredTask, "owner" | "contextId" | "updatedAt"> {
   key: string;
-  owner: string;
-  contextId: string;
   memory?: string;
-  taskIds: Set<string>;
+  entries: Set<Entry<Task>>;
   /** Those that have not ended, oldest first. */
-  openIds: Set<string>;
-  updatedAt: number;
+  open: Set<Entry<Task>>;
 }
+
+type Position = Pick<StoredTask, "updatedAt" | "id">;
+const newestFirst = (a: Position, b: Position) =>
+  b.updatedAt - a.updatedAt || Number(a.id < b.id) - Number(a.id > b.id);
 
 const keyOf = (owner: string, contextId: string) => JSON.stringify([owner, contextId]);
 
@@ -57,33 +48,32 @@ const keyOf = (owner: string, contextId: string) => JSON.stringify([owner, conte
 export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<Task> {
   readonly durable = false;
   readonly #entries = new Map<string, Entry<Task>>();
-  readonly #conversations = new Map<string, Conversation>();
+  readonly #conversations = new Map<string, Conversation<Task>>();
   readonly #due = new Set<Entry<Task>>();
   readonly #counts = { submitted: 0, working: 0, waiting: 0 };
   readonly #queue = new LocalQueue();
   readonly #receipts: MemoryReceipts;
-  readonly #ended: SharedQuota;
-  readonly #memories: SharedQuota;
+  readonly #ended: SharedQuota<Entry<Task>>;
+  readonly #memories: SharedQuota<Conversation<Task>>;
   #logger: Logger | undefined;
 
   constructor(options: MemoryStoreOptions = {}) {
     const { maxTasks = 5000, maxConversations = 5000, maxChars = 64_000_000, maxReceipts = 500_000 } = options;
-    const why = (bound: Bound, setting: string) =>
-      `The memory store is full (${bound === "chars" ? `${maxChars} characters` : `persistence.${setting}`})`;
-    const fix = "A durable store would keep it.";
+    const warn = (fields: object, bound: Bound, setting: string, what: string) => {
+      const limit = bound === "chars" ? `${maxChars} characters` : `persistence.${setting}`;
+      const text = `The memory store is full (${limit}), so ${what} was evicted. A durable store would keep it.`;
+      this.#logger?.warn(fields, text);
+    };
     this.#receipts = new MemoryReceipts(maxReceipts);
-    this.#ended = new SharedQuota({ count: maxTasks, chars: maxChars }, (taskId, bound) => {
-      const entry = this.#entries.get(taskId);
-      if (!entry || !this.#removeTask(entry)) return false;
-      const text = `${why(bound, `max-tasks is ${maxTasks}`)}, so an ended task was evicted. ${fix}`;
-      this.#logger?.warn({ taskId, contextId: entry.contextId }, text);
+    this.#ended = new SharedQuota({ count: maxTasks, chars: maxChars }, (entry, bound) => {
+      if (!this.#removeTask(entry)) return false;
+      const fields = { taskId: entry.id, contextId: entry.conversation.contextId };
+      warn(fields, bound, `max-tasks is ${maxTasks}`, "an ended task");
       return true;
     });
-    this.#memories = new SharedQuota({ count: maxConversations, chars: maxChars }, (key, bound) => {
-      const conversation = this.#conversations.get(key);
-      if (!conversation || !this.#forget(conversation)) return false;
-      const text = `${why(bound, `max-conversations is ${maxConversations}`)}, so a conversation was evicted. ${fix}`;
-      this.#logger?.warn({ contextId: conversation.contextId }, text);
+    this.#memories = new SharedQuota({ count: maxConversations, chars: maxChars }, (conversation, bound) => {
+      if (!this.#forget(conversation)) return false;
+      warn({ contextId: conversation.contextId }, bound, `max-conversations is ${maxConversations}`, "a conversation");
       return true;
     });
   }
@@ -96,33 +86,17 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
   async ping(): Promise<void> {}
 
   async insert(task: Task, { receipt }: WriteOptions = {}): Promise<void> {
-    const { id, contextId, owner, updatedAt } = task;
-    const key = keyOf(owner, contextId);
-    const conversation = this.#conversations.get(key) ?? {
-      key,
-      owner,
-      contextId,
-      taskIds: new Set(),
-      openIds: new Set(),
-      updatedAt,
-    };
-    // It starts as ended, so that it has no count to leave.
-    const entry: Entry<Task> = {
-      id,
-      contextId,
-      owner,
-      updatedAt,
-      state: "completed",
-      task,
-      conversation,
-      messageIds: [],
-    };
+    const { id, contextId, owner, state, updatedAt } = task;
     if (receipt) this.#receipts.checkRoom(owner);
-    this.#addReceipt(entry, receipt);
+    const receipts = receipt ? [this.#receipts.add(owner, receipt, id)] : [];
+    const key = keyOf(owner, contextId);
+    const known = this.#conversations.get(key);
+    const conversation = known ?? { key, owner, contextId, updatedAt, entries: new Set(), open: new Set() };
+    const entry: Entry<Task> = { id, state, updatedAt, task, conversation, receipts };
     this.#conversations.set(key, conversation);
     this.#entries.set(id, entry);
-    conversation.taskIds.add(id);
-    conversation.openIds.add(id);
+    conversation.entries.add(entry);
+    conversation.open.add(entry);
     this.#write(entry, task);
   }
 
@@ -138,18 +112,12 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
 
   async list({ owner, contextId, states, updatedSince = 0, after, limit }: TaskQuery) {
     const conversation = contextId === undefined ? undefined : this.#conversations.get(keyOf(owner, contextId));
-    const inConversation = states?.some(isFinal) === false ? conversation?.openIds : conversation?.taskIds;
-    const ids = contextId === undefined ? this.#entries.keys() : (inConversation ?? []);
-    const order = (a: { updatedAt: number; id: string }, b: typeof a) =>
-      b.updatedAt - a.updatedAt || (a.id === b.id ? 0 : a.id < b.id ? 1 : -1);
-    const matching = [...ids]
-      .flatMap((id) => this.#entries.get(id) ?? [])
-      .filter(
-        (entry) =>
-          entry.owner === owner && entry.updatedAt >= updatedSince && (!states || states.includes(entry.state)),
-      )
-      .sort(order);
-    const page = matching.filter((entry) => !after || order(after, entry) < 0).slice(0, limit);
+    const inConversation = states?.some(isFinal) === false ? conversation?.open : conversation?.entries;
+    const matching = [...(contextId === undefined ? this.#entries.values() : (inConversation ?? []))]
+      .filter((entry) => entry.conversation.owner === owner && entry.updatedAt >= updatedSince)
+      .filter((entry) => !states || states.includes(entry.state))
+      .sort(newestFirst);
+    const page = matching.filter((entry) => !after || newestFirst(after, entry) < 0).slice(0, limit);
     return { tasks: page.map(taskOf), total: matching.length };
   }
 
@@ -178,9 +146,8 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
 
   async work(handler: (lease: Lease<Task>) => Promise<void>, options: WorkOptions): Promise<void> {
     this.#queue.start(async (key) => {
-      for (const id of this.#conversations.get(key)?.openIds ?? []) {
-        const entry = this.#entries.get(id);
-        if (!entry || !isRunnable(entry.state)) continue;
+      for (const entry of this.#conversations.get(key)?.open ?? []) {
+        if (!isRunnable(entry.state)) continue;
         await handler(this.#lease(entry));
         return true;
       }
@@ -202,69 +169,61 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
     };
   }
 
-  #change(entry: Entry<Task>, change: Change<Task>, { receipt, memory }: { receipt?: Receipt; memory?: string }): Task {
+  #change(entry: Entry<Task>, change: Change<Task>, { receipt, memory }: WriteOptions & { memory?: string }): Task {
     const before = taskOf(entry);
     const after = change(before);
     if (!after || !this.#entries.has(entry.id)) return before;
-    this.#addReceipt(entry, receipt);
+    const { conversation } = entry;
+    if (receipt) entry.receipts.push(this.#receipts.add(conversation.owner, receipt, entry.id));
     if (memory !== undefined) {
-      entry.conversation.memory = memory;
-      this.#memories.set(entry.owner, entry.conversation.key, memory.length);
+      conversation.memory = memory;
+      this.#memories.set(conversation.owner, conversation, memory.length);
     }
+    if (!isFinal(entry.state)) this.#counts[countedAs(entry.state)]--;
     this.#write(entry, after);
     return after;
   }
 
-  #addReceipt(entry: Entry<Task>, receipt: Receipt | undefined): void {
-    if (!receipt) return;
-    this.#receipts.add(entry.owner, receipt, entry.id);
-    entry.messageIds.push(receipt.messageId);
-  }
-
   #write(entry: Entry<Task>, task: Task): void {
     const { state, updatedAt, dueAt } = task;
-    this.#tally(entry, -1);
     Object.assign(entry, { task, state, updatedAt, dueAt });
-    this.#tally(entry, 1);
     if (dueAt === undefined) this.#due.delete(entry);
     else this.#due.add(entry);
     const { conversation } = entry;
     conversation.updatedAt = Math.max(conversation.updatedAt, updatedAt);
     if (isRunnable(state)) this.#queue.wake(conversation.key);
-    if (!isFinal(state)) return;
-    conversation.openIds.delete(entry.id);
+    if (!isFinal(state)) {
+      this.#counts[countedAs(state)]++;
+      return;
+    }
+    conversation.open.delete(entry);
     entry.run = undefined;
     entry.task = JSON.stringify(task);
-    this.#ended.set(entry.owner, entry.id, entry.task.length);
-  }
-
-  #tally({ state }: StoredTask, step: 1 | -1): void {
-    if (isWaiting(state)) this.#counts.waiting += step;
-    else if (state === "submitted" || state === "working") this.#counts[state] += step;
+    this.#ended.set(conversation.owner, entry, entry.task.length);
   }
 
   /** Returns false for one that has to stay. */
-  #removeTask({ id, owner, dueAt, updatedAt, messageIds, conversation }: Entry<Task>): boolean {
-    if (dueAt !== undefined) return false;
-    this.#entries.delete(id);
-    this.#ended.delete(owner, id);
-    this.#receipts.outlive(owner, messageIds, updatedAt);
-    conversation.taskIds.delete(id);
-    this.#removeIfEmpty(conversation);
+  #removeTask(entry: Entry<Task>): boolean {
+    if (entry.dueAt !== undefined) return false;
+    this.#entries.delete(entry.id);
+    this.#ended.delete(entry.conversation.owner, entry);
+    for (const receipt of entry.receipts) receipt.endedAt = entry.updatedAt;
+    entry.conversation.entries.delete(entry);
+    this.#removeIfEmpty(entry.conversation);
     return true;
   }
 
   /** Returns false for one that has to stay. */
-  #forget(conversation: Conversation): boolean {
-    if (conversation.openIds.size > 0) return false;
+  #forget(conversation: Conversation<Task>): boolean {
+    if (conversation.open.size > 0) return false;
     conversation.memory = undefined;
-    this.#memories.delete(conversation.owner, conversation.key);
+    this.#memories.delete(conversation.owner, conversation);
     this.#removeIfEmpty(conversation);
     return true;
   }
 
-  #removeIfEmpty({ key, taskIds, memory }: Conversation): void {
-    if (taskIds.size === 0 && memory === undefined) this.#conversations.delete(key);
+  #removeIfEmpty({ key, entries, memory }: Conversation<Task>): void {
+    if (entries.size === 0 && memory === undefined) this.#conversations.delete(key);
   }
 }
 

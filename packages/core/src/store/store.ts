@@ -14,6 +14,9 @@ export const isWaiting = (state: TaskState): boolean => state === "input-require
 /** Whether a task in this state has ended for good. */
 export const isFinal = (state: TaskState): boolean => !isRunnable(state) && !isWaiting(state);
 
+/** The number of `Store.count` that a task which has not ended adds to. */
+export const countedAs = (state: TaskState) => (state === "submitted" || state === "working" ? state : "waiting");
+
 /** The fields of a task that a store reads. It keeps all its other fields too, as JSON. Times are epoch milliseconds. */
 export interface StoredTask {
   id: string;

@@ -1,0 +1,52 @@
+import { type InspectedTask, isFinal, type StoredTask } from "./store.js";
+
+/** Runs a statement, whose parameters are written $1, $2 and so on, and returns its rows. */
+export type SqlQuery = <Row = unknown>(sql: string, values?: (string | number)[]) => Promise<Row[]>;
+
+/** How a database differs in the tables that both SQL stores have: `tasks`, `conversations`, `receipts` and `steps`. */
+export interface SqlDialect {
+  /** Text as an indexed column holds it. */
+  toKey(text: string): string;
+  /** The text that `toKey` was given, or undefined if it cannot be told. */
+  fromKey(key: string): string | undefined;
+  /** The two boolean literals, as the partial indexes spell them. */
+  true: string;
+  false: string;
+  /** What follows `FROM tasks` to make a query use the index of conversations. */
+  conversationIndex: string;
+}
+
+/**
+ * Text as a database column holds it. SQLite cuts at a NUL, Postgres refuses one, and UTF-8 has no lone surrogates, so
+ * these are escaped as in JSON.
+ */
+export const toColumn = (text: string): string => JSON.stringify(text).slice(1, -1);
+
+/** The text that `toColumn` was given. */
+export const fromColumn = (column: string): string => JSON.parse(`"${column}"`);
+
+/** The id of a conversation's row, from two keys, which never hold a line break. */
+export const conversationKey = (owner: string, contextId: string): string =>
+  owner === "" ? contextId : `${owner}\n${contextId}`;
+
+/** A task's values for the columns `state`, `ended`, `updated_at`, `due_at` and `body`. */
+export function taskColumns(task: StoredTask): (string | number | null)[] {
+  const dueAt = typeof task.dueAt === "number" ? Math.ceil(task.dueAt) : null;
+  return [task.state, Number(isFinal(task.state)), Math.floor(task.updatedAt), dueAt, JSON.stringify(task)];
+}
+
+/** The columns that a run of a task starts from. */
+export interface RunRow {
+  body: string;
+  memory: string | null;
+  steps: { key: string; value: string }[] | null;
+}
+
+/** Decodes what a run of a task starts from. */
+export function fromRunRow<Task>({ body, memory, steps }: RunRow): Omit<InspectedTask<Task>, "checkpointer"> {
+  return {
+    task: JSON.parse(body),
+    steps: new Map(steps?.map(({ key, value }) => [fromColumn(key), fromColumn(value)])),
+    memory: memory === null ? undefined : fromColumn(memory),
+  };
+}
