@@ -9,7 +9,7 @@ export default defineConfig({
     include: ["{packages,apps,tests}/*/{src,test}/**/*.test.ts"],
     // These need Python and Chromium, and have scripts of their own.
     exclude: ["tests/{interop,browser}/**", "**/node_modules/**"],
-    globalSetup: "tests/durability/test/announce-postgres.ts",
+    globalSetup: "packages/store-postgres/test/announce-postgres.ts",
     // For LangGraph's validation suite, which store-sqlite runs.
     globals: true,
     testTimeout: 120_000,

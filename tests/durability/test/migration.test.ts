@@ -127,19 +127,6 @@ async function hangOn(rig, place, event) {
 }
 
 describe.concurrent("format 1's replicas", needs("postgres"), () => {
-  test("are not migrated from under", async ({ rig, expect }) => {
-    const place = { ...(await format1(rig, "postgres")), takeoverMs: 600_000 };
-    // The connections of another schema's store stand in for the old replica's.
-    const other = rig.place("postgres");
-    const running = await rig.store(other);
-    await rig.sql(place, `INSERT INTO replicas SELECT * FROM ${other.schema}.replicas`);
-    const refusal = { code: "store_locked", message: expect.stringContaining("Stop them all") };
-    await expect(rig.store(place)).rejects.toMatchObject(refusal);
-    expect(await formatOf(rig, place)).toBe(1);
-    await running.close();
-    await expect.poll(() => rig.store(place).then(() => formatOf(rig, place)), POLL).toBe(2);
-  });
-
   test("are replaced by several at once", async ({ rig, expect }) => {
     const place = await leftByAlice(rig, "postgres", () => "jwt");
     const replicas = await Promise.all([1, 2, 3].map(() => serve(rig, place)));

@@ -7,6 +7,7 @@ import { describe } from "vitest";
 import { z } from "zod";
 import { DECADE, FIXTURE, FIXTURE_SCHEMA, fixturePath } from "../src/fixtures.js";
 import { storeAt } from "../src/rig/agent-spec.js";
+import { DATABASE_URL } from "../src/rig/rig.js";
 import { answerTo, TOKENS_PER_CALL } from "../src/rig/team.js";
 import { tell } from "../src/rig/world.js";
 import { AWKWARD, DURABLE, needs, test } from "./with-rig.js";
@@ -110,6 +111,27 @@ for (const type of DURABLE) {
     });
   });
 }
+
+test("agents that name one database and no schema are kept apart", needs("postgres"), async ({ rig, expect }) => {
+  const { schema } = rig.place("postgres");
+  const serve = (name) => {
+    const config = { persistence: { type: "postgres", url: DATABASE_URL } };
+    return rig.serve(
+      { type: "memory" },
+      {},
+      { store: undefined, config, card: { name: `${schema} ${name}`, description: "" } },
+    );
+  };
+  const schemas = () => rig.sql({}, `SELECT nspname FROM pg_namespace WHERE nspname LIKE 'bradk_${schema}%'`);
+  rig.defer(async () =>
+    Promise.all((await schemas()).map(({ nspname }) => rig.sql({}, `DROP SCHEMA ${nspname} CASCADE`))),
+  );
+  const [one, replica, other] = await Promise.all(["甲", "甲", "乙"].map(serve));
+  const { id } = await one.client.send("a");
+  expect((await replica.client.get(id)).state).toBe("completed");
+  await expect(other.client.get(id)).rejects.toThrow("not found");
+  expect(await schemas()).toHaveLength(2);
+});
 
 describe.concurrent("databases that earlier releases wrote", () => {
   const fixtures = readdirSync(fixturePath("")).filter((name) => /\.(db|sql)$/.test(name));

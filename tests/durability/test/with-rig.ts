@@ -19,5 +19,4 @@ export const needs = (type: string) => ({ skip: type === "postgres" && !DATABASE
 export const DURABLE = ["sqlite", "postgres"] as const;
 export const STORES = ["memory", ...DURABLE] as const;
 
-/** Text that databases are known to refuse, cut or change. */
-export const AWKWARD = "nul\0 high\ud800 low\udc00 \\u0000 \\ ' \" $1 ? %_ 😀 \ufeff\r\n";
+export { AWKWARD } from "../../../packages/core/src/store-contract/fixtures.js";

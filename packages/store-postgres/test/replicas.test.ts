@@ -1,119 +1,26 @@
-import { existsSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { inspect } from "node:util";
-import { PostgresStore } from "@bradk/store-postgres";
-import { SqliteStore } from "@bradk/store-sqlite";
 import pg from "pg";
 import { describe } from "vitest";
-import { DATABASE_URL, silent, TAKEOVER_MS } from "../src/rig/rig.js";
-import { checkpointOf, leasesOf, putCheckpoint, taskOf, to } from "./leases.js";
-import { AWKWARD, needs, test } from "./with-rig.js";
+import {
+  AWKWARD,
+  checkpointOf,
+  DATABASE_URL,
+  leasesOf,
+  needsPostgres,
+  putCheckpoint,
+  TAKEOVER_MS,
+  taskOf,
+  test,
+  to,
+} from "./rig.js";
 
 const LOST = { code: "lease_lost" };
 const succeeds = (promise) => promise.then(() => true).catch(() => false);
 const POLL = { timeout: 30_000 };
 
-describe("SqliteStore", () => {
-  test("makes its folder and a private file, which is complete once it is closed", async ({ rig, expect }) => {
-    const place = rig.place("sqlite");
-    const store = await rig.store(place);
-    await store.insert(taskOf("a"));
-    await store.close();
-    expect(statSync(place.path).mode & 0o077).toBe(0);
-    const path = join(rig.folder, "copy.db");
-    writeFileSync(path, readFileSync(place.path));
-    expect(await (await rig.store({ type: "sqlite", path })).get("a")).toEqual(taskOf("a"));
-  });
-
-  test("refuses a file that is in use under another name, and its user goes on", async ({ rig, expect }) => {
-    const place = rig.place("sqlite");
-    const store = await rig.store(place);
-    const path = join(rig.folder, "link.db");
-    symlinkSync(place.path, path);
-    await expect(rig.store({ type: "sqlite", path })).rejects.toMatchObject({ code: "store_locked" });
-    await store.ping();
-  });
-
-  test("leaves alone a file that is not its own", async ({ rig, expect }) => {
-    const [text, foreign] = ["notes.txt", "shop.db"].map((name) => ({ type: "sqlite", path: join(rig.folder, name) }));
-    writeFileSync(text.path, "Some notes. ".repeat(100));
-    await rig.sql(foreign, "CREATE TABLE orders (id)");
-    for (const place of [text, foreign]) {
-      const before = readFileSync(place.path);
-      await expect(rig.store(place)).rejects.toThrow(`${place.path} is not a bradk database`);
-      expect([readFileSync(place.path).equals(before), existsSync(`${place.path}-wal`)]).toEqual([true, false]);
-    }
-  });
-
-  test("says what is wrong with a path", async ({ rig, expect }) => {
-    for (const path of ["", ":memory:", "libsql://127.0.0.1:1"])
-      expect(() => new SqliteStore({ path })).toThrow("needs the path of a file");
-    await expect(rig.store({ type: "sqlite", path: rig.folder })).rejects.toThrow(
-      /could not be opened.*Check that it is a file/,
-    );
-  });
-});
-
-describe("PostgresStore's options", () => {
-  test("a bad one is refused without showing the password", ({ expect }) => {
-    const url = "postgres://u:hunter2@127.0.0.1:1/db";
-    const bad = [
-      ...[
-        "mysql://u:hunter2@127.0.0.1/db",
-        "postgres://u:12/hunter2@127.0.0.1/db",
-        "postgres://u:a@b#hunter2@127.0.0.1",
-        "postgres://u:hunter2@127.0.0.1:x/db",
-        "hunter2",
-      ].map((url) => ({ url })),
-      ...[{ schema: 'a"; --' }, { schema: "Upper" }, { poolSize: 0 }, { takeoverMs: Number.NaN }].map((rest) => ({
-        url,
-        ...rest,
-      })),
-    ];
-    for (const options of bad) {
-      const refusal = { code: "invalid_config", message: expect.not.stringContaining("hunter2") };
-      expect(() => new PostgresStore(options)).toThrow(expect.objectContaining(refusal));
-    }
-  });
-});
-
-describe.concurrent("PostgresStore", needs("postgres"), () => {
-  test("says why it cannot open, without the password", async ({ rig, expect }) => {
-    const cable = await rig.cable();
-    const url = Object.assign(new URL(cable.url), { username: "bradk_nobody", password: "hunter2" }).href;
-    const open = () => new PostgresStore({ url }).open({ logger: silent }).catch((error) => error);
-    const refused = await open();
-    cable.cut();
-    const down = await open();
-    expect([refused.code, down.code]).toEqual(["invalid_config", "store_unavailable"]);
-    expect(down.message).toContain(`Postgres at ${new URL(url).host}/`);
-    expect(inspect([refused, down], { depth: 20, showHidden: true })).not.toContain("hunter2");
-  });
-
-  test("replicas that start together migrate once, and all work", async ({ rig, expect }) => {
-    const place = rig.place("postgres");
-    const stores = await Promise.all(Array.from({ length: 6 }, () => rig.store(place)));
-    await Promise.all(stores.map((store, n) => store.insert(taskOf(`t${n}`))));
-    expect(await stores[0].count()).toMatchObject({ submitted: 6 });
-    expect(await rig.sql(place, "SELECT * FROM bradk_format")).toEqual([{ version: 2 }]);
-  });
-
-  test("leaves alone a schema that holds other tables", async ({ rig, expect }) => {
-    const place = rig.place("postgres");
-    await rig.sql(place, `CREATE SCHEMA ${place.schema} CREATE TABLE tasks (id int)`);
-    await expect(rig.store(place)).rejects.toThrow("holds tables that are not bradk's");
-    expect(await rig.sql(place, `SELECT FROM pg_tables WHERE schemaname = '${place.schema}'`)).toHaveLength(1);
-  });
-
-  test("refuses a schema that is named with one of SQL's own words", async ({ rig, expect }) => {
-    const refusal = { code: "invalid_config", message: expect.stringContaining("reserved word") };
-    await expect(rig.store({ ...rig.place("postgres"), schema: "default" })).rejects.toMatchObject(refusal);
-    expect(await rig.sql({}, "SELECT FROM pg_namespace WHERE nspname = 'default'")).toEqual([]);
-  });
-
+describe.concurrent("replicas", needsPostgres, () => {
   test("gives up a connection that has become read-only, as after a failover", async ({ rig, expect }) => {
-    const place = { ...rig.place("postgres"), poolSize: 1 };
+    const place = { ...rig.place(), poolSize: 1 };
     const store = await rig.store(place);
     await rig.sql(
       place,
@@ -126,29 +33,8 @@ describe.concurrent("PostgresStore", needs("postgres"), () => {
     await store.insert(taskOf("a"));
   });
 
-  test("agents that name one database and no schema are kept apart", async ({ rig, expect }) => {
-    const { schema } = rig.place("postgres");
-    const serve = (name) => {
-      const config = { persistence: { type: "postgres", url: DATABASE_URL } };
-      return rig.serve(
-        { type: "memory" },
-        {},
-        { store: undefined, config, card: { name: `${schema} ${name}`, description: "" } },
-      );
-    };
-    const schemas = () => rig.sql({}, `SELECT nspname FROM pg_namespace WHERE nspname LIKE 'bradk_${schema}%'`);
-    rig.defer(async () =>
-      Promise.all((await schemas()).map(({ nspname }) => rig.sql({}, `DROP SCHEMA ${nspname} CASCADE`))),
-    );
-    const [one, replica, other] = await Promise.all(["甲", "甲", "乙"].map(serve));
-    const { id } = await one.client.send("a");
-    expect((await replica.client.get(id)).state).toBe("completed");
-    await expect(other.client.get(id)).rejects.toThrow("not found");
-    expect(await schemas()).toHaveLength(2);
-  });
-
   test("replicas share the work, and keep each conversation in order", async ({ rig, expect }) => {
-    const place = { ...rig.place("postgres"), takeoverMs: 600_000 };
+    const place = { ...rig.place(), takeoverMs: 600_000 };
     const stores = await Promise.all([1, 2, 3].map(() => rig.store(place)));
     const logs = Array.from({ length: 10 }, () => []);
     const workers = new Set();
@@ -172,7 +58,7 @@ describe.concurrent("PostgresStore", needs("postgres"), () => {
   });
 
   test("a local task waits for its own replica, until that one stops taking work", async ({ rig, expect }) => {
-    const place = { ...rig.place("postgres"), takeoverMs: 600_000 };
+    const place = { ...rig.place(), takeoverMs: 600_000 };
     const [home, other] = [await rig.store(place), await rig.store(place)];
     const atHome = await leasesOf(home, 1);
     await home.insert(taskOf("busy"));
@@ -198,7 +84,7 @@ describe.concurrent("PostgresStore", needs("postgres"), () => {
     rig,
     expect,
   }) => {
-    const [place, cable] = [rig.place("postgres"), await rig.cable()];
+    const [place, cable] = [rig.place(), await rig.cable()];
     const frozen = await rig.store({ ...place, url: cable.url });
     const old = await leasesOf(frozen);
     for (const id of "abcde") await frozen.insert(taskOf(id));
@@ -241,7 +127,7 @@ describe.concurrent("PostgresStore", needs("postgres"), () => {
   });
 
   test("a dead replica's connections are ended, and nobody else's", async ({ rig, expect }) => {
-    const [place, cable] = [rig.place("postgres"), await rig.cable()];
+    const [place, cable] = [rig.place(), await rig.cable()];
     const bystander = new pg.Client(DATABASE_URL);
     await bystander.connect();
     rig.defer(() => bystander.end());
@@ -258,7 +144,7 @@ describe.concurrent("PostgresStore", needs("postgres"), () => {
   });
 
   test("the database itself refuses each kind of write under an old token", async ({ rig, expect }) => {
-    const place = rig.place("postgres");
+    const place = rig.place();
     const store = await rig.store(place);
     const leases = await leasesOf(store);
     for (const id of "abcd") await store.insert(taskOf(id));
@@ -276,7 +162,7 @@ describe.concurrent("PostgresStore", needs("postgres"), () => {
   });
 
   test("a replica that wakes to hear of an old commit does not go on from it", async ({ rig, expect }) => {
-    const [place, cable] = [rig.place("postgres"), await rig.cable()];
+    const [place, cable] = [rig.place(), await rig.cable()];
     const frozen = await rig.store({ ...place, url: cable.url, poolSize: 1 });
     await frozen.insert(taskOf("a"));
     const leases = await leasesOf(frozen, 1);
@@ -292,7 +178,7 @@ describe.concurrent("PostgresStore", needs("postgres"), () => {
     rig,
     expect,
   }) => {
-    const [place, cable] = [rig.place("postgres"), await rig.cable()];
+    const [place, cable] = [rig.place(), await rig.cable()];
     const [sender, hearer] = [await rig.store(place), await rig.store({ ...place, url: cable.url })];
     const [heard, echoed] = [[], []];
     hearer.broadcast.listen(() => {
@@ -317,7 +203,7 @@ describe.concurrent("PostgresStore", needs("postgres"), () => {
   });
 
   test.sequential("one replica holds 2,000 leases on four connections", async ({ rig, expect }) => {
-    const store = await rig.store(rig.place("postgres"));
+    const store = await rig.store(rig.place());
     const leases = await leasesOf(store, 2500);
     for (let from = 0; from < 2000; from += 100) {
       await Promise.all(Array.from({ length: 100 }, (_, n) => store.insert(taskOf(`t${from + n}`))));
@@ -331,7 +217,7 @@ describe.concurrent("PostgresStore", needs("postgres"), () => {
     rig,
     expect,
   }) => {
-    const place = { ...rig.place("postgres"), takeoverMs: 2 * TAKEOVER_MS };
+    const place = { ...rig.place(), takeoverMs: 2 * TAKEOVER_MS };
     const cables = [await rig.cable(), await rig.cable()];
     const [holder, other] = await Promise.all(cables.map(({ url }) => rig.store({ ...place, url })));
     await holder.insert(taskOf("a"));
