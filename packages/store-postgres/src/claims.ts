@@ -24,7 +24,7 @@ export class Claims {
   ) {}
 
   /** Leases up to `limit` conversations to `replica`. A job whose task prefers another live replica goes to that one. */
-  take(replica: string, limit: number): Promise<{ claims: Claim[]; more: boolean; passedOn: boolean }> {
+  take(replica: string, limit: number): Promise<{ claims: Claim[]; more: boolean; assignedElsewhere: boolean }> {
     return this.db.transaction(async (query) => {
       const taken = await this.jobs.take(query, limit);
       const assign = `UPDATE conversations c SET holder = coalesce(
@@ -45,22 +45,24 @@ export class Claims {
       return {
         claims: mine.length > 0 ? await query<Claim>(start, [mine.map(({ id }) => id)]) : [],
         more: taken.length === limit || mine.length === limit,
-        passedOn: assigned.some(({ holder }) => holder !== replica),
+        assignedElsewhere: assigned.some(({ holder }) => holder !== replica),
       };
     });
   }
 
-  /** Ends these leases, unless they have passed on. Returns whether any of their conversations has more work. */
+  /** Ends these leases, unless another replica has taken them. Returns whether any of their conversations has more work. */
   release(leases: { id: string; token: string }[]): Promise<boolean> {
     const values = [leases.map(({ id }) => id), leases.map(({ token }) => token)];
-    return this.#giveBack("id = ANY($1) AND token = ANY($2) FOR NO KEY UPDATE", values).then(({ queued }) => queued);
+    return this.#releaseWhere("id = ANY($1) AND token = ANY($2) FOR NO KEY UPDATE", values).then(
+      ({ queued }) => queued,
+    );
   }
 
-  /** Gives back what `replica` holds but does not run: a lease whose commit it never heard of, or one not yet begun. */
-  async releaseOthers(replica: string, running: string[], unbegun: boolean): Promise<boolean> {
+  /** Releases what `replica` holds but does not run: a lease whose commit's reply was lost, or one not yet started. */
+  async releaseIdle(replica: string, running: string[], alsoUnstarted: boolean): Promise<boolean> {
     const clause =
       "holder = $1 AND CASE WHEN token IS NULL THEN $3 ELSE token <> ALL($2) END FOR NO KEY UPDATE SKIP LOCKED";
-    return (await this.#giveBack(clause, [replica, running, unbegun])).queued;
+    return (await this.#releaseWhere(clause, [replica, running, alsoUnstarted])).queued;
   }
 
   /** Takes every lease from the replicas that were declared dead, and then forgets them. */
@@ -73,14 +75,14 @@ export class Claims {
     );
     const dead = "SELECT id FROM replicas WHERE died_at IS NOT NULL";
     const clause = `holder IN (${dead}) LIMIT ${EVICTION_BATCH} FOR NO KEY UPDATE SKIP LOCKED`;
-    while ((await this.#giveBack(clause, [])).count === EVICTION_BATCH);
+    while ((await this.#releaseWhere(clause, [])).count === EVICTION_BATCH);
     await this.db.query(
       `DELETE FROM replicas WHERE id IN
          (${dead} AND NOT EXISTS (SELECT FROM conversations WHERE holder = replicas.id) FOR UPDATE SKIP LOCKED)`,
     );
   }
 
-  #giveBack(clause: string, values: unknown[]): Promise<{ count: number; queued: boolean }> {
+  #releaseWhere(clause: string, values: unknown[]): Promise<{ count: number; queued: boolean }> {
     return this.db.transaction(async (query) => {
       const held = await query<{ id: string; job_id: string }>(
         `SELECT id, job_id FROM conversations WHERE ${clause}`,

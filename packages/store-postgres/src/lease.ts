@@ -28,7 +28,7 @@ export function leaseOf<Task extends StoredTask>(
         fence(query);
         return work(query);
       });
-      // A run acts as soon as its step is stored. If it froze while waiting to hear so, that news is out of date.
+      // A run acts as soon as its step is stored. If the reply was slow, the lease may have been lost since the commit.
       if (whileOpen && performance.now() - sentAt > db.options.takeoverMs / 2) await fence(db.query);
       return result;
     });

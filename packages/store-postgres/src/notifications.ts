@@ -21,7 +21,7 @@ export class Notifications implements Broadcast {
   readonly #listeners: ((message: string) => void)[] = [];
   #client: pg.Client | undefined;
   #channel = "";
-  /** A null is a wake-up call. */
+  /** A null stands for `wakeOthers`. */
   #backlog: (string | null)[] = [];
   #backlogChars = 0;
   #sending: Promise<void> | undefined;

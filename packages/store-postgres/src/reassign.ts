@@ -29,14 +29,14 @@ export async function reassign<Task extends StoredTask>(db: Database, jobs: Jobs
 async function move(query: Query, old: Unassigned): Promise<string[]> {
   const plan = old.plan(await query("SELECT body FROM tasks WHERE conversation = $1 ORDER BY seq", [old.id]));
   if (!plan) return [];
-  for (const { id, owner, isHeir } of plan.conversations) {
+  for (const { id, owner, inherits } of plan.conversations) {
     query(
       `INSERT INTO conversations (id, owner, updated_at, inherited, memory)
        SELECT $2, $3, updated_at, inherited AND $4, CASE WHEN $5 THEN memory END FROM conversations WHERE id = $1
        ON CONFLICT (id) DO UPDATE SET memory = coalesce(conversations.memory, excluded.memory)`,
-      [old.id, id, owner, isHeir, plan.keepsMemory],
+      [old.id, id, owner, inherits, plan.keepsMemory],
     );
-    if (isHeir) query("UPDATE conversations SET inherited = false WHERE id = $1", [old.id]);
+    if (inherits) query("UPDATE conversations SET inherited = false WHERE id = $1", [old.id]);
   }
   for (const { id, owner, conversation, body } of plan.tasks) {
     query("UPDATE tasks SET owner = $2, conversation = $3, body = $4 WHERE id = $1", [id, owner, conversation, body]);

@@ -37,7 +37,7 @@ export class Replica<Task extends StoredTask> {
     notifications.onWake = () => this.#worker?.wake();
     this.heartbeat = new Heartbeat(this.db, logger, {
       onConnect: (client) => notifications.attach(client, options.schema),
-      onEvicted: () => this.#worker?.loseAll("Another process has taken the task over."),
+      onEvicted: () => this.#worker?.abortLeases("Another process has taken the task over."),
       onBeat: (anyDead) => {
         if (anyDead) this.#evicting ??= this.#evict();
         this.#worker?.wake();

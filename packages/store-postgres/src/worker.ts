@@ -7,7 +7,8 @@ import { codeOf } from "./errors.js";
 
 const BATCH = 200;
 const RETRY_MS = 500;
-const AUDIT_MS = 10_000;
+/** How often it releases what the database says it holds, but it does not run. */
+const RECONCILE_MS = 10_000;
 /** A foreign key fails when this replica was evicted, and its heartbeat has yet to find out. */
 const NO_SUCH_REPLICA = "23503";
 
@@ -25,56 +26,55 @@ export class Worker {
   /** By token, from the claim until the release is committed. */
   readonly #leases = new Map<string, AbortController>();
   #finished: { id: string; token: string }[] = [];
-  #wanted = true;
-  #auditAt = 0;
+  #mayHaveWork = true;
+  #reconcileAt = 0;
   #stopped = false;
-  #turning: Promise<void> | undefined;
-  #again = false;
+  #polling: Promise<void> | undefined;
+  #pollRequested = false;
 
   constructor(private readonly setup: WorkerSetup) {}
 
-  /** Says that the queue may have work. `announce` passes that on if this replica cannot take it. */
-  wake(announce = false): void {
-    if (announce && this.#room === 0) this.setup.wakeOthers();
-    this.#wanted = true;
-    this.#turn();
+  /** Says that the queue may have work. With `orOthers`, other replicas are told if this one is full. */
+  wake(orOthers = false): void {
+    if (orOthers && this.#freeSlots === 0) this.setup.wakeOthers();
+    this.#mayHaveWork = true;
+    this.#requestPoll();
   }
 
-  /** Aborts every lease. */
-  loseAll(why: string): void {
+  abortLeases(why: string): void {
     for (const lost of this.#leases.values()) lost.abort(new BradkError("lease_lost", why));
   }
 
   async stop(): Promise<void> {
     this.#stopped = true;
-    this.loseAll("The task store was closed.");
-    await this.#turning;
+    this.abortLeases("The task store was closed.");
+    await this.#polling;
   }
 
-  get #room(): number {
+  get #freeSlots(): number {
     const { signal, concurrency } = this.setup;
     return signal.aborted || this.#stopped ? 0 : Math.max(0, concurrency - this.#leases.size);
   }
 
   // Bound, so that a run inherits nothing from the request that happened to wake the worker.
-  readonly #turn = AsyncResource.bind((): void => {
-    this.#again = true;
-    this.#turning ??= Promise.resolve().then(async () => {
-      while (this.#again && !this.#stopped) {
-        this.#again = false;
-        await this.#work().catch((err) => {
-          // The next heartbeat tries again. A commit may have gone through unheard, which the audit finds.
-          this.#auditAt = 0;
-          this.#again = false;
+  readonly #requestPoll = AsyncResource.bind((): void => {
+    this.#pollRequested = true;
+    this.#polling ??= Promise.resolve().then(async () => {
+      while (this.#pollRequested && !this.#stopped) {
+        this.#pollRequested = false;
+        await this.#poll().catch((err) => {
+          // The next heartbeat tries again. A commit may have succeeded with its reply lost, so it reconciles too.
+          this.#reconcileAt = 0;
+          this.#pollRequested = false;
           if (BradkError.is(err, "store_unavailable") || codeOf(err) === NO_SUCH_REPLICA) return;
           this.setup.logger.error({ err }, "Work could not be taken from Postgres.");
         });
       }
-      this.#turning = undefined;
+      this.#polling = undefined;
     });
   });
 
-  async #work(): Promise<void> {
+  async #poll(): Promise<void> {
     const { claims, signal, replica, wakeOthers } = this.setup;
     let queued = false;
     if (this.#finished.length > 0) {
@@ -83,20 +83,20 @@ export class Worker {
       this.#finished = this.#finished.slice(batch.length);
       for (const { token } of batch) this.#leases.delete(token);
     }
-    if (signal.aborted || performance.now() >= this.#auditAt) {
-      if (await claims.releaseOthers(replica(), [...this.#leases.keys()], signal.aborted)) queued = true;
-      this.#auditAt = performance.now() + AUDIT_MS;
+    if (signal.aborted || performance.now() >= this.#reconcileAt) {
+      if (await claims.releaseIdle(replica(), [...this.#leases.keys()], signal.aborted)) queued = true;
+      this.#reconcileAt = performance.now() + RECONCILE_MS;
     }
-    this.#wanted ||= queued;
-    const limit = Math.min(this.#room, BATCH);
+    this.#mayHaveWork ||= queued;
+    const limit = Math.min(this.#freeSlots, BATCH);
     if (queued && limit === 0) wakeOthers();
-    if (!this.#wanted || limit === 0) return;
+    if (!this.#mayHaveWork || limit === 0) return;
 
-    this.#wanted = false;
+    this.#mayHaveWork = false;
     const taken = await claims.take(replica(), limit);
     for (const claim of taken.claims) void this.#hold(claim);
     if (taken.more) this.wake();
-    if (taken.passedOn) wakeOthers();
+    if (taken.assignedElsewhere) wakeOthers();
   }
 
   async #hold(claim: Claim): Promise<void> {
@@ -110,6 +110,6 @@ export class Worker {
       await delay(RETRY_MS, undefined, { ref: false });
     }
     this.#finished.push({ id, token });
-    this.#turn();
+    this.#requestPoll();
   }
 }

@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { BradkError } from "@bradk/core";
 import { messageOf, type SqlQuery } from "@bradk/core/spi";
 import Libsql from "libsql";
-import { migrate, notOurs, versionOf } from "./schema.js";
+import { foreignFileError, migrate, versionOf } from "./schema.js";
 
 /** What a statement can be given. */
 export type Parameter = string | number | Uint8Array | null;
@@ -166,7 +166,7 @@ const isDiskFault = (error: unknown) => BradkError.is(error) && TRANSIENT.has(re
 /** Why the file could not be opened, for whoever runs the agent. */
 export function cannotOpen(path: string, cause: unknown): BradkError {
   if (BradkError.is(cause)) return cause;
-  if (resultCode(cause) === NOT_A_DATABASE) return notOurs(path);
+  if (resultCode(cause) === NOT_A_DATABASE) return foreignFileError(path);
   if (resultCode(cause) === BUSY) {
     const fix = "Stop that one, give this one a file of its own, or use Postgres for replicas.";
     return new BradkError("store_locked", `${path} is in use by another process. ${fix}`, { cause });

@@ -11,11 +11,11 @@ export async function reassign<Task extends StoredTask>(db: Database, rules: Own
 function move(db: Database, old: Unassigned): void {
   const plan = old.plan(db.all("SELECT body FROM tasks WHERE conversation = ? ORDER BY seq", old.id));
   if (!plan) return;
-  for (const { id, owner, isHeir } of plan.conversations) {
+  for (const { id, owner, inherits } of plan.conversations) {
     const sql = `INSERT OR IGNORE INTO conversations (id, owner, updated_at, inherited)
                  SELECT ?, ?, updated_at, inherited AND ? FROM conversations WHERE id = ?`;
-    db.run(sql, id, owner, Number(isHeir), old.id);
-    if (isHeir) db.run("UPDATE conversations SET inherited = 0 WHERE id = ?", old.id);
+    db.run(sql, id, owner, Number(inherits), old.id);
+    if (inherits) db.run("UPDATE conversations SET inherited = 0 WHERE id = ?", old.id);
     if (plan.keepsMemory) db.run("UPDATE OR IGNORE memories SET conversation = ? WHERE conversation = ?", id, old.id);
   }
   for (const { id, owner, conversation, body } of plan.tasks) {

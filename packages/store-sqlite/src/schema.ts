@@ -67,7 +67,7 @@ export function versionOf(db: Libsql.Database, path: string): number {
                FROM pragma_user_version, pragma_application_id`;
   // The row is as selected.
   const [[version, application, tables]] = db.prepare(sql).raw().all() as [[number, number, number]];
-  if (application !== APPLICATION_ID && tables > 0) throw notOurs(path);
+  if (application !== APPLICATION_ID && tables > 0) throw foreignFileError(path);
   if (version <= MIGRATIONS.length) return version;
   throw new BradkError(
     "store_incompatible",
@@ -77,7 +77,7 @@ export function versionOf(db: Libsql.Database, path: string): number {
 }
 
 /** The error for a file that holds something else. */
-export function notOurs(path: string): BradkError {
+export function foreignFileError(path: string): BradkError {
   return new BradkError(
     "store_incompatible",
     `${path} is not a bradk database. It was left untouched. Use another file.`,

@@ -19,14 +19,14 @@ const PROVIDERS: Record<string, string> = {
 /** `error.type` for each kind of activity. */
 export const ERROR_TYPES = { node: "node_error", model: "model_error", tool: "tool_error", agent: "remote_error" };
 
-interface Opening {
+interface SpanStart {
   name: string;
   kind: SpanKind;
   attributes: Attributes;
 }
 
 /** The span that the start of an activity opens. */
-export function openingOf({ type, name, provider, input }: ActivityEvent, show: Disclosure): Opening {
+export function spanStart({ type, name, provider, input }: ActivityEvent, show: Disclosure): SpanStart {
   const operation = (verb: string, subject: string | undefined, kind: SpanKind, attributes: Attributes) => ({
     name: subject ? `${verb} ${subject}` : verb,
     kind,
@@ -60,7 +60,7 @@ export function openingOf({ type, name, provider, input }: ActivityEvent, show: 
 }
 
 /** The attributes that the end of an activity adds. */
-export function closingOf({ type, output, usage, paused }: ActivityEvent, show: Disclosure): Attributes {
+export function endAttributes({ type, output, usage, paused }: ActivityEvent, show: Disclosure): Attributes {
   return {
     "gen_ai.usage.input_tokens": usage?.inputTokens,
     "gen_ai.usage.output_tokens": usage?.outputTokens,

@@ -40,7 +40,7 @@ export async function destinationsOf(config: AgentConfig, variables: Variables):
     const write = (lines: string) => mkdir(dirname(path), { recursive: true }).then(() => appendFile(path, lines));
     destinations.push({ name: path, exporter: lineExporter(write) });
   }
-  return destinations.map(({ name, exporter }) => ({ name, exporter: reporting(exporter, name, config.logger) }));
+  return destinations.map(({ name, exporter }) => ({ name, exporter: withOutageLog(exporter, name, config.logger) }));
 }
 
 function withTracesPath(base: string): string {
@@ -88,7 +88,7 @@ async function otlpDestinations(urls: string[], telemetry: Telemetry, variables:
 }
 
 /** Logs the start and the end of an outage, which the SDK would tell only its global error handler. */
-function reporting(exporter: SpanExporter, name: string, logger: Logger): SpanExporter {
+function withOutageLog(exporter: SpanExporter, name: string, logger: Logger): SpanExporter {
   let failing = false;
   return {
     export: (spans, done) =>

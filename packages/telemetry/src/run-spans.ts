@@ -1,7 +1,7 @@
 import type { ActivityEvent, AgentInput, RunEvent, RunResult } from "@bradk/core";
 import { ROOT_CONTEXT, type Span, SpanStatusCode, type Tracer, trace } from "@opentelemetry/api";
 import { outputMessages, shortened } from "./content.js";
-import { closingOf, ERROR_TYPES, openingOf } from "./conventions.js";
+import { ERROR_TYPES, endAttributes, spanStart } from "./conventions.js";
 import type { Disclosure } from "./privacy.js";
 
 /** One stretch of a task, from its start, a reply or a recovery to its end or next pause. */
@@ -57,7 +57,7 @@ export class RunSpans implements RunTrace {
   }
 
   #start(event: ActivityEvent): void {
-    const { name, kind, attributes } = openingOf(event, this.show);
+    const { name, kind, attributes } = spanStart(event, this.show);
     attributes["gen_ai.conversation.id"] = this.contextId;
     const parent = trace.setSpan(ROOT_CONTEXT, this.#spans.get(event.parentId) ?? this.task);
     this.#spans.set(event.id, this.tracer.startSpan(name, { kind, attributes }, parent));
@@ -66,14 +66,14 @@ export class RunSpans implements RunTrace {
   #end(event: ActivityEvent): void {
     const span = this.#spans.get(event.id);
     if (!span) return;
-    span.setAttributes(closingOf(event, this.show));
+    span.setAttributes(endAttributes(event, this.show));
     if (event.error !== undefined) this.#fail(span, ERROR_TYPES[event.type], event.error);
     span.end();
     this.#spans.set(event.id, trace.wrapSpanContext(span.spanContext()));
   }
 
   #conclude({ taskStatus, content, error, usage }: RunResult): void {
-    // Handed to another process, which goes on with it.
+    // A run that lost its lease has not failed: another process goes on with the task.
     const handedOver = error?.code === "lease_lost";
     this.task.setAttributes({
       "bradk.task.state": handedOver ? "working" : taskStatus,

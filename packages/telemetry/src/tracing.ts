@@ -56,7 +56,7 @@ export async function startTracing({ config, agent }: TracingOptions): Promise<T
   const processors = destinations.map(({ exporter }) => new BatchSpanProcessor({ exporter, ...batching }));
   // The SDK takes ids only from a generator, and a task's first span has to get the ones that its later runs expect.
   const random = new RandomIdGenerator();
-  let fixed: TracedRun["root"] | undefined;
+  let rootIds: TracedRun["root"] | undefined;
   const tracer = new TracerProvider({
     sampler,
     resource: resourceOf({ config, agent }, variables),
@@ -67,8 +67,8 @@ export async function startTracing({ config, agent }: TracingOptions): Promise<T
         variables.count("OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"),
     },
     idGenerator: {
-      generateTraceId: () => fixed?.traceId ?? random.generateTraceId(),
-      generateSpanId: () => fixed?.spanId ?? random.generateSpanId(),
+      generateTraceId: () => rootIds?.traceId ?? random.generateTraceId(),
+      generateSpanId: () => rootIds?.spanId ?? random.generateSpanId(),
     },
   }).getTracer("@bradk/telemetry");
 
@@ -84,10 +84,10 @@ export async function startTracing({ config, agent }: TracingOptions): Promise<T
         "bradk.task.id": run.taskId,
         "gen_ai.input.messages": show.content ? inputMessages(inputText(run.input)) : undefined,
       };
-      fixed = run.first && !run.parent ? run.root : undefined;
+      rootIds = run.first && !run.parent ? run.root : undefined;
       const options = { kind: SpanKind.SERVER, attributes };
       const span = tracer.startSpan(`invoke_agent ${agent.name}`, options, parentOf(run, sampler));
-      fixed = undefined;
+      rootIds = undefined;
       return new RunSpans(tracer, span, run.contextId, show);
     },
     async close() {

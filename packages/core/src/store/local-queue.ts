@@ -8,12 +8,12 @@ const RETRY_MS = 500;
 export class LocalQueue {
   readonly #ready = new Set<string>();
   readonly #busy = new Set<string>();
-  #pump = () => {};
+  #dispatch = () => {};
 
   /** Says that a conversation may have a runnable task. */
   wake(conversation: string): void {
     this.#ready.add(conversation);
-    queueMicrotask(this.#pump);
+    queueMicrotask(this.#dispatch);
   }
 
   /** `runNext` runs the conversation's first runnable task, and returns false if it has none. */
@@ -23,10 +23,10 @@ export class LocalQueue {
       const again = await runNext(conversation).catch(() => delay(RETRY_MS, true, { ref: false }));
       this.#busy.delete(conversation);
       if (again) this.#ready.add(conversation);
-      this.#pump();
+      this.#dispatch();
     };
     // Bound, so that a run inherits nothing from the request that happened to wake the queue.
-    this.#pump = AsyncResource.bind(() => {
+    this.#dispatch = AsyncResource.bind(() => {
       for (const conversation of this.#ready) {
         if (signal.aborted || this.#busy.size >= concurrency) return;
         if (this.#busy.has(conversation)) continue;
@@ -35,6 +35,6 @@ export class LocalQueue {
         void run(conversation);
       }
     });
-    this.#pump();
+    this.#dispatch();
   }
 }

@@ -5,8 +5,8 @@ const BATCH = 100;
 
 /** The rows that replace a conversation that format 1 stored. Each id and owner is a key of the dialect's. */
 export interface Reassignment {
-  /** One for each new owner. The heir's counts as the one from format 1; see `Lease.inherited`. */
-  conversations: { id: string; owner: string; isHeir: boolean }[];
+  /** One for each new owner. One of them may count as the conversation from format 1; see `Lease.inherited`. */
+  conversations: { id: string; owner: string; inherits: boolean }[];
   /** Those that have a new owner. */
   tasks: { id: string; owner: string; conversation: string; body: string }[];
   /** A memory that several callers wrote goes to none of them. */
@@ -61,10 +61,10 @@ function planOf<Task extends StoredTask>(
   if (owners.length === 0) return undefined;
   const isEmptied = moved.length === tasks.length;
   const keepsMemory = isEmptied && owners.length === 1;
-  const heir = keepsMemory ? owners[0] : after.find(({ state }) => !isFinal(state))?.owner;
+  const inheritor = keepsMemory ? owners[0] : after.find(({ state }) => !isFinal(state))?.owner;
   const keyFor = (owner: string) => conversationKey(toKey(owner), contextKey);
   return {
-    conversations: owners.map((owner) => ({ id: keyFor(owner), owner: toKey(owner), isHeir: owner === heir })),
+    conversations: owners.map((owner) => ({ id: keyFor(owner), owner: toKey(owner), inherits: owner === inheritor })),
     tasks: moved.map((task) => ({
       id: toKey(task.id),
       owner: toKey(task.owner),
