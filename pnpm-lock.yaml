@@ -831,9 +831,6 @@ importers:
       '@types/pg':
         specifier: ^8.15.0
         version: 8.23.1
-      esbuild:
-        specifier: ^0.28.2
-        version: 0.28.2
       fast-check:
         specifier: 'catalog:'
         version: 4.11.1

@@ -1,62 +1,106 @@
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { createHash } from "node:crypto";
+import * as fs from "node:fs";
 import { createRequire } from "node:module";
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, extname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { build, type Plugin } from "esbuild";
 
+const ROOT = import.meta.dirname;
 /** Inside the workspace, where a bundle finds tsx. */
-const BUNDLES = join(import.meta.dirname, "node_modules/.cache/test-bundles");
+const BUNDLES = join(ROOT, "node_modules/.cache/test-bundles");
+const KEEP_MS = 3_600_000;
 
-/** Each of our files keeps its own `import.meta`, and packages with files of their own are loaded from where they are. */
-const inPlace: Plugin = {
+/** A bundle, and when each file that went into it was last changed. */
+interface Built {
+  outdir: string;
+  inputs: Record<string, number>;
+}
+
+const changedAt = (path: string) => fs.statSync(path, { throwIfNoEntry: false })?.mtimeMs;
+
+/** Packages with files of their own, and CommonJS ones that are imported on demand, whose names a bundle would lose. */
+const NOT_BUNDLED = /^(libsql|esbuild|pino-pretty|@opentelemetry\/exporter-trace-otlp-(http|proto))$/;
+
+/** Each of our files but those `moved` keeps its own `import.meta`, and some packages are loaded from where they are. */
+const inPlace = (moved: string[]): Plugin => ({
   name: "in place",
   setup(bundler) {
-    bundler.onResolve({ filter: /^(libsql|esbuild|pino-pretty)$/ }, ({ path, importer }) => {
+    bundler.onResolve({ filter: NOT_BUNDLED }, ({ path, importer }) => {
       return { path: createRequire(importer).resolve(path), external: true };
     });
-    bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => ({
-      loader: "ts",
-      contents: readFileSync(path, "utf8")
+    bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => {
+      if (moved.includes(path)) return undefined;
+      const contents = fs
+        .readFileSync(path, "utf8")
         .replaceAll("import.meta.url", JSON.stringify(pathToFileURL(path).href))
-        .replaceAll("import.meta.dirname", JSON.stringify(dirname(path))),
-    }));
+        .replaceAll("import.meta.dirname", JSON.stringify(dirname(path)));
+      return { loader: "ts", contents };
+    });
   },
-};
+});
 
 const bundles = new Map<string, Promise<string>>();
 
-/** The path of `entry` as a bundle, for tests that start it as a process. It starts in a sixth of the source's time. */
-export function bundled(entry: string): Promise<string> {
-  const bundle = bundles.get(entry) ?? make(entry);
-  bundles.set(entry, bundle);
-  return bundle;
+/**
+ * The path of `entry` as a bundle, for tests that start it as a process: that takes a quarter of the CPU that tsx does.
+ * `siblings` are scripts that `entry` starts by a path next to its own. Workers and later runs share the bundle, until
+ * a file in it changes.
+ */
+export async function bundled(entry: string, siblings: string[] = []): Promise<string> {
+  const key = createHash("sha256")
+    .update([entry, ...siblings].join())
+    .digest("hex");
+  const record = join(BUNDLES, `${key}.json`);
+  const outdir = bundles.get(key) ?? reuse(record) ?? make(record, entry, siblings);
+  bundles.set(key, outdir);
+  return join(await outdir, `${basename(entry, extname(entry))}.mjs`);
 }
 
-async function make(entry: string): Promise<string> {
-  mkdirSync(BUNDLES, { recursive: true });
-  // Those of the last hour stay, since other tests may be running them.
-  for (const old of readdirSync(BUNDLES).map((name) => join(BUNDLES, name))) {
-    if (Number(statSync(old, { throwIfNoEntry: false })?.mtimeMs) < Date.now() - 3_600_000)
-      rmSync(old, { recursive: true, force: true });
+function reuse(record: string): Promise<string> | undefined {
+  // A bundle is reused for half of its life, so that none is removed while a test runs it.
+  if (!(Number(changedAt(record)) > Date.now() - KEEP_MS / 2)) return undefined;
+  const { outdir, inputs }: Built = JSON.parse(fs.readFileSync(record, "utf8"));
+  return Object.entries(inputs).every(([path, time]) => (changedAt(path) ?? 0) === time)
+    ? Promise.resolve(outdir)
+    : undefined;
+}
+
+async function make(record: string, entry: string, siblings: string[]): Promise<string> {
+  fs.mkdirSync(BUNDLES, { recursive: true });
+  for (const old of fs.readdirSync(BUNDLES).map((name) => join(BUNDLES, name))) {
+    if (Number(changedAt(old)) < Date.now() - KEEP_MS) fs.rmSync(old, { recursive: true, force: true });
   }
-  const outdir = mkdtempSync(join(BUNDLES, "bundle-"));
-  await build({
-    entryPoints: [entry],
+  const outdir = fs.mkdtempSync(join(BUNDLES, "bundle-"));
+  const startedAt = Date.now();
+  const { metafile } = await build({
+    absWorkingDir: ROOT,
+    entryPoints: [entry, ...siblings],
     outdir,
     outExtension: { ".js": ".mjs" },
     bundle: true,
     splitting: true,
     keepNames: true,
+    // Parsing is a third of a start.
+    minifyWhitespace: true,
+    lineLimit: 200,
+    metafile: true,
     platform: "node",
     format: "esm",
     target: "node20",
     conditions: ["@bradk/source"],
     external: ["pg-native"],
-    plugins: [inPlace],
+    plugins: [inPlace(siblings.length > 0 ? [entry] : [])],
     banner: {
       js: "import { createRequire as requireAt } from 'node:module'; const require = requireAt(import.meta.url);",
     },
     logLevel: "error",
   });
-  return join(outdir, `${basename(entry, ".ts")}.mjs`);
+  const files = ["pnpm-lock.yaml", "vitest.bundled.ts", ...Object.keys(metafile.inputs)].map((path) =>
+    join(ROOT, path),
+  );
+  // A file that changed during the build gets a time that it does not have, so the next use builds again.
+  const inputs = Object.fromEntries(files.map((path) => [path, Math.min(changedAt(path) ?? 0, startedAt)]));
+  fs.writeFileSync(join(outdir, "record.json"), JSON.stringify({ outdir, inputs } satisfies Built));
+  fs.renameSync(join(outdir, "record.json"), record);
+  return outdir;
 }

@@ -31,7 +31,7 @@ trap stop_postgres EXIT
 as_postgres_owner "$BRADK_TEST_POSTGRES_BIN/initdb" -D "$postgres_dir/data" -U bradk -A scram-sha-256 \
   --pwfile "$postgres_dir/password" -E UTF8 --locale C --no-sync >/dev/null
 as_postgres_owner "$BRADK_TEST_POSTGRES_BIN/pg_ctl" -D "$postgres_dir/data" -l "$postgres_dir/log" -s -w start \
-  -o "-p $postgres_port -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c max_connections=300"
+  -o "-p $postgres_port -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c max_connections=300 -c fsync=off"
 
 export BRADK_TEST_DATABASE_URL="postgres://bradk:$postgres_password@127.0.0.1:$postgres_port/postgres"
 export BRADK_TEST_POSTGRES_BIN BRADK_REQUIRE_POSTGRES=1

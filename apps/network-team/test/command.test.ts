@@ -7,15 +7,17 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, onTestFinished, test } from "vitest";
+import { bundledTeam } from "./bundled-team.js";
 
 const TSX = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href;
+const FROM_SOURCE = ["--import", TSX, "--conditions=@bradk/source", join(import.meta.dirname, "../src/main.ts")];
 const FREE_PORTS = { PORT: "0", MONITORING_PORT: "0", TUNING_PORT: "0", NETWORK_PORT: "0" };
 
 /** Runs what `npm run team` runs, in a folder of its own, until it has printed its welcome or ended. */
-async function start(env = {}, dotEnv = undefined) {
+async function start(env = {}, { dotEnv = "", fromSource = false } = {}) {
   const cwd = await mkdtemp(join(tmpdir(), "network-team-"));
   if (dotEnv) await writeFile(join(cwd, ".env"), dotEnv);
-  const args = ["--import", TSX, "--conditions=@bradk/source", join(import.meta.dirname, "../src/main.ts")];
+  const args = fromSource ? FROM_SOURCE : [(await bundledTeam()).main];
   const child = spawn(process.execPath, args, { cwd, env: { ...process.env, ...FREE_PORTS, ...env } });
   const exited = once(child, "close").then(([code]) => code);
   onTestFinished(async () => {
@@ -67,13 +69,13 @@ test("the network's port, when it is in use, is named with its variable", { time
   const taken = createServer().listen(0, "127.0.0.1");
   onTestFinished(() => void taken.close());
   await once(taken, "listening");
-  const { output } = await start({ NETWORK_PORT: `${taken.address().port}` });
+  const { output } = await start({ NETWORK_PORT: `${taken.address().port}` }, { fromSource: true });
   expect(output).toMatch(/^network +\| Port \d+ is in use.* NETWORK_PORT/m);
 });
 
 test(".env is read as any agent's is: past a byte order mark, and over an empty variable", {
   timeout: 180_000,
 }, async () => {
-  const { output } = await start({ CELLS: "" }, "\uFEFFCELLS=none\r\n");
+  const { output } = await start({ CELLS: "" }, { dotEnv: "\uFEFFCELLS=none\r\n" });
   expect(output).toContain('CELLS is "none"');
 });

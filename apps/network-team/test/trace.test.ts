@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { startTraceReceiver, TestClient } from "@bradk/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { assemble } from "../src/members.js";
+import { bundledTeam } from "./bundled-team.js";
 
 test("the team's processes send one connected trace, with no prompt in it", { timeout: 180_000 }, async () => {
   await using traces = await startTraceReceiver();
@@ -14,11 +15,11 @@ test("the team's processes send one connected trace, with no prompt in it", { ti
   const members = [];
   const stop = () => Promise.all(members.map(({ child, closed }) => [child.kill(), closed][1]));
   onTestFinished(() => stop().then(() => rm(DATA_DIR, { recursive: true })));
+  const { member } = await bundledTeam();
   let log = "";
   const urls = await assemble({ ...process.env, ...ports, ...traces.env, DATA_DIR }, async (name, env) => {
-    const args = ["--import=tsx", "--conditions=@bradk/source", "src/run-member.ts", name];
     const cwd = join(import.meta.dirname, "..");
-    const child = spawn(process.execPath, args, { cwd, env, stdio: ["ignore", "pipe", "inherit", "ipc"] });
+    const child = spawn(process.execPath, [member, name], { cwd, env, stdio: ["ignore", "pipe", "inherit", "ipc"] });
     members.push({ child, closed: once(child, "close") });
     child.stdout.on("data", (text) => {
       log += text;

@@ -1,16 +1,14 @@
-import { createRequire } from "node:module";
 import { join } from "node:path";
-import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
+import { bundled } from "../../../vitest.bundled.js";
 import { APP, startApp } from "./app-process.js";
 
-const TSX = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href;
-const FROM_SOURCE = ["--import", TSX, "--conditions=@bradk/source", join(APP, "src/main.ts")];
+const main = await bundled(join(APP, "src/main.ts"));
 const AS_TERMINAL = ["--import", "data:text/javascript,process.stdout.isTTY=true"];
 
 test("on a terminal the start says the address, model, store and a command to try, and no JSON log", async () => {
   const env = { NO_COLOR: "1", MODEL: "ollama:qwen3:0.6b", BASE_URL: "http://127.0.0.1:1" };
-  const { output } = await startApp([...AS_TERMINAL, ...FROM_SOURCE], env);
+  const { output } = await startApp([...AS_TERMINAL, main], env);
   expect(output.split("\n").filter(Boolean)).toEqual([
     expect.stringMatching(/INFO: RNG Agent is running\.$/),
     expect.stringMatching(/^ {2}A2A +http:\/\/localhost:\d+\/?$/),
@@ -23,7 +21,7 @@ test("on a terminal the start says the address, model, store and a command to tr
 });
 
 test("elsewhere the log of the start is JSON", async () => {
-  const { outputSoFar } = await startApp(FROM_SOURCE);
+  const { outputSoFar } = await startApp([main]);
   const logged = () => (outputSoFar().match(/^\{.*\}$/gm) ?? []).map((line) => JSON.parse(line));
   await expect.poll(logged).toMatchObject([
     { file: expect.stringMatching(/RNG Agent\.db$/), msg: expect.stringContaining("Tasks are kept in") },

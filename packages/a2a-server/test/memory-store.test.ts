@@ -19,7 +19,7 @@ async function agent(store, config = { auth }) {
 test.for([{ auth }, {}])("seven 9.5 MB messages push out only their own kind, and none runs twice", async (config) => {
   const { alice, bob, runs, evictions } = await agent(new MemoryStore(), { ...config, checkpoints: false });
   const small = await alice.send("small", { messageId: "the-small-message" });
-  const large = (n) => bob.send(`${n}`.repeat(9_500_000), { messageId: `a-large-message-${n}` });
+  const large = (n) => bob.send("abcdefg"[n].repeat(9_500_000), { messageId: `a-large-message-${n}` });
   const ids = [];
   for (let n = 0; n < 7; n++) ids.push((await large(n)).id);
   expect((await alice.send("small", { messageId: "the-small-message" })).id).toBe(small.id);

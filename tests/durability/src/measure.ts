@@ -4,7 +4,6 @@ import { randomUUID } from "node:crypto";
 import { EventEmitter, once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import { Cluster } from "./chaos/cluster.js";
-import { removeBundle } from "./rig/agent-process.js";
 import type { Place } from "./rig/agent-spec.js";
 import { Rig } from "./rig/rig.js";
 
@@ -60,5 +59,4 @@ try {
   console.log("takeover seconds", takeovers.map((ms) => (ms / 1000).toFixed(1)).sort());
 } finally {
   await rig.close();
-  removeBundle();
 }

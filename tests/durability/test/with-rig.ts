@@ -1,8 +1,5 @@
-import { afterAll, test as base } from "vitest";
-import { removeBundle } from "../src/rig/agent-process.js";
+import { test as base } from "vitest";
 import { DATABASE_URL, Rig } from "../src/rig/rig.js";
-
-afterAll(removeBundle);
 
 export const test = base.extend<{ rig: Rig }>({
   // biome-ignore lint/correctness/noEmptyPattern: vitest reads a fixture's needs from this pattern

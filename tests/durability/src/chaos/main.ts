@@ -3,7 +3,6 @@
 // It exits with 0 if every guarantee held, 1 if it found faults, and 2 if it could not run.
 import { parseArgs } from "node:util";
 import { z } from "zod";
-import { removeBundle } from "../rig/agent-process.js";
 import { Rig } from "../rig/rig.js";
 import { type Plan, runChaos } from "./chaos.js";
 
@@ -31,7 +30,6 @@ const seconds = (ms = 0) => Number((ms / 1000).toFixed(1));
 const rig = await Rig.start();
 async function exit(code: number): Promise<never> {
   await rig.close();
-  removeBundle();
   process.exit(code);
 }
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => exit(2));

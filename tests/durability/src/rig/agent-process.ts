@@ -1,38 +1,10 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
-import { rmSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { build } from "esbuild";
+import { bundled } from "../../../../vitest.bundled.js";
 import type { AgentSpec } from "./agent-spec.js";
 
-const here = (path: string) => fileURLToPath(new URL(path, import.meta.url));
-const BUNDLE = here(`../../dist/agent-${process.pid}.mjs`);
-let bundling: Promise<unknown> | undefined;
-
-/** Agents are started by the dozen, and a bundle starts several times as fast as the source. */
-function bundle(): Promise<unknown> {
-  bundling ??= build({
-    entryPoints: [here("agent-main.ts")],
-    outfile: BUNDLE,
-    bundle: true,
-    platform: "node",
-    format: "esm",
-    target: "node20",
-    conditions: ["@bradk/source"],
-    external: ["libsql", "pg-native", "@bradk/mcp-bridge"],
-    banner: {
-      js: "import { createRequire as requireAt } from 'node:module'; const require = requireAt(import.meta.url);",
-    },
-    logLevel: "error",
-  });
-  return bundling;
-}
-
-/** Call this once no more agents will be started. */
-export function removeBundle(): void {
-  rmSync(BUNDLE, { force: true });
-  bundling = undefined;
-}
+const MAIN = fileURLToPath(new URL("agent-main.ts", import.meta.url));
 
 /** A replica in a process of its own. */
 export class AgentProcess {
@@ -56,8 +28,7 @@ export class AgentProcess {
   }
 
   static async start(spec: AgentSpec): Promise<AgentProcess> {
-    await bundle();
-    const child = fork(BUNDLE, { execArgv: [], env: {}, stdio: ["ignore", "pipe", "pipe", "ipc"] });
+    const child = fork(await bundled(MAIN), { execArgv: [], env: {}, stdio: ["ignore", "pipe", "pipe", "ipc"] });
     child.send(spec, () => {});
     return new AgentProcess(child);
   }
