@@ -591,6 +591,9 @@ importers:
       typescript:
         specifier: 'catalog:'
         version: 7.1.2
+      vitest:
+        specifier: 'catalog:'
+        version: 4.1.12(@opentelemetry/api@1.9.1)(@types/node@20.19.43)(vite@8.4.5(@types/node@20.19.43)(esbuild@0.28.2)(tsx@4.23.16)(yaml@2.9.1))
 
   packages/store-sqlite:
     dependencies:
@@ -831,9 +834,6 @@ importers:
       '@types/pg':
         specifier: ^8.15.0
         version: 8.23.1
-      esbuild:
-        specifier: ^0.28.2
-        version: 0.28.2
       fast-check:
         specifier: 'catalog:'
         version: 4.11.1

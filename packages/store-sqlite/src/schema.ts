@@ -1,9 +1,19 @@
 import { dirname } from "node:path";
 import { BradkError } from "@bradk/core";
+import { fromColumn, type SqlDialect, toColumn } from "@bradk/core/spi";
 import type Libsql from "libsql";
 
 /** "brdk", which marks the file as ours. */
 const APPLICATION_ID = 0x6272646b;
+
+/** How the shared SQL is written for these tables. */
+export const DIALECT: SqlDialect = {
+  toKey: toColumn,
+  fromKey: fromColumn,
+  true: "1",
+  false: "0",
+  conversationIndex: "INDEXED BY tasks_conversation",
+};
 
 /** Only ever append: a file's `user_version` is how many of these it has had. */
 const MIGRATIONS = [
@@ -57,7 +67,7 @@ export function versionOf(db: Libsql.Database, path: string): number {
                FROM pragma_user_version, pragma_application_id`;
   // The row is as selected.
   const [[version, application, tables]] = db.prepare(sql).raw().all() as [[number, number, number]];
-  if (application !== APPLICATION_ID && tables > 0) throw notOurs(path);
+  if (application !== APPLICATION_ID && tables > 0) throw foreignFileError(path);
   if (version <= MIGRATIONS.length) return version;
   throw new BradkError(
     "store_incompatible",
@@ -67,7 +77,7 @@ export function versionOf(db: Libsql.Database, path: string): number {
 }
 
 /** The error for a file that holds something else. */
-export function notOurs(path: string): BradkError {
+export function foreignFileError(path: string): BradkError {
   return new BradkError(
     "store_incompatible",
     `${path} is not a bradk database. It was left untouched. Use another file.`,

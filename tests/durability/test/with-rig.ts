@@ -1,8 +1,5 @@
-import { afterAll, test as base } from "vitest";
-import { removeBundle } from "../src/rig/agent-process.js";
+import { test as base } from "vitest";
 import { DATABASE_URL, Rig } from "../src/rig/rig.js";
-
-afterAll(removeBundle);
 
 export const test = base.extend<{ rig: Rig }>({
   // biome-ignore lint/correctness/noEmptyPattern: vitest reads a fixture's needs from this pattern
@@ -19,5 +16,4 @@ export const needs = (type: string) => ({ skip: type === "postgres" && !DATABASE
 export const DURABLE = ["sqlite", "postgres"] as const;
 export const STORES = ["memory", ...DURABLE] as const;
 
-/** Text that databases are known to refuse, cut or change. */
-export const AWKWARD = "nul\0 high\ud800 low\udc00 \\u0000 \\ ' \" $1 ? %_ 😀 \ufeff\r\n";
+export { AWKWARD } from "../../../packages/core/src/store-contract/fixtures.js";
