@@ -4,8 +4,10 @@ export { EventRewriter } from "./data/event-rewriter.js";
 export { parseExact, quoteLargeIntegers } from "./data/large-integers.js";
 export { digest } from "./digest.js";
 export { messageOf } from "./errors.js";
+export { type Backoff, backoffMs } from "./net/backoff.js";
 export { type HttpResponse, httpRequest } from "./net/http-request.js";
-export { LONGEST_TIMER_MS, unlessAborted } from "./net/signals.js";
+export { Outage, parseRetryAfter } from "./net/outage.js";
+export { LONGEST_TIMER_MS, sleep, unlessAborted } from "./net/signals.js";
 export { resumeValue, textOf } from "./parts.js";
 export { cardFromWire } from "./remote/card.js";
 export type {
