@@ -10,6 +10,15 @@ export type { Verdict } from "./human/reply.js";
 export { checkMiddleware } from "./model/check-middleware.js";
 export { hintMessage, opensTurn, withContent, withNote } from "./model/hints.js";
 export { endingOf, finishReason, incompleteReply } from "./model/reply-ending.js";
+export { throughMiddleware } from "./model/through-middleware.js";
+export {
+  isJsonObject,
+  type RawToolCall,
+  repairCall,
+  TOOL_NAME,
+  uniqueCallId,
+  type ValidToolCall,
+} from "./model/tool-call-repair.js";
 export { legalToolName } from "./remote/tool-policy.js";
 export { OBSERVED_TAG, observeModelCall } from "./run/model-call.js";
 export { recordedCall } from "./run/recorded-call.js";

@@ -43,7 +43,7 @@ export function checkKeys<S extends object>(owner: string, state: AgentState<S>,
   }
 }
 
-/** Returns what makes an update that replaces a field's value, whether or not the field has a reducer. */
+/** Returns a function that makes an update that replaces a field's value, whether or not the field has a reducer. */
 export function replacerFor<S extends object>(state: AgentState<S>, key: keyof S & string) {
   const channels = schemaMetaRegistry.getChannelsForSchema(z.object(state.schema.shape));
   const reduced = state.reducers?.[key] !== undefined || channels[key] instanceof BinaryOperatorAggregate;

@@ -1,22 +1,29 @@
+import type { CallPiece } from "./reply-layout.js";
+
 /** A piece of a streamed tool call. */
 export interface CallFragment {
   id?: string;
   name?: string;
   args?: string;
   index?: number;
-  /** On a gathered call: its name has come again since the last of its arguments, which may open the next call. */
-  namedAgain?: boolean;
 }
+
+/** A tool call that is being put together from its fragments. */
+export type StreamedCall = CallPiece &
+  CallFragment & {
+    /** Its name was sent again after the last of its arguments, which may mean that another call is starting. */
+    namedAgain?: boolean;
+  };
 
 /**
  * Adds a piece to its call, and returns that call. Ollama gives every call index 0 and Google gives none, so a new id
  * starts a new call whatever its index.
  */
-export function addFragment(calls: CallFragment[], fragment: CallFragment): CallFragment {
+export function addFragment(calls: StreamedCall[], fragment: CallFragment): StreamedCall {
   const { id, name, args, index } = fragment;
   const call = calls.findLast((call) => call.index === index && (!id || !call.id || call.id === id));
   if (!call || (!call.id && startsAnother(call, fragment))) {
-    const started = { id, name: name || call?.name, args: args ?? "", index };
+    const started: StreamedCall = { type: "call", id, name: name || call?.name, args: args ?? "", index };
     calls.push(started);
     return started;
   }
@@ -28,7 +35,7 @@ export function addFragment(calls: CallFragment[], fragment: CallFragment): Call
 }
 
 /** Some servers give no ids at all. Others repeat the name in every piece, so the same name alone starts nothing. */
-function startsAnother(call: CallFragment, { name, args }: CallFragment): boolean {
+function startsAnother(call: StreamedCall, { name, args }: CallFragment): boolean {
   if (name && call.name && name !== call.name) return true;
   if (!(name || call.namedAgain) || !args?.trimStart().startsWith("{")) return false;
   if (!call.args?.trimEnd().endsWith("}")) return false;

@@ -1,4 +1,5 @@
 import { BradkError, type ErrorCode } from "@bradk/core";
+import { Outage, parseRetryAfter } from "@bradk/core/spi";
 
 /** A failed attempt: the error to show, and whether another attempt may do better. */
 export interface Failure {
@@ -16,7 +17,7 @@ export function unreadableReply(): Error {
 
 /** The stream ended before the reply did, or the server gave up on it. */
 export function cutReply(): Error {
-  return Object.assign(new Error("The reply ended before the model had finished it."), { code: "ECONNRESET" });
+  return new Outage("The reply ended before the model had finished it.", true);
 }
 
 /** The server said that the model's tool call was malformed. */
@@ -25,22 +26,7 @@ export function garbledReply(): Error {
 }
 
 /** Nothing has arrived from the model for too long. */
-export class Silence extends Error {
-  constructor(timeoutMs: number) {
-    super(`The model was silent for ${timeoutMs / 1000} s. Try again, or raise the model's time-out.`);
-  }
-}
-
-/** A silent model may do better next time. */
-export function timedOut({ message }: Silence): Failure {
-  return { error: new BradkError("model_timeout", message), retry: true };
-}
-
-/** The model was still writing after `limitMs`. Another attempt would only take as long. */
-export function endlessReply(limitMs: number): BradkError {
-  const cause = `The model was still writing after ${limitMs / 1000} s, and may be repeating itself.`;
-  return new BradkError("model_timeout", `${cause} Set max-output-tokens, or raise the model's time-out.`);
-}
+export class ModelTimeout extends Error {}
 
 // The SDKs share no error class, and Google's and Ollama's keep nothing but the text of the cause.
 const CONNECTION_FAULT =
@@ -87,6 +73,7 @@ export function saysTooLong(text: string): boolean {
 
 /** Describes what a provider threw, in words that are safe to show: nothing of the original is quoted. */
 export function describeFailure(cause: unknown): Failure {
+  if (cause instanceof ModelTimeout) return { error: new BradkError("model_timeout", cause.message), retry: true };
   const fail = (message: string, retry: boolean, code: ErrorCode = "model_error") => ({
     error: new BradkError(code, message, { cause }),
     retry,
@@ -101,13 +88,13 @@ export function describeFailure(cause: unknown): Failure {
     (body ? statusInBody(field(body, "error") ?? body) : undefined);
   const text = `${cause} ${field(cause, "code")} ${field(field(cause, "cause"), "code")}`;
 
-  // First, because these errors quote the model, which may have written anything.
+  // Checked first: these errors quote the model, whose words might match a later pattern.
   if (GARBLED_CALL.test(text)) {
     const fix = "Use a stronger model, or check the server's chat template.";
     const failure = fail(`The model wrote a reply that its server could not parse. ${fix}`, true, "model_output");
     return { ...failure, retryAfterMs: 0, correction: CORRECTION };
   }
-  // A rate limit speaks of too many tokens too.
+  // The message of a rate limit can also say "too many tokens".
   if (field(cause, "name") === "ContextOverflowError" || status === 413 || (status !== 429 && saysTooLong(text))) {
     return { error: tooLong(cause), retry: false };
   }
@@ -121,7 +108,7 @@ export function describeFailure(cause: unknown): Failure {
     const retry = status === 408 || status === 409 || status === 429 || status >= 500;
     return fail(`The model provider answered HTTP ${status}. ${advice(status)}`, retry);
   }
-  if (CONNECTION_FAULT.test(text)) {
+  if (cause instanceof Outage || CONNECTION_FAULT.test(text)) {
     return fail("The model could not be reached, or its reply was cut short. Check BASE_URL and the server.", true);
   }
   if (UNREADABLE.test(text)) {
@@ -130,7 +117,7 @@ export function describeFailure(cause: unknown): Failure {
   return fail("The model call failed. The agent's log has the cause.", false);
 }
 
-/** The request does not fit the model, with all left out that can be. */
+/** The request does not fit the model, even after everything optional has been left out. */
 export function tooLong(cause?: unknown): BradkError {
   const problem = "The message, with the instructions and tools, is too long for the model.";
   return new BradkError("context_overflow", `${problem} Shorten it, or use a model with a larger context.`, { cause });
@@ -148,9 +135,7 @@ function retryAfterMs(error: unknown): number | undefined {
   const header = headers instanceof Headers ? headers.get("retry-after") : field(headers, "retry-after");
   // Google says it in the body, as in "12s".
   const delay = /"retryDelay": ?"([\d.]+s)"/.exec(String(error))?.[1];
-  const text = String(field(error, "retryAfter") ?? header ?? delay ?? "").trim();
-  const ms = /^\d+(\.\d+)?s?$/.test(text) ? Number.parseFloat(text) * 1000 : Date.parse(text) - Date.now();
-  return ms >= 0 ? ms : undefined;
+  return parseRetryAfter(field(error, "retryAfter") ?? header ?? delay);
 }
 
 function field(value: unknown, name: string): unknown {

@@ -1,12 +1,5 @@
-import { largeIntegerText, roundedText } from "@bradk/core/calls";
+import { isJsonObject, largeIntegerText, type RawToolCall, roundedText, uniqueCallId } from "@bradk/core/calls";
 import { AIMessage, type BaseMessage, type UsageMetadata } from "@langchain/core/messages";
-
-/** A tool call as the model gave it. `args` is JSON text or a parsed value, and may be broken. */
-export interface RawToolCall {
-  id?: string;
-  name?: string;
-  args?: unknown;
-}
 
 /** What a reply is made from. */
 export interface ReplyParts extends Pick<BaseMessage, "id" | "content" | "additional_kwargs"> {
@@ -51,18 +44,11 @@ export function toReply(parts: ReplyParts): AIMessage {
   });
 }
 
-/** The model's id for a call, or a new one if that is missing or among `used`, to which it is added. */
-export function uniqueCallId(given: string | undefined, used: Set<string>): string {
-  const id = given && !used.has(given) ? given : `call_${crypto.randomUUID().replaceAll("-", "")}`;
-  used.add(id);
-  return id;
-}
-
 // Strict on purpose: LangChain's lenient parser would turn `{"amount": 10` into a call that the model never finished.
 function toArgs(raw: unknown): object | undefined {
   try {
     const value: unknown = typeof raw === "string" ? JSON.parse(raw.trim() || "{}") : (raw ?? {});
-    return typeof value === "object" && value !== null && !Array.isArray(value) ? value : undefined;
+    return isJsonObject(value) ? value : undefined;
   } catch {
     return undefined;
   }

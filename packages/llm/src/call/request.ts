@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { BradkError } from "@bradk/core";
+import { repairCall } from "@bradk/core/calls";
 import type { BindToolsInput } from "@langchain/core/language_models/chat_models";
 import {
   AIMessage,
@@ -22,6 +23,9 @@ export interface ModelCallRequest {
   /** `"any"` asks for a tool call, of the models that can be made to give one. */
   toolChoice?: "auto" | "none" | "any";
 }
+
+/** Makes a model call. */
+export type SendRequest = (request: ModelCallRequest) => Promise<AIMessage>;
 
 /** The input as messages. */
 export function toMessages(input: ChatInput): BaseMessage[] {
@@ -50,14 +54,14 @@ export function allMessages({ systemPrompt, messages }: ModelCallRequest): BaseM
   return systemPrompt ? [new SystemMessage(systemPrompt), ...messages] : messages;
 }
 
-/** Invalid calls cannot be sent, which would make orphans of the error results that answer them. */
+/** Invalid calls are not sent. One that has a result is repaired instead, since a result needs its call. */
 function withAnsweredCalls(message: AIMessage, conversation: BaseMessage[]): AIMessage {
   const answered = (message.invalid_tool_calls ?? []).filter(({ id }) =>
     conversation.some((other) => ToolMessage.isInstance(other) && other.tool_call_id === id),
   );
   if (answered.length === 0) return message;
   const { id, content, additional_kwargs, response_metadata, tool_calls = [] } = message;
-  const restored = answered.map((call) => ({ id: call.id, name: call.name || "unknown", args: {} }));
+  const restored = answered.map((call) => repairCall(call));
   return new AIMessage({ id, content, additional_kwargs, response_metadata, tool_calls: [...tool_calls, ...restored] });
 }
 

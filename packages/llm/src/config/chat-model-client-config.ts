@@ -1,38 +1,8 @@
 import { messageOf } from "@bradk/core/spi";
-import { type CallLimits, resolveLimits } from "./call-limits.js";
+import type { ChatModelClientConfigFields } from "./config-fields.js";
 import { type ModelSources, readEndpoint, readFields, readKey, readModelName, toProvider } from "./environment.js";
-import { checkApi, checkBaseUrl, checkCount, checkHeaders, checkKey, fail } from "./field-checks.js";
+import { checkApi, checkBaseUrl, checkCount, checkHeaders, checkKey, fail, resolveLimits } from "./field-checks.js";
 import type { ModelProvider } from "./provider-names.js";
-
-/** The fields of a {@link ChatModelClientConfig}. */
-export interface ChatModelClientConfigFields extends CallLimits {
-  provider: ModelProvider;
-  /** The model's name, without a provider prefix. */
-  model: string;
-  /** Default: the provider's own address. */
-  baseUrl?: string;
-  /** Default: the provider's usual variable. Not needed for Ollama or with `baseUrl`. */
-  apiKey?: string;
-  /** Names this client's calls in traces. */
-  clientName?: string;
-  /** Passed to the provider as it is. Not for `ollama` or `google`. */
-  reasoningEffort?: string;
-  /** Passed to the provider as it is. Not for `ollama` or `google`. */
-  serviceTier?: string;
-  /** Which of OpenAI's two APIs to speak. By default the model's name decides, or else the server's refusal. */
-  api?: "responses" | "chat-completions";
-  temperature?: number;
-  /** The most tokens of one reply, its reasoning included. Default: the provider's own, and 64,000 for Anthropic. */
-  maxOutputTokens?: number;
-  /** The tokens that a request and its reply must fit in. Default: what the provider says, and 32,768 for Ollama. */
-  contextWindow?: number;
-  /** Laid over the request's body, in the provider's own names. */
-  options?: Readonly<Record<string, unknown>>;
-  /** Sent with each request. Like the key, they are never printed. */
-  headers?: Readonly<Record<string, string>>;
-  /** The models to try in turn when this one fails. */
-  fallbacks?: readonly (ChatModelClientConfig | ChatModelClientConfigFields)[];
-}
 
 /** Ollama's own default is as low as 4,096, which a few tool results fill. */
 const OLLAMA_CONTEXT_WINDOW = 32_768;
@@ -124,7 +94,7 @@ export class ChatModelClientConfig {
   }
 }
 
-function toFallback(fields: ChatModelClientConfig | ChatModelClientConfigFields): ChatModelClientConfig {
+function toFallback(fields: ChatModelClientConfigFields): ChatModelClientConfig {
   try {
     return fields instanceof ChatModelClientConfig ? fields : new ChatModelClientConfig(fields);
   } catch (error) {

@@ -1,6 +1,6 @@
-import { BradkError } from "@bradk/core";
 import { setupScope } from "@bradk/core/calls";
-import type { ChatModelClientConfigFields } from "./chat-model-client-config.js";
+import type { ChatModelClientConfigFields } from "./config-fields.js";
+import { fail } from "./field-checks.js";
 import { isProvider, KEY_VARIABLES, type ModelProvider, PROVIDER_LIST } from "./provider-names.js";
 
 /** Where model settings are read from. Inside a graph's `setup`, the defaults are the agent's own. */
@@ -48,12 +48,8 @@ export function readModelName({ env, model = setupScope()?.model }: ModelSources
 /** Merges the environment over config.yaml. */
 export function readFields({ env, model = setupScope()?.model }: ModelSources): ChatModelClientConfigFields {
   const written = readModelName({ env, model });
-  if (!written) {
-    throw new BradkError(
-      "model_config",
-      "No model is configured. Set MODEL, as in MODEL=openai:gpt-4.1-mini, or model.name in config.yaml.",
-    );
-  }
+  if (!written)
+    fail("No model is configured. Set MODEL, as in MODEL=openai:gpt-4.1-mini, or model.name in config.yaml.");
   const envProvider = variable("MODEL_PROVIDER", env)?.toLowerCase();
   const fileProvider = model?.provider?.trim().toLowerCase() || undefined;
   const file = model?.name ? splitName(model.name.trim(), fileProvider) : { provider: fileProvider, name: written };
@@ -93,8 +89,7 @@ function splitName(written: string, provider: string | undefined): { provider?: 
   const prefix = written.slice(0, Math.max(colon, 0)).toLowerCase();
   if (!isProvider(prefix) || (provider === "ollama" && prefix !== provider)) return { provider, name: written };
   if (provider !== undefined && provider !== prefix) {
-    throw new BradkError(
-      "model_config",
+    fail(
       `The model "${written}" names the provider ${prefix}, but the provider is set to ${provider}. Remove one of them.`,
     );
   }
@@ -105,8 +100,7 @@ function splitName(written: string, provider: string | undefined): { provider?: 
 export function toProvider(name: string | undefined, model: string): ModelProvider {
   if (name !== undefined && isProvider(name)) return name;
   const cause = name ? `The model provider "${name}" is unknown.` : `The model "${model}" names no known provider.`;
-  throw new BradkError(
-    "model_config",
+  fail(
     `${cause} Set MODEL_PROVIDER, or write MODEL=provider:name, with one of: ${PROVIDER_LIST}. ` +
       "For any OpenAI-compatible server, use openai with BASE_URL.",
   );

@@ -1,5 +1,7 @@
 import { validateHeaderName, validateHeaderValue } from "node:http";
 import { BradkError } from "@bradk/core";
+import { LONGEST_TIMER_MS } from "@bradk/core/spi";
+import type { CallLimits } from "./config-fields.js";
 import { KEY_VARIABLES, type ModelProvider } from "./provider-names.js";
 
 const PLACEHOLDER = /^<.*>$|^\$\{.*\}$|\byour[-_ ].*key|^change[-_]?me$|^(sk-)?x{3,}$|(\.\.\.|…)$/i;
@@ -65,4 +67,13 @@ export function checkApi<Api extends string>(api: Api | undefined, provider: Mod
 export function checkCount(name: string, tokens: number | undefined): number | undefined {
   if (tokens === undefined || (Number.isInteger(tokens) && tokens > 0)) return tokens;
   return fail(`The model's ${name} is ${tokens}. Give a whole number above 0.`);
+}
+
+/** Checks the limits and fills in their defaults. */
+export function resolveLimits({ timeoutMs = 120_000, maxRetries = 2 }: CallLimits): Required<CallLimits> {
+  if (!(timeoutMs > 0)) fail(`The model's time-out is ${timeoutMs} ms. Give a number above 0.`);
+  if (!Number.isInteger(maxRetries) || maxRetries < 0) {
+    fail(`The model's maxRetries is ${maxRetries}. Give a whole number, 0 or more.`);
+  }
+  return { timeoutMs: Math.min(timeoutMs, LONGEST_TIMER_MS), maxRetries };
 }

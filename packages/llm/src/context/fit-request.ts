@@ -6,7 +6,7 @@ import type { ModelCallRequest } from "../call/request.js";
 import { requestTokens, sumTokens, tokensOf } from "./token-estimate.js";
 
 /** A request, its estimated size, and what was left out of it. */
-export interface Fitted {
+export interface FittedRequest {
   request: ModelCallRequest;
   tokens: number;
   trimmed?: ContextTrimmed;
@@ -25,7 +25,7 @@ const STEP = 0.2;
  * earlier turns, those turns, the earlier results of this turn, their rounds, and the ends of the newest results.
  * System messages and the user's own message always stay whole, and a call goes only together with its results.
  */
-export function fitRequest(request: ModelCallRequest, budget: number): Fitted {
+export function fitRequest(request: ModelCallRequest, budget: number): FittedRequest {
   const whole = requestTokens(request);
   if (whole <= budget) return { request, tokens: whole };
   const { turns, rounds, newest } = divide(request.messages);
@@ -105,7 +105,7 @@ function cutResult(result: BaseMessage, tokens: number): BaseMessage {
   }
 }
 
-function assemble(original: ModelCallRequest, kept: (BaseMessage | undefined)[]): Fitted {
+function assemble(original: ModelCallRequest, kept: (BaseMessage | undefined)[]): FittedRequest {
   const messages = kept.filter((message) => message !== undefined);
   const droppedMessages = kept.length - messages.length;
   const shortenedResults = kept.filter((message, place) => message && message !== original.messages[place]).length;

@@ -6,7 +6,7 @@ import { AIMessage, type BaseMessage } from "@langchain/core/messages";
 import type { Runnable } from "@langchain/core/runnables";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import type { AttemptListener, Model } from "../call/model.js";
-import { withoutReplay } from "../call/replay.js";
+import { withoutLayout } from "../call/reply-layout.js";
 import { allMessages, type ModelCallRequest } from "../call/request.js";
 import { checkedReply, ReplyCollector } from "./reply-collector.js";
 
@@ -25,7 +25,7 @@ export class LangChainModel implements Model {
   readonly #bindings: (ToolUse & { bound: BoundModel })[] = [];
 
   constructor(model: BaseChatModel) {
-    if (typeof model?._llmType !== "function") {
+    if (typeof model?.getLsParams !== "function") {
       const fix = "Give the model itself, not its name or what bindTools() or withConfig() made of it.";
       throw new BradkError("model_config", `chatModel is not a LangChain chat model. ${fix}`);
     }
@@ -37,11 +37,12 @@ export class LangChainModel implements Model {
 
   async send(request: ModelCallRequest, { signal, onAlive, onText, onUsage }: AttemptListener): Promise<AIMessage> {
     const model = this.#model;
+    // The one private name used here. `ls_provider` will not do: a subclass of ChatOpenAI may inherit "openai".
     const bound = this.#bind(toolUseFor(model._llmType(), request));
-    const messages = allMessages(request).map(withoutReplay);
+    const messages = allMessages(request).map(withoutLayout);
     const { tags = [] } = AsyncLocalStorageProviderSingleton.getRunnableConfig() ?? {};
     const options = { signal, maxRetries: 0, tags: [...tags, OBSERVED_TAG] };
-    // LangChain's streams pass a model's cache by, and with `streamUsage: false` they are not counted.
+    // A LangChain stream skips the model's cache, and with `streamUsage: false` it reports no usage.
     if (!onText && (model.cache || Reflect.get(model, "streamUsage") === false)) {
       return checkedReply(await bound.invoke(messages, options));
     }

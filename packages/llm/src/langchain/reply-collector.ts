@@ -1,6 +1,5 @@
 import { finishReason } from "@bradk/core/calls";
 import {
-  _mergeDicts,
   AIMessage,
   AIMessageChunk,
   type BaseMessage,
@@ -8,17 +7,17 @@ import {
   mergeUsageMetadata,
   type UsageMetadata,
 } from "@langchain/core/messages";
-import { addFragment, type CallFragment } from "../call/call-fragments.js";
+import { addFragment, type StreamedCall } from "../call/call-fragments.js";
 import { cutReply, unreadableReply } from "../call/failure.js";
 import { type ReplyParts, toReply } from "../call/reply.js";
 
 /** Providers whose complete replies always say why they ended. */
-const SAYS_WHY = ["openai", "deepseek", "anthropic", "google-genai"];
+const GIVE_FINISH_REASON = ["openai", "deepseek", "anthropic", "google-genai"];
 
 /** Gathers a LangChain model's streamed reply at a constant cost per chunk. */
 export class ReplyCollector {
   readonly #parts: ReplyParts = { content: "", additional_kwargs: {}, response_metadata: {}, calls: [] };
-  readonly #streamedCalls: CallFragment[] = [];
+  readonly #streamedCalls: StreamedCall[] = [];
   #pendingText = "";
   #empty = true;
 
@@ -34,7 +33,10 @@ export class ReplyCollector {
     parts.id ??= chunk.id;
     Object.assign(parts.response_metadata, chunk.response_metadata);
     const { tool_calls: rawCalls, ...extra } = chunk.additional_kwargs;
-    if (Object.keys(extra).length > 0) parts.additional_kwargs = _mergeDicts(parts.additional_kwargs, extra) ?? {};
+    if (Object.keys(extra).length > 0) {
+      const chunkOf = (additional_kwargs: typeof extra) => new AIMessageChunk({ content: "", additional_kwargs });
+      parts.additional_kwargs = chunkOf(parts.additional_kwargs).concat(chunkOf(extra)).additional_kwargs;
+    }
 
     if (AIMessage.isInstance(chunk)) {
       if (chunk.usage_metadata) parts.usage = addChunkUsage(parts.usage, chunk.usage_metadata);
@@ -86,7 +88,7 @@ export function checkedReply(message: BaseMessage | undefined): AIMessage {
 
 /** Whether the reply lacks the finish reason that its provider always sends. */
 function isUnfinished(parts: ReplyParts): boolean {
-  return SAYS_WHY.includes(String(parts.response_metadata.model_provider)) && !finishReason(parts);
+  return GIVE_FINISH_REASON.includes(String(parts.response_metadata.model_provider)) && !finishReason(parts);
 }
 
 /** LangChain's chunks give the tokens that they add, but some repeat the whole count of cached ones. */

@@ -1,9 +1,15 @@
 import { BradkError, currentRun, type ErrorCode } from "@bradk/core";
-import type { CallScope } from "../call/model-caller.js";
-import type { Send } from "./chain.js";
-import type { Middleware } from "./middleware.js";
+import type { AIMessage } from "@langchain/core/messages";
+import type { CallContext } from "../call/call-model.js";
+import type { ModelCallRequest } from "../call/request.js";
 
-/** Faults of one model or its provider. A refusal or a filter is a verdict, which another model is not asked to undo. */
+/** A model, with its context window, retries and time-out around it. */
+export interface ManagedModel {
+  name: string;
+  call(request: ModelCallRequest, context: CallContext): Promise<AIMessage>;
+}
+
+/** Faults of one model or its provider. A refusal or a content filter is a decision, so no other model is asked. */
 const WORTH_ANOTHER_MODEL: readonly ErrorCode[] = [
   "model_error",
   "model_timeout",
@@ -13,19 +19,18 @@ const WORTH_ANOTHER_MODEL: readonly ErrorCode[] = [
   "unsupported",
 ];
 
-/** Tries each of the other models in turn when the one before it fails. The last failure is thrown. */
-export function fallbacks(others: readonly { name: string; send: Send }[], scope: CallScope): Middleware {
-  return {
-    wrapModelCall: (request, next) =>
-      others.reduce(
-        (earlier, { name, send }) =>
-          earlier.catch((error: unknown) => {
-            const isFault = BradkError.is(error) && WORTH_ANOTHER_MODEL.includes(error.code);
-            if (!isFault || scope.signal.aborted || !scope.canRestart()) throw error;
-            currentRun()?.logger.warn({ err: error }, `The model failed, so the call falls back on ${name}.`);
-            return send(request);
-          }),
-        next(request),
-      ),
-  };
+/** Tries each model in turn until one answers. The last failure is thrown. */
+export async function callWithFallbacks(
+  [model, next, ...rest]: readonly [ManagedModel, ...ManagedModel[]],
+  request: ModelCallRequest,
+  context: CallContext,
+): Promise<AIMessage> {
+  try {
+    return await model.call(request, context);
+  } catch (error) {
+    const isFault = BradkError.is(error) && WORTH_ANOTHER_MODEL.includes(error.code);
+    if (!next || !isFault || context.signal.aborted || !context.canRestart()) throw error;
+    currentRun()?.logger.warn({ err: error }, `The model failed, so the call falls back on ${next.name}.`);
+    return callWithFallbacks([next, ...rest], request, context);
+  }
 }

@@ -3,25 +3,10 @@ import { opensTurn } from "@bradk/core/calls";
 import { isTextType } from "@bradk/core/spi";
 import { AIMessage, type BaseMessage, ChatMessage, ToolMessage } from "@langchain/core/messages";
 import { type ContentPart, describePart, partsOf } from "../call/content.js";
-import { type CallPiece, hasLayout, type Layout, plainLayout, restoreLayout } from "../call/replay.js";
+import { type CallPiece, hasLayout, plainLayout, restoreLayout } from "../call/reply-layout.js";
 import type { ChatModelClientConfig } from "../config/chat-model-client-config.js";
-import type { Adjustments } from "./adjustments.js";
-import type { WireFormat } from "./wire-format.js";
-
-/** A tool's result, and the call that it answers. */
-export interface ToolResult {
-  call: CallPiece;
-  parts: ContentPart[];
-  isError: boolean;
-}
-
-/** A step of a conversation. It holds only what the model in hand may be sent. */
-export type Turn =
-  | { role: "system"; text: string; parts: ContentPart[] }
-  | { role: "user"; parts: ContentPart[]; name?: string }
-  | ({ role: "assistant"; reasoning?: string } & Layout)
-  /** All the results of one reply's calls, in the order of the calls. */
-  | { role: "tool"; results: ToolResult[] };
+import type { Adjustments } from "./formats/adjustments.js";
+import type { ToolResult, Turn, WireFormat } from "./formats/wire-format.js";
 
 /** The model that a conversation is written for. */
 export interface Recipient {
@@ -63,16 +48,6 @@ export function toTurns(messages: BaseMessage[], to: Recipient): Turn[] {
     }
   });
   return turns;
-}
-
-/** The text among some parts. */
-export function textOf(parts: ContentPart[], separator = "\n"): string {
-  return parts.flatMap((part) => (part.type === "text" ? part.text : [])).join(separator);
-}
-
-/** A reply's text. */
-export function replyText({ pieces }: Layout): string {
-  return pieces.map((piece) => (piece.type === "text" ? piece.text : "")).join("");
 }
 
 function assistantTurn(message: AIMessage, { format, config, adjustments, origin }: Recipient) {

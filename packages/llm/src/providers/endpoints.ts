@@ -1,12 +1,12 @@
 import type { ChatModelClientConfig } from "../config/chat-model-client-config.js";
 import type { ModelProvider } from "../config/provider-names.js";
-import type { Adjustments } from "./adjustments.js";
+import type { Adjustments } from "./formats/adjustments.js";
 import { anthropic } from "./formats/anthropic.js";
 import { chatCompletions } from "./formats/chat-completions.js";
 import { gemini } from "./formats/gemini.js";
 import { ollama } from "./formats/ollama.js";
 import { responses } from "./formats/responses.js";
-import type { WireFormat } from "./wire-format.js";
+import type { WireFormat } from "./formats/wire-format.js";
 
 interface Endpoint {
   /** The provider's own address, and the variable that its SDK lets replace it. */

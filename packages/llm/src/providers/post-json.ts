@@ -1,12 +1,11 @@
-import { AsyncResource } from "node:async_hooks";
 import { type HttpResponse, httpRequest } from "@bradk/core/spi";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { createParser } from "eventsource-parser";
-import { ProviderError } from "./provider-error.js";
-import type { WireFormat } from "./wire-format.js";
+import { ProviderError } from "./formats/provider-error.js";
+import type { WireFormat } from "./formats/wire-format.js";
 
 /** One request to a provider, and who gets its reply. */
-export interface Post {
+export interface JsonRequest {
   url: URL;
   headers: Record<string, string>;
   /** Headers that may hold a secret. They are not sent on to another origin. */
@@ -23,8 +22,8 @@ export interface Post {
 const MAX_REDIRECTS = 5;
 
 /** Sends a request and reads its reply to the end, in the caller's async context. */
-export async function postJson(post: Post): Promise<void> {
-  const response = await follow(post);
+export async function postJson(post: JsonRequest): Promise<void> {
+  const response = await sendFollowingRedirects(post);
   post.onAlive();
   if (response.statusCode >= 300) {
     const retryAfter = response.headers["retry-after"]?.toString();
@@ -32,14 +31,14 @@ export async function postJson(post: Post): Promise<void> {
   }
   const splitter = post.framing === "lines" ? lineSplitter(post.onJson) : eventSplitter(post.onJson);
   const decoder = new TextDecoder();
-  await readBody(response.body, (bytes) => {
+  for await (const bytes of response.body) {
     post.onAlive();
     splitter.feed(decoder.decode(bytes, { stream: true }));
-  });
+  }
   splitter.end();
 }
 
-async function follow({ url, credentials, signal, ...post }: Post): Promise<HttpResponse> {
+async function sendFollowingRedirects({ url, credentials, signal, ...post }: JsonRequest): Promise<HttpResponse> {
   const body = JSON.stringify(post.body);
   const common = { "content-type": "application/json", "accept-encoding": "identity", "user-agent": "bradk" };
   for (let [target, redirects] = [url, 0]; ; redirects++) {
@@ -62,7 +61,7 @@ interface Splitter {
 }
 
 /** Some servers answer a request for a stream with one JSON body, and some name the wrong content type. */
-function eventSplitter(onJson: Post["onJson"]): Splitter {
+function eventSplitter(onJson: JsonRequest["onJson"]): Splitter {
   let done = false;
   const parser = createParser({
     onEvent({ data }) {
@@ -83,7 +82,7 @@ function eventSplitter(onJson: Post["onJson"]): Splitter {
   };
 }
 
-function lineSplitter(onJson: Post["onJson"]): Splitter {
+function lineSplitter(onJson: JsonRequest["onJson"]): Splitter {
   let rest = "";
   const take = (line: string) => line.trim() && onJson(line);
   return {
@@ -104,21 +103,4 @@ function takeLast(take: () => void): void {
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw error;
   }
-}
-
-/** It listens rather than iterates, which spares each token a promise and two ticks. */
-function readBody(body: HttpResponse["body"], take: (bytes: Uint8Array) => void): Promise<void> {
-  const context = new AsyncResource("bradk.model-reply");
-  return new Promise((resolve, reject) => {
-    if (body.errored) return reject(body.errored);
-    const onData = (bytes: Uint8Array) => {
-      try {
-        context.runInAsyncScope(take, undefined, bytes);
-      } catch (error) {
-        reject(error);
-        body.off("data", onData).destroy();
-      }
-    };
-    body.on("end", resolve).on("error", reject).on("data", onData);
-  });
 }

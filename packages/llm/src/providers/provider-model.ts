@@ -1,18 +1,20 @@
+import { uniqueCallId } from "@bradk/core/calls";
 import { digest, quoteLargeIntegers } from "@bradk/core/spi";
 import type { AIMessage } from "@langchain/core/messages";
 import { cutReply, unreadableReply } from "../call/failure.js";
 import type { AttemptListener, Model } from "../call/model.js";
-import { type Fields, recordLayout } from "../call/replay.js";
-import { toReply, uniqueCallId } from "../call/reply.js";
+import { toReply } from "../call/reply.js";
+import { type Fields, type ReplyPiece, recordLayout } from "../call/reply-layout.js";
 import { allMessages, type ModelCallRequest } from "../call/request.js";
 import { toolSpec } from "../call/tool-specs.js";
 import type { ChatModelClientConfig } from "../config/chat-model-client-config.js";
-import { type Adjustments, adjustTo, serverNeeds } from "./adjustments.js";
-import { replyText, toTurns } from "./conversation.js";
+import { toTurns } from "./conversation.js";
 import { baseUrlOf, credentialsOf, formatOf } from "./endpoints.js";
+import { type Adjustments, serverNeeds } from "./formats/adjustments.js";
+import { ProviderError } from "./formats/provider-error.js";
+import { type ReplyDraft, replyText, type WireFormat, type WireRequest } from "./formats/wire-format.js";
 import { postJson } from "./post-json.js";
-import { ProviderError } from "./provider-error.js";
-import type { Draft, WireCall, WireFormat } from "./wire-format.js";
+import { adjustTo } from "./refusal-rules.js";
 
 /** Shorter values are stand-ins for local servers, and replacing them would garble the message. */
 const SHORTEST_SECRET = 8;
@@ -37,7 +39,7 @@ export class ProviderModel implements Model {
     this.#address = digest(config.provider, this.#baseUrl, config.model);
   }
 
-  /** A refusal that names something which can be written otherwise costs nothing, and is met by writing it otherwise. */
+  /** If the server refuses a detail of the request, it is adjusted and sent again. That does not count as a retry. */
   async send(request: ModelCallRequest, listener: AttemptListener): Promise<AIMessage> {
     const config = this.#config;
     const tools = request.tools.map(toolSpec);
@@ -47,7 +49,7 @@ export class ProviderModel implements Model {
       const origin = `${format.name} ${this.#address}`;
       const turns = toTurns(allMessages(request), { format, config, adjustments, origin });
       const call = { turns, tools, toolChoice: request.toolChoice, config, adjustments };
-      const draft: Draft = { pieces: [] };
+      const draft: ReplyDraft = { pieces: [] };
       try {
         await this.#post(format, call, draft, listener);
         if (earlier) this.#needs = serverNeeds(adjustments);
@@ -63,7 +65,7 @@ export class ProviderModel implements Model {
     }
   }
 
-  async #post(format: WireFormat, call: WireCall, draft: Draft, listener: AttemptListener): Promise<void> {
+  async #post(format: WireFormat, call: WireRequest, draft: ReplyDraft, listener: AttemptListener): Promise<void> {
     const { signal, onAlive, onText, onUsage } = listener;
     const { path, headers = {}, body } = format.write(call);
     const read = format.reader(draft, call.config);
@@ -85,15 +87,14 @@ export class ProviderModel implements Model {
     if (large.size > 0) unquoteArguments(draft, large);
   }
 
-  #reply(draft: Draft, origin: string): AIMessage {
+  #reply(draft: ReplyDraft, origin: string): AIMessage {
     const { id, pieces, fields, reasoning, files, refusal, finishReason, usage } = draft;
     if (!finishReason) throw pieces.length > 0 || reasoning || id || usage ? cutReply() : unreadableReply();
     const calls = pieces.filter((piece) => piece.type === "call");
     const ids = new Set<string>();
     for (const call of calls) call.id = uniqueCallId(call.id, ids);
     const text = replyText(draft);
-    const isPlain = (piece: (typeof pieces)[number]) =>
-      piece.type !== "item" && !piece.fields && !("unnumbered" in piece);
+    const isPlain = (piece: ReplyPiece) => piece.type !== "item" && !piece.fields && !("unnumbered" in piece);
     const needsLayout = fields || reasoning !== undefined || !pieces.every(isPlain);
     const additional_kwargs: Fields = {
       ...(needsLayout && recordLayout(origin, draft)),
@@ -122,7 +123,7 @@ export class ProviderModel implements Model {
 }
 
 /** Some formats send arguments as an object, whose large integers were read as strings. This puts them back. */
-function unquoteArguments({ pieces }: Draft, large: Set<string>): void {
+function unquoteArguments({ pieces }: ReplyDraft, large: Set<string>): void {
   for (const call of pieces.filter((piece) => piece.type === "call")) {
     const text = typeof call.args === "string" ? call.args : JSON.stringify(call.args ?? {});
     call.args = text.replace(/"(-?\d+)"/g, (quoted, digits: string) => (large.has(digits) ? digits : quoted));

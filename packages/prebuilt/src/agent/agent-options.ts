@@ -31,7 +31,7 @@ export interface AgentCallbacks {
   onMessage?(message: BaseMessage): void;
   /** Gets the model's text as it arrives. */
   onToken?(text: string): void;
-  /** Says that the text of the reply in hand is void: the model failed or was cut off, and the reply starts again. */
+  /** Says that the text so far must be discarded: the model failed or was cut off, and the reply starts again. */
   onRestart?(): void;
   /** Gets each call that the model asks for, before any approval. */
   onToolCall?(call: ToolCall): void;

@@ -16,9 +16,9 @@ import { checkLimits, type LoopLimits } from "../loop/loop-options.js";
 import { runToolLoop } from "../loop/tool-loop.js";
 import { toolsetLoader } from "../loop/toolset.js";
 import type { AgentOptions, AgentRunOptions } from "./agent-options.js";
-import { watchersOf } from "./callbacks.js";
+import { loopListeners } from "./callbacks.js";
 import { ConversationGraph, type Respond } from "./conversation-graph.js";
-import { runAlone } from "./run-alone.js";
+import { runStandalone } from "./run-standalone.js";
 import { withToolInfo } from "./system-prompt.js";
 
 /**
@@ -58,9 +58,14 @@ export class Agent {
     const respond = this.#respond;
     if (!currentRun()) {
       // A runner of its own, so that a question which nobody answers leaves nothing behind.
-      return runAlone(await new ConversationGraph(() => respond).compile(), input, this.#options.callbacks, signal);
+      return runStandalone(
+        await new ConversationGraph(() => respond).compile(),
+        input,
+        this.#options.callbacks,
+        signal,
+      );
     }
-    // Named for what is asked, so that runs side by side each find their own record after a pause.
+    // Named for its input, so that concurrent runs each find their own record after a pause.
     const call = {
       kind: "agent",
       name: `agent ${digest(this.#options.instructions, input.parts)}`,
@@ -83,7 +88,7 @@ export class Agent {
       const tools = await loadTools();
       return runToolLoop({
         ...this.#limits,
-        ...watchersOf(callbacks),
+        ...loopListeners(callbacks),
         name: "agent",
         client,
         middleware: this.#middleware,
@@ -103,12 +108,12 @@ function clientFor(llm: AgentOptions["llm"] = ChatModelClientConfig.fromEnv()): 
   if (
     typeof llm !== "object" ||
     llm === null ||
-    !["_llmType", "invokeStructured", "provider"].some((key) => key in llm)
+    !["getLsParams", "invokeStructured", "provider"].some((key) => key in llm)
   ) {
     const fix = 'Give a LangChain chat model, or a config such as { provider: "openai", model: "gpt-4.1-mini" }.';
     throw new BradkError("model_config", `The agent's llm is not a model. ${fix}`);
   }
-  if ("_llmType" in llm) return new ChatModelClient({ chatModel: llm });
+  if ("getLsParams" in llm) return new ChatModelClient({ chatModel: llm });
   if ("invokeStructured" in llm) return llm;
   const chatModelConfig = llm instanceof ChatModelClientConfig ? llm : new ChatModelClientConfig(llm);
   return new ChatModelClient({ chatModelConfig });

@@ -1,16 +1,18 @@
 import { currentRun } from "@bradk/core";
 import { AIMessage, ToolMessage } from "@langchain/core/messages";
-import type { Turn } from "../loop/tool-loop.js";
+import type { ToolLoopOptions } from "../loop/tool-loop.js";
 import type { AgentCallbacks } from "./agent-options.js";
 
-/** A watcher's fault must not lose the result of a tool that has already run. */
+/** A callback's error must not lose the result of a tool that has already run. */
 function notify(name: keyof AgentCallbacks, call: () => unknown): void {
   const logger = currentRun()?.logger;
   (async () => call())().catch((err) => logger?.error({ err }, `The agent's ${name} callback failed.`));
 }
 
 /** The user's callbacks as the loop's. */
-export function watchersOf(callbacks: AgentCallbacks = {}): Pick<Turn, "onMessage" | "onToken" | "onRestart"> {
+export function loopListeners(
+  callbacks: AgentCallbacks = {},
+): Pick<ToolLoopOptions, "onMessage" | "onToken" | "onRestart"> {
   return {
     onToken: callbacks.onToken && ((text) => notify("onToken", () => callbacks.onToken?.(text))),
     onRestart: () => notify("onRestart", () => callbacks.onRestart?.()),

@@ -4,7 +4,7 @@ import type { StructuredToolInterface } from "@langchain/core/tools";
 import { toJsonSchema, Validator } from "@langchain/core/utils/json_schema";
 import { interopSafeParseAsync, isInteropZodSchema } from "@langchain/core/utils/types";
 import type { RepairedCall } from "./tool-calls.js";
-import { head } from "./tool-result.js";
+import { truncate } from "./tool-result.js";
 import type { Toolset } from "./toolset.js";
 
 const ECHOED_CHARS = 200;
@@ -12,10 +12,10 @@ const ECHOED_CHARS = 200;
 /** What the model is told about a tool that does not exist. */
 export function unknownTool(name: string, tools: Toolset): string {
   const fix = tools.size > 0 ? `The tools are: ${[...tools.keys()].join(", ")}.` : "Answer without tools.";
-  return `There is no tool named ${JSON.stringify(head(name, ECHOED_CHARS))}. ${fix}`;
+  return `There is no tool named ${JSON.stringify(truncate(name, ECHOED_CHARS))}. ${fix}`;
 }
 
-async function misfits({ schema }: StructuredToolInterface, args: object): Promise<string[]> {
+async function schemaIssues({ schema }: StructuredToolInterface, args: object): Promise<string[]> {
   if (isInteropZodSchema(schema)) {
     const { error } = await interopSafeParseAsync(schema, args);
     const issues: { path: PropertyKey[]; message: string }[] = error?.issues ?? [];
@@ -28,7 +28,7 @@ async function misfits({ schema }: StructuredToolInterface, args: object): Promi
 
 /** Why the arguments do not fit the tool's schema, if they do not. */
 export async function schemaProblem(tool: StructuredToolInterface, args: object): Promise<string | undefined> {
-  const found = await misfits(tool, args).catch((error) => [messageOf(error)]);
+  const found = await schemaIssues(tool, args).catch((error) => [messageOf(error)]);
   if (found.length === 0) return undefined;
   return `The arguments do not fit ${tool.name} (${found.slice(0, 10).join("; ")}). Correct them and call it again.`;
 }
@@ -39,7 +39,7 @@ export async function problemWith({ call, original, broken }: RepairedCall, tool
   if (!tool) return unknownTool(original.name ?? "", tools);
   if (original.error?.startsWith("The integer ")) return `${tool.name} was not run. ${original.error}`;
   if (broken) {
-    const written = head(String(original.args), ECHOED_CHARS);
+    const written = truncate(String(original.args), ECHOED_CHARS);
     const schema = JSON.stringify(toJsonSchema(tool.schema));
     return `The arguments were not a JSON object: ${written}\nCall ${tool.name} again with JSON that fits ${schema}`;
   }

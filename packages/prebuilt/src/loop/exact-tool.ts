@@ -3,8 +3,8 @@ import { isDirectToolOutput } from "@langchain/core/messages";
 import { StructuredTool, type StructuredToolInterface } from "@langchain/core/tools";
 
 /**
- * LangChain writes a result with a bigint in it as "[object Object]", and a map or a set as "{}". It shows nobody the
- * result before that, so this view of the tool steps in where the tool's own code returns.
+ * LangChain writes a result with a bigint in it as "[object Object]", and a map or a set as "{}". No public hook sees
+ * the result before that, so this copy of the tool wraps the private `_call`.
  */
 export function withExactResult(tool: StructuredToolInterface): StructuredToolInterface {
   const call: unknown = Reflect.get(tool, "_call");

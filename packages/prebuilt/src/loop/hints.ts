@@ -14,8 +14,8 @@ export const HINTS = {
 
 const NOTE = "bradk_note";
 
-/** What stands in the history for a reply that was no use. Some chat templates want the roles to alternate. */
-export function afterUselessReply(hint: string): BaseMessage[] {
+/** Replaces an unusable reply in the history. Some chat templates want the roles to alternate. */
+export function afterUnusableReply(hint: string): BaseMessage[] {
   return [new AIMessage("(No reply.)"), hintMessage(hint)];
 }
 
@@ -29,7 +29,7 @@ export function withHint(result: ToolMessage, hint: string): ToolMessage {
 }
 
 /** The message as the model is to see it. */
-export function showingHint(message: BaseMessage): BaseMessage {
+export function withHintShown(message: BaseMessage): BaseMessage {
   const hint = message.additional_kwargs[NOTE];
   return typeof hint === "string" ? withNote(message, `[${hint}]`) : message;
 }

@@ -1,5 +1,5 @@
 import { BradkError, currentRun } from "@bradk/core";
-import { opensTurn, unfinishedMessages } from "@bradk/core/calls";
+import { opensTurn, unfinishedMessages, type ValidToolCall } from "@bradk/core/calls";
 import {
   AIMessage,
   type BaseMessage,
@@ -7,7 +7,7 @@ import {
   coerceMessageLikeToMessage,
   ToolMessage,
 } from "@langchain/core/messages";
-import { type Call, repairCalls } from "./tool-calls.js";
+import { repairCalls } from "./tool-calls.js";
 import { errorResult } from "./tool-result.js";
 
 /** Earlier messages in a form that every provider accepts. */
@@ -35,11 +35,11 @@ function toMessage(stored: BaseMessageLike, index: number): BaseMessage {
   }
 }
 
-/** Answers calls that have no result, and drops results that have no call, blank messages and a headless first turn. */
+/** Answers calls that have no result, and drops results that have no call, blank messages and replies before the first user message. */
 export function repairHistory(stored: readonly BaseMessageLike[]): History {
   const history: History = { system: [], messages: [], callIds: new Set() };
   // The last reply's calls, by the id that their results still carry.
-  let open: { oldId: string | undefined; call: Call; at: number }[] = [];
+  let open: { oldId: string | undefined; call: ValidToolCall; at: number }[] = [];
   for (const message of stored.map(toMessage)) {
     const { messages } = history;
     if (message.type === "system") history.system.push(message);

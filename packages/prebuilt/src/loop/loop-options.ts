@@ -6,7 +6,7 @@ export interface LoopLimits {
   maxToolCalls?: number;
   /**
    * The most messages that are sent to the model and kept for the next turn. The oldest turns go first, each as a
-   * whole, and the turn in hand is never cut. Unlimited by default.
+   * whole, and the current turn is never cut. Unlimited by default.
    */
   maxHistoryMessages?: number;
   /** How the calls of one reply run: side by side, which is the default, or one at a time in the model's order. */

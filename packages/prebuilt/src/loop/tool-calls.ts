@@ -1,15 +1,10 @@
-import { randomUUID } from "node:crypto";
-import { legalToolName } from "@bradk/core/calls";
-import { AIMessage, type ToolCall } from "@langchain/core/messages";
-import { TOOL_NAME } from "./toolset.js";
-
-/** A tool call that any provider accepts in a history. */
-export type Call = ToolCall & { id: string };
+import { type RawToolCall, repairCall, type ValidToolCall } from "@bradk/core/calls";
+import { AIMessage } from "@langchain/core/messages";
 
 /** One of a reply's calls, before and after repair. */
 export interface RepairedCall {
-  call: Call;
-  original: { id?: string; name?: string; args?: unknown; error?: string };
+  call: ValidToolCall;
+  original: RawToolCall & { error?: string };
   /** Whether the model's arguments were not a JSON object. The repaired call then has none. */
   broken: boolean;
 }
@@ -24,7 +19,7 @@ const CALL_BLOCKS = [
 ];
 
 /** The message with other calls. Providers' clients keep raw copies of the old ones, which would be sent back too. */
-export function withCalls(message: AIMessage, calls: Call[]): AIMessage {
+export function withCalls(message: AIMessage, calls: ValidToolCall[]): AIMessage {
   const { id, name, content, usage_metadata } = message;
   const { tool_calls: _calls, function_call: _call, ...additional_kwargs } = message.additional_kwargs;
   const { output: _output, ...response_metadata } = message.response_metadata;
@@ -38,13 +33,8 @@ export function withCalls(message: AIMessage, calls: Call[]): AIMessage {
 export function repairCalls(message: AIMessage, usedIds: Set<string>): { message: AIMessage; calls: RepairedCall[] } {
   const calls = [...(message.tool_calls ?? []), ...(message.invalid_tool_calls ?? [])].map((original): RepairedCall => {
     // Small models number their calls afresh in each reply, and Anthropic wants ids unique over the whole history.
-    const id = original.id && !usedIds.has(original.id) ? original.id : `call_${randomUUID().replaceAll("-", "")}`;
-    usedIds.add(id);
-    const written = original.name || "unknown";
-    const name = TOOL_NAME.test(written) ? written : legalToolName(written);
-    const { args } = original;
-    const fits = typeof args === "object" && args !== null && !Array.isArray(args);
-    return { call: { type: "tool_call", id, name, args: fits ? args : {} }, original, broken: !fits };
+    const call = repairCall(original, usedIds);
+    return { call, original, broken: call.args !== original.args };
   });
   if (calls.every(({ call, original, broken }) => !broken && call.id === original.id && call.name === original.name)) {
     return { message, calls };
@@ -54,6 +44,6 @@ export function repairCalls(message: AIMessage, usedIds: Set<string>): { message
 }
 
 /** The calls of a message that `repairCalls` returned. */
-export function callsOf(message: AIMessage): Call[] {
+export function callsOf(message: AIMessage): ValidToolCall[] {
   return (message.tool_calls ?? []).map(({ id = "", name, args }) => ({ type: "tool_call", id, name, args }));
 }

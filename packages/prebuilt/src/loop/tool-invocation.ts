@@ -1,28 +1,27 @@
 import { BradkError, currentRun, isControlFlow, step } from "@bradk/core";
-import { admit } from "@bradk/core/calls";
+import { admit, throughMiddleware, type ValidToolCall } from "@bradk/core/calls";
 import { digest, messageOf } from "@bradk/core/spi";
 import type { Middleware, ToolCallRequest } from "@bradk/llm";
-import { ToolMessage } from "@langchain/core/messages";
+import type { ToolMessage } from "@langchain/core/messages";
 import { type StructuredToolInterface, ToolInputParsingException } from "@langchain/core/tools";
 import { getConfig, isCommand } from "@langchain/langgraph";
 import { schemaProblem } from "./call-problems.js";
 import { withExactResult } from "./exact-tool.js";
-import type { Call } from "./tool-calls.js";
 import { errorResult, resultOf } from "./tool-result.js";
 
 /**
- * Runs one call inside each `wrapToolCall`. `cleared` is the tool without its guard, since the call has been through
- * any gate. That covers one run with those arguments: any other that middleware makes meets the guard again.
+ * Runs one call inside each `wrapToolCall`. `unguarded` is the tool without its approval guard, since the call has been
+ * approved if it had to be. It is used for one run with those arguments. Any other run goes to the guarded tool.
  */
-export async function invokeThrough(
+export async function invokeWithMiddleware(
   middleware: readonly Middleware[],
   { tool, toolCall }: ToolCallRequest,
-  cleared: StructuredToolInterface,
+  unguarded: StructuredToolInterface,
 ): Promise<ToolMessage> {
   const layers = middleware.filter(({ wrapToolCall }) => wrapToolCall);
-  if (layers.length === 0) return invoke(cleared, toolCall);
+  if (layers.length === 0) return invoke(unguarded, toolCall);
 
-  let approved: StructuredToolInterface | undefined = cleared;
+  let approved: StructuredToolInterface | undefined = unguarded;
   const results = new Set<ToolMessage>();
   const innermost = async (request: ToolCallRequest) => {
     const isAsApproved = request.tool === tool && digest(request.toolCall.args) === digest(toolCall.args);
@@ -34,21 +33,13 @@ export async function invokeThrough(
     results.add(result);
     return result;
   };
-  const wrapped = layers.reduceRight<typeof innermost>(
-    (next, layer) => async (request) => {
-      const result = await layer.wrapToolCall?.(request, (changed = request) => next(changed));
-      if (ToolMessage.isInstance(result)) return result;
-      const fix = "Return what next(request) gave, or a new ToolMessage.";
-      throw new BradkError("invalid_graph", `A middleware's wrapToolCall returned no message. ${fix}`);
-    },
-    innermost,
-  );
+  const wrapped = throughMiddleware("wrapToolCall", layers, innermost);
   // The copy keeps middleware from editing the history, or the arguments that were approved.
   const result = await wrapped({ tool, toolCall: structuredClone(toolCall) });
   return results.has(result) ? result : resultOf(toolCall, result);
 }
 
-async function invoke(tool: StructuredToolInterface, call: Call): Promise<ToolMessage> {
+async function invoke(tool: StructuredToolInterface, call: ValidToolCall): Promise<ToolMessage> {
   await admit("tool");
   const run = currentRun();
   try {
@@ -60,8 +51,8 @@ async function invoke(tool: StructuredToolInterface, call: Call): Promise<ToolMe
     if (run?.signal.aborted || getConfig()?.signal?.aborted) throw error;
     // With neither signal aborted, what was canceled is something of the tool's own, such as an agent that it ran.
     if (isControlFlow(error) && !BradkError.is(error, "canceled")) throw error;
-    const misfit = error instanceof ToolInputParsingException && (await schemaProblem(tool, call.args));
-    if (misfit) return errorResult(call, misfit);
+    const problem = error instanceof ToolInputParsingException && (await schemaProblem(tool, call.args));
+    if (problem) return errorResult(call, problem);
     run?.logger.warn({ err: error, tool: tool.name }, `The tool ${tool.name} failed, and the model was told.`);
     return errorResult(call, `${tool.name} failed: ${messageOf(error)}`);
   }

@@ -1,18 +1,18 @@
 import { BradkError, step } from "@bradk/core";
-import { incompleteReply, type Verdict } from "@bradk/core/calls";
+import { incompleteReply, type ValidToolCall, type Verdict } from "@bradk/core/calls";
 import { digest } from "@bradk/core/spi";
 import type { ChatModelClient, Middleware } from "@bradk/llm";
 import { AIMessage, type BaseMessage, type BaseMessageLike, type ToolMessage } from "@langchain/core/messages";
 import { problemWith } from "./call-problems.js";
-import { afterUselessReply, HINTS, showingHint, withHint } from "./hints.js";
+import { afterUnusableReply, HINTS, withHint, withHintShown } from "./hints.js";
 import { type History, isBlank, newestTurns, repairHistory } from "./history.js";
 import type { LoopLimits } from "./loop-options.js";
-import { type Call, callsOf, repairCalls, withCalls } from "./tool-calls.js";
+import { callsOf, repairCalls, withCalls } from "./tool-calls.js";
 import { runRound } from "./tool-round.js";
 import type { Toolset } from "./toolset.js";
 
-/** One turn of a conversation. */
-export interface Turn extends Required<LoopLimits> {
+/** What the loop needs for one turn of a conversation. */
+export interface ToolLoopOptions extends Required<LoopLimits> {
   /** Starts the name of every step. Step names are stored with a task, so a change repeats a paused task's calls. */
   name: string;
   client: ChatModelClient;
@@ -24,18 +24,18 @@ export interface Turn extends Required<LoopLimits> {
   input: BaseMessage;
   status(text: string): void;
   onToken?(text: string): void;
-  /** The text of the reply in hand is void. */
+  /** The text of the current reply must be discarded. */
   onRestart?(): void;
   /** Gets each new message once, however often the turn is replayed. */
   onMessage?(message: BaseMessage): void;
 }
 
 const MAX_EMPTY_REPLIES = 3;
-/** Polling repeats itself for good reason, so this many equal rounds earn a hint and not a stop. */
+/** Polling is repetitive by nature, so after this many equal rounds the model gets a hint and is not stopped. */
 const SAME_ROUNDS = 3;
 
 /** Calls the model and the tools that it asks for until it answers. Returns the answer, and the history to keep. */
-export async function runToolLoop(turn: Turn): Promise<{ answer: string; messages: BaseMessage[] }> {
+export async function runToolLoop(turn: ToolLoopOptions): Promise<{ answer: string; messages: BaseMessage[] }> {
   if (isBlank(turn.input)) throw new BradkError("invalid_input", "The message is empty. Send some text.");
   const { name, tools, status, onMessage = () => {} } = turn;
   const history = repairHistory(turn.history);
@@ -66,14 +66,14 @@ export async function runToolLoop(turn: Turn): Promise<{ answer: string; message
 
     if (cutOff) {
       wasCutOff = true;
-      current.push(...afterUselessReply(HINTS.cutOff));
+      current.push(...afterUnusableReply(HINTS.cutOff));
       continue;
     }
     const calls = callsOf(reply);
     if (calls.length === 0) {
       if (reply.text.trim()) return finish(reply);
       if (++emptyReplies === MAX_EMPTY_REPLIES) throw noAnswer(callsLeft <= 0 ? turn.maxToolCalls : undefined);
-      current.push(...afterUselessReply(callsLeft > 0 ? HINTS.empty : `${HINTS.empty} ${HINTS.limit}`));
+      current.push(...afterUnusableReply(callsLeft > 0 ? HINTS.empty : `${HINTS.empty} ${HINTS.limit}`));
       continue;
     }
     emptyReplies = 0;
@@ -93,11 +93,11 @@ export async function runToolLoop(turn: Turn): Promise<{ answer: string; message
 }
 
 async function askModel(
-  { client, instructions, tools, middleware, maxToolCalls, onToken, onRestart = () => {}, onMessage }: Turn,
+  { client, instructions, tools, middleware, maxToolCalls, onToken, onRestart = () => {}, onMessage }: ToolLoopOptions,
   history: History,
   { messages: kept, callsLeft }: { messages: BaseMessage[]; callsLeft: number },
 ): Promise<{ reply: AIMessage; problems: (string | null)[]; cutOff?: boolean }> {
-  const messages = kept.map(showingHint);
+  const messages = kept.map(withHintShown);
   // What is new to the model is the input: the user's message, or the last round's results.
   const start = Math.min(messages.findLastIndex(({ type }) => type !== "tool") + 1, messages.length - 1);
   const noCalls = maxToolCalls === 0 && tools.size > 0 && HINTS.limit;
@@ -132,7 +132,7 @@ async function askModel(
 }
 
 /** The results as the answer, when every call succeeded and went to a tool marked `returnDirect`. */
-function directAnswer(calls: Call[], results: ToolMessage[], tools: Toolset): string | undefined {
+function directAnswer(calls: ValidToolCall[], results: ToolMessage[], tools: Toolset): string | undefined {
   const direct = calls.every(({ name }, index) => tools.get(name)?.returnDirect && results[index]?.status !== "error");
   return direct
     ? results

@@ -1,10 +1,9 @@
-import { jsonReady, toolResultLimit } from "@bradk/core/calls";
+import { jsonReady, toolResultLimit, type ValidToolCall } from "@bradk/core/calls";
 import { redactorOf } from "@bradk/core/spi";
 import { type MessageContent, ToolMessage } from "@langchain/core/messages";
-import type { Call } from "./tool-calls.js";
 
 /** The first `length` characters, never ending in half of a surrogate pair, which providers refuse. */
-export function head(text: string, length: number): string {
+export function truncate(text: string, length: number): string {
   return text.length <= length ? text : text.slice(0, length).replace(/[\ud800-\udbff]$/, "");
 }
 
@@ -14,12 +13,12 @@ function cutNote(limit: number, length: number): string {
 
 function cut(content: MessageContent, limit = toolResultLimit() ?? Infinity): MessageContent {
   if (typeof content === "string") {
-    return content.length <= limit ? content : `${head(content, limit)}\n${cutNote(limit, content.length)}`;
+    return content.length <= limit ? content : `${truncate(content, limit)}\n${cutNote(limit, content.length)}`;
   }
   let length = 0;
   const blocks = content.flatMap((block) => {
     if (block.type !== "text" || typeof block.text !== "string") return [block];
-    const text = head(block.text, Math.max(0, limit - length));
+    const text = truncate(block.text, Math.max(0, limit - length));
     length += block.text.length;
     return text ? [{ ...block, text }] : [];
   });
@@ -27,7 +26,7 @@ function cut(content: MessageContent, limit = toolResultLimit() ?? Infinity): Me
 }
 
 /** Tells the model that a call went wrong. Most providers have no flag for that, so the text says it. */
-export function errorResult({ id, name }: Call, text: string): ToolMessage {
+export function errorResult({ id, name }: ValidToolCall, text: string): ToolMessage {
   return new ToolMessage({
     tool_call_id: id,
     name,
@@ -56,14 +55,14 @@ function isContent(content: unknown): content is MessageContent {
 }
 
 /** What LangChain makes of a result that `JSON.stringify` throws on. */
-const UNWRITTEN = /^\[object Object\](,|$)/;
+const UNSERIALIZED = /^\[object Object\](,|$)/;
 
 /** What a tool returned, as the message that answers its call. */
-export function resultOf(call: Call, output: unknown): ToolMessage {
+export function resultOf(call: ValidToolCall, output: unknown): ToolMessage {
   const { id, name } = call;
   const message = ToolMessage.isInstance(output) ? output : undefined;
   const value = message ? message.content : output;
-  if (typeof value === "string" && UNWRITTEN.test(value)) {
+  if (typeof value === "string" && UNSERIALIZED.test(value)) {
     return errorResult(call, `${name} ran, but its result is not JSON. Does it hold a bigint or a circular reference?`);
   }
   const content = cut(isContent(value) ? value : (JSON.stringify(jsonReady(value)) ?? ""));

@@ -1,6 +1,14 @@
 import { setMaxListeners } from "node:events";
 import { step } from "@bradk/core";
-import { beginToolRound, gateFor, notRunText, refusalText, type Verdict, withoutGuard } from "@bradk/core/calls";
+import {
+  beginToolRound,
+  gateFor,
+  notRunText,
+  refusalText,
+  type ValidToolCall,
+  type Verdict,
+  withoutGuard,
+} from "@bradk/core/calls";
 import { digest } from "@bradk/core/spi";
 import type { Middleware } from "@bradk/llm";
 import type { ToolMessage } from "@langchain/core/messages";
@@ -8,29 +16,28 @@ import { getConfig, isGraphBubbleUp } from "@langchain/langgraph";
 import { unknownTool } from "./call-problems.js";
 import { withExactResult } from "./exact-tool.js";
 import type { LoopLimits } from "./loop-options.js";
-import type { Call } from "./tool-calls.js";
-import { invokeThrough } from "./tool-invocation.js";
+import { invokeWithMiddleware } from "./tool-invocation.js";
 import { errorResult } from "./tool-result.js";
 import type { Toolset } from "./toolset.js";
 
 /** The calls of one reply, and what running them needs. */
-export interface Round {
+export interface ToolRound {
   /** Starts the names of the round's steps. */
   name: string;
-  calls: Call[];
+  calls: ValidToolCall[];
   /** For each call, why it must not run. */
   problems: (string | null)[];
   tools: Toolset;
   middleware: readonly Middleware[];
   policy: LoopLimits["toolCallPolicy"];
-  /** The refusals so far, so that a model that insists does not get to ask again. */
+  /** The refusals so far, so that the user is not asked again about the same call. */
   refusals: Map<string, Verdict>;
   status(text: string): void;
   onResult(result: ToolMessage): void;
 }
 
 /** Collects the verdicts, then runs the calls. Returns their results in order. */
-export async function runRound(round: Round): Promise<ToolMessage[]> {
+export async function runRound(round: ToolRound): Promise<ToolMessage[]> {
   const { calls, problems, tools, refusals, onResult } = round;
   const running = new Set<string>();
   let announced = false;
@@ -53,7 +60,7 @@ export async function runRound(round: Round): Promise<ToolMessage[]> {
     const name = `${round.name}.${position}`;
     const failure = (text: string) => reported(errorResult(call, text));
     const refused = (verdict: Verdict) => failure(refusalText(call.name, verdict));
-    // A step even so: the tool may have run before a pause, and its server have gone since.
+    // Still a step: the tool may have run before a pause, and have been removed since.
     if (!tool) return () => step(name, () => failure(problems[position] ?? unknownTool(call.name, tools)));
 
     const key = digest(call.name, call.args);
@@ -67,7 +74,7 @@ export async function runRound(round: Round): Promise<ToolMessage[]> {
       if (!announced) round.status(`Calling ${[...running].join(", ")}…`);
       announced = true;
       return reported(
-        await invokeThrough(round.middleware, { tool, toolCall: call }, withoutGuard(tool, withExactResult)),
+        await invokeWithMiddleware(round.middleware, { tool, toolCall: call }, withoutGuard(tool, withExactResult)),
       );
     };
     if (!gate) return () => step(name, work);

@@ -1,5 +1,5 @@
 import { BradkError } from "@bradk/core";
-import { checkToolSchema } from "@bradk/core/calls";
+import { checkToolSchema, TOOL_NAME } from "@bradk/core/calls";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 
 /** Tools, or a function that gives them. It is called for each run, so it can add tools that have since appeared. */
@@ -9,9 +9,6 @@ export type ToolSource =
 
 /** Tools by name. */
 export type Toolset = ReadonlyMap<string, StructuredToolInterface>;
-
-/** The tool names that providers accept. */
-export const TOOL_NAME = /^[\w-]{1,64}$/;
 
 /** Gathers lists of tools, and refuses what a provider would. */
 export function toolsetOf(...lists: (readonly StructuredToolInterface[])[]): Toolset {
@@ -33,7 +30,7 @@ export function toolsetOf(...lists: (readonly StructuredToolInterface[])[]): Too
   return tools;
 }
 
-/** Returns what gives each run its tools. A fixed list is checked at once. */
+/** Returns a function that gives each run its tools. A fixed list is checked at once. */
 export function toolsetLoader(own: readonly StructuredToolInterface[], source: ToolSource = []) {
   if (typeof source === "function") return async () => toolsetOf(own, await source());
   const tools = toolsetOf(own, source);

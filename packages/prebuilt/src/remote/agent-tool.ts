@@ -3,7 +3,7 @@ import { legalToolName } from "@bradk/core/calls";
 import { digest } from "@bradk/core/spi";
 import { type StructuredToolInterface, tool } from "@langchain/core/tools";
 import { z } from "zod";
-import { head } from "../loop/tool-result.js";
+import { truncate } from "../loop/tool-result.js";
 import { answerText } from "./remote-result.js";
 
 /** Some providers refuse a longer description. */
@@ -29,7 +29,7 @@ function toolName(...names: string[]): string {
 function describe({ name, card }: RemoteAgent): string {
   const skills = (card?.skills ?? []).map((skill) => `- ${[skill.name, skill.description].filter(Boolean).join(": ")}`);
   const about = [`Asks the agent "${name}".`, card?.description].filter(Boolean).join(" ");
-  return head([about, ...skills].join("\n"), DESCRIPTION_CHARS);
+  return truncate([about, ...skills].join("\n"), DESCRIPTION_CHARS);
 }
 
 /**

@@ -1,18 +1,18 @@
 import { parseExact } from "@bradk/core/spi";
-import type { Fields, Piece } from "../../call/replay.js";
-import { replyText } from "../conversation.js";
-import type { Draft } from "../wire-format.js";
+import type { Fields, ReplyPiece } from "../../call/reply-layout.js";
+import type { ReplyDraft } from "./wire-format.js";
+import { replyText } from "./wire-format.js";
 
 type Block = Fields & { type: string; text?: string; id?: string; name?: string; input?: unknown };
 
-interface Ending {
+interface StopFields {
   stop_reason?: string | null;
   stop_details?: { explanation?: string | null } | null;
 }
 
 type Counts = Partial<Record<(typeof COUNTS)[number], number | null>>;
 
-interface Message extends Ending {
+interface Message extends StopFields {
   id?: string;
   model?: string;
   content?: Block[];
@@ -25,17 +25,17 @@ interface MessageEvent extends Message {
   index: number;
   message?: Message;
   content_block?: Block;
-  delta?: Ending & { text?: string; thinking?: string; signature?: string; partial_json?: string };
+  delta?: StopFields & { text?: string; thinking?: string; signature?: string; partial_json?: string };
 }
 
 const COUNTS = ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"] as const;
 
 /** Gathers a reply, block by block. */
-export function messageReader(draft: Draft): (event: MessageEvent) => string {
+export function messageReader(draft: ReplyDraft): (event: MessageEvent) => string {
   const counts = { input_tokens: 0, output_tokens: 0, cache_read_input_tokens: 0, cache_creation_input_tokens: 0 };
-  const blocks = new Map<number, { piece: Piece; json: string }>();
+  const blocks = new Map<number, { piece: ReplyPiece; json: string }>();
 
-  function note({ stop_reason, stop_details }: Ending, usage: Counts | undefined): void {
+  function readStopAndUsage({ stop_reason, stop_details }: StopFields, usage: Counts | undefined): void {
     draft.finishReason = stop_reason ?? draft.finishReason;
     if (stop_reason === "refusal") draft.refusal = stop_details?.explanation ?? undefined;
     if (!usage) return;
@@ -50,14 +50,14 @@ export function messageReader(draft: Draft): (event: MessageEvent) => string {
 
   function begin(message: Message): string {
     Object.assign(draft, { id: message.id, model: message.model, pieces: (message.content ?? []).map(pieceOf) });
-    note(message, message.usage);
+    readStopAndUsage(message, message.usage);
     return replyText(draft);
   }
 
   return (event) => {
     const { type, index, message, content_block, delta } = event;
     if (type === "message" || message) return begin(message ?? event);
-    if (type === "message_delta") note(delta ?? {}, event.usage);
+    if (type === "message_delta") readStopAndUsage(delta ?? {}, event.usage);
     if (content_block) {
       const piece = pieceOf(content_block);
       blocks.set(index, { piece, json: "" });
@@ -78,7 +78,7 @@ export function messageReader(draft: Draft): (event: MessageEvent) => string {
   };
 }
 
-function pieceOf(block: Block): Piece {
+function pieceOf(block: Block): ReplyPiece {
   if (block.type === "text") return { type: "text", text: block.text ?? "" };
   if (block.type !== "tool_use") return { type: "item", item: block };
   const { type: _type, id, name, input: args, ...fields } = block;

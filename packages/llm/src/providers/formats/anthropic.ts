@@ -1,10 +1,10 @@
-import { createHash } from "node:crypto";
+import { isJsonObject } from "@bradk/core/calls";
 import type { ContentPart } from "../../call/content.js";
-import { type Fields, type Piece, plainLayout } from "../../call/replay.js";
-import type { Turn } from "../conversation.js";
-import { WEB_IMAGE, type WireCall, type WireFormat } from "../wire-format.js";
-import { isFields, withOptions } from "../with-options.js";
+import { type Fields, plainLayout, type ReplyPiece } from "../../call/reply-layout.js";
 import { messageReader } from "./anthropic-reader.js";
+import type { Turn } from "./wire-format.js";
+import { hashedCallId, WEB_IMAGE, type WireFormat, type WireRequest } from "./wire-format.js";
+import { withOptions } from "./with-options.js";
 
 /** The API needs a limit. Current models take this one, and an older model's refusal gives its own. */
 const MAX_OUTPUT_TOKENS = 64_000;
@@ -22,14 +22,14 @@ export const anthropic: WireFormat = {
   write(call) {
     const { turns, tools, config, adjustments } = call;
     const { maxOutputTokens = Infinity, roomLeft = Infinity } = adjustments;
-    // A tool loop sends the same start again and again. A single call would only pay for the write.
+    // Caching pays in a tool loop, which resends the same prefix. A single call would only pay for the cache write.
     const caches = tools.length > 0 && !adjustments.noCaching && config.options?.cache_control === undefined;
     const system = turns.flatMap((turn) => (turn.role === "system" ? blocksOf(turn.parts) : []));
     const body = withOptions(
       {
         model: config.model,
         max_tokens: Math.min(config.maxOutputTokens ?? MAX_OUTPUT_TOKENS, maxOutputTokens, roomLeft),
-        // The first mark lets conversations share the tools and the instructions, and the second follows this one's end.
+        // This cache mark covers the tools and instructions. The one below covers the conversation so far.
         system:
           system.length > 0
             ? [...system.slice(0, -1), { ...system.at(-1), ...(caches && { cache_control: CACHE }) }]
@@ -47,7 +47,7 @@ export const anthropic: WireFormat = {
     const headers: Record<string, string> = { "anthropic-version": "2023-06-01" };
     if (adjustments.noThinking) body.thinking = { type: "disabled" };
     else if (adjustments.dropUnboundThinking) {
-      body.thinking = { type: "adaptive", ...(isFields(body.thinking) && body.thinking), ...DROP_UNBOUND };
+      body.thinking = { type: "adaptive", ...(isJsonObject(body.thinking) && body.thinking), ...DROP_UNBOUND };
       headers["anthropic-beta"] = "thinking-binding-controls-2026-08-01";
     }
     return { path: "/v1/messages", headers, body };
@@ -56,7 +56,7 @@ export const anthropic: WireFormat = {
   langChainLayout(message) {
     if (message.response_metadata.model_provider !== "anthropic" || typeof message.content === "string")
       return undefined;
-    const thoughts = message.content.flatMap(({ type, thinking, signature, data }): Piece[] => {
+    const thoughts = message.content.flatMap(({ type, thinking, signature, data }): ReplyPiece[] => {
       if (type === "thinking") return [{ type: "item", item: { type, thinking: thinking ?? "", signature } }];
       return type === "redacted_thinking" ? [{ type: "item", item: { type, data } }] : [];
     });
@@ -65,7 +65,7 @@ export const anthropic: WireFormat = {
 };
 
 /** A call is never forced, which the API refuses while a model thinks. */
-function toolsOf({ turns, tools, toolChoice }: WireCall): Fields {
+function toolsOf({ turns, tools, toolChoice }: WireRequest): Fields {
   const declared = tools.map((tool) => {
     if ("native" in tool) return tool.native;
     const { parameters: input_schema, ...rest } = tool.function;
@@ -102,7 +102,7 @@ function messageOf(turn: Turn): Fields[] {
   return [{ role: "user", content: results }];
 }
 
-function replyBlock(piece: Piece): Fields[] {
+function replyBlock(piece: ReplyPiece): Fields[] {
   if (piece.type === "item") return [piece.item];
   if (piece.type === "text") return piece.text.trim() ? [{ ...piece.fields, type: "text", text: piece.text }] : [];
   return [{ ...piece.fields, type: "tool_use", id: callId(piece.id), name: piece.name, input: piece.args }];
@@ -110,7 +110,7 @@ function replyBlock(piece: Piece): Fields[] {
 
 /** Another provider's ids may hold characters that are refused here. */
 function callId(id = ""): string {
-  return /^[\w-]+$/.test(id) ? id : `toolu_${createHash("sha256").update(id).digest("hex").slice(0, 24)}`;
+  return /^[\w-]+$/.test(id) ? id : `toolu_${hashedCallId(id, 24)}`;
 }
 
 /** A text block with nothing in it is refused. */

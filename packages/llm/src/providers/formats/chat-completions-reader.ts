@@ -1,13 +1,13 @@
 import type { UsageMetadata } from "@langchain/core/messages";
-import { addFragment, type CallFragment } from "../../call/call-fragments.js";
+import { addFragment, type StreamedCall } from "../../call/call-fragments.js";
 import { unreadableReply } from "../../call/failure.js";
-import type { CallPiece, Fields } from "../../call/replay.js";
-import { ProviderError } from "../provider-error.js";
-import type { Draft } from "../wire-format.js";
+import type { Fields } from "../../call/reply-layout.js";
 import { mergeFields, mergeList } from "./merge-delta.js";
+import { ProviderError } from "./provider-error.js";
+import type { ReplyDraft } from "./wire-format.js";
 
 /** A whole message, or a piece of one. Compatible servers leave out whatever they like, and add fields of their own. */
-interface Said extends Fields {
+interface ChoiceMessage extends Fields {
   content?: string | (Fields & { text?: string })[] | null;
   reasoning_content?: string | null;
   refusal?: string | null;
@@ -32,11 +32,17 @@ interface Completion {
   model?: string;
   system_fingerprint?: string | null;
   service_tier?: string | null;
-  choices?: { index?: number; message?: Said; delta?: Said; finish_reason?: string | null; error?: unknown }[];
+  choices?: {
+    index?: number;
+    message?: ChoiceMessage;
+    delta?: ChoiceMessage;
+    finish_reason?: string | null;
+    error?: unknown;
+  }[];
   usage?: CompletionUsage | null;
 }
 
-/** The fields of the standard, none of which goes back as it came. */
+/** The fields of the standard, which are not echoed back to the server. Any other field is. */
 const STANDARD = new Set([
   "role",
   "content",
@@ -50,13 +56,12 @@ const STANDARD = new Set([
 ]);
 
 /** Gathers a reply, with no object per token. */
-export function completionReader(draft: Draft): (completion: Completion) => string {
+export function completionReader(draft: ReplyDraft): (completion: Completion) => string {
   const text = { type: "text" as const, text: "" };
   const chunks: Fields[] = [];
-  const fragments: CallFragment[] = [];
-  const calls = new Map<CallFragment, CallPiece>();
+  const calls: StreamedCall[] = [];
 
-  function readContent(content: Said["content"]): string {
+  function readContent(content: ChoiceMessage["content"]): string {
     if (typeof content === "string" || !content) return content ?? "";
     if (!Array.isArray(content)) throw unreadableReply();
     // Mistral's reasoning comes as chunks of the content.
@@ -69,14 +74,12 @@ export function completionReader(draft: Draft): (completion: Completion) => stri
     return content.map((chunk) => (chunk.type === "text" ? (chunk.text ?? "") : "")).join("");
   }
 
-  function readCalls(said: NonNullable<Said["tool_calls"]>, isWhole: boolean): void {
-    said.forEach(({ id, index, type: _type, function: call, ...fields }, position) => {
+  function readCalls(fragments: NonNullable<ChoiceMessage["tool_calls"]>, isWhole: boolean): void {
+    fragments.forEach(({ id, index, type: _type, function: call, ...fields }, position) => {
       const written = call?.arguments ?? undefined;
       const args = typeof written === "string" ? written : JSON.stringify(written);
-      const gathered = addFragment(fragments, { id, name: call?.name, args, index: isWhole ? position : index });
-      const piece = calls.get(gathered) ?? { type: "call" };
-      if (!calls.has(gathered)) draft.pieces.push(piece);
-      calls.set(gathered, Object.assign(piece, { id: gathered.id, name: gathered.name, args: gathered.args }));
+      const piece = addFragment(calls, { id, name: call?.name, args, index: isWhole ? position : index });
+      if (!draft.pieces.includes(piece)) draft.pieces.push(piece);
       if (Object.values(fields).some((value) => value !== null)) piece.fields = mergeFields(piece.fields ?? {}, fields);
     });
   }
@@ -101,17 +104,18 @@ export function completionReader(draft: Draft): (completion: Completion) => stri
     if (!draft.finishReason || choice.finish_reason === "content_filter") {
       draft.finishReason = choice.finish_reason ?? undefined;
     }
-    const said = choice.delta ?? choice.message;
-    if (!said) return "";
-    const added = readContent(said.content);
+    const message = choice.delta ?? choice.message;
+    if (!message) return "";
+    const added = readContent(message.content);
     if (added && !text.text) draft.pieces.push(text);
     text.text += added;
-    if (said.tool_calls) readCalls(said.tool_calls, !choice.delta);
-    if (typeof said.reasoning_content === "string") draft.reasoning = (draft.reasoning ?? "") + said.reasoning_content;
-    if (said.refusal) draft.refusal = (draft.refusal ?? "") + said.refusal;
-    for (const name in said) {
-      if (!STANDARD.has(name) && said[name] !== null)
-        draft.fields = mergeFields(draft.fields ?? {}, { [name]: said[name] });
+    if (message.tool_calls) readCalls(message.tool_calls, !choice.delta);
+    if (typeof message.reasoning_content === "string")
+      draft.reasoning = (draft.reasoning ?? "") + message.reasoning_content;
+    if (message.refusal) draft.refusal = (draft.refusal ?? "") + message.refusal;
+    for (const name in message) {
+      if (!STANDARD.has(name) && message[name] !== null)
+        draft.fields = mergeFields(draft.fields ?? {}, { [name]: message[name] });
     }
     // A body that parsed has arrived whole, though its server may not say so.
     if (!choice.delta && (draft.pieces.length > 0 || draft.refusal)) draft.finishReason ||= "stop";

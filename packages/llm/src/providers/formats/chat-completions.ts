@@ -1,12 +1,19 @@
-import { createHash } from "node:crypto";
 import type { ContentPart } from "../../call/content.js";
-import { type Fields, plainLayout } from "../../call/replay.js";
-import type { Adjustments } from "../adjustments.js";
-import { replyText, type Turn, textOf } from "../conversation.js";
-import { urlOf, WEB_IMAGE, type WireCall, type WireFormat } from "../wire-format.js";
-import { withOptions } from "../with-options.js";
+import { type Fields, plainLayout } from "../../call/reply-layout.js";
+import type { Adjustments } from "./adjustments.js";
 import { completionReader } from "./chat-completions-reader.js";
 import { UNSIGNED } from "./gemini.js";
+import {
+  hashedCallId,
+  replyText,
+  type Turn,
+  textOf,
+  urlOf,
+  WEB_IMAGE,
+  type WireFormat,
+  type WireRequest,
+} from "./wire-format.js";
+import { withOptions } from "./with-options.js";
 
 const AUDIO_FORMATS: Record<string, string> = { "audio/wav": "wav", "audio/mpeg": "mp3" };
 
@@ -51,14 +58,14 @@ export const chatCompletions: WireFormat = {
 };
 
 /** "auto" is the default, and is left out. DeepSeek's and NVIDIA's models refuse to be forced while they reason. */
-export function openAiToolChoice({ toolChoice, config, adjustments }: WireCall): string | undefined {
+export function openAiToolChoice({ toolChoice, config, adjustments }: WireRequest): string | undefined {
   if (toolChoice === "none") return toolChoice;
   const canForce = !adjustments.noForcedTool && (config.provider === "openai" || config.provider === "azure");
   return toolChoice === "any" && canForce ? "required" : undefined;
 }
 
 /** OpenAI's reasoning models refuse the older name, and many other servers ignore the newer one. */
-function limitField({ config: { provider, model, baseUrl }, adjustments }: WireCall): string {
+function limitField({ config: { provider, model, baseUrl }, adjustments }: WireRequest): string {
   const isOpenAi = provider === "azure" || (provider === "openai" && (!baseUrl || /\b(o\d|gpt-[5-9])/.test(model)));
   return isOpenAi === Boolean(adjustments.otherLimitField) ? "max_tokens" : "max_completion_tokens";
 }
@@ -112,7 +119,7 @@ function assistantMessage(turn: Extract<Turn, { role: "assistant" }>, adjustment
 /** Mistral takes only ids of nine letters and digits, and OpenAI none of more than 40 characters. */
 function callId(id = "", { idLength }: Adjustments): string {
   const isTaken = idLength === undefined || (idLength === 9 ? /^[a-z0-9]{9}$/i.test(id) : id.length <= idLength);
-  return isTaken ? id : createHash("sha256").update(id).digest("hex").slice(0, idLength);
+  return isTaken ? id : hashedCallId(id, idLength);
 }
 
 function partOf(part: ContentPart): object {

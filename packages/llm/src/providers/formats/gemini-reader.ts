@@ -1,5 +1,5 @@
-import type { Fields } from "../../call/replay.js";
-import type { Draft } from "../wire-format.js";
+import type { Fields } from "../../call/reply-layout.js";
+import type { ReplyDraft } from "./wire-format.js";
 
 interface Part extends Fields {
   text?: string;
@@ -25,7 +25,7 @@ interface Generated {
 }
 
 /** Gathers a reply, part by part. */
-export function candidateReader(draft: Draft): (chunk: Generated) => string {
+export function candidateReader(draft: ReplyDraft): (chunk: Generated) => string {
   let counts: NonNullable<Generated["usageMetadata"]> = {};
   return ({ responseId, modelVersion, candidates, promptFeedback, usageMetadata }) => {
     if (usageMetadata) {
@@ -48,7 +48,7 @@ export function candidateReader(draft: Draft): (chunk: Generated) => string {
   };
 }
 
-function addPart(draft: Draft, part: Part): string {
+function addPart(draft: ReplyDraft, part: Part): string {
   const { text, functionCall: call, ...rest } = part;
   const fields = Object.keys(rest).length > 0 ? rest : undefined;
   const last = draft.pieces.at(-1);

@@ -1,9 +1,9 @@
 import type { ContentPart } from "../../call/content.js";
-import { type CallPiece, type Fields, type Piece, plainLayout } from "../../call/replay.js";
-import { type Turn, textOf } from "../conversation.js";
-import type { WireCall, WireFormat } from "../wire-format.js";
-import { withOptions } from "../with-options.js";
+import { type CallPiece, type Fields, plainLayout, type ReplyPiece } from "../../call/reply-layout.js";
 import { candidateReader } from "./gemini-reader.js";
+import type { WireFormat, WireRequest } from "./wire-format.js";
+import { type Turn, textOf } from "./wire-format.js";
+import { withOptions } from "./with-options.js";
 
 /** What Google's docs say to send as the signature of a call that Gemini did not make. */
 export const UNSIGNED = "skip_thought_signature_validator";
@@ -36,7 +36,7 @@ export const gemini: WireFormat = {
   langChainLayout(message) {
     const signatures = message.additional_kwargs.__gemini_function_call_thought_signatures__;
     if (!signatures) return undefined;
-    const signed = (piece: Piece): Piece => {
+    const signed = (piece: ReplyPiece): ReplyPiece => {
       return piece.type === "call"
         ? { ...piece, fields: { thoughtSignature: Object(signatures)[piece.id ?? ""] } }
         : piece;
@@ -45,7 +45,7 @@ export const gemini: WireFormat = {
   },
 };
 
-function toolsOf({ tools, toolChoice, adjustments }: WireCall): Fields {
+function toolsOf({ tools, toolChoice, adjustments }: WireRequest): Fields {
   const functionDeclarations = tools.flatMap((tool) => {
     if ("native" in tool) return [];
     // `parameters` takes only a subset of OpenAPI, without `const` or `exclusiveMinimum`, for example.

@@ -1,6 +1,7 @@
-// Gateways stream fields of their own for reasoning. No standard says how the pieces add up, but they follow one habit.
-import type { Fields } from "../../call/replay.js";
-import { isFields } from "../with-options.js";
+// Gateways stream fields of their own for reasoning. No standard says how the pieces add up, but these rules fit them all.
+
+import { isJsonObject } from "@bradk/core/calls";
+import type { Fields } from "../../call/reply-layout.js";
 
 /** Any other string that comes again unchanged, such as a `type` or a `format`, is repeated and not continued. */
 const PROSE = /^(text|summary|content|reasoning(_text)?|thinking|thought)$/;
@@ -13,7 +14,7 @@ export function mergeFields(gathered: Fields, piece: Fields): Fields {
     if (typeof known === "string" && typeof value === "string") {
       if (known !== value || PROSE.test(name)) gathered[name] = known + value;
     } else if (Array.isArray(value)) gathered[name] = mergeList(Array.isArray(known) ? known : [], value);
-    else gathered[name] = isFields(known) && isFields(value) ? mergeFields(known, value) : value;
+    else gathered[name] = isJsonObject(known) && isJsonObject(value) ? mergeFields(known, value) : value;
   }
   return gathered;
 }
@@ -21,14 +22,14 @@ export function mergeFields(gathered: Fields, piece: Fields): Fields {
 /** Adds items to a list. The first of them may carry on the list's last. */
 export function mergeList<Item>(gathered: Item[], [first, ...rest]: Item[]): Item[] {
   const last = gathered.at(-1);
-  if (isFields(last) && isFields(first) && carriesOn(last, first)) mergeFields(last, first);
+  if (isJsonObject(last) && isJsonObject(first) && continuesItem(last, first)) mergeFields(last, first);
   else if (first !== undefined) gathered.push(first);
   gathered.push(...rest);
   return gathered;
 }
 
 /** An item ends with its signature, and an encrypted one comes whole. */
-function carriesOn(last: Fields, next: Fields): boolean {
+function continuesItem(last: Fields, next: Fields): boolean {
   if (last.type === undefined || last.signature || last.data) return false;
   return (
     last.type === next.type && ["index", "id"].every((key) => (next[key] ?? last[key]) === (last[key] ?? next[key]))

@@ -1,7 +1,7 @@
-import type { Fields } from "../../call/replay.js";
-import { replyText, type Turn, textOf } from "../conversation.js";
-import type { Draft, WireFormat } from "../wire-format.js";
-import { withOptions } from "../with-options.js";
+import type { Fields } from "../../call/reply-layout.js";
+import type { ReplyDraft, WireFormat } from "./wire-format.js";
+import { replyText, type Turn, textOf } from "./wire-format.js";
+import { withOptions } from "./with-options.js";
 
 /** One line of a reply. */
 interface ChatLine {
@@ -84,7 +84,7 @@ function messagesOf(turn: Turn): Fields[] {
   }
 }
 
-function lineReader(draft: Draft): (line: ChatLine) => string {
+function lineReader(draft: ReplyDraft): (line: ChatLine) => string {
   const text = { type: "text" as const, text: "" };
   return ({ model, message, done, done_reason = "stop", prompt_eval_count = 0, eval_count = 0 }) => {
     const { content = "", thinking, tool_calls } = message ?? {};

@@ -1,8 +1,8 @@
-import type { Fields, Piece } from "../../call/replay.js";
+import type { Fields, ReplyPiece } from "../../call/reply-layout.js";
 import type { ChatModelClientConfig } from "../../config/chat-model-client-config.js";
-import { replyText } from "../conversation.js";
-import { ProviderError } from "../provider-error.js";
-import type { Draft } from "../wire-format.js";
+import { ProviderError } from "./provider-error.js";
+import type { ReplyDraft } from "./wire-format.js";
+import { replyText } from "./wire-format.js";
 
 interface Item extends Fields {
   type: string;
@@ -35,7 +35,7 @@ const LAST_EVENTS = ["response.completed", "response.incomplete", "response.fail
 
 /** Gathers a reply. Its text is passed on as it comes, and all else is read from the finished items. */
 export function responseReader(
-  draft: Draft,
+  draft: ReplyDraft,
   { maxOutputTokens }: ChatModelClientConfig,
 ): (event: ResponseEvent) => string {
   const live = { type: "text" as const, text: "" };
@@ -84,7 +84,7 @@ export function responseReader(
   };
 }
 
-function pieceOf(item: Item): Piece {
+function pieceOf(item: Item): ReplyPiece {
   if (item.type === "function_call") {
     const { type: _type, call_id: id, name, arguments: args, ...fields } = item;
     return { type: "call", id, name, args, fields };

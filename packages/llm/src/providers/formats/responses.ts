@@ -1,11 +1,9 @@
-import { createHash } from "node:crypto";
 import type { ContentPart } from "../../call/content.js";
-import type { Fields, Piece } from "../../call/replay.js";
-import { type Turn, textOf } from "../conversation.js";
-import { urlOf, WEB_IMAGE, type WireFormat } from "../wire-format.js";
-import { withOptions } from "../with-options.js";
+import type { Fields, ReplyPiece } from "../../call/reply-layout.js";
 import { openAiToolChoice } from "./chat-completions.js";
 import { responseReader } from "./responses-reader.js";
+import { hashedCallId, type Turn, textOf, urlOf, WEB_IMAGE, type WireFormat } from "./wire-format.js";
+import { withOptions } from "./with-options.js";
 
 const MAX_CALL_ID_LENGTH = 64;
 
@@ -59,7 +57,7 @@ function itemsOf(turn: Turn): Fields[] {
   }
 }
 
-function replyItems(all: Piece[]): Fields[] {
+function replyItems(all: ReplyPiece[]): Fields[] {
   const said = all.filter((piece) => piece.type !== "text" || piece.text);
   // Reasoning is refused without the item that followed it, and cannot be looked up by its id alone.
   const pieces = said.slice(0, said.findLastIndex(({ type }) => type !== "item") + 1).filter((piece) => {
@@ -81,7 +79,7 @@ function replyItems(all: Piece[]): Fields[] {
 }
 
 function callId(id = ""): string {
-  return id.length <= MAX_CALL_ID_LENGTH ? id : createHash("sha256").update(id).digest("hex");
+  return id.length <= MAX_CALL_ID_LENGTH ? id : hashedCallId(id, MAX_CALL_ID_LENGTH);
 }
 
 function contentOf(parts: ContentPart[]): string | object[] {

@@ -1,11 +1,13 @@
-import { endlessReply, Silence } from "./failure.js";
+import { BradkError } from "@bradk/core";
+import { unlessAborted } from "@bradk/core/spi";
+import { ModelTimeout } from "./failure.js";
 import { followSignals } from "./follow-signals.js";
 
 /** A reply may take this long, or five time-outs if that is longer. */
 const REPLY_LIMIT_MS = 600_000;
 
 /** Runs an attempt until it settles, `outer` aborts, or it has not called `onAlive` for `timeoutMs`. */
-export async function untilSilent<Result>(
+export async function withIdleTimeout<Result>(
   attempt: (signal: AbortSignal, onAlive: () => void) => Promise<Result>,
   outer: AbortSignal,
   timeoutMs: number,
@@ -14,7 +16,8 @@ export async function untilSilent<Result>(
   const controller = new AbortController();
   const { signal } = controller;
   const release = followSignals(controller, [outer]);
-  const timer = setTimeout(() => controller.abort(new Silence(timeoutMs)), timeoutMs);
+  const silent = `The model was silent for ${timeoutMs / 1000} s. Try again, or raise the model's time-out.`;
+  const timer = setTimeout(() => controller.abort(new ModelTimeout(silent)), timeoutMs);
   const limitMs = Math.max(REPLY_LIMIT_MS, 5 * timeoutMs);
   const deadline = performance.now() + limitMs;
   const onAlive = () => {
@@ -23,10 +26,7 @@ export async function untilSilent<Result>(
   };
   try {
     // A race, because a model may ignore its signal.
-    return await new Promise<Result>((resolve, reject) => {
-      signal.addEventListener("abort", () => reject(signal.reason));
-      attempt(signal, onAlive).then(resolve, reject);
-    });
+    return await unlessAborted(attempt(signal, onAlive), signal);
   } catch (error) {
     // A reply that failed part-way may still hold its socket.
     controller.abort(error);
@@ -35,4 +35,10 @@ export async function untilSilent<Result>(
     clearTimeout(timer);
     release();
   }
+}
+
+/** It is not retried, since another attempt would take just as long. */
+function endlessReply(limitMs: number): BradkError {
+  const cause = `The model was still writing after ${limitMs / 1000} s, and may be repeating itself.`;
+  return new BradkError("model_timeout", `${cause} Set max-output-tokens, or raise the model's time-out.`);
 }

@@ -1,4 +1,4 @@
-import { statusInBody } from "../call/failure.js";
+import { statusInBody } from "../../call/failure.js";
 
 const KEPT_CHARS = 8000;
 

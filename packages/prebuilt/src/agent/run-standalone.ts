@@ -7,7 +7,12 @@ import type { AgentCallbacks } from "./agent-options.js";
 const MAX_WRONG_ANSWERS = 5;
 
 /** Runs one task to its answer, putting its questions to `onQuestion`. Any other ending is thrown. */
-export async function runAlone(runner: Runner, input: AgentInput, callbacks?: AgentCallbacks, signal?: AbortSignal) {
+export async function runStandalone(
+  runner: Runner,
+  input: AgentInput,
+  callbacks?: AgentCallbacks,
+  signal?: AbortSignal,
+) {
   const options = { threadId: randomUUID(), signal };
   let result = await runner.run(input, options);
   for (let wrong = 0; result.question; ) {

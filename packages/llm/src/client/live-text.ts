@@ -1,5 +1,5 @@
 import { type AnswerWriter, currentRun } from "@bradk/core";
-import type { InvokeOptions } from "../client-options.js";
+import type { InvokeOptions } from "./client-options.js";
 
 /** The text of one `invoke` on its way to `onToken` and to the task's live answer, over any number of attempts. */
 export class LiveText {
@@ -19,7 +19,7 @@ export class LiveText {
     return Boolean(this.#answer ?? this.#options.onToken);
   }
 
-  /** Whether all who have had text can be told that it is void. */
+  /** Whether all who have had text can be told that it must be discarded. */
   get canRestart(): boolean {
     return !this.#written || !this.#options.onToken || Boolean(this.#options.onRestart);
   }

@@ -1,18 +1,27 @@
+import { Readable } from "node:stream";
 import { BradkError, currentRun, type Usage } from "@bradk/core";
-import { checkMiddleware, checkToolSchema, recordedCall } from "@bradk/core/calls";
+import { checkMiddleware, checkToolSchema, recordedCall, throughMiddleware } from "@bradk/core/calls";
 import { addUsage, NO_USAGE } from "@bradk/core/spi";
 import { AIMessage } from "@langchain/core/messages";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import type { StructuredToolInterface } from "@langchain/core/tools";
+import pMap, { pMapSkip } from "p-map";
 import type { z } from "zod";
-import { followSignals } from "./call/follow-signals.js";
-import { LiveText } from "./call/live-text.js";
-import type { CallScope } from "./call/model-caller.js";
-import { type ChatInput, callName, type ModelCallRequest, sendableMessages, toMessages } from "./call/request.js";
+import type { CallContext } from "../call/call-model.js";
+import { followSignals } from "../call/follow-signals.js";
+import {
+  type ChatInput,
+  callName,
+  type ModelCallRequest,
+  type SendRequest,
+  sendableMessages,
+  toMessages,
+} from "../call/request.js";
+import { callWithFallbacks, type ManagedModel } from "../middleware/fallbacks.js";
+import type { Middleware } from "../middleware/middleware.js";
+import { modelsOf } from "./client-models.js";
 import type { BatchOptions, CallOptions, ChatModelClientOptions, InvokeOptions } from "./client-options.js";
-import { type Send, throughMiddleware } from "./middleware/chain.js";
-import type { Middleware } from "./middleware/middleware.js";
-import { ModelLineup } from "./model-lineup.js";
+import { LiveText } from "./live-text.js";
 import { askForStructure, STRUCTURED_INSTRUCTIONS } from "./structured-output.js";
 
 /**
@@ -33,7 +42,7 @@ export class ChatModelClient {
   readonly tools: readonly StructuredToolInterface[];
   /** Runs around each model call. A loop that uses this client also runs it around each tool call. */
   readonly middleware: readonly Middleware[];
-  readonly #models: ModelLineup;
+  readonly #models: [ManagedModel, ...ManagedModel[]];
   #usage: Usage = NO_USAGE;
 
   constructor(options: ChatModelClientOptions) {
@@ -41,7 +50,7 @@ export class ChatModelClient {
     this.tools = [...(options.tools ?? [])];
     this.tools.forEach(checkToolSchema);
     this.middleware = checkMiddleware(options.middleware);
-    this.#models = new ModelLineup(options);
+    this.#models = modelsOf(options);
   }
 
   /** What this client has spent since it was made, over all runs. */
@@ -72,30 +81,15 @@ export class ChatModelClient {
   async *stream(input: ChatInput, options: Omit<InvokeOptions, "onRestart"> = {}): AsyncGenerator<string, void> {
     const stop = new AbortController();
     const release = followSignals(stop, [options.signal]);
-    let tokens: string[] = [];
-    let done = false;
-    let wake = () => {};
+    const tokens = new Readable({ objectMode: true, read() {} });
     const onToken = (text: string) => {
       options.onToken?.(text);
       tokens.push(text);
-      wake();
     };
     const reply = this.invoke(input, { ...options, signal: stop.signal, onToken, onRestart: undefined });
-    const settled = Promise.allSettled([reply]).then(() => {
-      done = true;
-      wake();
-    });
+    const settled = Promise.allSettled([reply]).then(() => tokens.push(null));
     try {
-      while (!done || tokens.length > 0) {
-        if (tokens.length === 0) {
-          await new Promise<void>((resolve) => {
-            wake = resolve;
-          });
-        }
-        const ready = tokens;
-        tokens = [];
-        yield* ready;
-      }
+      yield* tokens;
       await reply;
     } finally {
       stop.abort();
@@ -109,16 +103,19 @@ export class ChatModelClient {
     if (!(concurrency >= 1)) {
       throw new BradkError("model_config", `The batch's concurrency is ${concurrency}. Give a number, 1 or more.`);
     }
-    const replies: AIMessage[] = [];
-    const queue = inputs.entries();
     const stop = new AbortController();
     const release = followSignals(stop, [options.signal]);
     const each = { ...options, signal: stop.signal, answer: false };
-    const work = async () => {
-      for (const [index, input] of queue) replies[index] = await this.invoke(input, each);
+    // A failure aborts the other calls and is thrown below, once they have ended and been billed.
+    const send = async (input: ChatInput) => {
+      try {
+        return stop.signal.aborted ? pMapSkip : await this.invoke(input, each);
+      } catch (error) {
+        stop.abort(error);
+        return pMapSkip;
+      }
     };
-    const length = Math.min(concurrency, inputs.length);
-    await Promise.all(Array.from({ length }, () => work().catch((error) => stop.abort(error))));
+    const replies = await pMap(inputs, send, { concurrency: Math.floor(concurrency) });
     release();
     stop.signal.throwIfAborted();
     return replies;
@@ -155,7 +152,7 @@ export class ChatModelClient {
     // Passing a signal to LangChain replaces the ambient one, so it is merged in here.
     const ambient = AsyncLocalStorageProviderSingleton.getRunnableConfig()?.signal;
     const release = followSignals(call, [options.signal, currentRun()?.signal, ambient]);
-    // An error from the caller's own code must not pass for the model's.
+    // An error from the caller's own code must not be mistaken for the model's.
     const guarded = (work: () => void) => {
       try {
         work();
@@ -163,7 +160,7 @@ export class ChatModelClient {
         call.abort(error);
       }
     };
-    const scope: CallScope = {
+    const context: CallContext = {
       signal: call.signal,
       onText: isLive ? (text) => guarded(() => live.write(text)) : undefined,
       onAttempt: () => guarded(() => live?.restart()),
@@ -174,9 +171,10 @@ export class ChatModelClient {
       },
     };
     try {
-      const send = this.#models.sender(scope);
+      const send: SendRequest = (request) => callWithFallbacks(this.#models, request, context);
       // Middleware may pause after its `next`, to have a draft approved, and must then get the same draft.
-      const reply = await throughMiddleware(middleware, middleware.length > 0 ? asStep(send, options) : send)(request);
+      const innermost = middleware.length > 0 ? asStep(send, options) : send;
+      const reply = await throughMiddleware("wrapModelCall", middleware, innermost)(request);
       call.signal.throwIfAborted();
       return reply;
     } finally {
@@ -192,7 +190,7 @@ function messagesFor(instructions: string | undefined, input: ChatInput, { histo
 }
 
 /** Inside a run, records the reply to each request, unless the options say not to. */
-function asStep(send: Send, { record = true }: CallOptions): Send {
+function asStep(send: SendRequest, { record = true }: CallOptions): SendRequest {
   if (!record || !currentRun()) return send;
   return async (request) =>
     new AIMessage(await recordedCall(callName(request), async () => toRecord(await send(request))));

@@ -2,9 +2,9 @@ import type { Usage } from "@bradk/core";
 import type { BaseChatModel, BindToolsInput } from "@langchain/core/language_models/chat_models";
 import type { BaseMessage } from "@langchain/core/messages";
 import type { StructuredToolInterface } from "@langchain/core/tools";
-import type { CallLimits } from "./config/call-limits.js";
-import type { ChatModelClientConfig } from "./config/chat-model-client-config.js";
-import type { Middleware } from "./middleware/middleware.js";
+import type { ChatModelClientConfig } from "../config/chat-model-client-config.js";
+import type { CallLimits } from "../config/config-fields.js";
+import type { Middleware } from "../middleware/middleware.js";
 
 /** Options of a `ChatModelClient`. Give a `chatModelConfig` or a `chatModel`. Limits here override the config's. */
 export type ChatModelClientOptions = CallLimits & {
@@ -48,7 +48,7 @@ export interface InvokeOptions extends CallOptions {
   /** Gets the text as it arrives. A recorded reply arrives in one piece. */
   onToken?: (text: string) => void;
   /**
-   * Says that the text so far is void, because the call starts again. Without it, a call whose text has reached
+   * Says that the text so far must be discarded, because the call starts again. Without it, a call whose text has reached
    * `onToken` is never retried and never falls back.
    */
   onRestart?: () => void;

@@ -3,7 +3,7 @@ import { hintMessage } from "@bradk/core/calls";
 import { parseExact } from "@bradk/core/spi";
 import { AIMessage, type BaseMessage } from "@langchain/core/messages";
 import { z } from "zod";
-import type { ModelCallRequest } from "./call/request.js";
+import type { ModelCallRequest } from "../call/request.js";
 
 const TOOL_NAME = "respond";
 

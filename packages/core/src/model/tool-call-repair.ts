@@ -1,0 +1,38 @@
+import type { ToolCall } from "@langchain/core/messages";
+import { legalToolName } from "../remote/tool-policy.js";
+
+/** A tool call as the model gave it. Any field may be missing, and `args` may be broken JSON text. */
+export interface RawToolCall {
+  id?: string;
+  name?: string;
+  args?: unknown;
+}
+
+/** A tool call that every provider accepts in a history. */
+export type ValidToolCall = ToolCall & { id: string };
+
+/** The tool names that providers accept. */
+export const TOOL_NAME = /^[\w-]{1,64}$/;
+
+/** Whether a value is a JSON object, as the arguments of a call must be. */
+export function isJsonObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** The model's id for a call, or a new one if that is missing or among `usedIds`. The result is added to `usedIds`. */
+export function uniqueCallId(given: string | undefined, usedIds: Set<string>): string {
+  const id = given && !usedIds.has(given) ? given : `call_${crypto.randomUUID().replaceAll("-", "")}`;
+  usedIds.add(id);
+  return id;
+}
+
+/** The call with a unique id and a legal name. Arguments that are not an object are replaced by an empty one. */
+export function repairCall({ id, name, args }: RawToolCall, usedIds = new Set<string>()): ValidToolCall {
+  const written = name || "unknown";
+  return {
+    type: "tool_call",
+    id: uniqueCallId(id, usedIds),
+    name: TOOL_NAME.test(written) ? written : legalToolName(written),
+    args: isJsonObject(args) ? args : {},
+  };
+}
