@@ -662,6 +662,9 @@ importers:
       diff:
         specifier: ^10.0.1
         version: 10.0.1
+      eventsource-parser:
+        specifier: ^3.1.1
+        version: 3.1.1
       yaml:
         specifier: ^2.9.0
         version: 2.9.1

@@ -15,7 +15,6 @@ export {
   isJsonObject,
   type RawToolCall,
   repairCall,
-  TOOL_NAME,
   uniqueCallId,
   type ValidToolCall,
 } from "./model/tool-call-repair.js";

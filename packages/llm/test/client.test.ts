@@ -168,6 +168,11 @@ describe("batch", () => {
     expect((await replies).map(({ text }) => text)).toEqual(["A", "B", "C"]);
   });
 
+  it.each([1.5, Infinity])("takes a concurrency of %s", async (concurrency) => {
+    const replies = await start(["A", "B"]).client.batch(["a", "b"], { concurrency });
+    expect(replies.map(({ text }) => text)).toEqual(["A", "B"]);
+  });
+
   it("stops the rest at the first failure", async () => {
     const { model, client } = start([{ hang: true }, { error: { status: 400 } }, "Never"]);
     await expect(client.batch(["a", "b", "c"], { concurrency: 2 })).rejects.toThrow("HTTP 400");

@@ -29,11 +29,7 @@ export type {
   ScriptUsage,
 } from "./model/script.js";
 export { ScriptedModel } from "./model/scripted-model.js";
-export {
-  type ModelRefusal,
-  type ModelServer,
-  type ModelServerOptions,
-  startModelServer,
-} from "./model-server/model-server.js";
+export { type ModelServer, type ModelServerOptions, startModelServer } from "./model-server/model-server.js";
 export type { ProviderName } from "./model-server/providers/providers.js";
+export type { ModelRefusal } from "./model-server/responder.js";
 export { type ReceivedSpan, startTraceReceiver, type TraceReceiver } from "./trace-receiver.js";

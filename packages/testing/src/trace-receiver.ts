@@ -1,5 +1,5 @@
 import { text } from "node:stream/consumers";
-import { listenOnLoopback } from "./loopback.js";
+import { listenOnLoopback } from "./wire/http.js";
 
 /** A span that a {@link TraceReceiver} was sent. */
 export interface ReceivedSpan {

@@ -1,5 +1,4 @@
 import type { ToolCall } from "@langchain/core/messages";
-import { legalToolName } from "../remote/tool-policy.js";
 
 /** A tool call as the model gave it. Any field may be missing, and `args` may be broken JSON text. */
 export interface RawToolCall {
@@ -8,11 +7,8 @@ export interface RawToolCall {
   args?: unknown;
 }
 
-/** A tool call that every provider accepts in a history. */
+/** A tool call with an id, a name and an object of arguments. */
 export type ValidToolCall = ToolCall & { id: string };
-
-/** The tool names that providers accept. */
-export const TOOL_NAME = /^[\w-]{1,64}$/;
 
 /** Whether a value is a JSON object, as the arguments of a call must be. */
 export function isJsonObject(value: unknown): value is Record<string, unknown> {
@@ -26,13 +22,12 @@ export function uniqueCallId(given: string | undefined, usedIds: Set<string>): s
   return id;
 }
 
-/** The call with a unique id and a legal name. Arguments that are not an object are replaced by an empty one. */
+/** The call with a unique id and a name. Arguments that are not an object are replaced by an empty one. */
 export function repairCall({ id, name, args }: RawToolCall, usedIds = new Set<string>()): ValidToolCall {
-  const written = name || "unknown";
   return {
     type: "tool_call",
     id: uniqueCallId(id, usedIds),
-    name: TOOL_NAME.test(written) ? written : legalToolName(written),
+    name: name || "unknown",
     args: isJsonObject(args) ? args : {},
   };
 }

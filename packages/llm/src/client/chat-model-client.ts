@@ -69,7 +69,7 @@ export class ChatModelClient {
     const request = { systemPrompt, messages: messagesFor(systemPrompt, input, options), tools, toolChoice };
     const live = new LiveText(options);
     try {
-      const reply = await this.#recorded(request, options, live);
+      const reply = await asStep((request) => this.#call(request, options, live), options)(request);
       if (live.isWanted) live.finish(reply.text);
       return reply;
     } finally {
@@ -134,13 +134,8 @@ export class ChatModelClient {
   ): Promise<z.output<Schema>> {
     const { systemInstructions = this.systemInstructions } = options;
     const systemPrompt = [systemInstructions, STRUCTURED_INSTRUCTIONS].filter(Boolean).join("\n\n");
-    return askForStructure(schema, messagesFor(systemPrompt, input, options), (request) =>
-      this.#recorded({ ...request, systemPrompt }, options),
-    );
-  }
-
-  #recorded(request: ModelCallRequest, options: CallOptions, live?: LiveText): Promise<AIMessage> {
-    return asStep((request) => this.#call(request, options, live), options)(request);
+    const send = asStep((request) => this.#call(request, options), options);
+    return askForStructure(schema, systemPrompt, messagesFor(systemPrompt, input, options), send);
   }
 
   async #call(request: ModelCallRequest, options: CallOptions, live?: LiveText): Promise<AIMessage> {

@@ -3,7 +3,7 @@ import { hintMessage } from "@bradk/core/calls";
 import { parseExact } from "@bradk/core/spi";
 import { AIMessage, type BaseMessage } from "@langchain/core/messages";
 import { z } from "zod";
-import type { ModelCallRequest } from "../call/request.js";
+import type { SendRequest } from "../call/request.js";
 
 const TOOL_NAME = "respond";
 
@@ -16,8 +16,9 @@ export const STRUCTURED_INSTRUCTIONS = `Give your answer by calling the ${TOOL_N
  */
 export async function askForStructure<Schema extends z.ZodType>(
   schema: Schema,
+  systemPrompt: string,
   messages: BaseMessage[],
-  ask: (request: Omit<ModelCallRequest, "systemPrompt">) => Promise<AIMessage>,
+  send: SendRequest,
 ): Promise<z.output<Schema>> {
   // A tool's arguments must be an object, so anything else is wrapped in one.
   const wrapped = toJsonSchema(schema).type !== "object";
@@ -25,7 +26,7 @@ export async function askForStructure<Schema extends z.ZodType>(
   const tools = [{ name: TOOL_NAME, description: "Gives the answer.", schema: parameters }];
 
   const attempt = async (messages: BaseMessage[]) => {
-    const reply = await ask({ messages, tools, toolChoice: "any" });
+    const reply = await send({ systemPrompt, messages, tools, toolChoice: "any" });
     const args = reply.tool_calls?.[0]?.args;
     const said = args ? JSON.stringify(args) : (reply.invalid_tool_calls?.[0]?.args ?? reply.text);
     const given = args ?? parseText(said);

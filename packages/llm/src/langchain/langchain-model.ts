@@ -13,7 +13,6 @@ import { checkedReply, ReplyCollector } from "./reply-collector.js";
 type BoundModel = Runnable<BaseLanguageModelInput, BaseMessage, BaseChatModelCallOptions>;
 type ToolUse = Pick<ModelCallRequest, "tools" | "toolChoice">;
 
-const KEPT_BINDINGS = 8;
 /** Models that can always be made to call a tool. Anthropic's and DeepSeek's refuse that while they reason. */
 const CAN_FORCE_TOOLS = ["openai", "google", "googlegenerativeai", "scripted"];
 
@@ -22,7 +21,6 @@ export class LangChainModel implements Model {
   readonly name: string;
   readonly provider: string | undefined;
   readonly #model: BaseChatModel;
-  readonly #bindings: (ToolUse & { bound: BoundModel })[] = [];
 
   constructor(model: BaseChatModel) {
     if (typeof model?.getLsParams !== "function") {
@@ -58,20 +56,11 @@ export class LangChainModel implements Model {
 
   #bind({ tools, toolChoice }: ToolUse): BoundModel {
     if (tools.length === 0) return this.#model;
-    const known = this.#bindings.find(
-      (binding) =>
-        binding.toolChoice === toolChoice &&
-        binding.tools.length === tools.length &&
-        binding.tools.every((tool, index) => tool === tools[index]),
-    );
-    if (known) return known.bound;
     if (!this.#model.bindTools) {
       const message = `The chat model ${this.#model.getName()} cannot call tools. Use one that has bindTools().`;
       throw new BradkError("model_config", message);
     }
-    const bound = this.#model.bindTools([...tools], toolChoice && { tool_choice: toolChoice });
-    if (this.#bindings.unshift({ tools: [...tools], toolChoice, bound }) > KEPT_BINDINGS) this.#bindings.pop();
-    return bound;
+    return this.#model.bindTools([...tools], toolChoice && { tool_choice: toolChoice });
   }
 }
 

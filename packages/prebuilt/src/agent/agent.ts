@@ -58,12 +58,8 @@ export class Agent {
     const respond = this.#respond;
     if (!currentRun()) {
       // A runner of its own, so that a question which nobody answers leaves nothing behind.
-      return runStandalone(
-        await new ConversationGraph(() => respond).compile(),
-        input,
-        this.#options.callbacks,
-        signal,
-      );
+      const runner = await new ConversationGraph(() => respond).compile();
+      return runStandalone(runner, input, this.#options.callbacks, signal);
     }
     // Named for its input, so that concurrent runs each find their own record after a pause.
     const call = {
@@ -105,18 +101,14 @@ export class Agent {
 }
 
 function clientFor(llm: AgentOptions["llm"] = ChatModelClientConfig.fromEnv()): ChatModelClient {
-  if (
-    typeof llm !== "object" ||
-    llm === null ||
-    !["getLsParams", "invokeStructured", "provider"].some((key) => key in llm)
-  ) {
-    const fix = 'Give a LangChain chat model, or a config such as { provider: "openai", model: "gpt-4.1-mini" }.';
-    throw new BradkError("model_config", `The agent's llm is not a model. ${fix}`);
+  if (typeof llm === "object" && llm !== null) {
+    if ("getLsParams" in llm) return new ChatModelClient({ chatModel: llm });
+    if ("invokeStructured" in llm) return llm;
+    if (llm instanceof ChatModelClientConfig) return new ChatModelClient({ chatModelConfig: llm });
+    if ("provider" in llm) return new ChatModelClient({ chatModelConfig: new ChatModelClientConfig(llm) });
   }
-  if ("getLsParams" in llm) return new ChatModelClient({ chatModel: llm });
-  if ("invokeStructured" in llm) return llm;
-  const chatModelConfig = llm instanceof ChatModelClientConfig ? llm : new ChatModelClientConfig(llm);
-  return new ChatModelClient({ chatModelConfig });
+  const fix = 'Give a LangChain chat model, or a config such as { provider: "openai", model: "gpt-4.1-mini" }.';
+  throw new BradkError("model_config", `The agent's llm is not a model. ${fix}`);
 }
 
 /** Makes the model and tool calls in `work` stop at `signal` too. The task around them goes on. */

@@ -35,7 +35,7 @@ function toMessage(stored: BaseMessageLike, index: number): BaseMessage {
   }
 }
 
-/** Answers calls that have no result, and drops results that have no call, blank messages and replies before the first user message. */
+/** Answers calls that have no result. Drops results with no call, blank messages, and replies that come first. */
 export function repairHistory(stored: readonly BaseMessageLike[]): History {
   const history: History = { system: [], messages: [], callIds: new Set() };
   // The last reply's calls, by the id that their results still carry.

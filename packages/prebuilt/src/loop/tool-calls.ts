@@ -1,5 +1,6 @@
-import { type RawToolCall, repairCall, type ValidToolCall } from "@bradk/core/calls";
+import { legalToolName, type RawToolCall, repairCall, type ValidToolCall } from "@bradk/core/calls";
 import { AIMessage } from "@langchain/core/messages";
+import { TOOL_NAME } from "./toolset.js";
 
 /** One of a reply's calls, before and after repair. */
 export interface RepairedCall {
@@ -34,6 +35,7 @@ export function repairCalls(message: AIMessage, usedIds: Set<string>): { message
   const calls = [...(message.tool_calls ?? []), ...(message.invalid_tool_calls ?? [])].map((original): RepairedCall => {
     // Small models number their calls afresh in each reply, and Anthropic wants ids unique over the whole history.
     const call = repairCall(original, usedIds);
+    if (!TOOL_NAME.test(call.name)) call.name = legalToolName(call.name);
     return { call, original, broken: call.args !== original.args };
   });
   if (calls.every(({ call, original, broken }) => !broken && call.id === original.id && call.name === original.name)) {

@@ -1,5 +1,5 @@
 import { BradkError } from "@bradk/core";
-import { checkToolSchema, TOOL_NAME } from "@bradk/core/calls";
+import { checkToolSchema } from "@bradk/core/calls";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 
 /** Tools, or a function that gives them. It is called for each run, so it can add tools that have since appeared. */
@@ -10,8 +10,11 @@ export type ToolSource =
 /** Tools by name. */
 export type Toolset = ReadonlyMap<string, StructuredToolInterface>;
 
+/** The tool names that providers accept. */
+export const TOOL_NAME = /^[\w-]{1,64}$/;
+
 /** Gathers lists of tools, and refuses what a provider would. */
-export function toolsetOf(...lists: (readonly StructuredToolInterface[])[]): Toolset {
+function toolsetOf(...lists: (readonly StructuredToolInterface[])[]): Toolset {
   const tools = new Map<string, StructuredToolInterface>();
   for (const tool of lists.flat()) {
     if (typeof tool?.invoke !== "function" || typeof tool.name !== "string") {

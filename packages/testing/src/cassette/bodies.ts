@@ -1,6 +1,9 @@
 // HTTP bodies to and from their form in a cassette.
+
 import { isUtf8 } from "node:buffer";
-import { edited, isObject, parsedIfJson } from "./json-edit.js";
+import { createParser } from "eventsource-parser";
+import { sse } from "../wire/http.js";
+import { edited, isObject, parsedIfJson } from "../wire/json.js";
 import type { RecordedEvent, RecordedResponse } from "./recording.js";
 
 /** In A2A's `metadata` and MCP's `_meta`, these differ on every call. The last holds the time and budget left. */
@@ -10,7 +13,7 @@ const isLines = (type: string) => /ndjson|jsonl/.test(type);
 const isReply = (value: unknown): value is Record<string, unknown> =>
   isObject(value) && "jsonrpc" in value && ("result" in value || "error" in value);
 
-/** A request's body without what only this one sending needs. */
+/** A request's body without the fields that differ each time it is sent. */
 export function withoutPerCallFields(body: unknown): unknown {
   return edited(body, (value, path) => {
     const [parent, key] = [path.at(-2), String(path.at(-1))];
@@ -22,17 +25,13 @@ export function withoutPerCallFields(body: unknown): unknown {
 }
 
 function eventsIn(text: string): RecordedEvent[] {
-  const blocks = text.replace(/\r\n?/g, "\n").split("\n\n");
-  // What follows the last blank line is not an event yet.
-  return blocks.slice(0, -1).flatMap((block) => {
-    const field = (name: string) =>
-      Array.from(
-        block.split("\n").filter((line) => line.startsWith(`${name}:`)),
-        (line) => line.slice(name.length + 1).replace(/^ /, ""),
-      );
-    const data = field("data").join("\n");
-    return data ? [{ event: field("event").at(-1), data: parsedIfJson(data) }] : [];
+  const events: RecordedEvent[] = [];
+  const parser = createParser({
+    onEvent: ({ event, data }) => data && events.push({ event, data: parsedIfJson(data) }),
   });
+  // The parser would wait to see whether a last "\r" is followed by "\n".
+  parser.feed(text.replace(/\r$/, "\r\n"));
+  return events;
 }
 
 /** A response's body in the most readable form that its type allows. */
@@ -46,20 +45,20 @@ export function recordedBody(bytes: Buffer, type: string): RecordedResponse {
     const json = type.includes("json") ? parsedIfJson(text) : text;
     return typeof json === "string" ? { text } : { json };
   };
-  return addressed(body(), {});
+  return withRequestIds(body(), {});
 }
 
 /** Puts the JSON-RPC id and the progress token of `request` into a response, or takes them out if it has none. */
-function addressed(response: RecordedResponse, request: unknown): RecordedResponse {
+function withRequestIds(response: RecordedResponse, request: unknown): RecordedResponse {
   const { id, params } = isObject(request) ? request : { id: undefined, params: undefined };
   const progressToken = isObject(params) && isObject(params._meta) ? params._meta.progressToken : undefined;
-  const address = (message: unknown) => {
+  const withIds = (message: unknown) => {
     if (isReply(message)) return { ...message, id };
     if (!isObject(message) || message.method !== "notifications/progress") return message;
     return { ...message, params: { ...Object(message.params), progressToken } };
   };
-  const events = response.events?.map((event) => ({ ...event, data: address(event.data) }));
-  return { ...response, json: address(response.json), events };
+  const events = response.events?.map((event) => ({ ...event, data: withIds(event.data) }));
+  return { ...response, json: withIds(response.json), events };
 }
 
 /** The chunks that answer `request` from a recording that is `ageMs` old. */
@@ -69,12 +68,9 @@ export function replayedBody(recorded: RecordedResponse, request: unknown, ageMs
     const expiry = path.at(-2) === "interrupt" && path.at(-1) === "expires_at" && Date.parse(String(value));
     return expiry ? new Date(expiry + ageMs).toISOString() : value;
   });
-  const { json, events, text = "", base64, headers } = addressed(fresh, request);
+  const { json, events, text = "", base64, headers } = withRequestIds(fresh, request);
   if (base64 !== undefined) return [Buffer.from(base64, "base64")];
   if (!events) return [json === undefined ? text : JSON.stringify(json)];
-  return events.map(({ event, data }) => {
-    const line = typeof data === "string" ? data : JSON.stringify(data);
-    if (isLines(headers?.["content-type"] ?? "")) return `${line}\n`;
-    return `${event ? `event: ${event}\n` : ""}data: ${line.replaceAll("\n", "\ndata: ")}\n\n`;
-  });
+  if (!isLines(headers?.["content-type"] ?? "")) return events.map(({ event, data }) => sse(data, event));
+  return events.map(({ data }) => `${typeof data === "string" ? data : JSON.stringify(data)}\n`);
 }

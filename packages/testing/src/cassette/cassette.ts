@@ -1,11 +1,11 @@
 import { fileURLToPath } from "node:url";
 import type { StructuredToolInterface } from "@langchain/core/tools";
+import { interceptTool } from "./intercept-tool.js";
 import { Player } from "./player.js";
 import { recordingProxy, replayingProxy } from "./proxy.js";
 import { Recorder } from "./recorder.js";
 import { RECORD_AGAIN, readRecording } from "./recording.js";
 import { Secrets } from "./secrets.js";
-import { tapeTool } from "./taped-tool.js";
 
 /** Options of {@link withCassette}. */
 export interface CassetteOptions {
@@ -47,7 +47,7 @@ export async function withCassette<T>(
 ): Promise<T> {
   const path = typeof file === "string" ? file : fileURLToPath(file);
   const secrets = new Secrets(named);
-  const deck = record ? new Recorder(secrets, ignore) : new Player(await readRecording(path), secrets, ignore);
+  const backend = record ? new Recorder(secrets, ignore) : new Player(await readRecording(path), secrets, ignore);
   const undo: (() => unknown)[] = [];
   const names = new Set<string>();
   const claim = (name: string) => {
@@ -58,15 +58,15 @@ export async function withCassette<T>(
     recording: record,
     async proxy(name, url) {
       claim(name);
-      const proxy = await (deck instanceof Player
-        ? replayingProxy(name, deck, secrets)
-        : recordingProxy(name, targetOf(name, typeof url === "function" ? await url() : url), deck, secrets));
+      const proxy = await (backend instanceof Player
+        ? replayingProxy(name, backend, secrets)
+        : recordingProxy(name, targetOf(name, typeof url === "function" ? await url() : url), backend, secrets));
       undo.push(proxy.close);
       return proxy.url;
     },
     tool(tool) {
       claim(tool.name);
-      undo.push(tapeTool(tool, deck, secrets));
+      undo.push(interceptTool(tool, backend, secrets));
     },
   };
 
@@ -76,13 +76,13 @@ export async function withCassette<T>(
   const cause = outcome.status === "rejected" ? { cause: outcome.reason } : undefined;
   const stale = (why: string) =>
     new Error(`The run does not match ${path}. ${why}\n\nIf the change is meant, ${RECORD_AGAIN}.`, cause);
-  if (deck instanceof Player && deck.misses[0]) throw stale(await deck.misses[0]);
-  if (deck instanceof Recorder && deck.problems[0])
-    throw new Error(`${path} was not recorded. ${deck.problems[0]}`, cause);
+  if (backend instanceof Player && backend.misses[0]) throw stale(await backend.misses[0]);
+  if (backend instanceof Recorder && backend.problems[0])
+    throw new Error(`${path} was not recorded. ${backend.problems[0]}`, cause);
   if (outcome.status === "rejected") throw outcome.reason;
-  if (deck instanceof Recorder) await deck.save(path);
-  else if (deck.unplayed().length > 0)
-    throw stale(`These recorded calls were not made:\n\n${deck.unplayed().join("\n")}`);
+  if (backend instanceof Recorder) await backend.save(path);
+  else if (backend.unplayed().length > 0)
+    throw stale(`These recorded calls were not made:\n\n${backend.unplayed().join("\n")}`);
   return outcome.value;
 }
 

@@ -1,10 +1,10 @@
-import { withStrings } from "./json-edit.js";
-import { fits, ID, isLookup, type Likeness, likenessOf, verbOf } from "./likeness.js";
-import { asYaml, type Call, type RecordedRequest, type RecordedResponse, type Recording } from "./recording.js";
+import { withStrings } from "../wire/json.js";
+import { fingerprintOf, fits, ID, isLookup, methodOf, type RequestFingerprint } from "./fingerprint.js";
+import { asYaml, type RecordedCall, type RecordedRequest, type RecordedResponse, type Recording } from "./recording.js";
 import type { Secrets } from "./secrets.js";
 
-interface Entry extends Call {
-  likeness: Likeness;
+interface Entry extends RecordedCall {
+  fingerprint: RequestFingerprint;
   played: boolean;
 }
 
@@ -23,19 +23,23 @@ export class Player {
     private readonly secrets: Secrets,
     private readonly ignore: readonly RegExp[],
   ) {
-    const entryOf = (call: Call) => ({ ...call, likeness: likenessOf(call.request, ignore), played: false });
+    const entryOf = (call: RecordedCall) => ({
+      ...call,
+      fingerprint: fingerprintOf(call.request, ignore),
+      played: false,
+    });
     this.#tracks = new Map(Object.entries(recording.tracks).map(([name, { calls }]) => [name, calls.map(entryOf)]));
   }
 
   /** Rejects with a diff if no recorded call fits. */
   async answer(name: string, request: RecordedRequest): Promise<RecordedResponse> {
     const entries = this.#tracks.get(name) ?? [];
-    const hidden = likenessOf(this.secrets.hide(request), this.ignore);
+    const hidden = fingerprintOf(this.secrets.hide(request), this.ignore);
     // What is a secret here may not have been one where the recording was made.
-    const forms = [hidden, likenessOf(request, this.ignore)];
+    const forms = [hidden, fingerprintOf(request, this.ignore)];
     const fitting = entries.flatMap((entry) => {
-      const live = forms.find((form) => fits(entry.likeness, form));
-      return live ? [{ entry, live, score: this.#agreement(entry.likeness, live) }] : [];
+      const live = forms.find((form) => fits(entry.fingerprint, form));
+      return live ? [{ entry, live, score: this.#matchingValues(entry.fingerprint, live) }] : [];
     });
     const best = Math.max(...fitting.map(({ score }) => score));
     const closest = fitting.filter(({ score }) => score === best);
@@ -49,8 +53,8 @@ export class Player {
     }
     const { entry, live } = found;
     entry.played = true;
-    if (entry.likeness.values.length === live.values.length) {
-      for (const [index, { text, isId }] of entry.likeness.values.entries()) {
+    if (entry.fingerprint.values.length === live.values.length) {
+      for (const [index, { text, isId }] of entry.fingerprint.values.entries()) {
         if (isId) this.#ids.set(text, live.values[index]?.text ?? text);
       }
     }
@@ -62,26 +66,31 @@ export class Player {
     return [...this.#tracks].flatMap(([name, entries]) =>
       entries
         .filter(({ played, request }) => !played && !isLookup(request))
-        .map(({ request }) => `"${name}": ${verbOf(request)}`),
+        .map(({ request }) => `"${name}": ${methodOf(request)}`),
     );
   }
 
   /** Two tasks may each be sent "yes". Only their ids tell those calls apart. */
-  #agreement(recorded: Likeness, live: Likeness): number {
+  #matchingValues(recorded: RequestFingerprint, live: RequestFingerprint): number {
     return recorded.values.filter(({ text }, index) => (this.#ids.get(text) ?? text) === live.values[index]?.text)
       .length;
   }
 
-  async #explain(name: string, request: RecordedRequest, live: Likeness, recordedTimes: number): Promise<string> {
-    const what = `"${name}" got ${verbOf(request)}`;
+  async #explain(
+    name: string,
+    request: RecordedRequest,
+    live: RequestFingerprint,
+    recordedTimes: number,
+  ): Promise<string> {
+    const what = `"${name}" got ${methodOf(request)}`;
     if (recordedTimes > 0) return `${what} again, but it was recorded only ${recordedTimes} time(s).`;
-    const entries = (this.#tracks.get(name) ?? []).filter((entry) => verbOf(entry.request) === verbOf(request));
+    const entries = (this.#tracks.get(name) ?? []).filter((entry) => methodOf(entry.request) === methodOf(request));
     const unplayed = entries.filter(({ played }) => !played);
     const { structuredPatch } = await import("diff");
     const sent = await asYaml(live.shape);
     const diffs = await Promise.all(
-      (unplayed.length > 0 ? unplayed : entries).map(async ({ likeness }) => {
-        const recorded = await asYaml(this.secrets.hide(likeness.shape));
+      (unplayed.length > 0 ? unplayed : entries).map(async ({ fingerprint }) => {
+        const recorded = await asYaml(this.secrets.hide(fingerprint.shape));
         const { hunks } = structuredPatch("", "", recorded, sent, "", "", { context: 3 });
         return hunks.flatMap(({ lines }) => [" …", ...lines]);
       }),

@@ -1,28 +1,28 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { buffer } from "node:stream/consumers";
-import { listenOnLoopback } from "../loopback.js";
+import { JSON_TYPE, listenOnLoopback } from "../wire/http.js";
+import { isObject, parsedIfJson, withStrings } from "../wire/json.js";
 import { recordedBody, replayedBody, withoutPerCallFields } from "./bodies.js";
-import { isObject, parsedIfJson, withStrings } from "./json-edit.js";
 import type { Player } from "./player.js";
 import type { Recorder } from "./recorder.js";
 import type { RecordedRequest } from "./recording.js";
 import type { Secrets } from "./secrets.js";
 
-/** A loopback stand-in for one server. Closing it waits until its calls are noted. */
-export interface Proxy {
+/** A loopback stand-in for one server. Closing it waits until its calls are recorded. */
+export interface LoopbackProxy {
   url: string;
   close(): Promise<void>;
 }
 
 /** One request to a proxy. */
-interface Exchange {
+interface ProxyRequest {
   incoming: IncomingMessage;
   outgoing: ServerResponse;
   /** At the proxy's own origin. */
   url: URL;
   bytes: Buffer;
   body: unknown;
-  /** Undefined for what only keeps up an MCP session, which a replay does without. */
+  /** Undefined for a message that only maintains an MCP session. Those are not recorded. */
   request?: RecordedRequest;
 }
 
@@ -37,8 +37,8 @@ const isCard = ({ pathname }: URL) => /\/agent(?:-card)?\.json$/.test(pathname);
 async function listen(
   path: string,
   secrets: Secrets,
-  handle: (exchange: Exchange) => Promise<unknown>,
-): Promise<Proxy> {
+  handle: (exchange: ProxyRequest) => Promise<unknown>,
+): Promise<LoopbackProxy> {
   const pending = new Set<Promise<unknown>>();
   const server = await listenOnLoopback(async (incoming, outgoing) => {
     const { method = "GET", headers } = incoming;
@@ -51,9 +51,11 @@ async function listen(
     const body = bytes.length > 0 ? parsedIfJson(bytes.toString()) : undefined;
     secrets.learn(Object.entries(headers));
     secrets.learnFields(body);
-    const isNotice = isObject(body) && body.jsonrpc && (body.id === undefined || body.method === undefined);
-    const isUpkeep = isNotice || (method === "DELETE" && headers["mcp-session-id"]);
-    const request = isUpkeep ? undefined : { method, path: secrets.pathOf(url), body: withoutPerCallFields(body) };
+    const isNotification = isObject(body) && body.jsonrpc && (body.id === undefined || body.method === undefined);
+    const isSessionMessage = isNotification || (method === "DELETE" && headers["mcp-session-id"]);
+    const request = isSessionMessage
+      ? undefined
+      : { method, path: secrets.pathOf(url), body: withoutPerCallFields(body) };
     const handling = handle({ incoming, outgoing, url, bytes, body, request });
     pending.add(handling);
     return handling.finally(() => pending.delete(handling));
@@ -66,7 +68,12 @@ async function listen(
 }
 
 /** Passes requests on to `target`'s origin and nowhere else, and records them. */
-export function recordingProxy(name: string, target: URL, recorder: Recorder, secrets: Secrets): Promise<Proxy> {
+export function recordingProxy(
+  name: string,
+  target: URL,
+  recorder: Recorder,
+  secrets: Secrets,
+): Promise<LoopbackProxy> {
   recorder.addTrack(name, secrets.pathOf(target));
   return listen(target.pathname + target.search, secrets, async ({ incoming, outgoing, url, bytes, request }) => {
     const call = request && recorder.begin(name, request);
@@ -116,7 +123,7 @@ export function recordingProxy(name: string, target: URL, recorder: Recorder, se
 }
 
 /** Answers from the recording, and connects to nothing. */
-export function replayingProxy(name: string, player: Player, secrets: Secrets): Promise<Proxy> {
+export function replayingProxy(name: string, player: Player, secrets: Secrets): Promise<LoopbackProxy> {
   const { tracks, recordedAt } = player.recording;
   return listen(tracks[name]?.path ?? "/", secrets, async ({ outgoing, url, body, request }) => {
     if (!request) return outgoing.writeHead(202).end();
@@ -136,6 +143,6 @@ export function replayingProxy(name: string, player: Player, secrets: Secrets): 
 function refuse(outgoing: ServerResponse, request: unknown, message: string): undefined {
   const rpc = isObject(request) && request.jsonrpc ? { jsonrpc: "2.0", id: request.id } : undefined;
   const body = rpc ? { ...rpc, error: { code: -32602, message } } : { error: { message } };
-  outgoing.writeHead(rpc ? 200 : 400, { "content-type": "application/json" }).end(JSON.stringify(body));
+  outgoing.writeHead(rpc ? 200 : 400, JSON_TYPE).end(JSON.stringify(body));
   return undefined;
 }

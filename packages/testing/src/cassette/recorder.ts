@@ -1,6 +1,6 @@
-import { gistOf, isLookup, likenessOf } from "./likeness.js";
+import { fingerprintOf, isLookup, recordingFingerprint } from "./fingerprint.js";
 import {
-  type Call,
+  type RecordedCall,
   type RecordedRequest,
   type Recording,
   readRecording,
@@ -26,36 +26,33 @@ export class Recorder {
   }
 
   /** Notes a call as it begins. The caller fills in its response. */
-  begin(name: string, request: RecordedRequest): Call {
-    const call: Call = { request, response: { unfinished: "left open" } };
+  begin(name: string, request: RecordedRequest): RecordedCall {
+    const call: RecordedCall = { request, response: { unfinished: "left open" } };
     this.#tracks.get(name)?.calls.push(call);
     return call;
   }
 
-  /** Leaves a file alone that says the same but for ids and times, so that version control shows only real changes. */
+  /** Does not rewrite a file that differs only in ids and times, so that version control shows only real changes. */
   async save(file: string): Promise<void> {
-    // Only now, since a value may be seen to be a secret after it first came by.
+    // Secrets are hidden only now, since a later call may show that an earlier value was one.
     for (const track of this.#tracks.values()) this.secrets.learnFields(track);
     const tracks = [...this.#tracks]
       .sort(([a], [b]) => (a < b ? -1 : 1))
-      .map(([name, { path, calls }]) => [
-        name,
-        {
-          path: this.secrets.hide(path),
-          calls: this.#withoutRepeats(calls).map((call) => this.secrets.hideInCall(call)),
-        },
-      ]);
+      .map(([name, { path, calls }]) => {
+        const hidden = this.#withoutRepeats(calls).map((call) => this.secrets.hideInCall(call));
+        return [name, { path: this.secrets.hide(path), calls: hidden }];
+      });
     const recording: Recording = { version: 1, recordedAt: this.#recordedAt, tracks: Object.fromEntries(tracks) };
     const before = await readRecording(file).catch(() => undefined);
-    if (!before || gistOf(before, this.ignore) !== gistOf(recording, this.ignore))
+    if (!before || recordingFingerprint(before, this.ignore) !== recordingFingerprint(recording, this.ignore))
       await writeRecording(file, recording);
   }
 
-  #withoutRepeats(calls: Call[]): Call[] {
+  #withoutRepeats(calls: RecordedCall[]): RecordedCall[] {
     const latest = new Map<string, string>();
     return calls.filter(({ request, response }) => {
       if (!isLookup(request)) return true;
-      const [asked, answer] = [JSON.stringify(request), likenessOf(response, this.ignore).text];
+      const [asked, answer] = [JSON.stringify(request), fingerprintOf(response, this.ignore).text];
       const isNew = latest.get(asked) !== answer;
       latest.set(asked, answer);
       return isNew && !response.unfinished;

@@ -28,7 +28,8 @@ export interface RecordedResponse {
   unfinished?: "left open" | "cut";
 }
 
-export interface Call {
+/** A request and its response. */
+export interface RecordedCall {
   request: RecordedRequest;
   response: RecordedResponse;
 }
@@ -37,7 +38,7 @@ export interface Call {
 export interface Track {
   /** The path of the server's URL. */
   path?: string;
-  calls: Call[];
+  calls: RecordedCall[];
 }
 
 /** A cassette file. Later releases must go on reading version 1. */
@@ -47,6 +48,7 @@ export interface Recording {
   tracks: Record<string, Track>;
 }
 
+/** The fix that errors suggest. */
 export const RECORD_AGAIN = "run the test with BRADK_RECORD=1";
 
 /** A value as a cassette shows it: prompts keep their lines, and a stream has one event on each. */
@@ -69,6 +71,7 @@ function isRecording(value: Partial<Recording> | null): value is Recording {
   return value?.version === 1 && isDated && Object.values(value.tracks ?? [null]).every(isTrack);
 }
 
+/** Reads and checks a cassette file. */
 export async function readRecording(file: string): Promise<Recording> {
   const { parse } = await import("yaml");
   const text = await readFile(file, "utf8").catch((cause) => {
@@ -85,6 +88,7 @@ export async function readRecording(file: string): Promise<Recording> {
   }
 }
 
+/** Replaces a cassette file atomically. */
 export async function writeRecording(file: string, recording: Recording): Promise<void> {
   const draft = `${file}.${process.pid}.tmp`;
   await mkdir(dirname(file), { recursive: true });

@@ -1,5 +1,5 @@
-import { edited, parsedIfJson, withStrings } from "./json-edit.js";
-import type { Call, RecordedEvent } from "./recording.js";
+import { edited, isObject, parsedIfJson, withStrings } from "../wire/json.js";
+import type { RecordedCall, RecordedEvent } from "./recording.js";
 
 /** What stands in a cassette where a secret was. */
 export const HIDDEN = "[secret]";
@@ -57,12 +57,12 @@ export class Secrets {
     const hidden = (text: string) => values.reduce((rest, value) => rest.replaceAll(value, HIDDEN), text);
     return edited(json, (value) => {
       if (typeof value === "string") return hidden(value);
-      if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+      if (!isObject(value)) return value;
       return Object.fromEntries(Object.entries(value).map(([key, item]) => [hidden(key), item]));
     });
   }
 
-  hideInCall({ request, response }: Call): Call {
+  hideInCall({ request, response }: RecordedCall): RecordedCall {
     return this.hide({
       request,
       response: { ...response, events: response.events && this.#hideSplit(response.events) },

@@ -1,3 +1,5 @@
+import { EventSourceParserStream } from "eventsource-parser/stream";
+
 /** A JSON-RPC error, or an HTTP response that holds no JSON-RPC result. */
 export class RpcError extends Error {
   override readonly name = "RpcError";
@@ -34,13 +36,6 @@ export async function* readResults<Result>(response: Response): AsyncGenerator<R
     yield readResult<Result>(await response.text(), response.status);
     return;
   }
-  let pending = "";
-  for await (const chunk of response.body.pipeThrough(new TextDecoderStream())) {
-    const events = (pending + chunk).split(/\r?\n\r?\n/);
-    pending = events.pop() ?? "";
-    for (const event of events) {
-      const data = event.split(/\r?\n/).flatMap((line) => (line.startsWith("data:") ? [line.slice(5)] : []));
-      if (data.length > 0) yield readResult<Result>(data.join("\n"), response.status);
-    }
-  }
+  const events = response.body.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream());
+  for await (const { data } of events) yield readResult<Result>(data, response.status);
 }

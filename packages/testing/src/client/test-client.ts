@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { A2A_METHODS } from "../wire/a2a-methods.js";
 import { RpcError, readResult, readResults } from "./json-rpc.js";
 import { type TaskState, type TaskView, taskViewer, type WireResult } from "./task-view.js";
 
@@ -31,22 +32,8 @@ export interface SendOptions {
   signal?: AbortSignal;
 }
 
-const METHODS = {
-  "0.3": {
-    send: "message/send",
-    stream: "message/stream",
-    get: "tasks/get",
-    cancel: "tasks/cancel",
-    subscribe: "tasks/resubscribe",
-  },
-  "1.0": {
-    send: "SendMessage",
-    stream: "SendStreamingMessage",
-    get: "GetTask",
-    cancel: "CancelTask",
-    subscribe: "SubscribeToTask",
-  },
-};
+type Operation = keyof typeof A2A_METHODS;
+
 const TERMINAL: TaskState[] = ["completed", "canceled", "failed", "rejected"];
 
 /**
@@ -72,12 +59,12 @@ export class TestClient {
 
   /** Sends a message, and waits until its task ends or asks a question. */
   send(input: MessageInput, options: SendOptions = {}): Promise<TaskView> {
-    return this.#view(METHODS[this.version].send, this.#params(input, options), options.signal);
+    return this.#view("send", this.#params(input, options), options.signal);
   }
 
   /** Sends a message when iteration starts, and yields the task after each event. Leaving the loop hangs up. */
   stream(input: MessageInput, options: SendOptions = {}): AsyncGenerator<TaskView> {
-    return this.#views(METHODS[this.version].stream, this.#params(input, options), options.signal);
+    return this.#views("stream", this.#params(input, options), options.signal);
   }
 
   /** Answers a waiting task, echoing the id of its question. */
@@ -89,17 +76,17 @@ export class TestClient {
 
   /** Fetches a task. */
   get(taskId: string): Promise<TaskView> {
-    return this.#view(METHODS[this.version].get, { id: taskId });
+    return this.#view("get", { id: taskId });
   }
 
   /** Cancels a task. */
   cancel(taskId: string): Promise<TaskView> {
-    return this.#view(METHODS[this.version].cancel, { id: taskId });
+    return this.#view("cancel", { id: taskId });
   }
 
   /** Follows a running task, as {@link stream} does. */
   subscribe(taskId: string, options: { signal?: AbortSignal } = {}): AsyncGenerator<TaskView> {
-    return this.#views(METHODS[this.version].subscribe, { id: taskId }, options.signal);
+    return this.#views("subscribe", { id: taskId }, options.signal);
   }
 
   /** Lists the caller's tasks, from every page. It always speaks 1.0, since 0.3 has no such JSON-RPC method. */
@@ -149,13 +136,14 @@ export class TestClient {
     return readResult<Result>(await response.text(), response.status);
   }
 
-  async #view(method: string, params: unknown, signal?: AbortSignal): Promise<TaskView> {
-    return taskViewer()(await this.rpc<WireResult>(method, params, { signal }));
+  async #view(operation: Operation, params: unknown, signal?: AbortSignal): Promise<TaskView> {
+    return taskViewer()(await this.rpc<WireResult>(A2A_METHODS[operation][this.version], params, { signal }));
   }
 
-  async *#views(method: string, params: unknown, signal?: AbortSignal): AsyncGenerator<TaskView> {
+  async *#views(operation: Operation, params: unknown, signal?: AbortSignal): AsyncGenerator<TaskView> {
     const view = taskViewer();
-    for await (const result of readResults<WireResult>(await this.#post(method, params, signal))) yield view(result);
+    const response = await this.#post(A2A_METHODS[operation][this.version], params, signal);
+    for await (const result of readResults<WireResult>(response)) yield view(result);
   }
 
   #post(method: string, params: unknown, signal?: AbortSignal, version = this.version): Promise<Response> {

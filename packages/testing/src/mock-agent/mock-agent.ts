@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { once } from "node:events";
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
-import type { AddressInfo } from "node:net";
+import type { IncomingMessage, ServerResponse } from "node:http";
 import { text } from "node:stream/consumers";
-import { MockTask, type Watcher } from "./mock-task.js";
+import { A2A_METHODS } from "../wire/a2a-methods.js";
+import { JSON_TYPE, listenOnLoopback, plainHeaders, sse } from "../wire/http.js";
+import { type EventStream, MockTask } from "./mock-task.js";
 import type { MockAgentMessage, MockAgentOptions, MockAgentRequest, MockAgentScript } from "./script.js";
 
 /** A running mock of a remote A2A agent. */
@@ -20,16 +20,12 @@ export interface MockAgent extends AsyncDisposable {
   restart(options?: { forget?: boolean }): Promise<void>;
 }
 
-const OPERATIONS = ["send", "stream", "get", "subscribe", "cancel"];
-const METHODS = ["SendMessage", "SendStreamingMessage", "GetTask", "SubscribeToTask", "CancelTask"];
-const LEGACY_METHODS = ["message/send", "message/stream", "tasks/get", "tasks/resubscribe", "tasks/cancel"];
 const ERRORS = {
   TASK_NOT_FOUND: { code: -32001, status: 404 },
   TASK_NOT_CANCELABLE: { code: -32002, status: 400 },
   UNSUPPORTED_OPERATION: { code: -32004, status: 400 },
   METHOD_NOT_FOUND: { code: -32601, status: 404 },
 };
-const JSON_TYPE = { "content-type": "application/json" };
 
 type WireMessage = Partial<Omit<MockAgentMessage, "parts">> & { messageId: string; parts: { text?: string }[] };
 
@@ -47,16 +43,16 @@ function responder(response: ServerResponse, id: unknown, keepAliveMs?: number) 
       const error = id === undefined ? { code: status, message: reason, details } : { code, message: reason };
       response.writeHead(id === undefined ? status : 200, JSON_TYPE).end(wrap("error", error));
     },
-    stream(): Watcher {
-      response.writeHead(200, { "content-type": "text/event-stream" });
+    stream(first: object): EventStream {
+      response.writeHead(200, { "content-type": "text/event-stream" }).write(sse(wrap("result", first)));
       const timer = keepAliveMs ? setInterval(() => response.write(": keep-alive\n\n"), keepAliveMs) : undefined;
       response.on("close", () => clearInterval(timer));
       return {
-        event: (value) => response.write(`data: ${wrap("result", value)}\n\n`),
-        error: (value) => response.write(`event: error\ndata: ${wrap("error", value)}\n\n`),
+        event: (value) => response.write(sse(wrap("result", value))),
+        error: (value) => response.write(sse(wrap("error", value), "error")),
         close(how) {
           clearInterval(timer);
-          // A cut comes after what was written so far has left.
+          // The connection is cut only after the earlier writes have been sent.
           if (how === "cut") response.write(":\n\n", () => response.socket?.end());
           else response.end();
         },
@@ -94,20 +90,19 @@ export async function startMockAgent(script: MockAgentScript, options: MockAgent
 
   async function read(incoming: IncomingMessage): Promise<MockAgentRequest & { id?: unknown }> {
     const [at = ""] = (incoming.url ?? "").split("?");
-    const headers = Object.fromEntries(Object.entries(incoming.headers).map(([key, value]) => [key, String(value)]));
     const body = JSON.parse((await text(incoming)) || "{}");
-    const request = { operation: "", path: at, headers, params: {} };
+    const request = { operation: "", path: at, headers: plainHeaders(incoming.headers), params: {} };
     if (at === (options.cardPath ?? "/.well-known/agent-card.json")) return { ...request, operation: "card" };
     if (binding === "JSONRPC") {
       if (at !== path || !body.method) return request;
-      const operation = OPERATIONS[(legacy ? LEGACY_METHODS : METHODS).indexOf(body.method)] ?? body.method;
-      return { ...request, operation, params: body.params, id: body.id };
+      const known = Object.entries(A2A_METHODS).find(([, names]) => names[legacy ? "0.3" : "1.0"] === body.method);
+      return { ...request, operation: known?.[0] ?? body.method, params: body.params, id: body.id };
     }
     const route = at.startsWith(path) ? at.match(/\/(?:message|tasks\/([^:]+))(?::(\w+))?$/) : null;
     return route ? { ...request, operation: route[2] ?? "get", params: { id: route[1], ...body } } : request;
   }
 
-  function take({ params, headers, operation }: MockAgentRequest, respond: ReturnType<typeof responder>): void {
+  function takeMessage({ params, headers, operation }: MockAgentRequest, respond: ReturnType<typeof responder>): void {
     // A malformed message throws, and the caller gets a 400.
     const { parts, messageId, taskId, contextId = randomUUID(), metadata = {} } = params.message as WireMessage;
     const task = taskId ? tasks.get(taskId) : new MockTask(contextId, legacy);
@@ -123,11 +118,7 @@ export async function startMockAgent(script: MockAgentScript, options: MockAgent
     const bare = first && "message" in first;
     const opening = bare ? task.tagged("message", task.message(first.message)) : task.tagged("task", task.snapshot());
     if (operation === "send") respond.result(opening);
-    else {
-      const watcher = respond.stream();
-      watcher.event(opening);
-      task.watchers.add(watcher);
-    }
+    else task.streams.add(respond.stream(opening));
     if (!bare) tasks.set(task.id, task);
     void task.play(bare ? [] : steps);
   }
@@ -142,9 +133,9 @@ export async function startMockAgent(script: MockAgentScript, options: MockAgent
     const { operation, params } = request;
     const respond = responder(response, id, options.keepAliveMs);
     if (operation === "card") return respond.result(card());
-    if (!OPERATIONS.includes(operation)) return respond.refuse("METHOD_NOT_FOUND");
+    if (!Object.hasOwn(A2A_METHODS, operation)) return respond.refuse("METHOD_NOT_FOUND");
     if (!streaming && ["stream", "subscribe"].includes(operation)) return respond.refuse("UNSUPPORTED_OPERATION");
-    if (operation === "send" || operation === "stream") return take(request, respond);
+    if (operation === "send" || operation === "stream") return takeMessage(request, respond);
     const task = tasks.get(params.id);
     if (!task) return respond.refuse("TASK_NOT_FOUND");
     if (operation === "get") return respond.result(task.snapshot());
@@ -153,30 +144,17 @@ export async function startMockAgent(script: MockAgentScript, options: MockAgent
       await task.play([{ state: "canceled" }]);
       return respond.result(task.snapshot());
     }
-    const watcher = respond.stream();
-    watcher.event(task.tagged("task", task.snapshot()));
-    return task.watchers.add(watcher);
+    return task.streams.add(respond.stream(task.tagged("task", task.snapshot())));
   }
 
-  const server = createServer((request, response) => {
-    serve(request, response).catch((error) => response.writeHead(400).end(String(error)));
-  });
-  // Closing idle sockets would race with a slow client's next request.
-  server.keepAliveTimeout = 0;
-  const listen = (port: number) => once(server.listen({ port, host: "127.0.0.1" }), "listening");
-  await listen(options.port ?? 0);
-  // A TCP server's address is never a string.
-  const { port } = server.address() as AddressInfo;
-  const url = `http://127.0.0.1:${port}`;
-  const close = () =>
-    new Promise<void>((resolve) => {
-      server.close(() => resolve());
-      server.closeAllConnections();
-    });
+  const { url, close, listen } = await listenOnLoopback(
+    (request, response) => serve(request, response).catch((error) => response.writeHead(400).end(String(error))),
+    options.port,
+  );
   const restart = async ({ forget = false } = {}) => {
     await close();
     if (forget) tasks.clear();
-    await listen(port);
+    await listen();
   };
   return { url, requests, messages, close, restart, [Symbol.asyncDispose]: close };
 }

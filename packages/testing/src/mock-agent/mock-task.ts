@@ -3,7 +3,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { MockAgentState, MockAgentStep } from "./script.js";
 
 /** An open stream. */
-export interface Watcher {
+export interface EventStream {
   event(result: object): void;
   error(error: object): void;
   close(how: "cut" | "clean"): void;
@@ -14,7 +14,7 @@ const KINDS = { task: "task", message: "message", statusUpdate: "status-update",
 /** One task of the mock agent, in the JSON of one protocol version. */
 export class MockTask {
   readonly id = randomUUID();
-  readonly watchers = new Set<Watcher>();
+  readonly streams = new Set<EventStream>();
   state: MockAgentState = "working";
   #message: object | undefined;
   readonly #metadata = {};
@@ -63,7 +63,7 @@ export class MockTask {
   apply(step: Exclude<MockAgentStep, { wait: unknown }>): void {
     const ids = { taskId: this.id, contextId: this.contextId };
     const emit = (kind: keyof typeof KINDS, value: object) => {
-      for (const watcher of this.watchers) watcher.event(this.tagged(kind, value));
+      for (const stream of this.streams) stream.event(this.tagged(kind, value));
     };
     if ("metadata" in step) Object.assign(this.#metadata, step.metadata);
     if ("state" in step) {
@@ -79,10 +79,10 @@ export class MockTask {
     } else if ("message" in step) {
       emit("message", this.message(step.message));
     } else if ("error" in step) {
-      for (const watcher of this.watchers) watcher.error(step.error);
+      for (const stream of this.streams) stream.error(step.error);
     } else {
-      for (const watcher of this.watchers) watcher.close(step.close);
-      this.watchers.clear();
+      for (const stream of this.streams) stream.close(step.close);
+      this.streams.clear();
     }
   }
 

@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { once } from "node:events";
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
-import type { AddressInfo } from "node:net";
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { listenOnLoopback, plainHeaders } from "../wire/http.js";
 
 /** One call of a mock tool. */
 export interface MockMcpCall {
@@ -126,10 +125,7 @@ export async function startMockMcpServer(
           params: { progressToken, progress: ++steps, message },
         });
       };
-      const headers = Object.fromEntries(
-        Object.entries(requestInfo?.headers ?? {}).map(([key, value]) => [key, String(value)]),
-      );
-      const call = { name, args, headers, meta, signal, progress };
+      const call = { name, args, headers: plainHeaders(requestInfo?.headers), meta, signal, progress };
       calls.push(call);
       const result = await tool.run(args, call);
       return typeof result === "string" ? { content: [{ type: "text", text: result }] } : { ...result };
@@ -155,19 +151,11 @@ export async function startMockMcpServer(
     return transport.handleRequest(request, response);
   }
 
-  const http = createServer((request, response) => void serve(request, response).catch(() => response.destroy()));
-  // Closing idle sockets would race with a slow client's next request.
-  http.keepAliveTimeout = 0;
-  const listen = (port: number) => once(http.listen({ port, host: "127.0.0.1" }), "listening");
-  await listen(options.port ?? 0);
-  // A TCP server's address is never a string.
-  const { port } = http.address() as AddressInfo;
-  const url = `http://127.0.0.1:${port}/mcp`;
+  const http = await listenOnLoopback(serve, options.port);
+  const url = `${http.url}/mcp`;
   const close = async () => {
-    const closed = new Promise((resolve) => http.close(resolve));
-    http.closeAllConnections();
     sessions.clear();
-    await Promise.all([closed, ...[...servers].map((server) => server.close())]);
+    await Promise.all([http.close(), ...[...servers].map((server) => server.close())]);
   };
   return {
     url,
@@ -182,7 +170,7 @@ export async function startMockMcpServer(
     close,
     async restart() {
       await close();
-      await listen(port);
+      await http.listen();
     },
     [Symbol.asyncDispose]: close,
   };

@@ -1,12 +1,8 @@
-import { once } from "node:events";
-import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import type { ModelRequest, ModelScript, ScriptOptions, ScriptUsage } from "../model/script.js";
 import { ScriptPlayer } from "../model/script-player.js";
+import { listenOnLoopback } from "../wire/http.js";
 import { findProvider, type ProviderName } from "./providers/providers.js";
 import { type ModelRefusal, Responder } from "./responder.js";
-
-export type { ModelRefusal };
 
 /** Options of {@link startModelServer}. */
 export interface ModelServerOptions extends ScriptOptions {
@@ -51,24 +47,14 @@ export interface ModelServer extends AsyncDisposable {
  * const claude = await startModelServer(["Hello."], { provider: "anthropic" });
  */
 export async function startModelServer(script: ModelScript, options: ModelServerOptions = {}): Promise<ModelServer> {
-  const { contextWindow, maxOutputTokens, apiKey } = options;
   const provider = findProvider(options.provider);
   const player = new ScriptPlayer(script, options);
-  const state = { provider: options.provider, contextWindow, maxOutputTokens, promptCache: new Set<string>() };
-  const responder = new Responder(player, provider, state, apiKey);
-  const server = createServer((request, response) => void responder.respond(request, response));
-  // Closing idle sockets would race with a slow client's next request.
-  server.keepAliveTimeout = 0;
-  await once(server.listen({ port: options.port ?? 0, host: "127.0.0.1", backlog: 4096 }), "listening");
-
-  // A TCP server's address is never a string.
-  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const responder = new Responder(player, provider, { ...options, promptCache: new Set() });
+  const { url, close } = await listenOnLoopback(
+    (request, response) => responder.respond(request, response),
+    options.port,
+  );
   const baseUrl = `${url}${provider.basePath}`;
-  const close = () =>
-    new Promise<void>((resolve) => {
-      server.close(() => resolve());
-      server.closeAllConnections();
-    });
   return {
     url,
     baseUrl,
@@ -76,7 +62,7 @@ export async function startModelServer(script: ModelScript, options: ModelServer
       MODEL: options.model ?? provider.model,
       MODEL_PROVIDER: provider.agentProvider ?? "openai",
       BASE_URL: baseUrl,
-      [provider.keyVariable ?? "OPENAI_API_KEY"]: apiKey ?? "sk-scripted-model",
+      [provider.keyVariable ?? "OPENAI_API_KEY"]: options.apiKey ?? "sk-scripted-model",
     },
     requests: player.requests,
     refusals: responder.refusals,

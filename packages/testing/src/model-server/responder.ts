@@ -3,10 +3,12 @@ import { text } from "node:stream/consumers";
 import { checkRequest, ProviderError } from "../model/provider-rules.js";
 import type { ModelRequest } from "../model/script.js";
 import type { ScriptPlayer } from "../model/script-player.js";
+import { countInput } from "../model/tokens.js";
+import { JSON_TYPE, plainHeaders } from "../wire/http.js";
+import { firstError, type Problem, type ReceivedRequest, type ServerState } from "./formats/rules.js";
+import type { WireFormat } from "./formats/wire-format.js";
 import type { Provider } from "./providers/provider.js";
-import { firstError } from "./rules.js";
-import { sendAnswer, sendError, toProviderError } from "./send-answer.js";
-import type { Incoming, Problem, ServerState, WireFormat } from "./wire-format.js";
+import { sendAnswer } from "./send-answer.js";
 
 /** A request that the server refused by its own rules. */
 export interface ModelRefusal {
@@ -14,7 +16,7 @@ export interface ModelRefusal {
   message: string;
 }
 
-/** Takes each HTTP request through a provider's rules to the script, and sends what comes of it. */
+/** Takes each HTTP request through a provider's rules to the script, and sends the reply or the refusal. */
 export class Responder {
   readonly refusals: ModelRefusal[] = [];
 
@@ -22,7 +24,6 @@ export class Responder {
     private readonly player: ScriptPlayer,
     private readonly provider: Provider,
     private readonly state: ServerState,
-    private readonly apiKey: string | undefined,
   ) {}
 
   async respond(http: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -35,7 +36,7 @@ export class Responder {
       if (!format) throw new ProviderError(404, `No model API at ${http.method} ${path}.`);
       const body: unknown = JSON.parse(await text(http));
       const { model = "", maxTokens, ...read } = format.read(body, path);
-      const headers = Object.fromEntries(Object.entries(http.headers).map(([name, value]) => [name, String(value)]));
+      const headers = plainHeaders(http.headers);
       const request: ModelRequest = { ...read, body, path, headers, signal: hangUp.signal };
       const incoming = { body, request, model, query, server: this.state };
       const answer = await this.player.answer(request, {
@@ -50,9 +51,12 @@ export class Responder {
       });
       await sendAnswer(response, format, incoming, answer, () => this.player.count(answer));
     } catch (thrown) {
-      const error = toProviderError(thrown);
+      // An unreadable request and a script that throws are both 400, which no client retries.
+      const error = thrown instanceof ProviderError ? thrown : new ProviderError(400, String(thrown));
       if (!admitted && !response.destroyed) this.refusals.push({ status: error.status, message: error.message });
-      sendError(response, format ?? this.provider.formats[0], error);
+      if (response.headersSent) return void response.destroy();
+      const body = (format ?? this.provider.formats[0]).errorBody(error);
+      response.writeHead(error.status, { ...JSON_TYPE, ...error.headers }).end(JSON.stringify(body));
     }
   }
 
@@ -65,21 +69,24 @@ export class Responder {
     });
   }
 
-  #check(format: WireFormat, incoming: Incoming<unknown>): void {
+  #check(format: WireFormat, incoming: ReceivedRequest<unknown>): void {
     throwFirst(this.#checkKey(incoming));
     throwFirst(format.check(incoming));
     checkRequest(incoming.request, format.toolName);
-    throwFirst(format.fit(incoming));
+    const limit = format.contextWindow?.(incoming) ?? this.state.contextWindow;
+    if (limit === undefined) return;
+    const tokens = countInput(incoming.request.messages);
+    if (tokens > limit) throwFirst(format.tooLong(tokens, limit, incoming));
   }
 
-  #checkKey({ request: { headers }, query }: Incoming<unknown>): Problem {
+  #checkKey({ request: { headers }, query }: ReceivedRequest<unknown>): Problem {
     const { keyHeaders = ["authorization"], keyOptional, keyInQuery, badKey } = this.provider;
-    if (keyOptional && this.apiKey === undefined) return undefined;
+    if (keyOptional && this.state.apiKey === undefined) return undefined;
     const keys = keyHeaders.map((name) =>
       name === "authorization" ? /^Bearer (.+)/i.exec(headers[name] ?? "")?.[1] : headers[name],
     );
     const key = keys.find(Boolean) ?? (keyInQuery ? new URLSearchParams(query).get("key") : undefined);
-    return (!key || key !== (this.apiKey ?? key)) && badKey(!key);
+    return (!key || key !== (this.state.apiKey ?? key)) && badKey(!key);
   }
 
   // The lenient server writes what the script says, however little the caller asked for.

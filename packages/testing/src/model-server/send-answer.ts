@@ -1,21 +1,20 @@
 import type { ServerResponse } from "node:http";
-import { ProviderError } from "../model/provider-rules.js";
 import { type Answer, pacedPings, pacedTokens } from "../model/script-player.js";
-import type { Incoming, WireFormat } from "./wire-format.js";
-
-const JSON_TYPE = { "content-type": "application/json" };
+import { JSON_TYPE } from "../wire/http.js";
+import type { ReceivedRequest } from "./formats/rules.js";
+import type { WireFormat } from "./formats/wire-format.js";
 
 /** Sends an answer at its scripted pace. `onWhole` is called just before the end of one that is not cut short. */
 export async function sendAnswer(
   response: ServerResponse,
   format: WireFormat,
-  incoming: Incoming<unknown>,
+  incoming: ReceivedRequest<unknown>,
   answer: Answer,
   onWhole: () => void,
 ): Promise<unknown> {
   const { stream, signal } = incoming.request;
   const writer = format.write(incoming, answer);
-  response.writeHead(200, stream ? { "content-type": format.streamType } : JSON_TYPE);
+  response.writeHead(200, stream ? { "content-type": format.streamType ?? "text/event-stream" } : JSON_TYPE);
   if (answer.raw !== undefined) return response.end(answer.raw);
   if (stream) {
     response.write(writer.open());
@@ -30,16 +29,4 @@ export async function sendAnswer(
   if (answer.cutAfterTokens !== undefined) return response.end(stream ? "" : rest.slice(0, rest.length / 2));
   onWhole();
   return response.end(rest);
-}
-
-/** An unreadable request and a script that throws are both 400, which no client retries. */
-export function toProviderError(error: unknown): ProviderError {
-  return error instanceof ProviderError ? error : new ProviderError(400, String(error));
-}
-
-/** Sends an error in the format's words, or drops the connection if it is too late for that. */
-export function sendError(response: ServerResponse, format: WireFormat, error: ProviderError): void {
-  if (response.headersSent) response.destroy();
-  else
-    response.writeHead(error.status, { ...JSON_TYPE, ...error.headers }).end(JSON.stringify(format.errorBody(error)));
 }

@@ -1,4 +1,3 @@
-import { once } from "node:events";
 import { checkRequest, insufficientQuota, ProviderError, refuse } from "./provider-rules.js";
 import type { ModelReply, ModelRequest, ModelScript, ScriptOptions, ScriptUsage } from "./script.js";
 import { countInput, countTokens, tokenize } from "./tokens.js";
@@ -48,7 +47,7 @@ export class ScriptPlayer {
     const writingMs = stream ? 0 : (reply.pingMs ?? 0) + (reply.tokenDelayMs ?? 0) * countTokens(answer.text);
     const waitMs = (reply.delayMs ?? 0) + writingMs;
     if (waitMs > 0) await sleep(waitMs, signal);
-    if (reply.hang && !(stream && reply.cutAfterTokens !== undefined)) await hang(signal);
+    if (reply.hang && !(stream && reply.cutAfterTokens !== undefined)) await sleep(Infinity, signal);
     signal.throwIfAborted();
     if (answer.failure && !(stream && reply.error?.afterTokens !== undefined)) throw answer.failure;
     return answer;
@@ -102,7 +101,6 @@ export async function* pacedPings({ pingMs = 0 }: Answer, signal: AbortSignal): 
   for (let left = pingMs; left > 0; left -= PING_INTERVAL_MS) {
     yield;
     await sleep(Math.min(left, PING_INTERVAL_MS), signal);
-    signal.throwIfAborted();
   }
 }
 
@@ -113,37 +111,24 @@ export async function* pacedTokens(answer: Answer, signal: AbortSignal): AsyncGe
     signal.throwIfAborted();
     yield token;
   }
-  if (answer.hang) await hang(signal);
-}
-
-/** Tool arguments as an object, or the text itself when it is not a JSON object. */
-export function parseArgs(json: string): Record<string, unknown> | string {
-  try {
-    const value = JSON.parse(json);
-    return typeof value === "object" && value !== null && !Array.isArray(value) ? value : json;
-  } catch {
-    return json;
-  }
+  if (answer.hang) await sleep(Infinity, signal);
 }
 
 function scriptedError({ status = 500, message, retryAfter }: NonNullable<ModelReply["error"]>): ProviderError {
   return new ProviderError(status, message ?? `Scripted error ${status}.`, {}, retryAfter);
 }
 
-async function hang(signal: AbortSignal): Promise<void> {
-  if (!signal.aborted) await once(signal, "abort");
-  signal.throwIfAborted();
-}
-
-// On the global timer, so that a test's fake timers apply. The caller checks the signal afterwards.
+/** Waits for `ms`, or rejects with the signal's reason. It uses the global timer, so that a test's fake timers apply. */
 function sleep(ms: number, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
     const finish = () => {
       clearTimeout(timer);
       signal.removeEventListener("abort", finish);
-      resolve();
+      if (signal.aborted) reject(signal.reason);
+      else resolve();
     };
-    const timer = setTimeout(finish, signal.aborted ? 0 : ms);
+    const timer = ms === Infinity ? undefined : setTimeout(finish, ms);
     signal.addEventListener("abort", finish);
   });
 }

@@ -8,6 +8,7 @@ import {
 import {
   AIMessage,
   AIMessageChunk,
+  type AIMessageChunkFields,
   type BaseMessage,
   type ContentBlock,
   ToolMessage,
@@ -16,8 +17,9 @@ import {
 import { ChatGenerationChunk, type ChatResult } from "@langchain/core/outputs";
 import type { Runnable } from "@langchain/core/runnables";
 import { convertToOpenAITool } from "@langchain/core/utils/function_calling";
+import { parseArgs, toMessage } from "./messages.js";
 import type { ModelFile, ModelMessage, ModelRequest, ModelScript, ScriptOptions, ScriptUsage } from "./script.js";
-import { type Answer, pacedPings, pacedTokens, parseArgs, ScriptPlayer } from "./script-player.js";
+import { type Answer, pacedPings, pacedTokens, ScriptPlayer } from "./script-player.js";
 
 /** The options of one call, with the tools that `bindTools` gave. */
 interface ScriptedCallOptions extends BaseChatModelCallOptions {
@@ -89,23 +91,17 @@ export class ScriptedModel extends BaseChatModel<ScriptedCallOptions> {
   ): AsyncGenerator<ChatGenerationChunk> {
     const request = toRequest(messages, options, true);
     const answer = await this.#answer(request);
-    for await (const _ of pacedPings(answer, request.signal)) yield emptyChunk();
-    for await (const text of pacedTokens(answer, request.signal)) {
-      const chunk = new ChatGenerationChunk({ text, message: new AIMessageChunk(text) });
-      yield chunk;
-      await runManager?.handleLLMNewToken(text, undefined, undefined, undefined, undefined, { chunk });
-    }
+    for await (const _ of pacedPings(answer, request.signal)) yield chunkOf({ content: "" });
+    for await (const content of pacedTokens(answer, request.signal)) yield* reported(chunkOf({ content }), runManager);
     if (answer.failure) throw answer.failure;
     if (answer.cutAfterTokens !== undefined) throw connectionCut();
     this.#player.count(answer);
-    const message = new AIMessageChunk({
-      content: "",
-      tool_call_chunks: answer.toolCalls.map((call, index) => ({ type: "tool_call_chunk", index, ...call })),
-      ...toMetadata(answer),
-    });
-    const chunk = new ChatGenerationChunk({ text: "", message });
-    yield chunk;
-    await runManager?.handleLLMNewToken("", undefined, undefined, undefined, undefined, { chunk });
+    const tool_call_chunks = answer.toolCalls.map((call, index) => ({
+      type: "tool_call_chunk" as const,
+      index,
+      ...call,
+    }));
+    yield* reported(chunkOf({ content: "", tool_call_chunks, ...toMetadata(answer) }), runManager);
   }
 
   async #answer(request: ModelRequest): Promise<Answer> {
@@ -129,19 +125,18 @@ function toRequest(messages: BaseMessage[], options: ScriptedCallOptions, stream
 }
 
 function toModelMessage(message: BaseMessage): ModelMessage {
-  const files = filesOf(message);
-  const content = { text: message.text, ...(files.length > 0 && { files }) };
-  if (ToolMessage.isInstance(message)) return { role: "tool", ...content, toolCallId: message.tool_call_id };
-  if (!AIMessage.isInstance(message)) return { role: message.type === "system" ? "system" : "user", ...content };
-  // Like the providers' clients, this leaves out invalid_tool_calls, so a result for one of those is an orphan.
-  const toolCalls = (message.tool_calls ?? []).map(({ id = "", name, args }) => ({ id, name, args }));
-  const reasoning = message.additional_kwargs.reasoning_content;
-  return {
+  const content = { text: message.text, files: filesOf(message) };
+  if (ToolMessage.isInstance(message)) return toMessage({ role: "tool", ...content, toolCallId: message.tool_call_id });
+  if (!AIMessage.isInstance(message))
+    return toMessage({ role: message.type === "system" ? "system" : "user", ...content });
+  // Like the providers' clients, this leaves out invalid_tool_calls, so a result for one of those has no call.
+  const toolCalls = message.tool_calls?.map(({ id = "", name, args }) => ({ id, name, args }));
+  return toMessage({
     role: "assistant",
     ...content,
-    ...(toolCalls.length > 0 && { toolCalls }),
-    ...(typeof reasoning === "string" && { reasoning }),
-  };
+    toolCalls,
+    reasoning: message.additional_kwargs.reasoning_content,
+  });
 }
 
 function filesOf(message: BaseMessage): ModelFile[] {
@@ -181,8 +176,13 @@ function toUsageMetadata({ usage }: Answer): UsageMetadata {
   };
 }
 
-function emptyChunk(): ChatGenerationChunk {
-  return new ChatGenerationChunk({ text: "", message: new AIMessageChunk("") });
+function chunkOf(fields: AIMessageChunkFields & { content: string }): ChatGenerationChunk {
+  return new ChatGenerationChunk({ text: fields.content, message: new AIMessageChunk(fields) });
+}
+
+async function* reported(chunk: ChatGenerationChunk, runManager: CallbackManagerForLLMRun | undefined) {
+  yield chunk;
+  await runManager?.handleLLMNewToken(chunk.text, undefined, undefined, undefined, undefined, { chunk });
 }
 
 function connectionCut(): Error {

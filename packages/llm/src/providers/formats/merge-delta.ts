@@ -1,4 +1,4 @@
-// Gateways stream fields of their own for reasoning. No standard says how the pieces add up, but these rules fit them all.
+// Gateways stream reasoning in fields of their own. No standard says how to join the pieces, so this follows custom.
 
 import { isJsonObject } from "@bradk/core/calls";
 import type { Fields } from "../../call/reply-layout.js";

@@ -1,10 +1,59 @@
+import { parseArgs, textOf, toMessage } from "../../model/messages.js";
 import { ProviderError } from "../../model/provider-rules.js";
 import type { ModelFile, ModelMessage } from "../../model/script.js";
-import { type Answer, parseArgs } from "../../model/script-player.js";
-import { contextRule } from "../rules.js";
-import { halves, type ReplyWriter, sse, type WireFormat } from "../wire-format.js";
-import { type AnthropicBlock, type AnthropicBody, blocksOf } from "./anthropic-body.js";
-import { textOf, toMessage } from "./content.js";
+import type { Answer } from "../../model/script-player.js";
+import { sse } from "../../wire/http.js";
+import { halves, type ReplyWriter, type WireFormat } from "./wire-format.js";
+
+/** A block of content. Which fields it has depends on its `type`. */
+export interface AnthropicBlock {
+  type: string;
+  text?: string;
+  id?: string;
+  name?: string;
+  input?: Record<string, unknown>;
+  tool_use_id?: string;
+  content?: string | AnthropicBlock[];
+  source?: { type: string; media_type?: string; data?: string };
+  title?: string | null;
+  thinking?: string;
+  signature?: string;
+  cache_control?: { type?: string } | null;
+}
+
+/** A Messages request. */
+export interface AnthropicBody {
+  model?: string;
+  max_tokens?: number;
+  system?: string | AnthropicBlock[];
+  messages: { role: "user" | "assistant" | "system"; content: string | AnthropicBlock[] }[];
+  tools?: {
+    name: string;
+    description?: string;
+    input_schema?: Record<string, unknown>;
+    defer_loading?: boolean;
+    cache_control?: AnthropicBlock["cache_control"];
+  }[];
+  tool_choice?: { type: string; name?: string };
+  thinking?: {
+    type: string;
+    budget_tokens?: number;
+    display?: string | null;
+    block_binding?: { prefix_mismatch_behavior?: string | null } | null;
+  };
+  cache_control?: AnthropicBlock["cache_control"];
+  output_config?: { effort?: string | null; format?: { schema?: unknown } };
+  service_tier?: string;
+  temperature?: number;
+  top_p?: number;
+  top_k?: number;
+  stream?: boolean;
+}
+
+/** Content as blocks: a string is short for one text block. */
+export function blocksOf(content: string | AnthropicBlock[] | undefined): AnthropicBlock[] {
+  return typeof content === "string" ? [{ type: "text", text: content }] : (content ?? []);
+}
 
 // Source: platform.claude.com/docs/en/api/errors.
 const ERROR_TYPES: Record<number, string> = {
@@ -25,7 +74,6 @@ const event = (type: string, fields: object = {}) => sse({ type, ...fields }, ty
 /** Anthropic's Messages API. */
 export const anthropic: WireFormat<AnthropicBody> = {
   path: /\/v1\/messages$/,
-  streamType: "text/event-stream",
   errorBody,
   write: ({ model }, answer) => writeMessage(model, answer, "unchecked"),
 
@@ -69,7 +117,7 @@ export const anthropic: WireFormat<AnthropicBody> = {
   ],
 
   // Source: packages/ai/src/utils/overflow.ts in badlogic/pi-mono.
-  fit: contextRule((tokens, limit) => `prompt is too long: ${tokens} tokens > ${limit} maximum`),
+  tooLong: (tokens, limit) => `prompt is too long: ${tokens} tokens > ${limit} maximum`,
 };
 
 function errorBody({ status, message, fields }: ProviderError) {

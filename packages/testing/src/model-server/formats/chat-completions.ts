@@ -1,9 +1,10 @@
+import { fromDataUrl, parseArgs, partsOf, textOf, toMessage } from "../../model/messages.js";
 import { insufficientQuota, ProviderError } from "../../model/provider-rules.js";
 import type { ModelFile, ModelMessage, ModelRequest } from "../../model/script.js";
-import { type Answer, parseArgs } from "../../model/script-player.js";
-import { contextRule } from "../rules.js";
-import { halves, type Incoming, type ReplyWriter, sse, type WireFormat } from "../wire-format.js";
-import { fromDataUrl, partsOf, textOf, toMessage } from "./content.js";
+import type { Answer } from "../../model/script-player.js";
+import { sse } from "../../wire/http.js";
+import { inOrder, type ReceivedRequest, type Rule } from "./rules.js";
+import { halves, type ReplyWriter, type WireFormat } from "./wire-format.js";
 
 /** A part of a message's content. */
 export interface ChatPart {
@@ -48,10 +49,12 @@ export interface ChatBody {
   thinking?: { type?: string };
 }
 
-/** How one server's replies differ from OpenAI's. */
-export interface ChatDialect {
+/** How one server differs from OpenAI's. */
+export interface ChatDialect extends Partial<WireFormat<ChatBody>> {
+  /** Checked before the rules that every server has. */
+  rules?: Rule<ChatBody>[];
   /** The fields that carry the reasoning: in a whole message, and in a stream's deltas. */
-  reasoning?(answer: Answer, incoming: Incoming<ChatBody>): { whole: object; deltas: object[] } | undefined;
+  reasoning?(answer: Answer, incoming: ReceivedRequest<ChatBody>): { whole: object; deltas: object[] } | undefined;
   /** More fields of a tool call. */
   callFields?(index: number): object;
   /** A stream has each call in one piece. */
@@ -61,7 +64,6 @@ export interface ChatDialect {
   usageFields?(usage: Answer["usage"]): object;
   /** The comment that keeps a stream open. */
   ping?: string;
-  errorBody?(error: ProviderError): unknown;
   /** The event that reports an error in a stream. Default: `errorBody`. */
   streamError?(error: ProviderError): unknown;
 }
@@ -85,8 +87,7 @@ export function reasoningContent(text: string | undefined) {
 export function chatCompletions(dialect: ChatDialect = {}): WireFormat<ChatBody> {
   return {
     path: /\/chat\/completions$/,
-    streamType: "text/event-stream",
-    errorBody: dialect.errorBody ?? openaiErrorBody,
+    errorBody: openaiErrorBody,
     quotaError: insufficientQuota,
     write: (incoming, answer) => write(incoming, answer, dialect),
 
@@ -100,7 +101,7 @@ export function chatCompletions(dialect: ChatDialect = {}): WireFormat<ChatBody>
       responseFormat: format && format.type !== "text" ? { schema: format.json_schema?.schema } : undefined,
     }),
 
-    check: ({ body }) => [
+    check: inOrder(...(dialect.rules ?? []), ({ body }) => [
       !body.model && "model is required.",
       body.tools?.length === 0 && "tools must not be an empty array.",
       body.messages.map(({ role, content, tool_calls: calls }, index) => [
@@ -108,15 +109,16 @@ export function chatCompletions(dialect: ChatDialect = {}): WireFormat<ChatBody>
         calls?.length === 0 && `messages[${index}].tool_calls must not be an empty array.`,
         content == null && !calls && `messages[${index}] needs content.`,
       ]),
-    ],
+    ]),
 
     // Source: the error patterns of pkdone/paul-genai-test-tools-ts.
-    fit: contextRule((tokens, limit) => {
+    tooLong: (tokens, limit) => {
       const message =
         `This model's maximum context length is ${limit} tokens. However, your messages resulted in ${tokens} ` +
         "tokens. Please reduce the length of the messages.";
       return new ProviderError(400, message, { param: "messages", code: "context_length_exceeded" });
-    }),
+    },
+    ...dialect,
   };
 }
 
@@ -141,7 +143,7 @@ function toFile({ image_url: image, file, input_audio: audio }: ChatPart): Model
   return fromDataUrl(image?.url ?? file?.file_data, file?.filename);
 }
 
-function write(incoming: Incoming<ChatBody>, answer: Answer, dialect: ChatDialect): ReplyWriter {
+function write(incoming: ReceivedRequest<ChatBody>, answer: Answer, dialect: ChatDialect): ReplyWriter {
   const { body, model } = incoming;
   const { text, ending } = answer;
   const head = { id: `chatcmpl-${crypto.randomUUID()}`, created: Math.floor(Date.now() / 1000), model };

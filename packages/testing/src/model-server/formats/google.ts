@@ -1,10 +1,9 @@
+import { assignCallIds, parseArgs, textOf, toMessage } from "../../model/messages.js";
 import { ProviderError } from "../../model/provider-rules.js";
 import type { ModelFile, ModelMessage, ModelRequest } from "../../model/script.js";
-import { type Answer, parseArgs } from "../../model/script-player.js";
-import { contextRule } from "../rules.js";
-import { type ReplyWriter, sse, type WireFormat } from "../wire-format.js";
-import { assignCallIds } from "./call-ids.js";
-import { textOf, toMessage } from "./content.js";
+import type { Answer } from "../../model/script-player.js";
+import { sse } from "../../wire/http.js";
+import type { ReplyWriter, WireFormat } from "./wire-format.js";
 
 /** A part of a turn. */
 export interface GooglePart {
@@ -45,7 +44,6 @@ const ENDINGS: Record<string, string> = { length: "MAX_TOKENS", filtered: "SAFET
 /** Google's Gemini API. */
 export const google = {
   path: /\/models\/([^/]+):(generateContent|streamGenerateContent)$/,
-  streamType: "text/event-stream",
   write: (_incoming, answer) => writeCandidate(answer),
   check: ({ body }) =>
     body.contents.map(({ parts }, index) => parts.length === 0 && `contents[${index}].parts must not be empty.`),
@@ -79,9 +77,8 @@ export const google = {
   },
 
   // Source: packages/ai/src/utils/overflow.ts in badlogic/pi-mono.
-  fit: contextRule(
-    (tokens, limit) => `The input token count (${tokens}) exceeds the maximum number of tokens allowed (${limit}).`,
-  ),
+  tooLong: (tokens, limit) =>
+    `The input token count (${tokens}) exceeds the maximum number of tokens allowed (${limit}).`,
 } satisfies WireFormat<GoogleBody>;
 
 function errorBody({ status: code, message, fields, headers }: ProviderError) {

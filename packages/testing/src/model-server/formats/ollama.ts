@@ -1,10 +1,9 @@
+import { assignCallIds, parseArgs, toMessage } from "../../model/messages.js";
 import { ProviderError } from "../../model/provider-rules.js";
 import type { ModelMessage, ModelRequest } from "../../model/script.js";
-import { parseArgs } from "../../model/script-player.js";
 import { countInput, tokenize } from "../../model/tokens.js";
-import type { Incoming, Problem, WireFormat } from "../wire-format.js";
-import { assignCallIds } from "./call-ids.js";
-import { toMessage } from "./content.js";
+import type { Problem, ReceivedRequest } from "./rules.js";
+import type { WireFormat } from "./wire-format.js";
 
 /** A request to /api/chat. */
 export interface OllamaBody {
@@ -39,7 +38,11 @@ export const ollama: WireFormat<OllamaBody> = {
   // From its cloud. Quoted in client code.
   quotaError: () => new ProviderError(429, "you have reached your weekly usage limit, upgrade for higher limits"),
   check: ({ body }) => !body.model && "model is required.",
-  fit,
+  contextWindow: ({ body, server }) =>
+    server.provider || server.contextWindow !== undefined
+      ? Math.min(body.options?.num_ctx ?? DEFAULT_NUM_CTX, server.contextWindow ?? Infinity)
+      : undefined,
+  tooLong,
 
   read: ({ format, options: { num_predict: limit = 0 } = {}, ...body }) => ({
     model: body.model,
@@ -98,17 +101,14 @@ function toModelMessage({ role, content, images, ...message }: OllamaBody["messa
 
 // Drops the oldest messages but for system ones, and then the start of the last one.
 // Source: server/prompt.go and llm/llama_server.go in ollama/ollama.
-function fit({ body, request, server }: Incoming<OllamaBody>): Problem {
-  if (!server.provider && server.contextWindow === undefined) return undefined;
-  const limit = Math.min(body.options?.num_ctx ?? DEFAULT_NUM_CTX, server.contextWindow ?? Infinity);
-  let excess = countInput(request.messages) - limit;
-  if (excess <= 0) return undefined;
+function tooLong(tokens: number, limit: number, { body, request }: ReceivedRequest<OllamaBody>): Problem {
   if (body.truncate === false) {
     return (
       "the prompt is longer than the context length currently available to the model; shorten the prompt, adjust " +
       "the context length in settings, or use a model with a longer context length"
     );
   }
+  let excess = tokens - limit;
   request.messages = request.messages.flatMap((message, index, all) => {
     if (excess <= 0) return message;
     if (index === all.length - 1) return { ...message, text: tokenize(message.text).slice(excess).join("") };

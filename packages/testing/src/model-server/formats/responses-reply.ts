@@ -1,6 +1,8 @@
 import type { Answer } from "../../model/script-player.js";
-import { randomId, seal } from "../signatures.js";
-import { halves, type Incoming, type ReplyWriter, sse } from "../wire-format.js";
+import { sse } from "../../wire/http.js";
+import type { ReceivedRequest } from "./rules.js";
+import { randomId, sign } from "./signatures.js";
+import { halves, type ReplyWriter } from "./wire-format.js";
 
 const INCOMPLETE: Record<string, string> = { length: "max_output_tokens", filtered: "content_filter" };
 
@@ -11,7 +13,7 @@ export function reasoningIdOf(itemId: string | undefined): string | undefined {
 }
 
 /** Writes an answer as the Responses API does. */
-export function writeResponse({ model, server }: Incoming<unknown>, answer: Answer): ReplyWriter {
+export function writeResponse({ model, server }: ReceivedRequest<unknown>, answer: Answer): ReplyWriter {
   const { text, reasoning, ending, usage } = answer;
   // The items of one reply share a key, which says whether they have reasoning.
   const key = `${reasoning === undefined ? "" : "r"}${randomId()}`;
@@ -23,7 +25,7 @@ export function writeResponse({ model, server }: Incoming<unknown>, answer: Answ
     id,
     type: "reasoning",
     summary,
-    encrypted_content: seal(server.provider ?? "openai", id),
+    encrypted_content: sign(server.provider ?? "openai", id),
   }));
   const toPart = (text: string) =>
     refused ? { type: "refusal", refusal: text } : { type: "output_text", text, annotations: [] };

@@ -1,11 +1,9 @@
+import { fromDataUrl, parseArgs, partsOf, textOf, toMessage } from "../../model/messages.js";
 import { insufficientQuota, ProviderError } from "../../model/provider-rules.js";
 import type { ModelMessage, ModelRequest } from "../../model/script.js";
-import { parseArgs } from "../../model/script-player.js";
-import { contextRule } from "../rules.js";
-import type { WireFormat } from "../wire-format.js";
 import { openaiErrorBody } from "./chat-completions.js";
-import { fromDataUrl, partsOf, textOf, toMessage } from "./content.js";
 import { writeResponse } from "./responses-reply.js";
+import type { WireFormat } from "./wire-format.js";
 
 /** A part of a message, or of a tool's output. */
 export interface ResponsesPart {
@@ -49,7 +47,6 @@ export interface ResponsesBody {
 /** OpenAI's Responses API. */
 export const responses: WireFormat<ResponsesBody> = {
   path: /\/responses$/,
-  streamType: "text/event-stream",
   errorBody: openaiErrorBody,
   quotaError: insufficientQuota,
   write: writeResponse,
@@ -72,10 +69,10 @@ export const responses: WireFormat<ResponsesBody> = {
   },
 
   // Source: packages/ai/src/utils/overflow.ts in badlogic/pi-mono.
-  fit: contextRule(() => {
+  tooLong: () => {
     const message = "Your input exceeds the context window of this model. Please adjust your input and try again.";
     return new ProviderError(400, message, { param: "input", code: "context_length_exceeded" });
-  }),
+  },
 };
 
 /** Whether the model wrote this item. */

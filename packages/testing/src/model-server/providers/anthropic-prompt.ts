@@ -1,8 +1,8 @@
+import { textOf } from "../../model/messages.js";
 import { countTokens } from "../../model/tokens.js";
-import { type AnthropicBlock, type AnthropicBody, blocksOf } from "../formats/anthropic-body.js";
-import { textOf } from "../formats/content.js";
-import { digest } from "../signatures.js";
-import type { Incoming } from "../wire-format.js";
+import { type AnthropicBlock, type AnthropicBody, blocksOf } from "../formats/anthropic.js";
+import type { ReceivedRequest } from "../formats/rules.js";
+import { digest } from "../formats/signatures.js";
 
 /** A tool, or a block of the system prompt or of a message, in the order that Claude reads them. */
 export interface PromptEntry {
@@ -49,7 +49,7 @@ function contentOf({ cache_control: _, content, ...block }: AnthropicBlock): obj
 }
 
 /** Reads the longest prefix that is cached, and writes the rest up to the last marker. With no marker, does neither. */
-export function applyCache({ body, model, server }: Incoming<AnthropicBody>, inputTokens: number) {
+export function applyCache({ body, model, server }: ReceivedRequest<AnthropicBody>, inputTokens: number) {
   const prompt = promptOf(body);
   const marked = prompt.filter(
     (entry) =>

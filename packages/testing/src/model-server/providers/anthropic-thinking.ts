@@ -1,10 +1,11 @@
 import type { Answer } from "../../model/script-player.js";
+import type { AnthropicBody } from "../formats/anthropic.js";
 import { writeMessage } from "../formats/anthropic.js";
-import type { AnthropicBody } from "../formats/anthropic-body.js";
-import { digest, seal, unseal } from "../signatures.js";
-import type { Incoming, Problem, ReplyWriter, Rule } from "../wire-format.js";
+import type { Problem, ReceivedRequest, Rule } from "../formats/rules.js";
+import { digest, sign, verify } from "../formats/signatures.js";
+import type { ReplyWriter } from "../formats/wire-format.js";
 import { isThinking, promptOf } from "./anthropic-prompt.js";
-import { OWN_REASONING } from "./provider.js";
+import { DEFAULT_REASONING } from "./provider.js";
 
 // Source of this file, where no other is named: /api/errors and /build-with-claude/preserved-thinking/prefix-checks,
 // under platform.claude.com/docs/en.
@@ -13,7 +14,7 @@ const BINDING_BETA = "thinking-binding-controls-2026-08-01";
 const USE_ADAPTIVE = 'Use "thinking.type.adaptive" and "output_config.effort" to control thinking behavior.';
 
 /** What a model's name says about it. A name that says nothing is taken for Opus 5.5. */
-export function claude(model: string) {
+export function claudeTraits(model: string) {
   const [, family = "opus", number = "5-5"] = /claude-([a-z]+)-(\d+(?:-\d\b)?)/.exec(model) ?? [];
   const version = Number(number.replace("-", "."));
   const flagship = family === "fable" || family === "mythos";
@@ -22,18 +23,18 @@ export function claude(model: string) {
   return { family, version, bindsThinking, refusesForcedTools, alwaysThinks: flagship || refusesForcedTools };
 }
 
-function hasBindingBeta({ request }: Incoming<AnthropicBody>): boolean {
+function hasBindingBeta({ request }: ReceivedRequest<AnthropicBody>): boolean {
   return request.headers["anthropic-beta"]?.includes(BINDING_BETA) ?? false;
 }
 
 // Checks each thinking block against the prompt before it, and against the thinking block that it followed.
-function review({ body, model }: Incoming<AnthropicBody>) {
+function checkThinkingBlocks({ body, model }: ReceivedRequest<AnthropicBody>) {
   const prompt = promptOf(body);
   const invalid: Problem[] = [];
   const unbound: string[] = [];
   let lastKept = "";
   for (const { block, path, prefix } of prompt.filter((entry) => isThinking(entry.block))) {
-    const [text, boundTo, previous] = unseal("anthropic", block.signature) ?? [];
+    const [text, boundTo, previous] = verify("anthropic", block.signature) ?? [];
     if (block.type === "thinking" && block.signature === undefined) {
       invalid.push(`${path}.thinking.signature: Field required`);
     } else if (text === undefined) {
@@ -44,7 +45,11 @@ function review({ body, model }: Incoming<AnthropicBody>) {
         `${path}: \`thinking\` or \`redacted_thinking\` blocks in the latest assistant message cannot be modified. ` +
           "These blocks must remain as they were in the original response.",
       );
-    } else if (boundTo && claude(model).bindsThinking && (boundTo !== prefix || (lastKept && previous !== lastKept))) {
+    } else if (
+      boundTo &&
+      claudeTraits(model).bindsThinking &&
+      (boundTo !== prefix || (lastKept && previous !== lastKept))
+    ) {
       unbound.push(path);
     } else {
       lastKept = digest(block.signature);
@@ -57,7 +62,7 @@ function review({ body, model }: Incoming<AnthropicBody>) {
 export const THINKING_RULES: Rule<AnthropicBody>[] = [
   ({ body: { thinking, max_tokens: maxTokens = 0 }, model }) => {
     if (!thinking) return undefined;
-    const { family, version, alwaysThinks } = claude(model);
+    const { family, version, alwaysThinks } = claudeTraits(model);
     const budget = thinking.budget_tokens ?? 0;
     switch (thinking.type) {
       case "adaptive":
@@ -82,7 +87,7 @@ export const THINKING_RULES: Rule<AnthropicBody>[] = [
 
   ({ body: { thinking, tool_choice: choice }, model }) =>
     (choice?.type === "any" || choice?.type === "tool") && [
-      claude(model).refusesForcedTools && 'tool_choice: type "tool" and "any" are not supported for this model.',
+      claudeTraits(model).refusesForcedTools && 'tool_choice: type "tool" and "any" are not supported for this model.',
       // Source: docs/models/anthropic.md in pydantic/pydantic-ai.
       thinking?.type === "enabled" && "Thinking may not be enabled when tool_choice forces tool use.",
     ],
@@ -97,7 +102,7 @@ export const THINKING_RULES: Rule<AnthropicBody>[] = [
   },
 
   (incoming) => {
-    const { invalid, unbound } = review(incoming);
+    const { invalid, unbound } = checkThinkingBlocks(incoming);
     const drops = incoming.body.thinking?.block_binding?.prefix_mismatch_behavior === "drop_block";
     const mismatch = (path: string) =>
       `${path}: Invalid \`signature\` in \`thinking\` block. The block is bound to a different conversation. Remove ` +
@@ -107,17 +112,17 @@ export const THINKING_RULES: Rule<AnthropicBody>[] = [
 ];
 
 /** Writes an answer that starts with a signed thinking block, if the model thinks. */
-export function writeThinkingMessage(incoming: Incoming<AnthropicBody>, answer: Answer): ReplyWriter {
+export function writeThinkingMessage(incoming: ReceivedRequest<AnthropicBody>, answer: Answer): ReplyWriter {
   const { model } = incoming;
-  const { version, bindsThinking } = claude(model);
+  const { version, bindsThinking } = claudeTraits(model);
   const { type = version >= 5 ? "adaptive" : "disabled", display } = incoming.body.thinking ?? {};
   // The newer models hide their thinking by default, which leaves a block with a signature and no text.
-  const own = display === "summarized" || version < 4.7 ? OWN_REASONING : "";
+  const own = display === "summarized" || version < 4.7 ? DEFAULT_REASONING : "";
   const shown = display === "omitted" ? "" : (answer.reasoning ?? own);
   const reasoning = type === "adaptive" || type === "enabled" ? shown : answer.reasoning;
 
-  const { unbound, lastKept, prefix } = review(incoming);
-  const signature = seal("anthropic", digest(reasoning), bindsThinking ? prefix : "", lastKept);
+  const { unbound, lastKept, prefix } = checkThinkingBlocks(incoming);
+  const signature = sign("anthropic", digest(reasoning), bindsThinking ? prefix : "", lastKept);
   const dropped = unbound.map((path) => ({ type: "thinking_dropped", path, reason: "prefix_binding_mismatch" }));
   const fields = hasBindingBeta(incoming) ? { input_transformations: dropped } : {};
   return writeMessage(model, { ...answer, reasoning }, signature, fields);

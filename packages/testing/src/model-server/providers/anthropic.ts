@@ -1,12 +1,12 @@
+import { partsOf } from "../../model/messages.js";
 import { ProviderError } from "../../model/provider-rules.js";
-import { anthropic } from "../formats/anthropic.js";
-import { type AnthropicBlock, type AnthropicBody, blocksOf } from "../formats/anthropic-body.js";
-import { partsOf } from "../formats/content.js";
-import { isObject, isOneOf, unknownKeys, withRules } from "../rules.js";
-import { randomId } from "../signatures.js";
-import type { Problem, Rule, WireFormat } from "../wire-format.js";
+import { isObject } from "../../wire/json.js";
+import { type AnthropicBlock, type AnthropicBody, anthropic, blocksOf } from "../formats/anthropic.js";
+import { inOrder, isOneOf, type Problem, type Rule, unknownKeys } from "../formats/rules.js";
+import { randomId } from "../formats/signatures.js";
+import type { WireFormat } from "../formats/wire-format.js";
 import { applyCache, isThinking, promptOf } from "./anthropic-prompt.js";
-import { claude, THINKING_RULES, writeThinkingMessage } from "./anthropic-thinking.js";
+import { claudeTraits, THINKING_RULES, writeThinkingMessage } from "./anthropic-thinking.js";
 import { COMMON_IMAGES, type Provider } from "./provider.js";
 
 // Source of these lists: MessageCreateParams and the *BlockParam types in @anthropic-ai/sdk.
@@ -80,7 +80,7 @@ const RULES: Rule<AnthropicBody>[] = [
 
   // Source: MessageCreateParams in @anthropic-ai/sdk, and the page of Fable 5.1 for the limit.
   ({ body: { max_tokens: asked }, model, server }) => {
-    const limit = server.maxOutputTokens ?? (claude(model).version > 4.5 ? 128_000 : 64_000);
+    const limit = server.maxOutputTokens ?? (claudeTraits(model).version > 4.5 ? 128_000 : 64_000);
     if (asked === undefined) return "max_tokens: Field required";
     return (
       asked > limit &&
@@ -90,19 +90,19 @@ const RULES: Rule<AnthropicBody>[] = [
 
   // Source: platform.claude.com/docs/en/models/fable-5-1/whats-new-fable-5-1.
   ({ body: { temperature = 1, top_p, top_k }, model }) =>
-    claude(model).version >= 5 &&
+    claudeTraits(model).version >= 5 &&
     (temperature !== 1 || (top_p ?? 1) !== 1 || top_k !== undefined) &&
     "`temperature`, `top_p` and `top_k` are not supported for this model.",
 
   // Source: platform.claude.com/docs/en/api/errors.
   ({ body, model }) =>
-    claude(model).version >= 4.6 &&
+    claudeTraits(model).version >= 4.6 &&
     body.messages.at(-1)?.role === "assistant" &&
     "This model does not support assistant message prefill. The conversation must end with a user message.",
 
   // Source: platform.claude.com/docs/en/build-with-claude/mid-conversation-system-messages.
   ({ body, model }) => {
-    const { family, version } = claude(model);
+    const { family, version } = claudeTraits(model);
     const supported = version >= (family === "sonnet" ? 5.5 : 4.8);
     return turnsOf(body).map(
       ({ role, index }, position, turns) =>
@@ -174,7 +174,8 @@ const RULES: Rule<AnthropicBody>[] = [
 ];
 
 const format: WireFormat<AnthropicBody> = {
-  ...withRules(anthropic, RULES),
+  ...anthropic,
+  check: inOrder(...RULES, anthropic.check),
   toolName: TOOL_NAME,
   newCallId: () => `toolu_${randomId()}`,
   cacheUsage: applyCache,

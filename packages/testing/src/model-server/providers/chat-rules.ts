@@ -1,9 +1,8 @@
+import { partsOf } from "../../model/messages.js";
 import type { ChatBody, ChatMessage, ChatPart } from "../formats/chat-completions.js";
-import { partsOf } from "../formats/content.js";
-import { isOneOf } from "../rules.js";
-import type { Problem, Rule } from "../wire-format.js";
+import { isOneOf, type Problem, type Rule } from "../formats/rules.js";
 
-type Call = NonNullable<ChatMessage["tool_calls"]>[number];
+type ChatToolCall = NonNullable<ChatMessage["tool_calls"]>[number];
 
 /** A rule about each message. */
 export function eachMessage(check: (message: ChatMessage, index: number) => Problem): Rule<ChatBody> {
@@ -18,7 +17,7 @@ export function eachPart(check: (part: ChatPart, path: string, message: ChatMess
 }
 
 /** A rule about each tool call in the history. */
-export function eachCall(check: (call: Call, path: string) => Problem): Rule<ChatBody> {
+export function eachCall(check: (call: ChatToolCall, path: string) => Problem): Rule<ChatBody> {
   return eachMessage(({ tool_calls: calls }, i) =>
     calls?.map((call, j) => check(call, `messages[${i}].tool_calls[${j}]`)),
   );

@@ -1,10 +1,9 @@
 import { ProviderError } from "../../model/provider-rules.js";
 import { type ChatBody, chatCompletions, reasoningContent } from "../formats/chat-completions.js";
-import { contextRule, withRules } from "../rules.js";
-import { randomId } from "../signatures.js";
-import type { Rule } from "../wire-format.js";
+import type { Rule } from "../formats/rules.js";
+import { randomId } from "../formats/signatures.js";
 import { chatShapes, eachMessage, eachPart } from "./chat-rules.js";
-import { OWN_REASONING, type Provider } from "./provider.js";
+import { DEFAULT_REASONING, type Provider } from "./provider.js";
 
 const UNREADABLE = "Failed to deserialize the JSON body into the target type:";
 
@@ -44,12 +43,18 @@ const RULES: Rule<ChatBody>[] = [
 ];
 
 const format = chatCompletions({
-  reasoning: (answer, { body }) => (thinks(body) ? reasoningContent(answer.reasoning ?? OWN_REASONING) : undefined),
+  rules: RULES,
+  reasoning: (answer, { body }) => (thinks(body) ? reasoningContent(answer.reasoning ?? DEFAULT_REASONING) : undefined),
   alwaysUsage: true,
   usageFields: ({ inputTokens, cachedTokens }) => ({
     prompt_cache_hit_tokens: cachedTokens,
     prompt_cache_miss_tokens: inputTokens - cachedTokens,
   }),
+  newCallId: () => `call_00_${randomId()}`,
+  quotaError: () => new ProviderError(402, "Insufficient Balance", { type: "unknown_error" }),
+  tooLong: (tokens, limit) =>
+    `This model's maximum context length is ${limit} tokens. However, you requested ${tokens} tokens ` +
+    `(${tokens} in the messages, 0 in the completion). Please reduce the length of the messages or completion.`,
 });
 
 /** DeepSeek's Chat Completions. */
@@ -61,16 +66,5 @@ export const deepseekProvider: Provider = {
   keyVariable: "DEEPSEEK_API_KEY",
   badKey: () =>
     new ProviderError(401, "Authentication Fails, Your api key is invalid", { type: "authentication_error" }),
-  formats: [
-    {
-      ...withRules(format, RULES),
-      newCallId: () => `call_00_${randomId()}`,
-      quotaError: () => new ProviderError(402, "Insufficient Balance", { type: "unknown_error" }),
-      fit: contextRule(
-        (tokens, limit) =>
-          `This model's maximum context length is ${limit} tokens. However, you requested ${tokens} tokens ` +
-          `(${tokens} in the messages, 0 in the completion). Please reduce the length of the messages or completion.`,
-      ),
-    },
-  ],
+  formats: [format],
 };

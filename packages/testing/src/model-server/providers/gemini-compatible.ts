@@ -1,8 +1,7 @@
 import { type ChatBody, chatCompletions } from "../formats/chat-completions.js";
 import { google } from "../formats/google.js";
-import { isOneOf, withRules } from "../rules.js";
-import { randomId } from "../signatures.js";
-import type { Rule } from "../wire-format.js";
+import { isOneOf, type Rule } from "../formats/rules.js";
+import { randomId } from "../formats/signatures.js";
 import { callsOfThisTurn, chatShapes, eachCall, eachPart } from "./chat-rules.js";
 import { checkSignature, GEMINI_TOOL_NAME, missingSignature, newSignature, unknownNames } from "./gemini-rules.js";
 import { googleProvider } from "./google.js";
@@ -29,6 +28,7 @@ const RULES: Rule<ChatBody>[] = [
 ];
 
 const format = chatCompletions({
+  rules: RULES,
   reasoning: () => undefined,
   // Of parallel calls, only the first is signed.
   callFields: (index) => (index === 0 ? { extra_content: { google: { thought_signature: newSignature() } } } : {}),
@@ -36,6 +36,10 @@ const format = chatCompletions({
   // This endpoint puts its error in a list. Quoted in client code.
   errorBody: (error) => [google.errorBody(error)],
   streamError: google.errorBody,
+  toolName: GEMINI_TOOL_NAME,
+  newCallId: () => `function-call-${randomId(19)}`,
+  quotaError: google.quotaError,
+  tooLong: google.tooLong,
 });
 
 /** Gemini's OpenAI-compatible endpoint. */
@@ -43,13 +47,5 @@ export const geminiCompatibleProvider: Provider = {
   model: googleProvider.model,
   basePath: "/v1beta/openai",
   badKey: googleProvider.badKey,
-  formats: [
-    {
-      ...withRules(format, RULES),
-      toolName: GEMINI_TOOL_NAME,
-      newCallId: () => `function-call-${randomId(19)}`,
-      quotaError: google.quotaError,
-      fit: google.fit,
-    },
-  ],
+  formats: [format],
 };

@@ -1,6 +1,5 @@
-import { unknownKeys } from "../rules.js";
-import { randomId, seal, unseal } from "../signatures.js";
-import type { Problem } from "../wire-format.js";
+import { type Problem, unknownKeys } from "../formats/rules.js";
+import { randomId, sign, verify } from "../formats/signatures.js";
 
 /** Source: FunctionDeclaration in @google/genai. */
 export const GEMINI_TOOL_NAME = /^[a-zA-Z_][a-zA-Z0-9_.:-]{0,127}$/;
@@ -11,13 +10,13 @@ const SKIP = "skip_thought_signature_validator";
 
 /** A thought signature. */
 export function newSignature(): string {
-  return seal("google", randomId());
+  return sign("google", randomId());
 }
 
 /** Refuses a thought signature that Gemini did not write. Quoted in client code. */
 export function checkSignature(signature: string | undefined): Problem {
   if (!signature || signature === SKIP || signature === btoa(SKIP)) return undefined;
-  return !unseal("google", signature) && "Corrupted thought signature.";
+  return !verify("google", signature) && "Corrupted thought signature.";
 }
 
 /**

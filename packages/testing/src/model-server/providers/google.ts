@@ -1,10 +1,11 @@
 import { ProviderError } from "../../model/provider-rules.js";
+import { isObject } from "../../wire/json.js";
 import { type GoogleBody, type GooglePart, google, writeCandidate } from "../formats/google.js";
-import { isObject, isOneOf, subschemas, withRules } from "../rules.js";
-import { randomId } from "../signatures.js";
-import type { Problem, Rule, WireFormat } from "../wire-format.js";
+import { inOrder, isOneOf, type Problem, type Rule, subschemas } from "../formats/rules.js";
+import { randomId } from "../formats/signatures.js";
+import type { WireFormat } from "../formats/wire-format.js";
 import { checkSignature, GEMINI_TOOL_NAME, missingSignature, newSignature, unknownNames } from "./gemini-rules.js";
-import { OWN_REASONING, type Provider } from "./provider.js";
+import { DEFAULT_REASONING, type Provider } from "./provider.js";
 
 // Source of these lists: Schema, Part, FunctionDeclaration and GenerationConfig in @google/genai.
 const FIELDS = `model contents systemInstruction tools toolConfig generationConfig safetySettings cachedContent
@@ -146,11 +147,12 @@ const RULES: Rule<GoogleBody>[] = [
 ];
 
 const format: WireFormat<GoogleBody> = {
-  ...withRules<GoogleBody>(google, RULES),
+  ...google,
+  check: inOrder(...RULES, google.check),
   toolName: GEMINI_TOOL_NAME,
   newCallId: () => randomId(8),
   write({ body }, answer) {
-    const own = body.generationConfig?.thinkingConfig?.includeThoughts ? OWN_REASONING : undefined;
+    const own = body.generationConfig?.thinkingConfig?.includeThoughts ? DEFAULT_REASONING : undefined;
     return writeCandidate({ ...answer, reasoning: answer.reasoning ?? own }, { thoughtSignature: newSignature() });
   },
 };

@@ -1,8 +1,7 @@
 import { ProviderError } from "../../model/provider-rules.js";
 import { type ChatBody, chatCompletions } from "../formats/chat-completions.js";
-import { contextRule, isOneOf, withRules } from "../rules.js";
-import { randomId } from "../signatures.js";
-import type { Rule } from "../wire-format.js";
+import { isOneOf, type Rule } from "../formats/rules.js";
+import { randomId } from "../formats/signatures.js";
 import { chatShapes, eachCall, eachPart, isJson } from "./chat-rules.js";
 import type { Provider } from "./provider.js";
 
@@ -28,9 +27,23 @@ const RULES: Rule<ChatBody>[] = [
 ];
 
 const format = chatCompletions({
+  rules: RULES,
   errorBody: ({ status, message, fields }) => ({
     error: { code: status, message, type: status < 500 ? "invalid_request_error" : "server_error", ...fields },
   }),
+  // The server reads tool_choice as a string, so the choice of one tool is taken for "auto".
+  read: (body, path) =>
+    chatCompletions().read(typeof body.tool_choice === "object" ? { ...body, tool_choice: "auto" } : body, path),
+  newCallId: () => randomId(32),
+  // Source: packages/ai/src/utils/overflow.ts in badlogic/pi-mono.
+  tooLong: (tokens, limit) => {
+    const message = `request (${tokens} tokens) exceeds the available context size (${limit} tokens), try increasing it`;
+    return new ProviderError(400, message, {
+      type: "exceed_context_size_error",
+      n_prompt_tokens: tokens,
+      n_ctx: limit,
+    });
+  },
 });
 
 /** llama.cpp's server, started with `--jinja`. */
@@ -40,23 +53,5 @@ export const llamaCppProvider: Provider = {
   pathPrefix: /^(\/v1)?$/,
   keyOptional: true,
   badKey: () => new ProviderError(401, "Invalid API Key", { type: "authentication_error" }),
-  formats: [
-    {
-      ...withRules(format, RULES),
-      // The server reads tool_choice as a string, so the choice of one tool is taken for "auto".
-      read: (body: ChatBody, path) =>
-        format.read(typeof body.tool_choice === "object" ? { ...body, tool_choice: "auto" } : body, path),
-      newCallId: () => randomId(32),
-      // Source: packages/ai/src/utils/overflow.ts in badlogic/pi-mono.
-      fit: contextRule((tokens, limit) => {
-        const message =
-          `request (${tokens} tokens) exceeds the available context size ` + `(${limit} tokens), try increasing it`;
-        return new ProviderError(400, message, {
-          type: "exceed_context_size_error",
-          n_prompt_tokens: tokens,
-          n_ctx: limit,
-        });
-      }),
-    },
-  ],
+  formats: [format],
 };

@@ -1,8 +1,7 @@
 import { ProviderError } from "../../model/provider-rules.js";
 import { type ChatBody, chatCompletions } from "../formats/chat-completions.js";
-import { contextRule, isOneOf, unknownKeys, withRules } from "../rules.js";
-import { randomId } from "../signatures.js";
-import type { Problem, Rule } from "../wire-format.js";
+import { isOneOf, type Problem, type Rule, unknownKeys } from "../formats/rules.js";
+import { randomId } from "../formats/signatures.js";
 import { chatShapes, eachCall, eachMessage, eachPart } from "./chat-rules.js";
 import type { Provider } from "./provider.js";
 
@@ -93,6 +92,7 @@ const RULES: Rule<ChatBody>[] = [
 ];
 
 const format = chatCompletions({
+  rules: RULES,
   reasoning: () => undefined,
   wholeCalls: true,
   alwaysUsage: true,
@@ -104,6 +104,13 @@ const format = chatCompletions({
     code: null,
     ...fields,
   }),
+  newCallId: () => randomId(9),
+  // Unconfirmed.
+  quotaError: () => new ProviderError(429, "Service tier capacity exceeded for this model."),
+  // Quoted in client code.
+  tooLong: (tokens, limit) =>
+    `Prompt contains ${tokens} tokens and 0 draft tokens, ` +
+    `too large for model with ${limit} maximum context length`,
 });
 
 /** Mistral's Chat Completions. */
@@ -111,18 +118,5 @@ export const mistralProvider: Provider = {
   model: "mistral-large-latest",
   basePath: "/v1",
   badKey: () => new ProviderError(401, "Unauthorized"),
-  formats: [
-    {
-      ...withRules(format, RULES),
-      newCallId: () => randomId(9),
-      // Unconfirmed.
-      quotaError: () => new ProviderError(429, "Service tier capacity exceeded for this model."),
-      // Quoted in client code.
-      fit: contextRule(
-        (tokens, limit) =>
-          `Prompt contains ${tokens} tokens and 0 draft tokens, ` +
-          `too large for model with ${limit} maximum context length`,
-      ),
-    },
-  ],
+  formats: [format],
 };

@@ -1,8 +1,7 @@
 import { ProviderError } from "../../model/provider-rules.js";
 import { type ChatBody, chatCompletions } from "../formats/chat-completions.js";
-import { contextRule, isOneOf, unknownKeys, withRules } from "../rules.js";
-import { randomId } from "../signatures.js";
-import type { Rule } from "../wire-format.js";
+import { isOneOf, type Rule, unknownKeys } from "../formats/rules.js";
+import { randomId } from "../formats/signatures.js";
 import { chatShapes, eachCall, eachPart, isJson } from "./chat-rules.js";
 import { CHAT_FIELDS } from "./openai.js";
 import type { Provider } from "./provider.js";
@@ -20,10 +19,18 @@ const RULES: Rule<ChatBody>[] = [
 ];
 
 const format = chatCompletions({
+  rules: RULES,
   // Source: the tracker of hidenobunagai/nvidia-nim-provider.
   errorBody: ({ status, message }) => ({
     error: { message, type: status < 500 ? "BadRequestError" : "InternalServerError", param: null, code: status },
   }),
+  // Too long for OpenAI, which matters when a conversation moves there.
+  newCallId: () => `chatcmpl-tool-${randomId(32)}`,
+  // The wording of both is unconfirmed.
+  quotaError: () => new ProviderError(402, "Cloud credits expired - Please contact NVIDIA representatives"),
+  tooLong: (tokens, limit) =>
+    `This model's maximum context length is ${limit} tokens. However, your request has ${tokens} input tokens. ` +
+    "Please reduce the length of the input messages.",
 });
 
 /** NVIDIA's hosted models. */
@@ -33,18 +40,5 @@ export const nvidiaProvider: Provider = {
   basePath: "/v1",
   keyVariable: "NVIDIA_API_KEY",
   badKey: (missing) => new ProviderError(missing ? 401 : 403, missing ? "Unauthorized" : "Authorization failed"),
-  formats: [
-    {
-      ...withRules(format, RULES),
-      // Too long for OpenAI, which matters when a conversation moves there.
-      newCallId: () => `chatcmpl-tool-${randomId(32)}`,
-      // The wording of both is unconfirmed.
-      quotaError: () => new ProviderError(402, "Cloud credits expired - Please contact NVIDIA representatives"),
-      fit: contextRule(
-        (tokens, limit) =>
-          `This model's maximum context length is ${limit} tokens. However, your request has ${tokens} input tokens. ` +
-          "Please reduce the length of the input messages.",
-      ),
-    },
-  ],
+  formats: [format],
 };

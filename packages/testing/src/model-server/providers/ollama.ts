@@ -1,9 +1,10 @@
 import { ProviderError } from "../../model/provider-rules.js";
+import { isObject } from "../../wire/json.js";
 import { type OllamaBody, ollama } from "../formats/ollama.js";
-import { isObject, isOneOf, withRules } from "../rules.js";
-import { randomId } from "../signatures.js";
-import type { Rule, WireFormat } from "../wire-format.js";
-import { OWN_REASONING, type Provider } from "./provider.js";
+import { inOrder, isOneOf, type Rule } from "../formats/rules.js";
+import { randomId } from "../formats/signatures.js";
+import type { WireFormat } from "../formats/wire-format.js";
+import { DEFAULT_REASONING, type Provider } from "./provider.js";
 
 const canThink = (model: string) => /qwen3|deepseek-r1|gpt-oss/.test(model);
 
@@ -41,10 +42,11 @@ const RULES: Rule<OllamaBody>[] = [
 ];
 
 const format: WireFormat<OllamaBody> = {
-  ...withRules(ollama, RULES),
+  ...ollama,
+  check: inOrder(...RULES, ollama.check),
   newCallId: () => `call_${randomId(8)}`,
   write(incoming, answer) {
-    const own = canThink(incoming.model) && incoming.body.think !== false ? OWN_REASONING : undefined;
+    const own = canThink(incoming.model) && incoming.body.think !== false ? DEFAULT_REASONING : undefined;
     return ollama.write(incoming, { ...answer, reasoning: answer.reasoning ?? own });
   },
 };

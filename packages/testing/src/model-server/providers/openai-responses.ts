@@ -1,10 +1,10 @@
+import { partsOf } from "../../model/messages.js";
 import { ProviderError } from "../../model/provider-rules.js";
-import { partsOf } from "../formats/content.js";
 import { isOutputItem, type ResponsesBody, type ResponsesItem, responses } from "../formats/responses.js";
 import { reasoningIdOf } from "../formats/responses-reply.js";
-import { isOneOf, withRules } from "../rules.js";
-import { digest, randomId, unseal } from "../signatures.js";
-import type { Incoming, Problem, Rule, WireFormat } from "../wire-format.js";
+import { inOrder, isOneOf, type Problem, type ReceivedRequest, type Rule } from "../formats/rules.js";
+import { digest, randomId, verify } from "../formats/signatures.js";
+import type { WireFormat } from "../formats/wire-format.js";
 import {
   checkFile,
   checkFunction,
@@ -15,7 +15,7 @@ import {
   reasons,
   unknownParameters,
 } from "./openai-rules.js";
-import { OWN_REASONING } from "./provider.js";
+import { DEFAULT_REASONING } from "./provider.js";
 
 // Source of both lists: ResponseCreateParams and ResponseInputItem in the openai package.
 const FIELDS = `background context_management conversation include input instructions max_output_tokens max_tool_calls
@@ -34,13 +34,18 @@ const ITEMS: Record<string, { required: string[]; optional: string }> = {
 const FILE_TYPES = /^text\/|^application\/(pdf|json|rtf|msword|vnd\.(ms-|openxmlformats|oasis))/;
 
 function eachItem(
-  check: (item: ResponsesItem, index: number, items: ResponsesItem[], incoming: Incoming<ResponsesBody>) => Problem,
+  check: (
+    item: ResponsesItem,
+    index: number,
+    items: ResponsesItem[],
+    incoming: ReceivedRequest<ResponsesBody>,
+  ) => Problem,
 ): Rule<ResponsesBody> {
   return (incoming) => partsOf(incoming.body.input).map((item, index, items) => check(item, index, items, incoming));
 }
 
 // The calls of a reply that had reasoning are known by the start of their ids, so the server needs no memory.
-function reasonedCallPrefix({ server, model }: Incoming<ResponsesBody>): string {
+function reasonedCallPrefix({ server, model }: ReceivedRequest<ResponsesBody>): string {
   return `call_${digest(server.provider, model).slice(0, 8)}`;
 }
 
@@ -123,7 +128,7 @@ const RULES: Rule<ResponsesBody>[] = [
     // Both quoted in client code.
     return [
       encrypted &&
-        !unseal(server.provider ?? "", encrypted) &&
+        !verify(server.provider ?? "", encrypted) &&
         invalid(
           "input",
           `The encrypted content for item ${id} could not be verified. Reason: Encrypted content could not be ` +
@@ -165,14 +170,15 @@ const RULES: Rule<ResponsesBody>[] = [
   }),
 ];
 
-const thinks = ({ model, body }: Incoming<ResponsesBody>) => reasons(model, body.reasoning?.effort);
+const thinks = ({ model, body }: ReceivedRequest<ResponsesBody>) => reasons(model, body.reasoning?.effort);
 
 /** The Responses API, as OpenAI and Azure serve it. */
 export const strictResponses: WireFormat<ResponsesBody> = {
-  ...withRules(responses, RULES),
+  ...responses,
+  check: inOrder(...RULES, responses.check),
   newCallId: (incoming) => (thinks(incoming) ? reasonedCallPrefix(incoming) + randomId(16) : `call_${randomId()}`),
   write(incoming, answer) {
-    const summary = incoming.body.reasoning?.summary ? OWN_REASONING : "";
+    const summary = incoming.body.reasoning?.summary ? DEFAULT_REASONING : "";
     const reasoning = thinks(incoming) ? (answer.reasoning ?? summary) : undefined;
     return responses.write(incoming, { ...answer, reasoning });
   },

@@ -1,7 +1,7 @@
+import { fromDataUrl } from "../../model/messages.js";
 import { ProviderError, TOOL_NAME } from "../../model/provider-rules.js";
-import { fromDataUrl } from "../formats/content.js";
-import { isObject, isOneOf, subschemas, unknownKeys } from "../rules.js";
-import type { Problem } from "../wire-format.js";
+import { isObject } from "../../wire/json.js";
+import { isOneOf, type Problem, subschemas, unknownKeys } from "../formats/rules.js";
 import { COMMON_IMAGES } from "./provider.js";
 
 /** A 400 that names the parameter at fault. */

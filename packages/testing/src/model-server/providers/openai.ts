@@ -1,8 +1,7 @@
 import { ProviderError } from "../../model/provider-rules.js";
 import { type ChatBody, chatCompletions } from "../formats/chat-completions.js";
-import { isOneOf, withRules } from "../rules.js";
-import { randomId } from "../signatures.js";
-import type { Rule } from "../wire-format.js";
+import { isOneOf, type Rule } from "../formats/rules.js";
+import { randomId } from "../formats/signatures.js";
 import { chatShapes, eachCall, eachPart } from "./chat-rules.js";
 import { strictResponses } from "./openai-responses.js";
 import {
@@ -113,10 +112,7 @@ const RULES: Rule<ChatBody>[] = [
 ];
 
 // Chat Completions never shows the reasoning.
-const chat = withRules(
-  { ...chatCompletions({ reasoning: () => undefined }), newCallId: () => `call_${randomId()}` },
-  RULES,
-);
+const chat = chatCompletions({ rules: RULES, reasoning: () => undefined, newCallId: () => `call_${randomId()}` });
 
 /** OpenAI, with Chat Completions and Responses. */
 export const openaiProvider: Provider = {

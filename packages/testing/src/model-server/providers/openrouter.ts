@@ -1,10 +1,10 @@
 import { ProviderError } from "../../model/provider-rules.js";
 import { type ChatBody, chatCompletions } from "../formats/chat-completions.js";
-import { contextRule, withRules } from "../rules.js";
-import { randomId, seal, unseal } from "../signatures.js";
-import { halves, type Rule } from "../wire-format.js";
+import type { Rule } from "../formats/rules.js";
+import { randomId, sign, verify } from "../formats/signatures.js";
+import { halves } from "../formats/wire-format.js";
 import { callsOfThisTurn, chatShapes, eachMessage } from "./chat-rules.js";
-import { OWN_REASONING, type Provider } from "./provider.js";
+import { DEFAULT_REASONING, type Provider } from "./provider.js";
 
 const FORMAT = "google-gemini-v1";
 
@@ -24,7 +24,7 @@ const RULES: Rule<ChatBody>[] = [
   eachMessage(({ reasoning_details: details }) =>
     details?.map(
       ({ type, data }) =>
-        type === "reasoning.encrypted" && !unseal("openrouter", data) && notPreserved("Corrupted thought signature."),
+        type === "reasoning.encrypted" && !verify("openrouter", data) && notPreserved("Corrupted thought signature."),
     ),
   ),
   ({ body, model }) =>
@@ -38,10 +38,11 @@ function errorBody({ status, message, fields }: ProviderError) {
 }
 
 const format = chatCompletions({
+  rules: RULES,
   // A stream has the text of one detail in fragments, which share its index.
-  reasoning({ reasoning = OWN_REASONING, toolCalls }) {
+  reasoning({ reasoning = DEFAULT_REASONING, toolCalls }) {
     const readable = (text: string) => ({ type: "reasoning.text", text, format: FORMAT, index: 0 });
-    const data = seal("openrouter", randomId());
+    const data = sign("openrouter", randomId());
     const encrypted = { type: "reasoning.encrypted", data, id: toolCalls[0]?.id, format: FORMAT, index: 1 };
     return {
       whole: { reasoning, reasoning_details: [readable(reasoning), encrypted] },
@@ -58,6 +59,13 @@ const format = chatCompletions({
     ...errorBody(error),
     choices: [{ index: 0, delta: { content: "" }, finish_reason: "error" }],
   }),
+  newCallId: () => `tool_${randomId()}`,
+  // Source: the tracker of continuedev/continue.
+  quotaError: () =>
+    new ProviderError(402, "Insufficient credits. Add more using https://openrouter.ai/settings/credits"),
+  // Source: packages/ai/src/utils/overflow.ts in badlogic/pi-mono.
+  tooLong: (tokens, limit) =>
+    `This endpoint's maximum context length is ${limit} tokens. However, you requested about ${tokens} tokens.`,
 });
 
 /** OpenRouter, in front of a thinking model. */
@@ -65,18 +73,5 @@ export const openrouterProvider: Provider = {
   model: "google/gemini-3.8-flash",
   basePath: "/api/v1",
   badKey: (missing) => new ProviderError(401, missing ? "No auth credentials found" : "User not found."),
-  formats: [
-    {
-      ...withRules(format, RULES),
-      newCallId: () => `tool_${randomId()}`,
-      // Source: the tracker of continuedev/continue.
-      quotaError: () =>
-        new ProviderError(402, "Insufficient credits. Add more using https://openrouter.ai/settings/credits"),
-      // Source: packages/ai/src/utils/overflow.ts in badlogic/pi-mono.
-      fit: contextRule(
-        (tokens, limit) =>
-          `This endpoint's maximum context length is ${limit} tokens. However, you requested about ${tokens} tokens.`,
-      ),
-    },
-  ],
+  formats: [format],
 };

@@ -1,5 +1,5 @@
 import type { ProviderError } from "../../model/provider-rules.js";
-import type { WireFormat } from "../wire-format.js";
+import type { WireFormat } from "../formats/wire-format.js";
 
 /**
  * A provider that the server can stand in for.
@@ -28,7 +28,7 @@ export interface Provider {
 }
 
 /** What a thinking model thinks when the script does not say. */
-export const OWN_REASONING = "Let me work this out.";
+export const DEFAULT_REASONING = "Let me work this out.";
 
 /** The images that OpenAI and Anthropic take. */
 export const COMMON_IMAGES = "image/jpeg image/png image/gif image/webp";

@@ -1,4 +1,5 @@
-import type { ModelFile, ModelMessage } from "../../model/script.js";
+import { isObject, parsedIfJson } from "../wire/json.js";
+import type { ModelFile, ModelMessage } from "./script.js";
 
 /** The text of content that is a string or a list of parts. */
 export function textOf(content: string | readonly { text?: string }[] | null | undefined): string {
@@ -17,7 +18,9 @@ export function fromDataUrl(url: string | null | undefined, filename?: string): 
 }
 
 /** A message without its empty lists and absent fields, so that a test can compare it whole. */
-export function toMessage(fields: Omit<ModelMessage, "files"> & { files?: (ModelFile | undefined)[] }): ModelMessage {
+export function toMessage(
+  fields: Omit<ModelMessage, "files" | "reasoning"> & { files?: (ModelFile | undefined)[]; reasoning?: unknown },
+): ModelMessage {
   const { role, text, toolCalls, toolCallId, reasoning } = fields;
   const files = fields.files?.filter((file) => file !== undefined);
   const message: ModelMessage = { role, text };
@@ -26,4 +29,27 @@ export function toMessage(fields: Omit<ModelMessage, "files"> & { files?: (Model
   if (files?.length) message.files = files;
   if (typeof reasoning === "string") message.reasoning = reasoning;
   return message;
+}
+
+/** Tool arguments as an object, or the text itself when it is not a JSON object. */
+export function parseArgs(json: string): Record<string, unknown> | string {
+  const value = parsedIfJson(json);
+  return isObject(value) ? value : json;
+}
+
+/** For formats whose ids are optional: numbers calls without one, and gives such a result to the oldest open call. */
+export function assignCallIds(messages: ModelMessage[]): ModelMessage[] {
+  const open: string[] = [];
+  let count = 0;
+  for (const message of messages) {
+    if (message.role === "tool") {
+      const named = open.indexOf(message.toolCallId ?? "");
+      message.toolCallId = open.splice(Math.max(named, 0), 1)[0] ?? message.toolCallId;
+    }
+    for (const call of message.toolCalls ?? []) {
+      call.id ||= `call_${++count}`;
+      open.push(call.id);
+    }
+  }
+  return messages;
 }

@@ -1,6 +1,32 @@
-import { ProviderError } from "../model/provider-rules.js";
-import { countInput } from "../model/tokens.js";
-import type { Incoming, Problem, Rule, WireFormat } from "./wire-format.js";
+import { ProviderError } from "../../model/provider-rules.js";
+import type { ModelRequest } from "../../model/script.js";
+import { isObject } from "../../wire/json.js";
+
+/** What a server's rules know about it. */
+export interface ServerState {
+  /** Set when the server stands in for one provider. */
+  provider?: string;
+  apiKey?: string;
+  contextWindow?: number;
+  maxOutputTokens?: number;
+  /** Digests of the prompt prefixes that have been cached. */
+  promptCache: Set<string>;
+}
+
+/** A request as it came, and as the script sees it. `Body` is what a correct client sends; rules check the rest. */
+export interface ReceivedRequest<Body> {
+  body: Body;
+  request: ModelRequest;
+  model: string;
+  query: string;
+  server: ServerState;
+}
+
+/** What is wrong with a request, if anything. A string is a 400's message, and of a list the first problem counts. */
+export type Problem = string | ProviderError | false | null | undefined | readonly Problem[];
+
+/** One thing that a provider checks. */
+export type Rule<Body> = (incoming: ReceivedRequest<Body>) => Problem;
 
 /** The first of some problems, as the error to send. */
 export function firstError(problem: Problem): ProviderError | undefined {
@@ -10,27 +36,9 @@ export function firstError(problem: Problem): ProviderError | undefined {
   return firstError(problem.find(firstError));
 }
 
-/** A format that checks these rules in order, before its own. */
-export function withRules<Body>(format: WireFormat<Body>, rules: readonly Rule<Body>[]): WireFormat<Body> {
-  return {
-    ...format,
-    check(incoming) {
-      for (const rule of rules) {
-        const error = firstError(rule(incoming));
-        if (error) return error;
-      }
-      return format.check(incoming);
-    },
-  };
-}
-
-/** The rule that a prompt fits the server's `contextWindow`, in a provider's words. */
-export function contextRule(refusal: (tokens: number, limit: number) => Problem): Rule<unknown> {
-  return ({ request, server: { contextWindow } }: Incoming<unknown>) => {
-    if (contextWindow === undefined) return undefined;
-    const tokens = countInput(request.messages);
-    return tokens > contextWindow && refusal(tokens, contextWindow);
-  };
+/** Checks these rules in order. A rule runs only if those before it passed, so it can rely on them. */
+export function inOrder<Body>(...rules: Rule<Body>[]): Rule<Body> {
+  return (incoming) => rules.reduce<Problem>((error, rule) => error ?? firstError(rule(incoming)), undefined);
 }
 
 /** Whether a value is one of the words of a list such as `"auto none required"`. */
@@ -41,11 +49,6 @@ export function isOneOf(value: unknown, words: string): boolean {
 /** The keys of an object that are not among the words of `known`. */
 export function unknownKeys(object: object | null | undefined, known: string): string[] {
   return Object.keys(object ?? {}).filter((key) => !isOneOf(key, known));
-}
-
-/** Whether a value is a JSON object. */
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 /** A JSON Schema and every schema inside it, each with the keys that lead to it. */

@@ -1,4 +1,4 @@
-export type JsonPath = readonly (string | number)[];
+type JsonPath = readonly (string | number)[];
 
 /** A copy of JSON in which each value, outermost first, is what `edit` returns. Undefined drops a field. */
 export function edited<T>(json: T, edit: (value: unknown, path: JsonPath) => unknown): T {
@@ -18,6 +18,7 @@ export function withStrings<T>(json: T, rewrite: (text: string, path: JsonPath) 
   return edited(json, (value, path) => (typeof value === "string" ? rewrite(value, path) : value));
 }
 
+/** Whether a value is a JSON object. */
 export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
@@ -29,4 +30,9 @@ export function parsedIfJson(text: string): unknown {
   } catch {
     return text;
   }
+}
+
+/** An object with its keys in order. Any other value is returned as it is. */
+export function sortedKeys(value: unknown): unknown {
+  return isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
 }
