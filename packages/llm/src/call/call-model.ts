@@ -87,7 +87,7 @@ function billedAttempt(model: Model, timeoutMs: number, request: ModelCallReques
   });
 }
 
-/** The note goes into the last message, since some chat templates refuse a user's message after a tool's or a user's. */
+/** The note joins the last message, since some chat templates refuse a user's message after a tool's or a user's. */
 function withCorrection(request: ModelCallRequest, note: string | undefined): ModelCallRequest {
   const last = request.messages.at(-1);
   if (!note || (last?.type !== "human" && last?.type !== "tool")) return request;

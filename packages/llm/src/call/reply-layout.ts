@@ -31,7 +31,7 @@ interface StoredLayout {
 
 const KEY = "bradk_replay";
 
-/** What to put in a reply's `additional_kwargs`. It is one string, so that no store revives or alters what is inside. */
+/** What to put in a reply's `additional_kwargs`. It is one string, so that no store revives what is inside. */
 export function recordLayout(origin: string, { pieces, fields }: ReplyLayout): Fields {
   const kept = pieces.map((piece) => {
     if (piece.type === "text") return { type: piece.type, length: piece.text.length, fields: piece.fields };

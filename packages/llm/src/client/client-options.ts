@@ -48,8 +48,8 @@ export interface InvokeOptions extends CallOptions {
   /** Gets the text as it arrives. A recorded reply arrives in one piece. */
   onToken?: (text: string) => void;
   /**
-   * Says that the text so far must be discarded, because the call starts again. Without it, a call whose text has reached
-   * `onToken` is never retried and never falls back.
+   * Says that the text so far must be discarded, because the call starts again. Without it, a call whose text has
+   * reached `onToken` is never retried and never falls back.
    */
   onRestart?: () => void;
   /** In the node that writes a task's answer, the text is streamed to the caller. Set to false for a draft. */

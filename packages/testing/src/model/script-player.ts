@@ -118,7 +118,7 @@ function scriptedError({ status = 500, message, retryAfter }: NonNullable<ModelR
   return new ProviderError(status, message ?? `Scripted error ${status}.`, {}, retryAfter);
 }
 
-/** Waits for `ms`, or rejects with the signal's reason. It uses the global timer, so that a test's fake timers apply. */
+/** Waits for `ms`, or rejects with the signal's reason. It uses the global timer, so that fake timers apply. */
 function sleep(ms: number, signal: AbortSignal): Promise<void> {
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();

@@ -37,8 +37,8 @@ const format = chatCompletions({
   newCallId: () => randomId(32),
   // Source: packages/ai/src/utils/overflow.ts in badlogic/pi-mono.
   tooLong: (tokens, limit) => {
-    const message = `request (${tokens} tokens) exceeds the available context size (${limit} tokens), try increasing it`;
-    return new ProviderError(400, message, {
+    const problem = `request (${tokens} tokens) exceeds the available context size (${limit} tokens)`;
+    return new ProviderError(400, `${problem}, try increasing it`, {
       type: "exceed_context_size_error",
       n_prompt_tokens: tokens,
       n_ctx: limit,
