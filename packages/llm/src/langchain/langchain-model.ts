@@ -6,14 +6,13 @@ import { AIMessage, type BaseMessage } from "@langchain/core/messages";
 import type { Runnable } from "@langchain/core/runnables";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import type { AttemptListener, Model } from "../call/model.js";
-import { withoutReplay } from "../call/replay.js";
+import { withoutLayout } from "../call/reply-layout.js";
 import { allMessages, type ModelCallRequest } from "../call/request.js";
 import { checkedReply, ReplyCollector } from "./reply-collector.js";
 
 type BoundModel = Runnable<BaseLanguageModelInput, BaseMessage, BaseChatModelCallOptions>;
 type ToolUse = Pick<ModelCallRequest, "tools" | "toolChoice">;
 
-const KEPT_BINDINGS = 8;
 /** Models that can always be made to call a tool. Anthropic's and DeepSeek's refuse that while they reason. */
 const CAN_FORCE_TOOLS = ["openai", "google", "googlegenerativeai", "scripted"];
 
@@ -22,10 +21,9 @@ export class LangChainModel implements Model {
   readonly name: string;
   readonly provider: string | undefined;
   readonly #model: BaseChatModel;
-  readonly #bindings: (ToolUse & { bound: BoundModel })[] = [];
 
   constructor(model: BaseChatModel) {
-    if (typeof model?._llmType !== "function") {
+    if (typeof model?.getLsParams !== "function") {
       const fix = "Give the model itself, not its name or what bindTools() or withConfig() made of it.";
       throw new BradkError("model_config", `chatModel is not a LangChain chat model. ${fix}`);
     }
@@ -37,11 +35,12 @@ export class LangChainModel implements Model {
 
   async send(request: ModelCallRequest, { signal, onAlive, onText, onUsage }: AttemptListener): Promise<AIMessage> {
     const model = this.#model;
+    // The one private name used here. `ls_provider` will not do: a subclass of ChatOpenAI may inherit "openai".
     const bound = this.#bind(toolUseFor(model._llmType(), request));
-    const messages = allMessages(request).map(withoutReplay);
+    const messages = allMessages(request).map(withoutLayout);
     const { tags = [] } = AsyncLocalStorageProviderSingleton.getRunnableConfig() ?? {};
     const options = { signal, maxRetries: 0, tags: [...tags, OBSERVED_TAG] };
-    // LangChain's streams pass a model's cache by, and with `streamUsage: false` they are not counted.
+    // A LangChain stream skips the model's cache, and with `streamUsage: false` it reports no usage.
     if (!onText && (model.cache || Reflect.get(model, "streamUsage") === false)) {
       return checkedReply(await bound.invoke(messages, options));
     }
@@ -57,20 +56,11 @@ export class LangChainModel implements Model {
 
   #bind({ tools, toolChoice }: ToolUse): BoundModel {
     if (tools.length === 0) return this.#model;
-    const known = this.#bindings.find(
-      (binding) =>
-        binding.toolChoice === toolChoice &&
-        binding.tools.length === tools.length &&
-        binding.tools.every((tool, index) => tool === tools[index]),
-    );
-    if (known) return known.bound;
     if (!this.#model.bindTools) {
       const message = `The chat model ${this.#model.getName()} cannot call tools. Use one that has bindTools().`;
       throw new BradkError("model_config", message);
     }
-    const bound = this.#model.bindTools([...tools], toolChoice && { tool_choice: toolChoice });
-    if (this.#bindings.unshift({ tools: [...tools], toolChoice, bound }) > KEPT_BINDINGS) this.#bindings.pop();
-    return bound;
+    return this.#model.bindTools([...tools], toolChoice && { tool_choice: toolChoice });
   }
 }
 

@@ -14,7 +14,7 @@ export type Toolset = ReadonlyMap<string, StructuredToolInterface>;
 export const TOOL_NAME = /^[\w-]{1,64}$/;
 
 /** Gathers lists of tools, and refuses what a provider would. */
-export function toolsetOf(...lists: (readonly StructuredToolInterface[])[]): Toolset {
+function toolsetOf(...lists: (readonly StructuredToolInterface[])[]): Toolset {
   const tools = new Map<string, StructuredToolInterface>();
   for (const tool of lists.flat()) {
     if (typeof tool?.invoke !== "function" || typeof tool.name !== "string") {
@@ -33,7 +33,7 @@ export function toolsetOf(...lists: (readonly StructuredToolInterface[])[]): Too
   return tools;
 }
 
-/** Returns what gives each run its tools. A fixed list is checked at once. */
+/** Returns a function that gives each run its tools. A fixed list is checked at once. */
 export function toolsetLoader(own: readonly StructuredToolInterface[], source: ToolSource = []) {
   if (typeof source === "function") return async () => toolsetOf(own, await source());
   const tools = toolsetOf(own, source);
