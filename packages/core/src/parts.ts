@@ -1,4 +1,4 @@
-import { jsonReady } from "./data/json-ready.js";
+import { jsonReady } from "./json-ready.js";
 
 /** A piece of a message or of a result. A file holds base64 `bytes` or a `url`, which bradk never fetches. */
 export type Part = (

@@ -20,7 +20,7 @@ export type {
   Terms,
 } from "./remote/connectors.js";
 export type { AgentEndpoint } from "./remote/endpoint.js";
-export { outboundHeaders } from "./run/run-hooks.js";
+export { outboundHeaders } from "./run/ambient-run.js";
 export { redactorOf } from "./secrets/agent-secrets.js";
 export { pathText, plainWords } from "./settings/parse-settings.js";
 export type { McpServerSettings, RemoteAgentSettings } from "./settings/settings.js";

@@ -15,7 +15,7 @@ import { z } from "zod";
 import { EventRewriter } from "../src/data/event-rewriter.js";
 import { largeIntegerText, parseExact, quoteLargeIntegers } from "../src/data/large-integers.js";
 import { AgentConfig, AgentState, ask, BradkError, compileGraph, step } from "../src/index.js";
-import { deserialize, serialize, throwIfFailure } from "../src/run/serialization.js";
+import { deserialize, serialize, throwIfFailure } from "../src/codec/serialization.js";
 import { TaskSaver } from "../src/run/task-saver.js";
 import { oneNode, schema, stateOptions } from "./rig.js";
 

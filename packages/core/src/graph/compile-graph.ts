@@ -2,7 +2,7 @@ import { BradkError } from "../errors.js";
 import { AgentConfig } from "../remote/agent-config.js";
 import type { CompileOptions } from "./agent-graph.js";
 import { messagesProgram } from "./messages-program.js";
-import type { CompiledLangGraph } from "./program.js";
+import type { CompiledLangGraph } from "../run/program.js";
 import { Runner } from "./runner.js";
 import { inSetupScope } from "./setup-scope.js";
 import { asGraphError } from "./state-program.js";

@@ -6,13 +6,13 @@ import {
   HumanMessage,
 } from "@langchain/core/messages";
 import { type BaseCheckpointSaver, END } from "@langchain/langgraph";
-import { jsonReady } from "../data/json-ready.js";
+import { jsonReady } from "../json-ready.js";
 import { BradkError } from "../errors.js";
-import { unfinishedMessages } from "../human/actions.js";
+import { unfinishedMessages } from "../questions/actions.js";
 import { finishReason, incompleteReply } from "../model/reply-ending.js";
 import { type AgentInput, type Part, queryOf } from "../parts.js";
-import type { CompiledLangGraph, Program, Values } from "./program.js";
-import { successorsOf, type Wiring } from "./successors.js";
+import type { CompiledLangGraph, Program, Values } from "../run/program.js";
+import { successorsOf, type Wiring } from "../langgraph/wiring.js";
 
 /** A part as a LangChain content block. A URL stays text, because some providers' clients would fetch it. */
 function blockOf(part: Part): ContentBlock.Standard {

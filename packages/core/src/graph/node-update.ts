@@ -1,6 +1,6 @@
 import { Command, isCommand, type LangGraphRunnableConfig, Overwrite } from "@langchain/langgraph";
 import { nodeOf } from "../langgraph/pregel-config.js";
-import type { Values } from "./program.js";
+import type { Values } from "../run/program.js";
 
 type Node = (state: Values, config: LangGraphRunnableConfig) => unknown;
 

@@ -11,8 +11,8 @@ import { execute } from "../run/execute.js";
 import type { Caller, Job, Outcome } from "../run/job.js";
 import { LocalThreads } from "../run/local-threads.js";
 import type { AgentSetup } from "../run/run.js";
-import { type OpenTask, whyStuck } from "../run/stuck-task.js";
-import type { Program } from "./program.js";
+import { type OpenTask, whyStuck } from "../run/engine.js";
+import type { Program } from "../run/program.js";
 
 /** Options of one run. */
 export interface RunOptions {

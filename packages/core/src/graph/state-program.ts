@@ -10,15 +10,15 @@ import { schemaMetaRegistry } from "@langchain/langgraph/zod";
 import { z } from "zod";
 import { BradkError, messageOf } from "../errors.js";
 import { type AgentInput, queryOf } from "../parts.js";
-import { observed } from "../run/observed-node.js";
+import { observed } from "./observed-node.js";
 import type { AgentState } from "../state/agent-state.js";
 import { ownCopy } from "../state/own-copy.js";
-import { checkNoRename, markOf, restoreState, type StateMark } from "../state/stored-state.js";
+import { checkNoRename, markOf, restoreState, type StateMark } from "./stored-state.js";
 import { checkTaskResult, describeIssues } from "../state/task-result.js";
 import type { GraphBuilder, NodeOptions } from "./graph-builder.js";
 import { withoutUntouched } from "./node-update.js";
-import type { Memory, Program, Values } from "./program.js";
-import { successorsOf } from "./successors.js";
+import type { Memory, Program, Values } from "../run/program.js";
+import { successorsOf } from "../langgraph/wiring.js";
 
 /** Collects what `setup()` adds, in a real `StateGraph`, and then makes the program. */
 export class StateProgramBuilder<S extends object> {

@@ -5,9 +5,9 @@ import { digest } from "../digest.js";
 import { graphChanged, isControlFlow } from "../errors.js";
 import { type ActiveRun, activeRun, requireRun } from "../run/current-run.js";
 import { step } from "../run/step.js";
-import type { Action } from "./actions.js";
+import type { Action } from "../questions/actions.js";
 import { askQuestion } from "./ask.js";
-import { type Verdict, verdictOf } from "./reply.js";
+import { type Verdict, verdictOf } from "../questions/reply.js";
 
 /** Options of `requireApproval`. */
 export interface ApprovalOptions {

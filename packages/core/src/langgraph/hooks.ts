@@ -18,9 +18,9 @@ import { activeRun, RUN_KEY } from "../run/current-run.js";
 import { OBSERVED_TAG } from "../run/model-call.js";
 import { type CallName, heldCall, heldStream } from "../run/recorded-call.js";
 import type { Run } from "../run/run.js";
-import { hookGraphs } from "./graph-hook.js";
+import { hookGraphs } from "../run/graph-hooks.js";
 import { hookStatefulSubgraphs } from "./stateful-subgraph-hook.js";
-import { hookToolNodes } from "./tool-node-hook.js";
+import { hookToolNodes } from "../human/tool-hooks.js";
 import { wrapMethod } from "./wrap-method.js";
 
 type Invoke = (input: unknown, config?: RunnableConfig) => Promise<unknown>;

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { digest } from "../digest.js";
 import { BradkError } from "../errors.js";
 import { askQuestion } from "../human/ask.js";
-import { verdictOf } from "../human/reply.js";
+import { verdictOf } from "../questions/reply.js";
 import { type Part, textOf } from "../parts.js";
 import { requireRun } from "../run/current-run.js";
 import { recordedCall } from "../run/recorded-call.js";

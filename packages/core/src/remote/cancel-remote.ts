@@ -1,6 +1,6 @@
 import { digest } from "../digest.js";
 import { messageOf } from "../errors.js";
-import type { Action } from "../human/actions.js";
+import type { Action } from "../questions/actions.js";
 import type { Logger } from "../logger.js";
 import { unlessAborted } from "../net/signals.js";
 import type { Progress, RemoteTask } from "../run/job.js";

@@ -1,7 +1,7 @@
 import type { BaseMessage } from "@langchain/core/messages";
 import type { StructuredToolInterface } from "@langchain/core/tools";
-import type { Action } from "../human/actions.js";
-import type { Question } from "../human/question.js";
+import type { Action } from "../questions/actions.js";
+import type { Question } from "../questions/question.js";
 import type { Logger } from "../logger.js";
 import type { Part } from "../parts.js";
 import type { McpServerSettings, RemoteAgentSettings } from "../settings/settings.js";

@@ -1,7 +1,7 @@
 import { BradkError, isControlFlow } from "../errors.js";
 import { requireRun } from "../run/current-run.js";
 import type { Run } from "../run/run.js";
-import { outboundHeaders } from "../run/run-hooks.js";
+import { outboundHeaders } from "../run/ambient-run.js";
 import { redactorOf } from "../secrets/agent-secrets.js";
 import { agentBill, sumBills } from "../usage/bill.js";
 import { cancelRemoteTask, relayedActions } from "./cancel-remote.js";

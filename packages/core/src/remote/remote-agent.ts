@@ -1,5 +1,5 @@
 import { BradkError } from "../errors.js";
-import type { Question } from "../human/question.js";
+import type { Question } from "../questions/question.js";
 import type { Part } from "../parts.js";
 import type { RemoteAgentSettings } from "../settings/settings.js";
 import type { AgentCard, AgentConnection } from "./connectors.js";

@@ -1,6 +1,6 @@
 import type { LangGraphRunnableConfig } from "@langchain/langgraph";
-import { type Action, describeCall } from "../human/actions.js";
-import type { Question } from "../human/question.js";
+import { type Action, describeCall } from "../questions/actions.js";
+import type { Question } from "../questions/question.js";
 import { rootOf } from "./places.js";
 import type { Run } from "./run.js";
 

@@ -1,6 +1,6 @@
 import { getConfig, type LangGraphRunnableConfig } from "@langchain/langgraph";
 import { BradkError } from "../errors.js";
-import type { UnfinishedTurn } from "../human/actions.js";
+import type { UnfinishedTurn } from "../questions/actions.js";
 import { executionOf } from "../langgraph/pregel-config.js";
 import type { Logger } from "../logger.js";
 import type { AgentInput } from "../parts.js";

@@ -1,5 +1,5 @@
 import type { ErrorCode } from "../errors.js";
-import type { Question } from "../human/question.js";
+import type { Question } from "../questions/question.js";
 import type { Part } from "../parts.js";
 import type { Bill, ModelUsage } from "../usage/bill.js";
 

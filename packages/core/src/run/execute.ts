@@ -3,17 +3,17 @@ import { isDeepStrictEqual } from "node:util";
 import { GraphRecursionError, isGraphInterrupt, isInvalidResume } from "@langchain/langgraph";
 import { digest } from "../digest.js";
 import { BradkError, messageOf } from "../errors.js";
-import { readOwn, writeOwn } from "../graph/own-checkpointer.js";
-import type { Memory, StoredMemory } from "../graph/program.js";
-import { type Pause, questionOfInterrupt, type RawInterrupt } from "../human/question.js";
-import { isObjection, readReply } from "../human/reply.js";
+import { readOwn, writeOwn } from "./own-checkpointer.js";
+import type { Memory, StoredMemory } from "./program.js";
+import { type Pause, questionOfInterrupt, type RawInterrupt } from "../questions/question.js";
+import { isObjection, readReply } from "../questions/reply.js";
 import { unlessAborted } from "../net/signals.js";
 import { redactorOf } from "../secrets/agent-secrets.js";
 import type { RunResult } from "./events.js";
 import { advance, type Pass } from "./graph-pass.js";
 import type { Job, Outcome } from "./job.js";
 import { type AgentSetup, Run } from "./run.js";
-import { deserialize, serialize } from "./serialization.js";
+import { deserialize, serialize } from "../codec/serialization.js";
 
 type Ending = Omit<RunResult, "usage"> & Pick<Outcome, "pause" | "memory" | "stuck">;
 

@@ -1,9 +1,9 @@
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { Command, emptyCheckpoint, INTERRUPT, isInterrupted } from "@langchain/langgraph";
-import { storableState } from "../data/storable-state.js";
-import type { Memory, Values } from "../graph/program.js";
-import type { RawInterrupt } from "../human/question.js";
-import { GraphSaver } from "../langgraph/graph-saver.js";
+import { storableState } from "./storable-state.js";
+import type { Memory, Values } from "./program.js";
+import type { RawInterrupt } from "../questions/question.js";
+import { GraphSaver } from "./graph-saver.js";
 import { checkpointing } from "../langgraph/pregel-config.js";
 import { asPregel } from "../langgraph/pregel-graph.js";
 import type { AgentInput } from "../parts.js";

@@ -1,6 +1,6 @@
 import type { BaseCheckpointSaver } from "@langchain/langgraph";
-import type { Action } from "../human/actions.js";
-import type { Pause } from "../human/question.js";
+import type { Action } from "../questions/actions.js";
+import type { Pause } from "../questions/question.js";
 import type { Logger } from "../logger.js";
 import type { AgentInput } from "../parts.js";
 import type { Ledger } from "../usage/bill.js";

@@ -3,7 +3,7 @@ import { digest } from "../digest.js";
 import { executionOf } from "../langgraph/pregel-config.js";
 import type { Job } from "./job.js";
 import { Places } from "./places.js";
-import { deserializeSync, serializeSync } from "./serialization.js";
+import { deserializeSync, serializeSync } from "../codec/serialization.js";
 
 /** One attempt at a node or a step. */
 export interface Scope {

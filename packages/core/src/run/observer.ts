@@ -3,7 +3,7 @@ import type { Serialized } from "@langchain/core/load/serializable";
 import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import type { LLMResult } from "@langchain/core/outputs";
 import { isGraphBubbleUp, type LangGraphRunnableConfig } from "@langchain/langgraph";
-import { roundedCall } from "../data/rounded-call.js";
+import { roundedCall } from "../model/rounded-call.js";
 import { BradkError, messageOf } from "../errors.js";
 import { type IncompleteReplyError, incompleteReply } from "../model/reply-ending.js";
 import { redactErrorResults, redactorOf } from "../secrets/agent-secrets.js";

@@ -1,10 +1,10 @@
 import { isGraphInterrupt, isInvalidResume, type LangGraphRunnableConfig } from "@langchain/langgraph";
 import { digest } from "../digest.js";
 import { BradkError, isControlFlow, messageOf } from "../errors.js";
-import { questionOfInterrupt } from "../human/question.js";
+import { questionOfInterrupt } from "../questions/question.js";
 import { answerInterrupts, interruptCount } from "../langgraph/pregel-config.js";
 import type { Run } from "./run.js";
-import { serializeSync } from "./serialization.js";
+import { serializeSync } from "../codec/serialization.js";
 
 /**
  * Runs the code of a node or a step, so that no `catch` inside it can lose a pause. Its calls of LangGraph's

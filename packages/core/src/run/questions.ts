@@ -1,8 +1,8 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { GraphInterrupt, type LangGraphRunnableConfig } from "@langchain/langgraph";
 import { graphChanged } from "../errors.js";
-import type { Pause } from "../human/question.js";
-import { isObjection } from "../human/reply.js";
+import type { Pause } from "../questions/question.js";
+import { isObjection } from "../questions/reply.js";
 import { isWithin, rootOf, sentIndex } from "./places.js";
 import type { Run } from "./run.js";
 

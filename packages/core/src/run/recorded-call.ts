@@ -7,7 +7,7 @@ import { type ActiveRun, activeRun } from "./current-run.js";
 import type { Scope } from "./journal.js";
 import { stepsAround } from "./places.js";
 import type { Run } from "./run.js";
-import { deserialize, serialize, serializeFailure, throwIfFailure } from "./serialization.js";
+import { deserialize, serialize, serializeFailure, throwIfFailure } from "../codec/serialization.js";
 import { isRecordable, stepAt } from "./step.js";
 
 /** A call of a model or an agent. */

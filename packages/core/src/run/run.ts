@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { BradkError } from "../errors.js";
-import type { Program, StoredMemory, Values } from "../graph/program.js";
-import type { UnfinishedTurn } from "../human/actions.js";
+import type { Program, StoredMemory, Values } from "./program.js";
+import type { UnfinishedTurn } from "../questions/actions.js";
 import { consoleLogger, type Logger } from "../logger.js";
 import { LONGEST_TIMER_MS } from "../net/signals.js";
 import { queryOf } from "../parts.js";
@@ -16,7 +16,7 @@ import { Journal } from "./journal.js";
 import { Observer } from "./observer.js";
 import { Questions } from "./questions.js";
 import { CallLog } from "./recorded-call.js";
-import { serialize } from "./serialization.js";
+import { serialize } from "../codec/serialization.js";
 
 /** What all the runs of one agent share. None of it changes. */
 export interface AgentSetup {

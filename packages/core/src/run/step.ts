@@ -1,10 +1,10 @@
 import { isControlFlow } from "../errors.js";
 import { outOfStep, stepConfig } from "../langgraph/pregel-config.js";
 import { redactorOf } from "../secrets/agent-secrets.js";
-import { withAmbientConfig } from "./ambient-config.js";
+import { withAmbientConfig } from "../langgraph/ambient-config.js";
 import { type ActiveRun, activeRun } from "./current-run.js";
 import { pausable } from "./pausable.js";
-import { deserialize, serialize, serializeFailure, throwIfFailure } from "./serialization.js";
+import { deserialize, serialize, serializeFailure, throwIfFailure } from "../codec/serialization.js";
 
 /**
  * Runs `work` once for this task. When the node runs again, after a pause or a crash, the recorded result is returned

@@ -1,7 +1,7 @@
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { BaseCheckpointSaver, type CheckpointTuple } from "@langchain/langgraph";
-import { replaceDefaultSerde } from "../data/checkpoint-serde.js";
-import { packCheckpoint, packWrites, unpackTuple } from "../data/checkpoint-values.js";
+import { replaceDefaultSerde } from "../codec/checkpoint-serde.js";
+import { packCheckpoint, packWrites, unpackTuple } from "../codec/checkpoint-values.js";
 import type { Job } from "./job.js";
 
 type Arguments<Method extends "put" | "putWrites" | "list"> = Parameters<BaseCheckpointSaver[Method]>;

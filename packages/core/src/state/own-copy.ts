@@ -1,5 +1,5 @@
-import { decode } from "../data/decode.js";
-import { encode } from "../data/encode.js";
+import { decode } from "../codec/decode.js";
+import { encode } from "../codec/encode.js";
 
 /** A copy of a state that shares nothing with it, not even a date. One that cannot be stored is refused. */
 export function ownCopy<T>(value: T): T;

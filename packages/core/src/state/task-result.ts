@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { jsonReady } from "../data/json-ready.js";
+import { jsonReady } from "../json-ready.js";
 import { BradkError } from "../errors.js";
 import type { Part } from "../parts.js";
 

@@ -1,6 +1,6 @@
 // The JSON that bradk agents put in A2A and MCP metadata. docs/teams.md specifies it.
 import { z } from "zod";
-import type { Question } from "../human/question.js";
+import type { Question } from "../questions/question.js";
 import type { RemoteMessage, RemoteUpdate } from "../remote/connectors.js";
 import type { Bill, ModelUsage, Usage } from "../usage/bill.js";
 import type { Allowance, Resource } from "../usage/budget.js";

@@ -6,14 +6,14 @@ import {
   type RetryPolicy,
 } from "@langchain/langgraph";
 import { Pregel } from "@langchain/langgraph/pregel";
-import { RUN_KEY } from "../run/current-run.js";
-import { pausable } from "../run/pausable.js";
-import type { Run } from "../run/run.js";
-import { addFormerNames } from "./former-names.js";
+import { RUN_KEY } from "./current-run.js";
+import { pausable } from "./pausable.js";
+import type { Run } from "./run.js";
+import { addFormerNames } from "../langgraph/former-names.js";
 import { GraphSaver } from "./graph-saver.js";
-import { nodeOf, numberAttempt, wrapTasks } from "./pregel-config.js";
-import { asPregel, type PregelGraph, type PregelNode } from "./pregel-graph.js";
-import { wrapMethod } from "./wrap-method.js";
+import { nodeOf, numberAttempt, wrapTasks } from "../langgraph/pregel-config.js";
+import { asPregel, type PregelGraph, type PregelNode } from "../langgraph/pregel-graph.js";
+import { wrapMethod } from "../langgraph/wrap-method.js";
 
 /** LangGraph's own default. */
 const MAX_ATTEMPTS = 3;

@@ -1,11 +1,11 @@
 import type { CheckpointTuple } from "@langchain/langgraph";
 import { BradkError } from "../errors.js";
-import type { Memory, Program } from "../graph/program.js";
-import type { Pause } from "../human/question.js";
-import { restored } from "../langgraph/graph-saver.js";
+import type { Memory, Program } from "./program.js";
+import type { Pause } from "../questions/question.js";
+import { restored } from "./graph-saver.js";
 import { asPregel, type PregelGraph } from "../langgraph/pregel-graph.js";
 import type { Job } from "./job.js";
-import { deserialize } from "./serialization.js";
+import { deserialize } from "../codec/serialization.js";
 import { TaskSaver } from "./task-saver.js";
 
 /** An open task, as a store shows it. */

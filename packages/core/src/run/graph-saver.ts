@@ -9,12 +9,12 @@ import {
 } from "@langchain/langgraph";
 import { digest } from "../digest.js";
 import { BradkError } from "../errors.js";
-import type { Program } from "../graph/program.js";
-import type { Run } from "../run/run.js";
-import type { StateMark } from "../state/stored-state.js";
-import { addFormerNames, withRenamedJoins } from "./former-names.js";
-import { joinsOf, missedJoin, nextNodes, unknownWork } from "./pending-work.js";
-import type { PregelGraph } from "./pregel-graph.js";
+import type { Program } from "./program.js";
+import type { Run } from "./run.js";
+import type { StateMark } from "../graph/stored-state.js";
+import { addFormerNames, withRenamedJoins } from "../langgraph/former-names.js";
+import { joinsOf, missedJoin, nextNodes, unknownWork } from "../langgraph/pending-work.js";
+import type { PregelGraph } from "../langgraph/pregel-graph.js";
 
 type Arguments<Method extends "put" | "putWrites" | "list"> = Parameters<BaseCheckpointSaver[Method]>;
 

@@ -1,6 +1,6 @@
-import { decode } from "../data/decode.js";
-import { encode } from "../data/encode.js";
-import { readFormat1 } from "../data/format-1.js";
+import { decode } from "./decode.js";
+import { encode } from "./encode.js";
+import { readFormat1 } from "./format-1.js";
 import { BradkError, messageOf } from "../errors.js";
 
 /** Format 1 has the key `value` instead. */

@@ -14,7 +14,7 @@ import {
   ToolMessage,
   ToolMessageChunk,
 } from "@langchain/core/messages";
-import type { Fields } from "./kinds.js";
+import type { Fields } from "../codec/kinds.js";
 
 type MessageClass = new (fields: never) => BaseMessage;
 

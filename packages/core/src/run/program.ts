@@ -1,7 +1,7 @@
 import type { BaseCheckpointSaver } from "@langchain/langgraph";
-import type { UnfinishedTurn } from "../human/actions.js";
+import type { UnfinishedTurn } from "../questions/actions.js";
 import type { AgentInput } from "../parts.js";
-import type { StateMark } from "../state/stored-state.js";
+import type { StateMark } from "../graph/stored-state.js";
 import type { AgentTaskResult } from "../state/task-result.js";
 
 /** A graph's state, by field. */

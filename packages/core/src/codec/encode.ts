@@ -3,7 +3,7 @@ import { BradkError } from "../errors.js";
 import { pathText } from "../settings/parse-settings.js";
 import { errorContents } from "./error-contents.js";
 import { type Fields, KINDS } from "./kinds.js";
-import { messageContents } from "./message-contents.js";
+import { messageContents } from "../langgraph/message-contents.js";
 
 /**
  * The key that marks what JSON has no form for, as in `{"$":"Date","v":0}`. An object that has this key of its own is

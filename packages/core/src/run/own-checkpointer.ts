@@ -1,5 +1,5 @@
 import { type BaseCheckpointSaver, emptyCheckpoint } from "@langchain/langgraph";
-import type { Job } from "../run/job.js";
+import type { Job } from "./job.js";
 import type { Values } from "./program.js";
 
 function threadOf({ contextId, threadId = contextId }: Job) {

@@ -1,6 +1,6 @@
 import { toJsonSchema } from "@langchain/core/utils/json_schema";
 import { isInteropZodSchema } from "@langchain/core/utils/types";
-import { BradkError, messageOf } from "./errors.js";
+import { BradkError, messageOf } from "../errors.js";
 
 const checked = new WeakSet<object>();
 

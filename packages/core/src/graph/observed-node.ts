@@ -1,8 +1,8 @@
 import { Runnable } from "@langchain/core/runnables";
 import type { LangGraphRunnableConfig } from "@langchain/langgraph";
-import { withAmbientConfig } from "./ambient-config.js";
-import { RUN_KEY } from "./current-run.js";
-import type { Run } from "./run.js";
+import { withAmbientConfig } from "../langgraph/ambient-config.js";
+import { RUN_KEY } from "../run/current-run.js";
+import type { Run } from "../run/run.js";
 
 type UserCode = (state: never, config: LangGraphRunnableConfig) => unknown;
 

@@ -1,4 +1,4 @@
-import { jsonReady } from "../data/json-ready.js";
+import { jsonReady } from "../json-ready.js";
 
 /** Something that a run asks of a person. */
 export interface Question {

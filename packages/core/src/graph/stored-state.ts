@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { digest } from "../digest.js";
 import { BradkError, graphChanged, messageOf } from "../errors.js";
-import type { Values } from "../graph/program.js";
-import type { AgentState } from "./agent-state.js";
-import { ownCopy } from "./own-copy.js";
-import { describeIssues } from "./task-result.js";
+import type { Values } from "../run/program.js";
+import type { AgentState } from "../state/agent-state.js";
+import { ownCopy } from "../state/own-copy.js";
+import { describeIssues } from "../state/task-result.js";
 
 /** What is stored with a state about the schema that it was written under. Format 1 stored none. */
 export interface StateMark {

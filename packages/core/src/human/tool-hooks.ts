@@ -2,13 +2,13 @@ import { type ToolCall, ToolMessage } from "@langchain/core/messages";
 import { Command, getConfig, isCommand, type LangGraphRunnableConfig } from "@langchain/langgraph";
 import { ToolNode } from "@langchain/langgraph/prebuilt";
 import { digest } from "../digest.js";
-import { answering } from "../human/approval.js";
-import { GUARD, notRunText } from "../human/gate.js";
+import { answering } from "./approval.js";
+import { GUARD, notRunText } from "./gate.js";
 import { activeRun } from "../run/current-run.js";
 import type { Run } from "../run/run.js";
 import { step } from "../run/step.js";
-import { carriedIntoStep } from "./pregel-config.js";
-import { wrapMethod } from "./wrap-method.js";
+import { carriedIntoStep } from "../langgraph/pregel-config.js";
+import { wrapMethod } from "../langgraph/wrap-method.js";
 
 type RunTool = (call: ToolCall, config: LangGraphRunnableConfig, state: unknown) => Promise<unknown>;
 

@@ -1,6 +1,6 @@
-import type { Values } from "../graph/program.js";
-import type { Run } from "../run/run.js";
-import { encode } from "./encode.js";
+import type { Values } from "./program.js";
+import type { Run } from "./run.js";
+import { encode } from "../codec/encode.js";
 
 /**
  * The state after a step, without LangGraph's `UntrackedValue` fields, which are never stored. A value that could not

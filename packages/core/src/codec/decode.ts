@@ -2,7 +2,7 @@ import { BradkError } from "../errors.js";
 import { TAG } from "./encode.js";
 import { errorFrom } from "./error-contents.js";
 import { type Fields, KINDS } from "./kinds.js";
-import { messageFrom } from "./message-contents.js";
+import { messageFrom } from "../langgraph/message-contents.js";
 
 const READERS = new Map<unknown, (contents: never) => unknown>([
   ["undefined", () => undefined],
