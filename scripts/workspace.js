@@ -5,7 +5,8 @@ import { fileURLToPath } from "node:url";
 
 export const ROOT = fileURLToPath(new URL("..", import.meta.url));
 
-const manifestIn = (directory) => JSON.parse(readFileSync(join(directory, "package.json"), "utf8"));
+/** The package.json in `directory`. */
+export const manifestIn = (directory) => JSON.parse(readFileSync(join(directory, "package.json"), "utf8"));
 
 /** The packages that are published, each after those that it needs. */
 export function publishedPackages() {

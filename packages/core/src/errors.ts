@@ -91,9 +91,12 @@ const RUN_ENDERS: readonly ErrorCode[] = [
  * }
  */
 export function isControlFlow(error: unknown): boolean {
-  return (
-    (error instanceof Error && isGraphBubbleUp(error)) || (BradkError.is(error) && RUN_ENDERS.includes(error.code))
-  );
+  return isPause(error) || (BradkError.is(error) && RUN_ENDERS.includes(error.code));
+}
+
+/** Whether `error` is one that LangGraph throws to leave a node early, as a question does. */
+export function isPause(error: unknown): boolean {
+  return error instanceof Error && isGraphBubbleUp(error);
 }
 
 /** The message of anything that was thrown. */
@@ -101,7 +104,13 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Today's code cannot carry an open task on. The task stays as it is. */
+/** The error for a mistake in config.yaml or the environment. */
+export const invalidConfig = (message: string) => new BradkError("invalid_config", message);
+
+/** The error for a mistake in a graph or its state. */
+export const invalidGraph = (message: string) => new BradkError("invalid_graph", message);
+
+/** The error for an open task that the deployed code cannot continue. The task stays as it is. */
 export function graphChanged(problem: string, fix: string): BradkError {
   return new BradkError("graph_changed", `The agent has changed under this task: ${problem}. Roll it back, or ${fix}.`);
 }

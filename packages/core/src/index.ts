@@ -3,14 +3,14 @@ export { AgentGraph, type CompileOptions } from "./graph/agent-graph.js";
 export { compileGraph, type ServableGraph } from "./graph/compile-graph.js";
 export type { GraphBuilder, GraphNode, NodeOptions, NodeUpdate } from "./graph/graph-builder.js";
 export type { Runner, RunOptions } from "./graph/runner.js";
-export type { Action, UnfinishedTurn } from "./questions/actions.js";
 export { requireApproval } from "./human/approval.js";
 export { type AskOptions, ask } from "./human/ask.js";
 export type { ApprovalOptions } from "./human/gate.js";
-export type { Question } from "./questions/question.js";
 export type { Logger } from "./logger.js";
 export { IncompleteReplyError } from "./model/reply-ending.js";
 export type { AgentInput, Part } from "./parts.js";
+export type { Action, UnfinishedTurn } from "./questions/actions.js";
+export type { Question } from "./questions/question.js";
 export { AgentConfig, type AgentConfigOptions, type DependencyInfo } from "./remote/agent-config.js";
 export type { AgentCard, Connector, McpPrompt, McpResource, McpServer, ToolHints } from "./remote/connectors.js";
 export { toolHints } from "./remote/mcp-tool.js";
@@ -21,8 +21,8 @@ export {
   type RemoteResult,
 } from "./remote/remote-agent.js";
 export type { McpToolInfo, UnmatchedEntry } from "./remote/tool-policy.js";
-export { type AnswerWriter, currentRun, type RunContext } from "./run/current-run.js";
-export type { ActivityEvent, ContextTrimmed, RunEvent, RunResult } from "./run/events.js";
+export { currentRun, type RunContext } from "./run/current-run.js";
+export type { ActivityEvent, AnswerWriter, ContextTrimmed, RunEvent, RunResult } from "./run/events.js";
 export type { Caller } from "./run/job.js";
 export { step } from "./run/step.js";
 export type { Environment, Settings } from "./settings/settings.js";

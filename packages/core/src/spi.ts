@@ -14,14 +14,10 @@ export type {
   ConnectOptions,
   McpConnection,
   McpToolOffer,
-  RemoteMessage,
-  RemoteUpdate,
   RequestOptions,
-  Terms,
 } from "./remote/connectors.js";
 export type { AgentEndpoint } from "./remote/endpoint.js";
-export { outboundHeaders } from "./run/ambient-run.js";
-export { redactorOf } from "./secrets/agent-secrets.js";
+export { outboundHeaders, redactorOf } from "./run/ambient-run.js";
 export { pathText, plainWords } from "./settings/parse-settings.js";
 export type { McpServerSettings, RemoteAgentSettings } from "./settings/settings.js";
 export { LocalQueue } from "./store/local-queue.js";
@@ -46,6 +42,7 @@ export {
   type WriteOptions,
 } from "./store/store.js";
 export { conversationKey, fromColumn, toColumn } from "./store/stored-text.js";
+export type { RemoteMessage, RemoteTerms, RemoteUpdate } from "./team/messages.js";
 export {
   FIND_METHOD,
   findParams,

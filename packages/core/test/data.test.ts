@@ -12,10 +12,10 @@ import {
 } from "@langchain/langgraph";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
+import { deserialize, readRecord, serialize } from "../src/codec/serialization.js";
 import { EventRewriter } from "../src/data/event-rewriter.js";
 import { largeIntegerText, parseExact, quoteLargeIntegers } from "../src/data/large-integers.js";
 import { AgentConfig, AgentState, ask, BradkError, compileGraph, step } from "../src/index.js";
-import { deserialize, serialize, throwIfFailure } from "../src/codec/serialization.js";
 import { TaskSaver } from "../src/run/task-saver.js";
 import { oneNode, schema, stateOptions } from "./rig.js";
 
@@ -189,9 +189,9 @@ describe("what format 1 stored", () => {
     expect(checkpoint.channel_values.messages[0].artifact).toEqual(artifact);
   });
 
-  test("includes a step's failure", () => {
+  test("includes a step's failure", async () => {
     const record = 'failed {"name":"BradkError","message":"No.","code":"tool_error"}';
-    expect(() => throwIfFailure(record)).toThrow(new BradkError("tool_error", "No."));
+    await expect(readRecord(record)).rejects.toThrow(new BradkError("tool_error", "No."));
   });
 });
 

@@ -132,7 +132,7 @@ export class Execution {
         caller: book.callerOf(task),
         credential: this.credential ?? (task.credentialId ? null : undefined),
         limits: { ...task.terms.limits, timeoutMs: task.terms.timeoutMs },
-        sponsor: task.terms.share && {
+        parentBudget: task.terms.share && {
           granted: () => this.#task.terms.share ?? {},
           request: (needs, signal) => this.#askForMore(needs, signal),
         },

@@ -1,5 +1,7 @@
 // A store's checkpointer is handed each value as plain JSON, in which its serializer finds nothing to change or revive.
+
 import type { BaseCheckpointSaver, Checkpoint, CheckpointTuple } from "@langchain/langgraph";
+import { CONTENTS } from "../langgraph/channels.js";
 import { decode } from "./decode.js";
 import { encode } from "./encode.js";
 
@@ -8,16 +10,8 @@ type Writes = Parameters<BaseCheckpointSaver["putWrites"]>[1];
 /** Part of the stored format. A value without it is of format 1. */
 const KEY = "bradk:data";
 
-const SUBJECTS = new Map([
-  ["__pregel_tasks", "A Send"],
-  ["__interrupt__", "The value of interrupt()"],
-  ["__resume__", "An answer"],
-  ["__return__", "A task's result"],
-  ["__start__", "The state"],
-]);
-
 function pack(channel: string, value: unknown): object {
-  const subject = SUBJECTS.get(channel);
+  const subject = CONTENTS.get(channel);
   return { [KEY]: subject ? encode(value, subject) : encode(value, "The state", [channel]) };
 }
 

@@ -1,8 +1,8 @@
 import { BradkError } from "../errors.js";
-import { TAG } from "./encode.js";
+import { messageFrom } from "../langgraph/message-contents.js";
+import { encode, TAG } from "./encode.js";
 import { errorFrom } from "./error-contents.js";
 import { type Fields, KINDS } from "./kinds.js";
-import { messageFrom } from "../langgraph/message-contents.js";
 
 const READERS = new Map<unknown, (contents: never) => unknown>([
   ["undefined", () => undefined],
@@ -36,4 +36,9 @@ export function decode(json: unknown): unknown {
   const decoded: Fields = {};
   for (const key of Object.keys(fields)) decoded[key] = decode(fields[key]);
   return decoded;
+}
+
+/** A copy of a state that shares nothing with it, not even a date. One that cannot be stored is refused. */
+export function copyState<T>(state: T): T {
+  return decode(encode(state, "The state")) as T; // an equal value
 }

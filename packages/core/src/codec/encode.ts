@@ -1,9 +1,10 @@
 import { types } from "node:util";
 import { BradkError } from "../errors.js";
+import { isDeltaSnapshot } from "../langgraph/channels.js";
+import { messageContents } from "../langgraph/message-contents.js";
 import { pathText } from "../settings/parse-settings.js";
 import { errorContents } from "./error-contents.js";
 import { type Fields, KINDS } from "./kinds.js";
-import { messageContents } from "../langgraph/message-contents.js";
 
 /**
  * The key that marks what JSON has no form for, as in `{"$":"Date","v":0}`. An object that has this key of its own is
@@ -55,9 +56,7 @@ class Encoder {
       case "object":
         return value && this.#nested(value);
       default:
-        return this.#refuse(
-          typeof value === "function" && value.name ? `the function ${value.name}` : `a ${typeof value}`,
-        );
+        return this.#refuse(Object(value).name ? `the function ${Object(value).name}` : `a ${typeof value}`);
     }
   }
 
@@ -86,8 +85,7 @@ class Encoder {
       return tagged("message", { ...message, fields: this.#fields(message.fields), given: this.value(message.given) });
     }
     if (value instanceof Error || types.isNativeError(value)) return tagged("error", this.#error(value));
-    // LangGraph knows a delta channel's snapshot by this field, and does not export its class.
-    if (Reflect.get(value, "lg_name") === "DeltaSnapshot") return this.#fields(value);
+    if (isDeltaSnapshot(value)) return this.#fields(value);
     if (name === "Object" && Object.getPrototypeOf(prototype) === null) return this.#fields(value);
     return this.#refuse(`an instance of ${name || "a class"}`);
   }
@@ -110,12 +108,8 @@ class Encoder {
 
   #fields(object: object): unknown {
     const keys = Object.keys(object);
-    if (keys.some(isReserved)) {
-      return tagged(
-        "entries",
-        keys.map((key) => [key, this.#at(key, Reflect.get(object, key))]),
-      );
-    }
+    const entry = (key: string) => [key, this.#at(key, Reflect.get(object, key))];
+    if (keys.some(isReserved)) return tagged("entries", keys.map(entry));
     const fields: Fields = {};
     for (const key of keys) fields[key] = this.#at(key, Reflect.get(object, key));
     return fields;

@@ -1,21 +1,24 @@
 import { BradkError } from "../errors.js";
 import type { Fields } from "./kinds.js";
 
-/** The most specific comes first. The keys are part of the stored format. */
-const CLASSES = new Map<string, { fits(error: Error): boolean; blank(fields: Fields): Error }>([
-  ["BradkError", { fits: (error) => BradkError.is(error), blank: () => new BradkError("internal", "") }],
-  ["AggregateError", { fits: (error) => error instanceof AggregateError, blank: () => new AggregateError([]) }],
-  [
-    "DOMException",
-    {
-      fits: (error) => error instanceof DOMException,
-      blank: ({ message, name }) => new DOMException(String(message), String(name)),
-    },
-  ],
-  ...[EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError, Error].map(
-    (Type) => [Type.name, { fits: (error: Error) => error instanceof Type, blank: () => new Type() }] as const,
-  ),
-]);
+/** The most specific comes first. Their names are part of the stored format. */
+const BUILT_IN = [
+  AggregateError,
+  DOMException,
+  EvalError,
+  RangeError,
+  ReferenceError,
+  SyntaxError,
+  TypeError,
+  URIError,
+];
+
+function blankError(base: string, { message, name }: Fields): Error {
+  if (base === "BradkError") return new BradkError("internal", "");
+  if (base === "AggregateError") return new AggregateError([]);
+  if (base === "DOMException") return new DOMException(String(message), String(name));
+  return Reflect.construct(BUILT_IN.find((type) => type.name === base) ?? Error, []);
+}
 
 /** An error as it is stored. */
 export interface ErrorContents {
@@ -45,7 +48,7 @@ function fieldsOf(error: Error, keys: string[]): Fields {
 
 /** All that can be read from an error. */
 export function errorContents(error: Error): ErrorContents {
-  const [base = "Error"] = [...CLASSES].find(([, { fits }]) => fits(error)) ?? [];
+  const base = BradkError.is(error) ? "BradkError" : (BUILT_IN.find((type) => error instanceof type) ?? Error).name;
   const shown = Object.keys(error);
   const all = ["name", "message", ...Object.getOwnPropertyNames(error), ...gettersOf(Object.getPrototypeOf(error))];
   const hidden = all.filter((key) => !shown.includes(key));
@@ -54,7 +57,7 @@ export function errorContents(error: Error): ErrorContents {
 
 /** The error that `errorContents` was given, as an instance of its base class. */
 export function errorFrom({ base, fields, hidden }: ErrorContents): Error {
-  const error = CLASSES.get(base)?.blank({ ...hidden, ...fields }) ?? new Error();
+  const error = blankError(base, { ...hidden, ...fields });
   for (const [key, value] of Object.entries(hidden)) {
     if (Reflect.get(error, key) === value && value !== undefined) continue;
     Object.defineProperty(error, key, { value, writable: true, configurable: true, enumerable: false });

@@ -13,21 +13,19 @@ export interface Kind {
   read(contents: never): unknown;
 }
 
-function kind<Value, Contents>(
-  name: string,
-  { prototype }: { prototype: object },
-  write: (value: Value) => Contents,
-  read: (contents: Contents) => Value,
+/** A built-in class, whose name no bundler changes. */
+function builtIn<Contents>(
+  { name, prototype }: { name: string; prototype: object },
+  write: (value: never) => Contents,
+  read: (contents: Contents) => unknown,
 ): Kind {
   return { name, prototype, write, read };
 }
 
 /** A class that is no more than its own fields. Its constructor may rewrite its arguments, so it is given none. */
 function record(name: string, type: { prototype: object }, blank: () => object): Kind {
-  const write = (value: object): Fields => ({ ...value });
-  return kind(name, type, write, (fields) =>
-    Object.defineProperties(blank(), Object.getOwnPropertyDescriptors(fields)),
-  );
+  const read = (fields: Fields) => Object.defineProperties(blank(), Object.getOwnPropertyDescriptors(fields));
+  return { name, prototype: type.prototype, write: (value: object) => ({ ...value }), read };
 }
 
 const toBase64 = (view: ArrayBufferView) =>
@@ -42,35 +40,19 @@ const VIEWS: (new (buffer: ArrayBuffer) => ArrayBufferView)[] = [
 
 /** All the classes that are stored as themselves, besides errors and messages. */
 export const KINDS: readonly Kind[] = [
-  kind(
-    "Date",
-    Date,
-    (date: Date) => date.getTime(),
-    (time) => new Date(time),
-  ),
-  kind(
-    "Map",
-    Map,
-    (map: Map<unknown, unknown>) => [...map],
-    (entries) => new Map(entries),
-  ),
-  kind(
-    "Set",
-    Set,
-    (set: Set<unknown>) => [...set],
-    (items) => new Set(items),
-  ),
-  kind(
-    "RegExp",
+  builtIn(Date, Number, (time) => new Date(time)),
+  builtIn(Map, Array.from<[unknown, unknown]>, (entries) => new Map(entries)),
+  builtIn(Set, Array.from, (items) => new Set(items)),
+  builtIn(
     RegExp,
     ({ source, flags, lastIndex }: RegExp) => ({ source, flags, lastIndex }),
     ({ source, flags, lastIndex }) => Object.assign(new RegExp(source, flags), { lastIndex }),
   ),
-  kind("URL", URL, String, (text) => new URL(text)),
-  kind("URLSearchParams", URLSearchParams, String, (text) => new URLSearchParams(text)),
-  kind("Buffer", Buffer, toBase64, (text) => Buffer.from(text, "base64")),
-  kind("ArrayBuffer", ArrayBuffer, (buffer: ArrayBuffer) => toBase64(new DataView(buffer)), fromBase64),
-  ...VIEWS.map((View) => kind(View.name, View, toBase64, (text) => new View(fromBase64(text)))),
+  builtIn(URL, String, (text) => new URL(text)),
+  builtIn(URLSearchParams, String, (text) => new URLSearchParams(text)),
+  builtIn(Buffer, toBase64, (text) => Buffer.from(text, "base64")),
+  builtIn(ArrayBuffer, (buffer: ArrayBuffer) => toBase64(new DataView(buffer)), fromBase64),
+  ...VIEWS.map((View) => builtIn(View, toBase64, (text) => new View(fromBase64(text)))),
   record("Document", Document, () => new Document({ pageContent: "" })),
   record("Send", Send, () => new Send("", null)),
   record("Command", Command, () => new Command({})),

@@ -1,7 +1,8 @@
-import { BradkError } from "../errors.js";
+import { invalidGraph } from "../errors.js";
 import { AgentConfig } from "../remote/agent-config.js";
 import type { AgentState } from "../state/agent-state.js";
 import type { GraphBuilder } from "./graph-builder.js";
+import { prepareLibraries } from "./prepare-libraries.js";
 import { Runner } from "./runner.js";
 import { inSetupScope } from "./setup-scope.js";
 import { StateProgramBuilder } from "./state-program.js";
@@ -36,15 +37,16 @@ export abstract class AgentGraph<S extends object, Node extends string = never> 
   /** Where `setup` adds nodes and edges. */
   protected get graphBuilder(): GraphBuilder<S, Node> {
     if (this.#builder) return this.#builder;
-    throw new BradkError("invalid_graph", "graphBuilder can be used only in setup(). Move the nodes and edges there.");
+    throw invalidGraph("graphBuilder can be used only in setup(). Move the nodes and edges there.");
   }
 
   /** Sets the graph up and returns its runner. */
   compile({ config = AgentConfig.from({}), name }: CompileOptions = {}): Promise<Runner> {
     const compile = async () => {
       if (!this.state?.schema) {
-        throw new BradkError("invalid_graph", `${this.constructor.name} has no state. Add: readonly state = MyState;`);
+        throw invalidGraph(`${this.constructor.name} has no state. Add: readonly state = MyState;`);
       }
+      await prepareLibraries();
       const builder = new StateProgramBuilder(this.state);
       this.#builder = builder.asGraphBuilder();
       try {

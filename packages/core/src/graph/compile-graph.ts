@@ -1,8 +1,9 @@
-import { BradkError } from "../errors.js";
+import { invalidGraph } from "../errors.js";
 import { AgentConfig } from "../remote/agent-config.js";
+import type { CompiledLangGraph } from "../run/program.js";
 import type { CompileOptions } from "./agent-graph.js";
 import { messagesProgram } from "./messages-program.js";
-import type { CompiledLangGraph } from "../run/program.js";
+import { prepareLibraries } from "./prepare-libraries.js";
 import { Runner } from "./runner.js";
 import { inSetupScope } from "./setup-scope.js";
 import { asGraphError } from "./state-program.js";
@@ -23,12 +24,13 @@ export type ServableGraph = Graph | ((config: AgentConfig) => Graph | Promise<Gr
 export async function compileGraph(servable: ServableGraph, options: CompileOptions = {}): Promise<Runner> {
   const { config = AgentConfig.from({}), name } = options;
   if (typeof servable === "function" && /^class\b/.test(String(servable))) {
-    throw new BradkError("invalid_graph", `The graph is a class. Pass an instance: new ${servable.name}().`);
+    throw invalidGraph(`The graph is a class. Pass an instance: new ${servable.name}().`);
   }
+  await prepareLibraries();
   const scope = { env: config.env, model: config.settings.model };
   const graph = typeof servable === "function" ? await inSetupScope(scope, () => servable(config)) : servable;
   if (typeof graph !== "object" || graph === null || !["compile", "channels", "graph"].some((key) => key in graph)) {
-    throw new BradkError("invalid_graph", "The graph must be an AgentGraph, an Agent or a LangGraph graph.");
+    throw invalidGraph("The graph must be an AgentGraph, an Agent or a LangGraph graph.");
   }
   if (!("compile" in graph))
     return new Runner(messagesProgram("channels" in graph ? graph : graph.graph), config, name);

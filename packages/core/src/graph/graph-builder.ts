@@ -7,16 +7,19 @@ type Nothing = undefined | void;
 /** Any promise would pass for an update whose fields are all optional, whatever it resolves to. */
 type NotPromise = object & { then?: never };
 
-/** Makes each key of `Update` that is not a state field an error. TypeScript does not check returned literals itself. */
-type OnlyFields<Update, S> = Update extends Command | Nothing
-  ? Update
-  : { [K in keyof Update]: K extends keyof S ? S[K] : never } & NotPromise;
+/** Makes each key of `Returned` that is not a state field an error. TypeScript does not check returned literals itself. */
+type OnlyFields<Returned, S> = Returned extends Command | Nothing
+  ? Returned
+  : { [K in keyof Returned]: K extends keyof S ? S[K] : never } & NotPromise;
 
 /** What a node may return: the fields that it changes, nothing, or a LangGraph `Command`. */
 export type NodeUpdate<S> = Partial<S> | Command | Nothing;
 
 /** A node: gets the state and returns what it changes. */
-export type GraphNode<S, Update = NodeUpdate<S>> = (state: S, config: LangGraphRunnableConfig) => MaybePromise<Update>;
+export type GraphNode<S, Returned = NodeUpdate<S>> = (
+  state: S,
+  config: LangGraphRunnableConfig,
+) => MaybePromise<Returned>;
 
 /** Options of one node. */
 export interface NodeOptions<S> {
@@ -42,9 +45,9 @@ type Target<Node> = Node | typeof END;
  * separate statements, declare them: `AgentGraph<State, "plan" | "act">`.
  */
 export interface GraphBuilder<S, Node extends string = never> {
-  addNode<const Name extends string, Update extends NodeUpdate<S> | Record<string, unknown>>(
+  addNode<const Name extends string, Returned extends NodeUpdate<S> | Record<string, unknown>>(
     name: Name extends keyof S ? `"${Name}" is a state field; give the node another name` : Name,
-    node: GraphNode<S, Update> & NoInfer<GraphNode<S, OnlyFields<Update, S>>>,
+    node: GraphNode<S, Returned> & NoInfer<GraphNode<S, OnlyFields<Returned, S>>>,
     options?: NodeOptions<S>,
   ): GraphBuilder<S, Node | Name>;
   /** With a list, `to` waits for all of them. */

@@ -6,13 +6,13 @@ import {
   HumanMessage,
 } from "@langchain/core/messages";
 import { type BaseCheckpointSaver, END } from "@langchain/langgraph";
+import { BradkError, invalidGraph } from "../errors.js";
 import { jsonReady } from "../json-ready.js";
-import { BradkError } from "../errors.js";
-import { unfinishedMessages } from "../questions/actions.js";
+import { successorsOf, takesInput, type Wiring } from "../langgraph/wiring.js";
 import { finishReason, incompleteReply } from "../model/reply-ending.js";
 import { type AgentInput, type Part, queryOf } from "../parts.js";
+import { unfinishedMessages } from "../questions/actions.js";
 import type { CompiledLangGraph, Program, Values } from "../run/program.js";
-import { successorsOf, type Wiring } from "../langgraph/wiring.js";
 
 /** A part as a LangChain content block. A URL stays text, because some providers' clients would fetch it. */
 function blockOf(part: Part): ContentBlock.Standard {
@@ -47,17 +47,15 @@ function checkAnswer(reply: AIMessage): void {
 }
 
 /** The program of a plain LangGraph graph: the query joins `messages`, and the last AI message is the answer. */
-export function messagesProgram(
-  graph: CompiledLangGraph & { builder?: Wiring & { _inputDefinition?: object } },
-): Program {
+export function messagesProgram(graph: CompiledLangGraph & { builder?: Wiring }): Program {
   if (!("messages" in graph.channels)) {
     const fix = "Add one, or extend AgentGraph to use a state of your own.";
-    throw new BradkError("invalid_graph", `The graph has no "messages" channel. ${fix}`);
+    throw invalidGraph(`The graph has no "messages" channel. ${fix}`);
   }
   const { builder } = graph;
-  if (builder?._inputDefinition && !("messages" in builder._inputDefinition)) {
+  if (builder && !takesInput(builder, "messages")) {
     const problem = "The graph's input schema has no \"messages\", so the caller's message would not reach it.";
-    throw new BradkError("invalid_graph", `${problem} Add it there.`);
+    throw invalidGraph(`${problem} Add it there.`);
   }
   return {
     graph,

@@ -1,8 +1,8 @@
 import { Runnable } from "@langchain/core/runnables";
 import type { LangGraphRunnableConfig } from "@langchain/langgraph";
 import { withAmbientConfig } from "../langgraph/ambient-config.js";
-import { RUN_KEY } from "../run/current-run.js";
-import type { Run } from "../run/run.js";
+import { handlersIn } from "../langgraph/hooks.js";
+import { runIn } from "../run/current-run.js";
 
 type UserCode = (state: never, config: LangGraphRunnableConfig) => unknown;
 
@@ -14,16 +14,15 @@ export function observed(code: UserCode): UserCode {
   return async (state, config) => {
     // The state before this node is on its way to the run, in microtasks. Its status must not follow the node's own.
     await new Promise((drained) => process.nextTick(drained));
-    const run: Run | undefined = config.configurable?.[RUN_KEY];
-    run?.signal.throwIfAborted(); // that state may have been refused
+    const run = runIn(config);
+    run?.control.signal.throwIfAborted(); // that state may have been refused
     const { callbacks = [] } = config;
-    const handlers = Array.isArray(callbacks) ? callbacks : callbacks.handlers;
-    if (!run || handlers.includes(run.observer)) return code(state, config);
+    if (!run || handlersIn(callbacks).includes(run.observer)) return code(state, config);
     const added = [run.observer];
     const own = { ...config, callbacks: Array.isArray(callbacks) ? [...callbacks, ...added] : callbacks.copy(added) };
     return withAmbientConfig(own, async () => {
       const result = await code(state, own);
-      // LangGraph would run it next, out of the observer's sight.
+      // LangGraph would run it next, without the observer.
       return Runnable.isRunnable(result) ? result.invoke(state, own) : result;
     });
   };

@@ -1,17 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { EventEmitter, on } from "node:events";
 import { digest } from "../digest.js";
-import { addFormerNames } from "../langgraph/former-names.js";
-import { installHooks } from "../langgraph/hooks.js";
-import { asPregel } from "../langgraph/pregel-graph.js";
 import { type AgentInput, type Part, toInput } from "../parts.js";
 import type { AgentConfig } from "../remote/agent-config.js";
+import { createEngine, type Engine } from "../run/engine.js";
 import type { LiveEvent, RunEvent, RunResult } from "../run/events.js";
-import { execute } from "../run/execute.js";
-import type { Caller, Job, Outcome } from "../run/job.js";
+import type { Caller } from "../run/job.js";
 import { LocalThreads } from "../run/local-threads.js";
-import type { AgentSetup } from "../run/run.js";
-import { type OpenTask, whyStuck } from "../run/engine.js";
 import type { Program } from "../run/program.js";
 
 /** Options of one run. */
@@ -27,15 +22,6 @@ export interface RunOptions {
   caller?: Caller;
 }
 
-/** What a server needs from a runner: it keeps the tasks itself. */
-export interface Engine {
-  execute(job: Job): Promise<Outcome>;
-  /** Whether the graph wants to answer this message with a bare message. */
-  prefersMessage(input: AgentInput): boolean;
-  /** Why the graph could not carry an open task on, or undefined if it could. Nothing is run or written. */
-  whyStuck(task: OpenTask): Promise<string | undefined>;
-}
-
 const ENGINE = Symbol.for("bradk.engine");
 
 /** The engine inside a runner. */
@@ -45,27 +31,14 @@ export function engineOf(runner: Runner): Engine {
 
 /** Runs a compiled graph in this process, any number of times at once. `compile()` returns one. */
 export class Runner {
-  readonly #agent: AgentSetup;
+  readonly #program: Program;
   readonly #config: AgentConfig;
   readonly #threads: LocalThreads;
 
   /** @internal */
   constructor(program: Program, config: AgentConfig, name = "agent") {
-    installHooks();
-    addFormerNames(asPregel(program.graph));
-    const agent = { name, program, settings: config.settings };
-    const engine: Engine = {
-      execute: (job) => execute(agent, job),
-      whyStuck: (task) => whyStuck(program, task),
-      prefersMessage: (input) => {
-        try {
-          return program.prefersMessage(input);
-        } catch {
-          return false; // the run meets the same error, and reports it
-        }
-      },
-    };
-    this.#agent = agent;
+    const engine = createEngine(program, config, name);
+    this.#program = program;
     this.#config = config;
     this.#threads = new LocalThreads(engine, config);
     Object.defineProperty(this, ENGINE, { value: engine });
@@ -102,7 +75,7 @@ export class Runner {
   /** The graph as a Mermaid flowchart. */
   async drawMermaid(): Promise<string> {
     // CompiledLangGraph leaves the type of the config open, and none is needed.
-    return (await this.#agent.program.graph.getGraphAsync({} as never)).drawMermaid();
+    return (await this.#program.graph.getGraphAsync({} as never)).drawMermaid();
   }
 
   #run(input: AgentInput, options: RunOptions, onEvent?: (event: LiveEvent) => void): Promise<RunResult> {

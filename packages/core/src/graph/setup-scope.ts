@@ -32,7 +32,7 @@ export async function inSetupScope<T>(scope: Omit<SetupScope, "waitFor">, setup:
     for (const work of pending) await work;
     return result;
   } finally {
-    // An enabled AsyncLocalStorage taxes every later promise on Node 20.
+    // An enabled AsyncLocalStorage slows every later promise on Node 20.
     if (--open === 0) scopes.disable();
   }
 }

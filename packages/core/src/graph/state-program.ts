@@ -8,17 +8,17 @@ import {
 } from "@langchain/langgraph";
 import { schemaMetaRegistry } from "@langchain/langgraph/zod";
 import { z } from "zod";
+import { copyState } from "../codec/decode.js";
 import { BradkError, messageOf } from "../errors.js";
+import { successorsOf } from "../langgraph/wiring.js";
 import { type AgentInput, queryOf } from "../parts.js";
-import { observed } from "./observed-node.js";
+import type { Memory, Program, StateMark, Values } from "../run/program.js";
 import type { AgentState } from "../state/agent-state.js";
-import { ownCopy } from "../state/own-copy.js";
-import { checkNoRename, markOf, restoreState, type StateMark } from "./stored-state.js";
 import { checkTaskResult, describeIssues } from "../state/task-result.js";
 import type { GraphBuilder, NodeOptions } from "./graph-builder.js";
 import { withoutUntouched } from "./node-update.js";
-import type { Memory, Program, Values } from "../run/program.js";
-import { successorsOf } from "../langgraph/wiring.js";
+import { observed } from "./observed-node.js";
+import { checkNoRename, markOf, restoreState } from "./stored-state.js";
 
 /** Collects what `setup()` adds, in a real `StateGraph`, and then makes the program. */
 export class StateProgramBuilder<S extends object> {
@@ -106,7 +106,13 @@ export class StateProgramBuilder<S extends object> {
         const result = checkTaskResult(state.toTaskResult(parsed));
         return state.isWaitingForHumanInput?.(parsed) ? { ...result, taskStatus: "input-required" } : result;
       },
-      prefersMessage: (input) => state.toTaskResult(this.#firstState(input, undefined)).asMessage === true,
+      prefersMessage: (input) => {
+        try {
+          return state.toTaskResult(this.#firstState(input, undefined)).asMessage === true;
+        } catch {
+          return false; // the run meets the same error, and reports it
+        }
+      },
       writesAnswer: (node, values) => {
         const answer = this.#answers.get(node) ?? last.has(node);
         return typeof answer === "function" ? answer(trusted(values)) : answer;
@@ -132,10 +138,10 @@ export class StateProgramBuilder<S extends object> {
       values = { ...values, ...Object.fromEntries(kept), ...carried };
     }
     // zod copies a default only one level deep, so a node that changed one in place would change it for every task.
-    return ownCopy(this.#parse(values, "The first state of this turn does not fit its schema"));
+    return copyState(this.#parse(values, "The first state of this turn does not fit its schema"));
   }
 
-  /** A new task has nothing to wait with, so it fails. The conversation stays as it is. */
+  /** The last turn's state. If it no longer fits, the new task fails and the conversation stays as it is. */
   #previous({ values, mark }: Memory): S {
     try {
       return this.#parse(restoreState(this.state, this.#mark, values, mark), "The stored state does not fit");
@@ -152,7 +158,7 @@ export class StateProgramBuilder<S extends object> {
   }
 }
 
-/** Words what LangGraph's builder throws as a mistake in the graph. */
+/** Reports what LangGraph's builder throws as a mistake in the graph. */
 export function asGraphError<T>(work: () => T): T {
   try {
     return work();

@@ -1,18 +1,10 @@
 import { z } from "zod";
+import { copyState } from "../codec/decode.js";
 import { digest } from "../digest.js";
 import { BradkError, graphChanged, messageOf } from "../errors.js";
-import type { Values } from "../run/program.js";
+import type { StateMark, Values } from "../run/program.js";
 import type { AgentState } from "../state/agent-state.js";
-import { ownCopy } from "../state/own-copy.js";
 import { describeIssues } from "../state/task-result.js";
-
-/** What is stored with a state about the schema that it was written under. Format 1 stored none. */
-export interface StateMark {
-  version: number;
-  /** Differs whenever the version or the schema does. */
-  shape: string;
-  fields: string[];
-}
 
 /** The mark of today's schema. */
 export function markOf({ schema, version = 0 }: AgentState<object>): StateMark {
@@ -26,14 +18,12 @@ export function markOf({ schema, version = 0 }: AgentState<object>): StateMark {
 export function restoreState(state: AgentState<object>, today: StateMark, stored: Values, mark?: StateMark): Values {
   const from = mark?.version ?? 0;
   if (from > today.version) {
-    throw graphChanged(
-      `its state has version ${from}, and the graph knows only ${today.version}`,
-      "raise the version again",
-    );
+    const problem = `its state has version ${from}, and the graph knows only ${today.version}`;
+    throw graphChanged(problem, "raise the version again");
   }
   const values = from < today.version ? migrated(state, stored, from) : stored;
   const parsed = state.schema.safeParse(values);
-  if (parsed.success) return ownCopy(values === stored ? withMissing(stored, parsed.data) : { ...parsed.data });
+  if (parsed.success) return copyState(values === stored ? withMissing(stored, parsed.data) : { ...parsed.data });
   const issues = describeIssues(parsed.error);
   if (mark?.shape === today.shape)
     throw new BradkError("invalid_state", `The state does not fit its schema (${issues}).`);
@@ -55,7 +45,7 @@ export function checkNoRename(today: StateMark, stored: Values, restored: Values
 
 function migrated({ migrate }: AgentState<object>, stored: Values, from: number): object {
   try {
-    return migrate ? migrate(ownCopy(stored), from) : stored;
+    return migrate ? migrate(copyState(stored), from) : stored;
   } catch (error) {
     throw graphChanged(`migrate failed on its state (${messageOf(error)})`, "correct migrate");
   }

@@ -4,8 +4,8 @@ import type { StructuredToolInterface } from "@langchain/core/tools";
 import { getConfig } from "@langchain/langgraph";
 import { digest } from "../digest.js";
 import { carriedIntoStep } from "../langgraph/pregel-config.js";
-import { type ApprovalOptions, GUARD, type Guarded, gateFor, refusalText } from "./gate.js";
 import type { Verdict } from "../questions/reply.js";
+import { type ApprovalOptions, GUARD, type Guarded, gateFor, refusalText } from "./gate.js";
 
 /**
  * Returns a copy of `tool` that runs only after a person has approved the exact arguments. The guard is in the tool,

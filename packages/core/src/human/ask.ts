@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { digest } from "../digest.js";
+import type { Question } from "../questions/question.js";
 import { requireRun } from "../run/current-run.js";
 import { describeIssues } from "../state/task-result.js";
-import type { Question } from "../questions/question.js";
 
 /** Options of `ask`. */
 export interface AskOptions<Answer> {

@@ -3,11 +3,11 @@ import type { StructuredToolInterface } from "@langchain/core/tools";
 import { isGraphInterrupt } from "@langchain/langgraph";
 import { digest } from "../digest.js";
 import { graphChanged, isControlFlow } from "../errors.js";
+import type { Action } from "../questions/actions.js";
+import { type Verdict, verdictOf } from "../questions/reply.js";
 import { type ActiveRun, activeRun, requireRun } from "../run/current-run.js";
 import { step } from "../run/step.js";
-import type { Action } from "../questions/actions.js";
 import { askQuestion } from "./ask.js";
-import { type Verdict, verdictOf } from "../questions/reply.js";
 
 /** Options of `requireApproval`. */
 export interface ApprovalOptions {
@@ -38,7 +38,7 @@ export interface Gate {
 }
 
 /** What was decided when a call was first seen: that it needs approval, or, with null, that its guard let it through. */
-type Need = { identity: string; expiresInMs?: number; verdict?: Verdict } | null;
+type Requirement = { identity: string; expiresInMs?: number; verdict?: Verdict } | null;
 
 /** What the model is told about a call that a person refused. */
 export function refusalText(tool: string, { reason }: Verdict): string {
@@ -74,7 +74,7 @@ export function gateFor(tool: Guarded, args: Record<string, unknown>): Gate | un
   const decide = () => {
     const verdict = need.verdict ?? ask();
     const { run, config } = requireRun("A tool that needs approval");
-    if (!verdict.approved) run.actions.noteSetback(config, approval, "was refused");
+    if (!verdict.approved) run.actions.noteProblem(config, approval, "was refused");
     return verdict;
   };
 
@@ -97,14 +97,14 @@ export function gateFor(tool: Guarded, args: Record<string, unknown>): Gate | un
     } catch (error) {
       // A tool that stops to ask something was not cut short.
       if (isGraphInterrupt(error)) await run.journal.writePlain(marker, false);
-      else if (!isControlFlow(error) && !run.signal.aborted && !config.signal?.aborted) record("failed");
+      else if (!isControlFlow(error) && !run.control.signal.aborted && !config.signal?.aborted) record("failed");
       throw error;
     }
   }
 
   const run: Gate["run"] = async (name, call, refused) => {
     const { run, config } = requireRun("A tool that needs approval");
-    const noteFailure = () => run.actions.noteSetback(config, approval, "failed");
+    const noteFailure = () => run.actions.noteProblem(config, approval, "failed");
     const result = await step(name, () => runOnce(call, refused)).catch((error) => {
       if (!isControlFlow(error)) noteFailure();
       throw error;
@@ -119,27 +119,27 @@ function isFailure(result: unknown): boolean {
   return ToolMessage.isInstance(result) && result.status === "error";
 }
 
-function needOf(tool: Guarded, args: Record<string, unknown>): Need {
+function needOf(tool: Guarded, args: Record<string, unknown>): Requirement {
   const guard = tool[GUARD];
   return guard && isGuarded(tool, args) ? { identity: guard.identity, expiresInMs: guard.options.expiresInMs } : null;
 }
 
 /** A replay follows what a guard decided, whatever it says now and whether or not it is still there. */
-function recordedNeed(active: ActiveRun, tool: Guarded, args: Record<string, unknown>): Need {
+function recordedNeed(active: ActiveRun, tool: Guarded, args: Record<string, unknown>): Requirement {
   const { journal } = active.run;
   const guard = tool[GUARD];
   if (!guard && !active.run.job.resume) return null;
   const key = journal.nextKey(active.config, `guard ${digest(tool.name, args)}`);
-  const recorded = journal.readPlain<Need>(key)?.value;
+  const recorded = journal.readPlain<Requirement>(key)?.value;
   // Another server's tool may have taken the name, and no verdict holds for that one.
   if (recorded !== undefined) return recorded && { ...recorded, identity: guard?.identity ?? recorded.identity };
   const need = needOf(tool, args) ?? unrecordedNeed(active, tool, args);
-  if (guard) journal.alongside(journal.writePlain(key, need));
+  if (guard) journal.note(key, need);
   return need;
 }
 
 /** A call that no guard of today's stops may still be the one that a person has decided on. */
-function unrecordedNeed({ run, config }: ActiveRun, { name, [GUARD]: guard }: Guarded, args: object): Need {
+function unrecordedNeed({ run, config }: ActiveRun, { name, [GUARD]: guard }: Guarded, args: object): Requirement {
   const { verdicts = [], resume } = run.job;
   // Format 1 recorded the verdicts, but not the guards.
   if (run.journal.isFormat1) {
@@ -152,6 +152,7 @@ function unrecordedNeed({ run, config }: ActiveRun, { name, [GUARD]: guard }: Gu
   const { question, key = "", place } = resume?.pause ?? {};
   const isInItsPlace = question?.approval?.tool === name && place === run.journal.places.of(config);
   if (guard || !isInItsPlace || run.questions.wasTaken(key) || run.calls.isRepeat(config, `tool ${name}`)) return null;
-  run.stop(graphChanged(`it would run ${name} with other arguments than were asked about`, "cancel the task"));
-  throw run.signal.reason;
+  throw run.control.stop(
+    graphChanged(`it would run ${name} with other arguments than were asked about`, "cancel the task"),
+  );
 }

@@ -1,16 +1,14 @@
 import { type ToolCall, ToolMessage } from "@langchain/core/messages";
-import { Command, getConfig, isCommand, type LangGraphRunnableConfig } from "@langchain/langgraph";
-import { ToolNode } from "@langchain/langgraph/prebuilt";
+import type { RunnableConfig } from "@langchain/core/runnables";
+import { Command, getConfig, isCommand } from "@langchain/langgraph";
 import { digest } from "../digest.js";
-import { answering } from "./approval.js";
-import { GUARD, notRunText } from "./gate.js";
+import { hooks } from "../langgraph/hooks.js";
+import { carriedIntoStep } from "../langgraph/pregel-config.js";
 import { activeRun } from "../run/current-run.js";
 import type { Run } from "../run/run.js";
 import { step } from "../run/step.js";
-import { carriedIntoStep } from "../langgraph/pregel-config.js";
-import { wrapMethod } from "../langgraph/wrap-method.js";
-
-type RunTool = (call: ToolCall, config: LangGraphRunnableConfig, state: unknown) => Promise<unknown>;
+import { answering, invokeGated, isCleared } from "./approval.js";
+import { GUARD, notRunText } from "./gate.js";
 
 /** A result as a step can hold it. `failed` is true of an approved call that failed. */
 type Recorded =
@@ -19,12 +17,26 @@ type Recorded =
 /** For each run of a `ToolNode`: its guarded calls so far. It gives the name of one that has failed. */
 const guardedCalls = new WeakMap<object, Promise<string | undefined>>();
 
-/**
- * Makes each call of a `ToolNode` a step, so that a pause in one does not run the others again. Calls of guarded tools
- * run one at a time, in the model's order, and a failure stops the rest.
- */
-export function hookToolNodes(): void {
-  wrapMethod<ToolNode, RunTool>(ToolNode.prototype, "runTool", async (self, original, call, config, state) => {
+/** Installs the hooks on tools and on `ToolNode`. */
+export function hookTools(): void {
+  // A call that a person has decided on keeps its verdict when its guard is gone.
+  hooks.toolInvoke((tool, original, input, config) => {
+    if (!activeRun()) return original.call(tool, input, config);
+    const invoke = async (config: RunnableConfig | undefined) => {
+      const now = activeRun();
+      const kind = `tool ${tool.name}`;
+      now?.run.questions.throwIfPaused(now.config);
+      const held = now && !now.run.calls.isRepeat(now.config, kind) && now.run.questions.admit(now.config);
+      if (held) await held;
+      now?.run.calls.noteUnrecorded(now.config, kind);
+      return original.call(tool, input, config);
+    };
+    return isCleared(tool) ? invoke(config) : invokeGated(tool, input, config, invoke);
+  });
+
+  // Each call of a `ToolNode` is a step, so that a pause in one does not run the others again. Calls of guarded tools
+  // run one at a time, in the model's order, and a failure stops the rest.
+  hooks.toolNodeCall(async (self, original, call, config, state) => {
     const run = activeRun()?.run;
     // Format 1 recorded what a tool asked, and its own steps, under the node.
     if (!run || run.journal.isFormat1) return original.call(self, call, config, state);
@@ -58,7 +70,7 @@ async function record(run: Run, call: ToolCall, work: () => Promise<unknown>): P
     return { command: { graph: output.graph, update: output.update, goto: output.goto, resume: output.resume } };
   if (!ToolMessage.isInstance(output) || output.status !== "error") return { message: output };
   // A ToolNode makes a result of any error, even that of a call which was cut short and has to run again.
-  run.signal.throwIfAborted();
+  run.control.signal.throwIfAborted();
   const changed = Object.entries(run.actions.all).filter(([id, action]) => before[id] !== action);
   return {
     message: output,

@@ -15,3 +15,13 @@ export function withAmbientConfig<T>(config: RunnableConfig, work: () => T): T {
   const extra = { ...carrier.extra, [CONFIG]: config };
   return storage.run({ __proto__: Object.getPrototypeOf(carrier), ...carrier, extra }, work);
 }
+
+/** The config of the LangChain call or the node that the calling code is inside. */
+export function ambientConfig(): RunnableConfig | undefined {
+  return ambient.getRunnableConfig();
+}
+
+/** Calls `work` as if outside any graph. What it starts inherits no config, and keeps none alive. */
+export function withoutAmbientConfig<T>(work: () => T): T {
+  return ambient.getInstance().run(undefined, work);
+}

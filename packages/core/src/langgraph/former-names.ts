@@ -1,5 +1,5 @@
 import type { CheckpointTuple } from "@langchain/langgraph";
-import { BradkError } from "../errors.js";
+import { invalidGraph } from "../errors.js";
 import { arrivals, joinIn } from "./pending-work.js";
 import type { PregelGraph, PregelNode } from "./pregel-graph.js";
 
@@ -19,7 +19,7 @@ export function addFormerNames(graph: PregelGraph): Map<string, string> {
     for (const former of formerNames(name, node)) {
       if (Object.hasOwn(graph.nodes, former)) {
         const problem = `The node "${name}" was formerly "${former}", but another node has or had that name.`;
-        throw new BradkError("invalid_graph", `${problem} An open task could belong to either.`);
+        throw invalidGraph(`${problem} An open task could belong to either.`);
       }
       const triggers = node.triggers.map((trigger) => {
         const own = trigger.slice(0, -name.length) + former;
@@ -38,7 +38,7 @@ export function addFormerNames(graph: PregelGraph): Map<string, string> {
 function formerNames(name: string, { metadata }: PregelNode): string[] {
   const names = [metadata?.formerly ?? []].flat();
   if (names.every((former) => typeof former === "string")) return names;
-  throw new BradkError("invalid_graph", `The node "${name}" has a formerly that is not a list of names.`);
+  throw invalidGraph(`The node "${name}" has a formerly that is not a list of names.`);
 }
 
 /** The checkpoint with its joins under today's names, which is where the nodes that are still to arrive write. */

@@ -1,7 +1,9 @@
-// What bradk adds to LangGraph's and LangChain's own classes, where they offer no hook. None of it acts outside a run.
+// The methods of LangGraph and LangChain that bradk wraps, where they offer no hook of their own.
+
+import type { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import { CallbackManager, type Callbacks } from "@langchain/core/callbacks/manager";
 import { BaseChatModel } from "@langchain/core/language_models/chat_models";
-import type { AIMessageChunk } from "@langchain/core/messages";
+import type { AIMessageChunk, ToolCall } from "@langchain/core/messages";
 import {
   mergeConfigs,
   Runnable,
@@ -11,84 +13,80 @@ import {
   RunnableWithFallbacks,
 } from "@langchain/core/runnables";
 import { StructuredTool } from "@langchain/core/tools";
-import { digest } from "../digest.js";
+import type { BaseCheckpointSaver, LangGraphRunnableConfig } from "@langchain/langgraph";
+import { ToolNode } from "@langchain/langgraph/prebuilt";
+import { Pregel } from "@langchain/langgraph/pregel";
 import { isControlFlow } from "../errors.js";
-import { invokeGated, isCleared } from "../human/approval.js";
-import { activeRun, RUN_KEY } from "../run/current-run.js";
-import { OBSERVED_TAG } from "../run/model-call.js";
-import { type CallName, heldCall, heldStream } from "../run/recorded-call.js";
-import type { Run } from "../run/run.js";
-import { hookGraphs } from "../run/graph-hooks.js";
-import { hookStatefulSubgraphs } from "./stateful-subgraph-hook.js";
-import { hookToolNodes } from "../human/tool-hooks.js";
-import { wrapMethod } from "./wrap-method.js";
+import type { PregelGraph } from "./pregel-graph.js";
+import { unsupported } from "./self-check.js";
 
-type Invoke = (input: unknown, config?: RunnableConfig) => Promise<unknown>;
+/** The `invoke` of a runnable. */
+export type Invoke = (input: unknown, config?: RunnableConfig) => Promise<unknown>;
 type Stream = (input: unknown, config?: RunnableConfig) => AsyncGenerator<AIMessageChunk>;
+type RunTool = (call: ToolCall, config: LangGraphRunnableConfig, state: unknown) => Promise<unknown>;
+type ResolveCheckpointer = (config?: RunnableConfig) => BaseCheckpointSaver | undefined;
+type OwnConfig = (config: RunnableConfig) => RunnableConfig;
 
-const handlersIn = (callbacks: Callbacks = []) => (Array.isArray(callbacks) ? callbacks : callbacks.handlers);
+/**
+ * Returns the function that puts a wrapper around the method `name`. Outside a run, a wrapper must only call the
+ * original. A method is wrapped once, however many copies of this package share the library.
+ */
+function hook<Self, Method extends (...args: never[]) => unknown>(name: string, ...prototypes: object[]) {
+  const mark = Symbol.for(`bradk.wrapped.${name}`);
+  return (wrapper: (self: Self, original: Method, ...args: Parameters<Method>) => ReturnType<Method>): void => {
+    for (const prototype of prototypes) {
+      const original: Method | undefined = Reflect.get(prototype, name);
+      if (typeof original !== "function") throw unsupported(name);
+      if (Object.hasOwn(prototype, mark)) continue;
+      Object.defineProperty(prototype, mark, { value: true });
+      Reflect.set(prototype, name, function (this: Self, ...args: Parameters<Method>) {
+        return wrapper(this, original, ...args);
+      });
+    }
+  };
+}
 
-/** Installs the hooks that are not there yet. */
-export function installHooks(): void {
-  hookGraphs();
-  hookStatefulSubgraphs();
-  hookToolNodes();
+/** Each takes a wrapper, which is given the object, its original method and the arguments. */
+export const hooks = {
+  /** A graph or a subgraph starts, and asks which checkpointer it has. No public hook names the graph. */
+  graphStart: hook<PregelGraph, ResolveCheckpointer>("_resolveCheckpointer", Pregel.prototype),
+  /** A graph picks the namespace of its checkpoints. It returns another config only with `checkpointer: true`. */
+  graphNamespace: hook<PregelGraph, OwnConfig>("_ownCheckpointConfig", Pregel.prototype),
+  /** A `ToolNode` runs one call. */
+  toolNodeCall: hook<ToolNode, RunTool>("runTool", ToolNode.prototype),
+  toolInvoke: hook<StructuredTool, Invoke>("invoke", StructuredTool.prototype, RunnableToolLike.prototype),
+  modelInvoke: hook<BaseChatModel, Invoke>("invoke", BaseChatModel.prototype),
+  /** A model streams, alone or in a chain. A chain never calls the model's public `stream`. */
+  modelStream: hook<BaseChatModel, Stream>("_streamIterator", BaseChatModel.prototype),
+};
 
-  // A call that a person has decided on keeps its verdict when its guard is gone.
-  for (const { prototype } of [StructuredTool, RunnableToolLike]) {
-    wrapMethod<StructuredTool, Invoke>(prototype, "invoke", (self, original, input, config) => {
-      if (!activeRun()) return original.call(self, input, config);
-      const invoke = async (config: RunnableConfig | undefined) => {
-        const now = activeRun();
-        const kind = `tool ${self.name}`;
-        now?.run.questions.throwIfPaused(now.config);
-        const held = now && !now.run.calls.isRepeat(now.config, kind) && now.run.questions.admit(now.config);
-        if (held) await held;
-        now?.run.calls.noteUnrecorded(now.config, kind);
-        return original.call(self, input, config);
-      };
-      return isCleared(self) ? invoke(config) : invokeGated(self, input, config, invoke);
-    });
-  }
+/** The handlers in either form of a config's `callbacks`. */
+export const handlersIn = (callbacks: Callbacks = []) => (Array.isArray(callbacks) ? callbacks : callbacks.handlers);
 
-  // What a model said before a question is still what it said once the question is answered.
-  wrapMethod<BaseChatModel, Invoke>(BaseChatModel.prototype, "invoke", (self, original, input, config) => {
-    const active = activeRun();
-    const invoke = () => original.call(self, input, config);
-    return !active || config?.tags?.includes(OBSERVED_TAG)
-      ? invoke()
-      : heldCall(active, nameOf("chat model", self, input), invoke);
-  });
-  wrapMethod<BaseChatModel, Stream>(BaseChatModel.prototype, "_streamIterator", (self, original, input, config) => {
-    const run: Run | undefined = config?.configurable?.[RUN_KEY];
-    const chunks = original.call(self, input, config);
-    if (!run || !config || config.tags?.includes(OBSERVED_TAG)) return chunks;
-    return heldStream({ run, config }, nameOf("chat stream", self, input), chunks);
-  });
-
-  // A call's own `callbacks` take the place of the inherited ones, which would take it off the bill and the budget.
-  type Configure = typeof CallbackManager.configure;
-  wrapMethod<typeof CallbackManager, Configure>(
-    CallbackManager,
-    "configure",
-    (self, original, inherited, own, ...rest) => {
-      const observer = activeRun()?.run.observer;
-      const isMissing = observer && ![...handlersIn(inherited), ...handlersIn(own)].includes(observer);
-      return original.call(self, inherited, isMissing ? [...handlersIn(own), observer] : own, ...rest);
-    },
-  );
-
-  // Inside a stream the run is out of sight, so there the observer is added at the start.
-  wrapMethod<Runnable, Invoke>(Runnable.prototype, "stream", (self, original, input, config) => {
-    const observer = config?.callbacks && activeRun()?.run.observer;
-    const isMissing = observer && !handlersIn(config?.callbacks).includes(observer);
-    return original.call(self, input, isMissing ? mergeConfigs(config, { callbacks: [observer] }) : config);
+/** Adds the `current` handler to a call whose own `callbacks` would replace the inherited ones. */
+export function keepHandler(current: () => BaseCallbackHandler | undefined): void {
+  const configure = hook<typeof CallbackManager, typeof CallbackManager.configure>("configure", CallbackManager);
+  configure((self, original, inherited, own, ...rest) => {
+    const handler = current();
+    const isMissing = handler && ![...handlersIn(inherited), ...handlersIn(own)].includes(handler);
+    return original.call(self, inherited, isMissing ? [...handlersIn(own), handler] : own, ...rest);
   });
 
-  // A pause is no failure, and is not tried again.
+  // Inside a stream the ambient config is the call's own, so the handler is added before it starts.
+  const stream = hook<Runnable, Invoke>("stream", Runnable.prototype);
+  stream((self, original, input, config) => {
+    const handler = config?.callbacks && current();
+    const isMissing = handler && !handlersIn(config?.callbacks).includes(handler);
+    return original.call(self, input, isMissing ? mergeConfigs(config, { callbacks: [handler] }) : config);
+  });
+}
+
+/** While `isInRun`, a pause or a cancel is not retried by `withRetry`, and starts no fallback of `withFallbacks`. */
+export function passControlFlow(isInRun: () => boolean): void {
   for (const method of ["invoke", "batch"]) {
-    wrapMethod<RunnableRetry, Invoke>(RunnableRetry.prototype, method, (self, original, ...args) => {
-      if (!activeRun()) return original.apply(self, args);
+    const retry = hook<RunnableRetry, Invoke>(method, RunnableRetry.prototype);
+    retry((self, original, ...args) => {
+      if (!isInRun()) return original.apply(self, args);
       const onFailedAttempt: typeof self.onFailedAttempt = (error, given) => {
         if (isControlFlow(error)) throw error;
         return self.onFailedAttempt(error, given);
@@ -97,10 +95,9 @@ export function installHooks(): void {
     });
   }
 
-  // Nor does it start a fallback.
-  type Fallbacks = RunnableWithFallbacks<unknown, unknown>;
-  wrapMethod<Fallbacks, Invoke>(RunnableWithFallbacks.prototype, "invoke", (self, original, ...args) => {
-    if (!activeRun()) return original.apply(self, args);
+  const fallback = hook<RunnableWithFallbacks<unknown, unknown>, Invoke>("invoke", RunnableWithFallbacks.prototype);
+  fallback((self, original, ...args) => {
+    if (!isInRun()) return original.apply(self, args);
     function* runnables() {
       let thrown: unknown;
       for (const each of self.runnables()) {
@@ -118,13 +115,4 @@ export function installHooks(): void {
     }
     return original.apply(Object.create(self, { runnables: { value: runnables } }), args);
   });
-}
-
-function nameOf(kind: string, model: BaseChatModel, input: unknown): CallName {
-  const messages: unknown[] = [Object(input).toChatMessages?.() ?? input].flat();
-  // Message ids are left out: they are often made afresh when a node runs again.
-  const said = messages.map((message) => Object(message).content ?? message);
-  const last = said.at(-1);
-  const gist = typeof last === "string" ? last : digest(last);
-  return { kind, name: `${kind} ${digest(Reflect.get(model, "model"), said)}`, gist };
 }

@@ -14,8 +14,8 @@ import {
   ToolMessage,
   ToolMessageChunk,
 } from "@langchain/core/messages";
-import type { Fields } from "../codec/kinds.js";
 
+type Fields = Record<string, unknown>;
 type MessageClass = new (fields: never) => BaseMessage;
 
 /** The keys are part of the stored format. */
@@ -63,4 +63,10 @@ export function messageFrom({ name, fields, given }: MessageContents): BaseMessa
   const kwarg = (key: string) => Reflect.get(message, key === "contentBlocks" ? "content" : key);
   message.lc_kwargs = Object.fromEntries(given.map((key) => (typeof key === "string" ? [key, kwarg(key)] : key)));
   return message;
+}
+
+/** Changes a message in place, and the arguments of its constructor too, from which `toJSON` writes it. */
+export function changeMessage(message: BaseMessage, fields: Fields): void {
+  Object.assign(message.lc_kwargs, fields);
+  Object.assign(message, fields);
 }

@@ -1,12 +1,11 @@
 // What a checkpoint has yet to run, read from the names that LangGraph gives a StateGraph's channels.
+
 import type { Checkpoint, CheckpointTuple } from "@langchain/langgraph";
 import { type BradkError, graphChanged } from "../errors.js";
+import { SENDS, TRIGGER } from "./channels.js";
 import type { PregelGraph } from "./pregel-graph.js";
 
-/** Starts the name of the channel that triggers a node. */
-export const TRIGGER = "branch:to:";
 const JOIN = /^join:(.+):([^:]+)$/;
-const SENDS = "__pregel_tasks";
 
 /** The nodes that a join waits for, and the one that it starts. */
 export function joinIn(channel: string): { sources: string[]; target: string } | undefined {
@@ -61,10 +60,8 @@ export function unknownWork(
       : arrivals(value)[0] && joinIn(channel)?.target;
     const wasDeferred = Array.isArray(value) && typeof value.at(-1) === "boolean";
     if (node && wasDeferred !== "finished" in Object(graph.channels[channel])) {
-      return graphChanged(
-        `the task is at the node "${node}", whose defer has changed`,
-        "change it once the task has ended",
-      );
+      const fix = "change it once the task has ended";
+      return graphChanged(`the task is at the node "${node}", whose defer has changed`, fix);
     }
   }
   return undefined;

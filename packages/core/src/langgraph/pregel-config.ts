@@ -1,14 +1,23 @@
-// Every use of LangGraph's private `__pregel_*` config keys is in this file. test/pauses.test.ts holds them to account.
+// Every use of LangGraph's private `__pregel_*` config keys.
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { type BaseCheckpointSaver, isParentCommand, type LangGraphRunnableConfig } from "@langchain/langgraph";
 
-/** Lends a graph our checkpointer in place of its own. */
+/** The keys of `configurable` that make a graph use `checkpointer` in place of its own. */
 export function checkpointing(checkpointer: BaseCheckpointSaver) {
   return { __pregel_checkpointer: checkpointer };
 }
 
 /** Makes a subgraph take its input, even in a node that is resuming. */
 export const STARTING_AFRESH = { __pregel_resuming: false };
+
+/** A private key that the config of a running node should have, and does not. */
+export function missingConfigKey({ configurable = {} }: LangGraphRunnableConfig): string | undefined {
+  const keys = ["__pregel_scratchpad", "__pregel_send", "__pregel_call", "checkpoint_map"];
+  const counters = ["callCounter", "subgraphCounter", "interruptCounter", "nullResume"];
+  return (
+    keys.find((key) => !(key in configurable)) ?? counters.find((key) => !(key in configurable.__pregel_scratchpad))
+  );
+}
 
 /** Which execution of which node or step `config` belongs to. The namespace is the same after a pause or crash. */
 export function executionOf({ configurable, executionInfo }: LangGraphRunnableConfig) {

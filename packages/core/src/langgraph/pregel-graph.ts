@@ -24,3 +24,28 @@ export interface PregelGraph {
 export function asPregel(graph: object): PregelGraph {
   return graph as PregelGraph;
 }
+
+type AroundNode = (
+  config: LangGraphRunnableConfig,
+  policy: RetryPolicy | undefined,
+  work: () => Promise<unknown>,
+) => Promise<unknown>;
+
+const wrapped = new WeakSet<PregelNode>();
+
+/** Makes each task of the graph's nodes run inside `around`, which may change that task's retry policy. */
+export function wrapNodes(graph: PregelGraph, around: AroundNode): void {
+  for (const node of Object.values(graph.nodes)) {
+    if (wrapped.has(node)) continue;
+    wrapped.add(node);
+    const getNode = node.getNode.bind(node);
+    const given = node.retryPolicy ?? graph.retryPolicy;
+    node.getNode = () => {
+      const task = getNode();
+      // LangGraph reads the policy right after this call, so each task gets a copy of its own.
+      const policy = given && { ...given };
+      node.retryPolicy = policy;
+      return task && { invoke: (input, config) => around(config, policy, () => task.invoke(input, config)) };
+    };
+  }
+}

@@ -1,4 +1,4 @@
-import { BradkError } from "../errors.js";
+import { invalidGraph } from "../errors.js";
 
 /** A copy of the list. A guard whose hook is misspelt, or that is not an object of hooks, would guard nothing. */
 export function checkMiddleware<Layer extends { wrapModelCall?: unknown; wrapToolCall?: unknown }>(
@@ -7,5 +7,5 @@ export function checkMiddleware<Layer extends { wrapModelCall?: unknown; wrapToo
   const hasHook = (layer: Layer) => typeof (layer?.wrapModelCall ?? layer?.wrapToolCall) === "function";
   if (Array.isArray(middleware) && middleware.every(hasHook)) return [...middleware];
   const form = "middleware: [{ wrapModelCall: (request, next) => next(request) }]";
-  throw new BradkError("invalid_graph", `Each middleware needs a wrapModelCall or a wrapToolCall. Write ${form}.`);
+  throw invalidGraph(`Each middleware needs a wrapModelCall or a wrapToolCall. Write ${form}.`);
 }

@@ -1,6 +1,6 @@
 import { type AIMessage, AIMessageChunk } from "@langchain/core/messages";
-import { BradkError } from "../errors.js";
 import { largeIntegerText, roundedText } from "../data/large-integers.js";
+import { BradkError } from "../errors.js";
 
 /** The error for a LangChain model's reply that calls a tool with a rounded integer, if it does. */
 export function roundedCall(reply: AIMessage): BradkError | undefined {

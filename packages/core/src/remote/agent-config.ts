@@ -1,9 +1,11 @@
 import { dirname, resolve } from "node:path";
 import type { StructuredToolInterface } from "@langchain/core/tools";
-import { BradkError } from "../errors.js";
+import { invalidConfig } from "../errors.js";
 import { consoleLogger, type Logger } from "../logger.js";
 import { toInput } from "../parts.js";
-import { keepSecrets, redactingLogger } from "../secrets/agent-secrets.js";
+import { activeRun } from "../run/current-run.js";
+import { findSecrets } from "../secrets/find-secrets.js";
+import { Redactor, redactingLogger } from "../secrets/redactor.js";
 import { type ParsedSettings, parseSettings, parseSettingsYaml } from "../settings/parse-settings.js";
 import type { Environment, Settings } from "../settings/settings.js";
 import { nearPath, readTextFile } from "../settings/text-file.js";
@@ -39,26 +41,32 @@ export interface DependencyInfo {
 
 /** config.yaml, and the MCP servers and remote agents that it names. */
 export class AgentConfig {
+  /** The checked keys, in camelCase and with their defaults. */
+  readonly settings: Readonly<Settings>;
   readonly env: Environment;
   readonly logger: Logger;
   /** The folder that the config's relative paths start from: its file's own. */
   readonly directory: string;
-  readonly #settings: Settings;
   readonly #servers: DependencySet<McpDependency>;
   readonly #agents: DependencySet<AgentDependency>;
 
   private constructor({ settings, warnings }: ParsedSettings, options: AgentConfigOptions) {
-    this.#settings = settings;
+    this.settings = settings;
     this.env = options.env ?? process.env;
-    const redactor = keepSecrets(settings, this.env);
+    let own: Redactor | undefined;
+    const redactor = () => {
+      own ??= new Redactor(findSecrets(this.env, settings));
+      // A run also knows its caller's credential.
+      return activeRun()?.run.redactor().and(own) ?? own;
+    };
     this.logger = redactingLogger(options.logger ?? consoleLogger, redactor);
     this.directory = resolve(options.directory ?? ".");
     const context = { connectors: options.connectors ?? [], logger: this.logger, directory: this.directory, redactor };
     this.#servers = serversOf(settings, context);
     this.#agents = agentsOf(settings, context);
     Object.defineProperty(this, AGENTS, { value: this.#agents });
-    // It holds keys, so it stays out of logs.
-    Object.defineProperty(this, "env", { enumerable: false });
+    // They hold keys, so they stay out of logs.
+    Object.defineProperties(this, { env: { enumerable: false }, settings: { enumerable: false, writable: false } });
     for (const warning of warnings) this.logger.warn({}, warning);
   }
 
@@ -78,30 +86,19 @@ export class AgentConfig {
     const shown = nearPath(path);
     const text = await readTextFile(shown, "invalid_config");
     if (text === undefined && named) {
-      throw new BradkError(
-        "invalid_config",
-        `The config file ${shown} does not exist. Create it, or correct the path.`,
-      );
+      throw invalidConfig(`The config file ${shown} does not exist. Create it, or correct the path.`);
     }
     if (text === undefined && (await readTextFile(resolve(directory, "config.yml"), "invalid_config")) !== undefined) {
-      throw new BradkError(
-        "invalid_config",
-        "There is a config.yml but no config.yaml. Rename it, or set CONFIG=config.yml.",
-      );
+      throw invalidConfig("There is a config.yml but no config.yaml. Rename it, or set CONFIG=config.yml.");
     }
     const config = new AgentConfig(parseSettingsYaml(text ?? "", shown, env), { ...options, directory: dirname(path) });
     if (options.connect !== false) await config.connect();
     return config;
   }
 
-  /** The checked keys, in camelCase and with their defaults. */
-  get settings(): Readonly<Settings> {
-    return this.#settings;
-  }
-
   /** Reaches every dependency, all at once. Rejects if a required one is down after `limits.startup-timeout`. */
   async connect(): Promise<void> {
-    const timeoutMs = this.#settings.limits.startupTimeout * 1000;
+    const timeoutMs = this.settings.limits.startupTimeout * 1000;
     try {
       await Promise.all([...this.#servers.all, ...this.#agents.all].map((dependency) => dependency.start(timeoutMs)));
     } catch (error) {

@@ -1,17 +1,22 @@
 import { randomUUID } from "node:crypto";
 import { digest } from "../digest.js";
-import { BradkError } from "../errors.js";
+import { BradkError, invalidGraph } from "../errors.js";
 import { askQuestion } from "../human/ask.js";
-import { verdictOf } from "../questions/reply.js";
 import { type Part, textOf } from "../parts.js";
+import { verdictOf } from "../questions/reply.js";
 import { requireRun } from "../run/current-run.js";
-import { recordedCall } from "../run/recorded-call.js";
 import type { Run } from "../run/run.js";
-import { step } from "../run/step.js";
+import { recordedCall, step } from "../run/step.js";
+import type { RemoteMessage } from "../team/messages.js";
 import { relayedId } from "./cancel-remote.js";
-import type { RemoteMessage } from "./connectors.js";
 import { exchange } from "./exchange.js";
-import { type AgentDependency, RemoteAgentError, type RemoteCallOptions, type RemoteResult } from "./remote-agent.js";
+import {
+  type AgentDependency,
+  isAnswered,
+  RemoteAgentError,
+  type RemoteCallOptions,
+  type RemoteResult,
+} from "./remote-agent.js";
 
 /** Where a call goes. It is recorded before anything is sent, so that a replay sends the same message. */
 interface Route {
@@ -25,8 +30,7 @@ const handedBack = (agent: AgentDependency) => `question of ${agent.settings.nam
 
 /** The remote task whose question was handed back to the graph, and which its next call of that agent answers. */
 function openQuestion(run: Run, agent: AgentDependency): Route | undefined {
-  // Only `handBack` writes this entry, and it writes a Route or null.
-  return (run.journal.readPlain(handedBack(agent))?.value as Route | null | undefined) ?? undefined;
+  return run.journal.readPlain<Route | null>(handedBack(agent))?.value ?? undefined;
 }
 
 /** Notes that the remote task at `source` waits for the graph's `reply`, or, with undefined, that it no longer does. */
@@ -34,11 +38,9 @@ async function handBack(run: Run, agent: AgentDependency, source: string, reply:
   const open = openQuestion(run, agent);
   if (open?.source === source || (reply && !open)) await run.journal.writePlain(handedBack(agent), reply ?? null);
   else if (reply) {
+    const problem = `Two calls of ${agent.name} asked at once, so a reply could go to the wrong one.`;
     const fix = "Let bradk relay the questions, or call that agent one call at a time.";
-    throw new BradkError(
-      "invalid_graph",
-      `Two calls of ${agent.name} asked at once, so a reply could go to the wrong one. ${fix}`,
-    );
+    throw invalidGraph(`${problem} ${fix}`);
   }
 }
 
@@ -48,19 +50,12 @@ function routeFor(run: Run, agent: AgentDependency, source: string): Route {
   const open = openQuestion(run, agent);
   // Derived, so that every replica picks the same one, and an agent that is called in a circle does not wait for itself.
   // The remote agent sees only us, so the thread and the caller's name keep two owners of one contextId apart there.
-  const contextId = digest(
-    run.agent.name,
-    run.job.caller?.name,
-    run.job.threadId ?? run.job.contextId,
-    agent.settings.name,
-  );
-  const inUse =
-    run.busyContexts.has(contextId) ||
-    Object.values(run.progress.remoteTasks).some((task) => task.contextId === contextId);
+  const { caller, contextId: ownId, threadId = ownId } = run.job;
+  const contextId = digest(run.agent.name, caller?.name, threadId, agent.settings.name);
   // A conversation runs one task at a time, so a call that overlaps another gets one of its own.
-  const fresh = { source, contextId: inUse ? sideContext(run, source) : contextId };
-  const route = open && !run.busyContexts.has(open.contextId) ? open : fresh;
-  run.busyContexts.add(route.contextId);
+  const fresh = { source, contextId: run.remoteTasks.isUsing(contextId) ? sideContext(run, source) : contextId };
+  const route = open && !run.remoteTasks.busyContexts.has(open.contextId) ? open : fresh;
+  run.remoteTasks.busyContexts.add(route.contextId);
   return route;
 }
 
@@ -74,45 +69,31 @@ export async function callAgent(
   requireRun("Calling a remote agent");
   let officialName = name;
   // Named by the message, so that calls made side by side cannot swap results in a replay.
-  const result = await recordedCall(
-    { kind: `call ${name}`, name: `call ${name} ${digest(parts)}` },
-    async (): Promise<RemoteResult> => {
-      const { run, config } = requireRun("Calling a remote agent");
-      const id = randomUUID();
-      let agent: AgentDependency;
-      try {
-        agent = await find();
-        officialName = agent.name;
-      } catch (error) {
-        if (BradkError.is(error, "dependency_unreachable"))
-          return { taskStatus: "unreachable", content: error.message };
-        throw error;
-      }
-      run.observer.start({
-        type: "agent",
-        id,
-        parentId: run.observer.activityAt(config),
-        name: agent.name,
-        input: textOf(parts),
-      });
-      try {
-        const result = await converse(
-          run,
-          agent,
-          run.journal.nextKey(config, "remote task"),
-          { parts, activityId: id },
-          options,
-        );
-        const answered = result.taskStatus === "completed" || result.taskStatus === "input-required";
-        run.observer.finish(id, answered ? { output: result.content } : { error: result.content });
-        return result;
-      } catch (error) {
-        run.observer.fail(id, error);
-        throw error;
-      }
-    },
-  );
-  if (result.taskStatus === "completed" || result.taskStatus === "input-required") return result;
+  const call = { kind: `call ${name}`, name: `call ${name} ${digest(parts)}` };
+  const result = await recordedCall(call, async (): Promise<RemoteResult> => {
+    let agent: AgentDependency;
+    try {
+      agent = await find();
+    } catch (error) {
+      if (BradkError.is(error, "dependency_unreachable")) return { taskStatus: "unreachable", content: error.message };
+      throw error;
+    }
+    officialName = agent.name;
+    const { run, config } = requireRun("Calling a remote agent");
+    const { output, journal } = run;
+    const id = randomUUID();
+    output.start({ type: "agent", id, parentId: output.activityAt(config), name: agent.name, input: textOf(parts) });
+    try {
+      const key = journal.nextKey(config, "remote task");
+      const result = await converse(run, agent, key, { parts, activityId: id }, options);
+      output.finish(id, isAnswered(result.taskStatus) ? { output: result.content } : { error: result.content });
+      return result;
+    } catch (error) {
+      output.fail(id, error);
+      throw error;
+    }
+  });
+  if (isAnswered(result.taskStatus)) return result;
   throw new RemoteAgentError(officialName, result);
 }
 
@@ -126,14 +107,13 @@ async function converse(
 ): Promise<RemoteResult> {
   let route = await step("route", () => routeFor(run, agent, key));
   const ownContext = route.contextId;
-  run.busyContexts.add(ownContext);
+  run.remoteTasks.busyContexts.add(ownContext);
   let credentialResent = false;
   for (let round = 0; ; round++) {
     const { source, ...address } = route;
     const message = { ...address, parts, messageId: digest(run.job.taskId, key, round) };
     const result = await step("exchange", () => exchange({ agent, source, message, activityId, onStatus }));
-    if (result.errorCode === "depth_exceeded")
-      await run.orStop(Promise.reject(new BradkError("depth_exceeded", result.content)));
+    if (result.errorCode === "depth_exceeded") throw run.control.stop(new BradkError("depth_exceeded", result.content));
 
     // An earlier process of ours left a question open in that conversation, and nobody can answer it now.
     if (result.errorCode === "conversation_waiting" && route.contextId !== sideContext(run, key)) {
@@ -151,7 +131,7 @@ async function converse(
     };
     if (!asks || !(relayQuestions || wantsCredential)) {
       await handBack(run, agent, source, asks ? next : undefined);
-      run.busyContexts.delete(ownContext);
+      run.remoteTasks.busyContexts.delete(ownContext);
       return result;
     }
     route = next;

@@ -1,17 +1,16 @@
 import { digest } from "../digest.js";
 import { messageOf } from "../errors.js";
-import type { Action } from "../questions/actions.js";
 import type { Logger } from "../logger.js";
 import { unlessAborted } from "../net/signals.js";
+import type { Action } from "../questions/actions.js";
 import type { Progress, RemoteTask } from "../run/job.js";
-import type { AgentConfig } from "./agent-config.js";
-import type { RemoteUpdate } from "./connectors.js";
+import type { RemoteUpdate } from "../team/messages.js";
 import type { DependencySet } from "./dependency-set.js";
 import type { AgentDependency } from "./remote-agent.js";
 
 const CANCEL_TIMEOUT_MS = 3000;
 
-/** Where a config keeps its remote agents, out of its users' sight. */
+/** The key under which an `AgentConfig` keeps its remote agents. They are not part of its public type. */
 export const AGENTS = Symbol.for("bradk.remote-agents");
 
 /** Makes one try at cancelling a remote task, and returns its last state if it sends one. */
@@ -38,11 +37,11 @@ export function relayedActions(source: string, actions: RemoteUpdate["actions"] 
 }
 
 /**
- * Cancels the remote tasks that a task leaves behind. Returns its progress with their last bills and actions, and with
- * only those left that could not be reached, for another try.
+ * Cancels the remote tasks that a task leaves behind, through the agents of an `AgentConfig`.
+ * Returns its progress with their last bills and actions, and with only those left that could not be reached.
  */
 export async function cancelRemoteTasks(
-  config: AgentConfig,
+  config: { logger: Logger },
   progress: Progress,
   credential?: string,
   logger: Logger = config.logger,

@@ -1,12 +1,10 @@
 import type { BaseMessage } from "@langchain/core/messages";
 import type { StructuredToolInterface } from "@langchain/core/tools";
-import type { Action } from "../questions/actions.js";
-import type { Question } from "../questions/question.js";
 import type { Logger } from "../logger.js";
 import type { Part } from "../parts.js";
 import type { McpServerSettings, RemoteAgentSettings } from "../settings/settings.js";
-import type { Bill, Usage } from "../usage/bill.js";
-import type { Allowance, Resource } from "../usage/budget.js";
+import type { RemoteMessage, RemoteUpdate } from "../team/messages.js";
+import type { Allowance } from "../usage/budget.js";
 
 /** An A2A agent card, as JSON. Only the fields that every version has are spelt out. */
 export interface AgentCard {
@@ -32,7 +30,7 @@ export interface Connector {
   mcpAgent?(agent: RemoteAgentSettings, options: ConnectOptions): Promise<AgentConnection>;
 }
 
-/** Once made, a connection mends itself until it is closed. */
+/** A connection reconnects by itself until it is closed. */
 export interface Connection {
   /** The official name. */
   readonly name: string;
@@ -64,7 +62,7 @@ export interface McpServer {
   readResource(uri: string): Promise<Part[]>;
 }
 
-/** What an MCP server says of one of its tools. It is the server's word, and nothing checks it. */
+/** What an MCP server says of one of its tools. Nothing checks that it is true. */
 export interface ToolHints {
   title?: string;
   readOnlyHint?: boolean;
@@ -85,49 +83,6 @@ export interface McpToolOffer {
 export interface McpConnection extends Connection, McpServer {
   /** The server's tools now. It is asked before each call too, so it should keep its list. */
   listTools(): Promise<McpToolOffer[]>;
-}
-
-/** What a calling agent asks of the task that it starts or answers. */
-export interface Terms {
-  /** How many agents are above the task. */
-  depth: number;
-  /** The running time that the caller has left. */
-  timeoutMs: number;
-  /** The task's share of the caller's budget, which it may ask to have topped up. */
-  share?: Allowance;
-}
-
-/** A message for a remote agent. */
-export interface RemoteMessage {
-  /** The same when it is sent again after a crash. */
-  messageId: string;
-  contextId: string;
-  parts: Part[];
-  /** Set on a reply. Without it the message starts a task, and must not be taken for a reply. */
-  replyTo?: { taskId?: string; questionId?: string };
-  terms: Terms;
-}
-
-/** News of a remote task. */
-export interface RemoteUpdate {
-  /** Absent for a bare message, and where the protocol has no task ids. */
-  taskId?: string;
-  contextId?: string;
-  state: "working" | "input-required" | "auth-required" | "completed" | "failed" | "rejected" | "canceled";
-  /** Progress while working; else the whole answer, the question or the reason. */
-  text?: string;
-  /** The data and files of an answer. */
-  parts?: Part[];
-  question?: Partial<Question>;
-  errorCode?: string;
-  /** What has come of its approved calls, by the id of their question. */
-  actions?: Record<string, Action>;
-  /** The remote task's whole bill so far. */
-  bill?: Bill;
-  /** From an agent that sends no `bill`: what it spent since its last update. */
-  usage?: Usage;
-  /** The task has spent its share of these, and waits for `grant`. */
-  needs?: Resource[];
 }
 
 /** Options of one request. */

@@ -1,4 +1,4 @@
-import { BradkError } from "../errors.js";
+import { BradkError, invalidConfig } from "../errors.js";
 import type { Dependency } from "./dependency.js";
 
 type Member = Pick<Dependency<never, never>, "name"> & {
@@ -24,18 +24,14 @@ export class DependencySet<D extends Member> {
     const namesakes = this.all.filter((member) => member.name === name);
     if (namesakes.length > 1) {
       const choices = namesakes.map((member) => `"${member.settings.name}"`).join(", ");
-      throw new BradkError(
-        "invalid_config",
+      throw invalidConfig(
         `Several entries under ${this.key} are named "${name}" officially. Use a name from the config: ${choices}.`,
       );
     }
     const [found] = namesakes;
     if (found || this.all.some((member) => !member.connection)) return found;
     const names = this.all.map((member) => `"${member.name}"`).join(", ") || "none";
-    throw new BradkError(
-      "invalid_config",
-      `Nothing under ${this.key} in the config is named "${name}". It has: ${names}.`,
-    );
+    throw invalidConfig(`Nothing under ${this.key} in the config is named "${name}". It has: ${names}.`);
   }
 
   /** The name that means this member and no other: its official one, if that will do. */

@@ -1,6 +1,7 @@
 import type { Logger } from "../logger.js";
 import type { AgentInput } from "../parts.js";
-import type { AgentCard, RemoteUpdate } from "./connectors.js";
+import type { RemoteUpdate } from "../team/messages.js";
+import type { AgentCard } from "./connectors.js";
 
 /** What a second protocol needs in order to serve an agent through the same task lifecycle as A2A. */
 export interface AgentEndpoint {

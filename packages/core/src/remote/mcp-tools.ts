@@ -1,6 +1,6 @@
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import { digest } from "../digest.js";
-import { BradkError, messageOf } from "../errors.js";
+import { invalidConfig, messageOf } from "../errors.js";
 import type { Logger } from "../logger.js";
 import type { McpServerSettings } from "../settings/settings.js";
 import type { McpConnection } from "./connectors.js";
@@ -14,7 +14,7 @@ import { legalToolName, listedForApproval, policyOf, unmatchedEntries } from "./
 export async function checkToolLists(server: McpServerSettings, connection: McpConnection, logger: Logger) {
   const unmatched = unmatchedEntries(server, await connection.listTools());
   if (unmatched.some(({ key }) => key === "require-approval")) {
-    throw new BradkError("invalid_config", unmatched.map(({ message }) => message).join("\n"));
+    throw invalidConfig(unmatched.map(({ message }) => message).join("\n"));
   }
   for (const { message } of unmatched) logger.warn({ dependency: server.name }, message);
 }

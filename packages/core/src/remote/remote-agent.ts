@@ -1,6 +1,6 @@
 import { BradkError } from "../errors.js";
-import type { Question } from "../questions/question.js";
 import type { Part } from "../parts.js";
+import type { Question } from "../questions/question.js";
 import type { RemoteAgentSettings } from "../settings/settings.js";
 import type { AgentCard, AgentConnection } from "./connectors.js";
 import type { Dependency } from "./dependency.js";
@@ -22,7 +22,10 @@ export interface RemoteResult {
   contextId?: string;
 }
 
-const ENDINGS: Record<RemoteResult["taskStatus"], string> = {
+/** Whether a call that ended like this gave an answer or a question. */
+export const isAnswered = (status: RemoteResult["taskStatus"]) => status === "completed" || status === "input-required";
+
+const STATUS_TEXTS: Record<RemoteResult["taskStatus"], string> = {
   completed: "completed the task",
   failed: "failed",
   rejected: "rejected the task",
@@ -39,7 +42,7 @@ export class RemoteAgentError extends BradkError {
     /** How the call ended. */
     readonly result: RemoteResult,
   ) {
-    super("remote_error", `${agent} ${ENDINGS[result.taskStatus]}${result.content ? `: ${result.content}` : "."}`);
+    super("remote_error", `${agent} ${STATUS_TEXTS[result.taskStatus]}${result.content ? `: ${result.content}` : "."}`);
   }
 }
 

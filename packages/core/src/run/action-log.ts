@@ -1,21 +1,19 @@
 import type { LangGraphRunnableConfig } from "@langchain/langgraph";
 import { type Action, describeCall } from "../questions/actions.js";
 import type { Question } from "../questions/question.js";
-import { rootOf } from "./places.js";
-import type { Run } from "./run.js";
+import { type Places, rootOf } from "./places.js";
 
-/** What has come of a task's approved calls, its workers' included. */
+/** The outcomes of a task's approved calls, its workers' included. */
 export class ActionLog {
-  /** By the id of the question that approved each. */
-  all: Readonly<Record<string, Action>>;
-  #setbacks: { step: string; sentence: string }[] = [];
+  /** The calls that were refused or have failed, which the next approval of the same reply mentions. */
+  #problems: { step: string; sentence: string }[] = [];
 
   constructor(
-    private readonly run: Run,
+    /** By the id of the question that approved each. */
+    public all: Readonly<Record<string, Action>>,
+    private readonly places: Places,
     private readonly onChange: () => void,
-  ) {
-    this.all = run.job.progress?.actions ?? {};
-  }
+  ) {}
 
   set(questionId: string, action: Action): void {
     if (this.all[questionId]?.outcome === action.outcome) return;
@@ -24,23 +22,20 @@ export class ActionLog {
   }
 
   /** Notes that a call did not happen as the model planned it. */
-  noteSetback(config: LangGraphRunnableConfig, call: Pick<Action, "tool" | "arguments">, what: string): void {
-    this.#setbacks.push({
-      step: stepOf(this.run.journal.places.of(config)),
-      sentence: `${describeCall(call)} ${what}. `,
-    });
+  noteProblem(config: LangGraphRunnableConfig, call: Pick<Action, "tool" | "arguments">, what: string): void {
+    this.#problems.push({ step: stepOf(this.places.of(config)), sentence: `${describeCall(call)} ${what}. ` });
   }
 
-  /** The calls of another reply are about to be decided, and earlier setbacks are known to its model. */
-  forgetSetbacks(config: LangGraphRunnableConfig): void {
-    const step = stepOf(this.run.journal.places.of(config));
-    this.#setbacks = this.#setbacks.filter((setback) => setback.step !== step);
+  /** Starts the calls of another reply, whose model has been told of the earlier problems. */
+  forgetProblems(config: LangGraphRunnableConfig): void {
+    const step = stepOf(this.places.of(config));
+    this.#problems = this.#problems.filter((problem) => problem.step !== step);
   }
 
   /** An approval's question, after what became of the calls that were planned together with its own. */
-  withSetbacks(question: Question, place = ""): Question {
+  withProblems(question: Question, place = ""): Question {
     const sentences = new Set(
-      this.#setbacks.filter(({ step }) => step === stepOf(place)).map(({ sentence }) => sentence),
+      this.#problems.filter(({ step }) => step === stepOf(place)).map(({ sentence }) => sentence),
     );
     return question.approval ? { ...question, text: [...sentences].join("") + question.text } : question;
   }

@@ -1,31 +1,42 @@
 // What bradk's own packages need from the running task, beyond `currentRun()`. Each does nothing outside a run.
 import { digest } from "../digest.js";
+import { findSecrets } from "../secrets/find-secrets.js";
+import { Redactor } from "../secrets/redactor.js";
 import { activeRun, requireRun } from "./current-run.js";
 import type { ContextTrimmed } from "./events.js";
+import { REMEMBERED } from "./journal.js";
 
 /** Resolves when the budget allows another call; rejects when it has run out or the run was stopped. */
 export async function admit(call: "model" | "tool"): Promise<void> {
-  await activeRun()?.run.admit(call);
+  await activeRun()?.run.budget.admit(call);
 }
 
 /** Shows the caller what `toTaskResult` makes of a state that a node has not returned yet. */
 export function previewState(state: object): void {
-  activeRun()?.run.preview(state);
+  const run = activeRun()?.run;
+  run?.output.status(run.agent.program.statusOf({ ...state }));
 }
 
 /** Makes the conversation's next turn start with this state field as this turn leaves it. */
 export function rememberField(field: string): void {
-  activeRun()?.run.remember(field);
+  const journal = activeRun()?.run.journal;
+  const fields = journal?.readPlain<string[]>(REMEMBERED)?.value ?? [];
+  if (!fields.includes(field)) journal?.note(REMEMBERED, [...fields, field]);
 }
 
 /** Lets the task's caller know that a model was not shown the whole conversation. */
-export function noteTrimmed(trimmed: ContextTrimmed): void {
-  activeRun()?.run.noteTrimmed(trimmed);
+export function noteTrimmed({ droppedMessages, shortenedResults }: ContextTrimmed): void {
+  const run = activeRun()?.run;
+  if (!run) return;
+  run.contextTrimmed = {
+    droppedMessages: Math.max(droppedMessages, run.contextTrimmed?.droppedMessages ?? 0),
+    shortenedResults: Math.max(shortenedResults, run.contextTrimmed?.shortenedResults ?? 0),
+  };
 }
 
 /** The most characters of a tool's result that a model is given, or undefined outside a run. */
 export function toolResultLimit(): number | undefined {
-  return activeRun()?.run.settings.limits.maxToolResultChars;
+  return activeRun()?.run.agent.settings.limits.maxToolResultChars;
 }
 
 /**
@@ -40,7 +51,7 @@ export function outboundHeaders(
   const active = activeRun();
   if (!active) return {};
   const { run, config } = active;
-  const headers = { ...run.job.traceHeaders?.(activityId ?? run.observer.activityAt(config)) };
+  const headers = { ...run.job.traceHeaders?.(activityId ?? run.output.activityAt(config)) };
   const { credential } = run.job;
   if (!target.forwardCredential || credential === undefined) return headers;
   return credential === null ? pauseForCredential(`call ${target.name}`) : { ...headers, authorization: credential };
@@ -57,5 +68,10 @@ export function pauseForCredential(what: string): never {
 /** Says that the calls which come next are those of another reply of the model's. */
 export function beginToolRound(): void {
   const active = activeRun();
-  active?.run.actions.forgetSetbacks(active.config);
+  active?.run.actions.forgetProblems(active.config);
+}
+
+/** Removes the agent's secrets and the caller's credential. Outside a run, it knows those of the environment. */
+export function redactorOf(): Redactor {
+  return activeRun()?.run.redactor() ?? new Redactor(findSecrets({}));
 }

@@ -1,17 +1,12 @@
 import { getConfig, type LangGraphRunnableConfig } from "@langchain/langgraph";
-import { BradkError } from "../errors.js";
-import type { UnfinishedTurn } from "../questions/actions.js";
+import { invalidGraph } from "../errors.js";
 import { executionOf } from "../langgraph/pregel-config.js";
 import type { Logger } from "../logger.js";
 import type { AgentInput } from "../parts.js";
+import type { UnfinishedTurn } from "../questions/actions.js";
+import type { AnswerWriter } from "./events.js";
 import type { Caller } from "./job.js";
 import type { Run } from "./run.js";
-
-/** Writes the task's answer live. */
-export interface AnswerWriter {
-  write(text: string): void;
-  close(): void;
-}
 
 /** The run that a node or tool is part of. */
 export interface RunContext {
@@ -46,19 +41,24 @@ export interface ActiveRun {
 /** The key in `configurable` that holds the run. LangGraph keeps keys that start with `__` out of checkpoints. */
 export const RUN_KEY = "__bradk_run";
 
+/** The run that `config` belongs to. */
+export function runIn(config: LangGraphRunnableConfig | undefined): Run | undefined {
+  return config?.configurable?.[RUN_KEY];
+}
+
+/** The run that the calling code is part of, if any. */
 export function activeRun(): ActiveRun | undefined {
   const config: LangGraphRunnableConfig | undefined = getConfig();
-  const run: Run | undefined = config?.configurable?.[RUN_KEY];
+  const run = runIn(config);
   return run && config && { run, config };
 }
 
+/** As `activeRun`, for code that cannot work outside a run. */
 export function requireRun(what: string): ActiveRun {
   const active = activeRun();
   if (active) return active;
-  throw new BradkError(
-    "invalid_graph",
-    `${what} works only inside a graph that bradk runs. Compile or serve the graph.`,
-  );
+  const fix = "Compile or serve the graph.";
+  throw invalidGraph(`${what} works only inside a graph that bradk runs. ${fix}`);
 }
 
 /**
@@ -78,9 +78,9 @@ export function currentRun(): RunContext | undefined {
     caller,
     input,
     unfinishedTurns: run.unfinishedTurns,
-    signal: run.signal,
+    signal: run.control.signal,
     logger: run.logger,
-    status: (text) => run.status(text),
-    openAnswer: () => run.openAnswer(executionOf(config).namespace, run.observer.activityAt(config)),
+    status: (text) => run.output.status(text),
+    openAnswer: () => run.output.openAnswer(executionOf(config).namespace, run.output.activityAt(config)),
   };
 }

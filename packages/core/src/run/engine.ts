@@ -1,11 +1,16 @@
-import type { CheckpointTuple } from "@langchain/langgraph";
-import { BradkError } from "../errors.js";
-import type { Memory, Program } from "./program.js";
-import type { Pause } from "../questions/question.js";
-import { restored } from "./graph-saver.js";
-import { asPregel, type PregelGraph } from "../langgraph/pregel-graph.js";
-import type { Job } from "./job.js";
 import { deserialize } from "../codec/serialization.js";
+import { BradkError } from "../errors.js";
+import { addFormerNames } from "../langgraph/former-names.js";
+import { asPregel, type PregelGraph } from "../langgraph/pregel-graph.js";
+import type { AgentInput } from "../parts.js";
+import type { Pause } from "../questions/question.js";
+import { findSecrets } from "../secrets/find-secrets.js";
+import { Redactor } from "../secrets/redactor.js";
+import type { Environment, Settings } from "../settings/settings.js";
+import { execute } from "./execute.js";
+import { restored } from "./graph-saver.js";
+import type { Job, Outcome } from "./job.js";
+import type { Memory, Program } from "./program.js";
 import { TaskSaver } from "./task-saver.js";
 
 /** An open task, as a store shows it. */
@@ -15,11 +20,30 @@ export interface OpenTask extends Pick<Job, "taskId" | "contextId"> {
   storage: Pick<Job["storage"], "steps" | "checkpointer">;
 }
 
-/**
- * Why the graph could not carry a task on, or undefined if it could. It runs no node and writes nothing, so it does
- * not see a subgraph that only a node's own code knows of.
- */
-export async function whyStuck(program: Program, task: OpenTask): Promise<string | undefined> {
+/** Runs the jobs of one compiled graph. Whoever uses it keeps the tasks. */
+export interface Engine {
+  execute(job: Job): Promise<Outcome>;
+  /** Whether the graph wants to answer this message with a bare message. */
+  prefersMessage(input: AgentInput): boolean;
+  /** Why the graph could not continue an open task, or undefined if it could. Nothing is run or written. */
+  whyStuck(task: OpenTask): Promise<string | undefined>;
+}
+
+/** The engine for a program. `name` is what the agent's own usage is billed under. */
+export function createEngine(program: Program, config: { settings: Settings; env: Environment }, name: string): Engine {
+  const { settings, env } = config;
+  addFormerNames(asPregel(program.graph));
+  let redactor: Redactor | undefined;
+  const agent = { name, program, settings, redactor: () => (redactor ??= new Redactor(findSecrets(env, settings))) };
+  return {
+    execute: (job) => execute(agent, job),
+    prefersMessage: (input) => program.prefersMessage(input),
+    whyStuck: (task) => whyStuck(program, task),
+  };
+}
+
+/** It runs no node, so it does not see a subgraph that only a node's own code knows of. */
+async function whyStuck(program: Program, task: OpenTask): Promise<string | undefined> {
   const { pause, storage, taskId } = task;
   const saver = new TaskSaver({ ...task, storage: { ...storage, durable: true } }, pause?.pass ?? 0);
   const latest = (checkpoint_ns: string) => saver.getTuple({ configurable: { checkpoint_ns } });
@@ -37,7 +61,7 @@ export async function whyStuck(program: Program, task: OpenTask): Promise<string
     }
     for (const namespace of namespaces) {
       const subgraph = namespace && subgraphAt(graph, namespace);
-      const tuple: CheckpointTuple | undefined = subgraph ? await latest(namespace) : undefined;
+      const tuple = subgraph && (await latest(namespace));
       if (subgraph && tuple) restored(subgraph, tuple);
     }
     return undefined;

@@ -1,6 +1,6 @@
 import type { ErrorCode } from "../errors.js";
-import type { Question } from "../questions/question.js";
 import type { Part } from "../parts.js";
+import type { Question } from "../questions/question.js";
 import type { Bill, ModelUsage } from "../usage/bill.js";
 
 /** How a run ended. */
@@ -49,6 +49,12 @@ export interface ActivityEvent {
   provider?: string;
   /** On the end of a model call. */
   usage?: ModelUsage;
+}
+
+/** Writes the task's answer live. */
+export interface AnswerWriter {
+  write(text: string): void;
+  close(): void;
 }
 
 /** What happens before a run's result. Later releases may add types, so ignore those that you do not know. */

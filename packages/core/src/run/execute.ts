@@ -1,86 +1,88 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { GraphRecursionError, isGraphInterrupt, isInvalidResume } from "@langchain/langgraph";
+import { deserialize, serialize } from "../codec/serialization.js";
 import { digest } from "../digest.js";
 import { BradkError, messageOf } from "../errors.js";
-import { readOwn, writeOwn } from "./own-checkpointer.js";
-import type { Memory, StoredMemory } from "./program.js";
+import { unlessAborted } from "../net/signals.js";
 import { type Pause, questionOfInterrupt, type RawInterrupt } from "../questions/question.js";
 import { isObjection, readReply } from "../questions/reply.js";
-import { unlessAborted } from "../net/signals.js";
-import { redactorOf } from "../secrets/agent-secrets.js";
 import type { RunResult } from "./events.js";
 import { advance, type Pass } from "./graph-pass.js";
 import type { Job, Outcome } from "./job.js";
+import { REMEMBERED } from "./journal.js";
+import { readOwn, writeOwn } from "./own-checkpointer.js";
+import type { Memory, StoredMemory } from "./program.js";
 import { type AgentSetup, Run } from "./run.js";
-import { deserialize, serialize } from "../codec/serialization.js";
 
-type Ending = Omit<RunResult, "usage"> & Pick<Outcome, "pause" | "memory" | "stuck">;
+/** An outcome, without the usage and progress that the run adds. */
+type Conclusion = Omit<RunResult, "usage"> & Pick<Outcome, "pause" | "memory" | "stuck">;
 
-/** How long a stopped run waits for its calls to wind down, so that what they spent is still billed. */
+/** How long a stopped run waits for its calls to finish, so that what they spent is still billed. */
 const WIND_DOWN_MS = 1000;
 
 /** Runs a job to its end or its next pause. It never rejects: a failure is a result. */
 export async function execute(agent: AgentSetup, job: Job): Promise<Outcome> {
   const run = new Run(agent, job);
-  let ending: Ending;
+  const { control, output } = run;
+  let conclusion: Conclusion;
   const reply = job.resume && readReply(job.resume.pause.question, job.resume.reply);
-  const delivery =
-    job.resume && reply && "answer" in reply ? deliveryOf(run, job.resume.pause, reply.answer) : undefined;
+  const given = job.resume && reply && "answer" in reply ? givenAnswer(run, job.resume.pause, reply.answer) : undefined;
   try {
     const problem = reply && "problem" in reply && reply.problem;
-    ending =
+    conclusion =
       job.resume && problem
         ? askAgain(job.resume.pause, problem)
-        : await unlessAborted(drive(run, delivery), run.signal);
+        : await unlessAborted(runGraph(run, given), control.signal);
   } catch (error) {
-    ending = failure(redactorOf(run).error(run.signal.aborted ? run.signal.reason : error), agent);
-    run.stop(undefined);
+    conclusion = failure(run.redactor().error(control.signal.aborted ? control.signal.reason : error), agent);
+    control.stop();
     const timer = new AbortController();
-    await Promise.race([run.idle(), delay(WIND_DOWN_MS, undefined, { signal: timer.signal })]).catch(() => {});
+    await Promise.race([idle(run), delay(WIND_DOWN_MS, undefined, { signal: timer.signal })]).catch(() => {});
     timer.abort();
-    if (ending.error?.code === "graph_changed") ending = await stayAsItWas(run, ending, delivery);
+    if (conclusion.error?.code === "graph_changed") conclusion = await withdrawAnswer(run, conclusion, given);
   }
-  run.end();
-  const { pause, memory, stuck, ...result } = ending;
-  const { progress } = run;
-  const { contextTrimmed } = progress;
-  return {
-    result: { ...result, usage: run.bill, ...(contextTrimmed && { contextTrimmed }) },
-    progress,
-    pause,
-    memory,
-    stuck,
-  };
+  for (const id of [...output.open.keys()].reverse()) output.fail(id, control.signal.reason ?? "The run ended.");
+  control.end();
+  const { pause, memory, stuck, ...fields } = conclusion;
+  const { progress, contextTrimmed } = run;
+  const result = { ...fields, usage: run.budget.bill, ...(contextTrimmed && { contextTrimmed }) };
+  return { result, progress, pause, memory, stuck };
 }
 
-/** An answer on its way into the journal. It is not new if a run that had it was cut short. */
-interface Delivery {
+/** Resolves when no step is running and all that was recorded is stored. */
+async function idle({ control, journal }: Run): Promise<void> {
+  await control.idle();
+  await journal.settled();
+}
+
+/** The answer that a run starts with, and its key in the journal. It is not new if an earlier run stored it and crashed. */
+interface GivenAnswer {
   pause: Pause;
   answer: unknown;
   key: string;
   isNew: boolean;
 }
 
-function deliveryOf(run: Run, pause: Pause, answer: unknown): Delivery {
+function givenAnswer(run: Run, pause: Pause, answer: unknown): GivenAnswer {
   const key = pause.via === "journal" || pause.via === "breakpoint" ? pause.key : `answered ${pause.key}`;
   return { pause, answer, key, isNew: !isDeepStrictEqual(run.journal.readPlain(key)?.value, answer) };
 }
 
-/** An answer that nothing has acted on is taken back, and its question stays open. */
-async function stayAsItWas(run: Run, ending: Ending, delivery: Delivery | undefined): Promise<Ending> {
-  if (!delivery?.isNew || run.questions.wasTaken(delivery.key)) return { ...ending, stuck: true };
-  const takenBack = await run.job.storage.saveStep(delivery.key, "").then(
-    () => askAgain(delivery.pause, ending.content),
-    () => ending,
+/** Marks the task as stuck. An answer that nothing has acted on is removed, and its question stays open. */
+async function withdrawAnswer(run: Run, conclusion: Conclusion, given: GivenAnswer | undefined): Promise<Conclusion> {
+  if (!given?.isNew || run.questions.wasTaken(given.key)) return { ...conclusion, stuck: true };
+  const reopened = await run.job.storage.saveStep(given.key, "").then(
+    () => askAgain(given.pause, conclusion.content),
+    () => conclusion,
   );
-  return { ...takenBack, error: ending.error, stuck: true };
+  return { ...reopened, error: conclusion.error, stuck: true };
 }
 
-async function drive(run: Run, delivery: Delivery | undefined): Promise<Ending> {
-  const { job, settings } = run;
-  const { program } = run.agent;
-  run.signal.throwIfAborted();
+async function runGraph(run: Run, given: GivenAnswer | undefined): Promise<Conclusion> {
+  const { job } = run;
+  const { program, settings } = run.agent;
+  run.control.signal.throwIfAborted();
   if ((job.depth ?? 0) > settings.limits.maxDepth) {
     const cause = `max-depth is ${settings.limits.maxDepth}. Do some agents call each other in a circle?`;
     throw new BradkError("depth_exceeded", `This call is ${job.depth} agents deep, and ${cause}`);
@@ -92,8 +94,8 @@ async function drive(run: Run, delivery: Delivery | undefined): Promise<Ending> 
   const values = run.memory?.values ?? (program.ownCheckpointer && (await readOwn(program.ownCheckpointer, job)));
   const pass: Pass = { index: 0, input: job.input, memory: values && { values, remembered, mark } };
 
-  if (delivery && job.resume) {
-    const { pause, answer, key, isNew } = delivery;
+  if (given && job.resume) {
+    const { pause, answer, key, isNew } = given;
     const isBreakpoint = pause.via === "breakpoint" || pause.question.text === PLAIN_BREAKPOINT;
     if (isBreakpoint && isObjection(answer))
       return { taskStatus: "canceled", content: "The task was ended at a breakpoint." };
@@ -120,8 +122,8 @@ async function drive(run: Run, delivery: Delivery | undefined): Promise<Ending> 
     interrupts = error.interrupts;
   }
   // A step that ran beside the one that paused is finished and recorded now, rather than run again later.
-  await run.idle();
-  if (delivery?.isNew && delivery.pause.via === "journal" && !run.questions.wasTaken(delivery.key)) {
+  await idle(run);
+  if (given?.isNew && given.pause.via === "journal" && !run.questions.wasTaken(given.key)) {
     const hint = "Has the graph changed, or does the question's text change from run to run?";
     run.logger.warn({}, `The question that was answered did not come up again, so the answer is unused. ${hint}`);
   }
@@ -135,7 +137,7 @@ const PLAIN_BREAKPOINT = "The graph stopped at a breakpoint. Reply to go on.";
 
 function pauseAt(run: Run, [interrupt]: RawInterrupt[], pass: number): Pause {
   const asked = run.questions.next;
-  if (asked) return { ...asked, question: run.actions.withSetbacks(asked.question, asked.place), pass };
+  if (asked) return { ...asked, question: run.actions.withProblems(asked.question, asked.place), pass };
   if (interrupt?.id) {
     return { question: questionOfInterrupt(interrupt.id, interrupt), via: "interrupt", key: interrupt.id, pass };
   }
@@ -143,33 +145,34 @@ function pauseAt(run: Run, [interrupt]: RawInterrupt[], pass: number): Pause {
   return { question: { id: key, text: PLAIN_BREAKPOINT }, via: "breakpoint", key, pass };
 }
 
-function waitFor(pause: Pause): Ending {
+function waitFor(pause: Pause): Conclusion {
   const { question } = pause;
   const content = question.problem ? `${question.problem}\n${question.text}` : question.text;
   return { taskStatus: pause.via === "credential" ? "auth-required" : "input-required", content, question, pause };
 }
 
-function askAgain(pause: Pause, problem: string): Ending {
+function askAgain(pause: Pause, problem: string): Conclusion {
   return waitFor({ ...pause, question: { ...pause.question, problem } });
 }
 
-async function conclude(run: Run, pass: Pass): Promise<Ending> {
+async function conclude(run: Run, pass: Pass): Promise<Conclusion> {
   const { program } = run.agent;
   const { taskStatus, content, parts, asMessage } = program.resultOf(run.state);
-  const remembered = [...new Set([...(pass.memory?.remembered ?? []), ...run.remembered])];
+  const added = run.journal.readPlain<string[]>(REMEMBERED)?.value ?? [];
+  const remembered = [...new Set([...(pass.memory?.remembered ?? []), ...added])];
   const memory = () => serialize({ values: run.state, remembered, mark: program.mark } satisfies Memory);
   switch (taskStatus) {
     case "completed": {
       const incomplete = run.observer.incompleteAnswer(content);
       if (incomplete) throw incomplete;
       if (program.ownCheckpointer) await writeOwn(program.ownCheckpointer, run.job, run.state);
-      return { taskStatus, content, parts, asMessage, memory: run.memory && (await memory()) };
+      return { taskStatus, content, parts, asMessage, memory: run.memory && memory() };
     }
     case "rejected":
       return { taskStatus, content, parts };
     case "input-required": {
       const key = digest(run.job.taskId, "pass", pass.index);
-      await run.journal.write(key, await memory());
+      await run.journal.write(key, memory());
       return { ...waitFor({ question: { id: key, text: content }, via: "restart", key, pass: pass.index + 1 }), parts };
     }
     case "working":
@@ -179,7 +182,7 @@ async function conclude(run: Run, pass: Pass): Promise<Ending> {
   }
 }
 
-function failure(thrown: unknown, { settings }: AgentSetup): Ending {
+function failure(thrown: unknown, { settings }: AgentSetup): Conclusion {
   // Parallel nodes that fail together come as one AggregateError.
   const cause = thrown instanceof AggregateError ? (thrown.errors.find((e) => BradkError.is(e)) ?? thrown) : thrown;
   if (BradkError.is(cause, "canceled")) return { taskStatus: "canceled", content: cause.message };

@@ -1,70 +1,63 @@
-import type { RunnableConfig } from "@langchain/core/runnables";
-import {
-  type BaseCheckpointSaver,
-  getConfig,
-  type LangGraphRunnableConfig,
-  type RetryPolicy,
-} from "@langchain/langgraph";
-import { Pregel } from "@langchain/langgraph/pregel";
-import { RUN_KEY } from "./current-run.js";
+// What a run does at the start of each graph, subgraph and node, even one that only a node's own code knows of.
+import { getConfig, type LangGraphRunnableConfig, type RetryPolicy } from "@langchain/langgraph";
+import { digest } from "../digest.js";
+import { addFormerNames } from "../langgraph/former-names.js";
+import { hooks } from "../langgraph/hooks.js";
+import { nodeOf, numberAttempt, STARTING_AFRESH, wrapTasks } from "../langgraph/pregel-config.js";
+import { wrapNodes } from "../langgraph/pregel-graph.js";
+import { runIn } from "./current-run.js";
+import { GraphSaver } from "./graph-saver.js";
+import type { Journal } from "./journal.js";
 import { pausable } from "./pausable.js";
 import type { Run } from "./run.js";
-import { addFormerNames } from "../langgraph/former-names.js";
-import { GraphSaver } from "./graph-saver.js";
-import { nodeOf, numberAttempt, wrapTasks } from "../langgraph/pregel-config.js";
-import { asPregel, type PregelGraph, type PregelNode } from "../langgraph/pregel-graph.js";
-import { wrapMethod } from "../langgraph/wrap-method.js";
 
 /** LangGraph's own default. */
 const MAX_ATTEMPTS = 3;
 
-const wrapped = new WeakSet<PregelNode>();
-
-/**
- * Sees each graph that starts inside a run, even a subgraph that only a node's own code knows of. Each asks which
- * checkpointer it has, and no public hook names the graph.
- */
+/** Installs the hooks on graphs. */
 export function hookGraphs(): void {
-  type Resolve = (config?: RunnableConfig) => BaseCheckpointSaver | undefined;
-  wrapMethod<object, Resolve>(Pregel.prototype, "_resolveCheckpointer", (self, original, config) => {
-    const lent = original.call(self, config);
-    const run: Run | undefined = config?.configurable?.[RUN_KEY];
-    if (!run) return lent;
+  hooks.graphStart((graph, original, config) => {
+    const saver = original.call(graph, config);
+    const run = runIn(config);
+    if (!run) return saver;
     // Otherwise a subgraph that has finished may leave no checkpoint, and run again when its node does.
     if (config?.configurable?.checkpoint_ns) Object.assign(config, { durability: "sync", checkpointDuring: undefined });
-    const graph = asPregel(self);
     addFormerNames(graph);
-    for (const node of Object.values(graph.nodes)) if (!wrapped.has(node)) wrapNode(graph, node);
-    return lent ? new GraphSaver(lent, graph, run) : lent;
+    wrapNodes(graph, runNode);
+    return saver ? new GraphSaver(saver, graph, run) : saver;
+  });
+
+  // A subgraph with `checkpointer: true` has one namespace for all its runs, which have to be kept apart.
+  hooks.graphNamespace((graph, original, config) => {
+    const own = original.call(graph, config);
+    const journal = runIn(config)?.journal;
+    const shared: string | undefined = own.configurable?.checkpoint_ns;
+    if (own === config || !journal || !shared || journal.isFormat1) return own;
+    const place = journal.places.of(config);
+    const index = indexAmongSiblings(journal, place);
+    const checkpoint_ns = index > 0 ? `${shared}|~${index}` : shared;
+    journal.places.alias(checkpoint_ns, place);
+
+    // In a node that resumes, LangGraph would take an earlier run's last state for this one's result.
+    const key = journal.nextKey(config, "subgraph");
+    const isNew = !journal.read(key);
+    if (isNew) journal.note(key, true);
+    return { ...own, configurable: { ...own.configurable, checkpoint_ns, ...(isNew && STARTING_AFRESH) } };
   });
 }
 
-function wrapNode(graph: PregelGraph, node: PregelNode): void {
-  wrapped.add(node);
-  const getNode = node.getNode.bind(node);
-  const given = node.retryPolicy ?? graph.retryPolicy;
-  node.getNode = () => {
-    const task = getNode();
-    // LangGraph reads the policy right after this call, so each task gets a copy of its own.
-    const policy = given && { ...given };
-    node.retryPolicy = policy;
-    return (
-      task && {
-        invoke(input, config) {
-          const run: Run | undefined = config.configurable?.[RUN_KEY];
-          return run ? runNode(run, config, policy, () => task.invoke(input, config)) : task.invoke(input, config);
-        },
-      }
-    );
-  };
+/** Runs that `Send` or steps start side by side would take each other's state and answers, so each gets a number. */
+function indexAmongSiblings(journal: Journal, place: string): number {
+  const key = `siblings ${digest(place.replace(/#[\d.]+|(?<=\|step):[^|]+/g, ""))}`;
+  const known = journal.readPlain<string[]>(key)?.value ?? [];
+  if (known.includes(place)) return known.indexOf(place);
+  journal.note(key, [...known, place]);
+  return known.length;
 }
 
-function runNode<T>(
-  run: Run,
-  config: LangGraphRunnableConfig,
-  policy: RetryPolicy | undefined,
-  work: () => Promise<T>,
-) {
+function runNode<T>(config: LangGraphRunnableConfig, policy: RetryPolicy | undefined, work: () => Promise<T>) {
+  const run = runIn(config);
+  if (!run) return work();
   const { generation, execution } = run.journal.scopeOf(config);
   // The attempts that failed before a pause count too.
   if (policy && execution.attempt === 1) policy.maxAttempts = (policy.maxAttempts ?? MAX_ATTEMPTS) - generation;

@@ -1,17 +1,16 @@
-import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { Command, emptyCheckpoint, INTERRUPT, isInterrupted } from "@langchain/langgraph";
-import { storableState } from "./storable-state.js";
-import type { Memory, Values } from "./program.js";
-import type { RawInterrupt } from "../questions/question.js";
-import { GraphSaver } from "./graph-saver.js";
+import { withoutAmbientConfig } from "../langgraph/ambient-config.js";
+import { tokenRelay } from "../langgraph/callback-handlers.js";
 import { checkpointing } from "../langgraph/pregel-config.js";
 import { asPregel } from "../langgraph/pregel-graph.js";
 import type { AgentInput } from "../parts.js";
-import { redactorOf } from "../secrets/agent-secrets.js";
+import type { RawInterrupt } from "../questions/question.js";
 import { RUN_KEY } from "./current-run.js";
+import { GraphSaver } from "./graph-saver.js";
+import type { Memory, Values } from "./program.js";
 import type { Run } from "./run.js";
+import { storableState } from "./storable-state.js";
 import { TaskSaver } from "./task-saver.js";
-import { TokenRelay } from "./token-relay.js";
 
 /** One pass through the graph, from START to END, which pauses and crashes may split over several runs. */
 export interface Pass {
@@ -24,42 +23,45 @@ export interface Pass {
 
 /** Takes a pass as far as it goes. Returns the interrupts that stopped it, or undefined when it reached the end. */
 export async function advance(run: Run, pass: Pass): Promise<RawInterrupt[] | undefined> {
-  const { job, agent, signal } = run;
-  const saver = new TaskSaver(job, pass.index, (value) => redactorOf(run).value(value));
-  const closeSaver = () => saver.close();
-  signal.addEventListener("abort", closeSaver);
-  const durability = job.storage.durable ? "sync" : "exit";
+  const { job, agent, control, output } = run;
+  const { program } = agent;
+  const saver = new TaskSaver(job, pass.index, (value) => run.redactor().value(value));
+  control.signal.addEventListener("abort", () => saver.close());
   const configurable = { thread_id: job.threadId ?? job.contextId, [RUN_KEY]: run, ...checkpointing(saver) };
   const input = await inputFor(run, pass, saver, configurable);
   const options = {
     configurable,
-    durability,
-    signal,
+    durability: job.storage.durable ? "sync" : "exit",
+    signal: control.signal,
     streamMode: "values",
-    recursionLimit: run.settings.limits.maxSteps,
+    recursionLimit: agent.settings.limits.maxSteps,
     callbacks: callbacksFor(run),
   };
 
   let interrupts: RawInterrupt[] | undefined;
   // Started from inside another graph, this one is still a run of its own rather than a subgraph.
-  await AsyncLocalStorageProviderSingleton.getInstance().run(undefined, async () => {
+  await withoutAmbientConfig(async () => {
     // CompiledLangGraph leaves the types of both arguments open; these are LangGraph's documented forms.
-    for await (const chunk of await agent.program.stream(input as never, options as never)) {
+    for await (const chunk of await program.stream(input as never, options as never)) {
       if (isInterrupted(chunk)) {
         interrupts = [...(interrupts ?? []), ...chunk[INTERRUPT]];
         continue;
       }
-      run.state = storableState(run, chunk ?? {});
-      run.preview(run.state);
+      try {
+        run.state = storableState(program.graph.channels, run.state, chunk ?? {});
+      } catch (error) {
+        control.stop(error); // at once, so that the next node does not start
+        throw error;
+      }
+      output.status(program.statusOf({ ...run.state }));
     }
   });
   if (interrupts) await saver.flush();
   return interrupts;
 }
 
-function callbacksFor(run: Run) {
-  const { job, agent, observer } = run;
-  if (agent.program.relaysTokens && job.liveTokens) return [observer, new TokenRelay(run)];
+function callbacksFor({ job, agent, observer, output }: Run) {
+  if (agent.program.relaysTokens && job.liveTokens) return [observer, tokenRelay(output.openAnswer.bind(output))];
   return agent.program.observesItself && !job.traceNodes ? undefined : [observer];
 }
 

@@ -9,12 +9,12 @@ import {
 } from "@langchain/langgraph";
 import { digest } from "../digest.js";
 import { BradkError } from "../errors.js";
-import type { Program } from "./program.js";
-import type { Run } from "./run.js";
-import type { StateMark } from "../graph/stored-state.js";
+import { isField } from "../langgraph/channels.js";
 import { addFormerNames, withRenamedJoins } from "../langgraph/former-names.js";
 import { joinsOf, missedJoin, nextNodes, unknownWork } from "../langgraph/pending-work.js";
 import type { PregelGraph } from "../langgraph/pregel-graph.js";
+import type { Program, StateMark } from "./program.js";
+import type { Run } from "./run.js";
 
 type Arguments<Method extends "put" | "putWrites" | "list"> = Parameters<BaseCheckpointSaver[Method]>;
 
@@ -36,27 +36,26 @@ export function restored(graph: PregelGraph, stored: CheckpointTuple, program?: 
   const mark = metadata?.bradk?.state;
   if (metadata?.source === "input") return mark && mark.shape !== program.mark?.shape ? undefined : tuple;
   const entries = Object.entries(tuple.checkpoint.channel_values);
-  const isField = ([channel]: [string, unknown]) => !channel.includes(":") && !channel.startsWith("__");
-  const values = program.restore(Object.fromEntries(entries.filter(isField)), mark);
-  const channel_values = { ...Object.fromEntries(entries.filter((entry) => !isField(entry))), ...values };
+  const values = program.restore(Object.fromEntries(entries.filter(([channel]) => isField(channel))), mark);
+  const channel_values = { ...Object.fromEntries(entries.filter(([channel]) => !isField(channel))), ...values };
   // What a finished node of this step wrote has the older shape too, and cannot be migrated alone. It runs again.
   const pendingWrites = (mark?.version ?? 0) === program.mark?.version ? tuple.pendingWrites : [];
   return { ...tuple, checkpoint: { ...tuple.checkpoint, channel_values }, pendingWrites };
 }
 
-/** The run's checkpointer as one run of one graph sees it. It carries a checkpoint over a deploy, and keeps breakpoints. */
+/** The task's checkpointer as one graph sees it. It fits a checkpoint to the deployed graph, and pauses at breakpoints. */
 export class GraphSaver extends BaseCheckpointSaver {
   readonly #inner: BaseCheckpointSaver;
   /** The channels that were changed on loading. A store that writes only new versions has to be given them. */
   #changed: string[] = [];
 
   constructor(
-    lent: BaseCheckpointSaver,
+    given: BaseCheckpointSaver,
     private readonly graph: PregelGraph,
     private readonly run: Run,
   ) {
-    super(lent.serde);
-    this.#inner = lent instanceof GraphSaver ? lent.#inner : lent;
+    super(given.serde);
+    this.#inner = given instanceof GraphSaver ? given.#inner : given;
   }
 
   override getNextVersion(current: number | undefined): number {
@@ -70,7 +69,7 @@ export class GraphSaver extends BaseCheckpointSaver {
     try {
       tuple = restored(this.graph, stored, namespaceOf(config) ? undefined : this.run.agent.program);
     } catch (error) {
-      if (BradkError.is(error)) this.run.stop(error);
+      if (BradkError.is(error)) this.run.control.stop(error);
       throw error;
     }
     if (!tuple) return undefined;

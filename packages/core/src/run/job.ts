@@ -1,10 +1,10 @@
 import type { BaseCheckpointSaver } from "@langchain/langgraph";
-import type { Action } from "../questions/actions.js";
-import type { Pause } from "../questions/question.js";
 import type { Logger } from "../logger.js";
 import type { AgentInput } from "../parts.js";
+import type { Action } from "../questions/actions.js";
+import type { Pause } from "../questions/question.js";
 import type { Ledger } from "../usage/bill.js";
-import type { Allowance, Sponsor } from "../usage/budget.js";
+import type { Allowance, ParentBudget } from "../usage/budget.js";
 import type { ContextTrimmed, LiveEvent, RunResult } from "./events.js";
 
 /** Who sent the request, as authentication found. */
@@ -56,7 +56,7 @@ export interface RunStorage {
   guard?<T>(operation: () => Promise<T>): Promise<T>;
 }
 
-/** One stretch of a task, from its start, a reply or a crash to its end or next pause. Running it twice is safe. */
+/** One run of a task, from its start, a reply or a crash to its end or next pause. Running it twice is safe. */
 export interface Job {
   taskId: string;
   contextId: string;
@@ -77,26 +77,26 @@ export interface Job {
   credential?: string | null;
   /** The caller's limits, which can only tighten the config's. */
   limits?: Allowance & { timeoutMs?: number };
-  sponsor?: Sponsor;
+  parentBudget?: ParentBudget;
   /** How many agents are above this one. */
   depth?: number;
   /** Whether anyone wants the answer token by token. */
   liveTokens?: boolean;
   /** Whether anyone wants node events. */
   traceNodes?: boolean;
-  /** The headers that carry the trace on from an activity to another process. */
+  /** The headers that continue the trace from an activity to another process. */
   traceHeaders?(activityId: string | undefined): Record<string, string>;
   logger?: Logger;
   onEvent(event: LiveEvent): void;
 }
 
-/** What a job came to. */
+/** How a job ended. */
 export interface Outcome {
   result: RunResult;
   progress: Progress;
   pause?: Pause;
   /** What the conversation's next turn starts from. Store it together with the result. */
   memory?: string;
-  /** Today's graph cannot carry the task on. It is to stay as it was before its last reply, or else as it is. */
+  /** The deployed graph cannot continue the task. It is to stay as it was before its last reply, or else as it is. */
   stuck?: boolean;
 }

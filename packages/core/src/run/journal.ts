@@ -1,9 +1,9 @@
 import type { LangGraphRunnableConfig } from "@langchain/langgraph";
+import { deserializeSync, serialize } from "../codec/serialization.js";
 import { digest } from "../digest.js";
 import { executionOf } from "../langgraph/pregel-config.js";
 import type { Job } from "./job.js";
 import { Places } from "./places.js";
-import { deserializeSync, serializeSync } from "../codec/serialization.js";
 
 /** One attempt at a node or a step. */
 export interface Scope {
@@ -13,6 +13,9 @@ export interface Scope {
   execution: ReturnType<typeof executionOf>;
   counts: Map<string, number>;
 }
+
+/** The entry that lists the state fields which the next turn keeps. */
+export const REMEMBERED = "remembered fields";
 
 /** Sets this format's keys apart from format 1's, which are bare digests. */
 const KEY_PREFIX = "k";
@@ -54,7 +57,7 @@ export class Journal {
     // A node that is retried starts afresh, and a later replay follows its last attempt.
     const key = `generation ${digest(place)}`;
     const generation = Number(this.readPlain(key)?.value ?? 0) + (scope ? 1 : 0);
-    if (scope) this.alongside(this.writePlain(key, generation));
+    if (scope) this.note(key, generation);
     const fresh = { place, generation, execution, counts: new Map() };
     this.#scopes.set(place, fresh);
     return fresh;
@@ -72,7 +75,7 @@ export class Journal {
     return this.#entries.get(key) || undefined;
   }
 
-  /** Stores an entry, after everything that was handed to `alongside`. An empty text takes the entry back. */
+  /** Stores an entry, after everything that was handed to `alongside`. An empty text removes the entry. */
   async write(key: string, text: string): Promise<void> {
     this.#entries.set(key, text);
     await this.#unsaved;
@@ -86,7 +89,12 @@ export class Journal {
   }
 
   writePlain(key: string, value: unknown): Promise<void> {
-    return this.write(key, serializeSync(value, "The answer"));
+    return this.write(key, serialize(value, "The answer"));
+  }
+
+  /** As `writePlain`, for code that cannot wait. */
+  note(key: string, value: unknown): void {
+    this.alongside(this.writePlain(key, value));
   }
 
   /** Makes later entries wait for a write that its caller cannot wait for. */

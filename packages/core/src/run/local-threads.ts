@@ -1,14 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { MemorySaver } from "@langchain/langgraph";
 import type { ErrorCode } from "../errors.js";
-import type { Engine } from "../graph/runner.js";
-import { describeActions } from "../questions/actions.js";
-import { expiryOf, type Pause, QUESTION_EXPIRED } from "../questions/question.js";
 import { unlessAborted } from "../net/signals.js";
 import type { AgentInput } from "../parts.js";
+import { describeActions } from "../questions/actions.js";
+import { expiryOf, type Pause, QUESTION_EXPIRED } from "../questions/question.js";
 import type { AgentConfig } from "../remote/agent-config.js";
 import { cancelRemoteTasks } from "../remote/cancel-remote.js";
 import { sumBills } from "../usage/bill.js";
+import type { Engine } from "./engine.js";
 import type { RunResult } from "./events.js";
 import type { Job, Progress } from "./job.js";
 

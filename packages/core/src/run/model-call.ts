@@ -2,9 +2,6 @@ import { randomUUID } from "node:crypto";
 import type { AIMessage, BaseMessage } from "@langchain/core/messages";
 import { activeRun } from "./current-run.js";
 
-/** The LangChain tag of a call that `observeModelCall` reports, so that the run's callbacks leave it alone. */
-export const OBSERVED_TAG = "bradk:observed";
-
 /**
  * Makes a model call that is held to the run's budget, billed and reported. If it fails, what it had told `onUsage` is
  * billed. Outside a run it is only made.
@@ -15,18 +12,19 @@ export async function observeModelCall(
 ): Promise<AIMessage> {
   const active = activeRun();
   if (!active) return call(() => {});
-  const { observer } = active.run;
+  const { observer, output } = active.run;
   const id = randomUUID();
-  await observer.startModel({ ...model, id, parentId: observer.activityAt(active.config) });
+  await observer.startModel({ ...model, id, parentId: output.activityAt(active.config) });
   let spent: AIMessage["usage_metadata"];
   try {
     const reply = await call((usage) => {
       spent = usage;
     });
-    observer.endModel(id, reply);
+    output.finish(id, { output: reply, usage: observer.charge(id, reply.usage_metadata) });
     return reply;
   } catch (error) {
-    observer.failModel(id, error, spent);
+    observer.charge(id, spent);
+    output.fail(id, error);
     throw error;
   }
 }

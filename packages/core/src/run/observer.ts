@@ -1,107 +1,75 @@
-import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
 import type { Serialized } from "@langchain/core/load/serializable";
 import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import type { LLMResult } from "@langchain/core/outputs";
-import { isGraphBubbleUp, type LangGraphRunnableConfig } from "@langchain/langgraph";
-import { roundedCall } from "../model/rounded-call.js";
-import { BradkError, messageOf } from "../errors.js";
+import { isCommand } from "@langchain/langgraph";
+import { BradkError, isPause } from "../errors.js";
+import { OBSERVED_TAG, RunHandler } from "../langgraph/callback-handlers.js";
+import { changeMessage } from "../langgraph/message-contents.js";
 import { type IncompleteReplyError, incompleteReply } from "../model/reply-ending.js";
-import { redactErrorResults, redactorOf } from "../secrets/agent-secrets.js";
-import { addUsage, agentBill, type ModelUsage, NO_USAGE } from "../usage/bill.js";
-import { costOf, priceOf } from "../usage/prices.js";
-import type { ActivityEvent } from "./events.js";
-import { OBSERVED_TAG } from "./model-call.js";
-import type { Run } from "./run.js";
+import { roundedCall } from "../model/rounded-call.js";
+import type { Redactor } from "../secrets/redactor.js";
+import type { ModelUsage } from "../usage/bill.js";
+import { modelUsage, type Prices, priceOf } from "../usage/prices.js";
+import type { Budget } from "./budget.js";
+import type { RunControl } from "./control.js";
+import { type ActivityStart, now, type Output } from "./output.js";
 
 type Metadata = Record<string, unknown> | undefined;
-type Start = Pick<ActivityEvent, "type" | "id" | "parentId" | "name" | "input" | "provider">;
-
-const isPause = (error: unknown) => error instanceof Error && isGraphBubbleUp(error);
-const now = () => performance.timeOrigin + performance.now();
-const count = (value: unknown) => (typeof value === "number" && value > 0 && Number.isFinite(value) ? value : 0);
 
 /**
  * Sees every model and tool call of one run, through LangChain's inherited callbacks. It bills them, holds them back
- * when the budget or a cancel says so, and reports them as events.
+ * when the budget or a cancel says so, and reports them as activities.
  */
-export class Observer extends BaseCallbackHandler {
-  readonly name = "bradk";
-  override awaitHandlers = true;
-  readonly #run: Run;
-  readonly #open = new Map<string, ActivityEvent>();
-  /** For LangChain runs that are not activities: the activity that they are inside. */
-  readonly #within = new Map<string, string | undefined>();
+export class Observer extends RunHandler {
   /** The unfinished replies of models that the graph called by itself. */
   readonly #incomplete: IncompleteReplyError[] = [];
 
-  constructor(run: Run) {
-    super();
-    this.#run = run;
-    // LangChain reads this only once a handler has thrown, to print the error on the console and throw it again. A call
-    // that is held back because the run has stopped is no fault, so its reason is thrown from here, ahead of the print.
-    Object.defineProperty(this, "raiseError", {
-      enumerable: false,
-      get() {
-        run.signal.throwIfAborted();
-        return true;
-      },
-    });
+  constructor(
+    private readonly control: RunControl,
+    private readonly budget: Budget,
+    private readonly output: Output,
+    private readonly redactor: () => Redactor,
+    private readonly options: { prices: Prices; traceNodes?: boolean },
+  ) {
+    super(control.signal);
   }
 
-  override copy(): this {
-    return this;
+  /** Resolves when the call may go ahead. */
+  async startModel(call: Omit<ActivityStart, "type">): Promise<void> {
+    if (this.budget.covers("cost") && !priceOf(this.options.prices, call.name)) {
+      const problem = `max-cost is set, but the model ${call.name} has no price.`;
+      this.control.stop(new BradkError("budget_exceeded", `${problem} Add it under prices in config.yaml.`));
+    }
+    await this.budget.admit("model");
+    this.output.start({ type: "model", ...call });
   }
 
-  /** The activity that code running under `config` is inside. */
-  activityAt({ callbacks }: LangGraphRunnableConfig): string | undefined {
-    return this.#resolve(Array.isArray(callbacks) ? undefined : callbacks?.getParentRunId());
+  /** Bills a model call that has started, and returns its usage. */
+  charge(id: string, reported: AIMessage["usage_metadata"]): ModelUsage | undefined {
+    const started = this.output.open.get(id);
+    if (!started) return undefined;
+    const usage = modelUsage(reported, (now() - started.at) / 1000, priceOf(this.options.prices, started.name));
+    this.budget.chargeModel(started.name, usage);
+    return usage;
   }
 
-  /** A model that a tool calls is not writing the answer. */
-  isInsideTool(runId: string | undefined): boolean {
-    const activity = this.#open.get(this.#resolve(runId) ?? "");
-    return activity !== undefined && (activity.type === "tool" || this.isInsideTool(activity.parentId));
+  /** The error for an answer that ends in a reply which its model did not finish. */
+  incompleteAnswer(answer: string): BradkError | undefined {
+    const text = answer.trim();
+    return this.#incomplete.find(({ reply }) => (reply.text.trim() ? text.endsWith(reply.text.trim()) : !text));
   }
 
-  start(start: Start): void {
-    const event: ActivityEvent = { ...start, parentId: this.#resolve(start.parentId), phase: "start", at: now() };
-    this.#open.set(start.id, event);
-    this.#run.emit(event);
-  }
-
-  finish(id: string, fields: Pick<ActivityEvent, "output" | "error" | "paused" | "usage">): void {
-    this.#within.delete(id);
-    const started = this.#open.get(id);
-    if (!started) return;
-    this.#open.delete(id);
-    const { input: _input, ...identity } = started;
-    this.#run.emit({ ...identity, ...fields, phase: "end", at: now() });
-  }
-
-  fail(id: string, error: unknown): void {
-    this.finish(id, isPause(error) ? { paused: true } : { error: redactorOf(this.#run).text(messageOf(error)) });
-  }
-
-  /** Ends, innermost first, whatever the end of the run cut short. */
-  closeAll(): void {
-    for (const id of [...this.#open.keys()].reverse()) this.fail(id, this.#run.signal.reason ?? "The run ended.");
-  }
-
-  // LangChain passes the parent's id fourth and the run's name eighth, whatever its declaration says.
-  override handleChainStart(...args: unknown[]): void {
-    const [, , id, parent, tags, , , name] = args;
-    const parentId = typeof parent === "string" ? parent : undefined;
-    const isNode = Array.isArray(tags) && tags.some((tag) => tag.startsWith("graph:step:")) && name !== "__start__";
-    if (isNode && this.#run.job.traceNodes) this.start({ type: "node", id: String(id), parentId, name: String(name) });
-    else this.#within.set(String(id), this.#resolve(parentId));
+  protected chainStarted(id: string, parentId: string | undefined, node: string | undefined): void {
+    if (node && this.options.traceNodes) this.output.start({ type: "node", id, parentId, name: node });
+    else this.output.startUnreported(id, parentId);
   }
 
   override handleChainEnd(_output: unknown, id: string): void {
-    this.finish(id, {});
+    this.output.finish(id, {});
   }
 
   override handleChainError(error: unknown, id: string): void {
-    this.fail(id, error);
+    this.output.fail(id, error);
   }
 
   override async handleChatModelStart(
@@ -119,52 +87,26 @@ export class Observer extends BaseCallbackHandler {
     await this.startModel({ id, parentId, name, provider, input: messages });
   }
 
-  /** Resolves when the call may go ahead. */
-  async startModel(call: Omit<Start, "type">): Promise<void> {
-    const [run, { name }] = [this.#run, call];
-    if (run.budget.covers("cost") && !priceOf(run.settings.prices, name)) {
-      const fix = "Add it under prices in config.yaml.";
-      run.stop(new BradkError("budget_exceeded", `max-cost is set, but the model ${name} has no price. ${fix}`));
-    }
-    await run.admit("model");
-    this.start({ type: "model", ...call });
-  }
-
   override handleLLMEnd({ generations }: LLMResult, id: string): void {
     const generation = generations[0]?.[0];
     const message = generation && "message" in generation ? generation.message : undefined;
     const reply = AIMessage.isInstance(message) ? message : undefined;
-    if (!this.#open.has(id)) return;
-    this.endModel(id, reply);
+    if (!this.output.open.has(id)) return;
+    this.output.finish(id, { output: reply, usage: this.charge(id, reply?.usage_metadata) });
+    if (!reply) return;
     // LangChain puts the finish reason on the message of a whole reply, but only beside that of a streamed one.
     const { finish_reason } = generation?.generationInfo ?? {};
-    if (reply && finish_reason) reply.response_metadata = { finish_reason, ...reply.response_metadata };
-    const incomplete = reply && incompleteReply(reply);
-    const rounded = reply && roundedCall(reply);
-    if (rounded) this.#run.stop(rounded);
-    if (!incomplete) return;
+    if (finish_reason) reply.response_metadata = { finish_reason, ...reply.response_metadata };
+    const incomplete = incompleteReply(reply);
     // LangChain makes a call out of whatever arguments had arrived, and the graph would run it.
-    if (reply.tool_calls?.length) this.#run.stop(incomplete);
-    else this.#incomplete.push(incomplete);
-  }
-
-  /** The error for an answer that ends in a reply which its model did not finish. */
-  incompleteAnswer(answer: string): BradkError | undefined {
-    const text = answer.trim();
-    return this.#incomplete.find(({ reply }) => (reply.text.trim() ? text.endsWith(reply.text.trim()) : !text));
-  }
-
-  endModel(id: string, reply: AIMessage | undefined): void {
-    this.finish(id, { output: reply, usage: this.#charge(id, reply?.usage_metadata) });
+    const badCall = roundedCall(reply) ?? (reply.tool_calls?.length ? incomplete : undefined);
+    if (badCall) this.control.stop(badCall);
+    else if (incomplete) this.#incomplete.push(incomplete);
   }
 
   override handleLLMError(error: unknown, id: string): void {
-    this.failModel(id, error, undefined);
-  }
-
-  failModel(id: string, error: unknown, spent: AIMessage["usage_metadata"]): void {
-    this.#charge(id, spent);
-    this.fail(id, error);
+    this.charge(id, undefined);
+    this.output.fail(id, error);
   }
 
   override async handleToolStart(
@@ -174,57 +116,32 @@ export class Observer extends BaseCallbackHandler {
     parentId?: string,
     _tags?: string[],
     _metadata?: Metadata,
-    name?: string,
+    name = String(tool.id.at(-1)),
   ): Promise<void> {
-    await this.#run.admit("tool", () => this.#run.countToolCall(1));
-    this.start({ type: "tool", id, parentId, name: name ?? String(tool.id.at(-1)), input: parsedIfJson(input) });
+    await this.budget.admit("tool", () => this.budget.countToolCall(1));
+    this.output.start({ type: "tool", id, parentId, name, input: parsedIfJson(input) });
   }
 
   override handleToolEnd(output: unknown, id: string): void {
-    redactErrorResults(output, this.#run);
-    if (!ToolMessage.isInstance(output)) this.finish(id, { output });
-    else this.finish(id, output.status === "error" ? { error: output.text } : { output: output.content });
+    this.#redactErrorResults(output);
+    if (!ToolMessage.isInstance(output)) this.output.finish(id, { output });
+    else this.output.finish(id, output.status === "error" ? { error: output.text } : { output: output.content });
   }
 
   override handleToolError(error: unknown, id: string): void {
     // A tool that paused starts again after the reply, and is still one call.
-    if (isPause(error)) this.#run.countToolCall(-1);
+    if (isPause(error)) this.budget.countToolCall(-1);
     // LangChain throws this same error on, so whoever called the tool gets it without secrets.
-    this.fail(id, redactorOf(this.#run).error(error));
+    this.output.fail(id, this.redactor().error(error));
   }
 
-  #resolve(runId: string | undefined): string | undefined {
-    return runId === undefined || this.#open.has(runId) ? runId : this.#within.get(runId);
-  }
-
-  #charge(id: string, reported: AIMessage["usage_metadata"]): ModelUsage | undefined {
-    const started = this.#open.get(id);
-    if (!started) return undefined;
-    const [inputTokens, outputTokens] = [count(reported?.input_tokens), count(reported?.output_tokens)];
-    const totalTokens = count(reported?.total_tokens) || inputTokens + outputTokens;
-    const plain = addUsage(NO_USAGE, {
-      inputTokens,
-      outputTokens,
-      totalTokens,
-      inferenceTime: (now() - started.at) / 1000,
-    });
-    const usage: ModelUsage = { ...plain };
-    const { cache_read: cached, cache_creation: written } = reported?.input_token_details ?? {};
-    const reasoning = reported?.output_token_details?.reasoning;
-    // Some LangChain packages add up a count that each chunk repeats. More than the input cannot have been cached.
-    if (count(cached) + count(written) <= inputTokens) {
-      if (count(cached)) usage.cachedTokens = cached;
-      if (count(written)) usage.cacheWriteTokens = written;
+  /** Removes secrets, in place, from the error results that a tool returned. Any other result is data, and stays. */
+  #redactErrorResults(output: unknown): void {
+    if (isCommand(output)) {
+      for (const message of Object.values(output.update ?? {}).flat(2)) this.#redactErrorResults(message);
     }
-    if (count(reasoning)) usage.reasoningTokens = reasoning;
-    const price = priceOf(this.#run.settings.prices, started.name);
-    if (price) usage.cost = costOf(usage, price);
-    this.#run.charge({
-      ...agentBill(this.#run.agent.name, plain),
-      byModel: { [started.name]: usage },
-      cost: usage.cost,
-    });
-    return usage;
+    if (!ToolMessage.isInstance(output) || output.status !== "error") return;
+    changeMessage(output, this.redactor().value({ content: output.content, artifact: output.artifact }));
   }
 }
 

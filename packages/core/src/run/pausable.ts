@@ -1,10 +1,10 @@
 import { isGraphInterrupt, isInvalidResume, type LangGraphRunnableConfig } from "@langchain/langgraph";
+import { serialize } from "../codec/serialization.js";
 import { digest } from "../digest.js";
 import { BradkError, isControlFlow, messageOf } from "../errors.js";
-import { questionOfInterrupt } from "../questions/question.js";
 import { answerInterrupts, interruptCount } from "../langgraph/pregel-config.js";
+import { questionOfInterrupt } from "../questions/question.js";
 import type { Run } from "./run.js";
-import { serializeSync } from "../codec/serialization.js";
 
 /**
  * Runs the code of a node or a step, so that no `catch` inside it can lose a pause. Its calls of LangGraph's
@@ -42,7 +42,7 @@ export async function pausable<T>(
     questions.throwIfPaused(config);
     const interrupt = isAsking() ? [error, Object(error).cause].find(isGraphInterrupt)?.interrupts[0] : undefined;
     const key = keyOf(answers.length);
-    if (interrupt) serializeSync(interrupt.value, "The value of interrupt()"); // refuses what would not come back
+    if (interrupt) serialize(interrupt.value, "The value of interrupt()"); // refuses what would not come back
     if (interrupt) questions.pause(config, { question: questionOfInterrupt(key, interrupt), via: "journal", key });
     throw isAsking() && !isControlFlow(error) ? caughtInterrupt(run, error) : error;
   }
@@ -52,7 +52,7 @@ export async function pausable<T>(
   return result;
 }
 
-/** Its question went with the error that was caught, so the run cannot pause for it. */
+/** The error for an `interrupt()` that was caught. Its question is lost, so the run cannot pause for it. */
 function caughtInterrupt(run: Run, cause?: unknown): unknown {
   // LangGraph writes an interrupt's value as JSON before anything of ours sees it.
   if (cause instanceof TypeError && /BigInt\n.*\n.*GraphInterrupt/.test(cause.stack ?? "")) {
@@ -60,8 +60,6 @@ function caughtInterrupt(run: Run, cause?: unknown): unknown {
     return new BradkError("invalid_state", `${problem} Pass its digits as a string.`, { cause });
   }
   const fix = "Throw on what isControlFlow() is true of, or use ask().";
-  run.stop(
-    new BradkError("invalid_graph", `A catch swallowed a call of interrupt(), so nobody was asked. ${fix}`, { cause }),
-  );
-  return run.signal.reason;
+  const message = `A catch swallowed a call of interrupt(), so nobody was asked. ${fix}`;
+  return run.control.stop(new BradkError("invalid_graph", message, { cause }));
 }

@@ -1,11 +1,18 @@
 import type { BaseCheckpointSaver } from "@langchain/langgraph";
-import type { UnfinishedTurn } from "../questions/actions.js";
 import type { AgentInput } from "../parts.js";
-import type { StateMark } from "../graph/stored-state.js";
+import type { UnfinishedTurn } from "../questions/actions.js";
 import type { AgentTaskResult } from "../state/task-result.js";
 
 /** A graph's state, by field. */
 export type Values = Record<string, unknown>;
+
+/** What is stored with a state about the schema that it was written under. Format 1 stored none. */
+export interface StateMark {
+  version: number;
+  /** Differs whenever the version or the schema does. */
+  shape: string;
+  fields: string[];
+}
 
 /** What one turn leaves to the next. */
 export interface Memory {

@@ -3,8 +3,9 @@ import { GraphInterrupt, type LangGraphRunnableConfig } from "@langchain/langgra
 import { graphChanged } from "../errors.js";
 import type { Pause } from "../questions/question.js";
 import { isObjection } from "../questions/reply.js";
+import type { RunControl } from "./control.js";
+import type { Journal } from "./journal.js";
 import { isWithin, rootOf, sentIndex } from "./places.js";
-import type { Run } from "./run.js";
 
 /** A pause as the code that asks describes it. */
 export type Asked = Omit<Pause, "pass">;
@@ -23,37 +24,44 @@ export class Questions {
   #answeredIn: string | undefined;
   readonly #updates: (() => void)[] = [];
   /** A "no" that this run was started with, until the question that it answers comes up again. */
-  #refusal: { key: string; place: string; heard: AbortController } | undefined;
+  #refusal: { key: string; place: string; askedAgain: AbortController } | undefined;
 
-  constructor(private readonly run: Run) {}
+  /** `answeredKey` is the key of the pause whose reply started this run. */
+  constructor(
+    private readonly journal: Journal,
+    private readonly control: RunControl,
+    private readonly answeredKey: string | undefined,
+  ) {}
 
   /** The pause to show. Several are shown one by one: the others come up again when the graph resumes. */
   get next(): Asked | undefined {
-    const answered = this.run.job.resume?.pause.key;
     // Calls that `Send` started are asked about in the model's order, whichever came to its question first.
     const open = this.#open.map(({ asked }) => asked).sort((a, b) => sentIndex(a.place) - sentIndex(b.place));
-    return open.find(({ key }) => key === answered) ?? open[0];
+    return open.find(({ key }) => key === this.answeredKey) ?? open[0];
   }
 
   /** Stores the answer that this run starts with. `place` is where its question has to come up again. */
   async deliver(key: string, answer: unknown, place: string | undefined): Promise<void> {
-    if (place && isObjection(answer)) this.#refusal = { key, place, heard: new AbortController() };
-    await this.run.journal.writePlain(key, answer);
+    if (place && isObjection(answer)) this.#refusal = { key, place, askedAgain: new AbortController() };
+    await this.journal.writePlain(key, answer);
   }
 
   /** The answer under `key`, if there is one. */
   answerTo(config: LangGraphRunnableConfig, key: string): { value: unknown } | undefined {
-    const found = this.run.journal.readPlain(key);
+    const found = this.journal.readPlain(key);
     if (!found || this.#taken.has(key)) return found;
     this.#taken.add(key);
-    const place = this.run.journal.places.of(config);
+    const place = this.journal.places.of(config);
     this.#takenIn.set(place, (this.#takenIn.get(place) ?? 0) + 1);
-    if (key === this.run.job.resume?.pause.key) this.#answeredIn = rootOf(place);
-    if (key === this.#refusal?.key) this.#release();
+    if (key === this.answeredKey) this.#answeredIn = rootOf(place);
+    if (key === this.#refusal?.key) {
+      this.#refusal.askedAgain.abort();
+      this.#refusal = undefined;
+    }
     return found;
   }
 
-  /** LangGraph's `interrupt()` takes its answers unseen. `update` tells of them, whenever it matters. */
+  /** LangGraph's `interrupt()` does not report that it took an answer. `update` is called to find out, when needed. */
   watch(update: () => void): void {
     this.#updates.push(update);
   }
@@ -66,74 +74,66 @@ export class Questions {
   /** How many answers the node or step at `config` has taken itself. A replay skips those of its finished steps. */
   answersTaken(config: LangGraphRunnableConfig): number {
     this.#update();
-    return this.#takenIn.get(this.run.journal.places.of(config)) ?? 0;
+    return this.#takenIn.get(this.journal.places.of(config)) ?? 0;
   }
 
   /** Whether the replay around `config` has passed the question that was answered, so that all which follows is new. */
   isPastAnswer(config: LangGraphRunnableConfig): boolean {
     this.#update();
-    return this.#answeredIn === rootOf(this.run.journal.places.of(config));
+    return this.#answeredIn === rootOf(this.journal.places.of(config));
   }
 
   /** Pauses the run. That holds even if the error is caught. */
   pause(config: LangGraphRunnableConfig, asked: Asked): never {
-    throw this.note({ ...asked, place: this.run.journal.places.of(config) });
+    throw this.note({ ...asked, place: this.journal.places.of(config) });
   }
 
   /** Notes a pause, and returns the error that makes it. */
   note(asked: Asked & { place: string }): GraphInterrupt {
     const interrupt = new GraphInterrupt([{ id: asked.key, value: asked.question.text }]);
     this.#open.push({ asked, interrupt });
-    if (this.#refusal && rootOf(asked.place) === rootOf(this.#refusal.place)) this.#refusal.heard.abort();
+    if (this.#refusal && rootOf(asked.place) === rootOf(this.#refusal.place)) this.#refusal.askedAgain.abort();
     return interrupt;
   }
 
-  /** Throws the pause of the node or step at `config`, or of one inside it. Whatever came after it is void. */
+  /** Throws the pause of the node or step at `config`, or of one inside it. Whatever that code did next is dropped. */
   throwIfPaused(config: LangGraphRunnableConfig): void {
     if (this.#open.length === 0) return;
-    const place = this.run.journal.places.of(config);
+    const place = this.journal.places.of(config);
     const open = this.#open.find(({ asked }) => isWithin(asked.place, place));
     if (open) throw open.interrupt;
   }
 
   /**
    * Lets the step `key`, or a new call of a tool, start at `config`. After a "no", what had not started before waits
-   * until the question has come up again, since code that has lost it would do what was refused.
+   * until the question has come up again, since code that no longer asks it would do what was refused.
    */
   admit(config: LangGraphRunnableConfig, key?: string): Promise<void> | undefined {
     this.throwIfPaused(config);
     this.#update();
     if (key) this.#started.add(key);
-    const { journal } = this.run;
     const refusal = this.#refusal;
-    if (!refusal || !isWithin(refusal.place, journal.places.of(config))) return undefined;
-    if (key && journal.readPlain<string[]>(UNFINISHED)?.value.includes(key)) return undefined;
-    const waited = delay(CATCH_UP_MS, undefined, { signal: refusal.heard.signal }).catch(() => {});
+    if (!refusal || !isWithin(refusal.place, this.journal.places.of(config))) return undefined;
+    if (key && this.journal.readPlain<string[]>(UNFINISHED)?.value.includes(key)) return undefined;
+    const waited = delay(CATCH_UP_MS, undefined, { signal: refusal.askedAgain.signal }).catch(() => {});
     return waited.then(() => this.settle(config));
   }
 
   /** Notes, at a pause, which steps have started and left no record. */
   async storeUnfinished(): Promise<void> {
-    const { journal } = this.run;
-    const keys = [...this.#started].filter((key) => journal.read(key) === undefined);
-    if (keys.length > 0) await journal.writePlain(UNFINISHED, keys);
+    const keys = [...this.#started].filter((key) => this.journal.read(key) === undefined);
+    if (keys.length > 0) await this.journal.writePlain(UNFINISHED, keys);
   }
 
-  /** Throws unless the node or step at `config` may end: it has not paused, and has passed no refusal by. */
+  /** Throws unless the node or step at `config` may end: it has not paused, and has not skipped a refused question. */
   settle(config: LangGraphRunnableConfig): void {
     this.throwIfPaused(config);
     this.#update();
-    if (!this.#refusal || !isWithin(this.#refusal.place, this.run.journal.places.of(config))) return;
-    this.run.stop(graphChanged("it no longer asks the question that was refused", "cancel the task"));
-    throw this.run.signal.reason;
+    if (!this.#refusal || !isWithin(this.#refusal.place, this.journal.places.of(config))) return;
+    throw this.control.stop(graphChanged("it no longer asks the question that was refused", "cancel the task"));
   }
 
   #update(): void {
     for (const update of this.#updates) update();
-  }
-
-  #release(): void {
-    this.#refusal?.heard.abort();
-    this.#refusal = undefined;
   }
 }

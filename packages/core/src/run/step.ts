@@ -1,10 +1,10 @@
+import { readRecord, serialize, serializeFailure } from "../codec/serialization.js";
 import { isControlFlow } from "../errors.js";
-import { outOfStep, stepConfig } from "../langgraph/pregel-config.js";
-import { redactorOf } from "../secrets/agent-secrets.js";
 import { withAmbientConfig } from "../langgraph/ambient-config.js";
+import { outOfStep, stepConfig } from "../langgraph/pregel-config.js";
+import type { CallIdentity } from "./call-log.js";
 import { type ActiveRun, activeRun } from "./current-run.js";
 import { pausable } from "./pausable.js";
-import { deserialize, serialize, serializeFailure, throwIfFailure } from "../codec/serialization.js";
 
 /**
  * Runs `work` once for this task. When the node runs again, after a pause or a crash, the recorded result is returned
@@ -21,34 +21,38 @@ export async function step<T>(name: string, work: () => T | Promise<T>): Promise
   return active ? stepAt(active, active.run.journal.nextKey(active.config, `step ${name}`), name, work) : work();
 }
 
-/** As `step`, for a key that is known already. */
-export async function stepAt<T>(
+/** Makes a call of a model or an agent as a step, which a change of its words during a pause does not repeat. */
+export async function recordedCall<T>(call: CallIdentity, work: () => Promise<T>): Promise<T> {
+  const active = activeRun();
+  return active ? stepAt(active, await active.run.calls.keyOf(active.config, call), call.kind, work) : work();
+}
+
+async function stepAt<T>(
   { run, config }: ActiveRun,
   key: string,
   name: string,
   work: () => T | Promise<T>,
 ): Promise<T> {
   const recorded = run.journal.read(key);
-  throwIfFailure(recorded);
-  if (recorded !== undefined) return deserialize(recorded);
+  if (recorded) return readRecord(recorded);
   const own = stepConfig(config, key, step);
   const held = run.questions.admit(config, key);
   if (held) await held;
-  run.throwIfOver();
-  return run.track(async () => {
+  run.control.throwIfOver();
+  return run.control.track(async () => {
     const result = await pausable(run, own, key, () => withAmbientConfig(own, work)).catch(async (thrown) => {
-      const error = redactorOf(run).error(thrown);
+      const error = run.redactor().error(thrown);
       // A node that catches the error takes another path, and its replay has to take the same one.
       if (isRecordable({ run, config }, thrown)) await run.journal.write(key, serializeFailure(error));
       throw outOfStep(error, own, config);
     });
-    await run.journal.write(key, await serialize(result, `The result of the step "${name}"`));
+    await run.journal.write(key, serialize(result, `The result of the step "${name}"`));
     return result;
   });
 }
 
 /** Whether an error is the work's own failure, rather than a pause or something that cut it short. */
 export function isRecordable({ run, config }: ActiveRun, error: unknown): boolean {
-  const cutShort = run.signal.aborted || config.signal?.aborted || Object(error).name === "AbortError";
+  const cutShort = run.control.signal.aborted || config.signal?.aborted || Object(error).name === "AbortError";
   return !cutShort && !isControlFlow(error);
 }

@@ -1,21 +1,15 @@
-import type { Values } from "./program.js";
-import type { Run } from "./run.js";
+import { UntrackedValueChannel } from "@langchain/langgraph";
 import { encode } from "../codec/encode.js";
+import type { Values } from "./program.js";
 
 /**
  * The state after a step, without LangGraph's `UntrackedValue` fields, which are never stored. A value that could not
- * be stored stops the run now, so that the fault does not wait for a pause or another store to show.
+ * be stored is refused now, so that the fault does not wait for a pause or another store to show.
  */
-export function storableState(run: Run, values: object): Values {
-  const channels: object = run.agent.program.graph.channels;
-  const isStored = (field: string) => Reflect.get(channels, field)?.lc_graph_name !== "UntrackedValue";
+export function storableState(channels: object, before: Values, values: object): Values {
+  const isStored = (field: string) => !(Reflect.get(channels, field) instanceof UntrackedValueChannel);
   const fields = Object.entries(values).filter(([field]) => isStored(field));
-  try {
-    for (const [field, value] of fields) checkChange(field, run.state[field], value);
-  } catch (error) {
-    run.stop(error);
-    throw error;
-  }
+  for (const [field, value] of fields) checkChange(field, before[field], value);
   return Object.fromEntries(fields);
 }
 

@@ -2,6 +2,7 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import { BaseCheckpointSaver, type CheckpointTuple } from "@langchain/langgraph";
 import { replaceDefaultSerde } from "../codec/checkpoint-serde.js";
 import { packCheckpoint, packWrites, unpackTuple } from "../codec/checkpoint-values.js";
+import { ERROR } from "../langgraph/channels.js";
 import type { Job } from "./job.js";
 
 type Arguments<Method extends "put" | "putWrites" | "list"> = Parameters<BaseCheckpointSaver[Method]>;
@@ -61,7 +62,7 @@ export class TaskSaver extends BaseCheckpointSaver {
 
   async putWrites(...[config, writes, ...rest]: Arguments<"putWrites">): Promise<void> {
     // LangGraph stores the message of a node that failed.
-    const clean = writes.map((write) => (write[0] === "__error__" ? this.#redact(write) : write));
+    const clean = writes.map((write) => (write[0] === ERROR ? this.#redact(write) : write));
     await this.#write(() => {
       const packed = packWrites(clean);
       return () => this.#inner.putWrites(this.#inward(config), packed, ...rest);

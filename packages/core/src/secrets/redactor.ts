@@ -1,6 +1,7 @@
 import { escape as percentEncode } from "node:querystring";
 import { isControlFlow } from "../errors.js";
 import { escapeRegExp } from "../escape-regexp.js";
+import type { Logger } from "../logger.js";
 
 const HIDDEN = "[redacted]";
 /** Not where a plain word follows, as in "Basic authentication failed". */
@@ -16,7 +17,7 @@ function patternOf(secrets: readonly string[]): RegExp | undefined {
   const forms = secrets.flatMap((secret) => [
     secret,
     JSON.stringify(secret).slice(1, -1),
-    percentEncode(Buffer.from(secret).toString()), // which mends a lone surrogate, on which encoding throws
+    percentEncode(Buffer.from(secret).toString()), // which replaces a lone surrogate, on which encoding throws
   ]);
   // The longest first, since one secret may hold another.
   const choices = [...new Set(forms)]
@@ -36,8 +37,10 @@ export class Redactor {
   }
 
   /** One that removes `more` too. */
-  and(more: readonly string[]): Redactor {
-    const unknown = more.filter((secret) => !this.#secrets.includes(secret));
+  and(more: Redactor | readonly string[]): Redactor {
+    const unknown = (more instanceof Redactor ? more.#secrets : more).filter(
+      (secret) => !this.#secrets.includes(secret),
+    );
     return unknown.length > 0 ? new Redactor([...this.#secrets, ...unknown]) : this;
   }
 
@@ -90,4 +93,17 @@ export class Redactor {
       return Object.is(clean, value) ? [] : [[key, clean]];
     });
   }
+}
+
+/** `logger`, which is never handed a secret. */
+export function redactingLogger(logger: Logger, redactor: () => Redactor): Logger {
+  const method = (level: "debug" | "info" | "warn" | "error") => (fields: object, message: string) =>
+    logger[level](...redactor().value<[object, string]>([fields, message]));
+  return {
+    debug: method("debug"),
+    info: method("info"),
+    warn: method("warn"),
+    error: method("error"),
+    child: (fields) => redactingLogger(logger.child(redactor().value(fields)), redactor),
+  };
 }

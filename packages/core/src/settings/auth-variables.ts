@@ -1,4 +1,4 @@
-import { BradkError } from "../errors.js";
+import { invalidConfig } from "../errors.js";
 import { type Environment, type Settings, token } from "./settings.js";
 
 /** The name of the caller who sends `BRADK_AUTH_TOKEN`. */
@@ -8,12 +8,12 @@ const CALLER = "default";
 export function withAuthVariables(settings: Settings, env: Environment): Settings {
   const mode = env.BRADK_AUTH?.trim().toLowerCase();
   if (mode && mode !== "none") {
-    throw new BradkError("invalid_config", "BRADK_AUTH can only be none. A token goes in BRADK_AUTH_TOKEN.");
+    throw invalidConfig("BRADK_AUTH can only be none. A token goes in BRADK_AUTH_TOKEN.");
   }
   const given = env.BRADK_AUTH_TOKEN?.trim();
   if (!given) return mode ? { ...settings, openOnPurpose: true } : settings;
   if (!token.safeParse(given).success) {
-    throw new BradkError("invalid_config", "BRADK_AUTH_TOKEN must be a token with no spaces, not a variable's name.");
+    throw invalidConfig("BRADK_AUTH_TOKEN must be a token with no spaces, not a variable's name.");
   }
   const auth = { ...settings.auth, tokens: { ...settings.auth?.tokens, [CALLER]: given } };
   return { ...settings, auth };

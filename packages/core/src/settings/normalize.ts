@@ -28,7 +28,7 @@ function unwrapped(schema: z.core.$ZodType): z.core.$ZodType {
   return wraps ? unwrapped(schema.unwrap()) : schema;
 }
 
-/** Reads what people write by the light of a schema: any key style, `${VAR}`, quoted numbers and booleans, nulls. */
+/** Brings a config to the form of its schema. It takes any key style, `${VAR}`, quoted values and nulls. */
 export class Normalizer {
   readonly errors: Finding[] = [];
   readonly warnings: Finding[] = [];

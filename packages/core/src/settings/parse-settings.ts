@@ -1,6 +1,6 @@
 import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, visit } from "yaml";
 import type { z } from "zod";
-import { BradkError, messageOf } from "../errors.js";
+import { invalidConfig, messageOf } from "../errors.js";
 import { withAuthVariables } from "./auth-variables.js";
 import { type Finding, Normalizer, type Path } from "./normalize.js";
 import { type Environment, type Settings, settingsSchema } from "./settings.js";
@@ -32,7 +32,7 @@ export function pathText(path: readonly PropertyKey[]): string {
   return path.map((key, at) => (typeof key === "number" ? `[${key}]` : `${at ? "." : ""}${String(key)}`)).join("");
 }
 
-/** Words a zod issue to follow the name of its key. It never quotes the value, which may be a secret. */
+/** A zod issue's message, written to follow the name of its key. It never quotes the value, which may be a secret. */
 export const plainWords: z.core.$ZodErrorMap = (issue) => {
   if (issue.input === undefined) return "is missing";
   if (issue.code === "invalid_type") return `must be ${KINDS[issue.expected] ?? issue.expected}`;
@@ -53,7 +53,7 @@ export function parseSettings(
   const describe = ({ path, message }: Finding) => `${source.place(path)}: ${pathText(path) || "the file"} ${message}`;
   const normalizer = new Normalizer(env, source.sourceOf);
   const normal = normalizer.normalize(value ?? {}, settingsSchema);
-  if (normalizer.errors.length > 0) throw new BradkError("invalid_config", normalizer.errors.map(describe).join("\n"));
+  if (normalizer.errors.length > 0) throw invalidConfig(normalizer.errors.map(describe).join("\n"));
   const warnings = normalizer.warnings.map(describe);
   const { auth, persistence }: Record<string, unknown> = Object(normal);
   const openOnPurpose = typeof auth === "string" && auth.trim().toLowerCase() === "none";
@@ -63,7 +63,7 @@ export function parseSettings(
     const errors = parsed.error.issues.map(({ path, message }) =>
       describe({ path: normalizer.written(path), message: `${message}.` }),
     );
-    throw new BradkError("invalid_config", [...errors, ...warnings].join("\n"));
+    throw invalidConfig([...errors, ...warnings].join("\n"));
   }
   const { checkpoints = persistence !== undefined } = parsed.data;
   const settings: Settings = { ...parsed.data, checkpoints, ...(openOnPurpose && { openOnPurpose }) };
@@ -77,34 +77,25 @@ export function parseSettingsYaml(text: string, file: string, env: Environment):
   const options = { merge: true, prettyErrors: false, stringKeys: true };
   const document = parseDocument(text, { ...options, lineCounter });
   const lineAt = (offset: number) => lineCounter.linePos(offset).line;
+  const mistakeAt = (offset: number, problem: string) => invalidConfig(`${file}:${lineAt(offset)}: ${problem}`);
   // YAML takes it for part of a key, so the entries after it would land in the wrong place.
   const noBreak = [...text.matchAll(/^ *(?:- ?)?(?:[\w-]+:)?\u00a0/gm)].find(
     ({ index }) => !isInBlock(document, index),
   );
-  if (noBreak) {
-    throw new BradkError(
-      "invalid_config",
-      `${file}:${lineAt(noBreak.index)}: this line has a no-break space. Use plain spaces.`,
-    );
-  }
+  if (noBreak) throw mistakeAt(noBreak.index, "this line has a no-break space. Use plain spaces.");
   const [error] = document.errors;
   if (error) {
-    const line = lineAt(error.pos[0]);
-    const hint = /[[{,:]\s*\$\{/.test(text.split("\n")[line - 1] ?? "")
-      ? ' Inside { } or [ ], quote it: "${VAR}".'
-      : "";
+    const line = text.split("\n")[lineAt(error.pos[0]) - 1] ?? "";
+    const hint = /[[{,:]\s*\$\{/.test(line) ? ' Inside { } or [ ], quote it: "${VAR}".' : "";
     const cause =
       error.code === "MULTIPLE_DOCS" ? "it holds more than one document" : error.message.replace(/: .*/s, "");
-    throw new BradkError("invalid_config", `${file}:${line}: this is not valid YAML (${cause}).${hint}`);
+    throw mistakeAt(error.pos[0], `this is not valid YAML (${cause}).${hint}`);
   }
   // YAML drops a tag that it does not know, so `!ENV TOKEN` would make the word TOKEN the value.
   const tag = document.warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
   if (tag) {
     const fix = "Use ${NAME} for a variable, or put the value in quotes.";
-    throw new BradkError(
-      "invalid_config",
-      `${file}:${lineAt(tag.pos[0])}: a value here starts with a ! tag, which is not supported. ${fix}`,
-    );
+    throw mistakeAt(tag.pos[0], `a value here starts with a ! tag, which is not supported. ${fix}`);
   }
   const offsetOf = (path: Path): number => {
     if (path.length === 0) return 0;
@@ -118,10 +109,7 @@ export function parseSettingsYaml(text: string, file: string, env: Environment):
     value = document.toJS();
   } catch (cause) {
     // What follows the colon is the alias, which may be a secret that starts with *.
-    throw new BradkError(
-      "invalid_config",
-      `${file}: this is not valid YAML (${messageOf(cause).replace(/: .*/s, "")}).`,
-    );
+    throw invalidConfig(`${file}: this is not valid YAML (${messageOf(cause).replace(/: .*/s, "")}).`);
   }
   // With every scalar as text, and aliases and merges followed.
   const written: unknown = parseDocument(text, { ...options, schema: "failsafe" }).toJS();

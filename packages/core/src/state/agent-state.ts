@@ -1,6 +1,6 @@
 import { types } from "node:util";
 import { z } from "zod";
-import { BradkError } from "../errors.js";
+import { invalidGraph } from "../errors.js";
 import type { AgentInput } from "../parts.js";
 import type { AgentTaskResult } from "./task-result.js";
 
@@ -43,14 +43,14 @@ const TRANSFORMS =
 /** A value that is transformed twice would show only after a pause, or perhaps never. */
 function refuseTransforms({ zodSchema, path }: { zodSchema: z.core.$ZodType; path: (string | number)[] }): void {
   const transforms = zodSchema._zod.def.type === "transform" || zodSchema instanceof z.core.$ZodCodec;
-  if (transforms) throw new BradkError("invalid_graph", `The state's field "${path[1]}" ${TRANSFORMS}.`);
+  if (transforms) throw invalidGraph(`The state's field "${path[1]}" ${TRANSFORMS}.`);
 }
 
 /** Nothing waits for these, and a promise would pass for an empty update or for true. */
 function refuseAsync(functions: object): void {
   for (const [name, value] of Object.entries(functions)) {
     if (!types.isAsyncFunction(value)) continue;
-    throw new BradkError("invalid_graph", `AgentState.define: ${name} must not be async. Do that work in a node.`);
+    throw invalidGraph(`AgentState.define: ${name} must not be async. Do that work in a node.`);
   }
 }
 
@@ -70,22 +70,16 @@ export const AgentState = {
     options: AgentStateOptions<z.output<Schema>, z.input<Schema>>,
   ): AgentState<z.output<Schema>> {
     if (!(schema instanceof z.ZodObject)) {
-      throw new BradkError(
-        "invalid_graph",
-        "AgentState.define needs a zod 4 object, such as z.object({ query: z.string() }).",
-      );
+      throw invalidGraph("AgentState.define needs a zod 4 object, such as z.object({ query: z.string() }).");
     }
     for (const name of ["fromQuery", "toTaskResult"] as const) {
       if (typeof options?.[name] !== "function") {
-        throw new BradkError("invalid_graph", `AgentState.define needs a ${name} function.`);
+        throw invalidGraph(`AgentState.define needs a ${name} function.`);
       }
     }
     const { version = 0, migrate } = options;
     if (!Number.isInteger(version) || version < (migrate ? 1 : 0)) {
-      throw new BradkError(
-        "invalid_graph",
-        "AgentState.define: version must be a whole number, and with migrate 1 or more.",
-      );
+      throw invalidGraph("AgentState.define: version must be a whole number, and with migrate 1 or more.");
     }
     refuseAsync(options);
     refuseAsync(options.reducers ?? {});

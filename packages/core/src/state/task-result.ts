@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { jsonReady } from "../json-ready.js";
 import { BradkError } from "../errors.js";
+import { jsonReady } from "../json-ready.js";
 import type { Part } from "../parts.js";
 
 /** What a state means to the caller. While the graph runs only `working` is shown; its last state is the result. */

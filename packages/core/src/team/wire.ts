@@ -1,9 +1,9 @@
 // The JSON that bradk agents put in A2A and MCP metadata. docs/teams.md specifies it.
 import { z } from "zod";
 import type { Question } from "../questions/question.js";
-import type { RemoteMessage, RemoteUpdate } from "../remote/connectors.js";
 import type { Bill, ModelUsage, Usage } from "../usage/bill.js";
 import type { Allowance, Resource } from "../usage/budget.js";
+import type { RemoteMessage, RemoteUpdate } from "./messages.js";
 
 /** The URI of the A2A extension, and the key of its fields in a message's metadata. */
 export const TEAM_EXTENSION = "urn:bradk:team:v1";

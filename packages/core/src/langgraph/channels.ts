@@ -1,0 +1,29 @@
+// The channels that LangGraph adds to a graph, beside the fields of its state.
+
+/** Starts the name of the channel that triggers a node. */
+export const TRIGGER = "branch:to:";
+
+/** Holds the `Send`s that the next step runs. */
+export const SENDS = "__pregel_tasks";
+
+/** Holds the message of a node that failed. */
+export const ERROR = "__error__";
+
+/** What each channel holds that can have a user's value, in the words of an error message. */
+export const CONTENTS = new Map([
+  [SENDS, "A Send"],
+  ["__interrupt__", "The value of interrupt()"],
+  ["__resume__", "An answer"],
+  ["__return__", "A task's result"],
+  ["__start__", "The state"],
+]);
+
+/** Whether a channel is a field of the state, rather than one of LangGraph's own. */
+export function isField(channel: string): boolean {
+  return !channel.includes(":") && !channel.startsWith("__");
+}
+
+/** Whether a value is a delta channel's snapshot, whose class LangGraph does not export. */
+export function isDeltaSnapshot(value: object): boolean {
+  return Reflect.get(value, "lg_name") === "DeltaSnapshot";
+}
