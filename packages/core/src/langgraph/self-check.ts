@@ -17,7 +17,7 @@ import { asPregel } from "./pregel-graph.js";
 import { successorsOf, takesInput } from "./wiring.js";
 
 /** The peer ranges of package.json, which a bundled program no longer has. */
-const SUPPORTED = { "@langchain/langgraph": "^1.7.5", "@langchain/core": "^1.3.4" };
+const SUPPORTED = { "@langchain/langgraph": "^1.7.5", "@langchain/core": "^1.5.0" };
 
 function installedVersion(name: string): string {
   try {
