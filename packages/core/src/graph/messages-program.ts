@@ -60,7 +60,6 @@ export function messagesProgram(graph: CompiledLangGraph & { builder?: Wiring })
   return {
     graph,
     observesItself: false,
-    stream: (input, options) => graph.stream(input, options),
     alwaysRemembers: Boolean(graph.checkpointer),
     relaysTokens: true,
     // It is what the graph's type leaves open: a checkpointer, or a boolean.

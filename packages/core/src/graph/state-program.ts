@@ -74,12 +74,6 @@ export class StateProgramBuilder<S extends object> {
     const trusted = (values: Values) => values as S;
     return {
       graph,
-      // graph.stream() only wraps this in two more web streams, which every open task would pay for in memory.
-      stream: (input, options) => {
-        const states = graph._streamIterator(input, options);
-        // With no return(), a reader that fails does not wait for the graph to end. The run's signal stops it.
-        return { [Symbol.asyncIterator]: () => ({ next: () => states.next() }) };
-      },
       alwaysRemembers: false,
       relaysTokens: false,
       observesItself: this.#allObserved,

@@ -3,6 +3,7 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import { getConfig } from "@langchain/langgraph";
 import { digest } from "../digest.js";
+import type { Invoke } from "../langgraph/hooks.js";
 import { carriedIntoStep } from "../langgraph/pregel-config.js";
 import type { Verdict } from "../questions/reply.js";
 import { type ApprovalOptions, GUARD, type Guarded, gateFor, refusalText } from "./gate.js";
@@ -28,14 +29,15 @@ export function guardTool<Tool extends StructuredToolInterface>(
   options: ApprovalOptions,
   identity: string,
 ): Tool {
-  const invoke = (input: unknown, config?: RunnableConfig) =>
+  const invoke: Invoke = (input, config) =>
     invokeGated(guarded, input, config, (config) => invokeCleared(tool, input, config));
-  const guarded: Tool = Object.assign(Object.create(Object.getPrototypeOf(tool)), tool, {
-    invoke,
-    call: invoke,
-    [GUARD]: { tool, options, identity },
-  });
+  const guarded: Tool = copyTool(tool, { invoke, call: invoke, [GUARD]: { tool, options, identity } });
   return guarded;
+}
+
+/** A tool of the same class, with some members replaced. */
+export function copyTool<Tool extends StructuredToolInterface>(tool: Tool, members: object): Tool {
+  return Object.assign(Object.create(Object.getPrototypeOf(tool)), tool, members);
 }
 
 /** Marks a tool while its guard starts it. The hook that looks may be that of another copy of this package. */
@@ -54,7 +56,7 @@ function invokeCleared(tool: StructuredToolInterface, input: unknown, config?: R
 /** The tool, as `view` makes it, for a call that has been through its gate already. */
 export function withoutGuard(guarded: Guarded, view = (tool: Guarded) => tool): StructuredToolInterface {
   const tool = view(guarded[GUARD]?.tool ?? guarded);
-  const invoke = (input: unknown, config?: RunnableConfig) => invokeCleared(tool, input, config);
+  const invoke: Invoke = (input, config) => invokeCleared(tool, input, config);
   return Object.create(tool, { invoke: { value: invoke } });
 }
 

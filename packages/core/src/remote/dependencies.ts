@@ -11,8 +11,7 @@ import type { AgentDependency } from "./remote-agent.js";
 type Context = Omit<ConnectOptions, "signal"> & { connectors: readonly Connector[]; redactor: () => Redactor };
 
 function connectorFor<Method extends keyof Connector>(method: Method, name: string, { connectors }: Context) {
-  const connector = connectors.find((candidate) => candidate[method]);
-  const open = connector?.[method];
+  const open = connectors.find((candidate) => candidate[method])?.[method];
   if (open) return open;
   const needed = method === "a2aAgent" ? "a2aConnector from @bradk/a2a-client" : "mcpConnector from @bradk/mcp-bridge";
   throw new BradkError("missing_package", `Nothing can reach "${name}". Give AgentConfig the connector ${needed}.`);

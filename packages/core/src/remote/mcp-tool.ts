@@ -1,7 +1,7 @@
-import type { RunnableConfig } from "@langchain/core/runnables";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import { digest } from "../digest.js";
-import { guardTool, isCleared, withoutGuard } from "../human/approval.js";
+import { copyTool, guardTool, isCleared, withoutGuard } from "../human/approval.js";
+import type { Invoke } from "../langgraph/hooks.js";
 import { activeRun } from "../run/current-run.js";
 import type { McpServerSettings } from "../settings/settings.js";
 import type { McpConnection, McpToolOffer, ToolHints } from "./connectors.js";
@@ -20,28 +20,25 @@ export function toolHints(tool: StructuredToolInterface): ToolHints {
   return { ...Reflect.get(tool, "metadata")?.annotations };
 }
 
-type Invoke = (input: unknown, config?: RunnableConfig) => Promise<unknown>;
-
 /** By the connector's own tool, so that listing twice gives the same ones. */
 const made = new WeakMap<StructuredToolInterface, StructuredToolInterface>();
 
 /** The tool that code and models get for `offer`: guarded as the config and the server say, and with clean errors. */
 export function mcpTool(server: McpDependency, offer: McpToolOffer, name: string): StructuredToolInterface {
   const bare = offer.as(name);
-  const tool = made.get(bare) ?? underPolicy(server, offer, bare);
+  const tool = made.get(bare) ?? withPolicy(server, offer, bare);
   made.set(bare, tool);
   return tool;
 }
 
-function underPolicy(
+function withPolicy(
   server: McpDependency,
   offer: McpToolOffer,
   bare: StructuredToolInterface,
 ): StructuredToolInterface {
   // Run as `plain` itself, which is the tool that its guard lets through.
-  const plain: StructuredToolInterface = copyOf(bare, {
-    invoke: (input, config) => server.withoutSecrets(bare.invoke.call(plain, input, config)),
-  });
+  const invokePlain: Invoke = (input, config) => server.withoutSecrets(bare.invoke.call(plain, input, config));
+  const plain = copyTool(bare, { invoke: invokePlain });
   const guarded = guardTool(plain, {}, digest(server.settings.name, offer.name));
   if (policyOf(server.settings, offer).needsApproval) return guarded;
 
@@ -57,10 +54,6 @@ function underPolicy(
     if (now && policyOf(server.settings, now).needsApproval) marked = true;
     return (marked ? guarded : unmarked).invoke(input, config);
   };
-  const watched = copyOf(bare, { invoke, call: invoke });
+  const watched = copyTool(bare, { invoke, call: invoke });
   return watched;
-}
-
-function copyOf(tool: StructuredToolInterface, methods: { invoke: Invoke; call?: Invoke }): StructuredToolInterface {
-  return Object.assign(Object.create(Object.getPrototypeOf(tool)), tool, methods);
 }

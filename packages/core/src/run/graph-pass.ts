@@ -42,7 +42,7 @@ export async function advance(run: Run, pass: Pass): Promise<RawInterrupt[] | un
   // Started from inside another graph, this one is still a run of its own rather than a subgraph.
   await withoutAmbientConfig(async () => {
     // CompiledLangGraph leaves the types of both arguments open; these are LangGraph's documented forms.
-    for await (const chunk of await program.stream(input as never, options as never)) {
+    for await (const chunk of await program.graph.stream(input as never, options as never)) {
       if (isInterrupted(chunk)) {
         interrupts = [...(interrupts ?? []), ...chunk[INTERRUPT]];
         continue;

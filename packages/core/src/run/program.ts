@@ -40,8 +40,6 @@ export interface CompiledLangGraph {
 /** A compiled graph with all that the runner has to know about its state. */
 export interface Program {
   graph: CompiledLangGraph;
-  /** Runs the graph, as its own `stream` does. */
-  stream(input: never, options: never): AsyncIterable<unknown> | Promise<AsyncIterable<unknown>>;
   /** Whether turns remember each other whatever the config says. */
   alwaysRemembers: boolean;
   /** Whether the tokens of plain LangChain models count as the answer. */
