@@ -1,8 +1,18 @@
+import { runIn } from "../run/current-run.js";
 import { Command, isCommand, type LangGraphRunnableConfig, Overwrite } from "@langchain/langgraph";
 import { nodeOf } from "../langgraph/pregel-config.js";
 import type { Values } from "../run/program.js";
 
 type Node = (state: Values, config: LangGraphRunnableConfig) => unknown;
+
+/** Starts a node once the run has reported and checked the state before it, which reaches the run in microtasks. */
+export function afterLastState(node: Node): Node {
+  return async (state, config) => {
+    await new Promise((drained) => process.nextTick(drained));
+    runIn(config)?.control.signal.throwIfAborted(); // that state may have been refused
+    return node(state, config);
+  };
+}
 
 /**
  * Lets a node return its whole state, as Python's do. What it hands back untouched is no update: a reducer would add

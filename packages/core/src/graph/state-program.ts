@@ -16,8 +16,7 @@ import type { Memory, Program, StateMark, Values } from "../run/program.js";
 import type { AgentState } from "../state/agent-state.js";
 import { checkTaskResult, describeIssues } from "../state/task-result.js";
 import type { GraphBuilder, NodeOptions } from "./graph-builder.js";
-import { withoutUntouched } from "./node-update.js";
-import { observed } from "./observed-node.js";
+import { afterLastState, withoutUntouched } from "./node-update.js";
 import { checkNoRename, markOf, restoreState } from "./stored-state.js";
 
 /** Collects what `setup()` adds, in a real `StateGraph`, and then makes the program. */
@@ -26,8 +25,6 @@ export class StateProgramBuilder<S extends object> {
   readonly #reduced: string[];
   readonly #mark: StateMark;
   readonly #answers = new Map<string, NodeOptions<S>["answer"]>();
-
-  #allObserved = true;
 
   constructor(private readonly state: AgentState<S>) {
     this.#mark = markOf(state);
@@ -47,14 +44,13 @@ export class StateProgramBuilder<S extends object> {
     const builder = {
       addNode: (name: string, node: () => Values, { answer, ...options }: NodeOptions<S> = {}) => {
         this.#answers.set(name, answer);
-        if ("errorHandler" in options) this.#allObserved = false;
         // It returns what the node does, less what that left untouched.
-        const code = typeof node === "function" ? (withoutUntouched(node, this.#reduced) as typeof node) : node;
-        return chain(() => graph.addNode(name, this.#observed(code), options));
+        const code = typeof node === "function" ? (afterLastState(withoutUntouched(node, this.#reduced)) as typeof node) : node;
+        return chain(() => graph.addNode(name, code, options));
       },
       addEdge: (from: string | string[], to: string) => chain(() => graph.addEdge(from, to)),
       addConditionalEdges: (from: string, router: () => string, targets?: string[]) =>
-        chain(() => graph.addConditionalEdges(from, this.#observed(router), targets)),
+        chain(() => graph.addConditionalEdges(from, router, targets)),
     };
     const chain = (add: () => unknown): object => {
       asGraphError(add);
@@ -76,7 +72,6 @@ export class StateProgramBuilder<S extends object> {
       graph,
       alwaysRemembers: false,
       relaysTokens: false,
-      observesItself: this.#allObserved,
       begin: (input, memory) => {
         const values = Object.entries(this.#firstState(input, memory));
         const writes = values.map(([field, value]) => [
@@ -112,14 +107,6 @@ export class StateProgramBuilder<S extends object> {
         return typeof answer === "function" ? answer(trusted(values)) : answer;
       },
     };
-  }
-
-  /** A runnable, such as a subgraph, has to stay what it is. */
-  #observed<Code extends () => unknown>(code: Code): Code {
-    // It returns what the code does.
-    if (typeof code === "function") return observed(code) as Code;
-    this.#allObserved = false;
-    return code;
   }
 
   #firstState(input: AgentInput, memory: Memory | undefined): S {

@@ -60,8 +60,7 @@ export const hooks = {
   modelStream: hook<BaseChatModel, Stream>("_streamIterator", BaseChatModel.prototype),
 };
 
-/** The handlers in either form of a config's `callbacks`. */
-export const handlersIn = (callbacks: Callbacks = []) => (Array.isArray(callbacks) ? callbacks : callbacks.handlers);
+const handlersIn = (callbacks: Callbacks = []) => (Array.isArray(callbacks) ? callbacks : callbacks.handlers);
 
 /** Adds the `current` handler to a call whose own `callbacks` would replace the inherited ones. */
 export function keepHandler(current: () => BaseCallbackHandler | undefined): void {

@@ -29,13 +29,14 @@ export async function advance(run: Run, pass: Pass): Promise<RawInterrupt[] | un
   control.signal.addEventListener("abort", () => saver.close());
   const configurable = { thread_id: job.threadId ?? job.contextId, [RUN_KEY]: run, ...checkpointing(saver) };
   const input = await inputFor(run, pass, saver, configurable);
+  const relay = program.relaysTokens && job.liveTokens ? [tokenRelay(output.openAnswer.bind(output))] : [];
   const options = {
     configurable,
     durability: job.storage.durable ? "sync" : "exit",
     signal: control.signal,
     streamMode: "values",
     recursionLimit: agent.settings.limits.maxSteps,
-    callbacks: callbacksFor(run),
+    callbacks: [run.observer, ...relay],
   };
 
   let interrupts: RawInterrupt[] | undefined;
@@ -58,11 +59,6 @@ export async function advance(run: Run, pass: Pass): Promise<RawInterrupt[] | un
   });
   if (interrupts) await saver.flush();
   return interrupts;
-}
-
-function callbacksFor({ job, agent, observer, output }: Run) {
-  if (agent.program.relaysTokens && job.liveTokens) return [observer, tokenRelay(output.openAnswer.bind(output))];
-  return agent.program.observesItself && !job.traceNodes ? undefined : [observer];
 }
 
 /** What to hand LangGraph: the first state, an answer, or null to go on from the last checkpoint. */

@@ -44,8 +44,6 @@ export interface Program {
   alwaysRemembers: boolean;
   /** Whether the tokens of plain LangChain models count as the answer. */
   relaysTokens: boolean;
-  /** Whether all of the user's code in it is `observed`, so that the graph needs no callbacks for that. */
-  observesItself: boolean;
   /** How a turn begins: the graph's input, and the state that it is applied to. */
   begin(input: AgentInput, memory: Memory | undefined, unfinished: UnfinishedTurn[]): { input: Values; seed?: Values };
   /** Stored with each state, for a graph whose schema bradk knows. */
