@@ -1,8 +1,7 @@
 import { BradkError, currentRun, type Usage } from "@bradk/core";
-import { checkMiddleware, checkToolSchema, recordedCall } from "@bradk/core/calls";
+import { ambientConfig, checkMiddleware, checkToolSchema, recordedCall } from "@bradk/core/calls";
 import { addUsage, NO_USAGE } from "@bradk/core/spi";
 import { AIMessage } from "@langchain/core/messages";
-import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import type { z } from "zod";
 import { followSignals } from "./call/follow-signals.js";
@@ -153,7 +152,7 @@ export class ChatModelClient {
     const isLive = live?.isWanted && middleware.every(({ liveTokens }) => liveTokens);
     const call = new AbortController();
     // Passing a signal to LangChain replaces the ambient one, so it is merged in here.
-    const ambient = AsyncLocalStorageProviderSingleton.getRunnableConfig()?.signal;
+    const ambient = ambientConfig()?.signal;
     const release = followSignals(call, [options.signal, currentRun()?.signal, ambient]);
     // An error from the caller's own code must not pass for the model's.
     const guarded = (work: () => void) => {

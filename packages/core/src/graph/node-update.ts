@@ -1,6 +1,6 @@
-import { runIn } from "../run/current-run.js";
 import { Command, isCommand, type LangGraphRunnableConfig, Overwrite } from "@langchain/langgraph";
 import { nodeOf } from "../langgraph/pregel-config.js";
+import { runIn } from "../run/current-run.js";
 import type { Values } from "../run/program.js";
 
 type Node = (state: Values, config: LangGraphRunnableConfig) => unknown;

@@ -45,7 +45,8 @@ export class StateProgramBuilder<S extends object> {
       addNode: (name: string, node: () => Values, { answer, ...options }: NodeOptions<S> = {}) => {
         this.#answers.set(name, answer);
         // It returns what the node does, less what that left untouched.
-        const code = typeof node === "function" ? (afterLastState(withoutUntouched(node, this.#reduced)) as typeof node) : node;
+        const code =
+          typeof node === "function" ? (afterLastState(withoutUntouched(node, this.#reduced)) as typeof node) : node;
         return chain(() => graph.addNode(name, code, options));
       },
       addEdge: (from: string | string[], to: string) => chain(() => graph.addEdge(from, to)),

@@ -1,9 +1,8 @@
-import { OBSERVED_TAG } from "@bradk/core/calls";
+import { ambientConfig, OBSERVED_TAG } from "@bradk/core/calls";
 import { CallbackManager } from "@langchain/core/callbacks/manager";
 import { type AIMessage, AIMessageChunk } from "@langchain/core/messages";
 import { type ChatGeneration, ChatGenerationChunk } from "@langchain/core/outputs";
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import type { AttemptListener, Model } from "../call/model.js";
 import { allMessages, type ModelCallRequest } from "../call/request.js";
 
@@ -13,7 +12,7 @@ export function withCallbacks(model: Model, runName: string): Model {
   const params = { ls_model_type: "chat", ls_provider: provider, ls_model_name: name };
 
   async function send(request: ModelCallRequest, listener: AttemptListener): Promise<AIMessage> {
-    const { callbacks, tags, metadata }: RunnableConfig = AsyncLocalStorageProviderSingleton.getRunnableConfig() ?? {};
+    const { callbacks, tags, metadata }: RunnableConfig = ambientConfig() ?? {};
     const manager = await CallbackManager.configure(callbacks, undefined, tags, [OBSERVED_TAG], metadata, params);
     // The run's own handlers have been told already, and telling LangChain of a token costs more than reading it.
     if (!manager?.handlers.some((handler) => !handler.name.startsWith("bradk"))) return model.send(request, listener);

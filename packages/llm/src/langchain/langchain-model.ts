@@ -1,10 +1,9 @@
 import { BradkError } from "@bradk/core";
-import { OBSERVED_TAG } from "@bradk/core/calls";
+import { ambientConfig, modelKind, OBSERVED_TAG } from "@bradk/core/calls";
 import type { BaseLanguageModelInput } from "@langchain/core/language_models/base";
 import type { BaseChatModel, BaseChatModelCallOptions } from "@langchain/core/language_models/chat_models";
 import { AIMessage, type BaseMessage } from "@langchain/core/messages";
 import type { Runnable } from "@langchain/core/runnables";
-import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import type { AttemptListener, Model } from "../call/model.js";
 import { withoutReplay } from "../call/replay.js";
 import { allMessages, type ModelCallRequest } from "../call/request.js";
@@ -37,9 +36,9 @@ export class LangChainModel implements Model {
 
   async send(request: ModelCallRequest, { signal, onAlive, onText, onUsage }: AttemptListener): Promise<AIMessage> {
     const model = this.#model;
-    const bound = this.#bind(toolUseFor(model._llmType(), request));
+    const bound = this.#bind(toolUseFor(modelKind(model), request));
     const messages = allMessages(request).map(withoutReplay);
-    const { tags = [] } = AsyncLocalStorageProviderSingleton.getRunnableConfig() ?? {};
+    const { tags = [] } = ambientConfig() ?? {};
     const options = { signal, maxRetries: 0, tags: [...tags, OBSERVED_TAG] };
     // LangChain's streams pass a model's cache by, and with `streamUsage: false` they are not counted.
     if (!onText && (model.cache || Reflect.get(model, "streamUsage") === false)) {

@@ -1,6 +1,6 @@
 import { AsyncResource } from "node:async_hooks";
+import { withoutAmbientConfig } from "@bradk/core/calls";
 import { type HttpResponse, httpRequest } from "@bradk/core/spi";
-import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { createParser } from "eventsource-parser";
 import { ProviderError } from "./provider-error.js";
 import type { WireFormat } from "./wire-format.js";
@@ -45,7 +45,7 @@ async function follow({ url, credentials, signal, ...post }: Post): Promise<Http
   for (let [target, redirects] = [url, 0]; ; redirects++) {
     const headers = { ...common, ...post.headers, ...(target.origin === url.origin && credentials) };
     // A connection keeps the async context that it was opened in, which would keep a whole run alive after its end.
-    const response: HttpResponse = await AsyncLocalStorageProviderSingleton.getInstance().run(undefined, () =>
+    const response: HttpResponse = await withoutAmbientConfig(() =>
       httpRequest(target, { method: "POST", headers, body, signal }),
     );
     const { location } = response.headers;

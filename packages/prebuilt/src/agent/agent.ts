@@ -7,10 +7,9 @@ import {
   type Part,
   type Runner,
 } from "@bradk/core";
-import { checkMiddleware, recordedCall, setupScope, toHumanMessage } from "@bradk/core/calls";
+import { checkMiddleware, recordedCall, setupScope, toHumanMessage, withAmbientConfig } from "@bradk/core/calls";
 import { digest } from "@bradk/core/spi";
 import { ChatModelClient, ChatModelClientConfig, type Middleware } from "@bradk/llm";
-import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { getConfig } from "@langchain/langgraph";
 import { checkLimits, type LoopLimits } from "../loop/loop-options.js";
 import { runToolLoop } from "../loop/tool-loop.js";
@@ -120,7 +119,7 @@ async function withSignal<T>(signal: AbortSignal | undefined, work: () => Promis
   const config = getConfig();
   const merged = config.signal ? AbortSignal.any([config.signal, signal]) : signal;
   try {
-    return await AsyncLocalStorageProviderSingleton.runWithConfig({ ...config, signal: merged }, work);
+    return await withAmbientConfig({ ...config, signal: merged }, work);
   } catch (error) {
     if (!signal.aborted || config.signal?.aborted || isControlFlow(error)) throw error;
     throw new BradkError("canceled", "The agent's run was canceled by its signal.", { cause: signal.reason });

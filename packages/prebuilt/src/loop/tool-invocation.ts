@@ -1,12 +1,11 @@
 import { BradkError, currentRun, isControlFlow, step } from "@bradk/core";
-import { admit } from "@bradk/core/calls";
+import { admit, withExactResult } from "@bradk/core/calls";
 import { digest, messageOf } from "@bradk/core/spi";
 import type { Middleware, ToolCallRequest } from "@bradk/llm";
 import { ToolMessage } from "@langchain/core/messages";
 import { type StructuredToolInterface, ToolInputParsingException } from "@langchain/core/tools";
 import { getConfig, isCommand } from "@langchain/langgraph";
 import { schemaProblem } from "./call-problems.js";
-import { withExactResult } from "./exact-tool.js";
 import type { Call } from "./tool-calls.js";
 import { errorResult, resultOf } from "./tool-result.js";
 

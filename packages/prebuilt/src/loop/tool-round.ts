@@ -1,12 +1,19 @@
 import { setMaxListeners } from "node:events";
 import { step } from "@bradk/core";
-import { beginToolRound, gateFor, notRunText, refusalText, type Verdict, withoutGuard } from "@bradk/core/calls";
+import {
+  beginToolRound,
+  gateFor,
+  notRunText,
+  refusalText,
+  type Verdict,
+  withExactResult,
+  withoutGuard,
+} from "@bradk/core/calls";
 import { digest } from "@bradk/core/spi";
 import type { Middleware } from "@bradk/llm";
 import type { ToolMessage } from "@langchain/core/messages";
 import { getConfig, isGraphBubbleUp } from "@langchain/langgraph";
 import { unknownTool } from "./call-problems.js";
-import { withExactResult } from "./exact-tool.js";
 import type { LoopLimits } from "./loop-options.js";
 import type { Call } from "./tool-calls.js";
 import { invokeThrough } from "./tool-invocation.js";

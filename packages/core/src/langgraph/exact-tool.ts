@@ -1,6 +1,6 @@
-import { jsonReady } from "@bradk/core/calls";
 import { isDirectToolOutput } from "@langchain/core/messages";
 import { StructuredTool, type StructuredToolInterface } from "@langchain/core/tools";
+import { jsonReady } from "../json-ready.js";
 
 /**
  * LangChain writes a result with a bigint in it as "[object Object]", and a map or a set as "{}". It shows nobody the
