@@ -1,8 +1,11 @@
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { createRequire } from "node:module";
+import { awaitAllCallbacks } from "@langchain/core/callbacks/promises";
 import { CompiledStateGraph, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { Pregel } from "@langchain/langgraph/pregel";
-import { afterEach, expect, test, vi } from "vitest";
+import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 
 const { peerDependencies } = JSON.parse(readFileSync(new URL("../package.json", import.meta.url), "utf8"));
 const installed = (name) => createRequire(import.meta.url)(`${name}/package.json`).version;
@@ -57,4 +60,17 @@ test("so does a config key that has gone", async () => {
 test("so does a node's metadata in another form", async () => {
   changeNodeConfigs((config) => ({ ...config, metadata: { ...config.metadata, langgraph_path: ["push", 0] } }));
   await expect(compileAfresh()).rejects.toThrow("has changed a node's metadata");
+});
+
+test("the check sends nothing to LangSmith", async () => {
+  const paths = [];
+  const server = createServer((request, response) => response.end(`${paths.push(request.url)}`)).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  onTestFinished(() => void server.close());
+  onTestFinished(() => void vi.unstubAllEnvs());
+  vi.stubEnv("LANGSMITH_ENDPOINT", `http://127.0.0.1:${server.address().port}`);
+  vi.stubEnv("LANGSMITH_TRACING", "true");
+  await compileAfresh();
+  await awaitAllCallbacks();
+  expect(paths).toEqual([]);
 });

@@ -1,4 +1,5 @@
 import { createRequire } from "node:module";
+import { LangChainTracer } from "@langchain/core/tracers/tracer_langchain";
 import {
   Annotation,
   interrupt,
@@ -46,8 +47,7 @@ let hasPassed = false;
 /** Runs a small graph, once in a process, and throws unless the private names that bradk uses work in it. */
 export async function checkLibraries(): Promise<void> {
   if (hasPassed) return;
-  // An ambient config with no tracer keeps the graph out of LangSmith.
-  await withoutAmbientConfig(() => withAmbientConfig({}, runProbe)).catch((cause) => {
+  await withoutAmbientConfig(runProbe).catch((cause) => {
     throw BradkError.is(cause) ? cause : unsupported("how a graph is built or run", cause);
   });
   hasPassed = true;
@@ -68,7 +68,10 @@ async function runProbe(): Promise<void> {
 
   const saver = new MemorySaver();
   const thread = { thread_id: "self-check" };
-  await compiled.invoke({}, { configurable: { ...thread, ...checkpointing(saver) } });
+  // A tracer that sends nothing takes the place of the one that LANGSMITH_TRACING would add.
+  const ignore = async () => {};
+  const callbacks = [new LangChainTracer({ client: { createRun: ignore, updateRun: ignore } })];
+  await compiled.invoke({}, { callbacks, configurable: { ...thread, ...checkpointing(saver) } });
   const pending: string[] = [];
   for await (const { checkpoint } of saver.list({ configurable: thread })) pending.unshift(...nextNodes(checkpoint));
   expect("how a graph is given a checkpointer, or what a checkpoint holds", pending.join() === "probe,last");
