@@ -4,7 +4,7 @@ type MaybePromise<T> = T | Promise<T>;
 // biome-ignore lint/suspicious/noConfusingVoidType: a node without a return statement is a function to void
 type Nothing = undefined | void;
 
-/** Any promise would pass for an update whose fields are all optional, whatever it resolves to. */
+/** Any promise would be taken for an update whose fields are all optional, whatever it resolves to. */
 type NotPromise = object & { then?: never };
 
 /** Makes each key of `Returned` that is not a state field an error. TypeScript does not check returned literals itself. */

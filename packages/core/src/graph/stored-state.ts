@@ -6,7 +6,7 @@ import type { StateMark, Values } from "../run/program.js";
 import type { AgentState } from "../state/agent-state.js";
 import { describeIssues } from "../state/task-result.js";
 
-/** The mark of today's schema. */
+/** The mark of the current schema. */
 export function markOf({ schema, version = 0 }: AgentState<object>): StateMark {
   // A default may be made afresh each time, as a random id is.
   const override = ({ jsonSchema }: { jsonSchema: object }) => void Reflect.deleteProperty(jsonSchema, "default");
@@ -14,28 +14,28 @@ export function markOf({ schema, version = 0 }: AgentState<object>): StateMark {
   return { version, shape: digest(version, json), fields: Object.keys(schema.shape) };
 }
 
-/** A stored state in today's shape: migrated if it is of an older version, and with the defaults of new fields. */
-export function restoreState(state: AgentState<object>, today: StateMark, stored: Values, mark?: StateMark): Values {
+/** A stored state in the current shape: migrated if it is of an older version, and with the defaults of new fields. */
+export function restoreState(state: AgentState<object>, current: StateMark, stored: Values, mark?: StateMark): Values {
   const from = mark?.version ?? 0;
-  if (from > today.version) {
-    const problem = `its state has version ${from}, and the graph knows only ${today.version}`;
+  if (from > current.version) {
+    const problem = `its state has version ${from}, and the graph knows only ${current.version}`;
     throw graphChanged(problem, "raise the version again");
   }
-  const values = from < today.version ? migrated(state, stored, from) : stored;
+  const values = from < current.version ? migrated(state, stored, from) : stored;
   const parsed = state.schema.safeParse(values);
   if (parsed.success) return copyState(values === stored ? withMissing(stored, parsed.data) : { ...parsed.data });
   const issues = describeIssues(parsed.error);
-  if (mark?.shape === today.shape)
+  if (mark?.shape === current.shape)
     throw new BradkError("invalid_state", `The state does not fit its schema (${issues}).`);
-  const fix = from < today.version ? "correct migrate" : "give the state a higher version and a migrate function";
+  const fix = from < current.version ? "correct migrate" : "give the state a higher version and a migrate function";
   throw graphChanged(`its stored state no longer fits the schema (${issues})`, fix);
 }
 
 /** Throws when a field has gone and another has come under one version. That may be a rename, which would lose a value. */
-export function checkNoRename(today: StateMark, stored: Values, restored: Values, mark?: StateMark): void {
-  if ((mark?.version ?? 0) !== today.version) return;
-  const gone = Object.keys(stored).find((field) => !today.fields.includes(field) && stored[field] !== undefined);
-  const added = today.fields.find((field) =>
+export function checkNoRename(current: StateMark, stored: Values, restored: Values, mark?: StateMark): void {
+  if ((mark?.version ?? 0) !== current.version) return;
+  const gone = Object.keys(stored).find((field) => !current.fields.includes(field) && stored[field] !== undefined);
+  const added = current.fields.find((field) =>
     mark ? !mark.fields.includes(field) : !(field in stored) && field in restored,
   );
   if (!gone || !added) return;

@@ -50,7 +50,7 @@ export function notRunText(tool: string, failed: string): string {
   return `${tool} was not run, because the approved call of ${failed} before it failed.`;
 }
 
-/** Whether today's guard wants an approval of this call. Nothing is recorded. */
+/** Whether the current guard wants an approval of this call. Nothing is recorded. */
 export function isGuarded(tool: Guarded, args: Record<string, unknown>): boolean {
   return tool[GUARD] !== undefined && tool[GUARD].options.when?.(args) !== false;
 }
@@ -138,7 +138,7 @@ function recordedNeed(active: ActiveRun, tool: Guarded, args: Record<string, unk
   return need;
 }
 
-/** A call that no guard of today's stops may still be the one that a person has decided on. */
+/** A call that no current guard stops may still be the one that a person has decided on. */
 function unrecordedNeed({ run, config }: ActiveRun, { name, [GUARD]: guard }: Guarded, args: object): Requirement {
   const { verdicts = [], resume } = run.job;
   // Format 1 recorded the verdicts, but not the guards.

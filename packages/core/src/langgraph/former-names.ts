@@ -9,7 +9,7 @@ const RENAMES = Symbol.for("bradk.renames");
 /**
  * Adds each node again under the names in its `metadata.formerly`. No edge leads there, so only a task that was stored
  * at such a name runs it. That task finds its journal, its answers and its subgraphs' checkpoints where it left them.
- * Returns today's name by each former one.
+ * Returns the current name for each former one.
  */
 export function addFormerNames(graph: PregelGraph): Map<string, string> {
   const known: Map<string, string> | undefined = Reflect.get(graph.nodes, RENAMES);
@@ -41,21 +41,21 @@ function formerNames(name: string, { metadata }: PregelNode): string[] {
   throw invalidGraph(`The node "${name}" has a formerly that is not a list of names.`);
 }
 
-/** The checkpoint with its joins under today's names, which is where the nodes that are still to arrive write. */
+/** The checkpoint with its joins under the current names, which is where the nodes that are still to arrive write. */
 export function withRenamedJoins(graph: PregelGraph, tuple: CheckpointTuple): CheckpointTuple {
   const renamed = addFormerNames(graph);
   if (renamed.size === 0) return tuple;
   const { checkpoint, pendingWrites } = tuple;
-  const today = (name: string) => renamed.get(name) ?? name;
+  const currentName = (name: string) => renamed.get(name) ?? name;
   const channelOf = (channel: string) => {
     const join = joinIn(channel);
     if (!join) return channel;
     // A node that has started keeps the name that it started under.
     const hasStarted = arrivals(checkpoint.channel_values[channel]).length === join.sources.length;
-    return `join:${join.sources.map(today).join("+")}:${hasStarted ? join.target : today(join.target)}`;
+    return `join:${join.sources.map(currentName).join("+")}:${hasStarted ? join.target : currentName(join.target)}`;
   };
   const namesIn = (value: unknown): unknown =>
-    Array.isArray(value) ? value.map(namesIn) : typeof value === "string" ? today(value) : value;
+    Array.isArray(value) ? value.map(namesIn) : typeof value === "string" ? currentName(value) : value;
   const storedIn = (channel: string, value: unknown) => (joinIn(channel) ? namesIn(value) : value);
   const rekeyed = <Value>(record: Record<string, Value>) =>
     Object.fromEntries(Object.entries(record).map(([channel, value]) => [channelOf(channel), value]));

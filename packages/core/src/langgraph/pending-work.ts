@@ -74,21 +74,21 @@ export function joinsOf(graph: PregelGraph): string[] {
 
 /**
  * The error for a join that is not among the `earlier` ones, and that the task is inside. It missed the sources that
- * have finished, so its target would never run. `today` gives a node's present name.
+ * have finished, so its target would never run. `currentName` gives a node's present name.
  */
 export function missedJoin(
   graph: PregelGraph,
   { checkpoint, pendingWrites = [] }: CheckpointTuple,
   earlier: string[],
-  today: (node: string) => string,
+  currentName: (node: string) => string,
 ): BradkError | undefined {
   const nodesOf = (channel: string) => {
     const { sources = [], target = "" } = joinIn(channel) ?? {};
-    return [target, ...sources].map(today);
+    return [target, ...sources].map(currentName);
   };
   const known = new Set(earlier.map((channel) => nodesOf(channel).join(":")));
-  const ran = Object.keys(checkpoint.versions_seen).map(today);
-  const next = nextNodes(checkpoint).map(today);
+  const ran = Object.keys(checkpoint.versions_seen).map(currentName);
+  const next = nextNodes(checkpoint).map(currentName);
   // A write does not name its node, so any node of this step may be the one that has finished.
   const someFinished = pendingWrites.some(([, channel]) => !/^__(interrupt|resume|error|return)/.test(channel));
   for (const [target = "", ...sources] of joinsOf(graph).map(nodesOf)) {

@@ -2,7 +2,7 @@ import { type BaseMessage, HumanMessage, type MessageContent, ToolMessage } from
 
 const HINT = "bradk_hint";
 
-/** Tells a model why its last reply was no use. It has the user's role, but belongs to the turn in hand. */
+/** Tells a model why its last reply was no use. It has the user's role, but belongs to the current turn. */
 export function hintMessage(hint: string): BaseMessage {
   return new HumanMessage({ content: hint, additional_kwargs: { [HINT]: true } });
 }

@@ -22,15 +22,15 @@ type Arguments<Method extends "put" | "putWrites" | "list"> = Parameters<BaseChe
 type Metadata = CheckpointMetadata<{ bradk?: { state?: StateMark; ran?: string[]; joins?: string[] } }>;
 
 /**
- * A stored checkpoint as today's graph needs it, with `program` for the root graph's. Undefined when the graph had not
+ * A stored checkpoint as the deployed graph needs it, with `program` for the root graph's. Undefined when the graph had not
  * started, and can start afresh. Throws `graph_changed` when it cannot go on.
  */
 export function restored(graph: PregelGraph, stored: CheckpointTuple, program?: Program): CheckpointTuple | undefined {
   const tuple = withRenamedJoins(graph, stored);
   const metadata: Metadata | undefined = tuple.metadata;
   const joins = metadata?.bradk?.joins;
-  const today = (node: string) => addFormerNames(graph).get(node) ?? node;
-  const problem = unknownWork(graph, tuple) ?? (joins && missedJoin(graph, tuple, joins, today));
+  const currentName = (node: string) => addFormerNames(graph).get(node) ?? node;
+  const problem = unknownWork(graph, tuple) ?? (joins && missedJoin(graph, tuple, joins, currentName));
   if (problem) throw problem;
   if (!program?.restore) return tuple;
   const mark = metadata?.bradk?.state;

@@ -48,7 +48,7 @@ export interface Program {
   begin(input: AgentInput, memory: Memory | undefined, unfinished: UnfinishedTurn[]): { input: Values; seed?: Values };
   /** Stored with each state, for a graph whose schema bradk knows. */
   mark?: StateMark;
-  /** An open task's stored state, in today's shape. Throws if it has none. */
+  /** An open task's stored state, in the current shape. Throws if it has none. */
   restore?(values: Values, mark: StateMark | undefined): Values;
   /** The checkpointer that the graph was compiled with. */
   ownCheckpointer?: BaseCheckpointSaver;

@@ -22,7 +22,7 @@ export interface AgentStateOptions<S, Initial = Partial<S>> {
   /** Raise it when stored states need `migrate`. A state that was defined without one has version 0. */
   version?: number;
   /**
-   * Turns a stored state of an older version into one of today's shape, for open tasks and for conversations.
+   * Turns a stored state of an older version into one of the current shape, for open tasks and for conversations.
    *
    * @example migrate: ({ text, ...rest }) => ({ ...rest, draft: text })
    */
@@ -46,7 +46,7 @@ function refuseTransforms({ zodSchema, path }: { zodSchema: z.core.$ZodType; pat
   if (transforms) throw invalidGraph(`The state's field "${path[1]}" ${TRANSFORMS}.`);
 }
 
-/** Nothing waits for these, and a promise would pass for an empty update or for true. */
+/** Nothing waits for these, and a promise would be taken for an empty update or for true. */
 function refuseAsync(functions: object): void {
   for (const [name, value] of Object.entries(functions)) {
     if (!types.isAsyncFunction(value)) continue;
