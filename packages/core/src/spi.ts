@@ -24,14 +24,10 @@ export type {
   ConnectOptions,
   McpConnection,
   McpToolOffer,
-  RemoteMessage,
-  RemoteUpdate,
   RequestOptions,
-  Terms,
 } from "./remote/connectors.js";
 export type { AgentEndpoint } from "./remote/endpoint.js";
-export { outboundHeaders } from "./run/run-hooks.js";
-export { redactorOf } from "./secrets/agent-secrets.js";
+export { outboundHeaders, redactorOf } from "./run/ambient-run.js";
 export { pathText, plainWords } from "./settings/parse-settings.js";
 export type { McpServerSettings, RemoteAgentSettings } from "./settings/settings.js";
 export { LocalQueue } from "./store/local-queue.js";
@@ -66,6 +62,7 @@ export {
   type WorkOptions,
   type WriteOptions,
 } from "./store/store.js";
+export type { RemoteMessage, RemoteTerms, RemoteUpdate } from "./team/messages.js";
 export {
   FIND_METHOD,
   findParams,

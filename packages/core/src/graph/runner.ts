@@ -1,16 +1,11 @@
 import { EventEmitter, on } from "node:events";
-import { addFormerNames } from "../langgraph/former-names.js";
-import { installHooks } from "../langgraph/hooks.js";
-import { asPregel } from "../langgraph/pregel-graph.js";
 import { type AgentInput, type Part, toInput } from "../parts.js";
 import type { AgentConfig } from "../remote/agent-config.js";
 import { cancelRemoteTasks } from "../remote/cancel-remote.js";
-import type { Engine } from "../run/engine.js";
+import { createEngine, type Engine } from "../run/engine.js";
 import type { RunEvent, RunResult } from "../run/events.js";
-import { execute } from "../run/execute.js";
-import { whyStuck } from "../run/stuck-task.js";
+import type { Program } from "../run/program.js";
 import { InProcessTasks, type RunOptions } from "../runtime/in-process-tasks.js";
-import type { Program } from "./program.js";
 
 const ENGINE = Symbol.for("bradk.engine");
 
@@ -26,20 +21,7 @@ export class Runner {
 
   /** @internal */
   constructor(program: Program, config: AgentConfig, name = "agent") {
-    installHooks();
-    addFormerNames(asPregel(program.graph));
-    const agent = { name, program, settings: config.settings };
-    const engine: Engine = {
-      execute: (job) => execute(agent, job),
-      whyStuck: (task) => whyStuck(program, task),
-      prefersMessage: (input) => {
-        try {
-          return program.prefersMessage(input);
-        } catch {
-          return false; // the run meets the same error, and reports it
-        }
-      },
-    };
+    const engine = createEngine(program, config, name);
     this.#program = program;
     this.#tasks = new InProcessTasks({
       engine,

@@ -8,17 +8,16 @@ import {
 } from "@langchain/langgraph";
 import { schemaMetaRegistry } from "@langchain/langgraph/zod";
 import { z } from "zod";
+import { copyState } from "../codec/decode.js";
 import { BradkError, messageOf } from "../errors.js";
+import { successorsOf } from "../langgraph/wiring.js";
 import { type AgentInput, queryOf } from "../parts.js";
-import { observed } from "../run/observed-node.js";
+import type { Memory, Program, StateMark, Values } from "../run/program.js";
 import type { AgentState } from "../state/agent-state.js";
-import { ownCopy } from "../state/own-copy.js";
-import { checkNoRename, markOf, restoreState, type StateMark } from "../state/stored-state.js";
 import { checkTaskResult, describeIssues } from "../state/task-result.js";
 import type { GraphBuilder, NodeOptions } from "./graph-builder.js";
-import { withoutUntouched } from "./node-update.js";
-import type { Memory, Program, Values } from "./program.js";
-import { successorsOf } from "./successors.js";
+import { afterLastState, withoutUntouched } from "./node-update.js";
+import { checkNoRename, markOf, restoreState } from "./stored-state.js";
 
 /** Collects what `setup()` adds, in a real `StateGraph`, and then makes the program. */
 export class StateProgramBuilder<S extends object> {
@@ -26,8 +25,6 @@ export class StateProgramBuilder<S extends object> {
   readonly #reduced: string[];
   readonly #mark: StateMark;
   readonly #answers = new Map<string, NodeOptions<S>["answer"]>();
-
-  #allObserved = true;
 
   constructor(private readonly state: AgentState<S>) {
     this.#mark = markOf(state);
@@ -47,14 +44,14 @@ export class StateProgramBuilder<S extends object> {
     const builder = {
       addNode: (name: string, node: () => Values, { answer, ...options }: NodeOptions<S> = {}) => {
         this.#answers.set(name, answer);
-        if ("errorHandler" in options) this.#allObserved = false;
         // It returns what the node does, less what that left untouched.
-        const code = typeof node === "function" ? (withoutUntouched(node, this.#reduced) as typeof node) : node;
-        return chain(() => graph.addNode(name, this.#observed(code), options));
+        const code =
+          typeof node === "function" ? (afterLastState(withoutUntouched(node, this.#reduced)) as typeof node) : node;
+        return chain(() => graph.addNode(name, code, options));
       },
       addEdge: (from: string | string[], to: string) => chain(() => graph.addEdge(from, to)),
       addConditionalEdges: (from: string, router: () => string, targets?: string[]) =>
-        chain(() => graph.addConditionalEdges(from, this.#observed(router), targets)),
+        chain(() => graph.addConditionalEdges(from, router, targets)),
     };
     const chain = (add: () => unknown): object => {
       asGraphError(add);
@@ -74,15 +71,8 @@ export class StateProgramBuilder<S extends object> {
     const trusted = (values: Values) => values as S;
     return {
       graph,
-      // graph.stream() only wraps this in two more web streams, which every open task would pay for in memory.
-      stream: (input, options) => {
-        const states = graph._streamIterator(input, options);
-        // With no return(), a reader that fails does not wait for the graph to end. The run's signal stops it.
-        return { [Symbol.asyncIterator]: () => ({ next: () => states.next() }) };
-      },
       alwaysRemembers: false,
       relaysTokens: false,
-      observesItself: this.#allObserved,
       begin: (input, memory) => {
         const values = Object.entries(this.#firstState(input, memory));
         const writes = values.map(([field, value]) => [
@@ -106,20 +96,18 @@ export class StateProgramBuilder<S extends object> {
         const result = checkTaskResult(state.toTaskResult(parsed));
         return state.isWaitingForHumanInput?.(parsed) ? { ...result, taskStatus: "input-required" } : result;
       },
-      prefersMessage: (input) => state.toTaskResult(this.#firstState(input, undefined)).asMessage === true,
+      prefersMessage: (input) => {
+        try {
+          return state.toTaskResult(this.#firstState(input, undefined)).asMessage === true;
+        } catch {
+          return false; // the run meets the same error, and reports it
+        }
+      },
       writesAnswer: (node, values) => {
         const answer = this.#answers.get(node) ?? last.has(node);
         return typeof answer === "function" ? answer(trusted(values)) : answer;
       },
     };
-  }
-
-  /** A runnable, such as a subgraph, has to stay what it is. */
-  #observed<Code extends () => unknown>(code: Code): Code {
-    // It returns what the code does.
-    if (typeof code === "function") return observed(code) as Code;
-    this.#allObserved = false;
-    return code;
   }
 
   #firstState(input: AgentInput, memory: Memory | undefined): S {
@@ -132,10 +120,10 @@ export class StateProgramBuilder<S extends object> {
       values = { ...values, ...Object.fromEntries(kept), ...carried };
     }
     // zod copies a default only one level deep, so a node that changed one in place would change it for every task.
-    return ownCopy(this.#parse(values, "The first state of this turn does not fit its schema"));
+    return copyState(this.#parse(values, "The first state of this turn does not fit its schema"));
   }
 
-  /** A new task has nothing to wait with, so it fails. The conversation stays as it is. */
+  /** The last turn's state. If it no longer fits, the new task fails and the conversation stays as it is. */
   #previous({ values, mark }: Memory): S {
     try {
       return this.#parse(restoreState(this.state, this.#mark, values, mark), "The stored state does not fit");
@@ -152,7 +140,7 @@ export class StateProgramBuilder<S extends object> {
   }
 }
 
-/** Words what LangGraph's builder throws as a mistake in the graph. */
+/** Reports what LangGraph's builder throws as a mistake in the graph. */
 export function asGraphError<T>(work: () => T): T {
   try {
     return work();

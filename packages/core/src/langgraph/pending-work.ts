@@ -1,12 +1,11 @@
 // What a checkpoint has yet to run, read from the names that LangGraph gives a StateGraph's channels.
+
 import type { Checkpoint, CheckpointTuple } from "@langchain/langgraph";
 import { type BradkError, graphChanged } from "../errors.js";
+import { SENDS, TRIGGER } from "./channels.js";
 import type { PregelGraph } from "./pregel-graph.js";
 
-/** Starts the name of the channel that triggers a node. */
-export const TRIGGER = "branch:to:";
 const JOIN = /^join:(.+):([^:]+)$/;
-const SENDS = "__pregel_tasks";
 
 /** The nodes that a join waits for, and the one that it starts. */
 export function joinIn(channel: string): { sources: string[]; target: string } | undefined {
@@ -61,10 +60,8 @@ export function unknownWork(
       : arrivals(value)[0] && joinIn(channel)?.target;
     const wasDeferred = Array.isArray(value) && typeof value.at(-1) === "boolean";
     if (node && wasDeferred !== "finished" in Object(graph.channels[channel])) {
-      return graphChanged(
-        `the task is at the node "${node}", whose defer has changed`,
-        "change it once the task has ended",
-      );
+      const fix = "change it once the task has ended";
+      return graphChanged(`the task is at the node "${node}", whose defer has changed`, fix);
     }
   }
   return undefined;
@@ -77,21 +74,21 @@ export function joinsOf(graph: PregelGraph): string[] {
 
 /**
  * The error for a join that is not among the `earlier` ones, and that the task is inside. It missed the sources that
- * have finished, so its target would never run. `today` gives a node's present name.
+ * have finished, so its target would never run. `currentName` gives a node's present name.
  */
 export function missedJoin(
   graph: PregelGraph,
   { checkpoint, pendingWrites = [] }: CheckpointTuple,
   earlier: string[],
-  today: (node: string) => string,
+  currentName: (node: string) => string,
 ): BradkError | undefined {
   const nodesOf = (channel: string) => {
     const { sources = [], target = "" } = joinIn(channel) ?? {};
-    return [target, ...sources].map(today);
+    return [target, ...sources].map(currentName);
   };
   const known = new Set(earlier.map((channel) => nodesOf(channel).join(":")));
-  const ran = Object.keys(checkpoint.versions_seen).map(today);
-  const next = nextNodes(checkpoint).map(today);
+  const ran = Object.keys(checkpoint.versions_seen).map(currentName);
+  const next = nextNodes(checkpoint).map(currentName);
   // A write does not name its node, so any node of this step may be the one that has finished.
   const someFinished = pendingWrites.some(([, channel]) => !/^__(interrupt|resume|error|return)/.test(channel));
   for (const [target = "", ...sources] of joinsOf(graph).map(nodesOf)) {

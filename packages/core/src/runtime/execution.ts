@@ -130,7 +130,7 @@ export class Execution {
         signal: this.#stop.signal,
         ...this.#sender,
         limits: { ...task.terms.limits, timeoutMs: task.terms.timeoutMs },
-        sponsor: task.terms.share && {
+        parentBudget: task.terms.share && {
           granted: () => this.#task.terms.share ?? {},
           request: (needs, signal) => this.#askForMore(needs, signal),
         },

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
+import { pauseForCredential } from "../run/ambient-run.js";
 import type { Caller, Job } from "../run/job.js";
-import { pauseForCredential } from "../run/run-hooks.js";
 import { isRunnable } from "../store/store.js";
 import type { RuntimeListener } from "./listener.js";
 import type { Sender } from "./sender.js";

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { describeActions } from "../human/actions.js";
-import type { Pause } from "../human/question.js";
 import type { AgentInput, Part } from "../parts.js";
+import { describeActions } from "../questions/actions.js";
+import type { Pause } from "../questions/question.js";
 import type { Caller, Progress } from "../run/job.js";
 import { isFinal, isWaiting, type StoredTask } from "../store/store.js";
 import { type Bill, sumBills } from "../usage/bill.js";

@@ -7,6 +7,7 @@ import {
   refusalText,
   type ValidToolCall,
   type Verdict,
+  withExactResult,
   withoutGuard,
 } from "@bradk/core/calls";
 import { digest } from "@bradk/core/spi";
@@ -14,7 +15,6 @@ import type { Middleware } from "@bradk/llm";
 import type { ToolMessage } from "@langchain/core/messages";
 import { getConfig, isGraphBubbleUp } from "@langchain/langgraph";
 import { unknownTool } from "./call-problems.js";
-import { withExactResult } from "./exact-tool.js";
 import type { LoopLimits } from "./loop-options.js";
 import { invokeWithMiddleware } from "./tool-invocation.js";
 import { errorResult } from "./tool-result.js";

@@ -1,0 +1,78 @@
+// What a run does at the start of each graph, subgraph and node, even one that only a node's own code knows of.
+import { getConfig, type LangGraphRunnableConfig, type RetryPolicy } from "@langchain/langgraph";
+import { digest } from "../digest.js";
+import { addFormerNames } from "../langgraph/former-names.js";
+import { hooks } from "../langgraph/hooks.js";
+import { nodeOf, numberAttempt, STARTING_AFRESH, wrapTasks } from "../langgraph/pregel-config.js";
+import { wrapNodes } from "../langgraph/pregel-graph.js";
+import { runIn } from "./current-run.js";
+import { GraphSaver } from "./graph-saver.js";
+import type { Journal } from "./journal.js";
+import { pausable } from "./pausable.js";
+import type { Run } from "./run.js";
+
+/** LangGraph's own default. */
+const MAX_ATTEMPTS = 3;
+
+/** Installs the hooks on graphs. */
+export function hookGraphs(): void {
+  hooks.graphStart((graph, original, config) => {
+    const saver = original.call(graph, config);
+    const run = runIn(config);
+    if (!run) return saver;
+    // Otherwise a subgraph that has finished may leave no checkpoint, and run again when its node does.
+    if (config?.configurable?.checkpoint_ns) Object.assign(config, { durability: "sync", checkpointDuring: undefined });
+    addFormerNames(graph);
+    wrapNodes(graph, runNode);
+    return saver ? new GraphSaver(saver, graph, run) : saver;
+  });
+
+  // A subgraph with `checkpointer: true` has one namespace for all its runs, which have to be kept apart.
+  hooks.graphNamespace((graph, original, config) => {
+    const own = original.call(graph, config);
+    const journal = runIn(config)?.journal;
+    const shared: string | undefined = own.configurable?.checkpoint_ns;
+    if (own === config || !journal || !shared || journal.isFormat1) return own;
+    const place = journal.places.of(config);
+    const index = indexAmongSiblings(journal, place);
+    const checkpoint_ns = index > 0 ? `${shared}|~${index}` : shared;
+    journal.places.alias(checkpoint_ns, place);
+
+    // In a node that resumes, LangGraph would take an earlier run's last state for this one's result.
+    const key = journal.nextKey(config, "subgraph");
+    const isNew = !journal.read(key);
+    if (isNew) journal.note(key, true);
+    return { ...own, configurable: { ...own.configurable, checkpoint_ns, ...(isNew && STARTING_AFRESH) } };
+  });
+}
+
+/** Runs that `Send` or steps start side by side would take each other's state and answers, so each gets a number. */
+function indexAmongSiblings(journal: Journal, place: string): number {
+  const key = `siblings ${digest(place.replace(/#[\d.]+|(?<=\|step):[^|]+/g, ""))}`;
+  const known = journal.readPlain<string[]>(key)?.value ?? [];
+  if (known.includes(place)) return known.indexOf(place);
+  journal.note(key, [...known, place]);
+  return known.length;
+}
+
+function runNode<T>(config: LangGraphRunnableConfig, policy: RetryPolicy | undefined, work: () => Promise<T>) {
+  const run = runIn(config);
+  if (!run) return work();
+  const { generation, execution } = run.journal.scopeOf(config);
+  // The attempts that failed before a pause count too.
+  if (policy && execution.attempt === 1) policy.maxAttempts = (policy.maxAttempts ?? MAX_ATTEMPTS) - generation;
+  const { namespace, name, step } = nodeOf(config);
+  const key = `${namespace.slice(0, Math.max(0, namespace.lastIndexOf("|")))} ${step}`;
+  if (!namespace.includes("|")) run.calls.startStep(step);
+  run.nodesRun.set(key, [...(run.nodesRun.get(key) ?? []), name]);
+  return runTask(run, config, work);
+}
+
+/** Runs the code of a node, or of a `task()` inside one. */
+function runTask<T>(run: Run, config: LangGraphRunnableConfig, work: () => T | Promise<T>): Promise<T> {
+  const { generation } = run.journal.scopeOf(config);
+  if (generation > 0 && !run.journal.isFormat1) numberAttempt(config, generation);
+  wrapTasks(config, (inner) => runTask(run, getConfig(), inner));
+  // Format 1 left a node's interrupts to LangGraph, which still has their answers.
+  return pausable(run, config, run.journal.isFormat1 ? undefined : run.journal.places.of(config), work);
+}

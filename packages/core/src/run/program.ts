@@ -1,0 +1,62 @@
+import type { BaseCheckpointSaver } from "@langchain/langgraph";
+import type { AgentInput } from "../parts.js";
+import type { UnfinishedTurn } from "../questions/actions.js";
+import type { AgentTaskResult } from "../state/task-result.js";
+
+/** A graph's state, by field. */
+export type Values = Record<string, unknown>;
+
+/** What is stored with a state about the schema that it was written under. Format 1 stored none. */
+export interface StateMark {
+  version: number;
+  /** Differs whenever the version or the schema does. */
+  shape: string;
+  fields: string[];
+}
+
+/** What one turn leaves to the next. */
+export interface Memory {
+  values: Values;
+  /** The fields that carry over without being asked for. */
+  remembered: string[];
+  mark?: StateMark;
+}
+
+/** A conversation as it is stored: what its last finished turn left, if one has finished, and what has run since. */
+export type StoredMemory = Partial<Memory> & { unfinished?: UnfinishedTurn[] };
+
+/**
+ * What bradk needs of a compiled LangGraph graph. It is spelt out because LangGraph's own type has a dozen parameters,
+ * and no choice of them accepts every graph.
+ */
+export interface CompiledLangGraph {
+  channels: object;
+  checkpointer?: unknown;
+  stream(input: never, options: never): Promise<AsyncIterable<unknown>>;
+  getState(config: never): Promise<{ tasks: readonly { interrupts: readonly { id?: string }[] }[] }>;
+  getGraphAsync(config: never): Promise<{ drawMermaid(): string }>;
+}
+
+/** A compiled graph with all that the runner has to know about its state. */
+export interface Program {
+  graph: CompiledLangGraph;
+  /** Whether turns remember each other whatever the config says. */
+  alwaysRemembers: boolean;
+  /** Whether the tokens of plain LangChain models count as the answer. */
+  relaysTokens: boolean;
+  /** How a turn begins: the graph's input, and the state that it is applied to. */
+  begin(input: AgentInput, memory: Memory | undefined, unfinished: UnfinishedTurn[]): { input: Values; seed?: Values };
+  /** Stored with each state, for a graph whose schema bradk knows. */
+  mark?: StateMark;
+  /** An open task's stored state, in the current shape. Throws if it has none. */
+  restore?(values: Values, mark: StateMark | undefined): Values;
+  /** The checkpointer that the graph was compiled with. */
+  ownCheckpointer?: BaseCheckpointSaver;
+  /** The progress text of a state, or "". */
+  statusOf(values: Values): string;
+  /** What the last state means. */
+  resultOf(values: Values): AgentTaskResult;
+  /** Whether the first state asks for a bare message. */
+  prefersMessage(input: AgentInput): boolean;
+  writesAnswer(node: string, values: Values): boolean;
+}
