@@ -9,9 +9,8 @@ import { assemble } from "./members.js";
 import { welcome } from "./welcome.js";
 
 if (existsSync(".env")) {
-  // Into process.env, by the rules of any agent's .env.
-  const { loadConfig } = await import("@bradk/a2a-server/startup");
-  await loadConfig({ config: {} }).catch((error: Error) => {
+  const { loadEnvironment } = await import("@bradk/a2a-server");
+  await loadEnvironment().catch((error: Error) => {
     console.error(error.message);
     process.exit(1);
   });

@@ -12,10 +12,10 @@ function strayLine(text: string): number | undefined {
 }
 
 /**
- * The environment with `file`'s values under it. An empty value counts as unset. Without `given`, the values go into
- * `process.env` too, where tools and providers look for them.
+ * Reads a .env file as an agent's start does, and returns the environment with its values under it.
+ * An empty value counts as unset. Without `given`, the values go into `process.env` too, where tools and providers look.
  */
-export async function loadEnvironment(file: string, given: Environment | undefined): Promise<Environment> {
+export async function loadEnvironment(file = ".env", given?: Environment): Promise<Environment> {
   const text = (await readTextFile(file, "invalid_config")) ?? "";
   const line = strayLine(text);
   if (line)
