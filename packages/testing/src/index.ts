@@ -1,7 +1,12 @@
 export { type Cassette, type CassetteOptions, withCassette } from "./cassette/cassette.js";
-export { RpcError } from "./client/json-rpc.js";
 export type { TaskState, TaskView } from "./client/task-view.js";
-export { type MessageInput, type SendOptions, TestClient, type TestClientOptions } from "./client/test-client.js";
+export {
+  type MessageInput,
+  RpcError,
+  type SendOptions,
+  TestClient,
+  type TestClientOptions,
+} from "./client/test-client.js";
 export { type MockAgent, startMockAgent } from "./mock-agent/mock-agent.js";
 export type {
   MockAgentMessage,
@@ -29,7 +34,11 @@ export type {
   ScriptUsage,
 } from "./model/script.js";
 export { ScriptedModel } from "./model/scripted-model.js";
-export { type ModelServer, type ModelServerOptions, startModelServer } from "./model-server/model-server.js";
+export {
+  type ModelRefusal,
+  type ModelServer,
+  type ModelServerOptions,
+  startModelServer,
+} from "./model-server/model-server.js";
 export type { ProviderName } from "./model-server/providers/providers.js";
-export type { ModelRefusal } from "./model-server/responder.js";
 export { type ReceivedSpan, startTraceReceiver, type TraceReceiver } from "./trace-receiver.js";

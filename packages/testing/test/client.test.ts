@@ -112,6 +112,7 @@ describe.each(["0.3", "1.0"])("TestClient in A2A %s", (version) => {
     const client = new TestClient(url, { version });
     expect(await client.list({ state: "working" })).toHaveLength(2);
     expect(calls[1]).toMatchObject({ method: "ListTasks", params: { pageToken: "2", status: "TASK_STATE_WORKING" } });
+    expect(calls[1].headers["a2a-version"]).toBe("1.0");
     expect([await client.card(), calls[2].path]).toEqual([{ name: "Agent" }, "/.well-known/agent-card.json"]);
   });
 });

@@ -33,6 +33,8 @@ export interface TaskView {
   raw: unknown;
 }
 
+type Content = Pick<TaskView, "text" | "data">;
+
 interface WirePart {
   text?: string;
   data?: unknown;
@@ -65,7 +67,7 @@ export interface WireResult {
 
 /** Returns a function that applies each result of one call in turn, and gives the view after it. */
 export function taskViewer(): (raw: WireResult) => TaskView {
-  const artifacts = new Map<string, Pick<TaskView, "text" | "data">>();
+  const artifacts = new Map<string, Content>();
   let status: WireResult["status"];
 
   return (raw) => {
@@ -74,12 +76,7 @@ export function taskViewer(): (raw: WireResult) => TaskView {
     status = item.status ?? status;
     if (kind === "task") artifacts.clear();
     for (const { artifactId, parts } of item.artifact ? [item.artifact] : (item.artifacts ?? [])) {
-      const before = item.append ? artifacts.get(artifactId) : undefined;
-      const { text, data } = contentOf(parts);
-      artifacts.set(
-        artifactId,
-        before ? { text: before.text + text, data: [...before.data, ...data] } : { text, data },
-      );
+      artifacts.set(artifactId, contentOf(parts, item.append ? artifacts.get(artifactId) : undefined));
     }
 
     const contents = kind === "message" ? [contentOf(item.parts)] : [...artifacts.values()];
@@ -103,10 +100,10 @@ export function taskViewer(): (raw: WireResult) => TaskView {
   };
 }
 
-function contentOf(parts: WirePart[] = []): Pick<TaskView, "text" | "data"> {
+function contentOf(parts: WirePart[] = [], before: Content = { text: "", data: [] }): Content {
   return {
-    text: parts.map((part) => part.text ?? "").join(""),
-    data: parts.filter((part) => "data" in part).map((part) => part.data),
+    text: before.text + parts.map((part) => part.text ?? "").join(""),
+    data: [...before.data, ...parts.filter((part) => "data" in part).map((part) => part.data)],
   };
 }
 

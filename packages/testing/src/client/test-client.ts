@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { EventSourceParserStream } from "eventsource-parser/stream";
 import { A2A_METHODS } from "../wire/a2a-methods.js";
-import { RpcError, readResult, readResults } from "./json-rpc.js";
+import { parseJson } from "../wire/json.js";
 import { type TaskState, type TaskView, taskViewer, type WireResult } from "./task-view.js";
 
 /** Options of a {@link TestClient}. */
@@ -32,6 +33,23 @@ export interface SendOptions {
   signal?: AbortSignal;
 }
 
+/** A JSON-RPC error, or an HTTP response that holds no JSON-RPC result. */
+export class RpcError extends Error {
+  override readonly name = "RpcError";
+
+  constructor(
+    message: string,
+    /** The HTTP status. */
+    readonly status: number,
+    /** The JSON-RPC error code, if the server sent one. */
+    readonly code?: number,
+    /** The JSON-RPC error's data. */
+    readonly data?: unknown,
+  ) {
+    super(message);
+  }
+}
+
 type Operation = keyof typeof A2A_METHODS;
 
 const TERMINAL: TaskState[] = ["completed", "canceled", "failed", "rejected"];
@@ -54,7 +72,8 @@ export class TestClient {
     { version = "1.0", token, headers }: TestClientOptions = {},
   ) {
     this.version = version;
-    this.#headers = { ...(token && { authorization: `Bearer ${token}` }), ...headers };
+    const authorization = token && { authorization: `Bearer ${token}` };
+    this.#headers = { ...(version === "1.0" && { "a2a-version": version }), ...authorization, ...headers };
   }
 
   /** Sends a message, and waits until its task ends or asks a question. */
@@ -91,13 +110,13 @@ export class TestClient {
 
   /** Lists the caller's tasks, from every page. It always speaks 1.0, since 0.3 has no such JSON-RPC method. */
   async list({ contextId, state }: { contextId?: string; state?: TaskState } = {}): Promise<TaskView[]> {
+    if (this.version !== "1.0") return new TestClient(this.url, { headers: this.#headers }).list({ contextId, state });
     const status = state && `TASK_STATE_${state.toUpperCase().replaceAll("-", "_")}`;
     const views: TaskView[] = [];
     let pageToken: string | undefined;
     do {
       const params = { contextId, status, pageToken, includeArtifacts: true };
-      const response = await this.#post("ListTasks", params, undefined, "1.0");
-      const page = readResult<{ tasks?: WireResult[]; nextPageToken?: string }>(await response.text(), response.status);
+      const page = await this.rpc<{ tasks?: WireResult[]; nextPageToken?: string }>("ListTasks", params);
       views.push(...(page.tasks ?? []).map((task) => taskViewer()(task)));
       pageToken = page.nextPageToken;
     } while (pageToken);
@@ -120,7 +139,7 @@ export class TestClient {
   /** Fetches the agent card from under the client's URL. */
   async card(): Promise<Record<string, unknown>> {
     const url = `${this.url.replace(/\/$/, "")}/.well-known/agent-card.json`;
-    const response = await fetch(url, { headers: this.#headersFor(this.version) });
+    const response = await fetch(url, { headers: this.#headers });
     const body = await response.text();
     if (!response.ok) throw new RpcError(`HTTP ${response.status} from ${url}: ${body}`, response.status);
     return JSON.parse(body);
@@ -143,20 +162,21 @@ export class TestClient {
   async *#views(operation: Operation, params: unknown, signal?: AbortSignal): AsyncGenerator<TaskView> {
     const view = taskViewer();
     const response = await this.#post(A2A_METHODS[operation][this.version], params, signal);
-    for await (const result of readResults<WireResult>(response)) yield view(result);
+    if (!response.body || !response.headers.get("content-type")?.includes("text/event-stream")) {
+      yield view(readResult(await response.text(), response.status));
+      return;
+    }
+    const events = response.body.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream());
+    for await (const { data } of events) yield view(readResult(data, response.status));
   }
 
-  #post(method: string, params: unknown, signal?: AbortSignal, version = this.version): Promise<Response> {
+  #post(method: string, params: unknown, signal?: AbortSignal): Promise<Response> {
     return fetch(this.url, {
       method: "POST",
-      headers: { "content-type": "application/json", ...this.#headersFor(version) },
+      headers: { "content-type": "application/json", ...this.#headers },
       body: JSON.stringify({ jsonrpc: "2.0", id: ++this.#calls, method, params }),
       signal,
     });
-  }
-
-  #headersFor(version: string): Record<string, string> {
-    return { ...(version === "1.0" && { "a2a-version": version }), ...this.#headers };
   }
 
   #params(
@@ -173,4 +193,12 @@ export class TestClient {
     const configuration = blocking === undefined ? undefined : { blocking };
     return { message: { ...message, kind: "message", role: "user", parts: tagged }, configuration };
   }
+}
+
+function readResult<Result>(json: string, status: number): Result {
+  // The type is taken on trust: checking the server is the test's job.
+  const { result, error } = (parseJson(json) ?? {}) as { result?: Result; error?: Partial<RpcError> };
+  if (error?.message) throw new RpcError(error.message, status, error.code, error.data);
+  if (result === undefined) throw new RpcError(`HTTP ${status} with no JSON-RPC result: ${json}`, status);
+  return result;
 }

@@ -1,6 +1,6 @@
+import { countInput, countTokens, tokenize } from "./messages.js";
 import { checkRequest, insufficientQuota, ProviderError, refuse } from "./provider-rules.js";
 import type { ModelReply, ModelRequest, ModelScript, ScriptOptions, ScriptUsage } from "./script.js";
-import { countInput, countTokens, tokenize } from "./tokens.js";
 
 /** A reply with its defaults filled in. Tool arguments are JSON text, which may be broken. */
 export interface Answer extends Omit<ModelReply, "error" | "delayMs"> {

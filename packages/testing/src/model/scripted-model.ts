@@ -12,7 +12,6 @@ import {
   type BaseMessage,
   type ContentBlock,
   ToolMessage,
-  type UsageMetadata,
 } from "@langchain/core/messages";
 import { ChatGenerationChunk, type ChatResult } from "@langchain/core/outputs";
 import type { Runnable } from "@langchain/core/runnables";
@@ -153,26 +152,21 @@ function filesOf(message: BaseMessage): ModelFile[] {
   });
 }
 
-function toMetadata(answer: Answer) {
-  const { ending, reasoning } = answer;
-  return {
-    usage_metadata: toUsageMetadata(answer),
-    response_metadata: ending ? { finish_reason: ending === "filtered" ? "content_filter" : ending } : {},
-    additional_kwargs: reasoning === undefined ? {} : { reasoning_content: reasoning },
-  };
-}
-
-function toUsageMetadata({ usage }: Answer): UsageMetadata {
+function toMetadata({ ending, reasoning, usage }: Answer) {
   const cache = {
     ...(usage.cachedTokens > 0 && { cache_read: usage.cachedTokens }),
     ...(usage.cacheWriteTokens > 0 && { cache_creation: usage.cacheWriteTokens }),
   };
   return {
-    input_tokens: usage.inputTokens,
-    output_tokens: usage.outputTokens,
-    total_tokens: usage.totalTokens,
-    ...(Object.keys(cache).length > 0 && { input_token_details: cache }),
-    ...(usage.reasoningTokens > 0 && { output_token_details: { reasoning: usage.reasoningTokens } }),
+    usage_metadata: {
+      input_tokens: usage.inputTokens,
+      output_tokens: usage.outputTokens,
+      total_tokens: usage.totalTokens,
+      ...(Object.keys(cache).length > 0 && { input_token_details: cache }),
+      ...(usage.reasoningTokens > 0 && { output_token_details: { reasoning: usage.reasoningTokens } }),
+    },
+    response_metadata: ending ? { finish_reason: ending === "filtered" ? "content_filter" : ending } : {},
+    additional_kwargs: reasoning === undefined ? {} : { reasoning_content: reasoning },
   };
 }
 

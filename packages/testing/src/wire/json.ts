@@ -23,13 +23,18 @@ export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+/** The value that `text` spells, or undefined if it is not JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 /** The object or list that `text` spells, or else `text` itself. */
 export function parsedIfJson(text: string): unknown {
-  try {
-    return /^\s*[{[]/.test(text) ? JSON.parse(text) : text;
-  } catch {
-    return text;
-  }
+  return /^\s*[{[]/.test(text) ? (parseJson(text) ?? text) : text;
 }
 
 /** An object with its keys in order. Any other value is returned as it is. */

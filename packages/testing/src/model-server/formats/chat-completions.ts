@@ -1,10 +1,9 @@
 import { fromDataUrl, parseArgs, partsOf, textOf, toMessage } from "../../model/messages.js";
-import { insufficientQuota, ProviderError } from "../../model/provider-rules.js";
+import { ProviderError } from "../../model/provider-rules.js";
 import type { ModelFile, ModelMessage, ModelRequest } from "../../model/script.js";
 import type { Answer } from "../../model/script-player.js";
 import { sse } from "../../wire/http.js";
-import { inOrder, type ReceivedRequest, type Rule } from "./rules.js";
-import { halves, type ReplyWriter, type WireFormat } from "./wire-format.js";
+import { halves, type ReceivedRequest, type ReplyWriter, type WireFormat } from "./wire-format.js";
 
 /** A part of a message's content. */
 export interface ChatPart {
@@ -51,8 +50,6 @@ export interface ChatBody {
 
 /** How one server differs from OpenAI's. */
 export interface ChatDialect extends Partial<WireFormat<ChatBody>> {
-  /** Checked before the rules that every server has. */
-  rules?: Rule<ChatBody>[];
   /** The fields that carry the reasoning: in a whole message, and in a stream's deltas. */
   reasoning?(answer: Answer, incoming: ReceivedRequest<ChatBody>): { whole: object; deltas: object[] } | undefined;
   /** More fields of a tool call. */
@@ -88,7 +85,6 @@ export function chatCompletions(dialect: ChatDialect = {}): WireFormat<ChatBody>
   return {
     path: /\/chat\/completions$/,
     errorBody: openaiErrorBody,
-    quotaError: insufficientQuota,
     write: (incoming, answer) => write(incoming, answer, dialect),
 
     read: ({ tool_choice: choice, response_format: format, ...body }) => ({
@@ -101,7 +97,7 @@ export function chatCompletions(dialect: ChatDialect = {}): WireFormat<ChatBody>
       responseFormat: format && format.type !== "text" ? { schema: format.json_schema?.schema } : undefined,
     }),
 
-    check: inOrder(...(dialect.rules ?? []), ({ body }) => [
+    check: ({ body }) => [
       !body.model && "model is required.",
       body.tools?.length === 0 && "tools must not be an empty array.",
       body.messages.map(({ role, content, tool_calls: calls }, index) => [
@@ -109,7 +105,7 @@ export function chatCompletions(dialect: ChatDialect = {}): WireFormat<ChatBody>
         calls?.length === 0 && `messages[${index}].tool_calls must not be an empty array.`,
         content == null && !calls && `messages[${index}] needs content.`,
       ]),
-    ]),
+    ],
 
     // Source: the error patterns of pkdone/paul-genai-test-tools-ts.
     tooLong: (tokens, limit) => {
@@ -145,7 +141,7 @@ function toFile({ image_url: image, file, input_audio: audio }: ChatPart): Model
 
 function write(incoming: ReceivedRequest<ChatBody>, answer: Answer, dialect: ChatDialect): ReplyWriter {
   const { body, model } = incoming;
-  const { text, ending } = answer;
+  const { text, ending, usage: spent } = answer;
   const head = { id: `chatcmpl-${crypto.randomUUID()}`, created: Math.floor(Date.now() / 1000), model };
   const frame = (fields: object) => sse({ ...head, object: "chat.completion.chunk", ...fields });
   const delta = (delta: object) => frame({ choices: [{ index: 0, delta, finish_reason: null }] });
@@ -157,7 +153,17 @@ function write(incoming: ReceivedRequest<ChatBody>, answer: Answer, dialect: Cha
     ...dialect.callFields?.(index),
   }));
   const finish_reason = ending ? (ENDINGS[ending] ?? ending) : calls.length > 0 ? "tool_calls" : "stop";
-  const usage = { ...toWireUsage(answer), ...dialect.usageFields?.(answer.usage) };
+  const usage = {
+    prompt_tokens: spent.inputTokens,
+    completion_tokens: spent.outputTokens,
+    total_tokens: spent.totalTokens,
+    prompt_tokens_details: {
+      cached_tokens: spent.cachedTokens,
+      ...(spent.cacheWriteTokens > 0 && { cache_write_tokens: spent.cacheWriteTokens }),
+    },
+    completion_tokens_details: { reasoning_tokens: spent.reasoningTokens },
+    ...dialect.usageFields?.(spent),
+  };
 
   const callDeltas = (call: (typeof calls)[number], index: number) =>
     dialect.wholeCalls
@@ -188,18 +194,5 @@ function write(incoming: ReceivedRequest<ChatBody>, answer: Answer, dialect: Cha
         "data: [DONE]\n\n",
       ].join(""),
     fail: (error) => sse((dialect.streamError ?? dialect.errorBody ?? openaiErrorBody)(error)),
-  };
-}
-
-function toWireUsage({ usage }: Answer) {
-  return {
-    prompt_tokens: usage.inputTokens,
-    completion_tokens: usage.outputTokens,
-    total_tokens: usage.totalTokens,
-    prompt_tokens_details: {
-      cached_tokens: usage.cachedTokens,
-      ...(usage.cacheWriteTokens > 0 && { cache_write_tokens: usage.cacheWriteTokens }),
-    },
-    completion_tokens_details: { reasoning_tokens: usage.reasoningTokens },
   };
 }

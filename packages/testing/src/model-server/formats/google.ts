@@ -139,18 +139,14 @@ export function writeCandidate(answer: Answer, strict?: { thoughtSignature?: str
     ...(usage.cachedTokens > 0 && { cachedContentTokenCount: usage.cachedTokens }),
     ...(usage.reasoningTokens > 0 && { thoughtsTokenCount: usage.reasoningTokens }),
   });
-  let sent = 0;
-  const chunk = (parts: object[]) =>
-    sse({
-      candidates: [{ index: 0, content: { role: "model", parts } }],
-      ...(strict && { usageMetadata: usageAt(Math.min(sent, answerTokens)) }),
-    });
-  const last = (parts: object[]) => ({
-    candidates: [
-      { index: 0, content: { role: "model", parts }, finishReason: ending ? (ENDINGS[ending] ?? ending) : "STOP" },
-    ],
-    usageMetadata: usageAt(answerTokens),
+  const finishReason = ending ? (ENDINGS[ending] ?? ending) : "STOP";
+  const response = (parts: object[], usageMetadata?: object, finishReason?: string) => ({
+    candidates: [{ index: 0, content: { role: "model", parts }, finishReason }],
+    usageMetadata,
   });
+  let sent = 0;
+  const chunk = (parts: object[]) => sse(response(parts, strict && usageAt(Math.min(sent, answerTokens))));
+  const last = (parts: object[]) => response(parts, usageAt(answerTokens), finishReason);
 
   return {
     whole: () => last([...thoughts, ...lastParts(answer.text)]),

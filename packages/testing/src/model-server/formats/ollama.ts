@@ -1,9 +1,7 @@
-import { assignCallIds, parseArgs, toMessage } from "../../model/messages.js";
+import { assignCallIds, countInput, parseArgs, tokenize, toMessage } from "../../model/messages.js";
 import { ProviderError } from "../../model/provider-rules.js";
 import type { ModelMessage, ModelRequest } from "../../model/script.js";
-import { countInput, tokenize } from "../../model/tokens.js";
-import type { Problem, ReceivedRequest } from "./rules.js";
-import type { WireFormat } from "./wire-format.js";
+import type { Problem, ReceivedRequest, WireFormat } from "./wire-format.js";
 
 /** A request to /api/chat. */
 export interface OllamaBody {

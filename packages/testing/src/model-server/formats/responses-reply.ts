@@ -1,8 +1,7 @@
 import type { Answer } from "../../model/script-player.js";
 import { sse } from "../../wire/http.js";
-import type { ReceivedRequest } from "./rules.js";
 import { randomId, sign } from "./signatures.js";
-import { halves, type ReplyWriter } from "./wire-format.js";
+import { halves, type ReceivedRequest, type ReplyWriter } from "./wire-format.js";
 
 const INCOMPLETE: Record<string, string> = { length: "max_output_tokens", filtered: "content_filter" };
 

@@ -1,5 +1,5 @@
 import { fromDataUrl, parseArgs, partsOf, textOf, toMessage } from "../../model/messages.js";
-import { insufficientQuota, ProviderError } from "../../model/provider-rules.js";
+import { ProviderError } from "../../model/provider-rules.js";
 import type { ModelMessage, ModelRequest } from "../../model/script.js";
 import { openaiErrorBody } from "./chat-completions.js";
 import { writeResponse } from "./responses-reply.js";
@@ -48,7 +48,6 @@ export interface ResponsesBody {
 export const responses: WireFormat<ResponsesBody> = {
   path: /\/responses$/,
   errorBody: openaiErrorBody,
-  quotaError: insufficientQuota,
   write: writeResponse,
   check: ({ body }) => !body.model && "model is required.",
 
@@ -94,14 +93,10 @@ function toModelMessages(items: ResponsesItem[]): ModelMessage[] {
     return toMessage({
       role: type === "function_call_output" ? "tool" : role === "developer" ? "system" : role,
       text: textOf(output ?? content),
-      files: partsOf(output ?? content).map((part) => fromDataUrl(part.file_data ?? toUrl(part), part.filename)),
+      files: partsOf(output ?? content).map((part) => fromDataUrl(part.file_data ?? part.image_url, part.filename)),
       toolCallId: call_id,
     });
   });
-}
-
-function toUrl({ image_url: url }: ResponsesPart): string | undefined {
-  return typeof url === "string" ? url : undefined;
 }
 
 function toAssistantMessage(items: ResponsesItem[]): ModelMessage {

@@ -1,7 +1,32 @@
 import type { ProviderError } from "../../model/provider-rules.js";
 import type { ModelRequest } from "../../model/script.js";
 import type { Answer } from "../../model/script-player.js";
-import type { Problem, ReceivedRequest } from "./rules.js";
+
+/** What a server's rules know about it. */
+export interface ServerState {
+  /** Set when the server stands in for one provider. */
+  provider?: string;
+  apiKey?: string;
+  contextWindow?: number;
+  maxOutputTokens?: number;
+  /** Digests of the prompt prefixes that have been cached. */
+  promptCache: Set<string>;
+}
+
+/** A request as it came, and as the script sees it. `Body` is what a correct client sends; rules check the rest. */
+export interface ReceivedRequest<Body> {
+  body: Body;
+  request: ModelRequest;
+  model: string;
+  query: string;
+  server: ServerState;
+}
+
+/** What is wrong with a request, if anything. A string is a 400's message, and of a list the first problem counts. */
+export type Problem = string | ProviderError | false | null | undefined | readonly Problem[];
+
+/** One thing that a provider checks. */
+export type Rule<Body> = WireFormat<Body>["check"];
 
 /** What a format finds in a request's body and path. */
 export interface ParsedRequest extends Omit<ModelRequest, "headers" | "signal" | "path" | "body"> {
@@ -20,6 +45,9 @@ export interface WireFormat<Body = unknown> {
   toolName?: RegExp;
   /** Anything it throws is a 400. */
   read(body: Body, path: string): ParsedRequest;
+  /** A provider's own rules. Each runs only if those before it passed, so it can rely on them. */
+  rules?: Rule<Body>[];
+  /** What every server of this format checks, after `rules`. */
   check(incoming: ReceivedRequest<Body>): Problem;
   /** The most tokens that a prompt may have. Default: the server's `contextWindow`. */
   contextWindow?(incoming: ReceivedRequest<Body>): number | undefined;
@@ -27,7 +55,8 @@ export interface WireFormat<Body = unknown> {
   tooLong(tokens: number, limit: number, incoming: ReceivedRequest<Body>): Problem;
   write(incoming: ReceivedRequest<Body>, answer: Answer): ReplyWriter;
   errorBody(error: ProviderError): unknown;
-  quotaError(): ProviderError;
+  /** Default: OpenAI's. */
+  quotaError?(): ProviderError;
   newCallId?(incoming: ReceivedRequest<Body>): string;
   cacheUsage?(incoming: ReceivedRequest<Body>, inputTokens: number): { cachedTokens: number; cacheWriteTokens: number };
 }

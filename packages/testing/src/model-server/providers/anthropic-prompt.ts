@@ -1,8 +1,7 @@
-import { textOf } from "../../model/messages.js";
-import { countTokens } from "../../model/tokens.js";
+import { countTokens, textOf } from "../../model/messages.js";
 import { type AnthropicBlock, type AnthropicBody, blocksOf } from "../formats/anthropic.js";
-import type { ReceivedRequest } from "../formats/rules.js";
 import { digest } from "../formats/signatures.js";
+import type { ReceivedRequest } from "../formats/wire-format.js";
 
 /** A tool, or a block of the system prompt or of a message, in the order that Claude reads them. */
 export interface PromptEntry {

@@ -1,9 +1,7 @@
 import type { Answer } from "../../model/script-player.js";
-import type { AnthropicBody } from "../formats/anthropic.js";
-import { writeMessage } from "../formats/anthropic.js";
-import type { Problem, ReceivedRequest, Rule } from "../formats/rules.js";
+import { type AnthropicBody, writeMessage } from "../formats/anthropic.js";
 import { digest, sign, verify } from "../formats/signatures.js";
-import type { ReplyWriter } from "../formats/wire-format.js";
+import type { Problem, ReceivedRequest, ReplyWriter, Rule } from "../formats/wire-format.js";
 import { isThinking, promptOf } from "./anthropic-prompt.js";
 import { DEFAULT_REASONING } from "./provider.js";
 

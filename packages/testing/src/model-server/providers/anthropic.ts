@@ -2,12 +2,11 @@ import { partsOf } from "../../model/messages.js";
 import { ProviderError } from "../../model/provider-rules.js";
 import { isObject } from "../../wire/json.js";
 import { type AnthropicBlock, type AnthropicBody, anthropic, blocksOf } from "../formats/anthropic.js";
-import { inOrder, isOneOf, type Problem, type Rule, unknownKeys } from "../formats/rules.js";
 import { randomId } from "../formats/signatures.js";
-import type { WireFormat } from "../formats/wire-format.js";
+import type { Problem, Rule, WireFormat } from "../formats/wire-format.js";
 import { applyCache, isThinking, promptOf } from "./anthropic-prompt.js";
 import { claudeTraits, THINKING_RULES, writeThinkingMessage } from "./anthropic-thinking.js";
-import { COMMON_IMAGES, type Provider } from "./provider.js";
+import { COMMON_IMAGES, isOneOf, type Provider, unknownKeys } from "./provider.js";
 
 // Source of these lists: MessageCreateParams and the *BlockParam types in @anthropic-ai/sdk.
 const FIELDS = `model max_tokens messages cache_control container diagnostics inference_geo metadata output_config
@@ -175,7 +174,7 @@ const RULES: Rule<AnthropicBody>[] = [
 
 const format: WireFormat<AnthropicBody> = {
   ...anthropic,
-  check: inOrder(...RULES, anthropic.check),
+  rules: RULES,
   toolName: TOOL_NAME,
   newCallId: () => `toolu_${randomId()}`,
   cacheUsage: applyCache,
@@ -188,7 +187,6 @@ export const anthropicProvider: Provider = {
   agentProvider: "anthropic",
   basePath: "",
   formats: [format],
-  keyVariable: "ANTHROPIC_API_KEY",
   keyHeaders: ["x-api-key", "authorization"],
   badKey: (missing) => new ProviderError(401, missing ? "x-api-key header is required" : "invalid x-api-key"),
 };

@@ -1,6 +1,7 @@
 import { partsOf } from "../../model/messages.js";
 import type { ChatBody, ChatMessage, ChatPart } from "../formats/chat-completions.js";
-import { isOneOf, type Problem, type Rule } from "../formats/rules.js";
+import type { Problem, Rule } from "../formats/wire-format.js";
+import { isOneOf } from "./provider.js";
 
 type ChatToolCall = NonNullable<ChatMessage["tool_calls"]>[number];
 
@@ -51,13 +52,3 @@ export const chatShapes = (toolChoices = "none auto required"): Rule<ChatBody>[]
       type === "image_url" && !image?.url && `Invalid type for '${path}.image_url': expected an object.`,
   ),
 ];
-
-/** Servers that render the history through a chat template parse each call's arguments first. */
-export function isJson(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
-}

@@ -1,5 +1,6 @@
-import { type Problem, unknownKeys } from "../formats/rules.js";
 import { randomId, sign, verify } from "../formats/signatures.js";
+import type { Problem } from "../formats/wire-format.js";
+import { unknownKeys } from "./provider.js";
 
 /** Source: FunctionDeclaration in @google/genai. */
 export const GEMINI_TOOL_NAME = /^[a-zA-Z_][a-zA-Z0-9_.:-]{0,127}$/;

@@ -1,11 +1,10 @@
 import { ProviderError } from "../../model/provider-rules.js";
 import { isObject } from "../../wire/json.js";
 import { type GoogleBody, type GooglePart, google, writeCandidate } from "../formats/google.js";
-import { inOrder, isOneOf, type Problem, type Rule, subschemas } from "../formats/rules.js";
 import { randomId } from "../formats/signatures.js";
-import type { WireFormat } from "../formats/wire-format.js";
+import type { Problem, Rule, WireFormat } from "../formats/wire-format.js";
 import { checkSignature, GEMINI_TOOL_NAME, missingSignature, newSignature, unknownNames } from "./gemini-rules.js";
-import { DEFAULT_REASONING, type Provider } from "./provider.js";
+import { DEFAULT_REASONING, isOneOf, type Provider, subschemas } from "./provider.js";
 
 // Source of these lists: Schema, Part, FunctionDeclaration and GenerationConfig in @google/genai.
 const FIELDS = `model contents systemInstruction tools toolConfig generationConfig safetySettings cachedContent
@@ -148,7 +147,7 @@ const RULES: Rule<GoogleBody>[] = [
 
 const format: WireFormat<GoogleBody> = {
   ...google,
-  check: inOrder(...RULES, google.check),
+  rules: RULES,
   toolName: GEMINI_TOOL_NAME,
   newCallId: () => randomId(8),
   write({ body }, answer) {
@@ -164,7 +163,6 @@ export const googleProvider: Provider = {
   basePath: "",
   pathPrefix: /^\/v1(beta|alpha)?$/,
   formats: [format],
-  keyVariable: "GOOGLE_API_KEY",
   keyHeaders: ["x-goog-api-key"],
   keyInQuery: true,
   // A wrong key is a 400, not a 401.

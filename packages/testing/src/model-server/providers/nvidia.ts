@@ -1,25 +1,18 @@
 import { ProviderError } from "../../model/provider-rules.js";
-import { type ChatBody, chatCompletions } from "../formats/chat-completions.js";
-import { isOneOf, type Rule, unknownKeys } from "../formats/rules.js";
+import { parseJson } from "../../wire/json.js";
 import { randomId } from "../formats/signatures.js";
-import { chatShapes, eachCall, eachPart, isJson } from "./chat-rules.js";
+import { chatShapes, eachCall, eachPart } from "./chat-rules.js";
 import { CHAT_FIELDS } from "./openai.js";
-import type { Provider } from "./provider.js";
+import { chatProvider, isOneOf, unknownKeys } from "./provider.js";
 
 const FIELDS = `${CHAT_FIELDS} nvext chat_template_kwargs top_k min_p min_tokens repetition_penalty`;
 
-const RULES: Rule<ChatBody>[] = [
-  // Source: the tracker of Gitlawb/openclaude. The list of fields varies by model, and is unconfirmed.
-  ({ body }) => unknownKeys(body, FIELDS).map((key) => `Validation: Unsupported parameter(s): \`${key}\``),
-  ...chatShapes(),
-
-  // Both unconfirmed.
-  eachPart(({ type }) => !isOneOf(type, "text image_url video_url input_audio") && `Unknown part type: ${type}`),
-  eachCall((call, path) => !isJson(call.function.arguments) && `${path}.function.arguments is not valid JSON.`),
-];
-
-const format = chatCompletions({
-  rules: RULES,
+/** NVIDIA's hosted models. */
+export const nvidiaProvider = chatProvider({
+  model: "meta/llama-3.3-70b-instruct",
+  agentProvider: "nvidia",
+  basePath: "/v1",
+  badKey: (missing) => new ProviderError(missing ? 401 : 403, missing ? "Unauthorized" : "Authorization failed"),
   // Source: the tracker of hidenobunagai/nvidia-nim-provider.
   errorBody: ({ status, message }) => ({
     error: { message, type: status < 500 ? "BadRequestError" : "InternalServerError", param: null, code: status },
@@ -31,14 +24,17 @@ const format = chatCompletions({
   tooLong: (tokens, limit) =>
     `This model's maximum context length is ${limit} tokens. However, your request has ${tokens} input tokens. ` +
     "Please reduce the length of the input messages.",
-});
 
-/** NVIDIA's hosted models. */
-export const nvidiaProvider: Provider = {
-  model: "meta/llama-3.3-70b-instruct",
-  agentProvider: "nvidia",
-  basePath: "/v1",
-  keyVariable: "NVIDIA_API_KEY",
-  badKey: (missing) => new ProviderError(missing ? 401 : 403, missing ? "Unauthorized" : "Authorization failed"),
-  formats: [format],
-};
+  rules: [
+    // Source: the tracker of Gitlawb/openclaude. The list of fields varies by model, and is unconfirmed.
+    ({ body }) => unknownKeys(body, FIELDS).map((key) => `Validation: Unsupported parameter(s): \`${key}\``),
+    ...chatShapes(),
+
+    // Both unconfirmed.
+    eachPart(({ type }) => !isOneOf(type, "text image_url video_url input_audio") && `Unknown part type: ${type}`),
+    eachCall(
+      (call, path) =>
+        parseJson(call.function.arguments) === undefined && `${path}.function.arguments is not valid JSON.`,
+    ),
+  ],
+});

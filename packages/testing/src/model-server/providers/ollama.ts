@@ -1,10 +1,9 @@
 import { ProviderError } from "../../model/provider-rules.js";
 import { isObject } from "../../wire/json.js";
 import { type OllamaBody, ollama } from "../formats/ollama.js";
-import { inOrder, isOneOf, type Rule } from "../formats/rules.js";
 import { randomId } from "../formats/signatures.js";
-import type { WireFormat } from "../formats/wire-format.js";
-import { DEFAULT_REASONING, type Provider } from "./provider.js";
+import type { Rule, WireFormat } from "../formats/wire-format.js";
+import { DEFAULT_REASONING, isOneOf, type Provider } from "./provider.js";
 
 const canThink = (model: string) => /qwen3|deepseek-r1|gpt-oss/.test(model);
 
@@ -43,7 +42,7 @@ const RULES: Rule<OllamaBody>[] = [
 
 const format: WireFormat<OllamaBody> = {
   ...ollama,
-  check: inOrder(...RULES, ollama.check),
+  rules: RULES,
   newCallId: () => `call_${randomId(8)}`,
   write(incoming, answer) {
     const own = canThink(incoming.model) && incoming.body.think !== false ? DEFAULT_REASONING : undefined;
@@ -57,7 +56,6 @@ export const ollamaProvider: Provider = {
   agentProvider: "ollama",
   basePath: "",
   formats: [format],
-  keyVariable: "OLLAMA_API_KEY",
   keyOptional: true,
   badKey: () => new ProviderError(401, "unauthorized"),
 };

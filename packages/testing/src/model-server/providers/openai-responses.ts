@@ -2,20 +2,10 @@ import { partsOf } from "../../model/messages.js";
 import { ProviderError } from "../../model/provider-rules.js";
 import { isOutputItem, type ResponsesBody, type ResponsesItem, responses } from "../formats/responses.js";
 import { reasoningIdOf } from "../formats/responses-reply.js";
-import { inOrder, isOneOf, type Problem, type ReceivedRequest, type Rule } from "../formats/rules.js";
 import { digest, randomId, verify } from "../formats/signatures.js";
-import type { WireFormat } from "../formats/wire-format.js";
-import {
-  checkFile,
-  checkFunction,
-  checkImage,
-  checkReplySchema,
-  checkSampling,
-  invalid,
-  reasons,
-  unknownParameters,
-} from "./openai-rules.js";
-import { DEFAULT_REASONING } from "./provider.js";
+import type { Problem, ReceivedRequest, Rule, WireFormat } from "../formats/wire-format.js";
+import * as openai from "./openai-rules.js";
+import { DEFAULT_REASONING, isOneOf } from "./provider.js";
 
 // Source of both lists: ResponseCreateParams and ResponseInputItem in the openai package.
 const FIELDS = `background context_management conversation include input instructions max_output_tokens max_tool_calls
@@ -33,15 +23,13 @@ const ITEMS: Record<string, { required: string[]; optional: string }> = {
 // Unconfirmed: PDFs, text and office documents.
 const FILE_TYPES = /^text\/|^application\/(pdf|json|rtf|msword|vnd\.(ms-|openxmlformats|oasis))/;
 
-function eachItem(
-  check: (
-    item: ResponsesItem,
-    index: number,
-    items: ResponsesItem[],
-    incoming: ReceivedRequest<ResponsesBody>,
-  ) => Problem,
-): Rule<ResponsesBody> {
-  return (incoming) => partsOf(incoming.body.input).map((item, index, items) => check(item, index, items, incoming));
+type ItemContext = ReceivedRequest<ResponsesBody> & { index: number; before: ResponsesItem[]; after: ResponsesItem[] };
+
+function eachItem(check: (item: ResponsesItem, context: ItemContext) => Problem): Rule<ResponsesBody> {
+  return (incoming) =>
+    partsOf(incoming.body.input).map((item, index, items) =>
+      check(item, { ...incoming, index, before: items.slice(0, index), after: items.slice(index + 1) }),
+    );
 }
 
 // The calls of a reply that had reasoning are known by the start of their ids, so the server needs no memory.
@@ -55,8 +43,8 @@ function withoutReasoning({ id, call_id, type = "message" }: ResponsesItem, reas
 }
 
 const RULES: Rule<ResponsesBody>[] = [
-  ({ body }) => unknownParameters(body, FIELDS),
-  ({ body, model }) => checkSampling(model, "reasoning.effort", body.reasoning?.effort, body.temperature),
+  ({ body }) => openai.unknownParameters(body, FIELDS),
+  ({ body, model }) => openai.checkSampling(model, "reasoning.effort", body.reasoning?.effort, body.temperature),
 
   // Quoted in client code.
   ({ body: { max_output_tokens: asked } }) =>
@@ -66,23 +54,29 @@ const RULES: Rule<ResponsesBody>[] = [
   // This server stores nothing, as if every request had `store: false`.
   ({ body: { previous_response_id: id } }) =>
     id &&
-    invalid("previous_response_id", `Previous response with id '${id}' not found.`, "previous_response_not_found"),
+    openai.invalid(
+      "previous_response_id",
+      `Previous response with id '${id}' not found.`,
+      "previous_response_not_found",
+    ),
 
   // Tools and the choice of one are flat here. Source: FunctionTool and ToolChoiceFunction in the openai package.
   ({ body }) =>
     body.tools?.map((tool, index) => [
       !tool.type && `Missing required parameter: 'tools[${index}].type'.`,
       tool.type === "function" &&
-        (tool.name ? checkFunction(tool, `tools[${index}]`) : `Missing required parameter: 'tools[${index}].name'.`),
+        (tool.name
+          ? openai.checkFunction(tool, `tools[${index}]`)
+          : `Missing required parameter: 'tools[${index}].name'.`),
     ]),
   ({ body: { tool_choice: choice } }) =>
     typeof choice === "string"
       ? !isOneOf(choice, "none auto required") &&
         `Invalid value: '${choice}'. Supported values are: 'none', 'auto', and 'required'.`
       : choice?.type === "function" && !choice.name && "Missing required parameter: 'tool_choice.name'.",
-  ({ body: { text } }) => text?.format?.type === "json_schema" && checkReplySchema(text.format, "text.format"),
+  ({ body: { text } }) => text?.format?.type === "json_schema" && openai.checkReplySchema(text.format, "text.format"),
 
-  eachItem((item, index) => {
+  eachItem((item, { index }) => {
     const { type = "message", role, id } = item;
     const shape = ITEMS[type];
     if (!shape) return `Invalid value: '${type}' for 'input[${index}].type'.`;
@@ -91,7 +85,11 @@ const RULES: Rule<ResponsesBody>[] = [
       role &&
         !isOneOf(role, "user assistant system developer") &&
         `Invalid value: '${role}' for 'input[${index}].role'.`,
-      unknownParameters(item, `type id status ${shape.required.join(" ")} ${shape.optional}`, `input[${index}].`),
+      openai.unknownParameters(
+        item,
+        `type id status ${shape.required.join(" ")} ${shape.optional}`,
+        `input[${index}].`,
+      ),
       shape.required.map((key) => given.get(key) == null && `Missing required parameter: 'input[${index}].${key}'.`),
       // Both quoted in client code.
       type === "function_call" &&
@@ -103,17 +101,17 @@ const RULES: Rule<ResponsesBody>[] = [
   }),
 
   // Source: ResponseInputContent and ResponseOutputMessage in the openai package.
-  eachItem(({ type, role, content, output }, index) => {
+  eachItem(({ type, role, content, output }, { index }) => {
     const types = role === "assistant" ? "output_text refusal" : "input_text input_image input_file";
     return partsOf(type === "reasoning" ? [] : (output ?? content)).map((part, position) => {
       const path = `input[${index}].content[${position}]`;
       if (!isOneOf(part.type, types)) return `Invalid value: '${part.type}'. Supported values are: ${types}.`;
       if (typeof (part.image_url ?? "") !== "string") return `Invalid type for '${path}.image_url': expected a string.`;
-      return [checkImage(part.image_url, path), checkFile(part, path, FILE_TYPES)];
+      return [openai.checkImage(part.image_url, path), openai.checkFile(part, path, FILE_TYPES)];
     });
   }),
 
-  eachItem(({ type, id, encrypted_content: encrypted }, index, items, { body, server }) => {
+  eachItem(({ type, id, encrypted_content: encrypted }, { after: [next], body, server }) => {
     if (type !== "reasoning" && type !== "item_reference") return undefined;
     // Source: the trackers of vercel/ai and openai/openai-agents-js.
     if (!encrypted && (body.store === false || type === "item_reference" || !reasoningIdOf(id))) {
@@ -124,12 +122,11 @@ const RULES: Rule<ResponsesBody>[] = [
         param: "input",
       });
     }
-    const next = items[index + 1];
     // Both quoted in client code.
     return [
       encrypted &&
         !verify(server.provider ?? "", encrypted) &&
-        invalid(
+        openai.invalid(
           "input",
           `The encrypted content for item ${id} could not be verified. Reason: Encrypted content could not be ` +
             "decrypted or parsed.",
@@ -141,41 +138,41 @@ const RULES: Rule<ResponsesBody>[] = [
   }),
 
   // An item that keeps its id needs the reasoning that it came with. Quoted in client code.
-  eachItem((item, index, items) => {
+  eachItem((item, { before }) => {
     const needed = item.type !== "reasoning" && reasoningIdOf(item.id);
-    return needed && !items.slice(0, index).some(({ id }) => id === needed) && withoutReasoning(item, needed);
+    return needed && !before.some(({ id }) => id === needed) && withoutReasoning(item, needed);
   }),
 
   // Stricter than OpenAI, which lets a call without its id pass and reasons afresh: a client that loses the reasoning
   // in the middle of a turn should hear of it.
-  eachItem((item, index, items, incoming) => {
+  eachItem((item, { before, after, ...incoming }) => {
     if (item.type !== "function_call" || !item.call_id?.startsWith(reasonedCallPrefix(incoming))) return undefined;
-    if (items.slice(index).some(({ role }) => role === "user")) return undefined;
-    const before = items.slice(0, index);
+    if (after.some(({ role }) => role === "user")) return undefined;
     const reply = before.slice(before.findLastIndex((other) => !isOutputItem(other)) + 1);
     return !reply.some(({ type }) => type === "reasoning") && withoutReasoning(item);
   }),
 
   // Quoted in client code.
-  eachItem(({ type, call_id: id }, index, items) => {
+  eachItem(({ type, call_id: id }, { before, after }) => {
     const has = (some: ResponsesItem[], kind: string) => some.some((item) => item.type === kind && item.call_id === id);
     return [
       type === "function_call" &&
-        !has(items.slice(index), "function_call_output") &&
+        !has(after, "function_call_output") &&
         `No tool output found for function call ${id}.`,
       type === "function_call_output" &&
-        !has(items.slice(0, index), "function_call") &&
+        !has(before, "function_call") &&
         `No tool call found for function call output with call_id ${id}.`,
     ];
   }),
 ];
 
-const thinks = ({ model, body }: ReceivedRequest<ResponsesBody>) => reasons(model, body.reasoning?.effort);
+const thinks = ({ model, body }: ReceivedRequest<ResponsesBody>) =>
+  openai.gptTraits(model, body.reasoning?.effort).reasons;
 
 /** The Responses API, as OpenAI and Azure serve it. */
 export const strictResponses: WireFormat<ResponsesBody> = {
   ...responses,
-  check: inOrder(...RULES, responses.check),
+  rules: RULES,
   newCallId: (incoming) => (thinks(incoming) ? reasonedCallPrefix(incoming) + randomId(16) : `call_${randomId()}`),
   write(incoming, answer) {
     const summary = incoming.body.reasoning?.summary ? DEFAULT_REASONING : "";

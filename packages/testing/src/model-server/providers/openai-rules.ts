@@ -1,8 +1,8 @@
 import { fromDataUrl } from "../../model/messages.js";
 import { ProviderError, TOOL_NAME } from "../../model/provider-rules.js";
 import { isObject } from "../../wire/json.js";
-import { isOneOf, type Problem, subschemas, unknownKeys } from "../formats/rules.js";
-import { COMMON_IMAGES } from "./provider.js";
+import type { Problem } from "../formats/wire-format.js";
+import { COMMON_IMAGES, isOneOf, subschemas, unknownKeys } from "./provider.js";
 
 /** A 400 that names the parameter at fault. */
 export function invalid(param: string, message: string, code: string | null = null): ProviderError {
@@ -16,20 +16,13 @@ export function unknownParameters(object: object, known: string, path = ""): Pro
   );
 }
 
-/** The 5.6 of "gpt-5.6-luna", or 0 for a model with another kind of name. */
-export function gptVersion(model: string): number {
-  return Number(/^gpt-(\d+(?:\.\d+)?)/.exec(model)?.[1] ?? 0);
-}
-
-/** Whether the model can reason. */
-export function isReasoningModel(model: string): boolean {
-  return /^o\d/.test(model) || (gptVersion(model) >= 5 && !model.includes("-chat"));
-}
-
-/** Whether the model reasons at this effort. GPT-5.1 to 5.4 do so only when they are asked to. */
-export function reasons(model: string, effort: string | null | undefined): boolean {
-  const version = gptVersion(model);
-  return isReasoningModel(model) && (effort ? effort !== "none" : version <= 5 || version > 5.4);
+/** What a model's name says about it. `version` is the 5.6 of "gpt-5.6-luna", or 0 for another kind of name. */
+export function gptTraits(model: string, effort?: string | null) {
+  const version = Number(/^gpt-(\d+(?:\.\d+)?)/.exec(model)?.[1] ?? 0);
+  const canReason = /^o\d/.test(model) || (version >= 5 && !model.includes("-chat"));
+  // GPT-5.1 to 5.4 reason only when they are asked to.
+  const reasons = canReason && (effort ? effort !== "none" : version <= 5 || version > 5.4);
+  return { version, canReason, reasons };
 }
 
 /** The effort and the temperature that a model takes. */
@@ -39,12 +32,13 @@ export function checkSampling(
   effort?: string | null,
   temperature?: number | null,
 ): Problem {
+  const { version, canReason, reasons } = gptTraits(model, effort);
   // Source: ReasoningEffort in the openai package; the tracker of livekit/agents for "minimal".
-  const efforts = `none low medium high xhigh max ${gptVersion(model) < 5.6 ? "minimal" : ""}`;
+  const efforts = `none low medium high xhigh max ${version < 5.6 ? "minimal" : ""}`;
   return [
     effort && [
       // Quoted in client code.
-      !isReasoningModel(model) &&
+      !canReason &&
         invalid(param, `Unsupported parameter: '${param}' is not supported with this model.`, "unsupported_parameter"),
       !isOneOf(effort, efforts) &&
         invalid(
@@ -54,7 +48,7 @@ export function checkSampling(
         ),
     ],
     // Source: the tracker of ItzCrazyKns/Vane.
-    reasons(model, effort) &&
+    reasons &&
       (temperature ?? 1) !== 1 &&
       invalid("temperature", `Unsupported value: 'temperature' does not support ${temperature} with this model.`),
   ];

@@ -1,22 +1,11 @@
 import { ProviderError } from "../../model/provider-rules.js";
 import { type ChatBody, chatCompletions } from "../formats/chat-completions.js";
-import { isOneOf, type Rule } from "../formats/rules.js";
 import { randomId } from "../formats/signatures.js";
+import type { Rule } from "../formats/wire-format.js";
 import { chatShapes, eachCall, eachPart } from "./chat-rules.js";
 import { strictResponses } from "./openai-responses.js";
-import {
-  checkFile,
-  checkFunction,
-  checkImage,
-  checkReplySchema,
-  checkSampling,
-  gptVersion,
-  invalid,
-  isReasoningModel,
-  reasons,
-  unknownParameters,
-} from "./openai-rules.js";
-import type { Provider } from "./provider.js";
+import * as openai from "./openai-rules.js";
+import { isOneOf, type Provider } from "./provider.js";
 
 /** The fields of a Chat Completions request. Source: ChatCompletionCreateParams in the openai package. */
 export const CHAT_FIELDS = `messages model audio frequency_penalty function_call functions logit_bias logprobs
@@ -29,27 +18,27 @@ export const CHAT_FIELDS = `messages model audio frequency_penalty function_call
 const PART_TYPES: Record<string, string> = { user: "text image_url input_audio file", assistant: "text refusal" };
 
 const RULES: Rule<ChatBody>[] = [
-  ({ body }) => unknownParameters(body, CHAT_FIELDS),
+  ({ body }) => openai.unknownParameters(body, CHAT_FIELDS),
   ...chatShapes(),
 
   // From GPT-5.6 the default effort counts too. Source: the trackers of BerriAI/litellm, onyx-dot-app/onyx and
   // openai/openai-openapi.
   ({ body, model }) =>
-    gptVersion(model) >= 5.4 &&
+    openai.gptTraits(model).version >= 5.4 &&
     !!body.tools?.length &&
-    reasons(model, body.reasoning_effort) &&
-    invalid(
+    openai.gptTraits(model, body.reasoning_effort).reasons &&
+    openai.invalid(
       "reasoning_effort",
       `Function tools with reasoning_effort are not supported for ${model} in /v1/chat/completions. To use function ` +
         "tools, use /v1/responses or set reasoning_effort to 'none'.",
     ),
-  ({ body, model }) => checkSampling(model, "reasoning_effort", body.reasoning_effort, body.temperature),
+  ({ body, model }) => openai.checkSampling(model, "reasoning_effort", body.reasoning_effort, body.temperature),
 
   // Source: the notes on max_tokens and stream_options in the openai package.
   ({ body, model }) => [
-    isReasoningModel(model) &&
+    openai.gptTraits(model).canReason &&
       body.max_tokens != null &&
-      invalid(
+      openai.invalid(
         "max_tokens",
         "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.",
         "unsupported_parameter",
@@ -76,15 +65,15 @@ const RULES: Rule<ChatBody>[] = [
   // Source: the tracker of vishalmysore/Tools4AI.
   ({ body: { tools = [] } }) =>
     tools.length > 128 &&
-    invalid(
+    openai.invalid(
       "tools",
       "Invalid 'tools': array too long. Expected an array with maximum length 128, but got an array with length " +
         `${tools.length} instead.`,
       "array_above_max_length",
     ),
-  ({ body }) => body.tools?.map((tool, index) => checkFunction(tool.function, `tools[${index}].function`)),
+  ({ body }) => body.tools?.map((tool, index) => openai.checkFunction(tool.function, `tools[${index}].function`)),
   ({ body: { response_format: format } }) =>
-    format?.type === "json_schema" && checkReplySchema(format.json_schema ?? {}, "response_format.json_schema"),
+    format?.type === "json_schema" && openai.checkReplySchema(format.json_schema ?? {}, "response_format.json_schema"),
 
   // Source: ResponseFormatJSONObject in the openai package, which asks for the instruction.
   ({ body, request }) =>
@@ -101,13 +90,13 @@ const RULES: Rule<ChatBody>[] = [
   ),
   eachPart(({ type, image_url: image, file }, path, { role }) => [
     !isOneOf(type, PART_TYPES[role] ?? "text") &&
-      invalid(
+      openai.invalid(
         `${path}.type`,
         `Invalid value: '${type}' is not allowed in a message with role '${role}'.`,
         "invalid_value",
       ),
-    checkImage(image?.url, path),
-    file && checkFile(file, `${path}.file`, /^application\/pdf$/),
+    openai.checkImage(image?.url, path),
+    file && openai.checkFile(file, `${path}.file`, /^application\/pdf$/),
   ]),
 ];
 

@@ -1,10 +1,8 @@
 import { ProviderError } from "../../model/provider-rules.js";
-import { type ChatBody, chatCompletions } from "../formats/chat-completions.js";
-import type { Rule } from "../formats/rules.js";
 import { randomId, sign, verify } from "../formats/signatures.js";
 import { halves } from "../formats/wire-format.js";
 import { callsOfThisTurn, chatShapes, eachMessage } from "./chat-rules.js";
-import { DEFAULT_REASONING, type Provider } from "./provider.js";
+import { chatProvider, DEFAULT_REASONING } from "./provider.js";
 
 const FORMAT = "google-gemini-v1";
 
@@ -19,26 +17,15 @@ function notPreserved(upstream: string): ProviderError {
   });
 }
 
-const RULES: Rule<ChatBody>[] = [
-  ...chatShapes(),
-  eachMessage(({ reasoning_details: details }) =>
-    details?.map(
-      ({ type, data }) =>
-        type === "reasoning.encrypted" && !verify("openrouter", data) && notPreserved("Corrupted thought signature."),
-    ),
-  ),
-  ({ body, model }) =>
-    model.startsWith("google/") &&
-    callsOfThisTurn(body).some(({ reasoning_details: details }) => !details?.some(({ data }) => data)) &&
-    notPreserved("Function call is missing a thought_signature in functionCall parts."),
-];
-
 function errorBody({ status, message, fields }: ProviderError) {
   return { error: { code: status, message, ...fields } };
 }
 
-const format = chatCompletions({
-  rules: RULES,
+/** OpenRouter, in front of a thinking model. */
+export const openrouterProvider = chatProvider({
+  model: "google/gemini-3.8-flash",
+  basePath: "/api/v1",
+  badKey: (missing) => new ProviderError(401, missing ? "No auth credentials found" : "User not found."),
   // A stream has the text of one detail in fragments, which share its index.
   reasoning({ reasoning = DEFAULT_REASONING, toolCalls }) {
     const readable = (text: string) => ({ type: "reasoning.text", text, format: FORMAT, index: 0 });
@@ -66,12 +53,18 @@ const format = chatCompletions({
   // Source: packages/ai/src/utils/overflow.ts in badlogic/pi-mono.
   tooLong: (tokens, limit) =>
     `This endpoint's maximum context length is ${limit} tokens. However, you requested about ${tokens} tokens.`,
-});
 
-/** OpenRouter, in front of a thinking model. */
-export const openrouterProvider: Provider = {
-  model: "google/gemini-3.8-flash",
-  basePath: "/api/v1",
-  badKey: (missing) => new ProviderError(401, missing ? "No auth credentials found" : "User not found."),
-  formats: [format],
-};
+  rules: [
+    ...chatShapes(),
+    eachMessage(({ reasoning_details: details }) =>
+      details?.map(
+        ({ type, data }) =>
+          type === "reasoning.encrypted" && !verify("openrouter", data) && notPreserved("Corrupted thought signature."),
+      ),
+    ),
+    ({ body, model }) =>
+      model.startsWith("google/") &&
+      callsOfThisTurn(body).some(({ reasoning_details: details }) => !details?.some(({ data }) => data)) &&
+      notPreserved("Function call is missing a thought_signature in functionCall parts."),
+  ],
+});

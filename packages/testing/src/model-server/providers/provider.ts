@@ -1,4 +1,6 @@
 import type { ProviderError } from "../../model/provider-rules.js";
+import { isObject } from "../../wire/json.js";
+import { type ChatDialect, chatCompletions } from "../formats/chat-completions.js";
 import type { WireFormat } from "../formats/wire-format.js";
 
 /**
@@ -17,7 +19,7 @@ export interface Provider {
   /** What may come before a format's path. Default: `basePath`. */
   pathPrefix?: RegExp;
   formats: readonly [WireFormat, ...WireFormat[]];
-  /** Default "OPENAI_API_KEY". */
+  /** Default: `agentProvider` in capitals, then "_API_KEY". */
   keyVariable?: string;
   /** Where a key may be. Default: a bearer token in `authorization`. */
   keyHeaders?: string[];
@@ -27,8 +29,33 @@ export interface Provider {
   badKey(missing: boolean): ProviderError;
 }
 
+/** A provider whose only API is a dialect of Chat Completions. */
+export function chatProvider(description: Omit<Provider, "formats"> & ChatDialect): Provider {
+  return { ...description, formats: [chatCompletions(description)] };
+}
+
 /** What a thinking model thinks when the script does not say. */
 export const DEFAULT_REASONING = "Let me work this out.";
 
 /** The images that OpenAI and Anthropic take. */
 export const COMMON_IMAGES = "image/jpeg image/png image/gif image/webp";
+
+/** Whether a value is one of the words of a list such as `"auto none required"`. */
+export function isOneOf(value: unknown, words: string): boolean {
+  return typeof value === "string" && words.split(/\s+/).includes(value);
+}
+
+/** The keys of an object that are not among the words of `known`. */
+export function unknownKeys(object: object | null | undefined, known: string): string[] {
+  return Object.keys(object ?? {}).filter((key) => !isOneOf(key, known));
+}
+
+/** A JSON Schema and every schema inside it, each with the keys that lead to it. */
+export function subschemas(schema: unknown, path: string[] = []): [Record<string, unknown>, string[]][] {
+  if (!isObject(schema)) return [];
+  const single = ["items", "additionalProperties"].flatMap((key) => subschemas(schema[key], [...path, key]));
+  const grouped = ["properties", "$defs", "definitions", "anyOf", "oneOf", "allOf", "prefixItems"].flatMap((key) =>
+    Object.entries(schema[key] ?? {}).flatMap(([name, child]) => subschemas(child, [...path, key, name])),
+  );
+  return [[schema, path], ...single, ...grouped];
+}
