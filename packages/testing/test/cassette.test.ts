@@ -196,6 +196,15 @@ describe("the file", () => {
   });
 });
 
+test("a cookie that a server sets is hidden where it appears, and its attributes are not", async () => {
+  const headers = { "set-cookie": "session=cookie-HUSH; Path=/not/hidden" };
+  const server = startMockAgent(() => "", {
+    intercept: () => ({ status: 200, headers, body: "cookie-HUSH /not/hidden" }),
+  });
+  const { replay } = await recorded(server, async (url) => (await fetch(url)).text());
+  expect(await replay()).toBe("[secret] /not/hidden");
+});
+
 test("an MCP server's tools, progress and errors replay, however often they are listed", async () => {
   let reads = 0;
   const read = async (_args, { progress }) => {

@@ -10,8 +10,6 @@ import type { RecordedEvent, RecordedResponse } from "./recording.js";
 const PER_CALL = ["progressToken", "traceparent", "tracestate", "urn:bradk:team:v1"];
 
 const isLines = (type: string) => /ndjson|jsonl/.test(type);
-const isReply = (value: unknown): value is Record<string, unknown> =>
-  isObject(value) && "jsonrpc" in value && ("result" in value || "error" in value);
 
 /** A request's body without the fields that differ each time it is sent. */
 export function withoutPerCallFields(body: unknown): unknown {
@@ -53,8 +51,9 @@ function withRequestIds(response: RecordedResponse, request: unknown): RecordedR
   const { id, params } = isObject(request) ? request : { id: undefined, params: undefined };
   const progressToken = isObject(params) && isObject(params._meta) ? params._meta.progressToken : undefined;
   const withIds = (message: unknown) => {
-    if (isReply(message)) return { ...message, id };
-    if (!isObject(message) || message.method !== "notifications/progress") return message;
+    if (!isObject(message)) return message;
+    if ("jsonrpc" in message && ("result" in message || "error" in message)) return { ...message, id };
+    if (message.method !== "notifications/progress") return message;
     return { ...message, params: { ...Object(message.params), progressToken } };
   };
   const events = response.events?.map((event) => ({ ...event, data: withIds(event.data) }));

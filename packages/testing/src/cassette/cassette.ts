@@ -59,14 +59,14 @@ export async function withCassette<T>(
     async proxy(name, url) {
       claim(name);
       const proxy = await (backend instanceof Player
-        ? replayingProxy(name, backend, secrets)
-        : recordingProxy(name, targetOf(name, typeof url === "function" ? await url() : url), backend, secrets));
+        ? replayingProxy(name, backend)
+        : recordingProxy(name, targetOf(name, typeof url === "function" ? await url() : url), backend));
       undo.push(proxy.close);
       return proxy.url;
     },
     tool(tool) {
       claim(tool.name);
-      undo.push(interceptTool(tool, backend, secrets));
+      undo.push(interceptTool(tool, backend));
     },
   };
 

@@ -2,7 +2,6 @@ import { isDirectToolOutput } from "@langchain/core/messages";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import { Player } from "./player.js";
 import type { Recorder } from "./recorder.js";
-import type { Secrets } from "./secrets.js";
 
 const INTERCEPTED = new WeakSet<object>();
 const GUARDED = Symbol.for("bradk.approval");
@@ -13,7 +12,7 @@ const asJson = (value: unknown): unknown => (value === undefined ? undefined : J
  * Records or replays a tool in place, since a graph usually imports its tools, and returns what undoes that. `_call` is
  * what every LangChain tool implements, so its schema and callbacks still run.
  */
-export function interceptTool(tool: StructuredToolInterface, backend: Recorder | Player, secrets: Secrets): () => void {
+export function interceptTool(tool: StructuredToolInterface, backend: Recorder | Player): () => void {
   const run: unknown = Reflect.get(tool, "_call");
   const { name } = tool;
   if (typeof run !== "function") throw new Error(`${name} is not a LangChain tool. Make it with tool().`);
@@ -25,7 +24,7 @@ export function interceptTool(tool: StructuredToolInterface, backend: Recorder |
 
   async function intercepted(this: unknown, ...args: unknown[]): Promise<unknown> {
     const request = { body: asJson(args[0]) };
-    secrets.learnFields(request);
+    backend.secrets.learnFields(request);
     if (backend instanceof Player) {
       const { json, error } = await backend.answer(name, request);
       if (error === undefined) return json;

@@ -4,8 +4,9 @@ import { asYaml, type RecordedCall, type RecordedRequest, type RecordedResponse,
 import type { Secrets } from "./secrets.js";
 
 interface Entry extends RecordedCall {
+  track: string;
   fingerprint: RequestFingerprint;
-  played: boolean;
+  played?: boolean;
 }
 
 const MAX_DIFF_LINES = 80;
@@ -14,40 +15,37 @@ const MAX_DIFF_LINES = 80;
 export class Player {
   /** For each call that the recording could not answer, why. */
   readonly misses: Promise<string>[] = [];
-  readonly #tracks: Map<string, Entry[]>;
+  readonly #entries: Entry[];
   /** This run's id for each id that the recorded run made up. */
   readonly #ids = new Map<string, string>();
 
   constructor(
     readonly recording: Recording,
-    private readonly secrets: Secrets,
+    readonly secrets: Secrets,
     private readonly ignore: readonly RegExp[],
   ) {
-    const entryOf = (call: RecordedCall) => ({
-      ...call,
-      fingerprint: fingerprintOf(call.request, ignore),
-      played: false,
-    });
-    this.#tracks = new Map(Object.entries(recording.tracks).map(([name, { calls }]) => [name, calls.map(entryOf)]));
+    this.#entries = Object.entries(recording.tracks).flatMap(([track, { calls }]) =>
+      calls.map((call) => ({ ...call, track, fingerprint: fingerprintOf(call.request, ignore) })),
+    );
   }
 
   /** Rejects with a diff if no recorded call fits. */
   async answer(name: string, request: RecordedRequest): Promise<RecordedResponse> {
-    const entries = this.#tracks.get(name) ?? [];
-    const hidden = fingerprintOf(this.secrets.hide(request), this.ignore);
+    const entries = this.#entries.filter(({ track }) => track === name);
+    const hidden = this.secrets.hide(request);
     // What is a secret here may not have been one where the recording was made.
-    const forms = [hidden, fingerprintOf(request, this.ignore)];
+    const forms = [hidden, request].map((form) => fingerprintOf(form, this.ignore));
     const fitting = entries.flatMap((entry) => {
       const live = forms.find((form) => fits(entry.fingerprint, form));
       return live ? [{ entry, live, score: this.#matchingValues(entry.fingerprint, live) }] : [];
     });
-    const best = Math.max(...fitting.map(({ score }) => score));
-    const closest = fitting.filter(({ score }) => score === best);
+    fitting.sort((a, b) => b.score - a.score);
+    const closest = fitting.filter(({ score }) => score === fitting[0]?.score);
     const found = isLookup(request)
       ? (closest.find(({ entry }) => !entry.played) ?? closest.at(-1))
-      : fitting.filter(({ entry }) => !entry.played).sort((a, b) => b.score - a.score)[0];
+      : fitting.find(({ entry }) => !entry.played);
     if (!found) {
-      const miss = this.#explain(name, this.secrets.hide(request), hidden, fitting.length);
+      const miss = this.#explain(name, hidden, entries, fitting.length);
       this.misses.push(miss);
       throw new Error(await miss);
     }
@@ -63,11 +61,8 @@ export class Player {
 
   /** The recorded calls that this run never made. */
   unplayed(): string[] {
-    return [...this.#tracks].flatMap(([name, entries]) =>
-      entries
-        .filter(({ played, request }) => !played && !isLookup(request))
-        .map(({ request }) => `"${name}": ${methodOf(request)}`),
-    );
+    const missing = this.#entries.filter(({ played, request }) => !played && !isLookup(request));
+    return missing.map(({ track, request }) => `"${track}": ${methodOf(request)}`);
   }
 
   /** Two tasks may each be sent "yes". Only their ids tell those calls apart. */
@@ -76,18 +71,13 @@ export class Player {
       .length;
   }
 
-  async #explain(
-    name: string,
-    request: RecordedRequest,
-    live: RequestFingerprint,
-    recordedTimes: number,
-  ): Promise<string> {
+  async #explain(name: string, request: RecordedRequest, track: Entry[], recordedTimes: number): Promise<string> {
     const what = `"${name}" got ${methodOf(request)}`;
     if (recordedTimes > 0) return `${what} again, but it was recorded only ${recordedTimes} time(s).`;
-    const entries = (this.#tracks.get(name) ?? []).filter((entry) => methodOf(entry.request) === methodOf(request));
+    const entries = track.filter((entry) => methodOf(entry.request) === methodOf(request));
     const unplayed = entries.filter(({ played }) => !played);
     const { structuredPatch } = await import("diff");
-    const sent = await asYaml(live.shape);
+    const sent = await asYaml(fingerprintOf(request, this.ignore).shape);
     const diffs = await Promise.all(
       (unplayed.length > 0 ? unplayed : entries).map(async ({ fingerprint }) => {
         const recorded = await asYaml(this.secrets.hide(fingerprint.shape));
@@ -97,12 +87,8 @@ export class Player {
     );
     const size = (lines: string[]) => lines.filter((line) => !line.startsWith(" ")).length;
     const [nearest] = diffs.sort((a, b) => size(a) - size(b));
-    const lines =
-      nearest ??
-      sent
-        .trimEnd()
-        .split("\n")
-        .map((line) => `+${line}`);
+    const sentLines = sent.trimEnd().split("\n");
+    const lines = nearest ?? sentLines.map((line) => `+${line}`);
     const more = lines.length > MAX_DIFF_LINES ? [`… and ${lines.length - MAX_DIFF_LINES} more lines`] : [];
     const lead = nearest ? "The nearest recorded call (-) differs from it (+):" : "Nothing like it was:";
     return [`${what} that was not recorded. ${lead}`, "", ...lines.slice(0, MAX_DIFF_LINES), ...more].join("\n");

@@ -8,12 +8,6 @@ import type { Recorder } from "./recorder.js";
 import type { RecordedRequest } from "./recording.js";
 import type { Secrets } from "./secrets.js";
 
-/** A loopback stand-in for one server. Closing it waits until its calls are recorded. */
-export interface LoopbackProxy {
-  url: string;
-  close(): Promise<void>;
-}
-
 /** One request to a proxy. */
 interface ProxyRequest {
   incoming: IncomingMessage;
@@ -34,11 +28,8 @@ const KEPT_HEADERS = ["content-type", "retry-after"];
 
 const isCard = ({ pathname }: URL) => /\/agent(?:-card)?\.json$/.test(pathname);
 
-async function listen(
-  path: string,
-  secrets: Secrets,
-  handle: (exchange: ProxyRequest) => Promise<unknown>,
-): Promise<LoopbackProxy> {
+/** Starts a loopback stand-in for one server. Closing it waits until its calls are recorded. */
+async function listen(path: string, secrets: Secrets, handle: (exchange: ProxyRequest) => Promise<unknown>) {
   const pending = new Set<Promise<unknown>>();
   const server = await listenOnLoopback(async (incoming, outgoing) => {
     const { method = "GET", headers } = incoming;
@@ -68,12 +59,8 @@ async function listen(
 }
 
 /** Passes requests on to `target`'s origin and nowhere else, and records them. */
-export function recordingProxy(
-  name: string,
-  target: URL,
-  recorder: Recorder,
-  secrets: Secrets,
-): Promise<LoopbackProxy> {
+export function recordingProxy(name: string, target: URL, recorder: Recorder) {
+  const { secrets } = recorder;
   recorder.addTrack(name, secrets.pathOf(target));
   return listen(target.pathname + target.search, secrets, async ({ incoming, outgoing, url, bytes, request }) => {
     const call = request && recorder.begin(name, request);
@@ -94,9 +81,7 @@ export function recordingProxy(
     });
     if (!response) return;
     const passed = [...response.headers].filter(([header]) => !HOP_HEADERS.test(header));
-    secrets.learn(
-      passed.filter(([header]) => header === "set-cookie").map(([header, value]) => [header, value.split(";")[0]]),
-    );
+    for (const cookie of response.headers.getSetCookie()) secrets.learn([["set-cookie", cookie.split(";")[0]]]);
     outgoing.writeHead(response.status, passed.flat()).flushHeaders();
     const chunks: Uint8Array[] = [];
     let unfinished: "left open" | "cut" | undefined;
@@ -123,9 +108,9 @@ export function recordingProxy(
 }
 
 /** Answers from the recording, and connects to nothing. */
-export function replayingProxy(name: string, player: Player, secrets: Secrets): Promise<LoopbackProxy> {
+export function replayingProxy(name: string, player: Player) {
   const { tracks, recordedAt } = player.recording;
-  return listen(tracks[name]?.path ?? "/", secrets, async ({ outgoing, url, body, request }) => {
+  return listen(tracks[name]?.path ?? "/", player.secrets, async ({ outgoing, url, body, request }) => {
     if (!request) return outgoing.writeHead(202).end();
     const found = await player.answer(name, request).catch((error) => refuse(outgoing, body, error.message));
     if (!found) return;
@@ -140,9 +125,8 @@ export function replayingProxy(name: string, player: Player, secrets: Secrets): 
 }
 
 /** Answers in a way that no client tries again. */
-function refuse(outgoing: ServerResponse, request: unknown, message: string): undefined {
+function refuse(outgoing: ServerResponse, request: unknown, message: string): void {
   const rpc = isObject(request) && request.jsonrpc ? { jsonrpc: "2.0", id: request.id } : undefined;
   const body = rpc ? { ...rpc, error: { code: -32602, message } } : { error: { message } };
   outgoing.writeHead(rpc ? 200 : 400, JSON_TYPE).end(JSON.stringify(body));
-  return undefined;
 }

@@ -1,12 +1,5 @@
 import { fingerprintOf, isLookup, recordingFingerprint } from "./fingerprint.js";
-import {
-  type RecordedCall,
-  type RecordedRequest,
-  type Recording,
-  readRecording,
-  type Track,
-  writeRecording,
-} from "./recording.js";
+import { type RecordedCall, type RecordedRequest, readRecording, type Track, writeRecording } from "./recording.js";
 import type { Secrets } from "./secrets.js";
 
 /** Collects the calls of one run, and writes them once it has passed. */
@@ -17,7 +10,7 @@ export class Recorder {
   readonly #recordedAt = new Date().toISOString();
 
   constructor(
-    private readonly secrets: Secrets,
+    readonly secrets: Secrets,
     private readonly ignore: readonly RegExp[],
   ) {}
 
@@ -42,7 +35,7 @@ export class Recorder {
         const hidden = this.#withoutRepeats(calls).map((call) => this.secrets.hideInCall(call));
         return [name, { path: this.secrets.hide(path), calls: hidden }];
       });
-    const recording: Recording = { version: 1, recordedAt: this.#recordedAt, tracks: Object.fromEntries(tracks) };
+    const recording = { version: 1 as const, recordedAt: this.#recordedAt, tracks: Object.fromEntries(tracks) };
     const before = await readRecording(file).catch(() => undefined);
     if (!before || recordingFingerprint(before, this.ignore) !== recordingFingerprint(recording, this.ignore))
       await writeRecording(file, recording);

@@ -1,4 +1,4 @@
-import { edited, isObject, parsedIfJson, withStrings } from "../wire/json.js";
+import { edited, isObject, parseJson, withStrings } from "../wire/json.js";
 import type { RecordedCall, RecordedEvent } from "./recording.js";
 
 /** What stands in a cassette where a secret was. */
@@ -37,9 +37,7 @@ export class Secrets {
       for (const [, name = "", value] of text.matchAll(/"([\w-]+)":\s*"((?:[^"\\]|\\.)+)"/g)) {
         if (!SECRET_FIELD.test(name)) continue;
         // As it is written here, and as it is once its escapes are read.
-        this.learn([["secret", value]]);
-        const read = parsedIfJson(`["${value}"]`);
-        if (Array.isArray(read)) this.learn([["secret", read]]);
+        this.learn([["secret", [value, parseJson(`"${value}"`) ?? value]]]);
       }
       return text;
     });

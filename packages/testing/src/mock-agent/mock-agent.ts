@@ -31,31 +31,27 @@ type WireMessage = Partial<Omit<MockAgentMessage, "parts">> & { messageId: strin
 
 /** Writes one response, in JSON-RPC if the request had an id and else in HTTP+JSON. */
 function responder(response: ServerResponse, id: unknown, keepAliveMs?: number) {
-  const wrap = (field: "result" | "error", value: object) =>
-    JSON.stringify(
-      id !== undefined ? { jsonrpc: "2.0", id, [field]: value } : field === "error" ? { error: value } : value,
-    );
+  const wrap = (reply: { result: object } | { error: object }) => {
+    if (id !== undefined) return JSON.stringify({ jsonrpc: "2.0", id, ...reply });
+    return JSON.stringify("result" in reply ? reply.result : reply);
+  };
   return {
-    result: (value: object) => void response.writeHead(200, JSON_TYPE).end(wrap("result", value)),
+    result: (result: object) => void response.writeHead(200, JSON_TYPE).end(wrap({ result })),
     refuse(reason: keyof typeof ERRORS) {
       const { code, status } = ERRORS[reason];
       const details = [{ "@type": "type.googleapis.com/google.rpc.ErrorInfo", reason }];
       const error = id === undefined ? { code: status, message: reason, details } : { code, message: reason };
-      response.writeHead(id === undefined ? status : 200, JSON_TYPE).end(wrap("error", error));
+      response.writeHead(id === undefined ? status : 200, JSON_TYPE).end(wrap({ error }));
     },
     stream(first: object): EventStream {
-      response.writeHead(200, { "content-type": "text/event-stream" }).write(sse(wrap("result", first)));
+      response.writeHead(200, { "content-type": "text/event-stream" }).write(sse(wrap({ result: first })));
       const timer = keepAliveMs ? setInterval(() => response.write(": keep-alive\n\n"), keepAliveMs) : undefined;
       response.on("close", () => clearInterval(timer));
-      return {
-        event: (value) => response.write(sse(wrap("result", value))),
-        error: (value) => response.write(sse(wrap("error", value), "error")),
-        close(how) {
-          clearInterval(timer);
-          // The connection is cut only after the earlier writes have been sent.
-          if (how === "cut") response.write(":\n\n", () => response.socket?.end());
-          else response.end();
-        },
+      return (event) => {
+        if (!("close" in event)) return response.write(sse(wrap(event), "error" in event ? "error" : undefined));
+        clearInterval(timer);
+        // The connection is cut only after the earlier writes have been sent.
+        return event.close === "cut" ? response.write(":\n\n", () => response.socket?.end()) : response.end();
       };
     },
   };

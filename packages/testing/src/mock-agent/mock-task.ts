@@ -2,12 +2,8 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import type { MockAgentState, MockAgentStep } from "./script.js";
 
-/** An open stream. */
-export interface EventStream {
-  event(result: object): void;
-  error(error: object): void;
-  close(how: "cut" | "clean"): void;
-}
+/** Writes to an open stream, or ends it. */
+export type EventStream = (event: { result: object } | { error: object } | { close: "cut" | "clean" }) => void;
 
 const KINDS = { task: "task", message: "message", statusUpdate: "status-update", artifactUpdate: "artifact-update" };
 
@@ -36,14 +32,14 @@ export class MockTask {
 
   snapshot(): object {
     const artifacts = [...this.#artifacts].map(([artifactId, parts]) => ({ artifactId, parts }));
-    const task = {
+    return {
+      ...(this.legacy && { kind: "task" }),
       id: this.id,
       contextId: this.contextId,
       status: this.#status(),
       artifacts,
       metadata: this.#metadata,
     };
-    return this.legacy ? { kind: "task", ...task } : task;
   }
 
   message(text: string, metadata?: object): object {
@@ -63,7 +59,7 @@ export class MockTask {
   apply(step: Exclude<MockAgentStep, { wait: unknown }>): void {
     const ids = { taskId: this.id, contextId: this.contextId };
     const emit = (kind: keyof typeof KINDS, value: object) => {
-      for (const stream of this.streams) stream.event(this.tagged(kind, value));
+      for (const stream of this.streams) stream({ result: this.tagged(kind, value) });
     };
     if ("metadata" in step) Object.assign(this.#metadata, step.metadata);
     if ("state" in step) {
@@ -78,11 +74,9 @@ export class MockTask {
       emit("artifactUpdate", { ...ids, artifact: { artifactId, parts }, append, lastChunk, metadata });
     } else if ("message" in step) {
       emit("message", this.message(step.message));
-    } else if ("error" in step) {
-      for (const stream of this.streams) stream.error(step.error);
     } else {
-      for (const stream of this.streams) stream.close(step.close);
-      this.streams.clear();
+      for (const stream of this.streams) stream(step);
+      if ("close" in step) this.streams.clear();
     }
   }
 

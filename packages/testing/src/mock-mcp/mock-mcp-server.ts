@@ -58,18 +58,19 @@ export interface MockMcpServer extends AsyncDisposable {
   restart(): Promise<void>;
 }
 
-async function loadSdk() {
-  try {
-    const [{ Server }, { StreamableHTTPServerTransport }, { SSEServerTransport }, types] = await Promise.all([
-      import("@modelcontextprotocol/sdk/server/index.js"),
-      import("@modelcontextprotocol/sdk/server/streamableHttp.js"),
-      import("@modelcontextprotocol/sdk/server/sse.js"),
-      import("@modelcontextprotocol/sdk/types.js"),
-    ]);
-    return { Server, StreamableHTTPServerTransport, SSEServerTransport, types };
-  } catch (cause) {
+function loadSdk() {
+  return Promise.all([
+    import("@modelcontextprotocol/sdk/server/index.js"),
+    import("@modelcontextprotocol/sdk/server/streamableHttp.js"),
+    import("@modelcontextprotocol/sdk/server/sse.js"),
+    import("@modelcontextprotocol/sdk/types.js"),
+  ]).catch((cause) => {
     throw new Error("The mock MCP server needs the MCP SDK. Run: npm install -D @modelcontextprotocol/sdk", { cause });
-  }
+  });
+}
+
+function byName(tools: MockMcpTools): Map<string, MockMcpTool> {
+  return new Map(Object.entries(tools).map(([name, tool]) => [name, "run" in tool ? tool : { run: tool }]));
 }
 
 /**
@@ -82,12 +83,8 @@ export async function startMockMcpServer(
   initial: MockMcpTools,
   options: MockMcpServerOptions = {},
 ): Promise<MockMcpServer> {
-  const { Server, StreamableHTTPServerTransport, SSEServerTransport, types } = await loadSdk();
+  const [{ Server }, { StreamableHTTPServerTransport }, { SSEServerTransport }, types] = await loadSdk();
   const { name = "Mock MCP", pageSize = Number.POSITIVE_INFINITY } = options;
-  const byName = (tools: MockMcpTools) =>
-    new Map(
-      Object.entries(tools).map(([key, tool]): [string, MockMcpTool] => [key, "run" in tool ? tool : { run: tool }]),
-    );
   let tools = byName(initial);
   let listings = 0;
   const calls: MockMcpCall[] = [];
