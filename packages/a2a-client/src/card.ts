@@ -16,9 +16,8 @@ export interface Discovery {
 }
 
 const text = z.string().catch("");
-const offers = z
-  .array(z.object({ url: text, protocolBinding: text, transport: text, protocolVersion: text, tenant: text }))
-  .catch([]);
+const wireOffer = z.object({ url: text, protocolBinding: text, transport: text, protocolVersion: text, tenant: text });
+const offers = z.array(wireOffer).catch([]);
 const extension = z.object({ uri: text }).catch({ uri: "" });
 const routing = z.object({
   url: text,
@@ -32,13 +31,7 @@ const routing = z.object({
 });
 
 function interfacesOf(card: z.output<typeof routing>) {
-  const main = {
-    url: card.url,
-    protocolBinding: card.preferredTransport,
-    transport: "",
-    protocolVersion: "",
-    tenant: "",
-  };
+  const main = wireOffer.parse({ url: card.url, protocolBinding: card.preferredTransport });
   const older = card.url || card.supportedInterfaces.length === 0 ? [main, ...card.additionalInterfaces] : [];
   const read = (unlabelled: string) => (offer: typeof main) => ({
     url: offer.url,

@@ -1,10 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { ListTasksRequest, Role, type SendMessageRequest } from "@a2a-js/sdk";
+import { ListTasksRequest, type Message, Role } from "@a2a-js/sdk";
 import type { Transport } from "@a2a-js/sdk/client";
 import { type AgentCard, BradkError } from "@bradk/core";
 import {
   type AgentConnection,
-  type Allowance,
   ConnectionMonitor,
   FIND_METHOD,
   GRANT_METHOD,
@@ -89,8 +88,12 @@ export class A2AClient implements A2AConnection {
     this.protocolVersion = agent.version;
     this.binding = agent.binding;
     this.tenant = agent.tenant;
-    this.grant = agent.team && agent.binding === "JSONRPC" ? this.#grant.bind(this) : undefined;
-    this.find = this.grant && this.#find.bind(this);
+    if (!agent.team || agent.binding !== "JSONRPC") return;
+    this.grant = async (id, share, options) => {
+      await this.#callTeam(GRANT_METHOD, { id, share: shareToWire(share) }, "take its share of the budget", options);
+    };
+    this.find = async (message_id, options) =>
+      (await this.#callTeam(FIND_METHOD, { message_id }, "say which task took the message", options))?.task_id;
   }
 
   /** Reads the card, in one attempt. */
@@ -115,34 +118,33 @@ export class A2AClient implements A2AConnection {
     const answers = replyTo && { messageId: this.#questions.get(replyTo.taskId ?? "") };
     // A supervisor's run ends without waiting for this call, and only the id lets it cancel what it has started.
     const awaitsId = this.#agent.team && message.terms !== undefined && !replyTo;
-    return this.#updates(options, (watch) => watch.send(this.#requestFor(message, options), answers), awaitsId);
+    return this.#updates(options, (watch) => watch.send(this.#encode(message, options), answers), awaitsId);
   }
 
   follow(taskId: string, options: A2ARequestOptions = {}): AsyncIterable<A2AUpdate> {
     return this.#updates(options, (watch) => watch.follow(taskId));
   }
 
-  cancel(id: string, options: A2ARequestOptions = {}): Promise<A2AUpdate | undefined> {
+  async cancel(id: string, options: A2ARequestOptions = {}): Promise<A2AUpdate | undefined> {
     const { tenant } = this.#agent;
     this.#questions.delete(id);
-    return this.#request(options, async (transport) => {
-      try {
-        const task = await transport.cancelTask({ id, tenant, metadata: undefined }).catch(async (error) => {
-          const refusal = refusalOf(error);
-          if (!refusal) throw error;
-          if (options.inspect) throw new BradkError("remote_error", refusal.message);
-          const task = await transport.getTask({ id, tenant, historyLength: 0 });
-          const open = stateOf(task.status) === "working" || isWaiting(stateOf(task.status));
-          // Unlike an agent that will never cancel this task, one that failed to is worth another try.
-          if (!open || refusal.kind !== "other") return task;
-          throw new BradkError("remote_error", `${this.name} did not cancel the task: ${refusal.message}`);
-        });
-        return new TaskReader(this.#agent, options).snapshot(task);
-      } catch (error) {
-        if (refusalOf(error)?.kind === "not_found") return undefined;
-        throw error;
-      }
-    });
+    const cancelTask = (transport: Transport) =>
+      transport.cancelTask({ id, tenant, metadata: undefined }).catch(async (error) => {
+        const refusal = refusalOf(error);
+        if (!refusal) throw error;
+        if (options.inspect) throw new BradkError("remote_error", refusal.message);
+        const task = await transport.getTask({ id, tenant, historyLength: 0 });
+        const open = stateOf(task.status) === "working" || isWaiting(stateOf(task.status));
+        // Unlike an agent that will never cancel this task, one that failed to is worth another try.
+        if (!open || refusal.kind !== "other") return task;
+        throw new BradkError("remote_error", `${this.name} did not cancel the task: ${refusal.message}`);
+      });
+    try {
+      return new TaskReader(this.#agent, options).snapshot(await this.#request(options, cancelTask));
+    } catch (error) {
+      if (refusalOf(error)?.kind === "not_found") return undefined;
+      throw error;
+    }
   }
 
   list(options: A2ARequestOptions = {}): Promise<A2AUpdate[]> {
@@ -161,14 +163,6 @@ export class A2AClient implements A2AConnection {
       call.stop(new BradkError("remote_error", `The connection to ${this.name} was closed.`));
   }
 
-  async #grant(id: string, share: Allowance, options: A2ARequestOptions): Promise<void> {
-    await this.#callTeam(GRANT_METHOD, { id, share: shareToWire(share) }, "take its share of the budget", options);
-  }
-
-  async #find(message_id: string, options: A2ARequestOptions): Promise<string | undefined> {
-    return (await this.#callTeam(FIND_METHOD, { message_id }, "say which task took the message", options))?.task_id;
-  }
-
   /** Calls a method of the team extension. */
   #callTeam(method: string, params: object, what: string, options: A2ARequestOptions) {
     const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params });
@@ -182,7 +176,7 @@ export class A2AClient implements A2AConnection {
     });
   }
 
-  #requestFor(message: A2AMessage, options: A2ARequestOptions): SendMessageRequest {
+  #encode(message: A2AMessage, options: A2ARequestOptions): Message {
     const { parts, messageId = randomUUID(), contextId = "", replyTo, terms } = message;
     const headers = new Headers(options.headers);
     // The Python kit looks for the trace in the metadata.
@@ -191,19 +185,14 @@ export class A2AClient implements A2AConnection {
       ? messageMetadata({ parts, messageId, contextId, replyTo, terms })
       : replyTo?.questionId && { interrupt: { id: replyTo.questionId } };
     return {
-      tenant: this.tenant,
-      configuration: undefined,
-      metadata: undefined,
-      message: {
-        messageId,
-        contextId,
-        taskId: replyTo?.taskId ?? "",
-        role: Role.ROLE_USER,
-        parts: parts.map(encodePart),
-        metadata: { ...Object.fromEntries(trace), ...message.metadata, ...metadata },
-        extensions: this.#agent.team && terms ? [TEAM_EXTENSION] : [],
-        referenceTaskIds: [],
-      },
+      messageId,
+      contextId,
+      taskId: replyTo?.taskId ?? "",
+      role: Role.ROLE_USER,
+      parts: parts.map(encodePart),
+      metadata: { ...Object.fromEntries(trace), ...message.metadata, ...metadata },
+      extensions: this.#agent.team && terms ? [TEAM_EXTENSION] : [],
+      referenceTaskIds: [],
     };
   }
 

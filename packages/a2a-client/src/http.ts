@@ -3,6 +3,7 @@ import {
   guardedBody,
   type HttpResponse,
   isEventStream,
+  jsonIn,
   MAX_MESSAGE_BYTES,
   mergeHeaders,
   Outage,
@@ -37,13 +38,7 @@ async function sendWithinOrigin(url: URL, init: RequestInit, hops = 0): Promise<
   );
 }
 
-function hasField(text: string, field: string): boolean {
-  try {
-    return field in JSON.parse(text);
-  } catch {
-    return false;
-  }
-}
+const hasField = (text: string, field: string) => field in Object(jsonIn(text));
 
 /**
  * The `fetch` for one call. It keeps to one origin, bounds what it reads, has no time-out of its own, and throws

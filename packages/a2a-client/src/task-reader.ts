@@ -47,10 +47,10 @@ export class TaskReader {
 
   read(event: Event): A2AUpdate {
     this.endsWithArtifact = false;
-    return this.#inspected(event, event.$case === "task" ? this.#task(event.value) : this.#change(event));
+    return event.$case === "task" ? this.snapshot(event.value) : this.#inspected(event, this.#change(event));
   }
 
-  /** Reads a task that was asked for. With `streamIsOpen`, its chunks may not all have arrived there. */
+  /** Reads a whole task. With `streamIsOpen`, its chunks may not all have arrived there. */
   snapshot(task: Task, streamIsOpen = false): A2AUpdate {
     return this.#inspected({ $case: "task", value: task }, this.#task(task, streamIsOpen));
   }
@@ -92,7 +92,7 @@ export class TaskReader {
     return { ...this.#update("working", undefined, spent), ...this.#chunk(added) };
   }
 
-  #task(task: Task, streamIsOpen = false): A2AUpdate {
+  #task(task: Task, streamIsOpen: boolean): A2AUpdate {
     this.taskId ||= task.id || undefined;
     this.#contextId = task.contextId || this.#contextId;
     const state = !streamIsOpen && this.#isPythonAnswer(task) ? "completed" : stateOf(task.status);

@@ -1,11 +1,11 @@
-import type { SendMessageRequest, StreamResponse, Task } from "@a2a-js/sdk";
+import { type Message, SendMessageRequest, type StreamResponse, type Task } from "@a2a-js/sdk";
 import type { Transport } from "@a2a-js/sdk/client";
 import { BradkError } from "@bradk/core";
 import { type ConnectionMonitor, isWaiting, MIN_RESEND_ID_LENGTH, Outage } from "@bradk/core/spi";
 import type { Discovery } from "./card.js";
 import type { A2ARequestOptions, A2AUpdate } from "./connection.js";
 import { stateOf, type TaskReader } from "./task-reader.js";
-import { isEventTooLarge, refusalOf } from "./transport.js";
+import { refusalOf } from "./transport.js";
 
 type Events = AsyncGenerator<StreamResponse, void>;
 type Updates = AsyncGenerator<A2AUpdate, void>;
@@ -41,16 +41,16 @@ export class TaskWatch {
   }
 
   /** `answers` is set for a reply, with the id of the message that asked, if that is known. */
-  async *send(request: SendMessageRequest, answers?: { messageId: string | undefined }): Updates {
+  async *send(message: Message, answers?: { messageId: string | undefined }): Updates {
     const { agent, reader, monitor } = this;
-    const canResend = agent.team && (request.message?.messageId.length ?? 0) >= MIN_RESEND_ID_LENGTH;
+    const canResend = agent.team && message.messageId.length >= MIN_RESEND_ID_LENGTH;
     if (answers && !agent.team) this.#answered = { ...answers, at: Date.now() };
     while (!reader.taskId) {
       this.options.signal?.throwIfAborted();
       let failure: unknown = new Outage("its stream ended before it named a task", true);
       try {
         this.sending = true;
-        yield* this.#watch(this.#deliver(request), answers !== undefined);
+        yield* this.#watch(this.#deliver(message), answers !== undefined);
         // The Python kit's 0.3 releases end this way. A bradk agent never does, so there it means a broken stream.
         if (this.#streaming && reader.endsWithArtifact && !agent.team) yield reader.end("completed");
       } catch (error) {
@@ -114,15 +114,11 @@ export class TaskWatch {
     }
   }
 
-  async *#deliver(request: SendMessageRequest): Events {
-    const configuration = {
-      acceptedOutputModes: [],
-      taskPushNotificationConfig: undefined,
-      returnImmediately: !this.#streaming,
-      historyLength: this.#historyLength,
-    };
-    if (this.#streaming) return yield* this.transport.sendMessageStream({ ...request, configuration });
-    const value = await this.transport.sendMessage({ ...request, configuration });
+  async *#deliver(message: Message): Events {
+    const configuration = { returnImmediately: !this.#streaming, historyLength: this.#historyLength };
+    const request = { ...SendMessageRequest.fromJSON({ tenant: this.agent.tenant, configuration }), message };
+    if (this.#streaming) return yield* this.transport.sendMessageStream(request);
+    const value = await this.transport.sendMessage(request);
     yield { payload: "messageId" in value ? { $case: "message", value } : { $case: "task", value } };
   }
 
@@ -176,7 +172,9 @@ export class TaskWatch {
 
   #unreadable(cause: unknown): BradkError {
     const { card, version } = this.agent;
-    const message = isEventTooLarge(cause)
+    // The SDK's transports have no option for this limit.
+    const isTooLarge = cause instanceof Error && /^SSE .* exceeded the maximum allowed size/.test(cause.message);
+    const message = isTooLarge
       ? `${card.name} streamed an event over the limit of 4 MiB. It has to send so much in a task's artifact.`
       : `${card.name} did not answer in A2A ${version}, as its card promises. Check its url and its card.`;
     return new BradkError("remote_error", message, { cause });

@@ -20,11 +20,6 @@ export function transportFor({ endpoint, binding, version }: Discovery, fetchImp
   return new Factory({ fetchImpl: withQuery, legacyCompat: { enabled: true } }).create(url, card);
 }
 
-/** Whether the SDK gave up a stream because of one event's size. Its transports have no option for that limit. */
-export function isEventTooLarge(error: unknown): boolean {
-  return error instanceof Error && /^SSE .* exceeded the maximum allowed size/.test(error.message);
-}
-
 /** An error that the agent itself answered with. */
 export interface Refusal {
   kind: "not_found" | "not_cancelable" | "unsupported" | "other";

@@ -9,6 +9,7 @@ export {
   type BodyOptions,
   guardedBody,
   isEventStream,
+  jsonIn,
   MAX_MESSAGE_BYTES,
   mergeHeaders,
   sendRequest,

@@ -14,7 +14,7 @@ import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { largeIntegerText, parseExact, quoteLargeIntegers } from "../src/data/large-integers.js";
 import { AgentConfig, AgentState, ask, BradkError, compileGraph, step } from "../src/index.js";
-import { EventRewriter } from "../src/net/event-rewriter.js";
+import { MessageRewriter } from "../src/net/message-rewriter.js";
 import { deserialize, serialize, throwIfFailure } from "../src/run/serialization.js";
 import { TaskSaver } from "../src/run/task-saver.js";
 import { oneNode, schema, stateOptions } from "./rig.js";
@@ -209,7 +209,7 @@ describe("a large integer", () => {
     );
     const wanted = `id: ${ID}\n: "\n\ndata: {"é":\ndata: "${ID}"}\n\ndata: /go?s=${ID}\n\ndata: ["${ID}"]`;
     for (let size = 1; size <= stream.length; size++) {
-      const events = new EventRewriter(quoteLargeIntegers);
+      const events = new MessageRewriter(quoteLargeIntegers, true);
       const out = [];
       for (let at = 0; at < stream.length; at += size) out.push(events.push(stream.subarray(at, at + size)));
       expect(Buffer.concat([...out, events.end()]).toString()).toBe(wanted);

@@ -1,6 +1,7 @@
 // The two halves of a `fetch` for a protocol SDK. What each status means is left to the protocol.
-import { EventRewriter } from "./event-rewriter.js";
+
 import { type HttpResponse, httpRequest } from "./http-request.js";
+import { MessageRewriter } from "./message-rewriter.js";
 import { Outage } from "./outage.js";
 
 /** The most that one message from a server may hold. */
@@ -39,26 +40,20 @@ export interface BodyOptions {
   onEnd?(): void;
 }
 
-/** Holds a body that is one message until its end, as `EventRewriter` holds an event. */
-function wholeMessage(rewrite: BodyOptions["rewrite"]) {
-  let held = "";
-  return {
-    get heldBytes() {
-      return held.length;
-    },
-    push(chunk: Buffer) {
-      held += chunk.toString("latin1");
-      return Buffer.alloc(0);
-    },
-    end: () => Buffer.from(rewrite(held), "latin1"),
-  };
+/** The value of a message, or undefined if it is not JSON. */
+export function jsonIn(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
 }
 
 /** The body of a response, with each of its messages bounded in size and rewritten. */
 export function guardedBody(response: HttpResponse, options: BodyOptions): ReadableStream<Uint8Array> {
   const { body } = response;
   const chunks: AsyncIterator<Buffer> = body[Symbol.asyncIterator]();
-  const messages = isEventStream(response) ? new EventRewriter(options.rewrite) : wholeMessage(options.rewrite);
+  const messages = new MessageRewriter(options.rewrite, isEventStream(response));
   async function pull(controller: ReadableStreamDefaultController<Uint8Array>) {
     const next = await chunks.next().catch((error) => {
       if (!options.endOnBreak) throw Outage.from(error);

@@ -3,6 +3,7 @@ import {
   type AgentConnection,
   type ConnectOptions,
   cardFromWire,
+  jsonIn,
   type RemoteAgentSettings,
   type RemoteMessage,
   type RemoteUpdate,
@@ -14,17 +15,16 @@ import {
 import { z } from "zod";
 import { CALL_TOOL, CARD_TOOL } from "../agent-wire.js";
 import { isErrorAnswer, McpClient } from "../sdk/client.js";
+import type { Progress } from "../sdk/session.js";
 import { callWithProgress } from "./agent-progress.js";
 import { partOf, toolResult } from "./content.js";
 import { teamCalls } from "./team-agent.js";
-import { toolListing } from "./tools.js";
-
-type Listing = z.output<typeof toolListing>;
+import { type ToolListing, toolListing } from "./tools.js";
 
 const parameters = z.object({ properties: z.record(z.string(), z.unknown()) });
 
 /** Our two tools, or else the Python kit's, which are named after the agent. */
-function agentTools(tools: Listing[]): { cardTool: string; callTool: Listing } {
+function agentTools(tools: ToolListing[]): { cardTool: string; callTool: ToolListing } {
   const cardTools = tools.map(({ name }) => name).filter((name) => /^get_.+_card$/.test(name));
   for (const cardTool of cardTools.includes(CARD_TOOL) ? [CARD_TOOL, ...cardTools] : cardTools) {
     const callTool = tools.find(({ name }) => name === `call_${cardTool.slice("get_".length, -"_card".length)}`);
@@ -43,14 +43,6 @@ async function readCard(client: McpClient, name: string, signal: AbortSignal): P
   throw new BradkError("invalid_card", `its ${name} tool did not return a card with a name.`);
 }
 
-function jsonIn(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 function asText(part: Part): string {
   if (part.kind === "text") return part.text;
   if (part.kind === "data") return JSON.stringify([...resumeValue(part), part.data][0]);
@@ -59,29 +51,20 @@ function asText(part: Part): string {
 }
 
 /** An agent that is not bradk's. Its result has no state, so whatever it says is an answer unless marked an error. */
-function plainCalls(client: McpClient, tool: Listing): Pick<AgentConnection, "send"> {
+function plainCalls(client: McpClient, tool: ToolListing): Pick<AgentConnection, "send"> {
   const takes = parameters.safeParse(tool.inputSchema).data?.properties ?? {};
+  const toUpdate = (progress: Progress): RemoteUpdate => ({ state: "working", text: progress.message });
   async function* send(message: RemoteMessage, options: RequestOptions): AsyncGenerator<RemoteUpdate> {
     const { parts, contextId, messageId } = message;
     const ids = Object.entries({ context_id: contextId, message_id: messageId }).filter(([name]) => name in takes);
     try {
-      const params = {
-        name: tool.name,
-        arguments: { query: parts.map(asText).join("\n"), ...Object.fromEntries(ids) },
-      };
-      const result = yield* callWithProgress(client, params, options, ({ message: text }) => ({
-        state: "working",
-        text,
-      }));
+      const args = { query: parts.map(asText).join("\n"), ...Object.fromEntries(ids) };
+      const result = yield* callWithProgress(client, { name: tool.name, arguments: args }, options, toUpdate);
       const said = result.content.map(partOf);
       const files = said.filter((part) => part.kind !== "text");
       const text = textOf(said) || (result.structuredContent == null ? "" : JSON.stringify(result.structuredContent));
-      yield {
-        state: result.isError ? "failed" : "completed",
-        contextId,
-        text,
-        ...(files.length > 0 && { parts: files }),
-      };
+      const state = result.isError ? "failed" : "completed";
+      yield { state, contextId, text, ...(files.length > 0 && { parts: files }) };
     } catch (error) {
       // Only a lost connection is thrown. A message that the agent cannot take, or its own error, fails the task.
       if (!BradkError.is(error) || !(error.code === "unsupported" || isErrorAnswer(error))) throw error;

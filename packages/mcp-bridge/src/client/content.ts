@@ -1,12 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Part } from "@bradk/core";
-import { decodeText, isTextType, parseExact } from "@bradk/core/spi";
+import { decodeText, isTextType, jsonIn, quoteLargeIntegers } from "@bradk/core/spi";
 import { z } from "zod";
 
 const optionalText = z
   .string()
   .nullish()
   .transform((text) => text ?? undefined);
+
+/** A field that is ignored if it is malformed. */
+export const lenient = <Schema extends z.ZodType>(schema: Schema) => schema.optional().catch(undefined);
 
 /** A resource's content, as `resources/read` and an embedded resource hold it. */
 export const resourceContent = z.object({
@@ -87,13 +90,8 @@ export function describe(block: Block): string {
 
 /** Whether the text says all that the structured content does: as its JSON, or as Python's SDK wraps a value. */
 function repeats(text: string, structured: unknown): boolean {
-  if (isDeepStrictEqual(structured, { result: text })) return true;
-  try {
-    const value = parseExact(text);
-    return isDeepStrictEqual(structured, value) || isDeepStrictEqual(structured, { result: value });
-  } catch {
-    return false;
-  }
+  const value = jsonIn(quoteLargeIntegers(text));
+  return [value, { result: value }, { result: text }].some((form) => isDeepStrictEqual(structured, form));
 }
 
 /** A whole result as the text that a model reads. It is never empty, which some providers refuse. */

@@ -9,7 +9,7 @@ import {
 import { AIMessage, type BaseMessage, HumanMessage } from "@langchain/core/messages";
 import { z } from "zod";
 import { McpClient } from "../sdk/client.js";
-import { contentBlock, describe, resourceContent, resourcePart } from "./content.js";
+import { contentBlock, describe, lenient, resourceContent, resourcePart } from "./content.js";
 import { offerOf, onBehalfOfRun, toolListing } from "./tools.js";
 
 /** Not every server announces its changes, so a list is trusted only this long. */
@@ -17,10 +17,9 @@ const LIST_TTL_MS = 60_000;
 /** How long a run waits for a new list when there is an older one. */
 const REFRESH_WAIT_MS = 3000;
 
-const optional = <Schema extends z.ZodType>(schema: Schema) => schema.optional().catch(undefined);
-const named = z.object({ name: z.string(), description: optional(z.string()) });
-const prompt = named.extend({ arguments: optional(z.array(named.extend({ required: optional(z.boolean()) }))) });
-const resource = named.extend({ uri: z.string(), mimeType: optional(z.string()) });
+const named = z.object({ name: z.string(), description: lenient(z.string()) });
+const prompt = named.extend({ arguments: lenient(z.array(named.extend({ required: lenient(z.boolean()) }))) });
+const resource = named.extend({ uri: z.string(), mimeType: lenient(z.string()) });
 const promptMessage = z.object({ role: z.string(), content: contentBlock });
 const promptResult = z.object({ messages: z.array(promptMessage) });
 const readResult = z.object({ contents: z.array(resourceContent) });
@@ -38,7 +37,7 @@ export async function connectServer(
   entry: McpServerSettings,
   { signal, logger, directory }: ConnectOptions,
 ): Promise<McpConnection> {
-  let tools: McpToolOffer[] | undefined;
+  let tools: McpToolOffer[] = [];
   let changes = 0;
   let listed = { at: 0, changes: -1 };
   let listing: { done: Promise<void>; wait: AbortSignal } | undefined;
@@ -54,7 +53,7 @@ export async function connectServer(
   }
 
   async function listTools() {
-    if (tools && listed.changes === changes && Date.now() - listed.at < LIST_TTL_MS) return tools;
+    if (listed.changes === changes && Date.now() - listed.at < LIST_TTL_MS) return tools;
     listing ??= {
       done: refresh().finally(() => {
         listing = undefined;
@@ -67,7 +66,7 @@ export async function connectServer(
       if (!entry.required && !wait.aborted) throw error;
       logger.warn({ dependency: entry.name }, `The last known tools of "${client.name}" are used: ${messageOf(error)}`);
     });
-    return tools ?? [];
+    return tools;
   }
 
   const reading = () => ({ ...onBehalfOfRun(entry), repeatable: true });

@@ -81,10 +81,8 @@ export function teamCalls(
   }
 
   async function cancel(taskId: string, options: RequestOptions): Promise<RemoteUpdate> {
-    const result = await client.request(CANCEL_METHOD, { task_id: taskId }, z.looseObject({}), {
-      ...options,
-      repeatable: true,
-    });
+    const repeatable = { ...options, repeatable: true };
+    const result = await client.request(CANCEL_METHOD, { task_id: taskId }, z.looseObject({}), repeatable);
     const { bill, actions } = reportFromWire(name, result._meta);
     return { taskId, state: "canceled", bill, actions };
   }

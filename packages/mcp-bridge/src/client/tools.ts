@@ -4,17 +4,14 @@ import { DynamicStructuredTool, type StructuredToolInterface } from "@langchain/
 import { z } from "zod";
 import type { McpClient } from "../sdk/client.js";
 import type { Progress } from "../sdk/session.js";
-import { partOf, resultText, toolResult } from "./content.js";
+import { lenient, partOf, resultText, toolResult } from "./content.js";
 import { portableSchema } from "./portable-schema.js";
 
 /** Some servers write a hint as text or as a number, and a warning must not be lost to that. */
-const hint = z
-  .union([z.boolean(), z.coerce.string().pipe(z.stringbool())])
-  .optional()
-  .catch(undefined);
+const hint = lenient(z.union([z.boolean(), z.coerce.string().pipe(z.stringbool())]));
 
 const hints = z.object({
-  title: z.string().optional().catch(undefined),
+  title: lenient(z.string()),
   readOnlyHint: hint,
   destructiveHint: hint,
   idempotentHint: hint,
@@ -27,9 +24,12 @@ export const toolListing = z.object({
   title: z.string().catch(""),
   description: z.string().catch(""),
   inputSchema: z.unknown().optional(),
-  annotations: hints.optional().catch(undefined),
-  execution: z.object({ taskSupport: z.string() }).optional().catch(undefined),
+  annotations: lenient(hints),
+  execution: lenient(z.object({ taskSupport: z.string() })),
 });
+
+/** A parsed item of `tools/list`. */
+export type ToolListing = z.output<typeof toolListing>;
 
 /** Options for a request that the running task makes: its headers, and its signal with `signal` merged in. */
 export function onBehalfOfRun(entry: McpServerSettings, signal?: AbortSignal, activityId?: string) {
@@ -44,11 +44,7 @@ function progressText(tool: string, { message, progress, total }: Progress): str
 }
 
 /** One of a server's tools, ready to become a LangChain tool under any name. */
-export function offerOf(
-  client: McpClient,
-  entry: McpServerSettings,
-  listing: z.output<typeof toolListing>,
-): McpToolOffer {
+export function offerOf(client: McpClient, entry: McpServerSettings, listing: ToolListing): McpToolOffer {
   const made = new Map<string, StructuredToolInterface>();
   const make = (name: string) =>
     new DynamicStructuredTool({

@@ -81,7 +81,7 @@ export class McpClient {
       return this.parse(result, await monitor.retry(() => send().catch(inNewSession)));
     } catch (error) {
       if (!monitor.signal.aborted) throw this.#failure(error, repeatable);
-      if (!signal?.aborted) this.#probe(monitor.timeoutMs);
+      if (!signal?.aborted) void this.#probe(monitor.timeoutMs);
       throw monitor.signal.reason;
     } finally {
       monitor.release();
@@ -128,19 +128,16 @@ export class McpClient {
   async #current(): Promise<Session> {
     this.#closed.signal.throwIfAborted();
     if (this.#session.usable) return this.#session;
-    this.#opening ??= this.#reopen().finally(() => {
-      this.#opening = undefined;
-    });
+    this.#opening ??= this.#reopen();
     return this.#opening;
   }
 
   async #reopen(): Promise<Session> {
     const { logger, entry, onChange } = this.#config;
-    const timeoutError = () => new Error("it did not answer");
     const monitor = new ConnectionMonitor({
       timeoutMs: entry.timeout * 1000,
       signal: this.#closed.signal,
-      timeoutError,
+      timeoutError: () => new Error("it did not answer"),
     });
     for (const session of this.#retired.add(this.#session)) if (session.ended) this.#retired.delete(session);
     try {
@@ -149,6 +146,7 @@ export class McpClient {
       throw error instanceof HttpRefusal ? error : new Outage(messageOf(error), false);
     } finally {
       monitor.release();
+      this.#opening = undefined;
     }
     logger.info({ dependency: entry.name }, `Reconnected to the MCP server "${this.name}".`);
     onChange?.();
@@ -156,16 +154,14 @@ export class McpClient {
   }
 
   /** After a time-out: a server that answers no ping either is stuck, and gets a new session or a new process. */
-  #probe(timeoutMs: number): void {
+  async #probe(timeoutMs: number): Promise<void> {
     const session = this.#session;
     if (this.#probing || !session.usable) return;
     this.#probing = true;
-    session
+    await session
       .request("ping", {}, { signal: AbortSignal.timeout(timeoutMs) })
-      .catch((error) => error instanceof McpError || error instanceof HttpRefusal || session.retire())
-      .finally(() => {
-        this.#probing = false;
-      });
+      .catch((error) => error instanceof McpError || error instanceof HttpRefusal || session.retire());
+    this.#probing = false;
   }
 
   #toolError(what: string, cause?: unknown): BradkError {

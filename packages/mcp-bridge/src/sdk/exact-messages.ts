@@ -1,21 +1,16 @@
 // The SDK parses what a server sends with JSON.parse, so large integers are made strings before it sees them.
-import { MAX_MESSAGE_BYTES, quoteLargeIntegers } from "@bradk/core/spi";
+import { jsonIn, MAX_MESSAGE_BYTES, quoteLargeIntegers } from "@bradk/core/spi";
 import type { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { deserializeMessage } from "@modelcontextprotocol/sdk/shared/stdio.js";
+import { z } from "zod";
 
-function isToolList(json: string): boolean {
-  try {
-    return Array.isArray(JSON.parse(json).result?.tools);
-  } catch {
-    return false;
-  }
-}
+const toolList = z.object({ result: z.object({ tools: z.array(z.unknown()) }) });
 
 /** A server's message, with each integer that would be rounded as a string of its digits. */
 export function exactMessage(json: string): string {
   const quoted = quoteLargeIntegers(json);
   // A schema's bounds, such as the largest int64, have to stay numbers.
-  return quoted === json || isToolList(json) ? json : quoted;
+  return quoted === json || toolList.safeParse(jsonIn(json)).success ? json : quoted;
 }
 
 /** Makes a child's lines pass through `exactMessage`. The SDK has no option for it, so its reader is replaced. */

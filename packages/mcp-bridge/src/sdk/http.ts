@@ -83,9 +83,8 @@ export function serverFetch(options: FetchOptions): FetchLike {
       if (method === "GET") scope?.fail(new Outage(error.message, true));
       throw error;
     };
-    const response = await sendRequest(new URL(url), { ...init, headers, signal: scope?.signal ?? init.signal }).catch(
-      fail,
-    );
+    const signal = scope?.signal ?? init.signal;
+    const response = await sendRequest(new URL(url), { ...init, headers, signal }).catch(fail);
     const { statusCode: status } = response;
     const fields = Object.entries(response.headers).map(([name, value]): [string, string] => [name, `${value}`]);
     if (status !== 200) {

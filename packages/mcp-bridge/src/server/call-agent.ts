@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { ServerResponse } from "node:http";
 import { BradkError, type Part } from "@bradk/core";
-import { type AgentEndpoint, digest, LONGEST_TIMER_MS, MIN_RESEND_ID_LENGTH, TEAM_EXTENSION } from "@bradk/core/spi";
+import { type AgentEndpoint, digest, LONGEST_TIMER_MS, MIN_RESEND_ID_LENGTH } from "@bradk/core/spi";
 import { PARTS_KEY, wireParts } from "../agent-wire.js";
 import type { CallToolRequest, CallToolResult, RequestId, ServerNotification } from "../sdk/server.js";
 import { type EndpointUpdate, refusalOf, resultOf } from "./result.js";
@@ -106,13 +106,12 @@ export async function callAgent(
   openCalls.set(key, call);
   try {
     const message = messageOf(params);
-    const audience = { knowsContext: message.contextId !== undefined, isTeam: TEAM_EXTENSION in message.metadata };
     call.messageId = message.messageId ?? key;
     for await (const update of updatesOf(endpoint, message, call, request.signal)) {
       const { cancelAgain } = call;
       call.cancelAgain = undefined;
       await cancelAgain?.();
-      if (update.state !== "working") return resultOf(update, audience);
+      if (update.state !== "working") return resultOf(update, message);
       progress.report(update);
     }
     return refusalOf("unavailable", "The agent stopped answering, and the task may still be running.");

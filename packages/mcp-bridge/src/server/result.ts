@@ -1,5 +1,5 @@
 import type { Part } from "@bradk/core";
-import type { AgentEndpoint } from "@bradk/core/spi";
+import { type AgentEndpoint, TEAM_EXTENSION } from "@bradk/core/spi";
 import { CALL_TOOL, PARTS_KEY } from "../agent-wire.js";
 import type { CallToolResult, ContentBlock } from "../sdk/server.js";
 
@@ -16,15 +16,10 @@ function blockOf(part: Part, index: number): ContentBlock {
   return { type: "resource", resource: { uri: `attachment:${encodeURIComponent(name)}`, mimeType, blob: bytes } };
 }
 
-/** What the caller has already, or can read. */
-export interface Audience {
-  knowsContext: boolean;
-  /** A bradk agent, which takes parts as they are. */
-  isTeam: boolean;
-}
-
 /** A task's last update as a tool result. The first block is the answer, the question or the reason, and no more. */
-export function resultOf(update: EndpointUpdate, { knowsContext, isTeam }: Audience): CallToolResult {
+export function resultOf(update: EndpointUpdate, asked: { contextId?: string; metadata: object }): CallToolResult {
+  // A bradk agent takes parts as they are.
+  const isTeam = TEAM_EXTENSION in asked.metadata;
   const { state, text = "", parts = [], taskId, contextId, metadata } = update;
   const waits = state === "input-required" || state === "auth-required";
   const how = `call ${CALL_TOOL} again with context_id ${JSON.stringify(contextId)}`;
@@ -34,7 +29,7 @@ export function resultOf(update: EndpointUpdate, { knowsContext, isTeam }: Audie
     content: [
       { type: "text", text },
       ...(isTeam ? [] : parts.map(blockOf)),
-      ...(state === "completed" && knowsContext ? [] : [{ type: "text" as const, text: note }]),
+      ...(state === "completed" && asked.contextId ? [] : [{ type: "text" as const, text: note }]),
     ],
     structuredContent: {
       text,

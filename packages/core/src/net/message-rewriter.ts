@@ -1,16 +1,19 @@
 const LINE_END = /\r\n|\r|\n/;
 const BLANK_LINE = /\n\r?\n|\r\r/g;
 
-/** Rewrites the data of server-sent events on their way to a parser that is not ours. */
-export class EventRewriter {
-  /** The unfinished event, a character to a byte, since a chunk may end inside a UTF-8 sequence. */
+/** Rewrites a body's messages on their way to a parser that is not ours: each event's data, or else the whole body. */
+export class MessageRewriter {
+  /** The unfinished message, a character to a byte, since a chunk may end inside a UTF-8 sequence. */
   #held = "";
   #tail = "";
 
-  /** `rewrite` gets each event's data, in which only ASCII reads as itself, and keeps its lines. */
-  constructor(private readonly rewrite: (data: string) => string) {}
+  /** `rewrite` gets each message, in which only ASCII reads as itself, and keeps its lines. */
+  constructor(
+    private readonly rewrite: (data: string) => string,
+    private readonly isEventStream: boolean,
+  ) {}
 
-  /** How many bytes wait for the end of their event. */
+  /** How many bytes wait for the end of their message. */
   get heldBytes(): number {
     return this.#held.length;
   }
@@ -20,7 +23,8 @@ export class EventRewriter {
     const text = chunk.toString("latin1");
     let events = "";
     let start = 0;
-    for (const { index, 0: blank } of (this.#tail + text).matchAll(BLANK_LINE)) {
+    const blanks = this.isEventStream ? (this.#tail + text).matchAll(BLANK_LINE) : [];
+    for (const { index, 0: blank } of blanks) {
       const end = index + blank.length - this.#tail.length;
       events += this.#rewritten(this.#held + text.slice(start, end));
       [this.#held, start] = ["", end];
@@ -30,9 +34,9 @@ export class EventRewriter {
     return Buffer.from(events, "latin1");
   }
 
-  /** Returns what is left when the stream has ended. */
+  /** Returns what is left when the body has ended. */
   end(): Buffer {
-    return Buffer.from(this.#rewritten(this.#held), "latin1");
+    return Buffer.from(this.isEventStream ? this.#rewritten(this.#held) : this.rewrite(this.#held), "latin1");
   }
 
   #rewritten(event: string): string {
