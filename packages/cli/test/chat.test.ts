@@ -119,6 +119,13 @@ describe("a conversation over pipes", () => {
     expect([code, mcp.calls.map(({ name }) => name)]).toEqual([1, ["apply", "read"]]);
   });
 
+  it("takes a long script without a warning from Node", async () => {
+    const { url } = await kept(startMockAgent(() => "fine"));
+    const run = bradk(["chat", url]);
+    run.child.stdin.end("go\n".repeat(12));
+    expect(await run.done).toEqual({ code: 0, stdout: "fine\n".repeat(12), stderr: "" });
+  });
+
   it("shows the question that is open now, when someone else has answered the one that it showed", async () => {
     const mcp = await kept(startMockMcpServer({ apply: () => "applied" }));
     const applyTo = (cell) => ({ toolCalls: [{ name: "apply", args: { cell } }] });

@@ -1,3 +1,4 @@
+import { EventEmitter, once } from "node:events";
 import { createInterface, type Interface } from "node:readline";
 
 /** The lines that the user types or pipes in. Blank ones are skipped. */
@@ -6,7 +7,7 @@ export class UserLines {
   readonly #reader: Interface;
   readonly #lines: string[] = [];
   #ended = false;
-  #wake = () => {};
+  readonly #changes = new EventEmitter();
 
   /** A terminal in raw mode sends no signal for Ctrl-C, so `onInterrupt` gets it. */
   constructor(onInterrupt: () => void) {
@@ -15,11 +16,11 @@ export class UserLines {
     this.#reader.on("SIGINT", onInterrupt);
     this.#reader.on("line", (line) => {
       if (line.trim()) this.#lines.push(line.replace(/^\uFEFF/, ""));
-      this.#wake();
+      this.#changes.emit("change");
     });
     this.#reader.on("close", () => {
       this.#ended = true;
-      this.#wake();
+      this.#changes.emit("change");
     });
   }
 
@@ -34,13 +35,10 @@ export class UserLines {
 
   /** The next line, or undefined at the end of the input or when `interrupt` aborts. */
   async next(prompt: string, interrupt: AbortSignal): Promise<string | undefined> {
-    interrupt.addEventListener("abort", () => this.#wake(), { once: true });
     while (this.#lines.length === 0 && !this.#ended && !interrupt.aborted) {
       this.#reader.setPrompt(prompt);
       if (this.isTyped) this.#reader.prompt(true);
-      await new Promise<void>((resolve) => {
-        this.#wake = resolve;
-      });
+      await once(this.#changes, "change", { signal: interrupt }).catch(() => {});
     }
     this.#reader.setPrompt("");
     const line = interrupt.aborted ? undefined : this.#lines.shift();
