@@ -1,6 +1,8 @@
 import { existsSync, readFileSync } from "node:fs";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { startMockAgent, startModelServer, TestClient } from "@bradk/testing";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { bradk, card, folder, inProcess, kept, radioAgent } from "./rig.js";
 
 const DEV = { env: { BRADK_DEV: "1" } };
@@ -159,6 +161,20 @@ describe("bradk eval", () => {
     ["start: echo no luck; exit 1\ncases: [{ name: a, say: hi }]", /did not start\. It printed:\nno luck/],
   ])("refuses %j", async (text, message) => {
     await expect(evaluate(undefined, text)).rejects.toThrow(message);
+  });
+
+  it("gives up on an agent that never gets ready, also after a garbage collection", async () => {
+    setFlagsFromString("--expose-gc");
+    const collecting = setInterval(runInNewContext("() => gc()"), 300);
+    // Not a spy, whose record of results would keep the signal alive.
+    const { timeout } = AbortSignal;
+    AbortSignal.timeout = () => timeout.call(AbortSignal, 1000);
+    onTestFinished(() => {
+      AbortSignal.timeout = timeout;
+      clearInterval(collecting);
+    });
+    const suite = { start: 'node -e "setTimeout(() => {}, 20000)"', cases: [{ name: "a", say: "hi" }] };
+    await expect(evaluate(undefined, suite)).rejects.toThrow("did not get ready");
   });
 
   it("starts the folder's agent in dev mode, and exits non-zero on a wrong answer", async () => {

@@ -8,7 +8,7 @@ import { checkUrlOption, invalidInput } from "../invalid-input.js";
 import { loadSuite, type Suite } from "./cases.js";
 import { junitOf, progressLine, tableOf } from "./reports.js";
 import { type CaseRun, runCase } from "./run-case.js";
-import { type StartedAgent, startAgent } from "./start-agent.js";
+import { startAgent } from "./start-agent.js";
 
 /** Options of `bradk eval`. */
 export interface EvalOptions {
@@ -36,13 +36,12 @@ export async function runEval(file: string, options: EvalOptions): Promise<numbe
 
   const interrupt = new AbortController();
   for (const signal of STOP_SIGNALS) process.on(signal, () => interrupt.abort());
-  let agent: StartedAgent | undefined;
+  let stopAgent: (() => Promise<void>) | undefined;
   try {
     let { url } = options;
     if (url === undefined) {
       console.error("Starting the agent…");
-      agent = await startAgent(dirname(file), suite.start, interrupt.signal);
-      url = agent.url;
+      ({ url, stop: stopAgent } = await startAgent(dirname(file), suite.start, interrupt.signal));
     }
     const connection = await connect(url, options.headers, interrupt.signal);
     const runs = await runAll(connection, { ...suite, cases }, options, interrupt.signal);
@@ -54,7 +53,7 @@ export async function runEval(file: string, options: EvalOptions): Promise<numbe
     if (interrupt.signal.aborted) return EXIT.interrupted;
     throw error;
   } finally {
-    await agent?.stop();
+    await stopAgent?.();
   }
 }
 
@@ -69,12 +68,7 @@ async function connect(url: string, headers: Record<string, string>, interrupt: 
   });
 }
 
-async function runAll(
-  agent: A2AConnection,
-  suite: Suite,
-  options: EvalOptions,
-  interrupt: AbortSignal,
-): Promise<CaseRun[]> {
+async function runAll(agent: A2AConnection, suite: Suite, options: EvalOptions, interrupt: AbortSignal) {
   const planned = suite.cases.flatMap((testCase) => {
     const repeat = options.repeat ?? testCase.repeat ?? suite.repeat;
     return Array.from({ length: repeat }, (_, index) => ({ testCase, attempt: index + 1, repeat }));
@@ -84,7 +78,7 @@ async function runAll(
   let done = 0;
   const work = async () => {
     for (const [index, { testCase, ...place }] of queue) {
-      const result = await runCase(agent, testCase, { timeoutMs: suite.timeout * 1000, interrupt });
+      const result = await runCase(agent, testCase, suite.timeout * 1000, interrupt);
       if (interrupt.aborted) return;
       const run = { name: testCase.name, ...place, ...result };
       runs[index] = run;

@@ -1,25 +1,13 @@
 import type { A2AUpdate } from "@bradk/a2a-client";
 import { BradkError, type Part } from "@bradk/core";
 import { type Activity, activityOf } from "../activity.js";
-import type { Conversation, Outcome } from "../conversation.js";
+import type { Conversation } from "../conversation.js";
 
 /** What one turn did. */
-export interface Observation extends Pick<Outcome, "state"> {
-  /** The answer; for a task that did not complete, the question or the reason. */
-  text: string;
-  /** The values of the answer's data parts. */
-  data: unknown[];
-  /** Undefined when the agent does not show what it does. */
-  calls?: { tools: Activity[]; agents: Activity[] };
-  /** Undefined when the agent reports no usage. */
-  tokens?: number;
-  /** The agents of the team whose tokens are missing from `tokens`. */
-  unreported: string[];
-  seconds: number;
-}
+export type Observation = Awaited<ReturnType<typeof observeTurn>>;
 
 /** Sends one message and watches its task until it ends or asks. If `signal` aborts, the task is cancelled. */
-export async function observeTurn(conversation: Conversation, part: Part, signal: AbortSignal): Promise<Observation> {
+export async function observeTurn(conversation: Conversation, part: Part, signal: AbortSignal) {
   const started = performance.now();
   const billBefore = conversation.isWaiting ? conversation.bill : undefined;
   const activities = new Map<string, Activity>();
@@ -44,11 +32,14 @@ export async function observeTurn(conversation: Conversation, part: Part, signal
   const agents = seen.filter(({ type }) => type === "agent");
   return {
     state,
+    /** The answer; for a task that did not complete, the question or the reason. */
     text,
     data: (state === "completed" ? parts : answer).flatMap((each) => (each.kind === "data" ? [each.data] : [])),
-    // Every run has a node, so an agent that shows anything has shown something.
+    /** Undefined when the agent does not show what it does. One that does has shown a node at least. */
     calls: seen.length > 0 ? { tools, agents } : undefined,
+    /** Undefined when the agent reports no usage. */
     tokens: bill && bill !== billBefore ? bill.total.totalTokens - (billBefore?.total.totalTokens ?? 0) : undefined,
+    /** The agents of the team whose tokens are missing from `tokens`. */
     unreported: Object.entries(bill?.byAgent ?? {}).flatMap(([name, usage]) => (usage ? [] : [name])),
     seconds: (performance.now() - started) / 1000,
   };

@@ -23,11 +23,7 @@ export function verdictOf({ problems }: Pick<CaseRun, "problems">): "pass" | Pro
 }
 
 /** Runs a case in a new conversation, up to the first turn that falls short. A task that is left open is cancelled. */
-export async function runCase(
-  agent: A2AConnection,
-  { turns }: Case,
-  { timeoutMs, interrupt }: { timeoutMs: number; interrupt: AbortSignal },
-): Promise<Pick<CaseRun, "problems" | "tokens" | "seconds">> {
+export async function runCase(agent: A2AConnection, { turns }: Case, timeoutMs: number, interrupt: AbortSignal) {
   const started = performance.now();
   const conversation = new Conversation(agent, { inspect: true });
   let tokens: number | undefined;

@@ -9,21 +9,11 @@ import { entryFileIn } from "../process/agent-command.js";
 import { freePort } from "../process/ports.js";
 import { Subprocess } from "../process/subprocess.js";
 
-/** An agent that was started for the cases. */
-export interface StartedAgent {
-  url: string;
-  stop(): Promise<void>;
-}
-
 const START_TIMEOUT_MS = 120_000;
 const STOP_TIMEOUT_MS = 5000;
 
 /** Starts the agent in dev mode on a free loopback port: with the shell command `start`, or else with `bradk serve`. */
-export async function startAgent(
-  directory: string,
-  start: string | undefined,
-  interrupt: AbortSignal,
-): Promise<StartedAgent> {
+export async function startAgent(directory: string, start: string | undefined, interrupt: AbortSignal) {
   if (!start && entryFileIn(directory)) {
     const fix = "Add a line such as `start: tsx src/main.ts` to the cases, or give --url.";
     throw invalidInput(`This agent has code, and the cases do not say how to start it. ${fix}`);
@@ -54,9 +44,10 @@ export async function startAgent(
     rmSync(scratch, { recursive: true, force: true });
   };
 
-  const giveUp = AbortSignal.any([interrupt, AbortSignal.timeout(START_TIMEOUT_MS)]);
-  while (!child.ending && !giveUp.aborted) {
-    const response = await fetch(`${url}/readyz`, { signal: giveUp }).catch(() => {});
+  // The loop must refer to it: Node 20 collects a time-out that only `AbortSignal.any` holds, so it never fires.
+  const timeout = AbortSignal.timeout(START_TIMEOUT_MS);
+  while (!child.ending && !timeout.aborted && !interrupt.aborted) {
+    const response = await fetch(`${url}/readyz`, { signal: AbortSignal.any([interrupt, timeout]) }).catch(() => {});
     await response?.body?.cancel();
     if (response?.ok) return { url, stop };
     await delay(100);
