@@ -1,18 +1,12 @@
-import { Command, Option } from "commander";
-import { PROVIDERS, STORES, TEMPLATES } from "./init/choices.js";
+import { Command, InvalidArgumentError, Option } from "commander";
+import { DEFAULTS, PROVIDERS, STORES, TEMPLATES } from "./init/choices.js";
 import { manifestIn, PACKAGE_DIRECTORY } from "./installation.js";
-import { agentUrl, collect, headersOf, wholeNumber } from "./option-values.js";
 
 const port = wholeNumber(0, 65535);
 
 async function exitWith(code: Promise<number>): Promise<void> {
   process.exitCode = await code;
 }
-
-const headerOption = () =>
-  new Option("-H, --header <header>", '"Name: value" for each request; BRADK_TOKEN gives a bearer token').argParser(
-    collect,
-  );
 
 /** The commands and their options. Each command's code is loaded only when it runs, to keep start-up quick. */
 export function createProgram(): Command {
@@ -25,16 +19,14 @@ export function createProgram(): Command {
       console.log(manifestIn(PACKAGE_DIRECTORY).version);
       process.exit(0);
     });
-  const headers = (written?: string[]) =>
-    headersOf(written) ?? program.error('Write each --header as "Name: value". It and BRADK_TOKEN take ASCII only.');
 
   program
     .command("init")
     .description("write a new agent, with a test, a Dockerfile and a Kubernetes manifest")
     .argument("[name]", "the folder to create")
-    .addOption(new Option("--template <template>", "default: simple").choices(TEMPLATES))
-    .addOption(new Option("--provider <provider>", "default: openai").choices(Object.keys(PROVIDERS)))
-    .addOption(new Option("--store <store>", "default: memory").choices(STORES))
+    .addOption(new Option("--template <template>", `default: ${DEFAULTS.template}`).choices(TEMPLATES))
+    .addOption(new Option("--provider <provider>", `default: ${DEFAULTS.provider}`).choices(Object.keys(PROVIDERS)))
+    .addOption(new Option("--store <store>", `default: ${DEFAULTS.store}`).choices(STORES))
     .option("--mcp", "add the MCP bridge, to use MCP servers and to serve the agent over MCP")
     .option("--registry <url>", "the private registry that holds the @bradk packages")
     .option("--tarballs <dir>", "a folder of packed @bradk packages, in place of a registry")
@@ -51,7 +43,7 @@ export function createProgram(): Command {
     .option("--mcp-port <port>", "in place of MCP_PORT; implies --expose-mcp", port)
     .action(async (directory, options) => (await import("./serve/serve-command.js")).runServe(directory, options));
 
-  program
+  const dev = program
     .command("dev")
     .description("run an agent with reload, and open a playground on it")
     .argument("[dir]", "the agent's folder")
@@ -59,13 +51,9 @@ export function createProgram(): Command {
     .option("--port <port>", "the playground's port", port)
     .option("--entry <file>", "the file that starts the agent")
     .option("--no-open", "do not open a browser")
-    .addOption(headerOption())
-    .action(async (directory, { header, ...options }) => {
-      const { runDev } = await import("./dev/dev-command.js");
-      await runDev({ directory, ...options, headers: headers(header) });
-    });
+    .action(async (directory, options) => (await import("./dev/dev-command.js")).runDev({ directory, ...options }));
 
-  program
+  const chat = program
     .command("chat")
     .description("talk to an A2A agent")
     .argument("<url>", "the agent's address", agentUrl)
@@ -76,11 +64,9 @@ export function createProgram(): Command {
     .option("--task <id>", "answer this waiting task")
     .option("--question <id>", "answer only if the task still waits on this question")
     .option("--timeout <seconds>", "give up on an agent that shows no sign of life", wholeNumber(1, 86_400), 60)
-    .addOption(headerOption())
-    .action(async (url, message, { header, ...options }) => {
-      const { runChat } = await import("./chat/chat-command.js");
-      await exitWith(runChat(url, message, { ...options, headers: headers(header) }));
-    });
+    .action(async (url, message, options) =>
+      exitWith((await import("./chat/chat-command.js")).runChat(url, message, options)),
+    );
 
   program
     .command("doctor")
@@ -92,7 +78,7 @@ export function createProgram(): Command {
     .option("--json", "print the findings as JSON")
     .action(async (dir, options) => exitWith((await import("./doctor/doctor-command.js")).runDoctor(dir, options)));
 
-  program
+  const evaluate = program
     .command("eval")
     .description("run conversations against an agent, and check what it does")
     .argument("[file]", "the cases", "cases.yaml")
@@ -101,11 +87,44 @@ export function createProgram(): Command {
     .option("--only <text>", "run only the cases with this in their name")
     .option("--concurrency <count>", "run this many conversations at once", wholeNumber(1, 256), 1)
     .option("--junit <file>", "also write a JUnit report")
-    .addOption(headerOption())
-    .action(async (file, { header, ...options }) => {
-      const { runEval } = await import("./eval/eval-command.js");
-      await exitWith(runEval(file, { ...options, headers: headers(header) }));
-    });
+    .action(async (file, options) => exitWith((await import("./eval/eval-command.js")).runEval(file, options)));
 
+  for (const command of [dev, chat, evaluate]) {
+    command
+      .option("-H, --header <header>", '"Name: value" for each request; BRADK_TOKEN gives a bearer token', collect)
+      .hook("preAction", () => void command.setOptionValue("headers", headersOf(command)));
+  }
   return program;
+}
+
+/** Makes the parser of an option that takes a whole number. */
+function wholeNumber(least: number, most: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`);
+  };
+}
+
+/** Collects the values of an option that may be given several times. */
+function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+/** The headers of `--header` and `BRADK_TOKEN`. They may be secret, so the error does not quote them. */
+function headersOf(command: Command): Record<string, string> {
+  const token = process.env.BRADK_TOKEN?.trim();
+  const headers: Record<string, string> = {};
+  for (const line of [...(token ? [`authorization: Bearer ${token}`] : []), ...(command.opts().header ?? [])]) {
+    const [, name, value] = /^([\w!#$%&'*+.^`|~-]+):([\t\x20-\x7e]*)$/.exec(line) ?? [];
+    if (name === undefined || value === undefined) {
+      command.error('Write each --header as "Name: value". It and BRADK_TOKEN take ASCII only.');
+    }
+    headers[name.toLowerCase()] = value.trim();
+  }
+  return headers;
+}
+
+/** An agent's address as people type it: a missing scheme means http. */
+function agentUrl(text: string): string {
+  return text.includes("://") ? text : `http://${text}`;
 }

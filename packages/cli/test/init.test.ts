@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import { PROVIDERS, STORES, TEMPLATES } from "../src/init/choices.js";
+import { createProgram } from "../src/program.js";
 import { folder, inProcess } from "./rig.js";
 
 // tests/packaging installs and runs what is written here.
@@ -28,6 +29,13 @@ describe("bradk init", () => {
       "@bradk/a2a-server @bradk/core @bradk/llm @bradk/prebuilt @langchain/core @langchain/langgraph zod",
     );
     expect(code).toBe(0);
+  });
+
+  it("names in its help the store that it takes by default", async () => {
+    const { read } = await init("agent", ...REGISTRY);
+    const command = createProgram().commands.find((command) => command.name() === "init");
+    const { description } = command.options.find(({ long }) => long === "--store");
+    expect(description).toBe(`default: ${parse(read("config.yaml")).persistence.type}`);
   });
 
   const providers = Object.keys(PROVIDERS);

@@ -22,3 +22,5 @@ export interface Choices {
   store: (typeof STORES)[number];
   mcp: boolean;
 }
+
+export const DEFAULTS: Choices = { template: "simple", provider: "openai", store: "sqlite", mcp: false };

@@ -5,7 +5,7 @@ import { EXIT } from "../exit-codes.js";
 import { invalidInput } from "../invalid-input.js";
 import { Subprocess } from "../process/subprocess.js";
 import { printable, shellWord } from "../terminal.js";
-import { type Choices, PROVIDERS } from "./choices.js";
+import { type Choices, DEFAULTS, PROVIDERS } from "./choices.js";
 import { findSource } from "./package-source.js";
 import { projectFiles } from "./project-files.js";
 
@@ -16,8 +16,6 @@ export interface InitOptions extends Partial<Choices> {
   install?: "npm" | "pnpm";
   yes?: boolean;
 }
-
-const DEFAULTS: Choices = { template: "simple", provider: "openai", store: "sqlite", mcp: false };
 
 /** `bradk init`: writes a project into the folder `given`, which must be new or empty. Returns the exit code. */
 export async function runInit(given: string | undefined, options: InitOptions): Promise<number> {

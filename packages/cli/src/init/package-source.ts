@@ -6,14 +6,11 @@ import { manifestIn, PACKAGE_DIRECTORY } from "../installation.js";
 import { httpUrl, invalidInput } from "../invalid-input.js";
 import { Subprocess } from "../process/subprocess.js";
 
-/** A packed @bradk package. */
-export interface Tarball {
-  file: string;
-  bytes: Buffer;
-}
+/** Packed @bradk packages, by their names. */
+type Tarballs = Map<string, { file: string; bytes: Buffer }>;
 
 /** Where a project gets the @bradk packages. Never the public registry, where anyone could take their names. */
-export type PackageSource = { registry: string } | { tarballs: Map<string, Tarball> };
+export type PackageSource = { registry?: string; tarballs?: Tarballs };
 
 const CLONE = resolve(PACKAGE_DIRECTORY, "../..");
 const isClone = () => manifestIn(PACKAGE_DIRECTORY).dependencies?.["@bradk/core"]?.startsWith("workspace:") === true;
@@ -46,8 +43,8 @@ function checkRegistry(text: string): string {
   return url.href.replace(/\/?$/, "/");
 }
 
-function tarballsIn(directory: string): Map<string, Tarball> {
-  const found = new Map<string, Tarball>();
+function tarballsIn(directory: string): Tarballs {
+  const found: Tarballs = new Map();
   for (const file of existsSync(directory) ? readdirSync(directory) : []) {
     const [, name] = /^bradk-([\w-]+?)-\d+\.\d+\.\d+[\w.+-]*\.tgz$/.exec(file) ?? [];
     if (!name) continue;
@@ -59,7 +56,7 @@ function tarballsIn(directory: string): Map<string, Tarball> {
   return found;
 }
 
-async function packClone(): Promise<Map<string, Tarball>> {
+async function packClone(): Promise<Tarballs> {
   console.error("Packing the clone's packages…");
   const directory = mkdtempSync(join(tmpdir(), "bradk-pack-"));
   try {

@@ -15,7 +15,6 @@ const LAYERS = {
 /** Every file of a new project, by its path. `name` is fit for npm and for Kubernetes. */
 export function projectFiles(name: string, choices: Choices, source: PackageSource): Map<string, string | Buffer> {
   const manifest = manifestOf(name, choices, source);
-  const tarballs = "tarballs" in source ? [...source.tarballs] : [];
   const view = {
     ...choices,
     ...PROVIDERS[choices.provider],
@@ -24,7 +23,7 @@ export function projectFiles(name: string, choices: Choices, source: PackageSour
     code: choices.template !== "no-code",
     [choices.template]: true,
     [choices.store]: true,
-    registry: "registry" in source && source.registry,
+    registry: source.registry,
     pinned: Object.entries(manifest.overrides).map(([id, spec]) => ({ id, spec })),
     vendored: Object.entries({ ...manifest.dependencies, ...manifest.devDependencies })
       .filter(([, spec]) => spec.startsWith("file:"))
@@ -44,15 +43,15 @@ export function projectFiles(name: string, choices: Choices, source: PackageSour
     }
   }
   // All of them, so that a store or the MCP bridge can be added later without the clone.
-  for (const [, { file, bytes }] of tarballs) files.set(`vendor/${file}`, bytes);
+  for (const { file, bytes } of source.tarballs?.values() ?? []) files.set(`vendor/${file}`, bytes);
   return files;
 }
 
-function manifestOf(name: string, { template, store, mcp }: Choices, source: PackageSource) {
+function manifestOf(name: string, { template, store, mcp }: Choices, { tarballs }: PackageSource) {
   const code = template !== "no-code";
   const specOf = (id: string) => {
-    if (!("tarballs" in source && id.startsWith("@bradk/"))) return testedRange(id);
-    const tarball = source.tarballs.get(id);
+    if (!tarballs || !id.startsWith("@bradk/")) return testedRange(id);
+    const tarball = tarballs.get(id);
     if (!tarball) throw invalidInput(`There is no tarball of ${id}. Pack again: npm run tarballs`);
     return `file:vendor/${tarball.file}`;
   };
@@ -63,7 +62,6 @@ function manifestOf(name: string, { template, store, mcp }: Choices, source: Pac
         .sort()
         .map((id) => [id, specOf(id)]),
     );
-  const vendored = "tarballs" in source;
   const ours = ["@bradk/a2a-server", "@bradk/core", "@bradk/llm", "@bradk/prebuilt"];
   return {
     name,
@@ -83,9 +81,9 @@ function manifestOf(name: string, { template, store, mcp }: Choices, source: Pac
     },
     dependencies: specs([
       // With no registry to ask, what our packages need of each other must be named here too.
-      ...(code || vendored ? ours : []),
+      ...(code || tarballs ? ours : []),
       ...(code ? ["@langchain/langgraph", "zod"] : ["@bradk/cli"]),
-      ...(vendored ? ["@bradk/a2a-client", "@bradk/store-sqlite"] : []),
+      ...(tarballs ? ["@bradk/a2a-client", "@bradk/store-sqlite"] : []),
       "@langchain/core",
       store === "postgres" && "@bradk/store-postgres",
       mcp && "@bradk/mcp-bridge",
