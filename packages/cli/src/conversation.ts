@@ -15,6 +15,7 @@ export interface ConversationOptions {
 export type Outcome = Omit<A2AUpdate, "usage" | "chunk">;
 
 const CANCEL_TIMEOUT_MS = 10_000;
+const isOpen = ({ state }: A2AUpdate) => state === "working" || isWaiting(state);
 
 /** One conversation with an agent. A message answers the open question, if there is one, and else starts a task. */
 export class Conversation {
@@ -80,17 +81,14 @@ export class Conversation {
   async cancel(): Promise<Outcome> {
     this.#waiting = undefined;
     const signal = AbortSignal.timeout(CANCEL_TIMEOUT_MS);
-    const last =
-      this.#taskId && (await this.agent.cancel(this.#taskId, { signal }).catch((cause) => unconfirmed(cause)));
-    return last && last.state !== "working" && !isWaiting(last.state)
-      ? this.#record({ ...last, usage: undefined })
-      : unconfirmed();
+    const last = this.#taskId && (await this.agent.cancel(this.#taskId, { signal }).catch(unconfirmed));
+    return last && !isOpen(last) ? this.#record({ ...last, usage: undefined }) : unconfirmed();
   }
 
   #record({ usage, chunk: _chunk, ...update }: A2AUpdate): Outcome {
     this.#taskId = update.taskId ?? this.#taskId;
     this.#contextId = update.contextId ?? this.#contextId;
-    this.hasOpenTask = update.state === "working" || isWaiting(update.state);
+    this.hasOpenTask = isOpen(update);
     if (update.bill) this.bill = update.bill;
     else if (usage) {
       this.bill = { total: addUsage(this.bill?.total ?? NO_USAGE, usage), byAgent: {}, byModel: {}, toolCalls: 0 };

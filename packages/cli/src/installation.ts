@@ -20,5 +20,5 @@ export function manifestIn(directory: string): Manifest {
 /** Node's arguments for running `bradk` again as it runs now: built, or from a clone's source. */
 export function ownArguments(): string[] {
   if (!import.meta.url.endsWith(".ts")) return [`${PACKAGE_DIRECTORY}dist/main.js`];
-  return ["--import", import.meta.resolve("tsx"), "--conditions=@bradk/source", `${PACKAGE_DIRECTORY}src/main.ts`];
+  return ["--import", import.meta.resolve("tsx"), "--conditions=@bradk/source", ...process.argv.slice(1, 2)];
 }

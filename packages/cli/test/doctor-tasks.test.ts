@@ -1,44 +1,14 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { TestClient } from "@bradk/testing";
-import { expect, it, onTestFinished } from "vitest";
+import { expect, it } from "vitest";
+import { bundled } from "../../../vitest.bundled.js";
 import { bradk, card, folder } from "./rig.js";
 
-const MAIN = `
-import { AgentApplication } from "@bradk/a2a-server";
-import { AgentGraph, AgentState, ask } from "@bradk/core";
-import { z } from "zod";
-
-const { NODE_NAME = "review", FORMERLY, COUNT } = process.env;
-class Graph extends AgentGraph {
-  state = AgentState.define(z.object({ query: COUNT ? z.int() : z.string(), answer: z.string().default("") }), {
-    fromQuery: (query) => ({ query }),
-    toTaskResult: ({ answer }) => ({ taskStatus: answer ? "completed" : "working", content: answer }),
-  });
-  setup() {
-    this.graphBuilder
-      .addNode("greet", ({ query }) => (query === "early" ? ask("Name?") && {} : {}))
-      .addNode(NODE_NAME, () => ({ answer: ask("Fine?") }), { metadata: { formerly: FORMERLY ? [FORMERLY] : [] } })
-      .addEdge("__start__", "greet")
-      .addEdge("greet", NODE_NAME);
-  }
-}
-const { url } = await new AgentApplication({ graph: new Graph() }).run();
-console.log("Serving " + url + " now");`;
-
-/** Inside this package, where the project finds its imports. */
-function project() {
-  const cache = join(import.meta.dirname, "../node_modules/.cache");
-  mkdirSync(cache, { recursive: true });
-  const directory = mkdtempSync(join(cache, "doctor-"));
-  onTestFinished(() => rmSync(directory, { recursive: true }));
-  writeFileSync(join(directory, "agent.json"), JSON.stringify(card));
-  writeFileSync(join(directory, "main.mjs"), MAIN);
-  return directory;
-}
+const agent = pathToFileURL(await bundled(join(import.meta.dirname, "fixtures/asking-agent.ts")));
 
 it("names each open task that new code could not carry on, beside the running agent, and changes nothing", async () => {
-  const directory = project();
+  const directory = folder({ "agent.json": card, "main.mjs": `import "${agent}";` });
   const running = bradk([], { cwd: directory, env: { PORT: "0" }, script: "main.mjs" });
   const client = new TestClient((await running.prints(/Serving (\S+) now/))[1]);
   const [early, late] = [await client.send("early"), await client.send("late")];

@@ -1,20 +1,18 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { fileURLToPath, pathToFileURL } from "node:url";
+import { fileURLToPath } from "node:url";
 import { AgentApplication } from "@bradk/a2a-server";
 import { startMockMcpServer, startModelServer } from "@bradk/testing";
 import { onTestFinished, vi } from "vitest";
 import { stringify } from "yaml";
 import { bundled } from "../../../vitest.bundled.js";
 import { createProgram } from "../src/program.js";
-import { noCodeAgent } from "../src/serve/no-code-agent.js";
+import { noCodeAgent } from "../src/serve/serve-command.js";
 
-const tsx = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href;
 const main = await bundled(fileURLToPath(new URL("../src/main.ts", import.meta.url)));
 
 export const card = { name: "Test Agent", description: "Does what the test says." };
@@ -31,16 +29,9 @@ export function folder(files = {}) {
   return directory;
 }
 
-/** Runs `bradk` as a process, or else `script`, from source. */
-export function bradk(args, { env = {}, cwd = undefined, script = "" } = {}) {
-  const child = spawn(
-    process.execPath,
-    [...(script ? ["--import", tsx, "--conditions=@bradk/source", script] : [main]), ...args],
-    {
-      cwd,
-      env: { ...process.env, BRADK_TOKEN: "", ...env },
-    },
-  );
+/** Runs `bradk` as a process, or else `script`. */
+export function bradk(args, { env = {}, cwd = undefined, script = main } = {}) {
+  const child = spawn(process.execPath, [script, ...args], { cwd, env: { ...process.env, BRADK_TOKEN: "", ...env } });
   const output = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"]) child[name].setEncoding("utf8").on("data", (text) => (output[name] += text));
   const done = once(child, "close").then(([code]) => ({ code, ...output }));

@@ -1,4 +1,4 @@
-import { type A2AConnection, connectA2A } from "@bradk/a2a-client";
+import { connectA2A } from "@bradk/a2a-client";
 import { BradkError } from "@bradk/core";
 import { messageOf } from "@bradk/core/spi";
 import { z } from "zod";
@@ -27,7 +27,7 @@ async function connect(url: string, headers: Record<string, string>) {
 /** Relays the page's calls to its one agent, which may come and go. */
 export class AgentRelay {
   #status: AgentStatus = { state: "starting", revision: Date.now() };
-  #connection: A2AConnection | undefined;
+  /** The latest attempt to connect, until it fails or its connection is lost. */
   #attempt: ReturnType<typeof connect> | undefined;
   /** Known only for an agent that `bradk dev` runs itself. */
   #process: "running" | "stopped" | undefined;
@@ -56,7 +56,7 @@ export class AgentRelay {
   }
 
   async *call(call: PageCall, signal: AbortSignal): AsyncGenerator<PageUpdate> {
-    const connection = await this.#connect();
+    const { connection, attempt } = await this.#connect();
     try {
       yield* makeCall(connection, call, signal);
     } catch (error) {
@@ -64,28 +64,26 @@ export class AgentRelay {
         throw new BradkError(error.code, `${error.message} Start bradk dev with BRADK_TOKEN or --header.`);
       }
       if (!BradkError.is(error, "dependency_unreachable")) throw error;
-      if (this.#connection === connection) this.#forget("starting");
+      if (this.#attempt === attempt) this.#forget("starting");
       throw new BradkError(error.code, `The connection to the agent was lost. ${error.message}`);
     }
   }
 
   #forget(state: AgentStatus["state"], problem?: string): void {
-    this.#connection = this.#attempt = undefined;
+    this.#attempt = undefined;
     this.#status = { ...this.#status, state, problem };
   }
 
-  async #connect(): Promise<A2AConnection> {
+  async #connect() {
     if (this.#process === "stopped") throw new BradkError("dependency_unreachable", "The agent is not running.");
-    if (this.#connection) return this.#connection;
     this.#attempt ??= connect(this.url, this.headers);
     const attempt = this.#attempt;
     try {
       const { connection, info } = await attempt;
-      if (this.#attempt !== attempt) return connection;
-      this.#attempt = undefined;
-      this.#connection = connection;
-      this.#status = { state: "ready", revision: this.#status.revision + 1, agent: info };
-      return connection;
+      if (this.#attempt === attempt && this.#status.state !== "ready") {
+        this.#status = { state: "ready", revision: this.#status.revision + 1, agent: info };
+      }
+      return { connection, attempt };
     } catch (error) {
       const notYet = this.#process === "running" && BradkError.is(error, "dependency_unreachable");
       if (this.#attempt === attempt) this.#forget(notYet ? "starting" : "down", notYet ? undefined : messageOf(error));

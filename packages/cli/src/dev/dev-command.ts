@@ -1,10 +1,13 @@
-import { resolve } from "node:path";
+import { join, resolve } from "node:path";
+import { parseEnv } from "node:util";
+import { AgentConfig, BradkError, type Logger } from "@bradk/core";
+import { readTextFile } from "@bradk/core/runtime";
 import { checkUrlOption, invalidInput } from "../invalid-input.js";
 import { commandFor } from "../process/agent-command.js";
-import { portFor } from "./agent-port.js";
+import { freePort } from "../process/ports.js";
 import { AgentRelay } from "./agent-relay.js";
 import { servePlayground } from "./playground-server.js";
-import { ReloadingAgent } from "./reloading-agent.js";
+import { runReloading } from "./reloading-agent.js";
 
 /** Options of `bradk dev`. */
 export interface DevOptions {
@@ -23,13 +26,13 @@ export interface DevOptions {
 /** `bradk dev`: serves the playground until the process is told to stop, and runs the agent unless `url` is given. */
 export async function runDev({ directory, url, port, entry, headers, open = true }: DevOptions): Promise<void> {
   let relay: AgentRelay;
-  let agent: ReloadingAgent | undefined;
+  let startAgent: (() => ReturnType<typeof runReloading>) | undefined;
   if (url === undefined) {
     const folder = resolve(directory ?? ".");
     const command = commandFor(folder, entry);
     const agentPort = await portFor(folder);
     relay = new AgentRelay(`http://127.0.0.1:${agentPort}`, headers);
-    agent = new ReloadingAgent(folder, command, agentPort, relay);
+    startAgent = () => runReloading(folder, command, agentPort, relay);
   } else {
     if ((directory ?? entry) !== undefined) {
       throw invalidInput("--url is for an agent that is running already. Leave out the folder and --entry.");
@@ -39,17 +42,35 @@ export async function runDev({ directory, url, port, entry, headers, open = true
   }
   const address = await servePlayground(relay, port);
 
+  let stopAgent: (() => Promise<void>) | undefined;
   let closing: Promise<void> | undefined;
   const close = async () => {
-    await agent?.close();
+    await stopAgent?.();
     process.exit(0);
   };
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => (closing ??= close()));
-  await agent?.start();
+  stopAgent = await startAgent?.();
 
   console.log(`\nThe playground is at ${address}\n`);
   if (!open || !process.stdout.isTTY || process.env.CI) return;
   // With no browser to open, the address above is enough.
   const browser = await (await import("open")).default(address).catch(() => undefined);
   browser?.on("error", () => {});
+}
+
+const QUIET: Logger = { debug() {}, info() {}, warn() {}, error() {}, child: () => QUIET };
+
+/** The port for the agent: its own from the environment, .env or config.yaml, or else 9900 or any that is free. */
+async function portFor(directory: string): Promise<number> {
+  const written = parseEnv((await readTextFile(join(directory, ".env"), "invalid_config")) ?? "");
+  const set = Object.entries(process.env).filter(([, value]) => value);
+  const env = Object.fromEntries([...Object.entries(written), ...set]);
+  if (env.PORT && !(/^\d+$/.test(env.PORT) && Number(env.PORT) <= 65_535)) {
+    const fix = "Give a number from 1 to 65535.";
+    throw new BradkError("invalid_config", `PORT is "${env.PORT}", which is not a port. ${fix}`);
+  }
+  // The agent reports a bad config itself, and starts again once it is corrected.
+  const config = await AgentConfig.load({ directory, env, logger: QUIET, connect: false }).catch(() => undefined);
+  const chosen = env.PORT ? Number(env.PORT) : config?.settings.endpoint.port;
+  return freePort({ chosen, usual: 9900, setting: "PORT" });
 }

@@ -1,4 +1,4 @@
-import type { A2AConnection, A2AMessage, A2AUpdate } from "@bradk/a2a-client";
+import type { A2AConnection, A2AMessage } from "@bradk/a2a-client";
 import { TEAM_EXTENSION } from "@bradk/core/spi";
 import { activityOf } from "../activity.js";
 import type { PageCall, PageUpdate } from "./page-api.js";
@@ -13,11 +13,7 @@ function messageOf({ contextId, taskId, questionId, text, resume }: PageCall & {
   };
 }
 
-async function* updatesOf(
-  agent: A2AConnection,
-  call: PageCall,
-  signal: AbortSignal,
-): AsyncGenerator<A2AUpdate | undefined> {
+async function* updatesOf(agent: A2AConnection, call: PageCall, signal: AbortSignal) {
   const options = { signal, inspect: true };
   if (call.action === "send") yield* agent.send(messageOf(call), options);
   else if (call.action === "list") yield* await agent.list(options);

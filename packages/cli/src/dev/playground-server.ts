@@ -1,13 +1,14 @@
 import { once } from "node:events";
+import { readdir, readFile } from "node:fs/promises";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { extname } from "node:path";
 import { json } from "node:stream/consumers";
+import { pathToFileURL } from "node:url";
 import { messageOf } from "@bradk/core/spi";
-import { z } from "zod";
+import { PACKAGE_DIRECTORY } from "../installation.js";
 import { listenOnLoopback } from "../process/ports.js";
 import type { AgentRelay } from "./agent-relay.js";
-import type { PageCall, ResponseLine } from "./page-api.js";
-import { pageFiles } from "./page-files.js";
+import { pageCall, type ResponseLine } from "./page-api.js";
 
 const USUAL_PORT = 9700;
 const MAX_BODY_BYTES = 1024 * 1024;
@@ -40,15 +41,16 @@ const TYPES: Record<string, string> = {
   ".svg": "image/svg+xml",
 };
 
-const optional = z.string().optional();
-const message = { contextId: optional, taskId: optional, questionId: optional, text: optional };
-const callSchema: z.ZodType<PageCall> = z.discriminatedUnion("action", [
-  z
-    .object({ action: z.literal("send"), ...message, resume: z.unknown().optional() })
-    .refine(({ text, resume }) => text !== undefined || resume !== undefined),
-  z.object({ action: z.enum(["follow", "cancel"]), taskId: z.string() }),
-  z.object({ action: z.literal("list") }),
-]);
+/** The page's files by name: bundled now when running from source, and otherwise as the build left them. */
+async function pageFiles(): Promise<Map<string, Uint8Array>> {
+  if (import.meta.url.endsWith(".ts")) {
+    return (await import(pathToFileURL(`${PACKAGE_DIRECTORY}page/bundle.js`).href)).bundlePage();
+  }
+  const folder = `${PACKAGE_DIRECTORY}dist/page`;
+  const files = new Map<string, Uint8Array>();
+  for (const name of await readdir(folder)) files.set(name, await readFile(`${folder}/${name}`));
+  return files;
+}
 
 function send(response: ServerResponse, status: number, body: string | Uint8Array, type = "text/plain"): void {
   response.writeHead(status, { ...HEADERS, "content-type": `${type}; charset=utf-8` }).end(body);
@@ -67,7 +69,7 @@ async function answerCall(relay: AgentRelay, request: IncomingMessage, response:
   if (!(Number(request.headers["content-length"]) <= MAX_BODY_BYTES)) {
     return send(response, 413, "The playground sends messages of up to 1 MiB. Shorten this one.");
   }
-  const call = callSchema.safeParse(await json(request).catch(() => undefined)).data;
+  const call = pageCall.safeParse(await json(request).catch(() => undefined)).data;
   if (!call) return send(response, 400, "That is not a call that the playground knows.");
 
   const hungUp = new AbortController();

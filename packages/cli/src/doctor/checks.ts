@@ -3,8 +3,28 @@ import { join } from "node:path";
 import { checkDataFile, openStore, storePlace, tryServing } from "@bradk/a2a-server/startup";
 import { type AgentConfig, BradkError } from "@bradk/core";
 import { nearPath } from "@bradk/core/runtime";
+import { messageOf } from "@bradk/core/spi";
 import { ChatModelClient, ChatModelClientConfig } from "@bradk/llm";
+import { entryFileIn } from "../process/agent-command.js";
 import type { Verdict } from "./finding.js";
+
+/**
+ * Runs a check whose outcome depends on an `authenticate` hook, which only the project's code can give. A fault that
+ * such a hook would fix is a warning where there is code, since the doctor does not load it.
+ */
+export async function unlessCodeAuthenticates(
+  directory: string,
+  check: (authenticate?: () => undefined) => Promise<Verdict>,
+): Promise<Verdict> {
+  try {
+    return await check();
+  } catch (error) {
+    if (!entryFileIn(directory)) throw error;
+    await check(() => undefined);
+    const message = `Unless the code gives an authenticate hook, the start fails. ${messageOf(error)}`;
+    return { status: "warn", message };
+  }
+}
 
 /** Checks the log level, tracing, the address, the auth settings and the port. */
 export async function checkServer(config: AgentConfig, authenticate?: () => undefined): Promise<Verdict> {
@@ -57,10 +77,8 @@ export async function checkStore(config: AgentConfig, directory: string, agent: 
   const context = { agent: agent ?? "", directory, byDefault: "sqlite" } as const;
   const { type, dataFile } = storePlace(config, context);
   if (agent === undefined && (dataFile || (type === "postgres" && !config.settings.persistence.schema))) {
-    return {
-      status: "skipped",
-      message: `The ${dataFile ? "file" : "schema"} is named after the card. Fix that first.`,
-    };
+    const message = `The ${dataFile ? "file" : "schema"} is named after the card. Fix that first.`;
+    return { status: "skipped", message };
   }
   // It is left for the agent to make, which may run as another user.
   if (dataFile && !existsSync(dataFile)) {

@@ -3,38 +3,31 @@ import { lazyConnector } from "@bradk/a2a-server/startup";
 import { type AgentConfig, BradkError, type McpToolInfo } from "@bradk/core";
 import { findSecrets, Redactor } from "@bradk/core/runtime";
 import { type McpServerSettings, messageOf, type RemoteAgentSettings, unlessAborted } from "@bradk/core/spi";
-import { examine, type Finding, type Verdict } from "./finding.js";
+import type { Verdict } from "./finding.js";
 
 /** Faults that stop a start even when the dependency is optional. */
 const PROJECT_FAULTS = ["missing_package", "invalid_config"];
 
-/** Tries each MCP server and remote agent once, all at the same time. */
-export function checkDependencies(config: AgentConfig): Promise<Finding>[] {
-  const { mcpServers, remoteAgents, limits } = config.settings;
-  const attempt = (kind: string, entry: McpServerSettings | RemoteAgentSettings, run: Attempt) =>
-    examine(`${kind} "${entry.name}"`, async () => {
-      const seconds = Math.min(entry.timeout, limits.startupTimeout, 600);
-      const signal = AbortSignal.timeout(Math.ceil(seconds * 1000));
-      try {
-        return await unlessAborted(run(signal), signal);
-      } catch (error) {
-        if (BradkError.is(error) && PROJECT_FAULTS.includes(error.code)) throw error;
-        const said = new Redactor(findSecrets(config.env, config.settings)).text(messageOf(error));
-        const cause = signal.aborted ? `It did not answer in ${seconds} s.` : said;
-        if (BradkError.is(error, "unauthorized")) return { status: entry.required ? "fail" : "warn", message: cause };
-        const fix = entry.url ? "Start it, or correct its url and headers" : "Correct its command and args";
-        return entry.required
-          ? { status: "fail", message: `${cause} ${fix}, or mark it required: false.` }
-          : { status: "warn", message: `${cause} ${fix}. It is optional, so the agent starts without it.` };
-      }
-    });
-  return [
-    ...mcpServers.map((server) => attempt("MCP server", server, () => tryServer(config, server))),
-    ...remoteAgents.map((agent) => attempt("remote agent", agent, (signal) => tryAgent(config, agent, signal))),
-  ];
-}
+type Dependency = McpServerSettings | RemoteAgentSettings;
 
-type Attempt = (signal: AbortSignal) => Promise<Verdict>;
+/** Tries an MCP server or a remote agent once. */
+export async function checkDependency(config: AgentConfig, entry: Dependency): Promise<Verdict> {
+  const seconds = Math.min(entry.timeout, config.settings.limits.startupTimeout, 600);
+  const signal = AbortSignal.timeout(Math.ceil(seconds * 1000));
+  try {
+    const attempt = "protocol" in entry ? tryAgent(config, entry, signal) : tryServer(config, entry);
+    return await unlessAborted(attempt, signal);
+  } catch (error) {
+    if (BradkError.is(error) && PROJECT_FAULTS.includes(error.code)) throw error;
+    const said = new Redactor(findSecrets(config.env, config.settings)).text(messageOf(error));
+    const cause = signal.aborted ? `It did not answer in ${seconds} s.` : said;
+    if (BradkError.is(error, "unauthorized")) return { status: entry.required ? "fail" : "warn", message: cause };
+    const fix = entry.url ? "Start it, or correct its url and headers" : "Correct its command and args";
+    return entry.required
+      ? { status: "fail", message: `${cause} ${fix}, or mark it required: false.` }
+      : { status: "warn", message: `${cause} ${fix}. It is optional, so the agent starts without it.` };
+  }
+}
 
 async function tryServer(config: AgentConfig, { name }: McpServerSettings): Promise<Verdict> {
   const server = await config.mcpServer(name);

@@ -4,10 +4,9 @@ import { AgentConfig, type Logger } from "@bradk/core";
 import { EXIT } from "../exit-codes.js";
 import { invalidInput } from "../invalid-input.js";
 import { paint, printable, printableJson } from "../terminal.js";
-import { checkModel, checkServer, checkSigningKeys, checkStore } from "./checks.js";
-import { checkDependencies } from "./dependency-checks.js";
+import { checkModel, checkServer, checkSigningKeys, checkStore, unlessCodeAuthenticates } from "./checks.js";
+import { checkDependency } from "./dependency-checks.js";
 import { examine, type Finding } from "./finding.js";
-import { unlessCodeAuthenticates } from "./own-auth.js";
 import { checkTasks } from "./task-check.js";
 
 const STYLES = { ok: "green", warn: "yellow", fail: "red", skipped: "dim" } as const;
@@ -52,25 +51,24 @@ async function* diagnose(directory: string, modelCall: boolean): AsyncGenerator<
   });
   const { config } = read;
   const readCard = async (authenticate?: () => undefined) => {
-    const { name, version } = await checkCard(
-      { directory, authenticate },
-      config ?? AgentConfig.from({}, { directory }),
-    );
-    read.name = name;
-    return `${name} ${version}`;
+    const card = await checkCard({ directory, authenticate }, config ?? AgentConfig.from({}, { directory }));
+    read.name = card.name;
+    return `${card.name} ${card.version}`;
   };
   // With no config, what auth there is cannot be known, so the card's demands are not held against it.
   yield await examine("card", () => (config ? unlessCodeAuthenticates(directory, readCard) : readCard(ignore)));
   if (!config) return yield { check: "the rest", status: "skipped", message: "Fix the config first." };
 
-  const jwksUrl = config.settings.auth?.jwt?.jwksUrl;
+  const { auth, mcpServers, remoteAgents } = config.settings;
+  const jwksUrl = auth?.jwt?.jwksUrl;
   try {
     yield* [
       examine("server", () => unlessCodeAuthenticates(directory, (hook) => checkServer(config, hook))),
       ...(jwksUrl ? [examine("auth", () => checkSigningKeys(jwksUrl))] : []),
       examine("model", () => checkModel(config, directory, modelCall)),
       examine("store", () => checkStore(config, directory, read.name)),
-      ...checkDependencies(config),
+      ...mcpServers.map((server) => examine(`MCP server "${server.name}"`, () => checkDependency(config, server))),
+      ...remoteAgents.map((agent) => examine(`remote agent "${agent.name}"`, () => checkDependency(config, agent))),
     ];
   } finally {
     await config.close();
