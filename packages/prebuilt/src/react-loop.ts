@@ -1,9 +1,9 @@
 import { type AgentState, BradkError } from "@bradk/core";
-import { checkMiddleware, previewState, rememberField } from "@bradk/core/calls";
+import { previewState, rememberField } from "@bradk/core/calls";
 import type { ChatModelClient, Middleware } from "@bradk/llm";
 import { type BaseMessage, HumanMessage } from "@langchain/core/messages";
 import { withUnfinishedTurns } from "./loop/history.js";
-import { checkLimits, type LoopLimits } from "./loop/loop-options.js";
+import { type LoopLimits, type LoopSettings, loopSettings } from "./loop/loop-options.js";
 import { runToolLoop } from "./loop/tool-loop.js";
 import { type ToolSource, type Toolset, toolsetLoader } from "./loop/toolset.js";
 import { PrebuiltWorkflow } from "./prebuilt-workflow.js";
@@ -41,8 +41,7 @@ export interface ReActLoopOptions<S extends object> extends LoopLimits {
 export class ReActLoop<S extends object> extends PrebuiltWorkflow<S> {
   readonly #options: ReActLoopOptions<S>;
   readonly #owner: string;
-  readonly #limits: Required<LoopLimits>;
-  readonly #middleware: Middleware[];
+  readonly #settings: LoopSettings;
   readonly #tools: () => Promise<Toolset>;
   readonly #replaceHistory: ((messages: BaseMessage[]) => unknown) | undefined;
 
@@ -50,7 +49,6 @@ export class ReActLoop<S extends object> extends PrebuiltWorkflow<S> {
     super();
     const { state, chatModelClient, loopName, messagesKey } = options;
     this.#options = { ...options };
-    this.#middleware = checkMiddleware(options.middleware);
     this.#owner = loopName ? `ReActLoop "${loopName}"` : "ReActLoop";
     checkKeys(this.#owner, state, {
       inputKey: { key: options.inputKey },
@@ -62,7 +60,7 @@ export class ReActLoop<S extends object> extends PrebuiltWorkflow<S> {
       const fix = "Wrap a LangChain model: new ChatModelClient({ chatModel }).";
       throw new BradkError("invalid_graph", `${this.#owner}: chatModelClient is not a ChatModelClient. ${fix}`);
     }
-    this.#limits = checkLimits(this.#owner, options);
+    this.#settings = loopSettings(this.#owner, options, options.middleware);
     this.#tools = toolsetLoader(chatModelClient.tools, options.tools);
     this.#replaceHistory = messagesKey && replacerFor(state, messagesKey);
   }
@@ -72,10 +70,9 @@ export class ReActLoop<S extends object> extends PrebuiltWorkflow<S> {
     const history = messagesKey && state[messagesKey];
     if (messagesKey) rememberField(messagesKey);
     const { answer, messages } = await runToolLoop({
-      ...this.#limits,
+      ...this.#settings,
       name: loopName,
       client,
-      middleware: this.#middleware,
       instructions: client.systemInstructions,
       input: this.#inputIn(state),
       history: messagesKey ? withUnfinishedTurns(Array.isArray(history) ? history : []) : [],

@@ -7,19 +7,21 @@ import {
   type Part,
   type Runner,
 } from "@bradk/core";
-import { checkMiddleware, recordedCall, setupScope, toHumanMessage } from "@bradk/core/calls";
+import { recordedCall, setupScope, toHumanMessage } from "@bradk/core/calls";
 import { digest } from "@bradk/core/spi";
-import { ChatModelClient, ChatModelClientConfig, type Middleware } from "@bradk/llm";
+import { ChatModelClient, ChatModelClientConfig } from "@bradk/llm";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
+import { toJsonSchema } from "@langchain/core/utils/json_schema";
 import { getConfig } from "@langchain/langgraph";
-import { checkLimits, type LoopLimits } from "../loop/loop-options.js";
+import { type LoopSettings, loopSettings } from "../loop/loop-options.js";
 import { runToolLoop } from "../loop/tool-loop.js";
-import { toolsetLoader } from "../loop/toolset.js";
+import { type Toolset, toolsetLoader } from "../loop/toolset.js";
 import type { AgentOptions, AgentRunOptions } from "./agent-options.js";
 import { loopListeners } from "./callbacks.js";
 import { ConversationGraph, type Respond } from "./conversation-graph.js";
 import { runStandalone } from "./run-standalone.js";
-import { withToolInfo } from "./system-prompt.js";
+
+const TOOL_INFO = "{name}: {description}\nInput schema: {input_schema}";
 
 /**
  * A model with tools and instructions, and no graph to write. Call `run`, or serve it as the `graph` of an
@@ -31,14 +33,12 @@ import { withToolInfo } from "./system-prompt.js";
  */
 export class Agent {
   readonly #options: AgentOptions;
-  readonly #limits: Required<LoopLimits>;
-  readonly #middleware: Middleware[];
+  readonly #settings: LoopSettings;
   #respond: Respond | undefined;
 
   constructor(options: AgentOptions = {}) {
     this.#options = { ...options };
-    this.#limits = checkLimits("Agent", options.config ?? {});
-    this.#middleware = checkMiddleware(options.middleware);
+    this.#settings = loopSettings("Agent", options.config ?? {}, options.middleware);
     // The served agent's config.yaml and environment can be seen only now, and not later from a node.
     if (setupScope()) this.#respond = this.#prepare();
   }
@@ -83,11 +83,10 @@ export class Agent {
     return async (input, history) => {
       const tools = await loadTools();
       return runToolLoop({
-        ...this.#limits,
+        ...this.#settings,
         ...loopListeners(callbacks),
         name: "agent",
         client,
-        middleware: this.#middleware,
         tools,
         history,
         input: toHumanMessage(input),
@@ -109,6 +108,18 @@ function clientFor(llm: AgentOptions["llm"] = ChatModelClientConfig.fromEnv()): 
   }
   const fix = 'Give a LangChain chat model, or a config such as { provider: "openai", model: "gpt-4.1-mini" }.';
   throw new BradkError("model_config", `The agent's llm is not a model. ${fix}`);
+}
+
+/** The instructions, followed by a description of each tool. */
+function withToolInfo(instructions: string | undefined, tools: Toolset, format = TOOL_INFO) {
+  if (tools.size === 0) return instructions;
+  const described = [...tools.values()].map((tool) =>
+    // In one pass, so that braces in a description stay as they are.
+    format.replace(/\{(name|description|input_schema)\}/g, (_, field: "name" | "description" | "input_schema") =>
+      field === "input_schema" ? JSON.stringify(toJsonSchema(tool.schema)) : tool[field],
+    ),
+  );
+  return [instructions, "You can call these tools:", ...described].filter(Boolean).join("\n\n");
 }
 
 /** Makes the model and tool calls in `work` stop at `signal` too. The task around them goes on. */

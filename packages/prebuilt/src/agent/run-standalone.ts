@@ -25,19 +25,13 @@ export async function runStandalone(
     if (wrong === MAX_WRONG_ANSWERS) {
       throw new BradkError("invalid_input", `onQuestion gave ${wrong} wrong answers in a row. ${question.problem}`);
     }
-    const resume = await orCanceled(Promise.resolve(callbacks.onQuestion(question)), signal);
+    const answer = Promise.resolve(callbacks.onQuestion(question));
+    const resume = await (signal ? unlessAborted(answer, signal) : answer).catch((cause) => {
+      throw signal?.aborted ? new BradkError("canceled", "The task was canceled.", { cause }) : cause;
+    });
     result = await runner.run([{ kind: "data", data: { resume: resume ?? null } }], options);
   }
   if (result.taskStatus === "completed") return result.content;
   const { code, cause } = result.error ?? { code: "canceled", cause: signal?.reason };
   throw BradkError.is(cause) ? cause : new BradkError(code, result.content, { cause });
-}
-
-/** Settles like `work`, unless the signal aborts first. */
-async function orCanceled<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
-  try {
-    return await (signal ? unlessAborted(work, signal) : work);
-  } catch (cause) {
-    throw signal?.aborted ? new BradkError("canceled", "The task was canceled.", { cause }) : cause;
-  }
 }

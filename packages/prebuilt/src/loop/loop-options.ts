@@ -1,4 +1,6 @@
 import { BradkError } from "@bradk/core";
+import { checkMiddleware } from "@bradk/core/calls";
+import type { Middleware } from "@bradk/llm";
 
 /** The bounds of a tool loop, and how it runs its calls. */
 export interface LoopLimits {
@@ -13,8 +15,11 @@ export interface LoopLimits {
   toolCallPolicy?: "parallel" | "sequential";
 }
 
-/** The limits with their defaults. Throws for one that makes no sense. */
-export function checkLimits(owner: string, limits: LoopLimits): Required<LoopLimits> {
+/** The limits with their defaults, and the middleware that runs outside the client's own. */
+export type LoopSettings = Required<LoopLimits> & { middleware: readonly Middleware[] };
+
+/** Throws for a limit or a middleware that makes no sense. */
+export function loopSettings(owner: string, limits: LoopLimits, middleware?: readonly Middleware[]): LoopSettings {
   const { maxToolCalls = 25, maxHistoryMessages = Infinity, toolCallPolicy = "parallel" } = limits;
   const check = (name: string, value: number, least: number) => {
     if (value === Infinity || (Number.isInteger(value) && value >= least)) return value;
@@ -28,5 +33,6 @@ export function checkLimits(owner: string, limits: LoopLimits): Required<LoopLim
     maxToolCalls: check("maxToolCalls", maxToolCalls, 0),
     maxHistoryMessages: check("maxHistoryMessages", maxHistoryMessages, 1),
     toolCallPolicy,
+    middleware: checkMiddleware(middleware),
   };
 }

@@ -1,25 +1,23 @@
 import { BradkError, step } from "@bradk/core";
 import { incompleteReply, type ValidToolCall, type Verdict } from "@bradk/core/calls";
 import { digest } from "@bradk/core/spi";
-import type { ChatModelClient, Middleware } from "@bradk/llm";
+import type { ChatModelClient } from "@bradk/llm";
 import { AIMessage, type BaseMessage, type BaseMessageLike, type ToolMessage } from "@langchain/core/messages";
 import { problemWith } from "./call-problems.js";
 import { afterUnusableReply, HINTS, withHint, withHintShown } from "./hints.js";
 import { type History, isBlank, newestTurns, repairHistory } from "./history.js";
-import type { LoopLimits } from "./loop-options.js";
+import type { LoopSettings } from "./loop-options.js";
 import { callsOf, repairCalls, withCalls } from "./tool-calls.js";
 import { runRound } from "./tool-round.js";
 import type { Toolset } from "./toolset.js";
 
 /** What the loop needs for one turn of a conversation. */
-export interface ToolLoopOptions extends Required<LoopLimits> {
+export interface ToolLoopOptions extends LoopSettings {
   /** Starts the name of every step. Step names are stored with a task, so a change repeats a paused task's calls. */
   name: string;
   client: ChatModelClient;
   instructions: string | undefined;
   tools: Toolset;
-  /** Outside the client's own. */
-  middleware: readonly Middleware[];
   history: readonly BaseMessageLike[];
   input: BaseMessage;
   status(text: string): void;
@@ -79,7 +77,7 @@ export async function runToolLoop(turn: ToolLoopOptions): Promise<{ answer: stri
     emptyReplies = 0;
     callsLeft -= calls.length;
     for (const { id } of calls) history.callIds.add(id);
-    const how = { name: `${name} tool ${round}`, middleware, policy: turn.toolCallPolicy };
+    const how = { name: `${name} tool ${round}`, middleware, toolCallPolicy: turn.toolCallPolicy };
     const results = await runRound({ ...how, calls, problems, tools, refusals, status, onResult: onMessage });
     current.push(reply, ...results);
 
@@ -132,14 +130,10 @@ async function askModel(
 }
 
 /** The results as the answer, when every call succeeded and went to a tool marked `returnDirect`. */
-function directAnswer(calls: ValidToolCall[], results: ToolMessage[], tools: Toolset): string | undefined {
+function directAnswer(calls: ValidToolCall[], results: ToolMessage[], tools: Toolset): string {
   const direct = calls.every(({ name }, index) => tools.get(name)?.returnDirect && results[index]?.status !== "error");
-  return direct
-    ? results
-        .map(({ text }) => text)
-        .join("\n")
-        .trim()
-    : undefined;
+  const texts = direct ? results.map(({ text }) => text) : [];
+  return texts.join("\n").trim();
 }
 
 function noAnswer(spentLimit: number | undefined): BradkError {

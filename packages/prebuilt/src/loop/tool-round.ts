@@ -10,26 +10,23 @@ import {
   withoutGuard,
 } from "@bradk/core/calls";
 import { digest } from "@bradk/core/spi";
-import type { Middleware } from "@bradk/llm";
 import type { ToolMessage } from "@langchain/core/messages";
 import { getConfig, isGraphBubbleUp } from "@langchain/langgraph";
 import { unknownTool } from "./call-problems.js";
 import { withExactResult } from "./exact-tool.js";
-import type { LoopLimits } from "./loop-options.js";
+import type { LoopSettings } from "./loop-options.js";
 import { invokeWithMiddleware } from "./tool-invocation.js";
 import { errorResult } from "./tool-result.js";
 import type { Toolset } from "./toolset.js";
 
 /** The calls of one reply, and what running them needs. */
-export interface ToolRound {
+interface ToolRound extends Pick<LoopSettings, "middleware" | "toolCallPolicy"> {
   /** Starts the names of the round's steps. */
   name: string;
   calls: ValidToolCall[];
   /** For each call, why it must not run. */
   problems: (string | null)[];
   tools: Toolset;
-  middleware: readonly Middleware[];
-  policy: LoopLimits["toolCallPolicy"];
   /** The refusals so far, so that the user is not asked again about the same call. */
   refusals: Map<string, Verdict>;
   status(text: string): void;
@@ -89,7 +86,7 @@ export async function runRound(round: ToolRound): Promise<ToolMessage[]> {
     };
   });
 
-  if (round.policy === "sequential") {
+  if (round.toolCallPolicy === "sequential") {
     const results: ToolMessage[] = [];
     for (const start of starts) results.push(await start());
     return results;
