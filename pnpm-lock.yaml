@@ -9,6 +9,12 @@ catalogs:
     '@a2a-js/sdk':
       specifier: ^1.3.0
       version: 1.3.0
+    '@anthropic-ai/sdk':
+      specifier: 1.25.0
+      version: 1.25.0
+    '@google/genai':
+      specifier: 2.32.0
+      version: 2.32.0
     '@langchain/anthropic':
       specifier: 1.6.6
       version: 1.6.6
@@ -33,6 +39,12 @@ catalogs:
     fastify:
       specifier: ^5.12.0
       version: 5.12.10
+    ollama:
+      specifier: 0.6.4
+      version: 0.6.4
+    openai:
+      specifier: 6.49.0
+      version: 6.49.0
     pino:
       specifier: ^10.4.0
       version: 10.4.0
@@ -459,19 +471,22 @@ importers:
       eventsource-parser:
         specifier: ^3.1.1
         version: 3.1.1
-      p-map:
-        specifier: ^7.0.3
-        version: 7.1.2
       tokenx:
         specifier: ^2.2.2
         version: 2.2.2
     devDependencies:
+      '@anthropic-ai/sdk':
+        specifier: 'catalog:'
+        version: 1.25.0(zod@4.6.7)
       '@bradk/core':
         specifier: workspace:^
         version: link:../core
       '@bradk/testing':
         specifier: workspace:^
         version: link:../testing
+      '@google/genai':
+        specifier: 'catalog:'
+        version: 2.32.0(@modelcontextprotocol/sdk@1.32.3(@cfworker/json-schema@4.1.8)(zod@4.6.7))
       '@langchain/anthropic':
         specifier: 'catalog:'
         version: 1.6.6(@langchain/core@1.5.1(@opentelemetry/api@1.9.1)(@opentelemetry/exporter-trace-otlp-proto@0.223.3(@opentelemetry/api@1.9.1))(openai@6.49.0(ws@8.23.4)(zod@4.6.7))(ws@8.23.4))
@@ -487,6 +502,12 @@ importers:
       '@types/node':
         specifier: 'catalog:'
         version: 20.19.43
+      ollama:
+        specifier: 'catalog:'
+        version: 0.6.4
+      openai:
+        specifier: 'catalog:'
+        version: 6.49.0(ws@8.23.4)(zod@4.6.7)
       typescript:
         specifier: 'catalog:'
         version: 7.1.2
@@ -676,10 +697,10 @@ importers:
         version: 2.9.1
     devDependencies:
       '@anthropic-ai/sdk':
-        specifier: 1.25.0
+        specifier: 'catalog:'
         version: 1.25.0(zod@4.6.7)
       '@google/genai':
-        specifier: 2.32.0
+        specifier: 'catalog:'
         version: 2.32.0(@modelcontextprotocol/sdk@1.32.3(@cfworker/json-schema@4.1.8)(zod@4.6.7))
       '@langchain/core':
         specifier: 'catalog:'
@@ -691,10 +712,10 @@ importers:
         specifier: 'catalog:'
         version: 20.19.43
       ollama:
-        specifier: 0.6.4
+        specifier: 'catalog:'
         version: 0.6.4
       openai:
-        specifier: 6.49.0
+        specifier: 'catalog:'
         version: 6.49.0(ws@8.23.4)(zod@4.6.7)
       typescript:
         specifier: 'catalog:'
@@ -3685,10 +3706,6 @@ packages:
   p-map@2.1.0:
     resolution: {integrity: sha512-y3b8Kpd8OAN444hxfBbFfj1FY/RjtTd8tzYwhUqNYXx0fXx2iX4maP4Qr6qhIKbQXI02wTLAda4fYUbDagTUFw==}
     engines: {node: '>=6'}
-
-  p-map@7.1.2:
-    resolution: {integrity: sha512-pwkZBFsy3HUZPeQjWLqYeSxW7tZS+3sCitdRIaEgnib19IJOsZIlNfsKr7yHr9pYpJQTbTkzboRLvngjgjv7ag==}
-    engines: {node: '>=18'}
 
   p-queue@6.6.2:
     resolution: {integrity: sha512-RwFpb72c/BhQLEXIZ5K2e+AhgNVmIejGlTgiB9MzZ0e93GRvqZ7uSi0dvRF7/XIXDeNkra2fNHBxTyPDGySpjQ==}
@@ -7291,8 +7308,6 @@ snapshots:
       p-limit: 2.3.0
 
   p-map@2.1.0: {}
-
-  p-map@7.1.2: {}
 
   p-queue@6.6.2:
     dependencies:

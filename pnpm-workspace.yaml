@@ -17,6 +17,8 @@ allowBuilds:
 # The versions that development and tests use. Published peer ranges are wider.
 catalog:
   "@a2a-js/sdk": ^1.3.0
+  "@anthropic-ai/sdk": 1.25.0
+  "@google/genai": 2.32.0
   "@langchain/anthropic": 1.6.6
   "@langchain/core": 1.5.1
   "@langchain/langgraph": 1.7.5
@@ -26,6 +28,8 @@ catalog:
   "@types/node": ^20.19.0
   fast-check: ^4.11.0
   fastify: ^5.12.0
+  ollama: 0.6.4
+  openai: 6.49.0
   pino: ^10.4.0
   tsx: ^4.23.0
   typescript: ~7.1.2

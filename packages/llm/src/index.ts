@@ -1,8 +1,7 @@
 export type { ChatInput, ModelCallRequest } from "./call/request.js";
 export { ChatModelClient } from "./client/chat-model-client.js";
 export type { BatchOptions, CallOptions, ChatModelClientOptions, InvokeOptions } from "./client/client-options.js";
+export type { Middleware, ToolCallRequest, Wrapper } from "./client/middleware.js";
 export { ChatModelClientConfig } from "./config/chat-model-client-config.js";
-export type { CallLimits, ChatModelClientConfigFields } from "./config/config-fields.js";
+export type { CallLimits, ChatModelClientConfigFields, ModelProvider } from "./config/config-fields.js";
 export type { ModelSection, ModelSources } from "./config/environment.js";
-export type { ModelProvider } from "./config/provider-names.js";
-export type { Middleware, ToolCallRequest, Wrapper } from "./middleware/middleware.js";

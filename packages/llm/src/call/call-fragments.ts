@@ -1,12 +1,7 @@
+import type { ToolCallChunk } from "@langchain/core/messages";
 import type { CallPiece } from "./reply-layout.js";
 
-/** A piece of a streamed tool call. */
-export interface CallFragment {
-  id?: string;
-  name?: string;
-  args?: string;
-  index?: number;
-}
+type CallFragment = Omit<ToolCallChunk, "type">;
 
 /** A tool call that is being put together from its fragments. */
 export type StreamedCall = CallPiece &

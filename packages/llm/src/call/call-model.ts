@@ -4,7 +4,7 @@ import { backoffMs, sleep } from "@bradk/core/spi";
 import type { AIMessage, UsageMetadata } from "@langchain/core/messages";
 import type { CallLimits } from "../config/config-fields.js";
 import { cutReply, describeFailure, garbledReply } from "./failure.js";
-import { withIdleTimeout } from "./idle-timeout.js";
+import { sendWithTimeout } from "./idle-timeout.js";
 import type { Model } from "./model.js";
 import { completeUsage } from "./reply.js";
 import { allMessages, type ModelCallRequest } from "./request.js";
@@ -23,6 +23,9 @@ export interface CallContext {
   canRestart(): boolean;
   onUsage(usage: Usage): void;
 }
+
+/** Makes one call, of however many attempts. */
+export type ModelCaller = (request: ModelCallRequest, context: CallContext) => Promise<AIMessage>;
 
 /** Calls one model, with its time-out and retries. Each attempt is billed, and only a whole reply is returned. */
 export async function callModel(
@@ -57,31 +60,21 @@ function billedAttempt(model: Model, timeoutMs: number, request: ModelCallReques
   // The time-out starts inside, since the run may first wait for a calling agent to grant more budget.
   return observeModelCall({ name, provider, input: allMessages(request) }, async (bill) => {
     const started = performance.now();
-    let spent: UsageMetadata | undefined;
-    const onUsage = (usage: UsageMetadata) => {
-      spent = completeUsage(usage);
+    let spent: Partial<UsageMetadata> | undefined;
+    const onUsage = (usage: Partial<UsageMetadata>) => {
+      spent = usage;
     };
     try {
-      const reply = await withIdleTimeout(
-        (signal, onAlive) => {
-          const onText = context.onText && ((text: string) => signal.aborted || context.onText?.(text));
-          return model.send(request, { signal, onAlive, onText, onUsage });
-        },
-        context.signal,
-        timeoutMs,
-      );
-      spent = reply.usage_metadata ?? { input_tokens: 0, output_tokens: 0, total_tokens: 0 };
+      const reply = await sendWithTimeout(model, request, timeoutMs, { ...context, onUsage });
+      spent = reply.usage_metadata ?? {};
       return reply;
     } finally {
       if (spent) {
-        bill(spent);
-        const { input_tokens: inputTokens, output_tokens: outputTokens, total_tokens: totalTokens } = spent;
-        context.onUsage({
-          inputTokens,
-          outputTokens,
-          totalTokens,
-          inferenceTime: (performance.now() - started) / 1000,
-        });
+        const usage = completeUsage(spent);
+        bill(usage);
+        const { input_tokens: inputTokens, output_tokens: outputTokens, total_tokens: totalTokens } = usage;
+        const inferenceTime = (performance.now() - started) / 1000;
+        context.onUsage({ inputTokens, outputTokens, totalTokens, inferenceTime });
       }
     }
   });

@@ -10,6 +10,26 @@ export interface Failure {
   correction?: string;
 }
 
+const KEPT_CHARS = 8000;
+
+/** A provider's error reply. It is logged, but never shown to a caller. */
+export class ProviderError extends Error {
+  override readonly name = "ProviderError";
+
+  constructor(
+    readonly status: number,
+    body: string,
+    readonly retryAfter?: string,
+  ) {
+    super(`${status} ${body.slice(0, KEPT_CHARS)}`);
+  }
+
+  /** An error that came inside a 200 response. */
+  static inBody(error: unknown): ProviderError {
+    return new ProviderError(statusInBody(error), JSON.stringify(error));
+  }
+}
+
 /** The reply was not in the provider's format. */
 export function unreadableReply(): Error {
   return new SyntaxError("The response held no message.");
@@ -59,7 +79,7 @@ const STATUS_OF_KIND: [RegExp, number][] = [
 ];
 
 /** The HTTP status of an error that came after its server had answered 200. */
-export function statusInBody(error: unknown): number {
+function statusInBody(error: unknown): number {
   const code = Number(field(error, "code"));
   if (code >= 400 && code < 600) return code;
   const kind = `${field(error, "type")} ${field(error, "code")}`;

@@ -1,17 +1,21 @@
 import { BradkError } from "@bradk/core";
 import { unlessAborted } from "@bradk/core/spi";
+import type { AIMessage } from "@langchain/core/messages";
 import { ModelTimeout } from "./failure.js";
 import { followSignals } from "./follow-signals.js";
+import type { AttemptListener, Model } from "./model.js";
+import type { ModelCallRequest } from "./request.js";
 
 /** A reply may take this long, or five time-outs if that is longer. */
 const REPLY_LIMIT_MS = 600_000;
 
-/** Runs an attempt until it settles, `outer` aborts, or it has not called `onAlive` for `timeoutMs`. */
-export async function withIdleTimeout<Result>(
-  attempt: (signal: AbortSignal, onAlive: () => void) => Promise<Result>,
-  outer: AbortSignal,
+/** Makes one attempt, until it settles, `outer` aborts, or the model has sent nothing for `timeoutMs`. */
+export async function sendWithTimeout(
+  model: Model,
+  request: ModelCallRequest,
   timeoutMs: number,
-): Promise<Result> {
+  { signal: outer, onText, onUsage }: Omit<AttemptListener, "onAlive">,
+): Promise<AIMessage> {
   outer.throwIfAborted();
   const controller = new AbortController();
   const { signal } = controller;
@@ -24,9 +28,10 @@ export async function withIdleTimeout<Result>(
     if (performance.now() > deadline) controller.abort(endlessReply(limitMs));
     else if (!signal.aborted) timer.refresh();
   };
+  const listener = { signal, onAlive, onUsage, onText: onText && ((text: string) => signal.aborted || onText(text)) };
   try {
     // A race, because a model may ignore its signal.
-    return await unlessAborted(attempt(signal, onAlive), signal);
+    return await unlessAborted(model.send(request, listener), signal);
   } catch (error) {
     // A reply that failed part-way may still hold its socket.
     controller.abort(error);

@@ -10,7 +10,7 @@ export interface AttemptListener {
   /** Undefined when nobody wants the text before the reply is whole. */
   onText: ((text: string) => void) | undefined;
   /** What the attempt has cost so far, which is billed if it fails. */
-  onUsage(usage: UsageMetadata): void;
+  onUsage(usage: Partial<UsageMetadata>): void;
 }
 
 /** A model that a client can call: a configured provider's, or a LangChain model. */

@@ -4,7 +4,7 @@ import { AIMessage, type BaseMessage, type UsageMetadata } from "@langchain/core
 /** What a reply is made from. */
 export interface ReplyParts extends Pick<BaseMessage, "id" | "content" | "additional_kwargs"> {
   response_metadata: Record<string, unknown>;
-  usage?: UsageMetadata;
+  usage?: Partial<UsageMetadata>;
   calls: RawToolCall[];
   /** Whether the arguments' numbers are sure to be as the model wrote them. A LangChain model may have parsed them. */
   verbatim?: boolean;
@@ -55,13 +55,13 @@ function toArgs(raw: unknown): object | undefined {
 }
 
 /** The usage with counts that can be billed. */
-export function completeUsage(usage: UsageMetadata): UsageMetadata {
+export function completeUsage(usage: Partial<UsageMetadata>): UsageMetadata {
   const input = count(usage.input_tokens);
   // Google bills reasoning as output, but shows it only in the total.
   const output = Math.max(count(usage.output_tokens), count(usage.total_tokens) - input);
   return { ...usage, input_tokens: input, output_tokens: output, total_tokens: input + output };
 }
 
-function count(value: number): number {
+function count(value = 0): number {
   return Number.isFinite(value) && value > 0 ? value : 0;
 }

@@ -39,14 +39,12 @@ export function toMessages(input: ChatInput): BaseMessage[] {
 
 /** The messages that can be sent. The given ones are never changed. */
 export function sendableMessages(conversation: BaseMessage[]): BaseMessage[] {
-  return conversation
-    .map((message) => (AIMessage.isInstance(message) ? withAnsweredCalls(message, conversation) : message))
-    .filter((message) => !isEmptyReply(message));
-}
-
-/** Models sometimes reply with nothing, and Anthropic and Google refuse to be shown that. */
-function isEmptyReply(message: BaseMessage): boolean {
-  return AIMessage.isInstance(message) && message.content.length === 0 && !message.tool_calls?.length;
+  return conversation.flatMap((message) => {
+    if (!AIMessage.isInstance(message)) return message;
+    const reply = withAnsweredCalls(message, conversation);
+    // Models sometimes reply with nothing, and Anthropic and Google refuse to be shown that.
+    return reply.content.length > 0 || reply.tool_calls?.length ? reply : [];
+  });
 }
 
 /** The request's messages, with its system prompt as the first. */

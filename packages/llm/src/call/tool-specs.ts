@@ -1,16 +1,9 @@
+import type { FunctionDefinition } from "@langchain/core/language_models/base";
 import type { BindToolsInput } from "@langchain/core/language_models/chat_models";
 import { convertToOpenAITool } from "@langchain/core/utils/function_calling";
 
-/** A function that a model may call. */
-export interface FunctionSpec {
-  name: string;
-  description?: string;
-  parameters: object;
-  strict?: boolean;
-}
-
 /** A function, or a tool in one provider's own form, such as its web search, which is sent as it is. */
-export type ToolSpec = { function: FunctionSpec } | { native: object };
+export type ToolSpec = { function: FunctionDefinition } | { native: object };
 
 const specs = new WeakMap<object, ToolSpec>();
 
@@ -22,7 +15,7 @@ export function toolSpec(tool: BindToolsInput): ToolSpec {
 }
 
 function convert(tool: BindToolsInput): ToolSpec {
-  const written: Partial<FunctionSpec> | undefined = convertToOpenAITool(tool).function;
+  const written: Partial<FunctionDefinition> | undefined = convertToOpenAITool(tool).function;
   if (!written?.name) return { native: tool };
   const { $schema: _dialect, ...schema } = Object(withItems(written.parameters));
   // Providers want an object's schema, and OpenAI its `properties` too, even for a tool with no arguments.

@@ -5,9 +5,8 @@ import { addUsage, NO_USAGE } from "@bradk/core/spi";
 import { AIMessage } from "@langchain/core/messages";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import type { StructuredToolInterface } from "@langchain/core/tools";
-import pMap, { pMapSkip } from "p-map";
 import type { z } from "zod";
-import type { CallContext } from "../call/call-model.js";
+import type { CallContext, ModelCaller } from "../call/call-model.js";
 import { followSignals } from "../call/follow-signals.js";
 import {
   type ChatInput,
@@ -17,11 +16,10 @@ import {
   sendableMessages,
   toMessages,
 } from "../call/request.js";
-import { callWithFallbacks, type ManagedModel } from "../middleware/fallbacks.js";
-import type { Middleware } from "../middleware/middleware.js";
-import { modelsOf } from "./client-models.js";
+import { modelCallerOf } from "./client-models.js";
 import type { BatchOptions, CallOptions, ChatModelClientOptions, InvokeOptions } from "./client-options.js";
 import { LiveText } from "./live-text.js";
+import type { Middleware } from "./middleware.js";
 import { askForStructure, STRUCTURED_INSTRUCTIONS } from "./structured-output.js";
 
 /**
@@ -42,7 +40,7 @@ export class ChatModelClient {
   readonly tools: readonly StructuredToolInterface[];
   /** Runs around each model call. A loop that uses this client also runs it around each tool call. */
   readonly middleware: readonly Middleware[];
-  readonly #models: [ManagedModel, ...ManagedModel[]];
+  readonly #callModel: ModelCaller;
   #usage: Usage = NO_USAGE;
 
   constructor(options: ChatModelClientOptions) {
@@ -50,7 +48,7 @@ export class ChatModelClient {
     this.tools = [...(options.tools ?? [])];
     this.tools.forEach(checkToolSchema);
     this.middleware = checkMiddleware(options.middleware);
-    this.#models = modelsOf(options);
+    this.#callModel = modelCallerOf(options);
   }
 
   /** What this client has spent since it was made, over all runs. */
@@ -106,16 +104,14 @@ export class ChatModelClient {
     const stop = new AbortController();
     const release = followSignals(stop, [options.signal]);
     const each = { ...options, signal: stop.signal, answer: false };
-    // A failure aborts the other calls and is thrown below, once they have ended and been billed.
-    const send = async (input: ChatInput) => {
-      try {
-        return stop.signal.aborted ? pMapSkip : await this.invoke(input, each);
-      } catch (error) {
-        stop.abort(error);
-        return pMapSkip;
-      }
+    const replies: AIMessage[] = [];
+    const queue = inputs.entries();
+    const work = async () => {
+      for (const [index, input] of queue) replies[index] = await this.invoke(input, each);
     };
-    const replies = await pMap(inputs, send, { concurrency: Math.floor(concurrency) });
+    // A failure aborts the other calls and is thrown below, once they have ended and been billed.
+    const length = Math.min(concurrency, inputs.length);
+    await Promise.all(Array.from({ length }, () => work().catch((error) => stop.abort(error))));
     release();
     stop.signal.throwIfAborted();
     return replies;
@@ -166,7 +162,7 @@ export class ChatModelClient {
       },
     };
     try {
-      const send: SendRequest = (request) => callWithFallbacks(this.#models, request, context);
+      const send: SendRequest = (request) => this.#callModel(request, context);
       // Middleware may pause after its `next`, to have a draft approved, and must then get the same draft.
       const innermost = middleware.length > 0 ? asStep(send, options) : send;
       const reply = await throughMiddleware("wrapModelCall", middleware, innermost)(request);

@@ -4,7 +4,7 @@ import type { BaseMessage } from "@langchain/core/messages";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import type { ChatModelClientConfig } from "../config/chat-model-client-config.js";
 import type { CallLimits } from "../config/config-fields.js";
-import type { Middleware } from "../middleware/middleware.js";
+import type { Middleware } from "./middleware.js";
 
 /** Options of a `ChatModelClient`. Give a `chatModelConfig` or a `chatModel`. Limits here override the config's. */
 export type ChatModelClientOptions = CallLimits & {

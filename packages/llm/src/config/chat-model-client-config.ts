@@ -1,8 +1,7 @@
 import { messageOf } from "@bradk/core/spi";
-import type { ChatModelClientConfigFields } from "./config-fields.js";
+import type { ChatModelClientConfigFields, ModelProvider } from "./config-fields.js";
 import { type ModelSources, readEndpoint, readFields, readKey, readModelName, toProvider } from "./environment.js";
 import { checkApi, checkBaseUrl, checkCount, checkHeaders, checkKey, fail, resolveLimits } from "./field-checks.js";
-import type { ModelProvider } from "./provider-names.js";
 
 /** Ollama's own default is as low as 4,096, which a few tool results fill. */
 const OLLAMA_CONTEXT_WINDOW = 32_768;

@@ -1,4 +1,16 @@
-import type { ModelProvider } from "./provider-names.js";
+/** A provider that a config can name. More may be added. */
+export type ModelProvider = "openai" | "azure" | "anthropic" | "ollama" | "deepseek" | "nvidia" | "google";
+
+/** Each provider, with the variables that may hold its key. */
+export const KEY_VARIABLES: Record<ModelProvider, readonly string[]> = {
+  openai: ["OPENAI_API_KEY"],
+  azure: ["AZURE_OPENAI_API_KEY"],
+  anthropic: ["ANTHROPIC_API_KEY"],
+  ollama: ["OLLAMA_API_KEY"],
+  deepseek: ["DEEPSEEK_API_KEY"],
+  nvidia: ["NVIDIA_API_KEY", "API_KEY"],
+  google: ["GOOGLE_API_KEY", "GEMINI_API_KEY"],
+};
 
 /** How long a call may take, and how often it is tried. */
 export interface CallLimits {

@@ -1,7 +1,6 @@
 import { setupScope } from "@bradk/core/calls";
-import type { ChatModelClientConfigFields } from "./config-fields.js";
+import { type ChatModelClientConfigFields, KEY_VARIABLES, type ModelProvider } from "./config-fields.js";
 import { fail } from "./field-checks.js";
-import { isProvider, KEY_VARIABLES, type ModelProvider, PROVIDER_LIST } from "./provider-names.js";
 
 /** Where model settings are read from. Inside a graph's `setup`, the defaults are the agent's own. */
 export interface ModelSources {
@@ -96,12 +95,17 @@ function splitName(written: string, provider: string | undefined): { provider?: 
   return { provider: prefix, name: written.slice(colon + 1) };
 }
 
+function isProvider(name: string): name is ModelProvider {
+  return Object.hasOwn(KEY_VARIABLES, name);
+}
+
 /** Checks a provider's name. */
 export function toProvider(name: string | undefined, model: string): ModelProvider {
   if (name !== undefined && isProvider(name)) return name;
   const cause = name ? `The model provider "${name}" is unknown.` : `The model "${model}" names no known provider.`;
+  const known = Object.keys(KEY_VARIABLES).join(", ");
   fail(
-    `${cause} Set MODEL_PROVIDER, or write MODEL=provider:name, with one of: ${PROVIDER_LIST}. ` +
+    `${cause} Set MODEL_PROVIDER, or write MODEL=provider:name, with one of: ${known}. ` +
       "For any OpenAI-compatible server, use openai with BASE_URL.",
   );
 }

@@ -1,8 +1,7 @@
 import { validateHeaderName, validateHeaderValue } from "node:http";
 import { BradkError } from "@bradk/core";
 import { LONGEST_TIMER_MS } from "@bradk/core/spi";
-import type { CallLimits } from "./config-fields.js";
-import { KEY_VARIABLES, type ModelProvider } from "./provider-names.js";
+import { type CallLimits, KEY_VARIABLES, type ModelProvider } from "./config-fields.js";
 
 const PLACEHOLDER = /^<.*>$|^\$\{.*\}$|\byour[-_ ].*key|^change[-_]?me$|^(sk-)?x{3,}$|(\.\.\.|…)$/i;
 

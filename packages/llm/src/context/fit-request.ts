@@ -6,7 +6,7 @@ import type { ModelCallRequest } from "../call/request.js";
 import { requestTokens, sumTokens, tokensOf } from "./token-estimate.js";
 
 /** A request, its estimated size, and what was left out of it. */
-export interface FittedRequest {
+interface FittedRequest {
   request: ModelCallRequest;
   tokens: number;
   trimmed?: ContextTrimmed;

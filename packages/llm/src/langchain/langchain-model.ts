@@ -8,7 +8,7 @@ import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import type { AttemptListener, Model } from "../call/model.js";
 import { withoutLayout } from "../call/reply-layout.js";
 import { allMessages, type ModelCallRequest } from "../call/request.js";
-import { checkedReply, ReplyCollector } from "./reply-collector.js";
+import { checkedReply, collectReply } from "./reply-collector.js";
 
 type BoundModel = Runnable<BaseLanguageModelInput, BaseMessage, BaseChatModelCallOptions>;
 type ToolUse = Pick<ModelCallRequest, "tools" | "toolChoice">;
@@ -33,25 +33,18 @@ export class LangChainModel implements Model {
     this.provider = ls_provider;
   }
 
-  async send(request: ModelCallRequest, { signal, onAlive, onText, onUsage }: AttemptListener): Promise<AIMessage> {
+  async send(request: ModelCallRequest, listener: AttemptListener): Promise<AIMessage> {
     const model = this.#model;
     // The one private name used here. `ls_provider` will not do: a subclass of ChatOpenAI may inherit "openai".
     const bound = this.#bind(toolUseFor(model._llmType(), request));
     const messages = allMessages(request).map(withoutLayout);
     const { tags = [] } = AsyncLocalStorageProviderSingleton.getRunnableConfig() ?? {};
-    const options = { signal, maxRetries: 0, tags: [...tags, OBSERVED_TAG] };
+    const options = { signal: listener.signal, maxRetries: 0, tags: [...tags, OBSERVED_TAG] };
     // A LangChain stream skips the model's cache, and with `streamUsage: false` it reports no usage.
-    if (!onText && (model.cache || Reflect.get(model, "streamUsage") === false)) {
+    if (!listener.onText && (model.cache || Reflect.get(model, "streamUsage") === false)) {
       return checkedReply(await bound.invoke(messages, options));
     }
-    const collector = new ReplyCollector();
-    for await (const chunk of await bound.stream(messages, options)) {
-      onAlive();
-      const text = collector.add(chunk);
-      if (collector.usage) onUsage(collector.usage);
-      if (text) onText?.(text);
-    }
-    return collector.finish();
+    return collectReply(await bound.stream(messages, options), listener);
   }
 
   #bind({ tools, toolChoice }: ToolUse): BoundModel {

@@ -9,27 +9,24 @@ import {
 } from "@langchain/core/messages";
 import { addFragment, type StreamedCall } from "../call/call-fragments.js";
 import { cutReply, unreadableReply } from "../call/failure.js";
+import type { AttemptListener } from "../call/model.js";
 import { type ReplyParts, toReply } from "../call/reply.js";
 
 /** Providers whose complete replies always say why they ended. */
 const GIVE_FINISH_REASON = ["openai", "deepseek", "anthropic", "google-genai"];
 
-/** Gathers a LangChain model's streamed reply at a constant cost per chunk. */
-export class ReplyCollector {
-  readonly #parts: ReplyParts = { content: "", additional_kwargs: {}, response_metadata: {}, calls: [] };
-  readonly #streamedCalls: StreamedCall[] = [];
-  #pendingText = "";
-  #empty = true;
+/** Gathers a LangChain model's streamed reply at a constant cost per chunk. Throws if it stops before its end. */
+export async function collectReply(chunks: AsyncIterable<BaseMessage>, listener: AttemptListener): Promise<AIMessage> {
+  const parts: ReplyParts = { content: "", additional_kwargs: {}, response_metadata: {}, calls: [] };
+  const streamedCalls: StreamedCall[] = [];
+  let usage: UsageMetadata | undefined;
+  let pendingText = "";
+  let isEmpty = true;
+  const content = () => (pendingText ? mergeContent(parts.content, pendingText) : parts.content);
 
-  /** What the reply has cost so far. */
-  get usage(): UsageMetadata | undefined {
-    return this.#parts.usage;
-  }
-
-  /** Adds a chunk, and returns its text. */
-  add(chunk: BaseMessage): string {
-    const parts = this.#parts;
-    this.#empty = false;
+  for await (const chunk of chunks) {
+    listener.onAlive();
+    isEmpty = false;
     parts.id ??= chunk.id;
     Object.assign(parts.response_metadata, chunk.response_metadata);
     const { tool_calls: rawCalls, ...extra } = chunk.additional_kwargs;
@@ -39,40 +36,35 @@ export class ReplyCollector {
     }
 
     if (AIMessage.isInstance(chunk)) {
-      if (chunk.usage_metadata) parts.usage = addChunkUsage(parts.usage, chunk.usage_metadata);
+      if (chunk.usage_metadata) usage = addChunkUsage(usage, chunk.usage_metadata);
       const fragments = AIMessageChunk.isInstance(chunk) ? (chunk.tool_call_chunks ?? []) : [];
-      for (const fragment of fragments) addFragment(this.#streamedCalls, fragment);
+      for (const fragment of fragments) addFragment(streamedCalls, fragment);
       if (fragments.length === 0) parts.calls.push(...(chunk.tool_calls ?? []), ...(chunk.invalid_tool_calls ?? []));
     } else {
       // When a compatible server names no role, LangChain leaves the calls in OpenAI's own form.
       for (const { id, index, function: call } of rawCalls ?? []) {
-        addFragment(this.#streamedCalls, { id, index, name: call?.name, args: call?.arguments });
+        addFragment(streamedCalls, { id, index, name: call?.name, args: call?.arguments });
       }
     }
 
-    const { content } = chunk;
-    if (typeof content === "string") {
-      this.#pendingText += content;
-      return content;
+    if (typeof chunk.content === "string") pendingText += chunk.content;
+    else if (chunk.content.length > 0) {
+      parts.content = mergeContent(content(), chunk.content);
+      pendingText = "";
     }
-    if (content.length === 0) return "";
-    this.#flushText();
-    parts.content = mergeContent(parts.content, content);
-    return content.map((block) => (block.type === "text" && typeof block.text === "string" ? block.text : "")).join("");
+    if (usage) listener.onUsage(usage);
+    const text = textOf(chunk);
+    if (text) listener.onText?.(text);
   }
+  if (isEmpty) throw unreadableReply();
+  if (isUnfinished(parts)) throw cutReply();
+  return toReply({ ...parts, usage, content: content(), calls: [...parts.calls, ...streamedCalls] });
+}
 
-  /** The whole reply. Throws if the stream was empty or stopped before its end. */
-  finish(): AIMessage {
-    if (this.#empty) throw unreadableReply();
-    if (isUnfinished(this.#parts)) throw cutReply();
-    this.#flushText();
-    return toReply({ ...this.#parts, calls: [...this.#parts.calls, ...this.#streamedCalls] });
-  }
-
-  #flushText(): void {
-    if (this.#pendingText) this.#parts.content = mergeContent(this.#parts.content, this.#pendingText);
-    this.#pendingText = "";
-  }
+/** A message's own `text` converts its content on every read, which costs too much for each token. */
+function textOf({ content }: BaseMessage): string {
+  if (typeof content === "string") return content;
+  return content.map((block) => (block.type === "text" && typeof block.text === "string" ? block.text : "")).join("");
 }
 
 /** Checks a reply that came whole. */

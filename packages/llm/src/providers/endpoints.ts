@@ -1,5 +1,5 @@
 import type { ChatModelClientConfig } from "../config/chat-model-client-config.js";
-import type { ModelProvider } from "../config/provider-names.js";
+import type { ModelProvider } from "../config/config-fields.js";
 import type { Adjustments } from "./formats/adjustments.js";
 import { anthropic } from "./formats/anthropic.js";
 import { chatCompletions } from "./formats/chat-completions.js";

@@ -1,7 +1,7 @@
 import { type HttpResponse, httpRequest } from "@bradk/core/spi";
 import { AsyncLocalStorageProviderSingleton } from "@langchain/core/singletons";
 import { createParser } from "eventsource-parser";
-import { ProviderError } from "./formats/provider-error.js";
+import { ProviderError } from "../call/failure.js";
 import type { WireFormat } from "./formats/wire-format.js";
 
 /** One request to a provider, and who gets its reply. */
@@ -23,19 +23,32 @@ const MAX_REDIRECTS = 5;
 
 /** Sends a request and reads its reply to the end, in the caller's async context. */
 export async function postJson(post: JsonRequest): Promise<void> {
+  const { framing, onAlive, onJson } = post;
   const response = await sendFollowingRedirects(post);
-  post.onAlive();
+  onAlive();
   if (response.statusCode >= 300) {
     const retryAfter = response.headers["retry-after"]?.toString();
     throw new ProviderError(response.statusCode, await response.body.text(), retryAfter);
   }
-  const splitter = post.framing === "lines" ? lineSplitter(post.onJson) : eventSplitter(post.onJson);
+  const feed = framing === "lines" ? lineSplitter(onJson) : eventSplitter(onJson);
   const decoder = new TextDecoder();
+  let isStream = framing === "lines" ? true : undefined;
+  let body = "";
   for await (const bytes of response.body) {
-    post.onAlive();
-    splitter.feed(decoder.decode(bytes, { stream: true }));
+    onAlive();
+    const text = decoder.decode(bytes, { stream: true });
+    // Some servers answer a request for events with one JSON body, and some name the wrong content type.
+    if (isStream === undefined && text.trim()) isStream = !/^\s*[{[]/.test(text);
+    if (isStream) feed(text);
+    else if (isStream === false) body += text;
   }
-  splitter.end();
+  if (body) return onJson(body);
+  try {
+    // A stream's last piece may lack its line break. If it is not whole, the reply has no ending, and is retried.
+    feed("\n\n");
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error;
+  }
 }
 
 async function sendFollowingRedirects({ url, credentials, signal, ...post }: JsonRequest): Promise<HttpResponse> {
@@ -55,13 +68,7 @@ async function sendFollowingRedirects({ url, credentials, signal, ...post }: Jso
   }
 }
 
-interface Splitter {
-  feed(text: string): void;
-  end(): void;
-}
-
-/** Some servers answer a request for a stream with one JSON body, and some name the wrong content type. */
-function eventSplitter(onJson: JsonRequest["onJson"]): Splitter {
+function eventSplitter(onJson: JsonRequest["onJson"]): (text: string) => void {
   let done = false;
   const parser = createParser({
     onEvent({ data }) {
@@ -70,37 +77,15 @@ function eventSplitter(onJson: JsonRequest["onJson"]): Splitter {
       if (!done && data) onJson(data);
     },
   });
-  let isStream: boolean | undefined;
-  let body = "";
-  return {
-    feed(text) {
-      if (isStream === undefined && text.trim()) isStream = !/^\s*[{[]/.test(text);
-      if (isStream) parser.feed(text);
-      else if (isStream === false) body += text;
-    },
-    end: () => (body ? onJson(body) : takeLast(() => parser.feed("\n\n"))),
-  };
+  return (text) => parser.feed(text);
 }
 
-function lineSplitter(onJson: JsonRequest["onJson"]): Splitter {
+function lineSplitter(onJson: JsonRequest["onJson"]): (text: string) => void {
   let rest = "";
-  const take = (line: string) => line.trim() && onJson(line);
-  return {
-    feed(text) {
-      const lines = text.split("\n");
-      lines[0] = rest + lines[0];
-      rest = lines.pop() ?? "";
-      lines.forEach(take);
-    },
-    end: () => takeLast(() => take(rest)),
+  return (text) => {
+    const lines = text.split("\n");
+    lines[0] = rest + lines[0];
+    rest = lines.pop() ?? "";
+    for (const line of lines) if (line.trim()) onJson(line);
   };
-}
-
-/** A stream's last piece may lack its line break. If it is not whole, the reply has no ending, and is retried. */
-function takeLast(take: () => void): void {
-  try {
-    take();
-  } catch (error) {
-    if (!(error instanceof SyntaxError)) throw error;
-  }
 }

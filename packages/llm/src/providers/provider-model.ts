@@ -1,7 +1,7 @@
 import { uniqueCallId } from "@bradk/core/calls";
 import { digest, quoteLargeIntegers } from "@bradk/core/spi";
 import type { AIMessage } from "@langchain/core/messages";
-import { cutReply, unreadableReply } from "../call/failure.js";
+import { cutReply, ProviderError, unreadableReply } from "../call/failure.js";
 import type { AttemptListener, Model } from "../call/model.js";
 import { toReply } from "../call/reply.js";
 import { type Fields, type ReplyPiece, recordLayout } from "../call/reply-layout.js";
@@ -11,7 +11,6 @@ import type { ChatModelClientConfig } from "../config/chat-model-client-config.j
 import { toTurns } from "./conversation.js";
 import { baseUrlOf, credentialsOf, formatOf } from "./endpoints.js";
 import { type Adjustments, serverNeeds } from "./formats/adjustments.js";
-import { ProviderError } from "./formats/provider-error.js";
 import { type ReplyDraft, replyText, type WireFormat, type WireRequest } from "./formats/wire-format.js";
 import { postJson } from "./post-json.js";
 import { adjustTo } from "./refusal-rules.js";
@@ -21,43 +20,30 @@ const SHORTEST_SECRET = 8;
 const MAX_TRIES = 8;
 
 /** A configured provider's model. */
-export class ProviderModel implements Model {
-  readonly name: string;
-  readonly provider: string;
-  readonly #config: ChatModelClientConfig;
-  readonly #baseUrl: string;
-  readonly #credentials: Record<string, string>;
-  readonly #address: string;
-  #needs: Adjustments = {};
-
-  constructor(config: ChatModelClientConfig) {
-    this.name = config.model;
-    this.provider = config.provider;
-    this.#config = config;
-    this.#baseUrl = baseUrlOf(config);
-    this.#credentials = credentialsOf(config);
-    this.#address = digest(config.provider, this.#baseUrl, config.model);
-  }
+export function providerModel(config: ChatModelClientConfig): Model {
+  const baseUrl = baseUrlOf(config);
+  const credentials = credentialsOf(config);
+  const address = digest(config.provider, baseUrl, config.model);
+  let needs: Adjustments = {};
 
   /** If the server refuses a detail of the request, it is adjusted and sent again. That does not count as a retry. */
-  async send(request: ModelCallRequest, listener: AttemptListener): Promise<AIMessage> {
-    const config = this.#config;
+  async function send(request: ModelCallRequest, listener: AttemptListener): Promise<AIMessage> {
     const tools = request.tools.map(toolSpec);
     let earlier: ProviderError | undefined;
-    for (let [adjustments, tries] = [this.#needs, 1]; ; tries++) {
+    for (let [adjustments, tries] = [needs, 1]; ; tries++) {
       const format = formatOf(config, adjustments);
-      const origin = `${format.name} ${this.#address}`;
+      const origin = `${format.name} ${address}`;
       const turns = toTurns(allMessages(request), { format, config, adjustments, origin });
       const call = { turns, tools, toolChoice: request.toolChoice, config, adjustments };
       const draft: ReplyDraft = { pieces: [] };
       try {
-        await this.#post(format, call, draft, listener);
-        if (earlier) this.#needs = serverNeeds(adjustments);
-        return this.#reply(draft, origin);
+        await post(format, call, draft, listener);
+        if (earlier) needs = serverNeeds(adjustments);
+        return replyOf(draft, origin, config.model);
       } catch (error) {
         if (draft.usage) listener.onUsage(draft.usage);
         if (!(error instanceof ProviderError)) throw error;
-        const refusal = this.#withoutSecrets(error, earlier);
+        const refusal = Object.assign(withoutSecrets(error, credentials), earlier && { cause: earlier });
         const next = draft.pieces.length === 0 && tries < MAX_TRIES && adjustTo(refusal, format, call);
         if (!next) throw refusal;
         [adjustments, earlier] = [next, refusal];
@@ -65,61 +51,61 @@ export class ProviderModel implements Model {
     }
   }
 
-  async #post(format: WireFormat, call: WireRequest, draft: ReplyDraft, listener: AttemptListener): Promise<void> {
+  async function post(format: WireFormat, call: WireRequest, draft: ReplyDraft, listener: AttemptListener) {
     const { signal, onAlive, onText, onUsage } = listener;
     const { path, headers = {}, body } = format.write(call);
-    const read = format.reader(draft, call.config);
+    const read = format.reader(draft, config);
     const take = (json: { error?: unknown } | null) => {
       if (!json || typeof json !== "object") throw unreadableReply();
       if (json.error) throw ProviderError.inBody(json.error);
-      const { usage } = draft;
       // A format trusts the shape of its provider's JSON. Any other shape is a TypeError, or a reply with no ending.
       const text = read(json as never);
-      if (draft.usage && draft.usage !== usage) onUsage(draft.usage);
+      if (draft.usage) onUsage(draft.usage);
       if (text) onText?.(text);
     };
     const large = new Set<string>();
     const onLarge = (digits: string) => large.add(digits);
     const onJson = (text: string) => [JSON.parse(quoteLargeIntegers(text, onLarge))].flat().forEach(take);
-    const credentials = withBetas(this.#credentials, headers);
-    const url = new URL(this.#baseUrl + path);
-    await postJson({ url, headers, credentials, body, framing: format.framing, signal, onAlive, onJson });
+    const target = { url: new URL(baseUrl + path), headers, credentials: withBetas(credentials, headers) };
+    await postJson({ ...target, body, framing: format.framing, signal, onAlive, onJson });
     if (large.size > 0) unquoteArguments(draft, large);
   }
 
-  #reply(draft: ReplyDraft, origin: string): AIMessage {
-    const { id, pieces, fields, reasoning, files, refusal, finishReason, usage } = draft;
-    if (!finishReason) throw pieces.length > 0 || reasoning || id || usage ? cutReply() : unreadableReply();
-    const calls = pieces.filter((piece) => piece.type === "call");
-    const ids = new Set<string>();
-    for (const call of calls) call.id = uniqueCallId(call.id, ids);
-    const text = replyText(draft);
-    const isPlain = (piece: ReplyPiece) => piece.type !== "item" && !piece.fields && !("unnumbered" in piece);
-    const needsLayout = fields || reasoning !== undefined || !pieces.every(isPlain);
-    const additional_kwargs: Fields = {
-      ...(needsLayout && recordLayout(origin, draft)),
-      ...(reasoning !== undefined && { reasoning_content: reasoning }),
-      ...(refusal && { refusal }),
-    };
-    return toReply({
-      id,
-      content: files ? [{ type: "text", text }, ...files] : text,
-      calls,
-      verbatim: true,
-      usage,
-      additional_kwargs,
-      response_metadata: { model_name: draft.model ?? this.name, finish_reason: finishReason, ...draft.metadata },
-    });
-  }
+  return { name: config.model, provider: config.provider, send };
+}
 
-  /** Some servers quote the key that they refuse, and errors are logged. */
-  #withoutSecrets({ status, message, retryAfter }: ProviderError, earlier: ProviderError | undefined): ProviderError {
-    const secrets = Object.values(this.#credentials).map((value) => value.replace(/^(Bearer|Basic) /i, ""));
-    const body = secrets
-      .filter(({ length }) => length >= SHORTEST_SECRET)
-      .reduce((text, secret) => text.replaceAll(secret, "[key]"), message.slice(`${status} `.length));
-    return Object.assign(new ProviderError(status, body, retryAfter), earlier && { cause: earlier });
-  }
+function replyOf(draft: ReplyDraft, origin: string, model: string): AIMessage {
+  const { id, pieces, fields, reasoning, files, refusal, finishReason, usage } = draft;
+  if (!finishReason) throw pieces.length > 0 || reasoning || id || usage ? cutReply() : unreadableReply();
+  const calls = pieces.filter((piece) => piece.type === "call");
+  const ids = new Set<string>();
+  for (const call of calls) call.id = uniqueCallId(call.id, ids);
+  const text = replyText(draft);
+  const isPlain = (piece: ReplyPiece) => piece.type !== "item" && !piece.fields && !("unnumbered" in piece);
+  const needsLayout = fields || reasoning !== undefined || !pieces.every(isPlain);
+  const additional_kwargs: Fields = {
+    ...(needsLayout && recordLayout(origin, draft)),
+    ...(reasoning !== undefined && { reasoning_content: reasoning }),
+    ...(refusal && { refusal }),
+  };
+  return toReply({
+    id,
+    content: files ? [{ type: "text", text }, ...files] : text,
+    calls,
+    verbatim: true,
+    usage,
+    additional_kwargs,
+    response_metadata: { model_name: draft.model ?? model, finish_reason: finishReason, ...draft.metadata },
+  });
+}
+
+/** Some servers quote the key that they refuse, and errors are logged. */
+function withoutSecrets({ status, message, retryAfter }: ProviderError, credentials: Record<string, string>) {
+  const body = Object.values(credentials)
+    .map((value) => value.replace(/^(Bearer|Basic) /i, ""))
+    .filter(({ length }) => length >= SHORTEST_SECRET)
+    .reduce((text, secret) => text.replaceAll(secret, "[key]"), message.slice(`${status} `.length));
+  return new ProviderError(status, body, retryAfter);
 }
 
 /** Some formats send arguments as an object, whose large integers were read as strings. This puts them back. */

@@ -1,19 +1,19 @@
 // Servers that share a format differ in details. These rules read a refusal, and say how to write the request instead.
-import { saysTooLong } from "../call/failure.js";
+import { type ProviderError, saysTooLong } from "../call/failure.js";
 import { replyRoom, statedLimit } from "../context/stated-limit.js";
 import type { Adjustments } from "./formats/adjustments.js";
-import type { ProviderError } from "./formats/provider-error.js";
 import type { Turn, WireFormat, WireRequest } from "./formats/wire-format.js";
 
 interface Rule {
   /** The formats that it is for. By default all. */
   in?: WireFormat["name"][];
   pattern: RegExp;
-  change: Adjustments | ((call: WireRequest, refusal: ProviderError) => Adjustments | false);
+  change: Adjustments | ((call: WireRequest, refusal: ProviderError) => Adjustments | false | undefined);
 }
 
 const CHAT: Rule["in"] = ["chat-completions"];
 const CLAUDE: Rule["in"] = ["anthropic"];
+const FORGET_REASONING: Adjustments = { forgetReasoning: true, dropUnboundThinking: false };
 const BAD_SIGNATURE =
   /invalid\W+signature|(corrupted|invalid) thought.?signature|signature is not valid|encrypted.content/i;
 
@@ -65,14 +65,10 @@ const RULES: Rule[] = [
     change: ({ adjustments }) => !adjustments.forgetReasoning && { dropUnboundThinking: true },
   },
   // Any refusal of that setting means that the model or its gateway does not support it.
-  {
-    in: CLAUDE,
-    pattern: /./,
-    change: ({ adjustments }) => adjustments.dropUnboundThinking === true && forgetReasoning(),
-  },
-  { pattern: BAD_SIGNATURE, change: forgetReasoning },
-  { in: ["responses"], pattern: /item with id|required '?(reasoning|following)'? item/i, change: forgetReasoning },
-  { in: CLAUDE, pattern: /thinking.{0,40}cannot be modified/is, change: forgetReasoning },
+  { in: CLAUDE, pattern: /./, change: ({ adjustments }) => adjustments.dropUnboundThinking && FORGET_REASONING },
+  { pattern: BAD_SIGNATURE, change: FORGET_REASONING },
+  { in: ["responses"], pattern: /item with id|required '?(reasoning|following)'? item/i, change: FORGET_REASONING },
+  { in: CLAUDE, pattern: /thinking.{0,40}cannot be modified/is, change: FORGET_REASONING },
   { in: CLAUDE, pattern: /expected .thinking.|must start with a thinking block/i, change: { noThinking: true } },
   {
     pattern: /image|audio|video|\bfile|\bpdf|document|mime|media|multimodal|content\S*.type|inline.?data/i,
@@ -103,14 +99,9 @@ function placeholders(kind: Adjustments["placeholders"]): Rule["change"] {
   return ({ adjustments }) => !adjustments.placeholders && { placeholders: kind };
 }
 
-function forgetReasoning(): Adjustments {
-  return { forgetReasoning: true, dropUnboundThinking: false };
-}
-
 function lowerLimit({ adjustments }: WireRequest, { message }: ProviderError): Adjustments {
-  return {
-    maxOutputTokens: Math.min(Number(OUTPUT_LIMIT.exec(message)?.[1]), adjustments.maxOutputTokens ?? Infinity),
-  };
+  const stated = Number(OUTPUT_LIMIT.exec(message)?.[1]);
+  return { maxOutputTokens: Math.min(stated, adjustments.maxOutputTokens ?? Infinity) };
 }
 
 /** The output limit counts against the window. The default one is lowered before any message is left out. */

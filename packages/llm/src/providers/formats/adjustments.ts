@@ -1,4 +1,4 @@
-import type { ProviderError } from "./provider-error.js";
+import type { ProviderError } from "../../call/failure.js";
 
 /** What a server's refusals have shown that it needs, in all its calls. */
 interface ServerNeeds {

@@ -1,23 +1,11 @@
+import type Anthropic from "@anthropic-ai/sdk";
 import { parseExact } from "@bradk/core/spi";
 import type { Fields, ReplyPiece } from "../../call/reply-layout.js";
-import type { ReplyDraft } from "./wire-format.js";
-import { replyText } from "./wire-format.js";
+import { replyText, type WireFormat } from "./wire-format.js";
 
 type Block = Fields & { type: string; text?: string; id?: string; name?: string; input?: unknown };
 
-interface StopFields {
-  stop_reason?: string | null;
-  stop_details?: { explanation?: string | null } | null;
-}
-
-type Counts = Partial<Record<(typeof COUNTS)[number], number | null>>;
-
-interface Message extends StopFields {
-  id?: string;
-  model?: string;
-  content?: Block[];
-  usage?: Counts;
-}
+type Message = Partial<Omit<Anthropic.Message, "type" | "content">> & { content?: Block[] };
 
 /** An event of a stream, or a whole message. */
 interface MessageEvent extends Message {
@@ -25,17 +13,17 @@ interface MessageEvent extends Message {
   index: number;
   message?: Message;
   content_block?: Block;
-  delta?: StopFields & { text?: string; thinking?: string; signature?: string; partial_json?: string };
+  delta?: Message & { text?: string; thinking?: string; signature?: string; partial_json?: string };
 }
 
 const COUNTS = ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"] as const;
 
 /** Gathers a reply, block by block. */
-export function messageReader(draft: ReplyDraft): (event: MessageEvent) => string {
+export const messageReader: WireFormat["reader"] = (draft) => {
   const counts = { input_tokens: 0, output_tokens: 0, cache_read_input_tokens: 0, cache_creation_input_tokens: 0 };
   const blocks = new Map<number, { piece: ReplyPiece; json: string }>();
 
-  function readStopAndUsage({ stop_reason, stop_details }: StopFields, usage: Counts | undefined): void {
+  function readStopAndUsage({ stop_reason, stop_details }: Message, usage: Message["usage"]): void {
     draft.finishReason = stop_reason ?? draft.finishReason;
     if (stop_reason === "refusal") draft.refusal = stop_details?.explanation ?? undefined;
     if (!usage) return;
@@ -44,8 +32,7 @@ export function messageReader(draft: ReplyDraft): (event: MessageEvent) => strin
     for (const name of COUNTS) counts[name] = usage[name] || counts[name];
     const { cache_read_input_tokens: cache_read, cache_creation_input_tokens: cache_creation, output_tokens } = counts;
     const input_tokens = counts.input_tokens + cache_read + cache_creation;
-    const total_tokens = input_tokens + output_tokens;
-    draft.usage = { input_tokens, output_tokens, total_tokens, input_token_details: { cache_read, cache_creation } };
+    draft.usage = { input_tokens, output_tokens, input_token_details: { cache_read, cache_creation } };
   }
 
   function begin(message: Message): string {
@@ -54,7 +41,7 @@ export function messageReader(draft: ReplyDraft): (event: MessageEvent) => strin
     return replyText(draft);
   }
 
-  return (event) => {
+  return (event: MessageEvent) => {
     const { type, index, message, content_block, delta } = event;
     if (type === "message" || message) return begin(message ?? event);
     if (type === "message_delta") readStopAndUsage(delta ?? {}, event.usage);
@@ -76,7 +63,7 @@ export function messageReader(draft: ReplyDraft): (event: MessageEvent) => strin
     else if (type === "content_block_stop" && block.json) piece.item.input = parseExact(block.json);
     return delta?.text ?? "";
   };
-}
+};
 
 function pieceOf(block: Block): ReplyPiece {
   if (block.type === "text") return { type: "text", text: block.text ?? "" };

@@ -2,9 +2,15 @@ import { isJsonObject } from "@bradk/core/calls";
 import type { ContentPart } from "../../call/content.js";
 import { type Fields, plainLayout, type ReplyPiece } from "../../call/reply-layout.js";
 import { messageReader } from "./anthropic-reader.js";
-import type { Turn } from "./wire-format.js";
-import { hashedCallId, WEB_IMAGE, type WireFormat, type WireRequest } from "./wire-format.js";
-import { withOptions } from "./with-options.js";
+import {
+  hashedCallId,
+  nonEmpty,
+  type Turn,
+  WEB_IMAGE,
+  type WireFormat,
+  type WireRequest,
+  withOptions,
+} from "./wire-format.js";
 
 /** The API needs a limit. Current models take this one, and an older model's refusal gives its own. */
 const MAX_OUTPUT_TOKENS = 64_000;
@@ -14,7 +20,6 @@ const DROP_UNBOUND = { block_binding: { prefix_mismatch_behavior: "drop_block" }
 /** Anthropic's Messages API. */
 export const anthropic: WireFormat = {
   name: "anthropic",
-  framing: "events",
   reader: messageReader,
   takes: ({ mediaType, fileId }) =>
     WEB_IMAGE.test(mediaType) || mediaType === "application/pdf" || fileId !== undefined,
@@ -25,15 +30,13 @@ export const anthropic: WireFormat = {
     // Caching pays in a tool loop, which resends the same prefix. A single call would only pay for the cache write.
     const caches = tools.length > 0 && !adjustments.noCaching && config.options?.cache_control === undefined;
     const system = turns.flatMap((turn) => (turn.role === "system" ? blocksOf(turn.parts) : []));
+    // This cache mark covers the tools and instructions. The one in the body covers the conversation so far.
+    if (caches && system.length > 0) system.push({ ...system.pop(), cache_control: CACHE });
     const body = withOptions(
       {
         model: config.model,
         max_tokens: Math.min(config.maxOutputTokens ?? MAX_OUTPUT_TOKENS, maxOutputTokens, roomLeft),
-        // This cache mark covers the tools and instructions. The one below covers the conversation so far.
-        system:
-          system.length > 0
-            ? [...system.slice(0, -1), { ...system.at(-1), ...(caches && { cache_control: CACHE }) }]
-            : undefined,
+        system: nonEmpty(system),
         cache_control: caches ? CACHE : undefined,
         messages: turns.flatMap(messageOf),
         ...toolsOf(call),
@@ -120,11 +123,8 @@ function blocksOf(parts: ContentPart[]): object[] {
     if (part.type === "text")
       return part.text.trim() ? [{ type: "text", text: part.text, cache_control: part.cacheControl }] : [];
     const { mediaType: media_type, data, url, fileId: file_id, name: title } = part;
-    const source = file_id
-      ? { type: "file", file_id }
-      : url
-        ? { type: "url", url }
-        : { type: "base64", media_type, data };
+    const given = url ? { type: "url", url } : { type: "base64", media_type, data };
+    const source = file_id ? { type: "file", file_id } : given;
     return [media_type.startsWith("image/") ? { type: "image", source } : { type: "document", source, title }];
   });
 }

@@ -1,10 +1,10 @@
 import type { UsageMetadata } from "@langchain/core/messages";
+import type { ChatCompletion, CompletionUsage } from "openai/resources";
 import { addFragment, type StreamedCall } from "../../call/call-fragments.js";
-import { unreadableReply } from "../../call/failure.js";
+import { ProviderError, unreadableReply } from "../../call/failure.js";
 import type { Fields } from "../../call/reply-layout.js";
 import { mergeFields, mergeList } from "./merge-delta.js";
-import { ProviderError } from "./provider-error.js";
-import type { ReplyDraft } from "./wire-format.js";
+import type { WireFormat } from "./wire-format.js";
 
 /** A whole message, or a piece of one. Compatible servers leave out whatever they like, and add fields of their own. */
 interface ChoiceMessage extends Fields {
@@ -16,30 +16,9 @@ interface ChoiceMessage extends Fields {
     | null;
 }
 
-interface CompletionUsage {
-  prompt_tokens: number;
-  completion_tokens: number;
-  total_tokens: number;
-  /** DeepSeek's name for the cached tokens. */
-  prompt_cache_hit_tokens?: number;
-  prompt_tokens_details?: { cached_tokens?: number; cache_write_tokens?: number; audio_tokens?: number } | null;
-  completion_tokens_details?: { reasoning_tokens?: number; audio_tokens?: number } | null;
-}
-
 /** A whole response, or one chunk of a stream. */
-interface Completion {
-  id?: string;
-  model?: string;
-  system_fingerprint?: string | null;
-  service_tier?: string | null;
-  choices?: {
-    index?: number;
-    message?: ChoiceMessage;
-    delta?: ChoiceMessage;
-    finish_reason?: string | null;
-    error?: unknown;
-  }[];
-  usage?: CompletionUsage | null;
+interface Completion extends Partial<Omit<ChatCompletion, "choices">> {
+  choices?: { message?: ChoiceMessage; delta?: ChoiceMessage; finish_reason?: string | null; error?: unknown }[];
 }
 
 /** The fields of the standard, which are not echoed back to the server. Any other field is. */
@@ -56,7 +35,7 @@ const STANDARD = new Set([
 ]);
 
 /** Gathers a reply, with no object per token. */
-export function completionReader(draft: ReplyDraft): (completion: Completion) => string {
+export const completionReader: WireFormat["reader"] = (draft) => {
   const text = { type: "text" as const, text: "" };
   const chunks: Fields[] = [];
   const calls: StreamedCall[] = [];
@@ -66,10 +45,8 @@ export function completionReader(draft: ReplyDraft): (completion: Completion) =>
     if (!Array.isArray(content)) throw unreadableReply();
     // Mistral's reasoning comes as chunks of the content.
     const known = chunks.length;
-    mergeList(
-      chunks,
-      content.filter(({ type }) => type !== "text"),
-    );
+    const others = content.filter(({ type }) => type !== "text");
+    mergeList(chunks, others);
     draft.pieces.push(...chunks.slice(known).map((item) => ({ type: "item" as const, item })));
     return content.map((chunk) => (chunk.type === "text" ? (chunk.text ?? "") : "")).join("");
   }
@@ -84,7 +61,7 @@ export function completionReader(draft: ReplyDraft): (completion: Completion) =>
     });
   }
 
-  return ({ id, model, system_fingerprint, service_tier, choices, usage }) => {
+  return ({ id, model, system_fingerprint, service_tier, choices, usage }: Completion) => {
     if (usage) {
       draft.usage = usageOf(usage);
       draft.metadata = { ...draft.metadata, usage };
@@ -121,9 +98,10 @@ export function completionReader(draft: ReplyDraft): (completion: Completion) =>
     if (!choice.delta && (draft.pieces.length > 0 || draft.refusal)) draft.finishReason ||= "stop";
     return added;
   };
-}
+};
 
-function usageOf(usage: CompletionUsage): UsageMetadata {
+/** `prompt_cache_hit_tokens` is DeepSeek's name for the cached tokens. */
+function usageOf(usage: CompletionUsage & { prompt_cache_hit_tokens?: number }): UsageMetadata {
   const { prompt_tokens_details: input, completion_tokens_details: output } = usage;
   return {
     input_tokens: usage.prompt_tokens,

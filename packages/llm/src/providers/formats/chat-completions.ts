@@ -5,6 +5,7 @@ import { completionReader } from "./chat-completions-reader.js";
 import { UNSIGNED } from "./gemini.js";
 import {
   hashedCallId,
+  nonEmpty,
   replyText,
   type Turn,
   textOf,
@@ -12,15 +13,14 @@ import {
   WEB_IMAGE,
   type WireFormat,
   type WireRequest,
+  withOptions,
 } from "./wire-format.js";
-import { withOptions } from "./with-options.js";
 
 const AUDIO_FORMATS: Record<string, string> = { "audio/wav": "wav", "audio/mpeg": "mp3" };
 
 /** OpenAI's Chat Completions, which most other servers speak too. */
 export const chatCompletions: WireFormat = {
   name: "chat-completions",
-  framing: "events",
   reader: completionReader,
 
   takes({ mediaType, url, fileId }, place, { provider }) {
@@ -35,10 +35,8 @@ export const chatCompletions: WireFormat = {
     const body = {
       model: config.model,
       messages: turns.flatMap((turn, index) => messagesOf(turn, turns[index - 1], adjustments)),
-      ...(tools.length > 0 && {
-        tools: tools.map((tool) => ("native" in tool ? tool.native : { type: "function", function: tool.function })),
-        tool_choice: openAiToolChoice(call),
-      }),
+      tools: openAiTools(tools),
+      tool_choice: openAiToolChoice(call),
       temperature: config.temperature,
       [limitField(call)]: config.maxOutputTokens,
       reasoning_effort: config.reasoningEffort,
@@ -57,8 +55,14 @@ export const chatCompletions: WireFormat = {
   },
 };
 
+/** The tools as Chat Completions and Ollama take them. */
+export function openAiTools(tools: WireRequest["tools"]): object[] | undefined {
+  return nonEmpty(tools.map((tool) => ("native" in tool ? tool.native : { type: "function", ...tool })));
+}
+
 /** "auto" is the default, and is left out. DeepSeek's and NVIDIA's models refuse to be forced while they reason. */
-export function openAiToolChoice({ toolChoice, config, adjustments }: WireRequest): string | undefined {
+export function openAiToolChoice({ tools, toolChoice, config, adjustments }: WireRequest): string | undefined {
+  if (tools.length === 0) return undefined;
   if (toolChoice === "none") return toolChoice;
   const canForce = !adjustments.noForcedTool && (config.provider === "openai" || config.provider === "azure");
   return toolChoice === "any" && canForce ? "required" : undefined;
@@ -112,7 +116,7 @@ function assistantMessage(turn: Extract<Turn, { role: "assistant" }>, adjustment
     ...echoed({ ...turn.fields, reasoning_content }),
     role: "assistant",
     content: chunks.length > 0 ? [...chunks, ...(text ? [{ type: "text", text }] : [])] : text,
-    tool_calls: calls.length > 0 ? calls : undefined,
+    tool_calls: nonEmpty(calls),
   };
 }
 

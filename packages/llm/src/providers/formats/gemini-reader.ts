@@ -1,33 +1,10 @@
-import type { Fields } from "../../call/reply-layout.js";
-import type { ReplyDraft } from "./wire-format.js";
-
-interface Part extends Fields {
-  text?: string;
-  thought?: boolean;
-  functionCall?: { id?: string; name?: string; args?: unknown };
-  inlineData?: { mimeType: string; data: string };
-}
-
-/** A whole response, or one chunk of a stream. */
-interface Generated {
-  responseId?: string;
-  modelVersion?: string;
-  candidates?: { content?: { parts?: Part[] }; finishReason?: string }[];
-  promptFeedback?: { blockReason?: string };
-  usageMetadata?: {
-    promptTokenCount?: number;
-    candidatesTokenCount?: number;
-    thoughtsTokenCount?: number;
-    cachedContentTokenCount?: number;
-    toolUsePromptTokenCount?: number;
-    totalTokenCount?: number;
-  };
-}
+import type { GenerateContentResponse, Part } from "@google/genai";
+import type { ReplyDraft, WireFormat } from "./wire-format.js";
 
 /** Gathers a reply, part by part. */
-export function candidateReader(draft: ReplyDraft): (chunk: Generated) => string {
-  let counts: NonNullable<Generated["usageMetadata"]> = {};
-  return ({ responseId, modelVersion, candidates, promptFeedback, usageMetadata }) => {
+export const candidateReader: WireFormat["reader"] = (draft) => {
+  let counts: GenerateContentResponse["usageMetadata"] = {};
+  return ({ responseId, modelVersion, candidates, promptFeedback, usageMetadata }: GenerateContentResponse) => {
     if (usageMetadata) {
       // Each count is the total so far.
       counts = { ...counts, ...usageMetadata };
@@ -46,7 +23,7 @@ export function candidateReader(draft: ReplyDraft): (chunk: Generated) => string
     draft.finishReason = promptFeedback?.blockReason ? "SAFETY" : (candidate?.finishReason ?? draft.finishReason);
     return (candidate?.content?.parts ?? []).map((part) => addPart(draft, part)).join("");
   };
-}
+};
 
 function addPart(draft: ReplyDraft, part: Part): string {
   const { text, functionCall: call, ...rest } = part;
@@ -55,9 +32,9 @@ function addPart(draft: ReplyDraft, part: Part): string {
   if (call) {
     draft.pieces.push({ type: "call", ...call, fields, ...(!call.id && { unnumbered: true }) });
   } else if (text === undefined || part.thought) {
-    draft.pieces.push({ type: "item", item: part });
+    draft.pieces.push({ type: "item", item: { ...part } });
     if (part.inlineData && !part.thought) {
-      const type = part.inlineData.mimeType.startsWith("image/") ? "image" : "file";
+      const type = part.inlineData.mimeType?.startsWith("image/") ? "image" : "file";
       draft.files = [...(draft.files ?? []), { type, ...part.inlineData }];
     }
   } else {

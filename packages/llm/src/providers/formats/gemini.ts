@@ -1,9 +1,7 @@
 import type { ContentPart } from "../../call/content.js";
 import { type CallPiece, type Fields, plainLayout, type ReplyPiece } from "../../call/reply-layout.js";
 import { candidateReader } from "./gemini-reader.js";
-import type { WireFormat, WireRequest } from "./wire-format.js";
-import { type Turn, textOf } from "./wire-format.js";
-import { withOptions } from "./with-options.js";
+import { type Turn, textOf, type WireFormat, type WireRequest, withOptions } from "./wire-format.js";
 
 /** What Google's docs say to send as the signature of a call that Gemini did not make. */
 export const UNSIGNED = "skip_thought_signature_validator";
@@ -14,7 +12,6 @@ const MEDIA =
 /** Gemini's own API. */
 export const gemini: WireFormat = {
   name: "gemini",
-  framing: "events",
   reader: candidateReader,
   takes: ({ mediaType }, place) => place === "user" && MEDIA.test(mediaType),
 

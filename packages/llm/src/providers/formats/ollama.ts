@@ -1,21 +1,18 @@
+import type { ChatResponse } from "ollama";
 import type { Fields } from "../../call/reply-layout.js";
-import type { ReplyDraft, WireFormat } from "./wire-format.js";
-import { replyText, type Turn, textOf } from "./wire-format.js";
-import { withOptions } from "./with-options.js";
+import { openAiTools } from "./chat-completions.js";
+import {
+  nonEmpty,
+  type ReplyDraft,
+  replyText,
+  type Turn,
+  textOf,
+  type WireFormat,
+  withOptions,
+} from "./wire-format.js";
 
-/** One line of a reply. */
-interface ChatLine {
-  model?: string;
-  message?: {
-    content?: string;
-    thinking?: string;
-    tool_calls?: { id?: string; function?: { name?: string; arguments?: unknown } }[];
-  };
-  done?: boolean;
-  done_reason?: string;
-  prompt_eval_count?: number;
-  eval_count?: number;
-}
+/** One line of a reply. The SDK's type lacks the ids of calls. */
+type ChatLine = Partial<ChatResponse> & { message?: { tool_calls?: { id?: string }[] } };
 
 /** The request's own fields. Any other of the configured options is the model's, such as `top_k`. */
 const REQUEST_FIELDS = ["options", "think", "format", "keep_alive", "truncate", "shift", "logprobs", "top_logprobs"];
@@ -32,15 +29,11 @@ export const ollama: WireFormat = {
     const options = Object.entries(config.options ?? {});
     const given = (isOfRequest: boolean) =>
       Object.fromEntries(options.filter(([name]) => REQUEST_FIELDS.includes(name) === isOfRequest));
-    // Ollama has no tool choice.
-    const offered = toolChoice === "none" ? [] : tools;
     const body = {
       model: config.model,
       messages: turns.flatMap(messagesOf),
-      tools:
-        offered.length > 0
-          ? offered.map((tool) => ("native" in tool ? tool.native : { type: "function", ...tool }))
-          : undefined,
+      // Ollama has no tool choice.
+      tools: toolChoice === "none" ? undefined : openAiTools(tools),
       options: {
         num_ctx: config.contextWindow,
         num_predict: config.maxOutputTokens,
@@ -62,20 +55,13 @@ function messagesOf(turn: Turn): Fields[] {
       return [{ role: "system", content: turn.text }];
     case "user": {
       const images = turn.parts.flatMap((part) => (part.type === "file" ? [part.data] : []));
-      return [{ role: "user", content: textOf(turn.parts), images: images.length > 0 ? images : undefined }];
+      return [{ role: "user", content: textOf(turn.parts), images: nonEmpty(images) }];
     }
     case "assistant": {
       const calls = turn.pieces.flatMap((piece) => {
         return piece.type === "call" ? { id: piece.id, function: { name: piece.name, arguments: piece.args } } : [];
       });
-      return [
-        {
-          role: "assistant",
-          content: replyText(turn),
-          thinking: turn.reasoning,
-          tool_calls: calls.length > 0 ? calls : undefined,
-        },
-      ];
+      return [{ role: "assistant", content: replyText(turn), thinking: turn.reasoning, tool_calls: nonEmpty(calls) }];
     }
     case "tool":
       return turn.results.map(({ call, parts }) => {
@@ -86,7 +72,7 @@ function messagesOf(turn: Turn): Fields[] {
 
 function lineReader(draft: ReplyDraft): (line: ChatLine) => string {
   const text = { type: "text" as const, text: "" };
-  return ({ model, message, done, done_reason = "stop", prompt_eval_count = 0, eval_count = 0 }) => {
+  return ({ model, message, done, done_reason = "stop", prompt_eval_count, eval_count }) => {
     const { content = "", thinking, tool_calls } = message ?? {};
     if (content && !text.text) draft.pieces.push(text);
     text.text += content;
@@ -95,11 +81,7 @@ function lineReader(draft: ReplyDraft): (line: ChatLine) => string {
       draft.pieces.push({ type: "call", id, name: call?.name, args: call?.arguments });
     }
     if (done) {
-      const usage = {
-        input_tokens: prompt_eval_count,
-        output_tokens: eval_count,
-        total_tokens: prompt_eval_count + eval_count,
-      };
+      const usage = { input_tokens: prompt_eval_count, output_tokens: eval_count };
       Object.assign(draft, { model, finishReason: done_reason, usage });
     }
     return content;

@@ -1,8 +1,7 @@
+import type { Response, ResponseUsage } from "openai/resources/responses/responses";
+import { ProviderError } from "../../call/failure.js";
 import type { Fields, ReplyPiece } from "../../call/reply-layout.js";
-import type { ChatModelClientConfig } from "../../config/chat-model-client-config.js";
-import { ProviderError } from "./provider-error.js";
-import type { ReplyDraft } from "./wire-format.js";
-import { replyText } from "./wire-format.js";
+import { replyText, type WireFormat } from "./wire-format.js";
 
 interface Item extends Fields {
   type: string;
@@ -12,21 +11,7 @@ interface Item extends Fields {
   arguments?: string;
 }
 
-interface ResponseBody {
-  id?: string;
-  model?: string;
-  status?: string;
-  output?: Item[];
-  error?: unknown;
-  incomplete_details?: { reason?: string } | null;
-  usage?: {
-    input_tokens: number;
-    output_tokens: number;
-    total_tokens: number;
-    input_tokens_details?: { cached_tokens?: number; cache_write_tokens?: number };
-    output_tokens_details?: { reasoning_tokens?: number };
-  } | null;
-}
+type ResponseBody = Partial<Omit<Response, "status" | "output">> & { status?: string; output?: Item[] };
 
 /** An event of a stream, or a whole response. */
 type ResponseEvent = ResponseBody & { type?: string; delta?: string; item?: Item; response?: ResponseBody };
@@ -34,26 +19,12 @@ type ResponseEvent = ResponseBody & { type?: string; delta?: string; item?: Item
 const LAST_EVENTS = ["response.completed", "response.incomplete", "response.failed"];
 
 /** Gathers a reply. Its text is passed on as it comes, and all else is read from the finished items. */
-export function responseReader(
-  draft: ReplyDraft,
-  { maxOutputTokens }: ChatModelClientConfig,
-): (event: ResponseEvent) => string {
+export const responseReader: WireFormat["reader"] = (draft, { maxOutputTokens }) => {
   const live = { type: "text" as const, text: "" };
   const finished: Item[] = [];
 
   function finish({ id, model, status, output, error, incomplete_details, usage }: ResponseBody): string {
-    draft.usage = usage
-      ? {
-          input_tokens: usage.input_tokens,
-          output_tokens: usage.output_tokens,
-          total_tokens: usage.total_tokens,
-          input_token_details: {
-            cache_read: usage.input_tokens_details?.cached_tokens,
-            cache_creation: usage.input_tokens_details?.cache_write_tokens,
-          },
-          output_token_details: { reasoning: usage.output_tokens_details?.reasoning_tokens },
-        }
-      : undefined;
+    draft.usage = usage ? usageOf(usage) : undefined;
     if (error || status === "failed") throw ProviderError.inBody(error ?? { message: "The response failed." });
     // Some gateways leave the last event's output empty.
     const items = output?.length ? output : finished;
@@ -68,7 +39,7 @@ export function responseReader(
     return live.text ? "" : replyText(draft);
   }
 
-  return (event) => {
+  return (event: ResponseEvent) => {
     const { type, delta = "", item, response } = event;
     if (type === "response.output_text.delta") {
       if (draft.pieces.length === 0) draft.pieces.push(live);
@@ -81,6 +52,16 @@ export function responseReader(
     if (type && response && LAST_EVENTS.includes(type))
       return finish({ status: type.slice("response.".length), ...response });
     return event.output ? finish(event) : "";
+  };
+};
+
+function usageOf({ input_tokens_details: input, output_tokens_details: output, ...usage }: ResponseUsage) {
+  return {
+    input_tokens: usage.input_tokens,
+    output_tokens: usage.output_tokens,
+    total_tokens: usage.total_tokens,
+    input_token_details: { cache_read: input?.cached_tokens, cache_creation: input?.cache_write_tokens },
+    output_token_details: { reasoning: output?.reasoning_tokens },
   };
 }
 

@@ -2,15 +2,22 @@ import type { ContentPart } from "../../call/content.js";
 import type { Fields, ReplyPiece } from "../../call/reply-layout.js";
 import { openAiToolChoice } from "./chat-completions.js";
 import { responseReader } from "./responses-reader.js";
-import { hashedCallId, type Turn, textOf, urlOf, WEB_IMAGE, type WireFormat } from "./wire-format.js";
-import { withOptions } from "./with-options.js";
+import {
+  hashedCallId,
+  nonEmpty,
+  type Turn,
+  textOf,
+  urlOf,
+  WEB_IMAGE,
+  type WireFormat,
+  withOptions,
+} from "./wire-format.js";
 
 const MAX_CALL_ID_LENGTH = 64;
 
 /** OpenAI's Responses API. Nothing is stored there, so reasoning comes encrypted and goes back with each request. */
 export const responses: WireFormat = {
   name: "responses",
-  framing: "events",
   reader: responseReader,
   takes: ({ mediaType, fileId }) =>
     WEB_IMAGE.test(mediaType) || mediaType === "application/pdf" || fileId !== undefined,
@@ -19,17 +26,16 @@ export const responses: WireFormat = {
     const { turns, tools, config, adjustments } = call;
     const [first] = turns;
     const instructions = first?.role === "system" && turns.length > 1 ? first.text : undefined;
+    // Strict mode is the default here, and it makes every optional argument required.
+    const offered = tools.map((tool) =>
+      "native" in tool ? tool.native : { type: "function", strict: false, ...tool.function },
+    );
     const body = {
       model: config.model,
       instructions,
       input: turns.slice(instructions === undefined ? 0 : 1).flatMap(itemsOf),
-      ...(tools.length > 0 && {
-        // Strict mode is the default here, and it makes every optional argument required.
-        tools: tools.map((tool) =>
-          "native" in tool ? tool.native : { type: "function", strict: false, ...tool.function },
-        ),
-        tool_choice: openAiToolChoice(call),
-      }),
+      tools: nonEmpty(offered),
+      tool_choice: openAiToolChoice(call),
       temperature: config.temperature,
       max_output_tokens: config.maxOutputTokens,
       reasoning: config.reasoningEffort && { effort: config.reasoningEffort },

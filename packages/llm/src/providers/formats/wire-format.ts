@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { isJsonObject } from "@bradk/core/calls";
 import type { AIMessage, ContentBlock, UsageMetadata } from "@langchain/core/messages";
 import type { ContentPart, FilePart } from "../../call/content.js";
 import type { CallPiece, Fields, ReplyLayout } from "../../call/reply-layout.js";
@@ -43,7 +44,7 @@ export interface ReplyDraft extends ReplyLayout {
   /** The provider's word for why the reply ended. A reply without one was cut short. */
   finishReason?: string;
   refusal?: string;
-  usage?: UsageMetadata;
+  usage?: Partial<UsageMetadata>;
   /** More for the reply's `response_metadata`. */
   metadata?: Fields;
 }
@@ -51,8 +52,8 @@ export interface ReplyDraft extends ReplyLayout {
 /** One way of talking to a model over HTTP. */
 export interface WireFormat {
   readonly name: "chat-completions" | "responses" | "anthropic" | "gemini" | "ollama";
-  /** How a streamed reply is divided: into server-sent events, or lines of JSON. */
-  readonly framing: "events" | "lines";
+  /** How a streamed reply is divided: into lines of JSON, or by default into server-sent events. */
+  readonly framing?: "lines";
   /** Whether a user's message, or a tool's result, can carry this file. */
   takes(file: FilePart, place: "user" | "tool", config: ChatModelClientConfig): boolean;
   /** The request. `path` follows the base URL. */
@@ -65,6 +66,20 @@ export interface WireFormat {
 
 /** The image formats that most providers take. */
 export const WEB_IMAGE = /^image\/(png|jpeg|webp|gif|\*)$/;
+
+/** The body with the configured `options` laid over it, at any depth. `null` takes a field out. */
+export function withOptions(body: Fields, options: Readonly<Fields> = {}): Fields {
+  const merged = Object.entries(options).map(([key, option]) => {
+    const own = body[key];
+    return [key, isJsonObject(option) && isJsonObject(own) ? withOptions(own, option) : (option ?? undefined)];
+  });
+  return { ...body, ...Object.fromEntries(merged) };
+}
+
+/** Undefined for an empty list, which leaves its field out of a request. */
+export function nonEmpty<Item>(list: Item[]): Item[] | undefined {
+  return list.length > 0 ? list : undefined;
+}
 
 /** A file's bytes or address as one URL. */
 export function urlOf({ url, mediaType, data }: FilePart): string {
