@@ -24,7 +24,7 @@ const LAYERS = {
     "*",
   ],
   "a2a-server": ["index.ts startup.ts", "application", "protocols", "http card push observability"],
-  llm: ["index.ts", "client", "providers", "context langchain middleware", "call", "config"],
+  llm: ["index.ts", "client", "providers", "context langchain", "call", "config"],
   prebuilt: ["index.ts", "agent remote react-loop.ts", "loop", "*"],
   "mcp-bridge": ["index.ts", "client server", "sdk", "*"],
   cli: ["main.ts", "program.ts", "chat dev doctor eval init serve", "process", "*"],
