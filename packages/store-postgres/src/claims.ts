@@ -1,6 +1,5 @@
-import { randomUUID } from "node:crypto";
 import type { RunRow } from "@bradk/core/spi";
-import type { Database, Query } from "./database.js";
+import type { Database } from "./database.js";
 import type { Jobs } from "./jobs.js";
 
 /** A conversation that this replica holds, with its first runnable task. One with no such task has no body. */
@@ -51,11 +50,9 @@ export class Claims {
   }
 
   /** Ends these leases, unless another replica has taken them. Returns whether any of their conversations has more work. */
-  release(leases: { id: string; token: string }[]): Promise<boolean> {
+  async release(leases: { id: string; token: string }[]): Promise<boolean> {
     const values = [leases.map(({ id }) => id), leases.map(({ token }) => token)];
-    return this.#releaseWhere("id = ANY($1) AND token = ANY($2) FOR NO KEY UPDATE", values).then(
-      ({ queued }) => queued,
-    );
+    return (await this.#releaseWhere("id = ANY($1) AND token = ANY($2) FOR NO KEY UPDATE", values)).queued;
   }
 
   /** Releases what `replica` holds but does not run: a lease whose commit's reply was lost, or one not yet started. */
@@ -84,29 +81,20 @@ export class Claims {
 
   #releaseWhere(clause: string, values: unknown[]): Promise<{ count: number; queued: boolean }> {
     return this.db.transaction(async (query) => {
-      const held = await query<{ id: string; job_id: string }>(
-        `SELECT id, job_id FROM conversations WHERE ${clause}`,
-        values,
-      );
-      return { count: held.length, queued: held.length > 0 && (await this.#requeue(query, held)) };
+      const select = `SELECT id, job_id FROM conversations WHERE ${clause}`;
+      const held = await query<{ id: string; job_id: string }>(select, values);
+      if (held.length === 0) return { count: 0, queued: false };
+      const requeue = `UPDATE conversations c SET holder = NULL, token = NULL, task_id = NULL,
+          job_id = (${firstRunnable("gen_random_uuid()")})
+        WHERE c.id = ANY($1) RETURNING c.job_id AS id, c.id AS conversation`;
+      const oldJobs = held.map(({ job_id }) => job_id);
+      const [rows] = await Promise.all([
+        query<{ id: string | null; conversation: string }>(requeue, [held.map(({ id }) => id)]),
+        this.jobs.remove(query, oldJobs),
+      ]);
+      const jobs = rows.flatMap(({ id, conversation }) => (id ? [{ id, conversation }] : []));
+      this.jobs.add(query, jobs);
+      return { count: held.length, queued: jobs.length > 0 };
     });
-  }
-
-  async #requeue(query: Query, held: { id: string; job_id: string }[]): Promise<boolean> {
-    const [rows] = await Promise.all([
-      query<{ id: string | null; conversation: string }>(
-        `UPDATE conversations c SET holder = NULL, token = NULL, task_id = NULL, job_id = (${firstRunnable("next.job_id")})
-         FROM unnest($1::text[], $2::uuid[]) AS next (id, job_id) WHERE c.id = next.id
-         RETURNING c.job_id AS id, c.id AS conversation`,
-        [held.map(({ id }) => id), held.map(() => randomUUID())],
-      ),
-      this.jobs.remove(
-        query,
-        held.map(({ job_id }) => job_id),
-      ),
-    ]);
-    const jobs = rows.flatMap(({ id, conversation }) => (id ? [{ id, conversation }] : []));
-    this.jobs.add(query, jobs);
-    return jobs.length > 0;
   }
 }

@@ -6,13 +6,23 @@ import { codeOf, storeError } from "./errors.js";
 /** Runs a statement and returns its rows. */
 export type Query = <Row = unknown>(sql: string, values?: unknown[]) => Promise<Row[]>;
 
-/** Where and how to connect. */
-export interface DatabaseOptions {
+/** Options of `PostgresStore`. */
+export interface PostgresStoreOptions {
+  /** `postgres://user:password@host:5432/database`, for Postgres 14 or later. */
   url: string;
-  schema: string;
-  poolSize: number;
-  takeoverMs: number;
+  /**
+   * Holds this agent's tables. Its replicas share it, and no other agent may. The default is made from the name on the
+   * agent's card, so set it before you rename the agent.
+   */
+  schema?: string;
+  /** Connections for tasks; one more carries the heartbeat. The default is 10. */
+  poolSize?: number;
+  /** How long a replica may be silent before others take its tasks. Give every replica the same. The default is 10 s. */
+  takeoverMs?: number;
 }
+
+/** The options with their defaults. */
+export type DatabaseOptions = Required<PostgresStoreOptions>;
 
 const STATEMENT_TIMEOUT_MS = 15_000;
 const DISK_FULL = "53100";

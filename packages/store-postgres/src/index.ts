@@ -1,1 +1,2 @@
-export { PostgresStore, type PostgresStoreOptions } from "./postgres-store.js";
+export type { PostgresStoreOptions } from "./database.js";
+export { PostgresStore } from "./postgres-store.js";

@@ -1,6 +1,6 @@
 import { BradkError } from "@bradk/core";
 import { type InspectedTask, readOpenTasks } from "@bradk/core/spi";
-import type { Database, Query } from "./database.js";
+import { Database, type DatabaseOptions, type Query } from "./database.js";
 import { FencedSaver } from "./fenced-saver.js";
 import { versionOf } from "./schema.js";
 import { DIALECT } from "./stored-key.js";
@@ -8,9 +8,10 @@ import { DIALECT } from "./stored-key.js";
 const TIMEOUT_MS = 15_000;
 
 /** See `Store.inspect`. */
-export async function* inspect<Task>(db: Database): AsyncGenerator<InspectedTask<Task>> {
-  const { schema } = db.options;
-  const client = await db.connect(TIMEOUT_MS);
+export async function* inspect<Task>(options: DatabaseOptions): AsyncGenerator<InspectedTask<Task>> {
+  const { schema } = options;
+  // Its pool is never used, and so holds nothing to close.
+  const client = await new Database(options).connect(TIMEOUT_MS);
   const query: Query = async (sql, values) => (await client.query(sql, values)).rows;
   try {
     await query(`SET default_transaction_read_only = on; SET default_transaction_isolation = 'repeatable read';

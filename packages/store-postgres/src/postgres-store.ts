@@ -1,7 +1,7 @@
 import { BradkError, type Logger } from "@bradk/core";
 import type { Change, Cutoffs, Lease, OwnerRules, Store, StoredTask, WorkOptions, WriteOptions } from "@bradk/core/spi";
 import { type Broadcast, type InspectedTask, type SqlQuery, SqlReader } from "@bradk/core/spi";
-import { addressOf, Database, type DatabaseOptions } from "./database.js";
+import { addressOf, type DatabaseOptions, type PostgresStoreOptions } from "./database.js";
 import { cannotOpen } from "./errors.js";
 import { inspect } from "./inspect.js";
 import { Notifications } from "./notifications.js";
@@ -10,21 +10,6 @@ import { reassign } from "./reassign.js";
 import { Replica } from "./replica.js";
 import { schemaFor } from "./schema.js";
 import { DIALECT } from "./stored-key.js";
-
-/** Options of `PostgresStore`. */
-export interface PostgresStoreOptions {
-  /** `postgres://user:password@host:5432/database`, for Postgres 14 or later. */
-  url: string;
-  /**
-   * Holds this agent's tables. Its replicas share it, and no other agent may. The default is made from the name on the
-   * agent's card, so set it before you rename the agent.
-   */
-  schema?: string;
-  /** Connections for tasks; one more carries the heartbeat. The default is 10. */
-  poolSize?: number;
-  /** How long a replica may be silent before others take its tasks. Give every replica the same. The default is 10 s. */
-  takeoverMs?: number;
-}
 
 /**
  * Keeps tasks, checkpoints and conversations in Postgres, and shares the work between any number of replicas.
@@ -69,13 +54,10 @@ export class PostgresStore<Task extends StoredTask = StoredTask> extends SqlRead
 
   async *inspect({ agent }: { logger: Logger; agent?: string }): AsyncIterable<InspectedTask<Task>> {
     const { schema = schemaFor(agent) } = this.#options;
-    const db = new Database({ ...this.#options, schema });
     try {
-      yield* inspect<Task>(db);
+      yield* inspect<Task>({ ...this.#options, schema });
     } catch (error) {
       throw cannotOpen(this.#address, error);
-    } finally {
-      await db.close();
     }
   }
 

@@ -2,7 +2,6 @@ import { randomUUID } from "node:crypto";
 import type { Change, Receipt, StoredTask } from "@bradk/core/spi";
 import { conversationKey, isFinal, isRunnable, taskColumns, toColumn } from "@bradk/core/spi";
 import type { Query } from "./database.js";
-import { deleteCheckpoints } from "./fenced-saver.js";
 import type { Jobs } from "./jobs.js";
 import { toKey } from "./stored-key.js";
 
@@ -68,8 +67,10 @@ export class TaskRows<Task extends StoredTask> {
       query("UPDATE conversations SET memory = $2 WHERE id = $1", [conversation.id, toColumn(extras.memory)]);
     }
     if (isFinal(task.state)) {
-      deleteCheckpoints(query, key);
-      const sql = `WITH s AS (DELETE FROM steps WHERE task_id = $2)
+      const sql = `WITH s AS (DELETE FROM steps WHERE task_id = $2),
+          c AS (DELETE FROM checkpoints WHERE thread_id = $2),
+          b AS (DELETE FROM checkpoint_blobs WHERE thread_id = $2),
+          w AS (DELETE FROM checkpoint_writes WHERE thread_id = $2)
         UPDATE conversations SET task_id = nullif(task_id, $2), updated_at = greatest(updated_at, $3) WHERE id = $1`;
       query(sql, [conversation.id, key, Math.floor(task.updatedAt)]);
     }
