@@ -2,8 +2,7 @@
 // the package of constants does not keep those that are still in development.
 import type { ActivityEvent } from "@bradk/core";
 import { type Attributes, SpanKind } from "@opentelemetry/api";
-import { asAttribute, inputMessages, outputMessages } from "./content.js";
-import type { Disclosure } from "./privacy.js";
+import { asAttribute, type Disclosure, inputMessages, outputMessages } from "./content.js";
 
 /** Where LangChain's name for a provider is not the conventions'. */
 const PROVIDERS: Record<string, string> = {

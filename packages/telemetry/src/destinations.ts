@@ -1,9 +1,9 @@
 import { appendFile, mkdir } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import type { AgentConfig, Logger, Settings } from "@bradk/core";
-import { ExportResultCode } from "@opentelemetry/core";
-import type { SpanExporter } from "@opentelemetry/sdk-trace";
-import { lineExporter } from "./line-exporter.js";
+import { SpanKind, SpanStatusCode } from "@opentelemetry/api";
+import { ExportResultCode, hrTimeToMilliseconds, hrTimeToTimeStamp } from "@opentelemetry/core";
+import type { ReadableSpan, SpanExporter } from "@opentelemetry/sdk-trace";
 import type { Variables } from "./variables.js";
 
 /** Somewhere that spans go. */
@@ -85,6 +85,40 @@ async function otlpDestinations(urls: string[], telemetry: Telemetry, variables:
     name: new URL(url).origin,
     exporter: new OTLPTraceExporter({ url, headers, timeoutMillis }),
   }));
+}
+
+function lineOf(span: ReadableSpan): string {
+  const { traceId, spanId } = span.spanContext();
+  const fields = {
+    name: span.name,
+    traceId,
+    spanId,
+    parentSpanId: span.parentSpanContext?.spanId,
+    kind: SpanKind[span.kind],
+    start: hrTimeToTimeStamp(span.startTime),
+    durationMs: hrTimeToMilliseconds(span.duration),
+    status: SpanStatusCode[span.status.code],
+    statusMessage: span.status.message,
+    attributes: span.attributes,
+    resource: span.resource.attributes,
+  };
+  return `${JSON.stringify(fields)}\n`;
+}
+
+/** Writes each span as one line of JSON, so that it can share a stream with the log. */
+function lineExporter(write: (lines: string) => Promise<unknown>): SpanExporter {
+  let written = Promise.resolve();
+  return {
+    export(spans, done) {
+      written = written
+        .then(() => write(spans.map(lineOf).join("")))
+        .then(
+          () => done({ code: ExportResultCode.SUCCESS }),
+          (error) => done({ code: ExportResultCode.FAILED, error }),
+        );
+    },
+    shutdown: () => written,
+  };
 }
 
 /** Logs the start and the end of an outage, which the SDK would tell only its global error handler. */

@@ -1,8 +1,7 @@
 import type { ActivityEvent, AgentInput, RunEvent, RunResult } from "@bradk/core";
 import { ROOT_CONTEXT, type Span, SpanStatusCode, type Tracer, trace } from "@opentelemetry/api";
-import { outputMessages, shortened } from "./content.js";
+import { type Disclosure, outputMessages, shortened } from "./content.js";
 import { ERROR_TYPES, endAttributes, spanStart } from "./conventions.js";
-import type { Disclosure } from "./privacy.js";
 
 /** One stretch of a task, from its start, a reply or a recovery to its end or next pause. */
 export interface TracedRun {

@@ -10,9 +10,8 @@ import {
   SamplingDecision,
   TracerProvider,
 } from "@opentelemetry/sdk-trace";
-import { inputMessages, inputText } from "./content.js";
+import { disclosureOf, inputMessages, inputText } from "./content.js";
 import { destinationsOf } from "./destinations.js";
-import { disclosureOf } from "./privacy.js";
 import { RunSpans, type RunTrace, type TracedRun } from "./run-spans.js";
 import { samplerFrom } from "./sampler.js";
 import { Variables } from "./variables.js";
