@@ -5,8 +5,7 @@ import { MemoryStore } from "@bradk/core/spi";
 import { TestClient } from "@bradk/testing";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { afterTry, withNotices, withWebhook } from "../../core/src/runtime/webhooks.js";
-import { addressKind } from "../src/push/address-kind.js";
-import { WebhookGuard } from "../src/push/webhook-guard.js";
+import { addressKind, WebhookGuard } from "../src/push/webhook-guard.js";
 import { card, latch, serve } from "./rig.js";
 
 // Every webhook here that could be connected to is a loopback server of this file's own, guard or no guard.

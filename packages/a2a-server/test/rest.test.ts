@@ -128,6 +128,26 @@ describe("the extended card", () => {
     expect(scan.task.status.state).toBe("TASK_STATE_COMPLETED");
   });
 
+  it("is refused with each version's own code when there is none", async () => {
+    const { client, legacy } = await serve(() => "ok");
+    await expect(client.rpc("GetExtendedAgentCard")).rejects.toMatchObject({ code: -32004 });
+    await expect(legacy.rpc("agent/getAuthenticatedExtendedCard")).rejects.toMatchObject({ code: -32007 });
+  });
+
+  it("is not announced by a card that claims one, and no field that only the server knows is kept", async () => {
+    const { legacy } = await serve(() => "ok", {
+      card: {
+        ...card,
+        capabilities: { extendedAgentCard: true },
+        supports_authenticated_extended_card: true,
+        additional_interfaces: [{ url: "http://old.invalid" }],
+        signatures: [{ signature: "stale" }],
+        url: "http://old.invalid",
+      },
+    });
+    expect(JSON.stringify(await legacy.card())).not.toMatch(/extended|old\.invalid|stale/i);
+  });
+
   it("is read from agent.extended.json, and stops the start of an agent with no auth", async () => {
     const directory = await mkdtemp(join(tmpdir(), "bradk-card-"));
     onTestFinished(() => rm(directory, { recursive: true }));

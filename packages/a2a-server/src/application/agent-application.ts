@@ -1,7 +1,8 @@
+import { nearPath } from "@bradk/core/runtime";
 import Fastify, { type FastifyInstance, type FastifyPluginAsync } from "fastify";
-import { keepOnLoopback, mustStayLocal, requireLoopback } from "../http/exposure.js";
+import { keepOnLoopback, requireLoopback } from "../http/exposure.js";
 import { type Listener, listen } from "../http/listener.js";
-import { announce } from "./announce.js";
+import { storePlace } from "./backends.js";
 import type { AgentApplicationOptions } from "./options.js";
 import { exitOnFailure, runAsProcess } from "./process.js";
 import { loadAgent, type ServedAgent } from "./served-agent.js";
@@ -64,7 +65,7 @@ export class AgentApplication {
     return async (app) => {
       const agent = await loadAgent(this.#options);
       agent.address.servedBy(app.server, app.prefix);
-      if (mustStayLocal(agent.config.settings, agent.guards.authenticates)) keepOnLoopback(app.server);
+      if (agent.guards.localOnly) keepOnLoopback(app.server);
       agent.addRoutes(app);
       app.addHook("preClose", () => agent.close());
       app.addHook("onListen", async () => announce(agent));
@@ -107,7 +108,7 @@ async function serve(agent: ServedAgent, options: ListenOptions): Promise<Runnin
     mcpUrl = address.mcpUrl(mcpListener.address().port);
   };
   try {
-    if (mustStayLocal(agent.config.settings, agent.guards.authenticates)) await requireLoopback(address.host);
+    if (agent.guards.localOnly) await requireLoopback(address.host);
     // Two agents that need each other could never start if each served its card only once it had the other's.
     const early = agent.config.settings.remoteAgents.length > 0;
     if (early) await open();
@@ -118,4 +119,30 @@ async function serve(agent: ServedAgent, options: ListenOptions): Promise<Runnin
   }
   announce(agent, mcpUrl);
   return { url: address.url(), mcpUrl, close: () => (closing ??= close()) };
+}
+
+/** Logs where the agent is served and keeps its tasks: as a short table on a terminal, and as fields elsewhere. */
+function announce(agent: ServedAgent, mcpUrl?: string): void {
+  const { config, address, guards, options, storeContext } = agent;
+  const { logger, env, settings } = config;
+  const { name } = agent.card.source;
+  const url = address.url();
+  const store = options.store ? undefined : storePlace(config, storeContext);
+  const file = store?.dataFile;
+
+  if (process.stdout.isTTY && !options.logger) {
+    const rows = {
+      A2A: url,
+      MCP: mcpUrl,
+      Model: env.MODEL?.trim() || settings.model?.name,
+      Store: file ? `sqlite, in ${nearPath(file)}` : store?.type,
+    };
+    const lines = Object.entries(rows).flatMap(([label, value]) => (value ? `  ${label.padEnd(6)} ${value}` : []));
+    logger.info({}, [`${name} is running.`, ...lines].join("\n"));
+  } else {
+    if (file) logger.info({ file }, `Tasks are kept in ${nearPath(file)}`);
+    logger.info({ url, mcpUrl }, `${name} is serving A2A at ${url}${mcpUrl ? ` and MCP at ${mcpUrl}` : ""}`);
+  }
+  if (address.isLocal() || guards.authenticates || !settings.openOnPurpose) return;
+  logger.warn({}, "The agent listens beyond loopback with no auth: anyone who can reach it can use it.");
 }

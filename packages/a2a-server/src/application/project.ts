@@ -1,14 +1,40 @@
 import { resolve } from "node:path";
-import { AgentConfig } from "@bradk/core";
-import { findSecrets, nearPath, Redactor } from "@bradk/core/runtime";
-import { checkDemands } from "../card/demands.js";
+import { AgentConfig, BradkError, type Environment } from "@bradk/core";
+import { findSecrets, nearPath, Redactor, readTextFile } from "@bradk/core/runtime";
+import { parse } from "dotenv";
 import { type CardSource, loadCard, parseCard } from "../card/load-card.js";
+import { checkDemands } from "../card/security.js";
 import type { Authenticate } from "../http/auth.js";
 import { withRunIds } from "../observability/task-logger.js";
 import { lazyConnector } from "./backends.js";
-import { loadEnvironment } from "./environment.js";
 import { createLogger } from "./logger.js";
 import type { ProjectOptions } from "./options.js";
+
+/** The first line that sets nothing, which dotenv would pass over in silence. */
+function strayLine(text: string): number | undefined {
+  const blankedOut = (quoted: string) => quoted.replace(/[^\n]/g, "").replaceAll("\n", "\n#");
+  const lines = text.replace(/(?<==[ \t]*)(?:"[^"]*"|'[^']*'|`[^`]*`)/g, blankedOut).split("\n");
+  const fine = /^\s*(?:#.*|(?:export\s+)?[\w.-]+(?:\s*=\s*(?![\s"'`“‘])|\s*=\s*$|:\s+).*)?$/;
+  const index = lines.findIndex((line) => !fine.test(line));
+  return index < 0 ? undefined : index + 1;
+}
+
+/**
+ * The environment with `file`'s values under it. An empty value counts as unset. Without `given`, the values go into
+ * `process.env` too, where tools and providers look for them.
+ */
+async function loadEnvironment(file: string, given: Environment | undefined): Promise<Environment> {
+  const text = (await readTextFile(file, "invalid_config")) ?? "";
+  const line = strayLine(text);
+  if (line)
+    throw new BradkError(
+      "invalid_config",
+      `${file}:${line}: this line is not NAME=value, with straight quotes that close. Correct it, or start it with #.`,
+    );
+  const env = given ? { ...given } : process.env;
+  for (const [name, value] of Object.entries(parse(text))) if (value && !env[name]) env[name] = value;
+  return env;
+}
 
 /** Reads .env and the config. Nothing is connected yet. */
 export async function loadConfig(options: ProjectOptions): Promise<AgentConfig> {

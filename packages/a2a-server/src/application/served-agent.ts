@@ -18,7 +18,7 @@ import { Metrics } from "../observability/metrics.js";
 import { readiness } from "../observability/readiness.js";
 import { idsOf, taskLogging } from "../observability/task-logger.js";
 import { tracingFor } from "../observability/tracing.js";
-import { notification } from "../protocols/a2a/notification.js";
+import { encodeNotification } from "../protocols/a2a/codec.js";
 import { addA2ARoutes } from "../protocols/a2a/routes.js";
 import { addMcpRoutes } from "../protocols/mcp/routes.js";
 import { addOperatorRoutes } from "../protocols/operator/routes.js";
@@ -73,10 +73,9 @@ export class ServedAgent {
 
   /** Adds every route of the A2A port to `app`, which must be a scope of its own. */
   addRoutes(app: FastifyInstance): void {
-    const { guards, card, config } = this;
+    const { guards } = this;
     guards.protect(app);
-    const shared = { guards, card, limits: config.settings.limits, tasks: this.#tasks };
-    addA2ARoutes(app, { ...shared, webhookGuard: this.#webhookGuard, isDev: this.#isDev });
+    addA2ARoutes(app, { ...this.#protocolDeps, webhookGuard: this.#webhookGuard, isDev: this.#isDev });
     addOperatorRoutes(app, {
       guards,
       isReady: async () => !this.#closing && (await this.#running?.isReady()) === true,
@@ -86,15 +85,8 @@ export class ServedAgent {
   }
 
   addMcpRoutes(app: FastifyInstance): Promise<void> {
-    const { guards, card, config } = this;
-    guards.protect(app);
-    return addMcpRoutes(app, {
-      guards,
-      card,
-      limits: config.settings.limits,
-      tasks: this.#tasks,
-      logger: config.logger,
-    });
+    this.guards.protect(app);
+    return addMcpRoutes(app, { ...this.#protocolDeps, logger: this.config.logger });
   }
 
   /** Opens the store, reaches the dependencies and compiles the graph. `beforeWork` comes before the first task runs. */
@@ -110,6 +102,10 @@ export class ServedAgent {
     // Push notifications that are under way still write to the store.
     await Promise.allSettled(this.#listeners.map((listener) => listener.close?.()));
     await Promise.allSettled([this.config.close(), this.#store?.close()]);
+  }
+
+  get #protocolDeps() {
+    return { guards: this.guards, card: this.card, limits: this.config.settings.limits, tasks: this.#tasks };
   }
 
   /** Whether callers may see the graph and its calls: with `BRADK_DEV=1`, and then only on loopback. */
@@ -129,7 +125,7 @@ export class ServedAgent {
     await store.reassign?.(format1Owners(settings.auth, options.authenticate !== undefined, store));
 
     const repository = new TaskRepository(store);
-    this.#listeners.push(new PushSender(repository, this.#webhookGuard, notification, logger));
+    this.#listeners.push(new PushSender(repository, this.#webhookGuard, encodeNotification, logger));
     repository.listeners.push(...this.#listeners);
     const loggerFor = (task: Task) => logger.child(idsOf(task));
     const tasks = new TaskService({

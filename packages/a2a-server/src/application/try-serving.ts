@@ -1,7 +1,7 @@
 import type { AgentConfig } from "@bradk/core";
 import { Address } from "../http/address.js";
 import type { Authenticate } from "../http/auth.js";
-import { mustStayLocal, requireLoopback } from "../http/exposure.js";
+import { requireLoopback } from "../http/exposure.js";
 import { listen } from "../http/listener.js";
 import { requestGuards } from "../http/request-guards.js";
 import { tracingFor } from "../observability/tracing.js";
@@ -20,7 +20,7 @@ export async function tryServing(config: AgentConfig, authenticate?: Authenticat
   await (await tracingFor(config, { name: "bradk" })).close?.();
   const address = new Address(config.env, config.settings.endpoint);
   const guards = await requestGuards(config, address, authenticate);
-  if (mustStayLocal(config.settings, guards.authenticates)) await requireLoopback(address.host);
+  if (guards.localOnly) await requireLoopback(address.host);
   const listener = await listen((request) => request.destroy(), address.host, address.port, "PORT");
   address.servedBy(listener);
   const found = { url: address.url(), openToAnyone: !address.isLocal() && !guards.authenticates };

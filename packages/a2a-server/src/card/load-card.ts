@@ -19,7 +19,7 @@ function fields<Shape extends z.ZodRawShape>(shape: Shape) {
 const text = z.string().trim().min(1);
 const strings = z.array(z.string());
 const flag = z.union([z.boolean(), z.stringbool()], { error: "must be true or false" });
-const ignored = z.unknown().optional();
+const ignored = z.optional(z.transform(() => undefined));
 
 const demands = {
   security: z.array(z.record(z.string(), strings)).optional(),
@@ -49,8 +49,6 @@ const cardSchema = fields({
     streaming: flag.default(true),
     pushNotifications: flag.default(false),
     extensions: z.array(fields({ uri: text })).default([]),
-    extendedAgentCard: ignored,
-    stateTransitionHistory: ignored,
   }).prefault({}),
   defaultInputModes: modes,
   defaultOutputModes: modes,
@@ -68,10 +66,6 @@ const cardSchema = fields({
   additionalInterfaces: ignored,
   supportsAuthenticatedExtendedCard: ignored,
   signatures: ignored,
-}).transform((card) => {
-  const { url, protocolVersion, preferredTransport, supportedInterfaces, additionalInterfaces, ...rest } = card;
-  const { supportsAuthenticatedExtendedCard, signatures, ...written } = rest;
-  return written;
 });
 
 /** What the user wrote of the card, checked and with its defaults. */

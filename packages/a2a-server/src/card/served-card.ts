@@ -1,5 +1,4 @@
 import { AgentCard as A2ACard } from "@a2a-js/sdk";
-import { ExtendedAgentCardNotConfiguredError } from "@a2a-js/sdk/errors";
 import { type AgentCard, BradkError } from "@bradk/core";
 import { digest, TEAM_EXTENSION } from "@bradk/core/spi";
 import type { CardSource } from "./load-card.js";
@@ -37,8 +36,18 @@ export class ServedCard {
   /** The card for authenticated callers. */
   extended(form: Form): AgentCard {
     if (this.extendedSource) return this.#inForm(this.extendedSource, form);
-    const message = "This agent has no extended card.";
-    throw form === "1.0" ? new BradkError("unsupported", message) : new ExtendedAgentCardNotConfiguredError(message);
+    const code = form === "1.0" ? "unsupported" : "extended_agent_card_not_configured";
+    throw new BradkError(code, "This agent has no extended card.");
+  }
+
+  /** Refuses a message whose sender has not named every extension that the card requires. Ours is always optional. */
+  checkExtensions(named: readonly string[]): void {
+    const missing = this.source.capabilities.extensions
+      .filter(({ uri, required }) => required === true && uri !== TEAM_EXTENSION && !named.includes(uri))
+      .map(({ uri }) => uri);
+    if (missing.length === 0) return;
+    const fix = "Name each in the A2A-Extensions header.";
+    throw new BradkError("extension_required", `This agent requires extensions: ${missing.join(", ")}. ${fix}`);
   }
 
   serialized(form: Form): { card: AgentCard; json: string; etag: string } {

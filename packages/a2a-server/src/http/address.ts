@@ -30,15 +30,9 @@ export class Address {
     this.mcpPort = portOf(env, "MCP_PORT") ?? endpoint.mcpPort ?? 9800;
     const text = env.URL?.trim() || endpoint.url || "http://localhost";
     this.#written = text.includes("://") ? text : `http://${text}`;
-    const parsed = URL.canParse(this.#written) ? new URL(this.#written) : undefined;
-    if (
-      !parsed ||
-      !/^https?:$/.test(parsed.protocol) ||
-      parsed.username ||
-      parsed.password ||
-      parsed.search ||
-      parsed.hash
-    ) {
+    const parsed = URL.parse(this.#written);
+    const hasExtras = parsed && (parsed.username || parsed.password || parsed.search || parsed.hash);
+    if (!parsed || !/^https?:$/.test(parsed.protocol) || hasExtras) {
       const name = env.URL ? "URL" : "endpoint.url";
       throw new BradkError(
         "invalid_config",

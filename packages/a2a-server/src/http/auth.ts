@@ -9,30 +9,28 @@ export type Authenticate = (request: {
   headers: IncomingHttpHeaders;
 }) => Caller | undefined | Promise<Caller | undefined>;
 
-type Auth = NonNullable<Settings["auth"]>;
+type JwtSettings = NonNullable<NonNullable<Settings["auth"]>["jwt"]>;
 
 /** As `Authenticate`. "expired" is a refusal of a token that the issuer did sign. */
-type Check = (
-  ...request: Parameters<Authenticate>
-) => ReturnType<Authenticate> | Promise<Caller | "expired" | undefined>;
+type Check = (headers: IncomingHttpHeaders) => Promise<Caller | "expired" | undefined>;
 
 const MAX_FAILURES_PER_MINUTE = 60;
 
 const bearerOf = (headers: IncomingHttpHeaders) => /^bearer +(\S+) *$/i.exec(headers.authorization ?? "")?.[1];
 
-function byToken(tokens: Record<string, string>): Authenticate {
+function byToken(tokens: Record<string, string>): Check {
   // Looked up by hash, so that the time taken says nothing about a token.
   const names = new Map(Object.entries(tokens).map(([name, token]) => [digest(token), name]));
   if (names.size < Object.keys(tokens).length) {
     throw new BradkError("invalid_config", "auth.tokens gives two callers the same token. Give each its own.");
   }
-  return ({ headers }) => {
+  return async (headers) => {
     const name = names.get(digest(bearerOf(headers)));
     return name === undefined ? undefined : { name };
   };
 }
 
-async function byJwt({ issuer, audience, jwksUrl, nameClaim }: NonNullable<Auth["jwt"]>): Promise<Check> {
+async function byJwt({ issuer, audience, jwksUrl, nameClaim }: JwtSettings): Promise<Check> {
   const { createRemoteJWKSet, jwtVerify, errors } = await import("jose");
   const keys = createRemoteJWKSet(new URL(jwksUrl));
   const checks = { issuer, audience, requiredClaims: ["exp"], clockTolerance: 5 };
@@ -46,7 +44,7 @@ async function byJwt({ issuer, audience, jwksUrl, nameClaim }: NonNullable<Auth[
       }
       throw error;
     });
-  return async ({ headers }) => {
+  return async (headers) => {
     const token = bearerOf(headers);
     if (!token) return undefined;
     try {
@@ -64,10 +62,10 @@ async function byJwt({ issuer, audience, jwksUrl, nameClaim }: NonNullable<Auth[
   };
 }
 
-function byHook(hook: Authenticate): Authenticate {
-  return async (request) => {
+function byHook(hook: Authenticate): Check {
+  return async (headers) => {
     try {
-      return await hook(request);
+      return await hook({ headers });
     } catch (cause) {
       // An HTTP client's error has a `statusCode`, by which it would pass for a complaint about our caller's request.
       throw BradkError.is(cause) ? cause : new Error("The authenticate hook failed.", { cause });
@@ -94,7 +92,7 @@ export async function authenticator({ auth, limits }: Settings, hook: Authentica
     let expired = false;
     try {
       for (const [method, check] of checks) {
-        const caller = await check({ headers });
+        const caller = await check(headers);
         if (caller === "expired") expired = true;
         // The name is part of its tasks' owner, where a control character sets it apart.
         else if (typeof caller?.name === "string" && /^[^\p{Cc}\p{Cs}]{1,256}$/u.test(caller.name))

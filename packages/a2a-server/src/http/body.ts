@@ -25,7 +25,12 @@ function isIncidental(path: (string | number)[]): boolean {
   return place ? place !== "data" : path.join() === "id";
 }
 
-function parseBody(body: Buffer): unknown {
+function parseBody(body: Buffer, maxNesting: number): unknown {
+  if (body.length === 0) return undefined;
+  if (isNestedDeeper(body, maxNesting)) {
+    const problem = `The body is nested more than ${maxNesting} levels deep (limits.max-nesting).`;
+    throw new BradkError("invalid_request", problem);
+  }
   let text: string;
   let value: unknown;
   try {
@@ -47,20 +52,8 @@ function parseBody(body: Buffer): unknown {
 export function acceptOnlyJson(app: FastifyInstance, { maxBodyBytes, maxNesting }: Settings["limits"]): void {
   app.removeAllContentTypeParsers();
   const types = ["application/json", "application/a2a+json"];
-  app.addContentTypeParser(
-    types,
-    { parseAs: "buffer", bodyLimit: maxBodyBytes },
-    async (_request: unknown, body: Buffer) => {
-      if (body.length === 0) return undefined;
-      if (isNestedDeeper(body, maxNesting)) {
-        throw new BradkError(
-          "invalid_request",
-          `The body is nested more than ${maxNesting} levels deep (limits.max-nesting).`,
-        );
-      }
-      return parseBody(body);
-    },
-  );
+  const options = { parseAs: "buffer", bodyLimit: maxBodyBytes } as const;
+  app.addContentTypeParser(types, options, async (_request: unknown, body: Buffer) => parseBody(body, maxNesting));
 }
 
 /** Fastify's own complaints about a request, as ours. */

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import type { ServerResponse } from "node:http";
 import type { FastifyReply } from "fastify";
 
@@ -19,16 +20,18 @@ export function takeOver(reply: FastifyReply): ServerResponse {
   return reply.hijack().raw;
 }
 
-function drained(response: ServerResponse): Promise<void> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(() => response.destroy(), STALL_MS);
-    const done = () => {
-      clearTimeout(timer);
-      response.off("drain", done).off("close", done);
-      resolve();
-    };
-    response.on("drain", done).on("close", done);
-  });
+async function drained(response: ServerResponse, hungUp: AbortSignal): Promise<void> {
+  const timer = setTimeout(() => response.destroy(), STALL_MS);
+  await once(response, "drain", { signal: hungUp }).catch(() => {}); // the response is destroyed, which ends the stream
+  clearTimeout(timer);
+}
+
+interface StreamOptions {
+  /** The response's `hangUpSignal`. */
+  signal: AbortSignal;
+  keepAliveMs: number;
+  wrap?(event: object): object;
+  errorEvent(error: unknown): unknown;
 }
 
 /**
@@ -38,7 +41,7 @@ function drained(response: ServerResponse): Promise<void> {
 export async function sendEventStream(
   reply: FastifyReply,
   events: AsyncGenerator<object, void, undefined>,
-  options: { keepAliveMs: number; wrap?(event: object): object; errorEvent(error: unknown): unknown },
+  { signal, keepAliveMs, wrap = (event) => event, errorEvent }: StreamOptions,
 ): Promise<void> {
   let next = await events.next();
   const response = takeOver(reply);
@@ -47,20 +50,13 @@ export async function sendEventStream(
     "cache-control": "no-cache, no-transform",
     "x-accel-buffering": "no",
   });
-  const keepAlive = setInterval(
-    () => response.writableNeedDrain || response.write(": keep-alive\n\n"),
-    options.keepAliveMs,
-  );
+  const keepAlive = setInterval(() => response.writableNeedDrain || response.write(": keep-alive\n\n"), keepAliveMs);
   try {
     for (; !next.done && !response.destroyed; next = await events.next()) {
-      if (
-        !response.write(`data: ${JSON.stringify(options.wrap?.(next.value) ?? next.value)}\n\n`) &&
-        !response.destroyed
-      )
-        await drained(response);
+      if (!response.write(`data: ${JSON.stringify(wrap(next.value))}\n\n`)) await drained(response, signal);
     }
   } catch (error) {
-    response.write(`event: error\ndata: ${JSON.stringify(options.errorEvent(error))}\n\n`);
+    response.write(`event: error\ndata: ${JSON.stringify(errorEvent(error))}\n\n`);
   } finally {
     clearInterval(keepAlive);
     response.end();

@@ -1,12 +1,7 @@
 import { lookup } from "node:dns/promises";
 import type { ListenOptions, Server } from "node:net";
-import { BradkError, type Settings } from "@bradk/core";
+import { BradkError } from "@bradk/core";
 import { isLoopback } from "./address.js";
-
-/** Whether the agent has neither auth nor leave to go without, and so may be reached from this machine alone. */
-export function mustStayLocal({ openOnPurpose }: Settings, authenticates: boolean): boolean {
-  return !authenticates && !openOnPurpose;
-}
 
 /** Why an agent is not served at `where`, and what to do about it. */
 export function openByAccident(where = "every interface", code = "invalid_config"): BradkError {

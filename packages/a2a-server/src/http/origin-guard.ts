@@ -2,15 +2,14 @@ import { isIP } from "node:net";
 import { BradkError, type Settings } from "@bradk/core";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { type Address, isLoopback } from "./address.js";
-import { mustStayLocal, openByAccident } from "./exposure.js";
+import { openByAccident } from "./exposure.js";
 
-const hostnameOf = (host: string) =>
-  URL.canParse(`http://${host}`) && !/[@/\\]/.test(host) ? new URL(`http://${host}`).hostname : "";
+const hostnameOf = (host: string) => (/[@/\\]/.test(host) ? undefined : URL.parse(`http://${host}`)?.hostname);
 
 function originOf(text: string): string {
   if (text === "*") return text;
-  if (URL.canParse(text) && new URL(text).origin !== "null" && !new URL(text).host.includes("*"))
-    return new URL(text).origin;
+  const url = URL.parse(text);
+  if (url && url.origin !== "null" && !url.host.includes("*")) return url.origin;
   throw new BradkError(
     "invalid_config",
     `allowed-origins has "${text}", which is not an origin. Write each in full, like https://app.example.com.`,
@@ -35,9 +34,8 @@ function isMonitoring({ routeOptions: { url = "" } }: FastifyRequest, name: stri
  * Keeps web pages from driving the agent. The Origin check stops a page on another site. The Host check stops one that
  * has pointed its own name at the agent. Beyond loopback, auth stops that page already, and any name may be used.
  */
-export function originGuard(settings: Settings, address: Address, authenticates: boolean) {
+export function originGuard(settings: Settings, address: Address, authenticates: boolean, localOnly: boolean) {
   const { allowedHosts, allowedOrigins } = settings;
-  const localOnly = mustStayLocal(settings, authenticates);
   const origins = new Set(allowedOrigins.map(originOf));
   const hosts = new Set(allowedHosts.map(hostOf));
   return async (request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply | undefined> => {
@@ -47,7 +45,7 @@ export function originGuard(settings: Settings, address: Address, authenticates:
     const { localAddress } = request.socket;
     if (localOnly && localAddress && !isLoopback(localAddress)) throw openByAccident(localAddress, "forbidden");
     if (local || !authenticates) {
-      const name = hostnameOf(host);
+      const name = hostnameOf(host) ?? "";
       const known = name && (isLoopback(name) || hosts.has(name) || name === new URL(address.url()).hostname);
       if (!known && (local || !isMonitoring(request, name))) {
         throw new BradkError("forbidden", "This Host is not allowed. Add it to allowed-hosts in the agent's config.");

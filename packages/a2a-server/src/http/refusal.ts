@@ -1,4 +1,4 @@
-import { A2A_ERROR_CODE, A2AError, restStatusFor, toJsonRpcError } from "@a2a-js/sdk/errors";
+import { A2A_ERROR_CODE } from "@a2a-js/sdk/errors";
 import { BradkError, type Logger } from "@bradk/core";
 import type { FastifyReply } from "fastify";
 
@@ -31,6 +31,8 @@ const BY_CODE: Record<string, [rpcCode: number, status: number, reason?: string]
   unsupported_part: [A2A_ERROR_CODE.CONTENT_TYPE_NOT_SUPPORTED, 400, "CONTENT_TYPE_NOT_SUPPORTED"],
   unsupported_version: [A2A_ERROR_CODE.VERSION_NOT_SUPPORTED, 400, "VERSION_NOT_SUPPORTED"],
   extension_required: [A2A_ERROR_CODE.EXTENSION_SUPPORT_REQUIRED, 400, "EXTENSION_SUPPORT_REQUIRED"],
+  push_notification_not_supported: [A2A_ERROR_CODE.PUSH_NOTIFICATION_NOT_SUPPORTED, 400],
+  extended_agent_card_not_configured: [A2A_ERROR_CODE.EXTENDED_CARD_NOT_CONFIGURED, 400],
   unauthorized: [SERVER_ERROR, 401],
   forbidden: [SERVER_ERROR, 403],
   too_large: [A2A_ERROR_CODE.INVALID_REQUEST, 413],
@@ -59,16 +61,6 @@ export function refusalOf(error: unknown, logger: Logger): Refusal {
     const [rpcCode, status, reason = error.code.toUpperCase()] = known;
     const retryAfterSeconds = error instanceof RetryLater ? error.retryAfterSeconds : status === 503 ? 1 : undefined;
     return { message: error.message, code: error.code, rpcCode, status, reason, retryAfterSeconds };
-  }
-  if (error instanceof A2AError) {
-    const { message, reason } = error;
-    return {
-      message,
-      code: reason.toLowerCase(),
-      rpcCode: toJsonRpcError(error).code,
-      status: restStatusFor(error),
-      reason,
-    };
   }
   logger.error({ err: error }, "A request failed.");
   const message = "The agent hit an internal error. Its log has the details.";

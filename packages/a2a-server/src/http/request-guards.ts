@@ -43,43 +43,37 @@ function answerPreflights(app: FastifyInstance): void {
   });
 }
 
-/** What every request passes, on A2A and MCP alike. */
-export interface RequestGuards {
-  readonly authenticates: boolean;
-  /** Gives the routes of `app` the Host and Origin checks, preflights, the JSON parser, and errors as JSON-RPC. */
-  protect(app: FastifyInstance): void;
-  /** A route's `onRequest` hook: authenticates and counts the request, before its body is read. */
-  identify(request: FastifyRequest): Promise<void>;
-  /** Who `identify` found. */
-  senderOf(request: FastifyRequest): Sender;
-  refusalOf(error: unknown): Refusal;
-}
+export type RequestGuards = Awaited<ReturnType<typeof requestGuards>>;
 
-export async function requestGuards(
-  config: AgentConfig,
-  address: Address,
-  hook: Authenticate | undefined,
-): Promise<RequestGuards> {
-  const { settings, logger } = config;
+/** What every request passes, on A2A and MCP alike. */
+export async function requestGuards({ settings, logger }: AgentConfig, address: Address, hook?: Authenticate) {
   const authenticate = await authenticator(settings, hook, logger);
-  const checkOrigin = originGuard(settings, address, authenticate !== undefined);
+  const authenticates = authenticate !== undefined;
+  const localOnly = !authenticates && !settings.openOnPurpose;
+  const checkOrigin = originGuard(settings, address, authenticates, localOnly);
   const { requestsPerMinute } = settings.limits;
   const count = rateLimit(requestsPerMinute, `Too many requests (requests-per-minute is ${requestsPerMinute}).`);
   const logOutage = outageLog(logger);
   const senders = new WeakMap<FastifyRequest, Sender>();
-  const guards: RequestGuards = {
-    authenticates: authenticate !== undefined,
-    protect(app) {
+  return {
+    authenticates,
+    /** Whether the agent has neither auth nor `auth: none`, and so may be reached from this machine alone. */
+    localOnly,
+
+    /** Gives the routes of `app` the Host and Origin checks, preflights, the JSON parser, and errors as JSON-RPC. */
+    protect(app: FastifyInstance): void {
       acceptOnlyJson(app, settings.limits);
       app.addHook("onRequest", checkOrigin);
       answerPreflights(app);
       app.setErrorHandler((error, _request, reply) => {
-        const refusal = guards.refusalOf(error);
+        const refusal = this.refusalOf(error);
         // JSON-RPC reports a bad request in the body of a 200.
         return refuse(reply, refusal, refusal.status === 400 ? 200 : refusal.status).send(rpcError(refusal));
       });
     },
-    async identify(request) {
+
+    /** A route's `onRequest` hook: authenticates and counts the request, before its body is read. */
+    async identify(request: FastifyRequest): Promise<void> {
       const { headers } = request;
       const identity: Sender = authenticate
         ? await authenticate(headers, request.ip)
@@ -87,15 +81,17 @@ export async function requestGuards(
       await count(ownerOf(identity) || request.ip);
       senders.set(request, { ...identity, credential: headers.authorization, trace: traceIn(headers) });
     },
-    senderOf(request) {
+
+    /** Who `identify` found. */
+    senderOf(request: FastifyRequest): Sender {
       const sender = senders.get(request);
       if (!sender) throw new Error(`The route ${request.routeOptions.url} does not identify its caller.`);
       return sender;
     },
-    refusalOf(error) {
+
+    refusalOf(error: unknown): Refusal {
       logOutage(error);
       return refusalOf(translateBodyError(error, settings.limits), logger);
     },
   };
-  return guards;
 }

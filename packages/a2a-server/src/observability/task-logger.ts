@@ -1,6 +1,6 @@
 import { currentRun, type Logger } from "@bradk/core";
 import type { RuntimeListener, Task } from "@bradk/core/runtime";
-import { traceIdOf } from "./trace-context.js";
+import { traceIdOf } from "./tracing.js";
 
 /** The ids of each run that is under way, by its logger. */
 const running = new WeakMap<Logger, ReturnType<typeof idsOf>>();

@@ -1,8 +1,29 @@
 import { type AgentConfig, BradkError } from "@bradk/core";
 import { importOptional, type RunListener, type RuntimeListener, type Task } from "@bradk/core/runtime";
-import { ownTraceOf, untouchedTraceOf } from "./trace-context.js";
+import { digest } from "@bradk/core/spi";
+
+type TracedAgent = { name: string; version?: string };
 
 const ASKING_VARIABLES = ["OTEL_TRACES_EXPORTER", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT"];
+
+/**
+ * The trace of a task whose caller sent none. It is derived, so that every run and replica finds the same one, and
+ * hashed, so that those who are sent it do not learn the task's id.
+ */
+function ownTraceOf({ id }: Task): { traceId: string; spanId: string } {
+  return { traceId: digest("trace", id), spanId: digest("span", id).slice(0, 16) };
+}
+
+export function traceIdOf(task: Task): string {
+  return task.trace?.traceparent?.slice(3, 35) ?? ownTraceOf(task).traceId;
+}
+
+/** What an agent that records no spans passes on. It says "sampled", or those below it would record none either. */
+function untouchedTraceOf(task: Task): Record<string, string> {
+  if (task.trace) return task.trace;
+  const { traceId, spanId } = ownTraceOf(task);
+  return { traceparent: `00-${traceId}-${spanId}-01` };
+}
 
 /** The config key or the variable that asks for spans, if any does. */
 function askedBy({ env, settings: { telemetry }, logger }: AgentConfig): string | undefined {
@@ -16,7 +37,7 @@ function askedBy({ env, settings: { telemetry }, logger }: AgentConfig): string 
   return variable && telemetry ? "telemetry" : variable;
 }
 
-async function start(config: AgentConfig, agent: { name: string; version?: string }) {
+async function start(config: AgentConfig, agent: TracedAgent) {
   const asker = askedBy(config);
   if (!asker) return undefined;
   try {
@@ -34,10 +55,7 @@ async function start(config: AgentConfig, agent: { name: string; version?: strin
 }
 
 /** Passes each task's trace on, and records its spans if the config or the environment asks for them. */
-export async function tracingFor(
-  config: AgentConfig,
-  agent: { name: string; version?: string },
-): Promise<RuntimeListener> {
+export async function tracingFor(config: AgentConfig, agent: TracedAgent): Promise<RuntimeListener> {
   const tracing = await start(config, agent);
   if (!tracing) return { runStarted: (task) => ({ traceHeaders: () => untouchedTraceOf(task) }) };
   const runStarted = (task: Task): RunListener => {

@@ -1,13 +1,28 @@
-import type { LookupAddress } from "node:dns";
 import { lookup } from "node:dns/promises";
 import { request as httpRequest } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { isIP, type LookupFunction } from "node:net";
 import { BradkError, type Settings } from "@bradk/core";
-import { addressKind } from "./address-kind.js";
+import ipaddr from "ipaddr.js";
 
-/** Gives a host name's addresses. */
-export type Resolver = (hostname: string) => Promise<LookupAddress[]>;
+/** `private` can be allowed by the config; `special` never is. */
+type AddressKind = "public" | "private" | "special";
+
+/** Clouds' metadata services that are outside the link-local range. */
+const METADATA = ["100.100.100.200/32", "168.63.129.16/32", "fd00:ec2::/32", "fd20:ce::254/128"];
+const PRIVATE_RANGES = ["private", "carrierGradeNat", "loopback", "uniqueLocal"];
+
+/** Link-local, mapped, multicast and reserved addresses are `special`, and so is text that is no address. */
+export function addressKind(address: string): AddressKind {
+  // ipaddr.js alone would also take "127.1" and zone ids.
+  if (!isIP(address) || address.includes("%")) return "special";
+  const ip = ipaddr.parse(address);
+  const isIn = (cidr: string) => isIP(cidr.replace(/\/.*/, "")) === isIP(address) && ip.match(ipaddr.parseCIDR(cidr));
+  if (METADATA.some(isIn)) return "special";
+  if (PRIVATE_RANGES.includes(ip.range())) return "private";
+  // It calls unassigned IPv6 space unicast too, so that must also be in the global block.
+  return ip.range() === "unicast" && (ip.kind() === "ipv4" || isIn("2000::/3")) ? "public" : "special";
+}
 
 const refused = (why: string) => new BradkError("invalid_input", `The webhook's url ${why}.`);
 const hostOf = (url: URL) => url.hostname.replace(/^\[|\]$|\.$/g, "");
@@ -31,14 +46,14 @@ export class WebhookGuard {
 
   constructor(
     private readonly settings: Settings["push"],
-    private readonly resolve: Resolver = (hostname) => lookup(hostname, { all: true }),
+    private readonly resolve = (hostname: string) => lookup(hostname, { all: true }),
   ) {
     this.#hosts = settings.allowedHosts.map(allowedHost);
   }
 
   /** Refuses what can be refused without DNS. It connects to nothing. */
   check(text: string): URL {
-    const url = URL.canParse(text) ? new URL(text) : undefined;
+    const url = URL.parse(text);
     if (!url || !/^https?:$/.test(url.protocol)) throw refused("must be an http or https URL");
     if (url.username || url.password) throw refused("holds a password. Give it as authentication instead");
     const host = hostOf(url);

@@ -1,8 +1,10 @@
 // Between our tasks and the SDK's 1.0 objects. The SDK turns those into either version's JSON.
 import { type Task as A2ATask, type Artifact, type Message, Role, TaskState, type TaskStatus } from "@a2a-js/sdk";
+import { V03PushNotificationSerializer } from "@a2a-js/sdk/compat/v0_3/server";
+import { V1PushNotificationSerializer } from "@a2a-js/sdk/server";
 import { encodePart } from "@bradk/a2a-client/parts";
 import type { Part } from "@bradk/core";
-import type { Task, TaskMessage } from "@bradk/core/runtime";
+import type { Notice, Task, TaskMessage, WebhookConfig } from "@bradk/core/runtime";
 import { statusMetadata, taskMetadata } from "../task-metadata.js";
 
 export const STATES: Record<Task["state"], TaskState> = {
@@ -77,4 +79,20 @@ export function encodeBareMessage(task: Task): Message | undefined {
   const metadata = taskMetadata(task);
   const message = { role: "agent", messageId: task.status.messageId, parts: partsOf(task.answer) } as const;
   return { ...encodeMessage(task, { ...message, metadata: { ...metadata, usage: metadata.usage_total } }), taskId: "" };
+}
+
+const SERIALIZERS = { "0.3": new V03PushNotificationSerializer(), "1.0": new V1PushNotificationSerializer() };
+
+/** The request that tells a webhook of one state: the task as it was then, without its history. */
+export function encodeNotification(task: Task, notice: Notice, { version, token, authentication }: WebhookConfig) {
+  const then = { ...task, ...notice, answer: notice.state === "completed" ? task.answer : undefined };
+  const { body, contentType } = SERIALIZERS[version].serialize({
+    payload: { $case: "task", value: encodeTask(then, 0) },
+  });
+  const headers = {
+    "content-type": contentType,
+    ...(token && { "x-a2a-notification-token": token }),
+    ...(authentication?.credentials && { authorization: `${authentication.scheme} ${authentication.credentials}` }),
+  };
+  return { headers, body };
 }

@@ -26,7 +26,7 @@ export function dispatcher({ card, limits, tasks, webhookGuard }: A2ADeps): Disp
     if (STREAMING.includes(method) && !card.source.capabilities.streaming)
       throw new BradkError("unsupported", "This agent's card turns streaming off. Send the message instead.");
     const request = { jsonrpc: "2.0", id: null, method, params: parseParams(schema, params ?? {}) };
-    const { handler, thrown } = keepingErrors(new RequestHandler(await tasks, call, webhookGuard, card));
+    const { handler, thrown } = keepingErrors(new RequestHandler(await tasks, call, { card, webhookGuard }));
     const transport =
       call.version === "1.0" ? new JsonRpcTransportHandler(handler) : new LegacyJsonRpcTransportHandler(handler);
     const response = await transport.handle(request, new ServerCallContext({ requestedVersion: call.version }));

@@ -51,10 +51,15 @@ export function jsonRpcRoute(app: FastifyInstance, deps: A2ADeps): void {
     const wrap = (result: unknown) => ({ jsonrpc: "2.0", id, result });
     if (!(Symbol.asyncIterator in response)) return wrap(response.result);
     const errorEvent = (error: unknown) => rpcError(guards.refusalOf(error), id);
-    return sendEventStream(reply, response, { wrap, keepAliveMs: limits.keepAlive * 1000, errorEvent });
+    return sendEventStream(reply, response, {
+      signal: call.signal,
+      wrap,
+      keepAliveMs: limits.keepAlive * 1000,
+      errorEvent,
+    });
   }
 
-  app.post("/", { onRequest: guards.identify, bodyLimit: limits.maxBodyBytes }, (request, reply) =>
+  app.post("/", { onRequest: guards.identify }, (request, reply) =>
     answer(request, reply).catch((error) => {
       const refusal = guards.refusalOf(error);
       const id = requestId.safeParse(Reflect.get(Object(request.body), "id")).data;

@@ -1,4 +1,5 @@
 // The SDK's decoders take nearly anything, so each method's params are checked, and tidied, before it sees them.
+import { TaskState } from "@a2a-js/sdk";
 import { BradkError, type Settings } from "@bradk/core";
 import { idText, wireShare } from "@bradk/core/runtime";
 import { pathText, plainWords } from "@bradk/core/spi";
@@ -72,9 +73,10 @@ const part = fields({
   metadata: maybe(struct),
 }).refine(exactlyOne(["text", "raw", "url", "data"]), "needs exactly one of text, raw, url and data");
 
-function messageOf(role: z.ZodType, onePart: z.ZodType<object>, maxParts: number) {
+/** The params of a send, in one version's terms. */
+function sendOf(role: z.ZodType, onePart: z.ZodType<object>, maxParts: number, configuration: z.ZodRawShape) {
   const saysSomething = (parts: object[]) => parts.some((item) => Reflect.get(item, "text")?.trim() !== "");
-  return fields({
+  const message = fields({
     messageId: id,
     contextId: maybe(idText),
     taskId: maybe(idText),
@@ -88,6 +90,11 @@ function messageOf(role: z.ZodType, onePart: z.ZodType<object>, maxParts: number
     metadata: maybe(struct),
     extensions: maybe(strings),
     referenceTaskIds: maybe(strings),
+  });
+  return fields({
+    message,
+    configuration: maybe(fields({ acceptedOutputModes: maybe(strings), historyLength, ...configuration })),
+    metadata: maybe(struct),
   });
 }
 
@@ -116,43 +123,21 @@ export const grantParams = z.object({ id, share: wireShare });
 
 /** The schema of each method's params, by method name. */
 export function paramSchemas({ maxParts }: Settings["limits"]): Map<string, z.ZodType<object>> {
-  const modes = { acceptedOutputModes: maybe(strings), historyLength };
-  const legacySend = fields({
-    message: messageOf(z.literal("user"), legacyPart, maxParts),
-    configuration: maybe(
-      fields({
-        ...modes,
-        blocking: maybe(z.boolean()).transform((blocking) => blocking ?? true),
-        pushNotificationConfig: maybe(legacyPushConfig),
-      }),
-    ),
-    metadata: maybe(struct),
+  const legacySend = sendOf(z.literal("user"), legacyPart, maxParts, {
+    blocking: maybe(z.boolean()).transform((blocking) => blocking ?? true),
+    pushNotificationConfig: maybe(legacyPushConfig),
   });
-  const send = fields({
-    message: messageOf(z.literal(["ROLE_USER", 1]), part, maxParts),
-    configuration: maybe(
-      fields({
-        ...modes,
-        returnImmediately: maybe(z.boolean()),
-        taskPushNotificationConfig: maybe(fields(pushConfig)),
-      }),
-    ),
-    metadata: maybe(struct),
+  const send = sendOf(z.literal(["ROLE_USER", 1]), part, maxParts, {
+    returnImmediately: maybe(z.boolean()),
+    taskPushNotificationConfig: maybe(fields(pushConfig)),
   });
-  const states = [
-    "UNSPECIFIED",
-    "SUBMITTED",
-    "WORKING",
-    "COMPLETED",
-    "FAILED",
-    "CANCELED",
-    "INPUT_REQUIRED",
-    "REJECTED",
-    "AUTH_REQUIRED",
-  ];
+  // The enum has each state by name and by number, as ProtoJSON takes both.
+  const states = Object.values(TaskState).filter(
+    (state) => state !== "UNRECOGNIZED" && state !== TaskState.UNRECOGNIZED,
+  );
   const list = fields({
     contextId: maybe(idText),
-    status: maybe(z.literal([...states.map((state) => `TASK_STATE_${state}`), ...states.keys()])),
+    status: maybe(z.literal(states)),
     pageSize: maybe(int(1, 100)),
     pageToken: maybe(z.string().max(256)),
     historyLength,

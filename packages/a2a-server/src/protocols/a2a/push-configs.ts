@@ -1,12 +1,12 @@
 import type * as A2A from "@a2a-js/sdk";
-import { PushNotificationNotSupportedError } from "@a2a-js/sdk/errors";
 import { BradkError } from "@bradk/core";
-import { type Task, type TaskService, type WebhookConfig, withWebhook } from "@bradk/core/runtime";
+import { type TaskService, type WebhookConfig, withWebhook } from "@bradk/core/runtime";
 import { digest } from "@bradk/core/spi";
 import type { WebhookGuard } from "../../push/webhook-guard.js";
-import type { A2ACall } from "./call.js";
+import type { A2ACall, A2ADeps } from "./call.js";
 
 type Config = A2A.TaskPushNotificationConfig;
+type ConfigList = A2A.ListTaskPushNotificationConfigsResponse;
 
 /** The credentials are for the webhook alone, and are never read back. */
 function encode(taskId: string, { id, url, token = "", authentication }: WebhookConfig): Config {
@@ -19,11 +19,11 @@ export class PushConfigs {
   constructor(
     protected readonly tasks: TaskService,
     protected readonly call: A2ACall,
-    private readonly webhookGuard: WebhookGuard | undefined,
+    protected readonly deps: Pick<A2ADeps, "card" | "webhookGuard">,
   ) {}
 
   async createTaskPushNotificationConfig(config: Config): Promise<Config> {
-    const webhook = this.#decode(config);
+    const webhook = this.decodeWebhook(config);
     await this.tasks.amend(this.call.sender, config.taskId, (task) => withWebhook(task, webhook));
     return encode(config.taskId, webhook);
   }
@@ -37,11 +37,7 @@ export class PushConfigs {
     return found;
   }
 
-  async listTaskPushNotificationConfigs({
-    taskId,
-  }: {
-    taskId: string;
-  }): Promise<{ configs: Config[]; nextPageToken: string }> {
+  async listTaskPushNotificationConfigs({ taskId }: { taskId: string }): Promise<ConfigList> {
     this.#requirePush();
     const { webhooks = [] } = await this.tasks.get(this.call.sender, taskId);
     return { configs: webhooks.map((webhook) => encode(taskId, webhook)), nextPageToken: "" };
@@ -56,21 +52,17 @@ export class PushConfigs {
     });
   }
 
-  /** Checks a config that came with a message, and returns the change that adds it to the message's task. */
-  protected addingWebhook(config: Config): (task: Task) => Task {
-    const webhook = this.#decode(config);
-    return (task) => withWebhook(task, webhook);
-  }
-
-  #decode({ id, url, token, authentication }: Config): WebhookConfig {
+  /** Checks a config, which may also come with a message. */
+  protected decodeWebhook({ id, url, token, authentication }: Config): WebhookConfig {
     this.#requirePush().check(url);
     // Clients send their config with every message. Named after its url, it stays one webhook.
     return { id: id || digest(url), url, token: token || undefined, authentication, version: this.call.version };
   }
 
   #requirePush(): WebhookGuard {
-    if (this.webhookGuard) return this.webhookGuard;
-    throw new PushNotificationNotSupportedError(
+    if (this.deps.webhookGuard) return this.deps.webhookGuard;
+    throw new BradkError(
+      "push_notification_not_supported",
       "This agent's card does not turn on capabilities.pushNotifications. Stream or poll the task instead.",
     );
   }

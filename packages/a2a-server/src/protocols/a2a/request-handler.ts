@@ -3,38 +3,24 @@ import { AgentCard } from "@a2a-js/sdk";
 import type { A2ARequestHandler } from "@a2a-js/sdk/server";
 import { decodePart } from "@bradk/a2a-client/parts";
 import { BradkError } from "@bradk/core";
-import type { Interests, Submission, Task, TaskService } from "@bradk/core/runtime";
+import { type Interests, type Submission, type Task, withWebhook } from "@bradk/core/runtime";
 import { isFinal, TEAM_EXTENSION } from "@bradk/core/spi";
 import { z } from "zod";
-import { checkExtensions } from "../../card/required-extensions.js";
-import type { ServedCard } from "../../card/served-card.js";
 import { traceIn } from "../../http/request-guards.js";
-import type { WebhookGuard } from "../../push/webhook-guard.js";
-import type { A2ACall } from "./call.js";
 import { encodeBareMessage, encodeTask, STATES } from "./codec.js";
 import { PushConfigs } from "./push-configs.js";
-import { isFromPythonKit } from "./python-kit.js";
 import { streamTask } from "./task-stream.js";
 
 const pageToken = z.tuple([z.int().min(0), z.uuid()]);
 
 /** The SDK's handler interface over `TaskService`, for one request. The push notification methods are inherited. */
 export class RequestHandler extends PushConfigs implements A2ARequestHandler {
-  constructor(
-    tasks: TaskService,
-    call: A2ACall,
-    webhookGuard: WebhookGuard | undefined,
-    private readonly card: ServedCard,
-  ) {
-    super(tasks, call, webhookGuard);
-  }
-
   async getAgentCard(): Promise<AgentCard> {
-    return AgentCard.fromJSON(this.card.for("1.0"));
+    return AgentCard.fromJSON(this.deps.card.for("1.0"));
   }
 
   async getAuthenticatedExtendedAgentCard(): Promise<AgentCard> {
-    return AgentCard.fromJSON(this.card.extended("1.0"));
+    return AgentCard.fromJSON(this.deps.card.extended("1.0"));
   }
 
   async sendMessage(request: A2A.SendMessageRequest): Promise<A2A.SendMessageResult> {
@@ -47,7 +33,7 @@ export class RequestHandler extends PushConfigs implements A2ARequestHandler {
   async *sendMessageStream(request: A2A.SendMessageRequest): AsyncGenerator<A2A.StreamResponse, void, undefined> {
     const team = this.call.team || request.message?.metadata?.[TEAM_EXTENSION] !== undefined;
     const interests = this.#interests(team);
-    interests.tokens &&= !(await isFromPythonKit(this.tasks, this.call, request.message));
+    interests.tokens &&= !(await this.#isFromPythonKit(request.message));
     const submission = this.#submission(request, interests.tokens === true);
     const watched = await this.tasks.submit(submission, interests, this.call.signal);
     // A calling agent needs the task's id at once, to be able to cancel it.
@@ -88,12 +74,11 @@ export class RequestHandler extends PushConfigs implements A2ARequestHandler {
       limit: limit + 1,
     });
     const last = tasks.length > limit ? tasks[limit - 1] : undefined;
+    const shown = tasks
+      .slice(0, limit)
+      .map((task) => (request.includeArtifacts ? task : { ...task, answer: undefined }));
     return {
-      tasks: tasks
-        .slice(0, limit)
-        .map((task) =>
-          encodeTask(request.includeArtifacts ? task : { ...task, answer: undefined }, request.historyLength),
-        ),
+      tasks: shown.map((task) => encodeTask(task, request.historyLength)),
       nextPageToken: last ? Buffer.from(JSON.stringify([last.updatedAt, last.id])).toString("base64url") : "",
       pageSize: limit,
       totalSize: total,
@@ -105,18 +90,32 @@ export class RequestHandler extends PushConfigs implements A2ARequestHandler {
     return { status: true, usage: team, tokens: this.call.version === "1.0", activity: this.call.inspect };
   }
 
+  /**
+   * Whether a 1.0 message looks like the Python kit's. Its caller hangs up at the first artifact event and takes that for
+   * the whole answer, so it must not get chunks. It does not name itself, but it keeps httpx's default User-Agent and
+   * brings a contextId of its own. Other httpx callers start with none, and so have had chunks in their conversation.
+   */
+  async #isFromPythonKit(message?: A2A.Message): Promise<boolean> {
+    const { userAgent, sender } = this.call;
+    if (!userAgent?.startsWith("python-httpx/") || !message?.contextId) return false;
+    // The caller is shown nothing of this list.
+    const { tasks } = await this.tasks.list({ ...sender, byIdOnly: false }, { contextId: message.contextId, limit: 1 });
+    return !tasks[0]?.liveTokens;
+  }
+
   #submission({ message, metadata, configuration }: A2A.SendMessageRequest, liveTokens: boolean): Submission {
     if (!message) throw new BradkError("invalid_input", "params.message is missing.");
     const { messageId, contextId, taskId, referenceTaskIds, extensions } = message;
-    checkExtensions(this.card.source, [...this.call.extensions, ...extensions]);
-    const webhook = configuration?.taskPushNotificationConfig;
+    this.deps.card.checkExtensions([...this.call.extensions, ...extensions]);
+    const pushConfig = configuration?.taskPushNotificationConfig;
+    const webhook = pushConfig && this.decodeWebhook(pushConfig);
     return {
       // The Python kit sends its trace in the metadata alone.
       sender: { ...this.call.sender, trace: this.call.sender.trace ?? traceIn(message.metadata ?? {}) },
       contextId: contextId || undefined,
       taskId: taskId || undefined,
       liveTokens,
-      amend: webhook && this.addingWebhook(webhook),
+      amend: webhook && ((task) => withWebhook(task, webhook)),
       message: {
         messageId,
         parts: message.parts.map(decodePart),

@@ -59,6 +59,7 @@ export function restRoutes(app: FastifyInstance, deps: A2ADeps): void {
     const response = await dispatch(call, method, paramsOf(request));
     if (!(Symbol.asyncIterator in response)) return response.result ?? {};
     return sendEventStream(reply, response, {
+      signal: call.signal,
       keepAliveMs: limits.keepAlive * 1000,
       errorEvent: (error) => restError(guards.refusalOf(error)),
     });
@@ -70,7 +71,6 @@ export function restRoutes(app: FastifyInstance, deps: A2ADeps): void {
       url,
       exposeHeadRoute: false,
       onRequest: guards.identify,
-      bodyLimit: limits.maxBodyBytes,
       handler: (request, reply) => answer(method, request, reply),
       errorHandler: (error, _request, reply) => {
         const refusal = guards.refusalOf(error);

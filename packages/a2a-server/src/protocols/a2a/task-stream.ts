@@ -7,24 +7,22 @@ import { taskMetadata } from "../task-metadata.js";
 import { encodeArtifact, encodeBareMessage, encodeStatus, encodeTask, partsOf } from "./codec.js";
 
 /** Makes the events of one stream. It remembers what it has sent, because text and usage both go as differences. */
-class Frames {
+class StreamEncoder {
+  readonly #ids: { taskId: string; contextId: string };
   #reported: Usage;
   #streamed = "";
   #statusText: string;
 
   constructor(private readonly first: Task) {
+    this.#ids = { taskId: first.id, contextId: first.contextId };
     this.#reported = billOf(first).total;
     this.#statusText = first.status.text;
   }
 
   opening(historyLength: number | undefined): StreamResponse {
     const task = encodeTask(this.first, historyLength);
-    return {
-      payload: {
-        $case: "task",
-        value: { ...task, metadata: { ...task.metadata, ...this.#usage(billOf(this.first)) } },
-      },
-    };
+    const metadata = { ...task.metadata, ...this.#usage(billOf(this.first)) };
+    return { payload: { $case: "task", value: { ...task, metadata } } };
   }
 
   of(update: TaskUpdate): StreamResponse[] {
@@ -48,10 +46,8 @@ class Frames {
     const { answer } = task;
     const streamed = this.#streamed;
     if (streamed && answer?.text.startsWith(streamed) && !answer.parts?.length) {
-      yield this.#artifact([{ kind: "text", text: answer.text.slice(streamed.length) }], bill, {
-        append: true,
-        lastChunk: true,
-      });
+      const rest = answer.text.slice(streamed.length);
+      yield this.#artifact([{ kind: "text", text: rest }], bill, { append: true, lastChunk: true });
     } else if (answer || streamed) {
       yield this.#artifact(partsOf(answer ?? { text: "" }), bill, { append: false, lastChunk: true });
     }
@@ -59,25 +55,14 @@ class Frames {
   }
 
   #artifact(parts: Part[], bill: Bill, flags: { append: boolean; lastChunk: boolean }): StreamResponse {
-    const { id: taskId, contextId } = this.first;
-    const value = {
-      taskId,
-      contextId,
-      artifact: encodeArtifact(this.first, parts),
-      ...flags,
-      metadata: this.#usage(bill),
-    };
+    const artifact = encodeArtifact(this.first, parts);
+    const value = { ...this.#ids, artifact, ...flags, metadata: this.#usage(bill) };
     return { payload: { $case: "artifactUpdate", value } };
   }
 
   #status(task: Task, bill: Bill, more: object = {}): StreamResponse {
     const metadata = { ...this.#usage(bill), ...taskMetadata(task, bill), ...more };
-    return {
-      payload: {
-        $case: "statusUpdate",
-        value: { taskId: task.id, contextId: task.contextId, status: encodeStatus(task), metadata },
-      },
-    };
+    return { payload: { $case: "statusUpdate", value: { ...this.#ids, status: encodeStatus(task), metadata } } };
   }
 
   #usage({ total }: Bill) {
@@ -93,14 +78,14 @@ export async function* streamTask(
   historyLength?: number,
   bare = false,
 ): AsyncGenerator<StreamResponse, void, undefined> {
-  const frames = new Frames(task);
+  const encoder = new StreamEncoder(task);
   try {
     const last = bare ? await watcher.settled() : undefined;
     const message = last && encodeBareMessage(last);
     if (message) return yield { payload: { $case: "message", value: message } };
-    yield frames.opening(historyLength);
-    if (last) yield* frames.of({ type: "settled", task: last, bill: billOf(last) });
-    for await (const update of watcher) yield* frames.of(update);
+    yield encoder.opening(historyLength);
+    if (last) yield* encoder.of({ type: "settled", task: last, bill: billOf(last) });
+    for await (const update of watcher) yield* encoder.of(update);
   } finally {
     watcher.close();
   }

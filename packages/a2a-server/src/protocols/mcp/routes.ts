@@ -26,7 +26,6 @@ export async function addMcpRoutes(app: FastifyInstance, { guards, card, limits,
     method: ["POST", "GET", "DELETE"],
     url: "/mcp",
     onRequest: guards.identify,
-    bodyLimit: limits.maxBodyBytes,
     errorHandler: (error, _request, reply) => {
       const refusal = guards.refusalOf(error);
       return refuse(reply, refusal).send(rpcError(refusal));
