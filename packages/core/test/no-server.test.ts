@@ -29,6 +29,12 @@ describe("a runner with no server", () => {
     expect(seen).toEqual([data, data]);
   });
 
+  test("takes any conversation id and any metadata", async () => {
+    const runner = await oneNode(() => currentRun().input.metadata.interrupt);
+    const input = { parts: [{ kind: "text", text: "go" }], metadata: { interrupt: "mine" } };
+    expect((await runner.run(input, { threadId: "a\n".repeat(500) })).content).toBe("mine");
+  });
+
   test("cancels a message that still waits for its turn, and never runs it", async () => {
     const [ran, first] = [[], latch()];
     const runner = await oneNode(async ({ query }) => String(ran.push(query)) && first.opened);

@@ -21,7 +21,7 @@ export interface Submission {
   contextId?: string;
   taskId?: string;
   liveTokens: boolean;
-  /** From this process: it is never a resend, and is a reply only if it has `taskId`. */
+  /** From this process: its ids and metadata are its own affair. It is never a resend, and a reply only with `taskId`. */
   direct?: boolean;
   /** Further changes to the task, which are stored with the message. */
   amend?(task: Task): Task;
@@ -100,7 +100,8 @@ export class Admission {
 
   async #take(submission: Submission, receipt: Receipt | undefined, hooks: AdmissionHooks): Promise<Task> {
     if (this.closed) throw new BradkError("overloaded", "The agent is shutting down. Send the message again shortly.");
-    const parsed = metadataSchema.safeParse(submission.message.metadata ?? {}, { error: plainWords });
+    const given = submission.direct ? undefined : submission.message.metadata;
+    const parsed = metadataSchema.safeParse(given ?? {}, { error: plainWords });
     if (!parsed.success) {
       const [issue] = parsed.error.issues;
       throw new BradkError("invalid_input", `message.metadata.${pathText(issue?.path ?? [])}: ${issue?.message}.`);

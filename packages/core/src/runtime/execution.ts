@@ -11,7 +11,7 @@ import type { Resource } from "../usage/budget.js";
 import { openTaskIn } from "./admission.js";
 import { LiveFeed } from "./live-feed.js";
 import { threadOf } from "./sender.js";
-import type { SenderSecrets } from "./sender-secrets.js";
+import { type SenderSecrets, secretsIdOf } from "./sender-secrets.js";
 import { settled } from "./settlement.js";
 import { type Task, type TaskEnding, withStatus } from "./task.js";
 import type { TaskRepository } from "./task-repository.js";
@@ -57,6 +57,7 @@ export class Execution {
   /** Stops the run and leaves the task to be recovered. */
   readonly release = (): void => {
     this.#released = true;
+    this.deps.secrets.forget(secretsIdOf(this.#task));
     this.#stop.abort(handedOver());
   };
 

@@ -25,7 +25,7 @@ export interface RunOptions {
 }
 
 /** A program limits its own runs. */
-const NO_LIMITS = { maxParts: Infinity, maxRunningTasks: Infinity, maxWaitingTasks: Infinity };
+const NO_LIMITS = { maxRunningTasks: Infinity, maxWaitingTasks: Infinity };
 /** Nobody can ask for a task once its result is returned, so one that has ended is kept only this long. */
 const KEPT_MS = 1000;
 
@@ -37,7 +37,7 @@ export class InProcessTasks {
   /** By task, how the program that waits for it wants its job run. */
   readonly #waitedFor = new Map<string, Engine["execute"]>();
 
-  constructor(private readonly options: Omit<TaskServiceOptions, "repository" | "inputModes" | "loggerFor">) {
+  constructor(private readonly options: Omit<TaskServiceOptions, "repository" | "loggerFor">) {
     const { engine, settings, logger } = options;
     const { limits, persistence } = settings;
     const { maxConversations } = persistence;
@@ -47,7 +47,6 @@ export class InProcessTasks {
       repository: new TaskRepository(this.#store),
       engine: { ...engine, execute: (job) => (this.#waitedFor.get(job.taskId) ?? engine.execute)(job) },
       settings: { ...settings, limits: { ...limits, ...NO_LIMITS } },
-      inputModes: ["*"],
       loggerFor: () => logger,
     });
     void this.#store.open({ logger });

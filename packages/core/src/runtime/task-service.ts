@@ -22,8 +22,8 @@ export interface TaskServiceOptions {
   engine: Engine;
   cancelRemoteTasks: CancelRemoteTasks;
   settings: Settings;
-  /** The media types that a message's parts may have. */
-  inputModes: readonly string[];
+  /** The media types that a message's parts may have. The default is all. */
+  inputModes?: readonly string[];
   logger: Logger;
   /** The logger for lines about one task. */
   loggerFor(task: Task): Logger;
@@ -80,7 +80,8 @@ export class TaskService {
 
   /** Stores a message, as a new task or as a reply, and only then returns. A resend joins its first sending. */
   async submit(submission: Submission, interests: Interests, signal?: AbortSignal): Promise<Watched> {
-    checkMessage(submission, this.options.settings.limits.maxParts, this.options.inputModes);
+    const { settings, inputModes = ["*"] } = this.options;
+    if (!submission.direct) checkMessage(submission, settings.limits.maxParts, inputModes);
     const stored = this.#secrets.hold(submission.sender);
     let watched: Watched | undefined;
     try {
