@@ -13,7 +13,7 @@ export type { Action, UnfinishedTurn } from "./questions/actions.js";
 export type { Question } from "./questions/question.js";
 export { AgentConfig, type AgentConfigOptions, type DependencyInfo } from "./remote/agent-config.js";
 export type { AgentCard, Connector, McpPrompt, McpResource, McpServer, ToolHints } from "./remote/connectors.js";
-export { toolHints } from "./remote/mcp-tool.js";
+export { toolHints } from "./remote/mcp-tools.js";
 export {
   type RemoteAgent,
   RemoteAgentError,

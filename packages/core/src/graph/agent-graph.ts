@@ -5,7 +5,7 @@ import type { GraphBuilder } from "./graph-builder.js";
 import { prepareLibraries } from "./prepare-libraries.js";
 import { Runner } from "./runner.js";
 import { inSetupScope } from "./setup-scope.js";
-import { StateProgramBuilder } from "./state-program.js";
+import { stateProgram } from "./state-program.js";
 
 /** Options of `compile` and `compileGraph`. */
 export interface CompileOptions {
@@ -47,14 +47,15 @@ export abstract class AgentGraph<S extends object, Node extends string = never> 
         throw invalidGraph(`${this.constructor.name} has no state. Add: readonly state = MyState;`);
       }
       await prepareLibraries();
-      const builder = new StateProgramBuilder(this.state);
-      this.#builder = builder.asGraphBuilder();
-      try {
-        await inSetupScope({ env: config.env, model: config.settings.model }, () => this.setup(config));
-      } finally {
-        this.#builder = undefined;
-      }
-      return new Runner(builder.build(), config, name);
+      const program = await stateProgram<S, Node>(this.state, async (builder) => {
+        this.#builder = builder;
+        try {
+          await inSetupScope(config, () => this.setup(config));
+        } finally {
+          this.#builder = undefined;
+        }
+      });
+      return new Runner(program, config, name);
     };
     // One at a time, because `setup` reaches its builder through this object.
     const compiled = this.#compiling.then(compile, compile);

@@ -27,8 +27,7 @@ export async function compileGraph(servable: ServableGraph, options: CompileOpti
     throw invalidGraph(`The graph is a class. Pass an instance: new ${servable.name}().`);
   }
   await prepareLibraries();
-  const scope = { env: config.env, model: config.settings.model };
-  const graph = typeof servable === "function" ? await inSetupScope(scope, () => servable(config)) : servable;
+  const graph = typeof servable === "function" ? await inSetupScope(config, () => servable(config)) : servable;
   if (typeof graph !== "object" || graph === null || !["compile", "channels", "graph"].some((key) => key in graph)) {
     throw invalidGraph("The graph must be an AgentGraph, an Agent or a LangGraph graph.");
   }

@@ -59,7 +59,6 @@ export function messagesProgram(graph: CompiledLangGraph & { builder?: Wiring })
   }
   return {
     graph,
-    alwaysRemembers: Boolean(graph.checkpointer),
     relaysTokens: true,
     // It is what the graph's type leaves open: a checkpointer, or a boolean.
     ownCheckpointer: typeof graph.checkpointer === "object" ? (graph.checkpointer as BaseCheckpointSaver) : undefined,

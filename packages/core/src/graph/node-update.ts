@@ -2,30 +2,24 @@ import { Command, isCommand, type LangGraphRunnableConfig, Overwrite } from "@la
 import { nodeOf } from "../langgraph/pregel-config.js";
 import { runIn } from "../run/current-run.js";
 import type { Values } from "../run/program.js";
+import { isPlain } from "./stored-state.js";
 
 type Node = (state: Values, config: LangGraphRunnableConfig) => unknown;
 
-/** Starts a node once the run has reported and checked the state before it, which reaches the run in microtasks. */
-export function afterLastState(node: Node): Node {
+/**
+ * A node of an `AgentGraph`. It may return its whole state, as Python's do, so what it hands back untouched is no
+ * update: a reducer would add it to itself. `reduced` names the fields that have one.
+ */
+export function stateNode(node: Node, reduced: readonly string[]): Node {
   return async (state, config) => {
+    // The run first has to report and check the state before this node, which reaches it in microtasks.
     await new Promise((drained) => process.nextTick(drained));
     runIn(config)?.control.signal.throwIfAborted(); // that state may have been refused
-    return node(state, config);
-  };
-}
-
-/**
- * Lets a node return its whole state, as Python's do. What it hands back untouched is no update: a reducer would add
- * it to itself. `reduced` names the fields that have one.
- */
-export function withoutUntouched(node: Node, reduced: readonly string[]): Node {
-  return async (state, config) => {
     // What `Send` gave a node is not the graph's state.
     if (nodeOf(config).sent !== undefined) return node(state, config);
     const before = Object.entries(state).map(([field, value]) => ({ field, value, items: itemsOf(value) }));
     const trimmed = (given: unknown) => {
-      if (typeof given !== "object" || given === null || Object.getPrototypeOf(given) !== Object.prototype)
-        return given;
+      if (!isPlain(given)) return given;
       const update: Values = { ...given };
       const same = before.filter(({ field, value }) => field in update && update[field] === value);
       // A number that equals the total may be meant for its reducer, unless the whole state came back with it.

@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from "node:async_hooks";
+import type { AgentConfig } from "../remote/agent-config.js";
 import type { Environment, Settings } from "../settings/settings.js";
 
 /** What code that is called from `setup()` can see without being handed the config. */
@@ -19,7 +20,7 @@ export function setupScope(): SetupScope | undefined {
 }
 
 /** Calls `setup` in a scope, then waits for all that it handed to `waitFor`. */
-export async function inSetupScope<T>(scope: Omit<SetupScope, "waitFor">, setup: () => T | Promise<T>): Promise<T> {
+export async function inSetupScope<T>({ env, settings }: AgentConfig, setup: () => T | Promise<T>): Promise<T> {
   const pending: Promise<unknown>[] = [];
   const waitFor = (work: Promise<unknown>) => {
     work.catch(() => {}); // reported below, once setup has returned
@@ -27,7 +28,7 @@ export async function inSetupScope<T>(scope: Omit<SetupScope, "waitFor">, setup:
   };
   open++;
   try {
-    const result = await scopes.run({ ...scope, waitFor }, setup);
+    const result = await scopes.run({ env, model: settings.model, waitFor }, setup);
     // One by one, because work that is waited for may add more.
     for (const work of pending) await work;
     return result;

@@ -1,9 +1,9 @@
 import {
   Annotation,
+  type BaseChannel,
   BinaryOperatorAggregate,
   END,
   Overwrite,
-  type StateDefinition,
   StateGraph,
 } from "@langchain/langgraph";
 import { schemaMetaRegistry } from "@langchain/langgraph/zod";
@@ -16,128 +16,110 @@ import type { Memory, Program, StateMark, Values } from "../run/program.js";
 import type { AgentState } from "../state/agent-state.js";
 import { checkTaskResult, describeIssues } from "../state/task-result.js";
 import type { GraphBuilder, NodeOptions } from "./graph-builder.js";
-import { afterLastState, withoutUntouched } from "./node-update.js";
+import { stateNode } from "./node-update.js";
 import { checkNoRename, markOf, restoreState } from "./stored-state.js";
 
-/** Collects what `setup()` adds, in a real `StateGraph`, and then makes the program. */
-export class StateProgramBuilder<S extends object> {
-  readonly #graph: StateGraph<unknown, Values, Values, string>;
-  readonly #reduced: string[];
-  readonly #mark: StateMark;
-  readonly #answers = new Map<string, NodeOptions<S>["answer"]>();
-
-  constructor(private readonly state: AgentState<S>) {
-    this.#mark = markOf(state);
-    // Fields that carry LangGraph's own reducer metadata keep it.
-    const channels: Record<string, object> = schemaMetaRegistry.getChannelsForSchema(z.object(state.schema.shape));
-    for (const [field, reducer] of Object.entries(state.reducers ?? {})) {
-      if (typeof reducer === "function") channels[field] = new BinaryOperatorAggregate((a, b) => reducer(a, b));
-    }
-    this.#reduced = Object.keys(channels).filter((field) => channels[field] instanceof BinaryOperatorAggregate);
-    // The fields and nodes are known only at run time here; GraphBuilder is what types them for the user.
-    this.#graph = new StateGraph(Annotation.Root(channels as StateDefinition)) as never;
+/** The program of an `AgentGraph`. What `setup` adds to its builder goes into a real `StateGraph`. */
+export async function stateProgram<S extends object, Node extends string>(
+  state: AgentState<S>,
+  setup: (builder: GraphBuilder<S, Node>) => Promise<void>,
+): Promise<Program> {
+  const mark = markOf(state);
+  // Fields that carry LangGraph's own reducer metadata keep it.
+  const channels: Record<string, BaseChannel> = schemaMetaRegistry.getChannelsForSchema(z.object(state.schema.shape));
+  for (const [field, reducer] of Object.entries(state.reducers ?? {})) {
+    if (typeof reducer === "function") channels[field] = new BinaryOperatorAggregate((a, b) => reducer(a, b));
   }
+  const reduced = Object.keys(channels).filter((field) => channels[field] instanceof BinaryOperatorAggregate);
+  // The fields and nodes are known only at run time here; GraphBuilder is what types them for the user.
+  const graph: StateGraph<unknown, Values, Values, string> = new StateGraph(Annotation.Root(channels)) as never;
 
-  /** The builder that the user's `setup()` sees. */
-  asGraphBuilder<Node extends string>(): GraphBuilder<S, Node> {
-    const graph = this.#graph;
-    const builder = {
-      addNode: (name: string, node: () => Values, { answer, ...options }: NodeOptions<S> = {}) => {
-        this.#answers.set(name, answer);
-        // It returns what the node does, less what that left untouched.
-        const code =
-          typeof node === "function" ? (afterLastState(withoutUntouched(node, this.#reduced)) as typeof node) : node;
-        return chain(() => graph.addNode(name, code, options));
-      },
-      addEdge: (from: string | string[], to: string) => chain(() => graph.addEdge(from, to)),
-      addConditionalEdges: (from: string, router: () => string, targets?: string[]) =>
-        chain(() => graph.addConditionalEdges(from, router, targets)),
-    };
-    const chain = (add: () => unknown): object => {
-      asGraphError(add);
-      return builder;
-    };
-    // The same three methods, with the names and fields that the compiler has already checked left out.
-    return builder as unknown as GraphBuilder<S, Node>;
-  }
+  const answers = new Map<string, NodeOptions<S>["answer"]>();
+  const builder = {
+    addNode: (name: string, node: () => Values, { answer, ...options }: NodeOptions<S> = {}) => {
+      answers.set(name, answer);
+      // It returns what the node does, less what that left untouched.
+      const code = typeof node === "function" ? (stateNode(node, reduced) as typeof node) : node;
+      return chain(() => graph.addNode(name, code, options));
+    },
+    addEdge: (from: string | string[], to: string) => chain(() => graph.addEdge(from, to)),
+    addConditionalEdges: (from: string, router: () => string, targets?: string[]) =>
+      chain(() => graph.addConditionalEdges(from, router, targets)),
+  };
+  const chain = (add: () => unknown): object => {
+    asGraphError(add);
+    return builder;
+  };
+  // The same three methods, with the names and fields that the compiler has already checked left out.
+  await setup(builder as unknown as GraphBuilder<S, Node>);
 
-  build(): Program {
-    const { state } = this;
-    const graph = asGraphError(() => this.#graph.compile());
-    const last = new Set(
-      [...this.#answers.keys()].filter((node) => successorsOf(this.#graph, node).every((to) => to === END)),
-    );
-    // Between steps the values come from nodes that the compiler checked; they are parsed at the start and the end.
-    const trusted = (values: Values) => values as S;
-    return {
-      graph,
-      alwaysRemembers: false,
-      relaysTokens: false,
-      begin: (input, memory) => {
-        const values = Object.entries(this.#firstState(input, memory));
-        const writes = values.map(([field, value]) => [
-          field,
-          this.#reduced.includes(field) ? new Overwrite(value) : value,
-        ]);
-        return { input: Object.fromEntries(writes) };
-      },
-      mark: this.#mark,
-      restore: (stored, mark) => {
-        const values = restoreState(state, this.#mark, stored, mark);
-        checkNoRename(this.#mark, stored, values, mark);
-        return values;
-      },
-      statusOf: (values) => {
-        const { taskStatus, content } = checkTaskResult(state.toTaskResult(trusted(values)));
-        return taskStatus === "working" ? content : "";
-      },
-      resultOf: (values) => {
-        const parsed = this.#parse(values, "The graph ended in a state that does not fit its schema");
-        const result = checkTaskResult(state.toTaskResult(parsed));
-        return state.isWaitingForHumanInput?.(parsed) ? { ...result, taskStatus: "input-required" } : result;
-      },
-      prefersMessage: (input) => {
-        try {
-          return state.toTaskResult(this.#firstState(input, undefined)).asMessage === true;
-        } catch {
-          return false; // the run meets the same error, and reports it
-        }
-      },
-      writesAnswer: (node, values) => {
-        const answer = this.#answers.get(node) ?? last.has(node);
-        return typeof answer === "function" ? answer(trusted(values)) : answer;
-      },
-    };
-  }
+  const last = new Set([...answers.keys()].filter((node) => successorsOf(graph, node).every((to) => to === END)));
+  // Between steps the values come from nodes that the compiler checked; they are parsed at the start and the end.
+  const trusted = (values: Values) => values as S;
+  return {
+    graph: asGraphError(() => graph.compile()),
+    relaysTokens: false,
+    begin: (input, memory) => {
+      const values = Object.entries(firstState(state, mark, input, memory));
+      const writes = values.map(([field, value]) => [field, reduced.includes(field) ? new Overwrite(value) : value]);
+      return { input: Object.fromEntries(writes) };
+    },
+    mark,
+    restore: (stored, storedMark) => {
+      const values = restoreState(state, mark, stored, storedMark);
+      checkNoRename(mark, stored, values, storedMark);
+      return values;
+    },
+    statusOf: (values) => {
+      const { taskStatus, content } = checkTaskResult(state.toTaskResult(trusted(values)));
+      return taskStatus === "working" ? content : "";
+    },
+    resultOf: (values) => {
+      const parsed = parse(state, values, "The graph ended in a state that does not fit its schema");
+      const result = checkTaskResult(state.toTaskResult(parsed));
+      return state.isWaitingForHumanInput?.(parsed) ? { ...result, taskStatus: "input-required" } : result;
+    },
+    prefersMessage: (input) => {
+      try {
+        return state.toTaskResult(firstState(state, mark, input)).asMessage === true;
+      } catch {
+        return false; // the run meets the same error, and reports it
+      }
+    },
+    writesAnswer: (node, values) => {
+      const answer = answers.get(node) ?? last.has(node);
+      return typeof answer === "function" ? answer(trusted(values)) : answer;
+    },
+  };
+}
 
-  #firstState(input: AgentInput, memory: Memory | undefined): S {
-    const query = queryOf(input);
-    let values = this.state.fromQuery(query, input);
-    if (memory) {
-      const previous = this.#previous(memory);
-      const kept = Object.entries(previous).filter(([field]) => memory.remembered.includes(field));
-      const carried = this.state.updateAfterCheckpointRestore?.(previous, query, input);
-      values = { ...values, ...Object.fromEntries(kept), ...carried };
-    }
-    // zod copies a default only one level deep, so a node that changed one in place would change it for every task.
-    return copyState(this.#parse(values, "The first state of this turn does not fit its schema"));
+function firstState<S extends object>(state: AgentState<S>, mark: StateMark, input: AgentInput, memory?: Memory): S {
+  const query = queryOf(input);
+  let values = state.fromQuery(query, input);
+  if (memory) {
+    const previous = previousState(state, mark, memory);
+    const kept = Object.entries(previous).filter(([field]) => memory.remembered.includes(field));
+    const carried = state.updateAfterCheckpointRestore?.(previous, query, input);
+    values = { ...values, ...Object.fromEntries(kept), ...carried };
   }
+  // zod copies a default only one level deep, so a node that changed one in place would change it for every task.
+  return copyState(parse(state, values, "The first state of this turn does not fit its schema"));
+}
 
-  /** The last turn's state. If it no longer fits, the new task fails and the conversation stays as it is. */
-  #previous({ values, mark }: Memory): S {
-    try {
-      return this.#parse(restoreState(this.state, this.#mark, values, mark), "The stored state does not fit");
-    } catch (cause) {
-      const problem = messageOf(cause).replace("under this task", "since this conversation's last turn");
-      throw new BradkError("invalid_state", `${problem} Until then, start a new conversation.`, { cause });
-    }
+/** The last turn's state. If it no longer fits, the new task fails and the conversation stays as it is. */
+function previousState<S extends object>(state: AgentState<S>, current: StateMark, { values, mark }: Memory): S {
+  try {
+    return parse(state, restoreState(state, current, values, mark), "The stored state does not fit");
+  } catch (cause) {
+    const problem = messageOf(cause).replace("under this task", "since this conversation's last turn");
+    throw new BradkError("invalid_state", `${problem} Until then, start a new conversation.`, { cause });
   }
+}
 
-  #parse(values: object, what: string): S {
-    const parsed = this.state.schema.safeParse(values);
-    if (parsed.success) return parsed.data;
-    throw new BradkError("invalid_state", `${what} (${describeIssues(parsed.error)}).`);
-  }
+function parse<S extends object>({ schema }: AgentState<S>, values: object, what: string): S {
+  const parsed = schema.safeParse(values);
+  if (parsed.success) return parsed.data;
+  throw new BradkError("invalid_state", `${what} (${describeIssues(parsed.error)}).`);
 }
 
 /** Reports what LangGraph's builder throws as a mistake in the graph. */

@@ -65,6 +65,7 @@ function withMissing(stored: unknown, parsed: unknown): unknown {
   };
 }
 
-function isPlain(value: unknown): value is Values {
+/** Whether a value is an object of no class. */
+export function isPlain(value: unknown): value is Values {
   return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
 }

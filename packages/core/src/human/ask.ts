@@ -31,13 +31,7 @@ export function ask(text: string, { schema = z.string(), expiresInMs }: AskOptio
 }
 
 /** JSON Schema knows no regex flags and no `trim()` or `toUpperCase()`, so such a text's rules are left to zod. */
-function dropInexactRules({
-  zodSchema,
-  jsonSchema,
-}: {
-  zodSchema: z.core.$ZodType;
-  jsonSchema: z.core.JSONSchema.BaseSchema;
-}): void {
+const dropInexactRules: z.core.ToJSONSchemaParams["override"] = ({ zodSchema, jsonSchema }) => {
   const inexact = zodSchema._zod.def.checks?.some(
     (check) =>
       check._zod.def.check === "overwrite" ||
@@ -45,7 +39,7 @@ function dropInexactRules({
   );
   if (!inexact || jsonSchema.type !== "string") return;
   for (const rule of ["pattern", "allOf", "format", "minLength", "maxLength"]) delete jsonSchema[rule];
-}
+};
 
 /** Returns the answer to the next question of this `name` in the running node or step, or pauses the run for it. */
 export function askQuestion(

@@ -1,7 +1,7 @@
 // What a checkpoint has yet to run, read from the names that LangGraph gives a StateGraph's channels.
 
 import type { Checkpoint, CheckpointTuple } from "@langchain/langgraph";
-import { type BradkError, graphChanged } from "../errors.js";
+import { graphChanged } from "../errors.js";
 import { SENDS, TRIGGER } from "./channels.js";
 import type { PregelGraph } from "./pregel-graph.js";
 
@@ -34,11 +34,8 @@ export function nextNodes({ channel_values: values }: Checkpoint): string[] {
   });
 }
 
-/** The error for work that the graph has no node for. LangGraph would drop it in silence. */
-export function unknownWork(
-  graph: PregelGraph,
-  { checkpoint, pendingWrites = [] }: CheckpointTuple,
-): BradkError | undefined {
+/** Throws for work that the graph has no node for. LangGraph would drop it in silence. */
+export function checkPendingWork(graph: PregelGraph, { checkpoint, pendingWrites = [] }: CheckpointTuple): void {
   const stored = Object.entries(checkpoint.channel_values).filter(([, value]) => value !== undefined);
   for (const [channel, value] of [...stored, ...pendingWrites.map(([, ...write]) => write)]) {
     const join = arrivals(value).length > 0 ? joinIn(channel) : undefined;
@@ -47,11 +44,11 @@ export function unknownWork(
     const gone = nodes.find((node) => !Object.hasOwn(graph.nodes, node));
     if (gone) {
       const fix = `give the node that took its place the option { metadata: { formerly: ["${gone}"] } }`;
-      return graphChanged(`the task is at the node "${gone}", which the graph no longer has`, fix);
+      throw graphChanged(`the task is at the node "${gone}", which the graph no longer has`, fix);
     }
     if (join && !Object.hasOwn(graph.channels, channel)) {
       const problem = `"${join.target}" waits for ${join.sources.join(" and ")}, which the graph no longer joins there`;
-      return graphChanged(problem, "keep that edge until the task has ended");
+      throw graphChanged(problem, "keep that edge until the task has ended");
     }
   }
   for (const [channel, value] of stored) {
@@ -61,10 +58,9 @@ export function unknownWork(
     const wasDeferred = Array.isArray(value) && typeof value.at(-1) === "boolean";
     if (node && wasDeferred !== "finished" in Object(graph.channels[channel])) {
       const fix = "change it once the task has ended";
-      return graphChanged(`the task is at the node "${node}", whose defer has changed`, fix);
+      throw graphChanged(`the task is at the node "${node}", whose defer has changed`, fix);
     }
   }
-  return undefined;
 }
 
 /** The channels of a graph's joins. */
@@ -73,15 +69,15 @@ export function joinsOf(graph: PregelGraph): string[] {
 }
 
 /**
- * The error for a join that is not among the `earlier` ones, and that the task is inside. It missed the sources that
+ * Throws for a join that is not among the `earlier` ones, and that the task is inside. It missed the sources that
  * have finished, so its target would never run. `currentName` gives a node's present name.
  */
-export function missedJoin(
+export function checkNewJoins(
   graph: PregelGraph,
   { checkpoint, pendingWrites = [] }: CheckpointTuple,
   earlier: string[],
   currentName: (node: string) => string,
-): BradkError | undefined {
+): void {
   const nodesOf = (channel: string) => {
     const { sources = [], target = "" } = joinIn(channel) ?? {};
     return [target, ...sources].map(currentName);
@@ -96,8 +92,7 @@ export function missedJoin(
     const hasMissed = sources.some((node) => (next.includes(node) ? someFinished : ran.includes(node)));
     if (hasMissed && sources.some((node) => next.includes(node) || !ran.includes(node))) {
       const problem = `"${target}" now waits for ${sources.join(" and ")}, of which one has finished already`;
-      return graphChanged(problem, "add that edge once the task has ended");
+      throw graphChanged(problem, "add that edge once the task has ended");
     }
   }
-  return undefined;
 }

@@ -85,8 +85,6 @@ export function carriedIntoStep(config: RunnableConfig | undefined, step: Runnab
   return { ...config, configurable: { ...step?.configurable, ...Object.fromEntries(own) } };
 }
 
-type RunAsStep = (name: string, work: () => Promise<unknown>) => Promise<unknown>;
-
 /**
  * A config for the inside of a step. LangGraph numbers a node's `interrupt()`, `task()` and subgraph calls in order,
  * and a replay skips finished steps, so each step counts its own.
@@ -94,7 +92,7 @@ type RunAsStep = (name: string, work: () => Promise<unknown>) => Promise<unknown
 export function stepConfig(
   parent: LangGraphRunnableConfig,
   key: string,
-  runAsStep: RunAsStep,
+  runAsStep: (name: string, work: Work) => Promise<unknown>,
 ): LangGraphRunnableConfig {
   const outer = parent.configurable ?? {};
   const scratchpad = {
@@ -110,8 +108,7 @@ export function stepConfig(
       checkpoint_ns: `${outer.checkpoint_ns}|step:${key}`,
       __pregel_scratchpad: scratchpad,
       __pregel_send: (writes: [string, unknown][]) => outer.__pregel_send(writes.filter(([to]) => to !== "__resume__")),
-      __pregel_call: (work: (...args: unknown[]) => Promise<unknown>, name: string, args: unknown[]) =>
-        runAsStep(name, () => work(...args)),
+      __pregel_call: (work: Work, name: string, args: unknown[]) => runAsStep(name, () => work(...args)),
     },
   };
 }

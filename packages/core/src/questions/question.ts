@@ -1,3 +1,4 @@
+import type { Interrupt } from "@langchain/langgraph";
 import { jsonReady } from "../json-ready.js";
 
 /** Something that a run asks of a person. */
@@ -34,7 +35,7 @@ export interface Pause {
 }
 
 /** The question for a call of LangGraph's own `interrupt(value)`. */
-export function questionOfInterrupt(id: string, { value: given, response_schema }: RawInterrupt): Question {
+export function questionOfInterrupt(id: string, { value: given, response_schema }: Interrupt<unknown>): Question {
   const value = jsonReady(given);
   const fields = new Map(typeof value === "object" && value !== null ? Object.entries(value) : []);
   const text = [value, fields.get("question"), fields.get("message")].find((text) => typeof text === "string" && text);
@@ -44,11 +45,4 @@ export function questionOfInterrupt(id: string, { value: given, response_schema 
     ...(typeof value !== "string" && { value }),
     ...(response_schema && { schema: { ...response_schema } }),
   };
-}
-
-/** An interrupt as LangGraph reports it. */
-export interface RawInterrupt {
-  id?: string;
-  value?: unknown;
-  response_schema?: object;
 }

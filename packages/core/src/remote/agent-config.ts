@@ -12,11 +12,10 @@ import { nearPath, readTextFile } from "../settings/text-file.js";
 import { callAgent } from "./call-agent.js";
 import { AGENTS } from "./cancel-remote.js";
 import type { AgentCard, Connector, McpServer } from "./connectors.js";
-import { agentsOf, serversOf } from "./dependencies.js";
-import type { DependencySet } from "./dependency-set.js";
-import type { McpDependency } from "./mcp-tool.js";
+import { type DependencySet, dependenciesOf } from "./dependencies.js";
+import type { AgentDependency, McpDependency } from "./dependency.js";
 import { listMcpTools } from "./mcp-tools.js";
-import type { AgentDependency, RemoteAgent } from "./remote-agent.js";
+import type { RemoteAgent } from "./remote-agent.js";
 import { type McpToolInfo, policyOf, type UnmatchedEntry, unmatchedEntries } from "./tool-policy.js";
 
 /** Options of `AgentConfig.from` and `AgentConfig.load`. */
@@ -62,8 +61,7 @@ export class AgentConfig {
     this.logger = redactingLogger(options.logger ?? consoleLogger, redactor);
     this.directory = resolve(options.directory ?? ".");
     const context = { connectors: options.connectors ?? [], logger: this.logger, directory: this.directory, redactor };
-    this.#servers = serversOf(settings, context);
-    this.#agents = agentsOf(settings, context);
+    ({ servers: this.#servers, agents: this.#agents } = dependenciesOf(settings, context));
     Object.defineProperty(this, AGENTS, { value: this.#agents });
     // They hold keys, so they stay out of logs.
     Object.defineProperties(this, { env: { enumerable: false }, settings: { enumerable: false, writable: false } });

@@ -9,14 +9,9 @@ import type { Run } from "../run/run.js";
 import { recordedCall, step } from "../run/step.js";
 import type { RemoteMessage } from "../team/messages.js";
 import { relayedId } from "./cancel-remote.js";
-import { exchange } from "./exchange.js";
-import {
-  type AgentDependency,
-  isAnswered,
-  RemoteAgentError,
-  type RemoteCallOptions,
-  type RemoteResult,
-} from "./remote-agent.js";
+import type { AgentDependency } from "./dependency.js";
+import { type AgentCall, exchange } from "./exchange.js";
+import { isAnswered, RemoteAgentError, type RemoteCallOptions, type RemoteResult } from "./remote-agent.js";
 
 /** Where a call goes. It is recorded before anything is sent, so that a replay sends the same message. */
 interface Route {
@@ -53,9 +48,10 @@ function routeFor(run: Run, agent: AgentDependency, source: string): Route {
   const { caller, contextId: ownId, threadId = ownId } = run.job;
   const contextId = digest(run.agent.name, caller?.name, threadId, agent.settings.name);
   // A conversation runs one task at a time, so a call that overlaps another gets one of its own.
-  const fresh = { source, contextId: run.remoteTasks.isUsing(contextId) ? sideContext(run, source) : contextId };
-  const route = open && !run.remoteTasks.busyContexts.has(open.contextId) ? open : fresh;
-  run.remoteTasks.busyContexts.add(route.contextId);
+  const isOpen = Object.values(run.remoteTasks).some((task) => task.contextId === contextId);
+  const fresh = { source, contextId: isOpen || run.busyContexts.has(contextId) ? sideContext(run, source) : contextId };
+  const route = open && !run.busyContexts.has(open.contextId) ? open : fresh;
+  run.busyContexts.add(route.contextId);
   return route;
 }
 
@@ -69,8 +65,8 @@ export async function callAgent(
   requireRun("Calling a remote agent");
   let officialName = name;
   // Named by the message, so that calls made side by side cannot swap results in a replay.
-  const call = { kind: `call ${name}`, name: `call ${name} ${digest(parts)}` };
-  const result = await recordedCall(call, async (): Promise<RemoteResult> => {
+  const identity = { kind: `call ${name}`, name: `call ${name} ${digest(parts)}` };
+  const result = await recordedCall(identity, async (): Promise<RemoteResult> => {
     let agent: AgentDependency;
     try {
       agent = await find();
@@ -85,7 +81,7 @@ export async function callAgent(
     output.start({ type: "agent", id, parentId: output.activityAt(config), name: agent.name, input: textOf(parts) });
     try {
       const key = journal.nextKey(config, "remote task");
-      const result = await converse(run, agent, key, { parts, activityId: id }, options);
+      const result = await converse(run, { ...options, agent, activityId: id }, key, parts);
       output.finish(id, isAnswered(result.taskStatus) ? { output: result.content } : { error: result.content });
       return result;
     } catch (error) {
@@ -98,21 +94,16 @@ export async function callAgent(
 }
 
 /** Sends the message, then each answer to the questions that come back, until the remote task ends. */
-async function converse(
-  run: Run,
-  agent: AgentDependency,
-  key: string,
-  { parts, activityId }: { parts: Part[]; activityId: string },
-  { relayQuestions = true, onStatus }: RemoteCallOptions,
-): Promise<RemoteResult> {
+async function converse(run: Run, call: AgentCall, key: string, parts: Part[]): Promise<RemoteResult> {
+  const { agent, relayQuestions = true } = call;
   let route = await step("route", () => routeFor(run, agent, key));
   const ownContext = route.contextId;
-  run.remoteTasks.busyContexts.add(ownContext);
+  run.busyContexts.add(ownContext);
   let credentialResent = false;
   for (let round = 0; ; round++) {
     const { source, ...address } = route;
     const message = { ...address, parts, messageId: digest(run.job.taskId, key, round) };
-    const result = await step("exchange", () => exchange({ agent, source, message, activityId, onStatus }));
+    const result = await step("exchange", () => exchange(call, source, message));
     if (result.errorCode === "depth_exceeded") throw run.control.stop(new BradkError("depth_exceeded", result.content));
 
     // An earlier process of ours left a question open in that conversation, and nobody can answer it now.
@@ -131,7 +122,7 @@ async function converse(
     };
     if (!asks || !(relayQuestions || wantsCredential)) {
       await handBack(run, agent, source, asks ? next : undefined);
-      run.remoteTasks.busyContexts.delete(ownContext);
+      run.busyContexts.delete(ownContext);
       return result;
     }
     route = next;

@@ -5,8 +5,8 @@ import { unlessAborted } from "../net/signals.js";
 import type { Action } from "../questions/actions.js";
 import type { Progress, RemoteTask } from "../run/job.js";
 import type { RemoteUpdate } from "../team/messages.js";
-import type { DependencySet } from "./dependency-set.js";
-import type { AgentDependency } from "./remote-agent.js";
+import type { DependencySet } from "./dependencies.js";
+import type { AgentDependency } from "./dependency.js";
 
 const CANCEL_TIMEOUT_MS = 3000;
 

@@ -5,15 +5,16 @@ import { backoffMs } from "../net/backoff.js";
 import { ConnectionMonitor } from "../net/connection-monitor.js";
 import { LONGEST_TIMER_MS, unlessAborted } from "../net/signals.js";
 import type { Redactor } from "../secrets/redactor.js";
-import type { Connection } from "./connectors.js";
+import type { McpServerSettings, RemoteAgentSettings } from "../settings/settings.js";
+import type { AgentConnection, Connection, McpConnection } from "./connectors.js";
 
-interface Entry {
-  name: string;
-  required: boolean;
-  timeout: number;
-  url?: string;
-  command?: string;
-}
+/** One MCP server of the config. */
+export type McpDependency = Dependency<McpServerSettings, McpConnection>;
+
+/** One remote agent of the config. */
+export type AgentDependency = Dependency<RemoteAgentSettings, AgentConnection>;
+
+type Entry = Pick<McpServerSettings, "name" | "required" | "timeout" | "url" | "command">;
 
 /** How long anything waits for an optional dependency. */
 const OPTIONAL_WAIT_MS = 3000;
@@ -91,12 +92,8 @@ export class Dependency<Settings extends Entry, C extends Connection> {
   }
 
   /** Settles like `request`. The other side's error may repeat what it was sent, so secrets are taken out of it. */
-  async withoutSecrets<T>(request: Promise<T>): Promise<T> {
-    try {
-      return await request;
-    } catch (error) {
-      throw this.redactor().error(error);
-    }
+  withoutSecrets<T>(request: Promise<T>): Promise<T> {
+    return request.catch((error) => Promise.reject(this.redactor().error(error)));
   }
 
   async close(): Promise<void> {

@@ -5,31 +5,33 @@ import type { Run } from "../run/run.js";
 import type { RemoteMessage, RemoteUpdate } from "../team/messages.js";
 import { agentBill, sumBills } from "../usage/bill.js";
 import { cancelRemoteTask, relayedActions } from "./cancel-remote.js";
-import { type AgentDependency, isAnswered, type RemoteResult } from "./remote-agent.js";
+import type { AgentDependency } from "./dependency.js";
+import { isAnswered, type RemoteCallOptions, type RemoteResult } from "./remote-agent.js";
 
-interface Exchange {
-  agent: AgentDependency;
-  /** The remote task's key in the ledger. */
-  source: string;
-  message: Omit<RemoteMessage, "terms">;
-  activityId: string;
-  onStatus?(text: string): void;
-}
+/** One call of a remote agent. */
+export type AgentCall = RemoteCallOptions & { agent: AgentDependency; activityId: string };
 
-/** Sends one message and follows the remote task until it ends or asks. After a crash it picks that same task up. */
-export async function exchange({ agent, source, message, activityId, onStatus }: Exchange): Promise<RemoteResult> {
+/**
+ * Sends one message and follows the remote task until it ends or asks. After a crash it picks that same task up.
+ * `source` is the remote task's key in the ledger.
+ */
+export async function exchange(
+  call: AgentCall,
+  source: string,
+  message: Omit<RemoteMessage, "terms">,
+): Promise<RemoteResult> {
+  const { agent, activityId, onStatus } = call;
   const { run, config } = requireRun("Calling a remote agent");
-  const { control, journal, budget, remoteTasks } = run;
+  const { control, journal, budget } = run;
   const { signal } = control;
   const headers = outboundHeaders(agent.settings, activityId);
   const request = { headers, signal };
   const acceptedKey = journal.nextKey(config, "accepted");
-  const accepted = journal.readPlain(acceptedKey)?.value;
-  let taskId = typeof accepted === "string" ? accepted : undefined;
+  let taskId = journal.readPlain<string>(acceptedKey)?.value;
   const cancel = async (taskId: string) => {
     const last = await cancelRemoteTask(agent, { taskId }, headers);
     if (last) record(run, source, agent.name, last);
-    remoteTasks.set(source, undefined);
+    run.setRemoteTask(source, undefined);
   };
   try {
     const connection = await agent.connect();
@@ -40,7 +42,7 @@ export async function exchange({ agent, source, message, activityId, onStatus }:
     const terms = { depth: (run.job.depth ?? 0) + 1, timeoutMs: Math.ceil(control.remainingMs), share };
     if (!taskId && !message.replyTo && connection.find) {
       // Stored first, so that whatever becomes of this process, a cancel can find what the message started.
-      remoteTasks.set(source, { agent: agent.settings.name, messageId: message.messageId });
+      run.setRemoteTask(source, { agent: agent.settings.name, messageId: message.messageId });
       await journal.settled();
       signal.throwIfAborted();
     }
@@ -53,12 +55,12 @@ export async function exchange({ agent, source, message, activityId, onStatus }:
       // Where a task is followed by sending its message again, an agent that has lost it starts another.
       if (update.taskId && update.taskId !== taskId && !ended) {
         taskId = update.taskId;
-        remoteTasks.set(source, { agent: agent.settings.name, taskId, contextId: message.contextId });
+        run.setRemoteTask(source, { agent: agent.settings.name, taskId, contextId: message.contextId });
         await journal.writePlain(acceptedKey, taskId);
       }
       // A refused reply names no task. The one that asked still waits, and is cancelled when ours ends.
-      const known = remoteTasks.all[source];
-      if (ended && known && (update.taskId || !known.taskId)) remoteTasks.set(source, undefined);
+      const known = run.remoteTasks[source];
+      if (ended && known && (update.taskId || !known.taskId)) run.setRemoteTask(source, undefined);
       signal.throwIfAborted();
       if (update.state !== "working") {
         const told = isAnswered(update.state) ? update : run.redactor().value(update);

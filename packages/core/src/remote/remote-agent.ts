@@ -1,12 +1,7 @@
 import { BradkError } from "../errors.js";
 import type { Part } from "../parts.js";
 import type { Question } from "../questions/question.js";
-import type { RemoteAgentSettings } from "../settings/settings.js";
-import type { AgentCard, AgentConnection } from "./connectors.js";
-import type { Dependency } from "./dependency.js";
-
-/** One remote agent of the config. */
-export type AgentDependency = Dependency<RemoteAgentSettings, AgentConnection>;
+import type { AgentCard } from "./connectors.js";
 
 /** How a call of a remote agent ended. `unreachable` means that contact was never made, or was lost for good. */
 export interface RemoteResult {

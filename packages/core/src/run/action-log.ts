@@ -5,8 +5,8 @@ import { type Places, rootOf } from "./places.js";
 
 /** The outcomes of a task's approved calls, its workers' included. */
 export class ActionLog {
-  /** The calls that were refused or have failed, which the next approval of the same reply mentions. */
-  #problems: { step: string; sentence: string }[] = [];
+  /** By step, the calls that were refused or have failed, which the next approval of the same reply mentions. */
+  readonly #problems = new Map<string, Set<string>>();
 
   constructor(
     /** By the id of the question that approved each. */
@@ -23,20 +23,18 @@ export class ActionLog {
 
   /** Notes that a call did not happen as the model planned it. */
   noteProblem(config: LangGraphRunnableConfig, call: Pick<Action, "tool" | "arguments">, what: string): void {
-    this.#problems.push({ step: stepOf(this.places.of(config)), sentence: `${describeCall(call)} ${what}. ` });
+    const step = stepOf(this.places.of(config));
+    this.#problems.set(step, new Set(this.#problems.get(step)).add(`${describeCall(call)} ${what}. `));
   }
 
   /** Starts the calls of another reply, whose model has been told of the earlier problems. */
   forgetProblems(config: LangGraphRunnableConfig): void {
-    const step = stepOf(this.places.of(config));
-    this.#problems = this.#problems.filter((problem) => problem.step !== step);
+    this.#problems.delete(stepOf(this.places.of(config)));
   }
 
   /** An approval's question, after what became of the calls that were planned together with its own. */
   withProblems(question: Question, place = ""): Question {
-    const sentences = new Set(
-      this.#problems.filter(({ step }) => step === stepOf(place)).map(({ sentence }) => sentence),
-    );
+    const sentences = this.#problems.get(stepOf(place)) ?? [];
     return question.approval ? { ...question, text: [...sentences].join("") + question.text } : question;
   }
 }

@@ -67,7 +67,7 @@ export class Budget {
    */
   async admit(call: "model" | "tool", take = () => {}): Promise<void> {
     this.control.throwIfOver();
-    await this.control.orStop(this.#whenFree(call === "model" ? ["tokens", "cost"] : ["toolCalls"], take));
+    await this.#whenFree(call === "model" ? ["tokens", "cost"] : ["toolCalls"], take);
   }
 
   /**
@@ -90,7 +90,7 @@ export class Budget {
     this.#wake();
     try {
       // Rounding up gives the last unit to a task that is about to use it.
-      return await this.control.orStop(this.#whenFree(needs, () => this.#extend(source, needs, Math.ceil)));
+      return await this.#whenFree(needs, () => this.#extend(source, needs, Math.ceil));
     } finally {
       this.#stalled.delete(source);
     }
@@ -104,7 +104,7 @@ export class Budget {
   /** Stops the run if a limit has been passed, which an agent that keeps to no share can cause. */
   check(): void {
     const passed = RESOURCES.find((r) => this.limits[r] !== undefined && this.#spent(r) > this.limits[r]);
-    if (passed) throw this.control.stop(this.#exceeded(passed));
+    if (passed) throw this.#stopFor(passed);
   }
 
   async #whenFree<T>(resources: Resource[], take: () => T): Promise<T> {
@@ -113,14 +113,15 @@ export class Budget {
       signal.throwIfAborted();
       const limited = resources.filter((resource) => this.covers(resource));
       const gone = limited.find((resource) => this.#spent(resource) >= (this.limits[resource] ?? Infinity));
-      if (gone) throw this.#exceeded(gone);
+      if (gone) throw this.#stopFor(gone);
       const short = limited.filter((resource) => this.#free(resource) <= 0);
       if (short.length === 0) return take();
       // A running remote task spends its share or gives it back. One that is waiting for more does neither.
       const stuck = short.filter((resource) => this.#held(resource, this.#stalled) === 0);
       const final = stuck.find((resource) => this.#ceiling(resource) === this.limits[resource]);
-      if (final) throw this.#exceeded(final);
-      if (this.parent && stuck.length > 0) await this.parent.request(stuck, signal);
+      if (final) throw this.#stopFor(final);
+      if (this.parent && stuck.length > 0)
+        await this.parent.request(stuck, signal).catch((error) => Promise.reject(this.control.stop(error)));
       else await unlessAborted(new Promise<void>((wake) => this.#waiters.push(wake)), signal);
     }
   }
@@ -164,8 +165,8 @@ export class Budget {
     return this.#ceiling(resource) - this.#spent(resource) - this.#held(resource);
   }
 
-  #exceeded(resource: Resource): BradkError {
-    const limit = `${LIMIT_NAMES[resource]} is ${this.limits[resource]}`;
-    return new BradkError("budget_exceeded", `The budget ran out: ${limit}, and ${this.#spent(resource)} was spent.`);
+  #stopFor(resource: Resource): unknown {
+    const cause = `${LIMIT_NAMES[resource]} is ${this.limits[resource]}, and ${this.#spent(resource)} was spent`;
+    return this.control.stop(new BradkError("budget_exceeded", `The budget ran out: ${cause}.`));
   }
 }

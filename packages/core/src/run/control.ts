@@ -41,11 +41,6 @@ export class RunControl {
     return this.signal.reason;
   }
 
-  /** Stops the run if `work` fails, whoever catches the error. */
-  orStop<T>(work: Promise<T>): Promise<T> {
-    return work.catch((error) => Promise.reject(this.stop(error)));
-  }
-
   /** Nothing may start once the run has been stopped or has ended. */
   throwIfOver(): void {
     if (this.hasEnded) this.stop();

@@ -57,8 +57,7 @@ export function activeRun(): ActiveRun | undefined {
 export function requireRun(what: string): ActiveRun {
   const active = activeRun();
   if (active) return active;
-  const fix = "Compile or serve the graph.";
-  throw invalidGraph(`${what} works only inside a graph that bradk runs. ${fix}`);
+  throw invalidGraph(`${what} works only inside a graph that bradk runs. Compile or serve the graph.`);
 }
 
 /**

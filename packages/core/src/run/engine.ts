@@ -45,7 +45,7 @@ export function createEngine(program: Program, config: { settings: Settings; env
 /** It runs no node, so it does not see a subgraph that only a node's own code knows of. */
 async function whyStuck(program: Program, task: OpenTask): Promise<string | undefined> {
   const { pause, storage, taskId } = task;
-  const saver = new TaskSaver({ ...task, storage: { ...storage, durable: true } }, pause?.pass ?? 0);
+  const saver = new TaskSaver(task, pause?.pass ?? 0);
   const latest = (checkpoint_ns: string) => saver.getTuple({ configurable: { checkpoint_ns } });
   try {
     const root = await latest("");

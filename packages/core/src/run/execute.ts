@@ -1,11 +1,11 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import { GraphRecursionError, isGraphInterrupt, isInvalidResume } from "@langchain/langgraph";
+import { GraphRecursionError, type Interrupt, isGraphInterrupt, isInvalidResume } from "@langchain/langgraph";
 import { deserialize, serialize } from "../codec/serialization.js";
 import { digest } from "../digest.js";
 import { BradkError, messageOf } from "../errors.js";
 import { unlessAborted } from "../net/signals.js";
-import { type Pause, questionOfInterrupt, type RawInterrupt } from "../questions/question.js";
+import { type Pause, questionOfInterrupt } from "../questions/question.js";
 import { isObjection, readReply } from "../questions/reply.js";
 import type { RunResult } from "./events.js";
 import { advance, type Pass } from "./graph-pass.js";
@@ -17,6 +17,7 @@ import { type AgentSetup, Run } from "./run.js";
 
 /** An outcome, without the usage and progress that the run adds. */
 type Conclusion = Omit<RunResult, "usage"> & Pick<Outcome, "pause" | "memory" | "stuck">;
+type Resume = NonNullable<Job["resume"]>;
 
 /** How long a stopped run waits for its calls to finish, so that what they spent is still billed. */
 const WIND_DOWN_MS = 1000;
@@ -25,48 +26,43 @@ const WIND_DOWN_MS = 1000;
 export async function execute(agent: AgentSetup, job: Job): Promise<Outcome> {
   const run = new Run(agent, job);
   const { control, output } = run;
-  let conclusion: Conclusion;
-  const reply = job.resume && readReply(job.resume.pause.question, job.resume.reply);
-  const given = job.resume && reply && "answer" in reply ? givenAnswer(run, job.resume.pause, reply.answer) : undefined;
+  const { pause, memory, stuck, ...fields } = await (job.resume ? resume(run, job.resume) : runOrFail(run));
+  for (const id of [...output.open.keys()].reverse()) output.fail(id, control.signal.reason ?? "The run ended.");
+  control.end();
+  const { progress, contextTrimmed } = run;
+  const result = { ...fields, usage: run.budget.bill, ...(contextTrimmed && { contextTrimmed }) };
+  return { result, progress, pause, memory, stuck };
+}
+
+/** The answer that a run starts with, and its key in the journal. It is not new if an earlier run stored it and crashed. */
+type GivenAnswer = Resume & { answer: unknown; key: string; isNew: boolean };
+
+function resume(run: Run, { pause, reply }: Resume): Conclusion | Promise<Conclusion> {
+  const read = readReply(pause.question, reply);
+  if ("problem" in read) return askAgain(pause, read.problem);
+  const key = pause.via === "journal" || pause.via === "breakpoint" ? pause.key : `answered ${pause.key}`;
+  const isNew = !isDeepStrictEqual(run.journal.readPlain(key)?.value, read.answer);
+  return runOrFail(run, { pause, reply, answer: read.answer, key, isNew });
+}
+
+async function runOrFail(run: Run, given?: GivenAnswer): Promise<Conclusion> {
+  const { control } = run;
   try {
-    const problem = reply && "problem" in reply && reply.problem;
-    conclusion =
-      job.resume && problem
-        ? askAgain(job.resume.pause, problem)
-        : await unlessAborted(runGraph(run, given), control.signal);
+    return await unlessAborted(runGraph(run, given), control.signal);
   } catch (error) {
-    conclusion = failure(run.redactor().error(control.signal.aborted ? control.signal.reason : error), agent);
+    const failed = failure(run.redactor().error(control.signal.aborted ? control.signal.reason : error), run.agent);
     control.stop();
     const timer = new AbortController();
     await Promise.race([idle(run), delay(WIND_DOWN_MS, undefined, { signal: timer.signal })]).catch(() => {});
     timer.abort();
-    if (conclusion.error?.code === "graph_changed") conclusion = await withdrawAnswer(run, conclusion, given);
+    return failed.error?.code === "graph_changed" ? withdrawAnswer(run, failed, given) : failed;
   }
-  for (const id of [...output.open.keys()].reverse()) output.fail(id, control.signal.reason ?? "The run ended.");
-  control.end();
-  const { pause, memory, stuck, ...fields } = conclusion;
-  const { progress, contextTrimmed } = run;
-  const result = { ...fields, usage: run.budget.bill, ...(contextTrimmed && { contextTrimmed }) };
-  return { result, progress, pause, memory, stuck };
 }
 
 /** Resolves when no step is running and all that was recorded is stored. */
 async function idle({ control, journal }: Run): Promise<void> {
   await control.idle();
   await journal.settled();
-}
-
-/** The answer that a run starts with, and its key in the journal. It is not new if an earlier run stored it and crashed. */
-interface GivenAnswer {
-  pause: Pause;
-  answer: unknown;
-  key: string;
-  isNew: boolean;
-}
-
-function givenAnswer(run: Run, pause: Pause, answer: unknown): GivenAnswer {
-  const key = pause.via === "journal" || pause.via === "breakpoint" ? pause.key : `answered ${pause.key}`;
-  return { pause, answer, key, isNew: !isDeepStrictEqual(run.journal.readPlain(key)?.value, answer) };
 }
 
 /** Marks the task as stuck. An answer that nothing has acted on is removed, and its question stays open. */
@@ -87,23 +83,22 @@ async function runGraph(run: Run, given: GivenAnswer | undefined): Promise<Concl
     const cause = `max-depth is ${settings.limits.maxDepth}. Do some agents call each other in a circle?`;
     throw new BradkError("depth_exceeded", `This call is ${job.depth} agents deep, and ${cause}`);
   }
-  if (program.alwaysRemembers || settings.checkpoints) {
+  if (program.graph.checkpointer || settings.checkpoints) {
     run.memory = job.storage.memory ? await deserialize<StoredMemory>(job.storage.memory) : {};
   }
   const { remembered = [], mark } = run.memory ?? {};
   const values = run.memory?.values ?? (program.ownCheckpointer && (await readOwn(program.ownCheckpointer, job)));
-  const pass: Pass = { index: 0, input: job.input, memory: values && { values, remembered, mark } };
+  const pass: Pass = { input: job.input, memory: values && { values, remembered, mark } };
 
-  if (given && job.resume) {
-    const { pause, answer, key, isNew } = given;
+  if (given) {
+    const { pause, reply, answer, key, isNew } = given;
     const isBreakpoint = pause.via === "breakpoint" || pause.question.text === PLAIN_BREAKPOINT;
     if (isBreakpoint && isObjection(answer))
       return { taskStatus: "canceled", content: "The task was ended at a breakpoint." };
-    pass.index = pause.pass;
     if (pause.via === "interrupt") pass.answer = { interruptId: pause.key, value: answer };
     if (pause.via === "restart") {
       const before = await deserialize<Memory>(run.journal.read(pause.key) ?? "{}");
-      pass.input = job.resume.reply;
+      pass.input = reply;
       pass.memory = {
         ...before,
         values: program.restore?.(before.values, before.mark) ?? before.values,
@@ -113,11 +108,11 @@ async function runGraph(run: Run, given: GivenAnswer | undefined): Promise<Concl
     await run.questions.deliver(key, answer, isNew && pause.via === "journal" ? pause.place : undefined);
   }
 
-  let interrupts: RawInterrupt[] | undefined;
+  let interrupts: Interrupt[] | undefined;
   try {
     interrupts = await advance(run, pass);
   } catch (error) {
-    if (job.resume && isInvalidResume(error)) return askAgain(job.resume.pause, messageOf(error));
+    if (given && isInvalidResume(error)) return askAgain(given.pause, messageOf(error));
     if (!isGraphInterrupt(error)) throw error;
     interrupts = error.interrupts;
   }
@@ -129,13 +124,14 @@ async function runGraph(run: Run, given: GivenAnswer | undefined): Promise<Concl
   }
   if (!interrupts) return conclude(run, pass);
   await Promise.all([run.calls.store(), run.questions.storeUnfinished()]);
-  return waitFor(pauseAt(run, interrupts, pass.index));
+  return waitFor(pauseAt(run, interrupts));
 }
 
 /** What a breakpoint says where the graph does not declare it, and what each said in format 1. */
 const PLAIN_BREAKPOINT = "The graph stopped at a breakpoint. Reply to go on.";
 
-function pauseAt(run: Run, [interrupt]: RawInterrupt[], pass: number): Pause {
+function pauseAt(run: Run, [interrupt]: Interrupt[]): Pause {
+  const { pass } = run;
   const asked = run.questions.next;
   if (asked) return { ...asked, question: run.actions.withProblems(asked.question, asked.place), pass };
   if (interrupt?.id) {
@@ -171,9 +167,9 @@ async function conclude(run: Run, pass: Pass): Promise<Conclusion> {
     case "rejected":
       return { taskStatus, content, parts };
     case "input-required": {
-      const key = digest(run.job.taskId, "pass", pass.index);
+      const key = digest(run.job.taskId, "pass", run.pass);
       await run.journal.write(key, memory());
-      return { ...waitFor({ question: { id: key, text: content }, via: "restart", key, pass: pass.index + 1 }), parts };
+      return { ...waitFor({ question: { id: key, text: content }, via: "restart", key, pass: run.pass + 1 }), parts };
     }
     case "working":
       throw new BradkError("no_result", "The agent's graph ended without an answer.");

@@ -24,7 +24,7 @@ export function hookGraphs(): void {
     if (config?.configurable?.checkpoint_ns) Object.assign(config, { durability: "sync", checkpointDuring: undefined });
     addFormerNames(graph);
     wrapNodes(graph, runNode);
-    return saver ? new GraphSaver(saver, graph, run) : saver;
+    return saver && new GraphSaver(graph, run);
   });
 
   // A subgraph with `checkpointer: true` has one namespace for all its runs, which have to be kept apart.

@@ -1,20 +1,26 @@
-import { Command, emptyCheckpoint, INTERRUPT, isInterrupted } from "@langchain/langgraph";
+import type { RunnableConfig } from "@langchain/core/runnables";
+import {
+  Command,
+  emptyCheckpoint,
+  INTERRUPT,
+  type Interrupt,
+  isInterrupted,
+  UntrackedValueChannel,
+} from "@langchain/langgraph";
+import { encode } from "../codec/encode.js";
 import { withoutAmbientConfig } from "../langgraph/ambient-config.js";
 import { tokenRelay } from "../langgraph/callback-handlers.js";
 import { checkpointing } from "../langgraph/pregel-config.js";
 import { asPregel } from "../langgraph/pregel-graph.js";
 import type { AgentInput } from "../parts.js";
-import type { RawInterrupt } from "../questions/question.js";
 import { RUN_KEY } from "./current-run.js";
 import { GraphSaver } from "./graph-saver.js";
 import type { Memory, Values } from "./program.js";
 import type { Run } from "./run.js";
-import { storableState } from "./storable-state.js";
 import { TaskSaver } from "./task-saver.js";
 
 /** One pass through the graph, from START to END, which pauses and crashes may split over several runs. */
 export interface Pass {
-  index: number;
   input: AgentInput;
   memory: Memory | undefined;
   /** The answer to one of LangGraph's own interrupts. */
@@ -22,13 +28,12 @@ export interface Pass {
 }
 
 /** Takes a pass as far as it goes. Returns the interrupts that stopped it, or undefined when it reached the end. */
-export async function advance(run: Run, pass: Pass): Promise<RawInterrupt[] | undefined> {
+export async function advance(run: Run, pass: Pass): Promise<Interrupt[] | undefined> {
   const { job, agent, control, output } = run;
   const { program } = agent;
-  const saver = new TaskSaver(job, pass.index, (value) => run.redactor().value(value));
-  control.signal.addEventListener("abort", () => saver.close());
+  const saver = new TaskSaver(job, run.pass, run);
   const configurable = { thread_id: job.threadId ?? job.contextId, [RUN_KEY]: run, ...checkpointing(saver) };
-  const input = await inputFor(run, pass, saver, configurable);
+  const input = await inputFor(run, pass, { configurable });
   const relay = program.relaysTokens && job.liveTokens ? [tokenRelay(output.openAnswer.bind(output))] : [];
   const options = {
     configurable,
@@ -39,7 +44,7 @@ export async function advance(run: Run, pass: Pass): Promise<RawInterrupt[] | un
     callbacks: [run.observer, ...relay],
   };
 
-  let interrupts: RawInterrupt[] | undefined;
+  let interrupts: Interrupt[] | undefined;
   // Started from inside another graph, this one is still a run of its own rather than a subgraph.
   await withoutAmbientConfig(async () => {
     // CompiledLangGraph leaves the types of both arguments open; these are LangGraph's documented forms.
@@ -62,31 +67,46 @@ export async function advance(run: Run, pass: Pass): Promise<RawInterrupt[] | un
 }
 
 /** What to hand LangGraph: the first state, an answer, or null to go on from the last checkpoint. */
-async function inputFor(
-  run: Run,
-  pass: Pass,
-  saver: TaskSaver,
-  configurable: object,
-): Promise<Values | Command | null> {
+async function inputFor(run: Run, pass: Pass, root: RunnableConfig): Promise<Values | Command | null> {
   const { program } = run.agent;
-  const thread = { configurable: { thread_id: run.job.threadId ?? run.job.contextId } };
-  const saved = await new GraphSaver(saver, asPregel(program.graph), run).getTuple(thread);
+  const saved = await new GraphSaver(asPregel(program.graph), run).getTuple(root);
   // The only "update" checkpoint is the seed, which means that the graph has not started.
   if (saved && saved.metadata?.source !== "update") {
     if (!pass.answer) return null;
     // After a crash the answer may have been taken already, and LangGraph would give it to the next question.
     const { interruptId, value } = pass.answer;
-    const { tasks } = await program.graph.getState({ configurable } as never); // as for `stream`
+    const { tasks } = await program.graph.getState(root as never); // as for `stream`
     const open = tasks.some(({ interrupts }) => interrupts.some(({ id }) => id === interruptId));
     return open ? new Command({ resume: { [interruptId]: value } }) : null;
   }
   const { input, seed } = program.begin(pass.input, pass.memory, run.unfinishedTurns);
   run.state = seed ?? input;
   if (seed && !saved) {
+    const saver = new TaskSaver(run.job, run.pass, run);
     const versions = Object.fromEntries(Object.keys(seed).map((field) => [field, saver.getNextVersion(undefined)]));
     const checkpoint = { ...emptyCheckpoint(), channel_values: seed, channel_versions: versions };
-    await saver.put(thread, checkpoint, { source: "update", step: -1, parents: {} }, versions);
+    await saver.put(root, checkpoint, { source: "update", step: -1, parents: {} }, versions);
     await saver.flush();
   }
   return input;
+}
+
+/**
+ * The state after a step, without LangGraph's `UntrackedValue` fields, which are never stored. A value that could not
+ * be stored is refused now, so that the fault does not wait for a pause or another store to show.
+ */
+function storableState(channels: object, before: Values, values: object): Values {
+  const isStored = (field: string) => !(Reflect.get(channels, field) instanceof UntrackedValueChannel);
+  const fields = Object.entries(values).filter(([field]) => isStored(field));
+  for (const [field, value] of fields) checkChange(field, before[field], value);
+  return Object.fromEntries(fields);
+}
+
+/** Only what is new is looked at, so a long list costs a step no more than what was added to it. */
+function checkChange(field: string, before: unknown, value: unknown): void {
+  if (value === before) return;
+  if (!Array.isArray(value) || !Array.isArray(before)) return void encode(value, "The state", [field]);
+  value.forEach((item, index) => {
+    if (item !== before[index]) encode(item, "The state", [field, index]);
+  });
 }

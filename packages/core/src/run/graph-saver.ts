@@ -1,37 +1,29 @@
 import { isDeepStrictEqual } from "node:util";
 import type { RunnableConfig } from "@langchain/core/runnables";
-import {
-  BaseCheckpointSaver,
-  type Checkpoint,
-  type CheckpointMetadata,
-  type CheckpointTuple,
-  START,
-} from "@langchain/langgraph";
+import { type Checkpoint, type CheckpointMetadata, type CheckpointTuple, START } from "@langchain/langgraph";
 import { digest } from "../digest.js";
 import { BradkError } from "../errors.js";
 import { isField } from "../langgraph/channels.js";
 import { addFormerNames, withRenamedJoins } from "../langgraph/former-names.js";
-import { joinsOf, missedJoin, nextNodes, unknownWork } from "../langgraph/pending-work.js";
+import { checkNewJoins, checkPendingWork, joinsOf, nextNodes } from "../langgraph/pending-work.js";
 import type { PregelGraph } from "../langgraph/pregel-graph.js";
 import type { Program, StateMark } from "./program.js";
 import type { Run } from "./run.js";
-
-type Arguments<Method extends "put" | "putWrites" | "list"> = Parameters<BaseCheckpointSaver[Method]>;
+import { type Arguments, TaskSaver } from "./task-saver.js";
 
 /** What bradk adds to a checkpoint's metadata. `ran` is there only in a graph that stops after some nodes. */
 type Metadata = CheckpointMetadata<{ bradk?: { state?: StateMark; ran?: string[]; joins?: string[] } }>;
 
 /**
- * A stored checkpoint as the deployed graph needs it, with `program` for the root graph's. Undefined when the graph had not
- * started, and can start afresh. Throws `graph_changed` when it cannot go on.
+ * A stored checkpoint as the deployed graph needs it, with `program` for the root graph's. Undefined when the graph had
+ * not started, and can start afresh. Throws `graph_changed` when it cannot go on.
  */
 export function restored(graph: PregelGraph, stored: CheckpointTuple, program?: Program): CheckpointTuple | undefined {
   const tuple = withRenamedJoins(graph, stored);
   const metadata: Metadata | undefined = tuple.metadata;
   const joins = metadata?.bradk?.joins;
-  const currentName = (node: string) => addFormerNames(graph).get(node) ?? node;
-  const problem = unknownWork(graph, tuple) ?? (joins && missedJoin(graph, tuple, joins, currentName));
-  if (problem) throw problem;
+  checkPendingWork(graph, tuple);
+  if (joins) checkNewJoins(graph, tuple, joins, (node) => addFormerNames(graph).get(node) ?? node);
   if (!program?.restore) return tuple;
   const mark = metadata?.bradk?.state;
   if (metadata?.source === "input") return mark && mark.shape !== program.mark?.shape ? undefined : tuple;
@@ -44,26 +36,19 @@ export function restored(graph: PregelGraph, stored: CheckpointTuple, program?: 
 }
 
 /** The task's checkpointer as one graph sees it. It fits a checkpoint to the deployed graph, and pauses at breakpoints. */
-export class GraphSaver extends BaseCheckpointSaver {
-  readonly #inner: BaseCheckpointSaver;
+export class GraphSaver extends TaskSaver {
   /** The channels that were changed on loading. A store that writes only new versions has to be given them. */
   #changed: string[] = [];
 
   constructor(
-    given: BaseCheckpointSaver,
     private readonly graph: PregelGraph,
     private readonly run: Run,
   ) {
-    super(given.serde);
-    this.#inner = given instanceof GraphSaver ? given.#inner : given;
+    super(run.job, run.pass, run);
   }
 
-  override getNextVersion(current: number | undefined): number {
-    return this.#inner.getNextVersion(current);
-  }
-
-  async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
-    const stored = await this.#inner.getTuple(config);
+  override async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
+    const stored = await super.getTuple(config);
     if (!stored) return undefined;
     let tuple: CheckpointTuple | undefined;
     try {
@@ -86,41 +71,28 @@ export class GraphSaver extends BaseCheckpointSaver {
     return { ...tuple, checkpoint: { ...tuple.checkpoint, channel_versions: { ...versions, ...raised } } };
   }
 
-  list(...args: Arguments<"list">): AsyncGenerator<CheckpointTuple> {
-    return this.#inner.list(...args);
-  }
-
-  put(...[config, checkpoint, given, newVersions]: Arguments<"put">): Promise<RunnableConfig> {
+  override put(...[config, checkpoint, given, newVersions]: Arguments<"put">): Promise<RunnableConfig> {
     const state = namespaceOf(config) ? undefined : this.run.agent.program.mark;
     const ran = this.graph.interruptAfter?.length
       ? this.run.nodesRun.get(`${namespaceOf(config)} ${given.step}`)
       : undefined;
-    const earlier: Metadata = given;
-    const bradk = { state, ran: ran ?? earlier.bradk?.ran, joins: joinsOf(this.graph) };
-    const metadata: Metadata = { ...given, bradk };
+    const metadata: Metadata = { ...given };
+    metadata.bradk = { state, ran: ran ?? metadata.bradk?.ran, joins: joinsOf(this.graph) };
     this.#breakpoint(config, checkpoint, metadata);
     const changed = this.#changed.splice(0).map((name) => [name, checkpoint.channel_versions[name]]);
-    return this.#inner.put(config, checkpoint, metadata, { ...Object.fromEntries(changed), ...newVersions });
-  }
-
-  putWrites(...args: Arguments<"putWrites">): Promise<void> {
-    return this.#inner.putWrites(...args);
-  }
-
-  deleteThread(threadId: string): Promise<void> {
-    return this.#inner.deleteThread(threadId);
+    return super.put(config, checkpoint, metadata, { ...Object.fromEntries(changed), ...newVersions });
   }
 
   /** Notes the pause for a breakpoint at this checkpoint that has no answer yet. */
   #breakpoint(config: RunnableConfig, checkpoint: Checkpoint, { step, bradk }: Metadata): Error | undefined {
     const { interruptBefore = [], interruptAfter = [] } = this.graph;
-    const { journal, questions, job } = this.run;
+    const { journal, questions, job, pass } = this.run;
     if (interruptBefore.length + interruptAfter.length === 0 || journal.isFormat1) return undefined;
     const among = (stops: string[] | "*", nodes: string[] = []) =>
       [...new Set(nodes)].filter((node) => node !== START && (stops === "*" || stops.includes(node))).join(" and ");
     const [before, after] = [among(interruptBefore, nextNodes(checkpoint)), among(interruptAfter, bradk?.ran)];
     const place = journal.places.ofNamespace(namespaceOf(config));
-    const key = digest(job.taskId, "breakpoint", job.resume?.pause.pass ?? 0, place, step);
+    const key = digest(job.taskId, "breakpoint", pass, place, step);
     if ((!before && !after) || journal.read(key)) return undefined;
     const where = before ? `before ${before}` : `after ${after}`;
     const text = `The graph stopped at a breakpoint, ${where}. Reply to go on, or say no to end the task.`;

@@ -1,5 +1,5 @@
-import type { Serialized } from "@langchain/core/load/serializable";
-import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messages";
+import type { CallbackHandlerMethods } from "@langchain/core/callbacks/base";
+import { AIMessage, ToolMessage } from "@langchain/core/messages";
 import type { LLMResult } from "@langchain/core/outputs";
 import { isCommand } from "@langchain/langgraph";
 import { BradkError, isPause } from "../errors.js";
@@ -14,7 +14,7 @@ import type { Budget } from "./budget.js";
 import type { RunControl } from "./control.js";
 import { type ActivityStart, now, type Output } from "./output.js";
 
-type Metadata = Record<string, unknown> | undefined;
+type Arguments<Method extends keyof CallbackHandlerMethods> = Parameters<Required<CallbackHandlerMethods>[Method]>;
 
 /**
  * Sees every model and tool call of one run, through LangChain's inherited callbacks. It bills them, holds them back
@@ -72,15 +72,8 @@ export class Observer extends RunHandler {
     this.output.fail(id, error);
   }
 
-  override async handleChatModelStart(
-    model: Serialized,
-    [messages]: BaseMessage[][],
-    id: string,
-    parentId?: string,
-    _extra?: Metadata,
-    tags?: string[],
-    metadata?: Metadata,
-  ): Promise<void> {
+  override async handleChatModelStart(...args: Arguments<"handleChatModelStart">): Promise<void> {
+    const [model, [messages], id, parentId, _extra, tags, metadata] = args;
     if (tags?.includes(OBSERVED_TAG)) return;
     const name = String(metadata?.ls_model_name ?? model.id.at(-1));
     const provider = typeof metadata?.ls_provider === "string" ? metadata.ls_provider : undefined;
@@ -109,15 +102,8 @@ export class Observer extends RunHandler {
     this.output.fail(id, error);
   }
 
-  override async handleToolStart(
-    tool: Serialized,
-    input: string,
-    id: string,
-    parentId?: string,
-    _tags?: string[],
-    _metadata?: Metadata,
-    name = String(tool.id.at(-1)),
-  ): Promise<void> {
+  override async handleToolStart(...args: Arguments<"handleToolStart">): Promise<void> {
+    const [tool, input, id, parentId, _tags, _metadata, name = String(tool.id.at(-1))] = args;
     await this.budget.admit("tool", () => this.budget.countToolCall(1));
     this.output.start({ type: "tool", id, parentId, name, input: parsedIfJson(input) });
   }

@@ -40,8 +40,6 @@ export interface CompiledLangGraph {
 /** A compiled graph with all that the runner has to know about its state. */
 export interface Program {
   graph: CompiledLangGraph;
-  /** Whether turns remember each other whatever the config says. */
-  alwaysRemembers: boolean;
   /** Whether the tokens of plain LangChain models count as the answer. */
   relaysTokens: boolean;
   /** How a turn begins: the graph's input, and the state that it is applied to. */

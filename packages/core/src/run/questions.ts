@@ -8,7 +8,7 @@ import type { Journal } from "./journal.js";
 import { isWithin, rootOf, sentIndex } from "./places.js";
 
 /** A pause as the code that asks describes it. */
-export type Asked = Omit<Pause, "pass">;
+type Asked = Omit<Pause, "pass">;
 
 const UNFINISHED = "unfinished steps";
 /** How long new work waits for a branch beside it to reach the question that was refused. */
@@ -18,10 +18,8 @@ const CATCH_UP_MS = 3000;
 export class Questions {
   readonly #open: { asked: Asked & { place: string }; interrupt: GraphInterrupt }[] = [];
   readonly #started = new Set<string>();
-  readonly #taken = new Set<string>();
-  readonly #takenIn = new Map<string, number>();
-  /** The root graph's node that has taken the answer which this run started with. */
-  #answeredIn: string | undefined;
+  /** The place that took each answer, by the answer's key. */
+  readonly #taken = new Map<string, string>();
   readonly #updates: (() => void)[] = [];
   /** A "no" that this run was started with, until the question that it answers comes up again. */
   #refusal: { key: string; place: string; askedAgain: AbortController } | undefined;
@@ -50,10 +48,7 @@ export class Questions {
   answerTo(config: LangGraphRunnableConfig, key: string): { value: unknown } | undefined {
     const found = this.journal.readPlain(key);
     if (!found || this.#taken.has(key)) return found;
-    this.#taken.add(key);
-    const place = this.journal.places.of(config);
-    this.#takenIn.set(place, (this.#takenIn.get(place) ?? 0) + 1);
-    if (key === this.answeredKey) this.#answeredIn = rootOf(place);
+    this.#taken.set(key, this.journal.places.of(config));
     if (key === this.#refusal?.key) {
       this.#refusal.askedAgain.abort();
       this.#refusal = undefined;
@@ -74,13 +69,15 @@ export class Questions {
   /** How many answers the node or step at `config` has taken itself. A replay skips those of its finished steps. */
   answersTaken(config: LangGraphRunnableConfig): number {
     this.#update();
-    return this.#takenIn.get(this.journal.places.of(config)) ?? 0;
+    const place = this.journal.places.of(config);
+    return [...this.#taken.values()].filter((takenIn) => takenIn === place).length;
   }
 
   /** Whether the replay around `config` has passed the question that was answered, so that all which follows is new. */
   isPastAnswer(config: LangGraphRunnableConfig): boolean {
     this.#update();
-    return this.#answeredIn === rootOf(this.journal.places.of(config));
+    const takenIn = this.#taken.get(this.answeredKey ?? "");
+    return takenIn !== undefined && rootOf(takenIn) === rootOf(this.journal.places.of(config));
   }
 
   /** Pauses the run. That holds even if the error is caught. */

@@ -12,13 +12,12 @@ import { Budget } from "./budget.js";
 import { CallLog } from "./call-log.js";
 import { RunControl } from "./control.js";
 import type { ContextTrimmed } from "./events.js";
-import type { Job, Progress } from "./job.js";
+import type { Job, Progress, RemoteTask } from "./job.js";
 import { Journal } from "./journal.js";
 import { Observer } from "./observer.js";
 import { Output } from "./output.js";
 import type { Program, StoredMemory, Values } from "./program.js";
 import { Questions } from "./questions.js";
-import { RemoteTasks } from "./remote-tasks.js";
 
 /** What all the runs of one agent share. None of it changes. */
 export interface AgentSetup {
@@ -36,16 +35,23 @@ export class Run {
   readonly journal: Journal;
   readonly output: Output;
   readonly budget: Budget;
-  readonly remoteTasks: RemoteTasks;
   readonly actions: ActionLog;
   readonly questions: Questions;
   readonly calls: CallLog;
   readonly observer: Observer;
   readonly logger: Logger;
+  /** How many passes through the graph have ended with a question. */
+  readonly pass: number;
+  /** The writes of checkpoints that are made only if the run pauses. */
+  readonly heldWrites: (() => Promise<unknown>)[] = [];
+  /** The remote conversations that a call is using now. */
+  readonly busyContexts = new Set<string>();
   /** The nodes that have started, by their graph's namespace and step. */
   readonly nodesRun = new Map<string, string[]>();
   /** What the conversation had when the run began. Undefined when it remembers nothing. */
   memory: StoredMemory | undefined;
+  /** The tasks that other agents are running for this one, which a cancel has to reach. */
+  remoteTasks: Progress["remoteTasks"];
   /** The root state after the last finished step. */
   state: Values = {};
   /** It is stored with the next change of the bill. */
@@ -61,6 +67,8 @@ export class Run {
     const { maxTokens, maxCost, maxToolCalls, taskTimeout } = agent.settings.limits;
     const limits = tighter({ tokens: maxTokens, cost: maxCost, toolCalls: maxToolCalls }, job.limits ?? {});
     this.logger = job.logger ?? consoleLogger;
+    this.pass = job.resume?.pause.pass ?? 0;
+    this.remoteTasks = remoteTasks;
     this.contextTrimmed = contextTrimmed;
     this.control = new RunControl(
       Math.min(taskTimeout * 1000, job.limits?.timeoutMs ?? Infinity),
@@ -77,7 +85,6 @@ export class Run {
       this.output.emit({ type: "usage", usage: this.budget.bill });
       this.#saveProgress();
     });
-    this.remoteTasks = new RemoteTasks(remoteTasks, () => this.#saveProgress());
     this.actions = new ActionLog(actions, this.journal.places, () => this.#saveActions());
     this.questions = new Questions(this.journal, this.control, job.resume?.pause.key);
     this.calls = new CallLog(this.journal, this.questions, this.control);
@@ -94,7 +101,7 @@ export class Run {
     return {
       ledger: this.budget.ledger,
       activeMs: this.control.activeMs,
-      remoteTasks: this.remoteTasks.all,
+      remoteTasks: this.remoteTasks,
       ...(contextTrimmed && { contextTrimmed }),
       ...(Object.keys(this.actions.all).length > 0 && { actions: this.actions.all }),
       ...(!this.journal.isFormat1 && { format: 2 }),
@@ -104,6 +111,13 @@ export class Run {
   /** See `RunContext.unfinishedTurns`. */
   get unfinishedTurns(): UnfinishedTurn[] {
     return this.memory?.unfinished?.filter(({ taskId }) => taskId !== this.job.taskId) ?? [];
+  }
+
+  /** Notes the remote task that is billed under `source`, or, with undefined, that it has ended. */
+  setRemoteTask(source: string, task: RemoteTask | undefined): void {
+    const { [source]: _previous, ...others } = this.remoteTasks;
+    this.remoteTasks = task ? { ...others, [source]: task } : others;
+    this.#saveProgress();
   }
 
   #saveProgress(): void {

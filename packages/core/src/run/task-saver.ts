@@ -4,13 +4,13 @@ import { replaceDefaultSerde } from "../codec/checkpoint-serde.js";
 import { packCheckpoint, packWrites, unpackTuple } from "../codec/checkpoint-values.js";
 import { ERROR } from "../langgraph/channels.js";
 import type { Job } from "./job.js";
+import type { Run } from "./run.js";
 
-type Arguments<Method extends "put" | "putWrites" | "list"> = Parameters<BaseCheckpointSaver[Method]>;
+/** The arguments of a checkpointer's method. */
+export type Arguments<Method extends "put" | "putWrites" | "list"> = Parameters<BaseCheckpointSaver[Method]>;
 type SavedJob = Pick<Job, "taskId" | "contextId" | "threadId"> & {
-  storage: Pick<Job["storage"], "checkpointer" | "durable" | "guard">;
+  storage: Pick<Job["storage"], "checkpointer" | "guard"> & { durable?: boolean };
 };
-/** Encodes a write, which may be refused, and returns what hands it to the store. */
-type Write = () => () => Promise<unknown>;
 
 /**
  * The checkpointer that a run's graph sees.
@@ -24,15 +24,13 @@ export class TaskSaver extends BaseCheckpointSaver {
   readonly #job: SavedJob;
   readonly #inner: BaseCheckpointSaver;
   readonly #prefix: string;
-  readonly #held: Write[] = [];
-  readonly #redact: <T>(value: T) => T;
-  #closed = false;
+  readonly #run: Run | undefined;
 
-  /** Each `pass` through the graph has checkpoints of its own. */
-  constructor(job: SavedJob, pass: number, redact = <T>(value: T) => value) {
+  /** Each `pass` through the graph has checkpoints of its own. There is no `run` when a task is only inspected. */
+  constructor(job: SavedJob, pass: number, run?: Run) {
     super(job.storage.checkpointer.serde);
     this.#job = job;
-    this.#redact = redact;
+    this.#run = run;
     this.#inner = job.storage.checkpointer;
     replaceDefaultSerde(this.#inner);
     this.#prefix = pass > 0 ? `pass${pass}~` : "";
@@ -52,21 +50,18 @@ export class TaskSaver extends BaseCheckpointSaver {
   }
 
   async put(...[config, checkpoint, metadata, versions]: Arguments<"put">): Promise<RunnableConfig> {
-    await this.#write(() => {
-      const packed = packCheckpoint(checkpoint, this.#job.storage.durable ? versions : undefined);
-      return () => this.#inner.put(this.#inward(config), packed, metadata, versions);
-    });
+    const changed = this.#job.storage.durable ? versions : undefined;
+    await this.#write(() =>
+      this.#inner.put(this.#inward(config), packCheckpoint(checkpoint, changed), metadata, versions),
+    );
     const { thread_id, checkpoint_ns = "" } = config.configurable ?? {};
     return { configurable: { thread_id, checkpoint_ns, checkpoint_id: checkpoint.id } };
   }
 
   async putWrites(...[config, writes, ...rest]: Arguments<"putWrites">): Promise<void> {
     // LangGraph stores the message of a node that failed.
-    const clean = writes.map((write) => (write[0] === ERROR ? this.#redact(write) : write));
-    await this.#write(() => {
-      const packed = packWrites(clean);
-      return () => this.#inner.putWrites(this.#inward(config), packed, ...rest);
-    });
+    const clean = writes.map((write) => (write[0] === ERROR && this.#run ? this.#run.redactor().value(write) : write));
+    await this.#write(() => this.#inner.putWrites(this.#inward(config), packWrites(clean), ...rest));
   }
 
   async deleteThread(): Promise<void> {
@@ -75,18 +70,14 @@ export class TaskSaver extends BaseCheckpointSaver {
 
   /** Makes the writes that were held back. */
   async flush(): Promise<void> {
-    for (const write of this.#held.splice(0)) await this.#guard(write());
+    for (const write of this.#run?.heldWrites.splice(0) ?? []) await this.#guard(write);
   }
 
-  /** Drops all later writes: a stopped node's error is not the task's, which another process may go on with. */
-  close(): void {
-    this.#closed = true;
-  }
-
-  async #write(write: Write): Promise<void> {
-    if (this.#closed) return;
-    if (this.#job.storage.durable) await this.#guard(write());
-    else this.#held.push(write);
+  async #write(write: () => Promise<unknown>): Promise<void> {
+    // A stopped node's error is not the task's, which another process may go on with.
+    if (this.#run?.control.signal.aborted) return;
+    if (this.#run && !this.#job.storage.durable) this.#run.heldWrites.push(write);
+    else await this.#guard(write);
   }
 
   #guard<T>(operation: () => Promise<T>): Promise<T> {

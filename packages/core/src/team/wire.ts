@@ -131,9 +131,10 @@ export function reportFromWire(
 ): Pick<RemoteUpdate, "bill" | "usage" | "needs" | "question" | "errorCode" | "actions"> {
   const wire = report.safeParse(metadata).data;
   if (!wire) return {};
-  const { usage_total: total, interrupt: asked } = wire;
+  const total = wire.usage_total;
+  const { response_schema: schema, expires_at: expiresAt, ...asked } = wire.interrupt ?? {};
   const byAgent = wire.usage_by_agent ?? { [agent]: total ?? null };
-  const expiresInMs = asked?.expires_at ? Math.max(0, Date.parse(asked.expires_at) - Date.now()) : undefined;
+  const expiresInMs = expiresAt ? Math.max(0, Date.parse(expiresAt) - Date.now()) : undefined;
   return {
     bill: total && {
       total,
@@ -151,13 +152,7 @@ export function reportFromWire(
       Object.fromEntries(
         wire.approvals.filter((each) => each !== undefined).map(({ question_id, ...action }) => [question_id, action]),
       ),
-    question: asked && {
-      id: asked.id,
-      schema: asked.response_schema,
-      approval: asked.approval,
-      value: asked.value,
-      expiresInMs,
-    },
+    question: wire.interrupt && { ...asked, schema, expiresInMs },
   };
 }
 
