@@ -115,7 +115,7 @@ export class ServedAgent {
     const { options, config, card } = this;
     const { settings, logger } = config;
     const { name } = card.source;
-    this.#listeners.push(taskLogging(logger), await tracingFor(config, card.source));
+    this.#listeners.push(taskLogging, await tracingFor(config, card.source));
     await options.store?.open({ logger, agent: name });
     // A store keeps whatever JSON it is given, and only the runtime gives it any.
     const store = (options.store ?? (await openStore(config, this.storeContext))) as Store<Task>;

@@ -26,11 +26,11 @@ async function drained(response: ServerResponse, hungUp: AbortSignal): Promise<v
   clearTimeout(timer);
 }
 
-interface StreamOptions {
+interface StreamOptions<Event> {
   /** The response's `hangUpSignal`. */
   signal: AbortSignal;
   keepAliveMs: number;
-  wrap?(event: object): object;
+  wrap(event: Event): unknown;
   errorEvent(error: unknown): unknown;
 }
 
@@ -38,10 +38,10 @@ interface StreamOptions {
  * Sends `events` as server-sent events. An error before the first is thrown, so that it gets a
  * plain response; a later one becomes the last event, through `errorEvent`.
  */
-export async function sendEventStream(
+export async function sendEventStream<Event>(
   reply: FastifyReply,
-  events: AsyncGenerator<object, void, undefined>,
-  { signal, keepAliveMs, wrap = (event) => event, errorEvent }: StreamOptions,
+  events: AsyncGenerator<Event, void, undefined>,
+  { signal, keepAliveMs, wrap, errorEvent }: StreamOptions<Event>,
 ): Promise<void> {
   let next = await events.next();
   const response = takeOver(reply);

@@ -199,7 +199,8 @@ export class Execution {
     // The conversation remembers a turn only together with its answer, so after a cancel the write is made without it.
     await this.#update((task) => (task.ending ? undefined : settle(task)), outcome.memory);
     if (this.#task.attempts > 0) await this.#update(settle);
-    for (const listener of this.deps.repository.listeners) listener.runSettled?.(this.#task, { ...outcome, progress });
+    for (const listener of this.deps.repository.listeners)
+      listener.runSettled?.(this.#task, { ...outcome, progress }, this.#logger);
   }
 
   /** Keeps a half-run task as it is until the process ends, or for a while where another replica may have the older code. */

@@ -18,7 +18,7 @@ export interface RuntimeListener {
   /** `logger` is the run's own. */
   runStarted?(task: Task, logger: Logger): RunListener;
   /** What a run came to is stored. */
-  runSettled?(task: Task, outcome: Outcome): void;
+  runSettled?(task: Task, outcome: Outcome, logger: Logger): void;
   /** A task is stored in a new state. A new task has no `before`. */
   stateChanged?(task: Task, before?: Task): void;
   /** A task's `dueAt` has come. It is said again until the task is no longer due. */

@@ -1,3 +1,4 @@
+import { AsyncResource } from "node:async_hooks";
 import { withoutAmbientConfig } from "@bradk/core/calls";
 import { type HttpResponse, httpRequest } from "@bradk/core/spi";
 import { createParser } from "eventsource-parser";
@@ -34,14 +35,14 @@ export async function postJson(post: JsonRequest): Promise<void> {
   const decoder = new TextDecoder();
   let isStream = framing === "lines" ? true : undefined;
   let body = "";
-  for await (const bytes of response.body) {
+  await readBody(response.body, (bytes) => {
     onAlive();
     const text = decoder.decode(bytes, { stream: true });
     // Some servers answer a request for events with one JSON body, and some name the wrong content type.
     if (isStream === undefined && text.trim()) isStream = !/^\s*[{[]/.test(text);
     if (isStream) feed(text);
     else if (isStream === false) body += text;
-  }
+  });
   if (body) return onJson(body);
   try {
     // A stream's last piece may lack its line break. If it is not whole, the reply has no ending, and is retried.
@@ -49,6 +50,23 @@ export async function postJson(post: JsonRequest): Promise<void> {
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw error;
   }
+}
+
+/** As `for await`, which costs several promises for each token that a model sends. */
+function readBody(body: HttpResponse["body"], take: (bytes: Uint8Array) => void): Promise<void> {
+  const context = new AsyncResource("bradk.model-reply");
+  return new Promise((resolve, reject) => {
+    if (body.errored) return reject(body.errored);
+    const onData = (bytes: Uint8Array) => {
+      try {
+        context.runInAsyncScope(take, undefined, bytes);
+      } catch (error) {
+        reject(error);
+        body.off("data", onData).destroy();
+      }
+    };
+    body.on("end", resolve).on("error", reject).on("data", onData);
+  });
 }
 
 async function sendFollowingRedirects({ url, credentials, signal, ...post }: JsonRequest): Promise<HttpResponse> {

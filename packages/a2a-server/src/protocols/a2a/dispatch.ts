@@ -5,12 +5,15 @@ import type { A2ACall, A2ADeps } from "./call.js";
 import { paramSchemas, parseParams } from "./params.js";
 import { RequestHandler } from "./request-handler.js";
 
+/** What a method gives, or one event of its stream. */
+export type Answer = { result?: unknown };
+
 /** Checks a method's params and runs it. A refusal is thrown; a stream may throw it on its first step. */
 export type Dispatch = (
   call: A2ACall,
   method: string,
   params: unknown,
-) => Promise<{ result?: unknown } | AsyncGenerator<object, void, undefined>>;
+) => Promise<Answer | AsyncGenerator<Answer, void, undefined>>;
 
 const EXTENDED_CARD = ["GetExtendedAgentCard", "agent/getAuthenticatedExtendedCard"];
 const STREAMING = ["SendStreamingMessage", "SubscribeToTask", "message/stream", "tasks/resubscribe"];
@@ -30,20 +33,11 @@ export function dispatcher({ card, limits, tasks, webhookGuard }: A2ADeps): Disp
     const transport =
       call.version === "1.0" ? new JsonRpcTransportHandler(handler) : new LegacyJsonRpcTransportHandler(handler);
     const response = await transport.handle(request, new ServerCallContext({ requestedVersion: call.version }));
-    if (Symbol.asyncIterator in response) return resultsOf(response);
+    if (Symbol.asyncIterator in response) return response;
     if (thrown.length > 0) throw thrown[0];
     if ("error" in response) throw new Error(`The A2A SDK failed on ${method}: ${JSON.stringify(response.error)}`);
     return response;
   };
-}
-
-async function* resultsOf(responses: AsyncGenerator<object, void, undefined>): AsyncGenerator<object, void, undefined> {
-  for await (const response of responses) {
-    const result = Reflect.get(response, "result");
-    // The SDK leaves `final` false on a 0.3 status that waits for a reply, though the stream ends there.
-    if (result.kind === "status-update" && result.status.state.endsWith("-required")) result.final = true;
-    yield result;
-  }
 }
 
 /** The SDK answers a thrown error with its text and no more, so the error itself is kept for us to answer. */

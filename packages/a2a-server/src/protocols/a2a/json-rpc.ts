@@ -6,7 +6,7 @@ import { z } from "zod";
 import { sendEventStream } from "../../http/event-stream.js";
 import { refuse, rpcError } from "../../http/refusal.js";
 import { type A2ADeps, callOf, requestedVersion, type Version } from "./call.js";
-import { type Dispatch, dispatcher } from "./dispatch.js";
+import { type Answer, type Dispatch, dispatcher } from "./dispatch.js";
 import { grantParams, parseParams } from "./params.js";
 
 const requestId = z.union([z.string(), z.int(), z.null()]);
@@ -25,6 +25,7 @@ const isTeamMethod = (method: string) => method === GRANT_METHOD || method === F
 /** Serves both versions' JSON-RPC at `/`. */
 export function jsonRpcRoute(app: FastifyInstance, deps: A2ADeps): void {
   const { guards, limits, tasks } = deps;
+  const keepAliveMs = limits.keepAlive * 1000;
   const dispatch = dispatcher(deps);
 
   const teamMethod: Dispatch = async ({ sender }, method, params) => {
@@ -48,15 +49,10 @@ export function jsonRpcRoute(app: FastifyInstance, deps: A2ADeps): void {
     const version = versionOf(method, requestedVersion(request));
     const call = callOf(deps, request, reply, version);
     const response = await (isTeamMethod(method) ? teamMethod : dispatch)(call, method, params);
-    const wrap = (result: unknown) => ({ jsonrpc: "2.0", id, result });
-    if (!(Symbol.asyncIterator in response)) return wrap(response.result);
+    const wrap = ({ result }: Answer) => ({ jsonrpc: "2.0", id, result: withFinal(result) });
+    if (!(Symbol.asyncIterator in response)) return wrap(response);
     const errorEvent = (error: unknown) => rpcError(guards.refusalOf(error), id);
-    return sendEventStream(reply, response, {
-      signal: call.signal,
-      wrap,
-      keepAliveMs: limits.keepAlive * 1000,
-      errorEvent,
-    });
+    return sendEventStream(reply, response, { signal: call.signal, wrap, keepAliveMs, errorEvent });
   }
 
   app.post("/", { onRequest: guards.identify }, (request, reply) =>
@@ -69,6 +65,12 @@ export function jsonRpcRoute(app: FastifyInstance, deps: A2ADeps): void {
       return reply.type("text/event-stream").send(`event: error\ndata: ${JSON.stringify(rpcError(refusal, id))}\n\n`);
     }),
   );
+}
+
+/** The SDK leaves `final` false on a 0.3 status that waits for a reply, though the stream ends there. */
+function withFinal(result: unknown): unknown {
+  const { kind, status } = Object(result);
+  return kind === "status-update" && status.state.endsWith("-required") ? { ...Object(result), final: true } : result;
 }
 
 /** The 0.3 Python client takes anything but events for a broken stream, and so would never show why it was refused. */

@@ -60,6 +60,7 @@ export function restRoutes(app: FastifyInstance, deps: A2ADeps): void {
     if (!(Symbol.asyncIterator in response)) return response.result ?? {};
     return sendEventStream(reply, response, {
       signal: call.signal,
+      wrap: ({ result }) => result,
       keepAliveMs: limits.keepAlive * 1000,
       errorEvent: (error) => restError(guards.refusalOf(error)),
     });

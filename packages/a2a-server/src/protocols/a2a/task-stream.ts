@@ -85,7 +85,7 @@ export async function* streamTask(
     if (message) return yield { payload: { $case: "message", value: message } };
     yield encoder.opening(historyLength);
     if (last) yield* encoder.of({ type: "settled", task: last, bill: billOf(last) });
-    for await (const update of watcher) yield* encoder.of(update);
+    for await (const update of watcher) for (const event of encoder.of(update)) yield event;
   } finally {
     watcher.close();
   }
