@@ -34,11 +34,6 @@ export type {
   ScriptUsage,
 } from "./model/script.js";
 export { ScriptedModel } from "./model/scripted-model.js";
-export {
-  type ModelRefusal,
-  type ModelServer,
-  type ModelServerOptions,
-  startModelServer,
-} from "./model-server/model-server.js";
-export type { ProviderName } from "./model-server/providers/providers.js";
+export type { ModelServerOptions, ProviderName } from "./model/server-options.js";
+export { type ModelRefusal, type ModelServer, startModelServer } from "./model-server/model-server.js";
 export { type ReceivedSpan, startTraceReceiver, type TraceReceiver } from "./trace-receiver.js";

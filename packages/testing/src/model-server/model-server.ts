@@ -2,28 +2,13 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { text } from "node:stream/consumers";
 import { countInput } from "../model/messages.js";
 import { checkRequest, ProviderError, refuse } from "../model/provider-rules.js";
-import type { ModelRequest, ModelScript, ScriptOptions, ScriptUsage } from "../model/script.js";
+import type { ModelRequest, ModelScript, ScriptUsage } from "../model/script.js";
 import { type Answer, pacedPings, pacedTokens, ScriptPlayer } from "../model/script-player.js";
+import type { ModelServerOptions } from "../model/server-options.js";
 import { JSON_TYPE, listenOnLoopback, plainHeaders } from "../wire/http.js";
 import type { Problem, ReceivedRequest, WireFormat } from "./formats/wire-format.js";
 import type { Provider } from "./providers/provider.js";
-import { findProvider, type ProviderName } from "./providers/providers.js";
-
-/** Options of {@link startModelServer}. */
-export interface ModelServerOptions extends ScriptOptions {
-  /** Default: any free port. */
-  port?: number;
-  /** Serve only this provider's API, and refuse what it refuses. Default: every format, with few rules. */
-  provider?: ProviderName;
-  /** The model that `env` names. Rules that depend on the model follow the one that each request names. */
-  model?: string;
-  /** The only key to accept. By default a hosted provider takes any key, but not none. */
-  apiKey?: string;
-  /** The most tokens that a prompt may have, counted as for `usage`. Ollama cuts a longer one; the others refuse it. */
-  contextWindow?: number;
-  /** The most tokens that the model writes. A longer text is cut off, and some providers refuse a higher limit. */
-  maxOutputTokens?: number;
-}
+import { findProvider } from "./providers/providers.js";
 
 /** A request that the server refused by its own rules. */
 export interface ModelRefusal {
@@ -92,7 +77,7 @@ export async function startModelServer(script: ModelScript, options: ModelServer
       const error = thrown instanceof ProviderError ? thrown : new ProviderError(400, String(thrown));
       if (!admitted && !response.destroyed) refusals.push({ status: error.status, message: error.message });
       if (response.headersSent) return void response.destroy();
-      const body = (format ?? provider.formats[0]).errorBody(error);
+      const body = (format ?? provider).errorBody(error);
       response.writeHead(error.status, { ...JSON_TYPE, ...error.headers }).end(JSON.stringify(body));
     }
   }
@@ -119,11 +104,11 @@ export async function startModelServer(script: ModelScript, options: ModelServer
   };
 }
 
-function formatAt(path: string, { formats, basePath, pathPrefix }: Provider): WireFormat | undefined {
-  return formats.find((format) => {
+function formatAt(path: string, provider: Provider): WireFormat | undefined {
+  return [provider, ...(provider.otherFormats ?? [])].find((format) => {
     const match = format.path.exec(path);
     const prefix = path.slice(0, match?.index);
-    return match && (pathPrefix?.test(prefix) ?? prefix === basePath);
+    return match && (provider.pathPrefix?.test(prefix) ?? prefix === provider.basePath);
   });
 }
 
@@ -168,7 +153,8 @@ async function sendAnswer(
   onWhole: () => void,
 ): Promise<unknown> {
   const { stream, signal } = incoming.request;
-  const writer = format.write(incoming, answer);
+  const reasoning = format.reasoning ? format.reasoning(incoming, answer.reasoning) : answer.reasoning;
+  const writer = format.write(incoming, { ...answer, reasoning });
   response.writeHead(200, stream ? { "content-type": format.streamType ?? "text/event-stream" } : JSON_TYPE);
   if (answer.raw !== undefined) return response.end(answer.raw);
   if (stream) {

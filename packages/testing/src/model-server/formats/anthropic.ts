@@ -1,3 +1,4 @@
+import type { Beta } from "@anthropic-ai/sdk/resources";
 import { parseArgs, textOf, toMessage } from "../../model/messages.js";
 import { ProviderError } from "../../model/provider-rules.js";
 import type { ModelFile, ModelMessage } from "../../model/script.js";
@@ -22,32 +23,15 @@ export interface AnthropicBlock {
 }
 
 /** A Messages request. */
-export interface AnthropicBody {
-  model?: string;
-  max_tokens?: number;
-  system?: string | AnthropicBlock[];
+export interface AnthropicBody
+  extends Omit<Beta.MessageCreateParams, "messages" | "tools" | "tool_choice" | "thinking"> {
   messages: { role: "user" | "assistant" | "system"; content: string | AnthropicBlock[] }[];
-  tools?: {
-    name: string;
-    description?: string;
-    input_schema?: Record<string, unknown>;
-    defer_loading?: boolean;
-    cache_control?: AnthropicBlock["cache_control"];
-  }[];
+  tools?: Omit<Beta.BetaTool, "type">[];
   tool_choice?: { type: string; name?: string };
-  thinking?: {
-    type: string;
-    budget_tokens?: number;
-    display?: string | null;
-    block_binding?: { prefix_mismatch_behavior?: string | null } | null;
-  };
-  cache_control?: AnthropicBlock["cache_control"];
-  output_config?: { effort?: string | null; format?: { schema?: unknown } };
-  service_tier?: string;
+  thinking?: { type: string } & Partial<Omit<Beta.BetaThinkingConfigEnabled, "type">>;
   temperature?: number;
   top_p?: number;
   top_k?: number;
-  stream?: boolean;
 }
 
 /** Content as blocks: a string is short for one text block. */
@@ -95,7 +79,7 @@ export const anthropic: WireFormat<AnthropicBody> = {
       tools: tools.map(({ name, description, input_schema }) => ({ name, description, parameters: input_schema })),
       toolChoice: choice?.name ?? (choice?.type === "any" ? "required" : choice?.type),
       stream: body.stream === true,
-      responseFormat: format && { schema: format.schema },
+      responseFormat: format ? { schema: format.schema } : undefined,
     };
   },
 

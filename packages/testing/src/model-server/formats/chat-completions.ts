@@ -1,3 +1,4 @@
+import type { ChatCompletionCreateParams, ChatCompletionMessageFunctionToolCall as ToolCall } from "openai/resources";
 import { fromDataUrl, parseArgs, partsOf, textOf, toMessage } from "../../model/messages.js";
 import { ProviderError } from "../../model/provider-rules.js";
 import type { ModelFile, ModelMessage, ModelRequest } from "../../model/script.js";
@@ -18,12 +19,7 @@ export interface ChatPart {
 export interface ChatMessage {
   role: ModelMessage["role"] | "developer";
   content?: string | ChatPart[] | null;
-  tool_calls?: {
-    id: string;
-    type?: string;
-    function: { name: string; arguments: string };
-    extra_content?: { google?: { thought_signature?: string } };
-  }[];
+  tool_calls?: (ToolCall & { extra_content?: { google?: { thought_signature?: string } } })[];
   tool_call_id?: string;
   prefix?: boolean;
   reasoning?: string;
@@ -32,26 +28,19 @@ export interface ChatMessage {
 }
 
 /** A Chat Completions request. */
-export interface ChatBody {
-  model?: string;
+export interface ChatBody
+  extends Omit<ChatCompletionCreateParams, "messages" | "tools" | "tool_choice" | "response_format"> {
   messages: ChatMessage[];
   tools?: { type?: string; function: ModelRequest["tools"][number] & { strict?: boolean } }[];
   tool_choice?: string | { type?: string; function?: { name: string } };
-  parallel_tool_calls?: boolean;
-  stream?: boolean;
-  stream_options?: { include_usage?: boolean };
   response_format?: { type: string; json_schema?: { name?: string; schema?: unknown; strict?: boolean } };
-  max_tokens?: number | null;
-  max_completion_tokens?: number | null;
-  temperature?: number | null;
-  reasoning_effort?: string | null;
   thinking?: { type?: string };
 }
 
 /** How one server differs from OpenAI's. */
 export interface ChatDialect extends Partial<WireFormat<ChatBody>> {
-  /** The fields that carry the reasoning: in a whole message, and in a stream's deltas. */
-  reasoning?(answer: Answer, incoming: ReceivedRequest<ChatBody>): { whole: object; deltas: object[] } | undefined;
+  /** The fields that carry the reasoning, in a whole message and in a stream's deltas. Default: `reasoning_content`. */
+  reasoningFields?(text: string, answer: Answer): { whole: object; deltas: object[] };
   /** More fields of a tool call. */
   callFields?(index: number): object;
   /** A stream has each call in one piece. */
@@ -72,12 +61,6 @@ const ENDINGS: Record<string, string> = { filtered: "content_filter", refusal: "
 export function openaiErrorBody({ status, message, fields }: ProviderError) {
   const type = status === 429 ? "requests" : status < 500 ? "invalid_request_error" : "server_error";
   return { error: { message, type, param: null, code: status === 429 ? "rate_limit_exceeded" : null, ...fields } };
-}
-
-/** Reasoning in `reasoning_content`, where most compatible servers put it. */
-export function reasoningContent(text: string | undefined) {
-  if (text === undefined) return undefined;
-  return { whole: { reasoning_content: text }, deltas: halves(text).map((half) => ({ reasoning_content: half })) };
 }
 
 /** OpenAI's Chat Completions, which most other providers and local servers speak in a dialect. */
@@ -139,13 +122,17 @@ function toFile({ image_url: image, file, input_audio: audio }: ChatPart): Model
   return fromDataUrl(image?.url ?? file?.file_data, file?.filename);
 }
 
-function write(incoming: ReceivedRequest<ChatBody>, answer: Answer, dialect: ChatDialect): ReplyWriter {
-  const { body, model } = incoming;
+function reasoningContent(text: string) {
+  return { whole: { reasoning_content: text }, deltas: halves(text).map((half) => ({ reasoning_content: half })) };
+}
+
+function write({ body, model }: ReceivedRequest<ChatBody>, answer: Answer, dialect: ChatDialect): ReplyWriter {
+  const { reasoningFields = reasoningContent } = dialect;
   const { text, ending, usage: spent } = answer;
   const head = { id: `chatcmpl-${crypto.randomUUID()}`, created: Math.floor(Date.now() / 1000), model };
   const frame = (fields: object) => sse({ ...head, object: "chat.completion.chunk", ...fields });
   const delta = (delta: object) => frame({ choices: [{ index: 0, delta, finish_reason: null }] });
-  const reasoning = dialect.reasoning ? dialect.reasoning(answer, incoming) : reasoningContent(answer.reasoning);
+  const reasoning = answer.reasoning === undefined ? undefined : reasoningFields(answer.reasoning, answer);
   const calls = answer.toolCalls.map(({ id, name, args }, index) => ({
     id,
     type: "function",

@@ -1,33 +1,18 @@
+import type { FunctionDeclaration, GenerationConfig, Part, ToolConfig } from "@google/genai";
 import { assignCallIds, parseArgs, textOf, toMessage } from "../../model/messages.js";
 import { ProviderError } from "../../model/provider-rules.js";
-import type { ModelFile, ModelMessage, ModelRequest } from "../../model/script.js";
+import type { ModelFile, ModelMessage } from "../../model/script.js";
 import type { Answer } from "../../model/script-player.js";
 import { sse } from "../../wire/http.js";
 import type { ReplyWriter, WireFormat } from "./wire-format.js";
 
-/** A part of a turn. */
-export interface GooglePart {
-  text?: string;
-  thought?: boolean;
-  thoughtSignature?: string;
-  inlineData?: { mimeType: string; data: string };
-  functionCall?: { id?: string; name: string; args?: Record<string, unknown> };
-  functionResponse?: { id?: string; name?: string; response?: Record<string, unknown>; parts?: GooglePart[] };
-}
-
 /** A generateContent request. */
 export interface GoogleBody {
-  contents: { role?: string; parts: GooglePart[] }[];
-  systemInstruction?: { parts: GooglePart[] };
-  tools?: { functionDeclarations?: (ModelRequest["tools"][number] & { parametersJsonSchema?: unknown })[] }[];
-  toolConfig?: { functionCallingConfig?: { mode?: string; allowedFunctionNames?: string[] } };
-  generationConfig?: {
-    maxOutputTokens?: number;
-    responseMimeType?: string;
-    responseSchema?: unknown;
-    responseJsonSchema?: unknown;
-    thinkingConfig?: { includeThoughts?: boolean; thinkingBudget?: number; thinkingLevel?: string };
-  };
+  contents: { role?: string; parts: Part[] }[];
+  systemInstruction?: { parts: Part[] };
+  tools?: { functionDeclarations?: (FunctionDeclaration & { name: string })[] }[];
+  toolConfig?: ToolConfig;
+  generationConfig?: GenerationConfig;
 }
 
 const STATUSES: Record<number, string> = {
@@ -105,15 +90,15 @@ function toModelMessages({ role, parts }: GoogleBody["contents"][number]): Model
     text: textOf(parts.filter((part) => !part.thought)),
     files: parts.map(toFile),
     toolCalls: parts.flatMap(({ functionCall: call }) =>
-      call ? { id: call.id ?? "", name: call.name, args: call.args ?? {} } : [],
+      call ? { id: call.id ?? "", name: call.name ?? "", args: call.args ?? {} } : [],
     ),
     reasoning: parts.some((part) => part.thought || part.thoughtSignature) ? textOf(thoughts) : undefined,
   });
   return [...results, rest];
 }
 
-function toFile({ inlineData: file }: GooglePart): ModelFile | undefined {
-  return file && { mediaType: file.mimeType, data: file.data };
+function toFile({ inlineData: file }: Pick<Part, "inlineData">): ModelFile | undefined {
+  return file && { mediaType: file.mimeType ?? "", data: file.data ?? "" };
 }
 
 /**

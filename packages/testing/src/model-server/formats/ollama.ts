@@ -1,25 +1,21 @@
+import type { ChatRequest, Message, ToolCall } from "ollama";
 import { assignCallIds, countInput, parseArgs, tokenize, toMessage } from "../../model/messages.js";
 import { ProviderError } from "../../model/provider-rules.js";
 import type { ModelMessage, ModelRequest } from "../../model/script.js";
 import type { Problem, ReceivedRequest, WireFormat } from "./wire-format.js";
 
+interface OllamaMessage extends Pick<Message, "content" | "thinking"> {
+  role: ModelMessage["role"];
+  images?: string[];
+  tool_calls?: (ToolCall & { id?: string })[];
+  tool_call_id?: string;
+}
+
 /** A request to /api/chat. */
-export interface OllamaBody {
-  model?: string;
-  messages: {
-    role: ModelMessage["role"];
-    content?: string;
-    thinking?: string;
-    images?: string[];
-    tool_calls?: { id?: string; function: { name: string; arguments: Record<string, unknown> } }[];
-    tool_call_id?: string;
-  }[];
+export interface OllamaBody extends Omit<ChatRequest, "messages" | "tools"> {
+  messages: OllamaMessage[];
   tools?: { function: ModelRequest["tools"][number] }[];
-  stream?: boolean;
-  format?: string | object;
-  think?: boolean | string;
   truncate?: boolean;
-  options?: { num_ctx?: number; num_predict?: number };
 }
 
 // On a machine with little video memory. Source: server/routes.go in ollama/ollama.
@@ -42,9 +38,9 @@ export const ollama: WireFormat<OllamaBody> = {
       : undefined,
   tooLong,
 
-  read: ({ format, options: { num_predict: limit = 0 } = {}, ...body }) => ({
+  read: ({ format, ...body }) => ({
     model: body.model,
-    maxTokens: limit > 0 ? limit : undefined,
+    maxTokens: body.options?.num_predict,
     messages: assignCallIds(body.messages.map(toModelMessage)),
     tools: (body.tools ?? []).map((tool) => tool.function),
     stream: body.stream !== false,
@@ -79,7 +75,7 @@ export const ollama: WireFormat<OllamaBody> = {
   },
 };
 
-function toModelMessage({ role, content, images, ...message }: OllamaBody["messages"][number]): ModelMessage {
+function toModelMessage({ role, content, images, ...message }: OllamaMessage): ModelMessage {
   return toMessage({
     role,
     text: typeof content === "string" ? content : "",

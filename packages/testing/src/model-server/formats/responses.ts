@@ -1,3 +1,4 @@
+import type { ResponseCreateParams, ResponseFunctionToolCall } from "openai/resources/responses/responses";
 import { fromDataUrl, parseArgs, partsOf, textOf, toMessage } from "../../model/messages.js";
 import { ProviderError } from "../../model/provider-rules.js";
 import type { ModelMessage, ModelRequest } from "../../model/script.js";
@@ -6,7 +7,7 @@ import { writeResponse } from "./responses-reply.js";
 import type { WireFormat } from "./wire-format.js";
 
 /** A part of a message, or of a tool's output. */
-export interface ResponsesPart {
+interface ResponsesPart {
   type: string;
   text?: string;
   image_url?: string | null;
@@ -15,33 +16,21 @@ export interface ResponsesPart {
 }
 
 /** An item of the input. One without a `type` is a message. */
-export interface ResponsesItem {
+export interface ResponsesItem extends Partial<Omit<ResponseFunctionToolCall, "type">> {
   type?: string;
-  id?: string;
   role?: ModelMessage["role"] | "developer";
   content?: string | ResponsesPart[];
-  call_id?: string;
-  name?: string;
-  arguments?: string;
   output?: string | ResponsesPart[];
   summary?: { text: string }[];
   encrypted_content?: string | null;
 }
 
 /** A Responses request. */
-export interface ResponsesBody {
-  model?: string;
-  instructions?: string | null;
+export interface ResponsesBody extends Omit<ResponseCreateParams, "input" | "tools" | "tool_choice" | "text"> {
   input: string | ResponsesItem[];
   tools?: (ModelRequest["tools"][number] & { type: string; strict?: boolean | null })[];
   tool_choice?: string | { type?: string; name?: string };
   text?: { format?: { type: string; name?: string; schema?: unknown; strict?: boolean } };
-  reasoning?: { effort?: string | null; summary?: string | null } | null;
-  max_output_tokens?: number | null;
-  temperature?: number | null;
-  previous_response_id?: string | null;
-  store?: boolean | null;
-  stream?: boolean;
 }
 
 /** OpenAI's Responses API. */

@@ -1,17 +1,7 @@
 import type { ProviderError } from "../../model/provider-rules.js";
 import type { ModelRequest } from "../../model/script.js";
 import type { Answer } from "../../model/script-player.js";
-
-/** What a server's rules know about it. */
-export interface ServerState {
-  /** Set when the server stands in for one provider. */
-  provider?: string;
-  apiKey?: string;
-  contextWindow?: number;
-  maxOutputTokens?: number;
-  /** Digests of the prompt prefixes that have been cached. */
-  promptCache: Set<string>;
-}
+import type { ModelServerOptions } from "../../model/server-options.js";
 
 /** A request as it came, and as the script sees it. `Body` is what a correct client sends; rules check the rest. */
 export interface ReceivedRequest<Body> {
@@ -19,7 +9,8 @@ export interface ReceivedRequest<Body> {
   request: ModelRequest;
   model: string;
   query: string;
-  server: ServerState;
+  /** `promptCache` has the digests of the prompt prefixes that have been cached. */
+  server: ModelServerOptions & { promptCache: Set<string> };
 }
 
 /** What is wrong with a request, if anything. A string is a 400's message, and of a list the first problem counts. */
@@ -31,7 +22,7 @@ export type Rule<Body> = WireFormat<Body>["check"];
 /** What a format finds in a request's body and path. */
 export interface ParsedRequest extends Omit<ModelRequest, "headers" | "signal" | "path" | "body"> {
   model?: string;
-  /** The most output tokens that the caller wants. */
+  /** The most output tokens that the caller wants. Zero or less is no limit. */
   maxTokens?: number | null;
 }
 
@@ -53,6 +44,8 @@ export interface WireFormat<Body = unknown> {
   contextWindow?(incoming: ReceivedRequest<Body>): number | undefined;
   /** Deals with a prompt that has more: refuses it, or cuts the request's messages. */
   tooLong(tokens: number, limit: number, incoming: ReceivedRequest<Body>): Problem;
+  /** The reasoning that a reply shows. Default: the script's. */
+  reasoning?(incoming: ReceivedRequest<Body>, scripted: string | undefined): string | undefined;
   write(incoming: ReceivedRequest<Body>, answer: Answer): ReplyWriter;
   errorBody(error: ProviderError): unknown;
   /** Default: OpenAI's. */

@@ -3,7 +3,7 @@ import { ProviderError } from "../../model/provider-rules.js";
 import { isObject } from "../../wire/json.js";
 import { type AnthropicBlock, type AnthropicBody, anthropic, blocksOf } from "../formats/anthropic.js";
 import { randomId } from "../formats/signatures.js";
-import type { Problem, Rule, WireFormat } from "../formats/wire-format.js";
+import type { Problem, Rule } from "../formats/wire-format.js";
 import { applyCache, isThinking, promptOf } from "./anthropic-prompt.js";
 import { claudeTraits, THINKING_RULES, writeThinkingMessage } from "./anthropic-thinking.js";
 import { COMMON_IMAGES, isOneOf, type Provider, unknownKeys } from "./provider.js";
@@ -172,21 +172,17 @@ const RULES: Rule<AnthropicBody>[] = [
   ...THINKING_RULES,
 ];
 
-const format: WireFormat<AnthropicBody> = {
+/** Anthropic's Messages API. */
+export const anthropicProvider: Provider<AnthropicBody> = {
   ...anthropic,
+  model: "claude-opus-5-5",
+  agentProvider: "anthropic",
+  basePath: "",
+  keyHeaders: ["x-api-key", "authorization"],
+  badKey: (missing) => new ProviderError(401, missing ? "x-api-key header is required" : "invalid x-api-key"),
   rules: RULES,
   toolName: TOOL_NAME,
   newCallId: () => `toolu_${randomId()}`,
   cacheUsage: applyCache,
   write: writeThinkingMessage,
-};
-
-/** Anthropic's Messages API. */
-export const anthropicProvider: Provider = {
-  model: "claude-opus-5-5",
-  agentProvider: "anthropic",
-  basePath: "",
-  formats: [format],
-  keyHeaders: ["x-api-key", "authorization"],
-  badKey: (missing) => new ProviderError(401, missing ? "x-api-key header is required" : "invalid x-api-key"),
 };

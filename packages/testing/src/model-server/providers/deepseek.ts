@@ -1,5 +1,5 @@
 import { ProviderError } from "../../model/provider-rules.js";
-import { type ChatBody, reasoningContent } from "../formats/chat-completions.js";
+import type { ChatBody } from "../formats/chat-completions.js";
 import { randomId } from "../formats/signatures.js";
 import { chatShapes, eachMessage, eachPart } from "./chat-rules.js";
 import { chatProvider, DEFAULT_REASONING, isOneOf } from "./provider.js";
@@ -20,7 +20,7 @@ export const deepseekProvider = chatProvider({
   pathPrefix: /^(\/v1|\/beta)?$/,
   badKey: () =>
     new ProviderError(401, "Authentication Fails, Your api key is invalid", { type: "authentication_error" }),
-  reasoning: (answer, { body }) => (thinks(body) ? reasoningContent(answer.reasoning ?? DEFAULT_REASONING) : undefined),
+  reasoning: ({ body }, scripted) => (thinks(body) ? (scripted ?? DEFAULT_REASONING) : undefined),
   alwaysUsage: true,
   usageFields: ({ inputTokens, cachedTokens }) => ({
     prompt_cache_hit_tokens: cachedTokens,

@@ -24,7 +24,7 @@ export function checkSignature(signature: string | undefined): Problem {
  * From Gemini 3, the first call of each step since the user last spoke must have its signature.
  * Source: the trackers of octos-org/octos and karthink/gptel.
  */
-export function missingSignature(model: string, tool: string, position: number): Problem {
+export function missingSignature(model: string, tool: string | undefined, position: number): Problem {
   return (
     !/gemini-[12]\b/.test(model) &&
     "Function call is missing a thought_signature in functionCall parts. This is required for tools to work " +

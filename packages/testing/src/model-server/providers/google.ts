@@ -1,8 +1,9 @@
+import type { Part } from "@google/genai";
 import { ProviderError } from "../../model/provider-rules.js";
 import { isObject } from "../../wire/json.js";
-import { type GoogleBody, type GooglePart, google, writeCandidate } from "../formats/google.js";
+import { type GoogleBody, google, writeCandidate } from "../formats/google.js";
 import { randomId } from "../formats/signatures.js";
-import type { Problem, Rule, WireFormat } from "../formats/wire-format.js";
+import type { Problem, Rule } from "../formats/wire-format.js";
 import { checkSignature, GEMINI_TOOL_NAME, missingSignature, newSignature, unknownNames } from "./gemini-rules.js";
 import { DEFAULT_REASONING, isOneOf, type Provider, subschemas } from "./provider.js";
 
@@ -26,7 +27,7 @@ type Turn = GoogleBody["contents"][number];
 const callsOf = (turn?: Turn) => turn?.parts.flatMap((part) => part.functionCall ?? []) ?? [];
 const resultsOf = (turn?: Turn) => turn?.parts.flatMap((part) => part.functionResponse ?? []) ?? [];
 
-function eachPart(check: (part: GooglePart, path: string) => Problem): Rule<GoogleBody> {
+function eachPart(check: (part: Part, path: string) => Problem): Rule<GoogleBody> {
   return ({ body }) =>
     body.contents.map(({ parts }, i) => parts.map((part, j) => check(part, `contents[${i}].parts[${j}]`)));
 }
@@ -72,7 +73,7 @@ const RULES: Rule<GoogleBody>[] = [
       call && !isObject(call.args ?? {}) && `Invalid value at '${path}.function_call.args'`,
       result && !result.name && `* GenerateContentRequest.${path}.function_response.name: Name cannot be empty.`,
       result && !isObject(result.response) && `Invalid value at '${path}.function_response.response'`,
-      file && !MEDIA_TYPES.test(file.mimeType) && `Unsupported MIME type: ${file.mimeType}`,
+      file && !MEDIA_TYPES.test(file.mimeType ?? "") && `Unsupported MIME type: ${file.mimeType}`,
       checkSignature(part.thoughtSignature),
     ];
   }),
@@ -145,24 +146,13 @@ const RULES: Rule<GoogleBody>[] = [
   },
 ];
 
-const format: WireFormat<GoogleBody> = {
-  ...google,
-  rules: RULES,
-  toolName: GEMINI_TOOL_NAME,
-  newCallId: () => randomId(8),
-  write({ body }, answer) {
-    const own = body.generationConfig?.thinkingConfig?.includeThoughts ? DEFAULT_REASONING : undefined;
-    return writeCandidate({ ...answer, reasoning: answer.reasoning ?? own }, { thoughtSignature: newSignature() });
-  },
-};
-
 /** Google's own Gemini API. */
-export const googleProvider: Provider = {
+export const googleProvider: Provider<GoogleBody> = {
+  ...google,
   model: "gemini-3.8-flash",
   agentProvider: "google",
   basePath: "",
   pathPrefix: /^\/v1(beta|alpha)?$/,
-  formats: [format],
   keyHeaders: ["x-goog-api-key"],
   keyInQuery: true,
   // A wrong key is a 400, not a 401.
@@ -172,4 +162,10 @@ export const googleProvider: Provider = {
       : new ProviderError(400, "API key not valid. Please pass a valid API key.", {
           details: [{ "@type": "type.googleapis.com/google.rpc.ErrorInfo", reason: "API_KEY_INVALID" }],
         }),
+  rules: RULES,
+  toolName: GEMINI_TOOL_NAME,
+  newCallId: () => randomId(8),
+  reasoning: ({ body }, scripted) =>
+    scripted ?? (body.generationConfig?.thinkingConfig?.includeThoughts ? DEFAULT_REASONING : undefined),
+  write: (_incoming, answer) => writeCandidate(answer, { thoughtSignature: newSignature() }),
 };

@@ -2,7 +2,7 @@ import { ProviderError } from "../../model/provider-rules.js";
 import { isObject } from "../../wire/json.js";
 import { type OllamaBody, ollama } from "../formats/ollama.js";
 import { randomId } from "../formats/signatures.js";
-import type { Rule, WireFormat } from "../formats/wire-format.js";
+import type { Rule } from "../formats/wire-format.js";
 import { DEFAULT_REASONING, isOneOf, type Provider } from "./provider.js";
 
 const canThink = (model: string) => /qwen3|deepseek-r1|gpt-oss/.test(model);
@@ -40,22 +40,16 @@ const RULES: Rule<OllamaBody>[] = [
     new ProviderError(500, `invalid format: ${JSON.stringify(format)}; expected "json" or a valid JSON Schema object`),
 ];
 
-const format: WireFormat<OllamaBody> = {
-  ...ollama,
-  rules: RULES,
-  newCallId: () => `call_${randomId(8)}`,
-  write(incoming, answer) {
-    const own = canThink(incoming.model) && incoming.body.think !== false ? DEFAULT_REASONING : undefined;
-    return ollama.write(incoming, { ...answer, reasoning: answer.reasoning ?? own });
-  },
-};
-
 /** Ollama's own API. */
-export const ollamaProvider: Provider = {
+export const ollamaProvider: Provider<OllamaBody> = {
+  ...ollama,
   model: "qwen3",
   agentProvider: "ollama",
   basePath: "",
-  formats: [format],
   keyOptional: true,
   badKey: () => new ProviderError(401, "unauthorized"),
+  rules: RULES,
+  newCallId: () => `call_${randomId(8)}`,
+  reasoning: ({ body, model }, scripted) =>
+    scripted ?? (canThink(model) && body.think !== false ? DEFAULT_REASONING : undefined),
 };

@@ -174,9 +174,6 @@ export const strictResponses: WireFormat<ResponsesBody> = {
   ...responses,
   rules: RULES,
   newCallId: (incoming) => (thinks(incoming) ? reasonedCallPrefix(incoming) + randomId(16) : `call_${randomId()}`),
-  write(incoming, answer) {
-    const summary = incoming.body.reasoning?.summary ? DEFAULT_REASONING : "";
-    const reasoning = thinks(incoming) ? (answer.reasoning ?? summary) : undefined;
-    return responses.write(incoming, { ...answer, reasoning });
-  },
+  reasoning: (incoming, scripted) =>
+    thinks(incoming) ? (scripted ?? (incoming.body.reasoning?.summary ? DEFAULT_REASONING : "")) : undefined,
 };

@@ -1,11 +1,11 @@
 import { ProviderError } from "../../model/provider-rules.js";
-import { type ChatBody, chatCompletions } from "../formats/chat-completions.js";
+import type { ChatBody } from "../formats/chat-completions.js";
 import { randomId } from "../formats/signatures.js";
 import type { Rule } from "../formats/wire-format.js";
 import { chatShapes, eachCall, eachPart } from "./chat-rules.js";
 import { strictResponses } from "./openai-responses.js";
 import * as openai from "./openai-rules.js";
-import { isOneOf, type Provider } from "./provider.js";
+import { chatProvider, isOneOf, type Provider } from "./provider.js";
 
 /** The fields of a Chat Completions request. Source: ChatCompletionCreateParams in the openai package. */
 export const CHAT_FIELDS = `messages model audio frequency_penalty function_call functions logit_bias logprobs
@@ -100,19 +100,20 @@ const RULES: Rule<ChatBody>[] = [
   ]),
 ];
 
-// Chat Completions never shows the reasoning.
-const chat = chatCompletions({ rules: RULES, reasoning: () => undefined, newCallId: () => `call_${randomId()}` });
-
 /** OpenAI, with Chat Completions and Responses. */
-export const openaiProvider: Provider = {
+export const openaiProvider = chatProvider({
   model: "gpt-6-luna",
   basePath: "/v1",
-  formats: [chat, strictResponses],
+  otherFormats: [strictResponses],
   badKey: (missing) =>
     missing
       ? new ProviderError(401, "You didn't provide an API key.")
       : new ProviderError(401, "Incorrect API key provided.", { code: "invalid_api_key" }),
-};
+  rules: RULES,
+  // Chat Completions never shows the reasoning.
+  reasoning: () => undefined,
+  newCallId: () => `call_${randomId()}`,
+});
 
 /** Azure OpenAI's v1 API, which has OpenAI's rules. A deployment is taken to be named after its model. */
 export const azureProvider: Provider = {

@@ -26,8 +26,9 @@ export const openrouterProvider = chatProvider({
   model: "google/gemini-3.8-flash",
   basePath: "/api/v1",
   badKey: (missing) => new ProviderError(401, missing ? "No auth credentials found" : "User not found."),
+  reasoning: (_incoming, scripted) => scripted ?? DEFAULT_REASONING,
   // A stream has the text of one detail in fragments, which share its index.
-  reasoning({ reasoning = DEFAULT_REASONING, toolCalls }) {
+  reasoningFields(reasoning, { toolCalls }) {
     const readable = (text: string) => ({ type: "reasoning.text", text, format: FORMAT, index: 0 });
     const data = sign("openrouter", randomId());
     const encrypted = { type: "reasoning.encrypted", data, id: toolCalls[0]?.id, format: FORMAT, index: 1 };

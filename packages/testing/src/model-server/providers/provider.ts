@@ -1,15 +1,10 @@
 import type { ProviderError } from "../../model/provider-rules.js";
 import { isObject } from "../../wire/json.js";
-import { type ChatDialect, chatCompletions } from "../formats/chat-completions.js";
+import { type ChatBody, type ChatDialect, chatCompletions } from "../formats/chat-completions.js";
 import type { WireFormat } from "../formats/wire-format.js";
 
-/**
- * A provider that the server can stand in for.
- *
- * Each rule has its source beside it. "Quoted in client code" means that the provider's error was found word for word
- * in public code that handles it. "Unconfirmed" marks a rule for which no source has been checked.
- */
-export interface Provider {
+/** How a provider is reached. */
+interface Endpoint {
   /** The default model. */
   model: string;
   /** bradk's name for the provider. Default "openai". */
@@ -18,7 +13,8 @@ export interface Provider {
   basePath: string;
   /** What may come before a format's path. Default: `basePath`. */
   pathPrefix?: RegExp;
-  formats: readonly [WireFormat, ...WireFormat[]];
+  /** The APIs that it serves beside its main one. */
+  otherFormats?: WireFormat[];
   /** Default: `agentProvider` in capitals, then "_API_KEY". */
   keyVariable?: string;
   /** Where a key may be. Default: a bearer token in `authorization`. */
@@ -29,9 +25,17 @@ export interface Provider {
   badKey(missing: boolean): ProviderError;
 }
 
-/** A provider whose only API is a dialect of Chat Completions. */
-export function chatProvider(description: Omit<Provider, "formats"> & ChatDialect): Provider {
-  return { ...description, formats: [chatCompletions(description)] };
+/**
+ * A provider that the server can stand in for: how it is reached, and its main API.
+ *
+ * Each rule has its source beside it. "Quoted in client code" means that the provider's error was found word for word
+ * in public code that handles it. "Unconfirmed" marks a rule for which no source has been checked.
+ */
+export type Provider<Body = unknown> = Endpoint & WireFormat<Body>;
+
+/** A provider whose main API is a dialect of Chat Completions. */
+export function chatProvider(description: Endpoint & ChatDialect): Provider<ChatBody> {
+  return { ...description, ...chatCompletions(description) };
 }
 
 /** What a thinking model thinks when the script does not say. */

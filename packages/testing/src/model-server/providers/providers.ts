@@ -1,6 +1,6 @@
 import { ProviderError } from "../../model/provider-rules.js";
+import type { ProviderName } from "../../model/server-options.js";
 import { anthropic } from "../formats/anthropic.js";
-import { chatCompletions } from "../formats/chat-completions.js";
 import { google } from "../formats/google.js";
 import { ollama } from "../formats/ollama.js";
 import { responses } from "../formats/responses.js";
@@ -14,21 +14,7 @@ import { nvidiaProvider } from "./nvidia.js";
 import { ollamaProvider } from "./ollama.js";
 import { azureProvider, openaiProvider } from "./openai.js";
 import { openrouterProvider } from "./openrouter.js";
-import type { Provider } from "./provider.js";
-
-/** The providers that the model server can stand in for. */
-export type ProviderName =
-  | "openai"
-  | "azure"
-  | "deepseek"
-  | "gemini-compatible"
-  | "mistral"
-  | "openrouter"
-  | "nvidia"
-  | "llama.cpp"
-  | "anthropic"
-  | "google"
-  | "ollama";
+import { chatProvider, type Provider } from "./provider.js";
 
 const PROVIDERS: Record<ProviderName, Provider> = {
   openai: openaiProvider,
@@ -44,16 +30,16 @@ const PROVIDERS: Record<ProviderName, Provider> = {
   ollama: ollamaProvider,
 };
 
-const LENIENT: Provider = {
+const LENIENT = chatProvider({
   model: "scripted",
   basePath: "/v1",
   pathPrefix: /^/,
-  formats: [chatCompletions(), responses, anthropic, ollama, google],
+  otherFormats: [responses, anthropic, ollama, google],
   keyHeaders: ["authorization", "x-api-key", "api-key", "x-goog-api-key"],
   keyInQuery: true,
   keyOptional: true,
   badKey: () => new ProviderError(401, "Incorrect API key provided."),
-};
+});
 
 /** The provider of that name, or with no name one that speaks every format and has few rules. */
 export function findProvider(name: ProviderName | undefined): Provider {
