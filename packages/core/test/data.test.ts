@@ -1,3 +1,4 @@
+import { Readable } from "node:stream";
 import { AIMessage, HumanMessage, SystemMessage, ToolMessage } from "@langchain/core/messages";
 import {
   DeltaValue,
@@ -15,7 +16,7 @@ import { z } from "zod";
 import { deserialize, readRecord, serialize } from "../src/codec/serialization.js";
 import { largeIntegerText, parseExact, quoteLargeIntegers } from "../src/data/large-integers.js";
 import { AgentConfig, AgentState, ask, BradkError, compileGraph, step } from "../src/index.js";
-import { MessageRewriter } from "../src/net/message-rewriter.js";
+import { guardedBody } from "../src/net/guarded-fetch.js";
 import { TaskSaver } from "../src/run/task-saver.js";
 import { oneNode, schema, stateOptions } from "./rig.js";
 
@@ -203,16 +204,17 @@ describe("a large integer", () => {
     expect(largeIntegerText(`{"a":[1,{"b":${ID}}]}`)).toContain(`The integer ${ID} at a[1].b is too large`);
   });
 
-  test("is found in an event stream wherever its chunks end", () => {
+  test("is found in an event stream wherever its chunks end", async () => {
     const stream = Buffer.from(
       `id: ${ID}\n: "\n\ndata: {"é":\r\ndata: ${ID}}\r\n\r\ndata: /go?s=${ID}\n\ndata: [${ID}]`,
     );
-    const wanted = `id: ${ID}\n: "\n\ndata: {"é":\ndata: "${ID}"}\n\ndata: /go?s=${ID}\n\ndata: ["${ID}"]`;
+    const wanted = `id: ${ID}\n: "\n\ndata: {"é":\r\ndata: "${ID}"}\r\n\ndata: /go?s=${ID}\n\ndata: ["${ID}"]`;
     for (let size = 1; size <= stream.length; size++) {
-      const events = new MessageRewriter(quoteLargeIntegers, true);
-      const out = [];
-      for (let at = 0; at < stream.length; at += size) out.push(events.push(stream.subarray(at, at + size)));
-      expect(Buffer.concat([...out, events.end()]).toString()).toBe(wanted);
+      const chunks = [];
+      for (let at = 0; at < stream.length; at += size) chunks.push(stream.subarray(at, at + size));
+      const headers = { "content-type": "text/event-stream" };
+      const response = { statusCode: 200, headers, body: Readable.from(chunks) };
+      expect(await new Response(guardedBody(response, { rewrite: quoteLargeIntegers })).text()).toBe(wanted);
     }
   });
 

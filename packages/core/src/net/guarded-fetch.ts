@@ -1,7 +1,6 @@
 // The two halves of a `fetch` for a protocol SDK. What each status means is left to the protocol.
 
 import { type HttpResponse, httpRequest } from "./http-request.js";
-import { MessageRewriter } from "./message-rewriter.js";
 import { Outage } from "./outage.js";
 
 /** The most that one message from a server may hold. */
@@ -29,7 +28,7 @@ export function isEventStream({ statusCode, headers }: HttpResponse): boolean {
 
 /** Options of `guardedBody`. */
 export interface BodyOptions {
-  /** Changes each message before it is parsed. In its text, only ASCII reads as itself. */
+  /** Changes each message before it is parsed. In its text only ASCII reads as itself, and its lines must stay. */
   rewrite(json: string): string;
   /** Makes the error for a message over `MAX_MESSAGE_BYTES`. */
   tooLarge(): Error;
@@ -49,28 +48,54 @@ export function jsonIn(text: string): unknown {
   }
 }
 
+const BLANK_LINE = /\n\r?\n|\r\r/;
+/** The value of each of an event's `data` lines. The first may follow a byte order mark. */
+const DATA = /(?<=^(?:\xef\xbb\xbf)?data:).*/gm;
+
+function rewriteEvent(event: string, rewrite: BodyOptions["rewrite"]): string {
+  const lines = rewrite(event.match(DATA)?.join("\n") ?? "").split("\n");
+  return event.replace(DATA, () => lines.shift() ?? "");
+}
+
+/** A body's text, rewritten, as its messages become whole: each event of a stream, or else the whole body. */
+async function* messagesOf(response: HttpResponse, { rewrite, tooLarge, endOnBreak, onData }: BodyOptions) {
+  const isStream = isEventStream(response);
+  let unfinished = "";
+  let tail = "";
+  try {
+    for await (const chunk of response.body) {
+      onData?.();
+      // A character to a byte, since a chunk may end inside a UTF-8 sequence.
+      const text: string = chunk.toString("latin1");
+      unfinished += text;
+      // Only what is new is searched, or a long event would take quadratic time.
+      if (isStream && BLANK_LINE.test(tail + text)) {
+        const events = unfinished.split(BLANK_LINE);
+        unfinished = events.pop() ?? "";
+        yield events.map((event) => `${rewriteEvent(event, rewrite)}\n\n`).join("");
+      }
+      tail = (tail + text).slice(-2);
+      if (unfinished.length > MAX_MESSAGE_BYTES) break;
+    }
+  } catch (error) {
+    if (!endOnBreak) throw Outage.from(error);
+  }
+  if (unfinished.length > MAX_MESSAGE_BYTES) throw tooLarge();
+  yield isStream ? rewriteEvent(unfinished, rewrite) : rewrite(unfinished);
+}
+
 /** The body of a response, with each of its messages bounded in size and rewritten. */
 export function guardedBody(response: HttpResponse, options: BodyOptions): ReadableStream<Uint8Array> {
-  const { body } = response;
-  const chunks: AsyncIterator<Buffer> = body[Symbol.asyncIterator]();
-  const messages = new MessageRewriter(options.rewrite, isEventStream(response));
+  const messages = messagesOf(response, options);
   async function pull(controller: ReadableStreamDefaultController<Uint8Array>) {
-    const next = await chunks.next().catch((error) => {
-      if (!options.endOnBreak) throw Outage.from(error);
+    const { done, value } = await messages.next().catch((error) => {
+      options.onEnd?.();
+      throw error;
     });
-    if (!next || next.done) {
-      controller.enqueue(messages.end());
-      controller.close();
-      return options.onEnd?.();
-    }
-    options.onData?.();
-    const ready = messages.push(next.value);
-    if (messages.heldBytes <= MAX_MESSAGE_BYTES) return controller.enqueue(ready);
-    body.destroy();
-    const error = options.tooLarge();
+    if (!done) return controller.enqueue(Buffer.from(value, "latin1"));
+    controller.close();
     options.onEnd?.();
-    throw error;
   }
   // Nothing is read ahead, because a stream that fails loses what it had queued.
-  return new ReadableStream({ pull, cancel: () => void body.destroy() }, { highWaterMark: 0 });
+  return new ReadableStream({ pull, cancel: () => void response.body.destroy() }, { highWaterMark: 0 });
 }
