@@ -28,6 +28,8 @@ interface Settings {
   timeoutMs: number;
 }
 
+type CallOptions = A2ARequestOptions & { lingerMs?(): number };
+
 /** How long an aborted send still waits for the id of its task. */
 const LINGER_MS = 2000;
 const LISTED_TASKS = 50;
@@ -40,10 +42,11 @@ const rpcReply = z.object({
   error: z.object({ code: z.number(), message: z.string() }).optional(),
 });
 
-function monitorFor(agent: string, timeoutMs: number, { signal, inspect }: A2ARequestOptions): ConnectionMonitor {
+function monitorFor(agent: string, timeoutMs: number, { signal, inspect, lingerMs }: CallOptions): ConnectionMonitor {
   const monitor: ConnectionMonitor = new ConnectionMonitor({
     timeoutMs,
     signal,
+    lingerMs,
     timeoutError(cause) {
       const why = cause instanceof Outage ? `: ${cause.message}` : "";
       const message = `${agent} did not answer for ${monitor.timeoutMs / 1000} s${why}.`;
@@ -197,7 +200,7 @@ export class A2AClient implements A2AConnection {
   }
 
   /** Starts a call. `end` must follow. */
-  #begin(options: A2ARequestOptions) {
+  #begin(options: CallOptions) {
     const { version, team } = this.#agent;
     const own = { "a2a-version": version, ...(options.inspect && { "bradk-inspect": "1" }) };
     const headers = new Headers(mergeHeaders(this.#settings.headers, options.headers, own));
@@ -223,18 +226,11 @@ export class A2AClient implements A2AConnection {
   /** With `awaitsId`, an aborted call waits for the id of its task until it times out. */
   async *#updates(options: A2ARequestOptions, start: (watch: TaskWatch) => AsyncIterable<A2AUpdate>, awaitsId = false) {
     const { signal } = options;
-    signal?.throwIfAborted();
-    // The monitor is not given the signal, since an abort may have to wait.
-    const { monitor, fetch, end } = this.#begin({ ...options, signal: undefined });
     const reader = new TaskReader(this.#agent, options);
     let watch: TaskWatch | undefined;
-    let linger: NodeJS.Timeout | undefined;
-    const onAbort = () => {
-      const stop = () => monitor.stop(signal?.reason);
-      if (!watch?.sending || reader.taskId) stop();
-      else if (!awaitsId) linger = setTimeout(stop, LINGER_MS);
-    };
-    signal?.addEventListener("abort", onAbort);
+    const waitForIdMs = awaitsId ? Infinity : LINGER_MS;
+    const lingerMs = () => (watch?.sending && !reader.taskId ? waitForIdMs : 0);
+    const { monitor, fetch, end } = this.#begin({ ...options, lingerMs });
     try {
       watch = new TaskWatch(this.#agent, await transportFor(this.#agent, fetch), monitor, reader, options);
       for await (const update of start(watch)) {
@@ -249,8 +245,6 @@ export class A2AClient implements A2AConnection {
     } catch (error) {
       throw signal?.aborted ? signal.reason : unreachable(`${this.name} did not answer`, error);
     } finally {
-      signal?.removeEventListener("abort", onAbort);
-      clearTimeout(linger);
       end();
     }
   }

@@ -78,6 +78,20 @@ describe("a connection monitor", () => {
     expect([heard, paused, released].map(({ signal }) => signal.aborted)).toEqual([true, false, false]);
   });
 
+  it("stops with its signal's reason, at once or after it has lingered", () => {
+    vi.useFakeTimers();
+    const stop = new AbortController();
+    const options = { timeoutMs: 100, timeoutError, signal: stop.signal };
+    const monitors = [0, 50, Infinity].map((ms) => new ConnectionMonitor({ ...options, lingerMs: () => ms }));
+    const reasons = () => monitors.map(({ signal }) => signal.reason?.message);
+    stop.abort(new Error("enough"));
+    expect(reasons()).toEqual(["enough", undefined, undefined]);
+    vi.advanceTimersByTime(50);
+    expect(reasons()).toEqual(["enough", "enough", undefined]);
+    vi.advanceTimersByTime(50);
+    expect([reasons()[2], vi.getTimerCount()]).toEqual(["silent", 0]);
+  });
+
   it("retries through outages until the time-out, which is told the last one", async () => {
     const outage = new Outage("down", false);
     const request = vi.fn(() => Promise.reject(outage));

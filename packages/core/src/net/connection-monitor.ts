@@ -7,6 +7,8 @@ export interface MonitorOptions {
   timeoutMs: number;
   /** Stops the call, with its reason. */
   signal?: AbortSignal;
+  /** Asked when `signal` aborts: how long the call still goes on. By default it stops at once. */
+  lingerMs?(): number;
   /** Makes the reason for a time-out. `failure` is the last one since the server was heard. */
   timeoutError(failure: unknown): Error;
   /** Whether an outage is waited out. If not, it is thrown. By default all are. */
@@ -20,10 +22,16 @@ export class ConnectionMonitor {
   paused = false;
   readonly #controller = new AbortController();
   readonly #timer: NodeJS.Timeout;
-  readonly #onAbort = () => this.stop(this.options.signal?.reason);
+  #linger: NodeJS.Timeout | undefined;
   #heardAt = Date.now();
   #waits = 0;
   #failure: unknown;
+  readonly #onAbort = () => {
+    const stop = () => this.stop(this.options.signal?.reason);
+    const ms = this.options.lingerMs?.();
+    if (ms) this.#linger = setTimeout(stop, Math.min(ms, LONGEST_TIMER_MS));
+    else stop();
+  };
 
   constructor(private readonly options: MonitorOptions) {
     options.signal?.throwIfAborted();
@@ -52,6 +60,7 @@ export class ConnectionMonitor {
   /** Ends the monitoring, and leaves `signal` as it is. */
   release(): void {
     clearTimeout(this.#timer);
+    clearTimeout(this.#linger);
     this.options.signal?.removeEventListener("abort", this.#onAbort);
   }
 

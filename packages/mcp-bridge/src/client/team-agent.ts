@@ -43,40 +43,28 @@ export function teamCalls(
   name: string,
   timeoutMs: number,
 ): Pick<AgentConnection, "send" | "cancel" | "find"> {
-  async function* send(message: RemoteMessage, { headers, signal }: RequestOptions): AsyncGenerator<RemoteUpdate> {
-    signal?.throwIfAborted();
-    const stop = new AbortController();
+  async function* send(message: RemoteMessage, request: RequestOptions): AsyncGenerator<RemoteUpdate> {
     let taskId: string | undefined;
     let heardAt = Date.now();
-    let linger: NodeJS.Timeout | undefined;
-    const onAbort = () => {
-      linger = setTimeout(() => stop.abort(signal?.reason), taskId ? 0 : LINGER_MS);
-    };
-    signal?.addEventListener("abort", onAbort);
     // Silent, because a caller that only hands its task to another process must leave this one running.
-    const options = { headers, signal: stop.signal, repeatable: true, silent: true };
-    try {
-      for (;;) {
-        const result = yield* callWithProgress(client, paramsOf(message), options, ({ message, _meta }) => {
-          const { task_id, context_id } = ids.safeParse(_meta).data ?? {};
-          const { bill } = reportFromWire(name, _meta);
-          taskId = task_id ?? taskId;
-          heardAt = Date.now();
-          const text = _meta?.usage_only ? undefined : message;
-          return { state: "working", taskId, contextId: context_id, text, bill };
-        });
-        const { state, text, task_id, context_id } = client.parse(outcome, result.structuredContent);
-        const report = reportFromWire(name, result._meta);
-        if (task_id || !TEMPORARY.includes(report.errorCode ?? "")) {
-          const parts = wireParts.safeParse(result._meta?.[PARTS_KEY]).data;
-          return yield { ...report, state, text, parts, taskId: task_id, contextId: context_id };
-        }
-        if (Date.now() - heardAt > timeoutMs) throw new BradkError("overloaded", `${name} is not taking work: ${text}`);
-        await sleep(RETRY_MS, signal ?? stop.signal);
+    const options = { ...request, repeatable: true, silent: true, lingerMs: () => (taskId ? 0 : LINGER_MS) };
+    for (;;) {
+      const result = yield* callWithProgress(client, paramsOf(message), options, ({ message, _meta }) => {
+        const { task_id, context_id } = ids.safeParse(_meta).data ?? {};
+        const { bill } = reportFromWire(name, _meta);
+        taskId = task_id ?? taskId;
+        heardAt = Date.now();
+        const text = _meta?.usage_only ? undefined : message;
+        return { state: "working", taskId, contextId: context_id, text, bill };
+      });
+      const { state, text, task_id, context_id } = client.parse(outcome, result.structuredContent);
+      const report = reportFromWire(name, result._meta);
+      if (task_id || !TEMPORARY.includes(report.errorCode ?? "")) {
+        const parts = wireParts.safeParse(result._meta?.[PARTS_KEY]).data;
+        return yield { ...report, state, text, parts, taskId: task_id, contextId: context_id };
       }
-    } finally {
-      signal?.removeEventListener("abort", onAbort);
-      clearTimeout(linger);
+      if (Date.now() - heardAt > timeoutMs) throw new BradkError("overloaded", `${name} is not taking work: ${text}`);
+      await sleep(RETRY_MS, request.signal ?? new AbortController().signal);
     }
   }
 

@@ -13,6 +13,8 @@ export interface CallOptions extends Partial<Omit<SendOptions, "onData">> {
   retryForMs?: number;
   /** Makes the time-out count from the last sign of life, not from the start. */
   whileAlive?: boolean;
+  /** Asked when `signal` aborts: how long the request still goes on. */
+  lingerMs?(): number;
 }
 
 const DEFAULT_RETRY_FOR_MS = 2000;
@@ -28,7 +30,7 @@ export class McpClient {
   #opening: Promise<Session> | undefined;
   #probing = false;
   /** Replaced sessions that have yet to close. */
-  readonly #retired = new Set<Session>();
+  #retired: Session[] = [];
   readonly #closed = new AbortController();
   // A # field, so that logging a tool shows no header.
   readonly #config: SessionConfig;
@@ -64,6 +66,7 @@ export class McpClient {
     const monitor = new ConnectionMonitor({
       timeoutMs: timeout * 1000,
       signal,
+      lingerMs: options.lingerMs,
       timeoutError: () => this.#toolError(`timed out after ${timeout} s. The call may still take effect.`),
       shouldRetry: (outage, waitMs) =>
         !(outage instanceof SessionLost) && (repeatable || !outage.mayHaveArrived) && Date.now() + waitMs <= giveUpAt,
@@ -122,7 +125,7 @@ export class McpClient {
   async close(): Promise<void> {
     this.#closed.abort(new BradkError("dependency_unreachable", `The connection to "${this.name}" has been closed.`));
     await this.#opening?.catch(() => {});
-    await Promise.all([this.#session.close(true), ...[...this.#retired].map((session) => session.close())]);
+    await Promise.all([this.#session.close(true), ...this.#retired.map((session) => session.close())]);
   }
 
   async #current(): Promise<Session> {
@@ -139,7 +142,8 @@ export class McpClient {
       signal: this.#closed.signal,
       timeoutError: () => new Error("it did not answer"),
     });
-    for (const session of this.#retired.add(this.#session)) if (session.ended) this.#retired.delete(session);
+    // One that has closed has no transport.
+    this.#retired = [...new Set([...this.#retired, this.#session])].filter(({ client }) => client.transport);
     try {
       this.#session = await Session.open(this.#config, monitor.signal);
     } catch (error) {
