@@ -7,6 +7,7 @@ import { dirname, join } from "node:path";
 import { json } from "node:stream/consumers";
 import { AgentConfig, compileGraph, type Logger } from "@bradk/core";
 import { engineOf } from "@bradk/core/runtime";
+import { TEAM_EXTENSION } from "@bradk/core/spi";
 import { type MockMcpServerOptions, type MockMcpTools, startMockMcpServer } from "@bradk/testing";
 import { AIMessage, type BaseMessage } from "@langchain/core/messages";
 import { MemorySaver, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
@@ -387,6 +388,54 @@ describe("a server's HTTP", () => {
     await config.close();
     await expect.poll(() => open).toBe(0);
   });
+
+  test.each([
+    ["a bradk agent", { [TEAM_EXTENSION]: {} }, []],
+    ["another agent", {}, ["notifications/cancelled"]],
+  ])(
+    "a call to %s that is given up is hung up, and cancelled unless that is a bradk agent",
+    async (_name, experimental, told) => {
+      const tools = [{ name: "get_agent_card" }, { name: "call_agent" }];
+      const answers: Record<string, object> = {
+        initialize: { ...results.initialize, capabilities: { tools: {}, experimental } },
+        "tools/list": { tools },
+        "tools/call": { content: [{ type: "text", text: '{"name":"A"}' }] },
+      };
+      const stop = new AbortController();
+      const afterwards: string[] = [];
+      let hungUp = false;
+      const url = await listen(async (request, response) => {
+        if (request.method !== "POST") return response.writeHead(405).end();
+        const { id, method, params } = (await json(request)) as {
+          id?: number;
+          method: string;
+          params?: { name?: string };
+        };
+        if (stop.signal.aborted) afterwards.push(method);
+        if (id === undefined) return response.writeHead(202).end();
+        if (params?.name === "call_agent") {
+          response.on("close", () => (hungUp = true));
+          return stop.abort(new Error("enough"));
+        }
+        response.writeHead(200, { "content-type": "application/json" });
+        response.end(JSON.stringify({ jsonrpc: "2.0", id, result: answers[method] ?? {} }));
+      });
+      const { config } = configOf({ remoteAgents: [{ name: "a", url, protocol: "mcp" }] });
+      const options = { signal: stop.signal, logger: config.logger, directory: here };
+      const agent = await mcpConnector.mcpAgent(config.settings.remoteAgents[0] ?? expect.unreachable(), options);
+      onTestFinished(() => agent.close());
+      const message = {
+        parts: [{ kind: "text" as const, text: "hi" }],
+        messageId: "m",
+        contextId: "c",
+        terms: { depth: 1 },
+      };
+      const updates = agent.send(message, { headers: {}, signal: stop.signal })[Symbol.asyncIterator]();
+      await expect(updates.next()).rejects.toThrow("enough");
+      await expect.poll(() => hungUp).toBe(true);
+      await expect.poll(() => afterwards).toEqual(told);
+    },
+  );
 
   test("a redirect is followed within the origin, and one beyond it is an error that shows no path", async () => {
     const other = await serve({ read: () => "wrong" });

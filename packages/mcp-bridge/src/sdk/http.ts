@@ -31,13 +31,11 @@ function adviceFor(status: number): string {
 
 /** What the HTTP requests made for one MCP request need to know. */
 export interface CallScope {
-  headers: Record<string, string>;
+  headers?: Record<string, string>;
   /** Aborts once the request has failed, or a while after its answer, which frees its socket. */
   signal: AbortSignal;
-  /** Whether the server is not told when the request is given up. */
-  silent: boolean;
   /** Called for each piece of the response, comments included. */
-  onData(): void;
+  onData?(): void;
   /** Called when the response's stream has ended, with or without the answer. */
   onEnd(): void;
   fail(error: Error): void;
@@ -75,11 +73,11 @@ export function serverFetch(options: FetchOptions): FetchLike {
   return async (url, init = {}) => {
     const scope = callScope.getStore();
     const { method = "GET" } = init;
-    // A GET inside a call resumes its stream. 405 tells the SDK to stop trying.
-    if (method === "GET" && scope?.signal.aborted) return new Response(null, { status: 405 });
+    // A call that is over neither resumes its stream nor sends anything. 405 tells the SDK to stop trying.
+    if (scope?.signal.aborted) return new Response(null, { status: 405 });
     const headers = mergeHeaders(options.headers, scope?.headers, init.headers);
     const fail = (error: Error): never => {
-      // Whatever stops a resume, the call itself did arrive.
+      // A GET inside a call resumes its stream. Whatever stops that, the call itself did arrive.
       if (method === "GET") scope?.fail(new Outage(error.message, true));
       throw error;
     };

@@ -16,8 +16,7 @@ import { childTransport } from "./stdio.js";
 
 /** A server or agent of the config, and what it takes to reach it. */
 export interface SessionConfig {
-  entry: Pick<McpServerSettings, "name" | "timeout" | "headers" | "forwardCredential"> &
-    Partial<Pick<McpServerSettings, "url" | "command" | "args" | "env" | "cwd" | "type">>;
+  entry: Pick<McpServerSettings, "name" | "timeout" | "headers"> & Partial<McpServerSettings>;
   logger: Logger;
   directory: string;
   /** Called when the tools have changed, or news of a change may have been missed. */
@@ -31,7 +30,7 @@ export type Progress = SdkProgress & { _meta?: Record<string, unknown> };
 export interface SendOptions {
   headers?: Record<string, string>;
   signal: AbortSignal;
-  /** Gives up without telling the server to cancel. */
+  /** Gives up without telling an HTTP server to cancel. */
   silent?: boolean;
   onProgress?(progress: Progress): void;
   /** Called for each sign of life. */
@@ -49,10 +48,7 @@ export class Session {
   readonly client = new Client({ name: "bradk", version: "1" });
   /** False once no new request may use it. */
   usable = true;
-  /** True once its connection or process is gone. */
-  ended = false;
   #requests = 0;
-  #transport: Transport | undefined;
   #logged = false;
   #closing: Promise<void> | undefined;
 
@@ -60,7 +56,6 @@ export class Session {
     this.client.onerror = (err) => config.logger.debug({ err, dependency: config.entry.name }, "MCP transport error.");
     this.client.onclose = () => {
       this.usable = false;
-      this.ended = true;
       config.onChange?.();
     };
     this.client.setNotificationHandler(ToolListChangedNotificationSchema, () => config.onChange?.());
@@ -80,49 +75,47 @@ export class Session {
 
   /** Sends a request once. A retired session waits for it before it closes. */
   async request(method: string, params: Record<string, unknown>, options: SendOptions): Promise<unknown> {
-    const { headers = {}, signal, silent = false, onProgress, onData = () => {} } = options;
+    const { headers, signal, silent, onProgress, onData } = options;
     signal.throwIfAborted();
-    const failed = new AbortController();
     const sockets = new AbortController();
-    let settled = false;
+    const cancel = new AbortController();
     let resumable = false;
-    // In the call's scope, because the SDK sends its cancel from the abort listener.
-    const fail = (reason: unknown) => void (settled || callScope.run(scope, () => failed.abort(reason)));
+    const fail = (error: Error) => sockets.abort(error);
     // The SDK would wait for ever on a stream that ended without the answer. It has read all of it by the next turn.
     const onEnd = () => setImmediate(() => resumable || fail(new Outage("the connection broke", true)));
-    const scope: CallScope = { headers, silent, signal: sockets.signal, onData, onEnd, fail };
-    const onAbort = () => fail(signal.reason);
+    const scope: CallScope = { headers, signal: sockets.signal, onData, onEnd, fail };
     const onprogress = (progress: Progress) => {
-      onData();
+      onData?.();
       onProgress?.(progress);
     };
     const sdkOptions = {
-      signal: failed.signal,
+      signal: cancel.signal,
       timeout: LONGEST_TIMER_MS,
       onprogress: onProgress && onprogress,
       onresumptiontoken() {
         resumable = true;
       },
     };
-    signal.addEventListener("abort", onAbort);
     this.#requests++;
     try {
-      const result = await callScope.run(scope, () => this.client.request({ method, params }, anyResult, sdkOptions));
+      const answer = callScope.run(scope, () => this.client.request({ method, params }, anyResult, sdkOptions));
+      const result = await unlessAborted(answer, AbortSignal.any([signal, sockets.signal]));
       setTimeout(() => sockets.abort(), STREAM_END_MS).unref();
       return result;
     } catch (error) {
+      const tellsServer = !silent && (signal.aborted || sockets.signal.aborted);
       sockets.abort();
-      failed.signal.throwIfAborted();
-      // A server may use this code for errors of its own, so the session has to be gone too.
-      const closed = error instanceof McpError && error.code === ErrorCode.ConnectionClosed && this.ended;
       if (error instanceof SessionLost) this.retire();
-      // This frees the SDK's handlers, and there is nothing to cancel.
-      scope.silent = true;
-      fail(error);
-      throw closed ? new Outage("the connection closed", true) : error;
+      if (error instanceof McpError) {
+        // A server may use this code for errors of its own, so the session has to be gone too.
+        const closed = error.code === ErrorCode.ConnectionClosed && !this.client.transport;
+        throw closed ? new Outage("the connection closed", true) : error;
+      }
+      // The SDK forgets a request only by sending its cancel, which an aborted signal holds back.
+      const cancelSignal = tellsServer ? AbortSignal.timeout(CANCEL_TIMEOUT_MS) : sockets.signal;
+      callScope.run({ ...scope, signal: cancelSignal }, () => cancel.abort(error));
+      throw error;
     } finally {
-      settled = true;
-      signal.removeEventListener("abort", onAbort);
       if (--this.#requests === 0 && !this.usable) void this.close();
     }
   }
@@ -135,7 +128,7 @@ export class Session {
 
   /** With `terminate`, the server is first told to forget the session. */
   close(terminate = false): Promise<void> {
-    const transport = this.#transport;
+    const { transport } = this.client;
     const close = async () => {
       if (terminate && transport instanceof StreamableHTTPClientTransport) {
         await unlessAborted(transport.terminateSession(), AbortSignal.timeout(TERMINATE_TIMEOUT_MS)).catch(() => {});
@@ -150,16 +143,6 @@ export class Session {
   async #start(kind: "stdio" | "http" | "sse", signal: AbortSignal): Promise<Session> {
     signal.throwIfAborted();
     const transport = kind === "stdio" ? this.#child() : this.#remote(kind);
-    this.#transport = transport;
-    const send = transport.send.bind(transport);
-    transport.send = async (message, options) => {
-      const scope = callScope.getStore();
-      if (!scope || !("method" in message) || message.method !== "notifications/cancelled")
-        return send(message, options);
-      // The cancel keeps the call's headers, and has to outlive its signal.
-      const signal = AbortSignal.timeout(CANCEL_TIMEOUT_MS);
-      if (!scope.silent) await callScope.run({ ...scope, signal }, () => send(message));
-    };
     try {
       // Outside any call's scope, so that the session's own requests carry no caller's credential.
       const connecting = callScope.run(undefined, () => this.client.connect(transport, { timeout: LONGEST_TIMER_MS }));
