@@ -14,11 +14,7 @@ export function createProgram(): Command {
     .description("Create, run, check and talk to agents.")
     .exitOverride()
     .enablePositionalOptions()
-    .option("-V, --version", "print the version")
-    .on("option:version", () => {
-      console.log(manifestIn(PACKAGE_DIRECTORY).version);
-      process.exit(0);
-    });
+    .version(manifestIn(PACKAGE_DIRECTORY).version, "-V, --version", "print the version");
 
   program
     .command("init")

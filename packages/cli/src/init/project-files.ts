@@ -6,12 +6,6 @@ import { invalidInput } from "../invalid-input.js";
 import { type Choices, PROVIDERS } from "./choices.js";
 import { type PackageSource, testedRange } from "./package-source.js";
 
-const LAYERS = {
-  simple: ["common", "code", "simple"],
-  graph: ["common", "code", "graph"],
-  "no-code": ["common", "no-code"],
-};
-
 /** Every file of a new project, by its path. `name` is fit for npm and for Kubernetes. */
 export function projectFiles(name: string, choices: Choices, source: PackageSource): Map<string, string | Buffer> {
   const manifest = manifestOf(name, choices, source);
@@ -30,7 +24,7 @@ export function projectFiles(name: string, choices: Choices, source: PackageSour
       .map(([id, spec]) => ({ id, spec })),
   };
   const files = new Map<string, string | Buffer>([["package.json", `${JSON.stringify(manifest, null, 2)}\n`]]);
-  for (const layer of LAYERS[choices.template]) {
+  for (const layer of ["common", ...(view.code ? ["code"] : []), choices.template]) {
     const root = join(PACKAGE_DIRECTORY, "templates", layer);
     for (const file of readdirSync(root, { recursive: true, encoding: "utf8" })) {
       if (!file.endsWith(".mustache")) continue;

@@ -8,7 +8,8 @@ const LOOPBACK = /^(localhost|.+\.localhost|127(\.\d+){3}|\[::1\])$/;
 /** Many proxies tunnel only to port 443, and pass a plain request on instead. */
 const NO_TUNNEL = /^Proxy response \((400|403|405|501)\)/;
 
-let proxies: { settings: string; dispatcher: Dispatcher } | undefined;
+/** By the address of their proxy. Each reads `NO_PROXY` itself. */
+const dispatchers = new Map<string, Dispatcher>();
 
 /**
  * Sends one request, through the proxy that `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY` name. It follows no redirect,
@@ -47,13 +48,10 @@ function dispatcherFor({ protocol, hostname }: URL): Dispatcher {
   // A proxy on another machine would take "localhost" for itself.
   if (!proxy || (LOOPBACK.test(hostname) && !LOOPBACK.test(proxy.hostname))) return direct;
   if (!/^https?:$/.test(proxy.protocol)) throw badProxy(protocol === "https:" ? "HTTPS_PROXY" : "HTTP_PROXY");
-  const settings = `${httpProxy} ${httpsProxy}`;
-  if (proxies?.settings !== settings) {
-    const usable = (url: URL | undefined) => (url?.protocol.startsWith("http") ? url.href : "");
-    const dispatcher = new EnvHttpProxyAgent({ httpProxy: usable(httpProxy), httpsProxy: usable(httpsProxy) });
-    proxies = { settings, dispatcher };
-  }
-  return proxies.dispatcher;
+  const { href } = proxy;
+  const dispatcher = dispatchers.get(href) ?? new EnvHttpProxyAgent({ httpProxy: href, httpsProxy: href });
+  dispatchers.set(href, dispatcher);
+  return dispatcher;
 }
 
 function proxyIn(variable: string): URL | undefined {

@@ -60,26 +60,6 @@ class SchemaSimplifier {
 
   constructor(private readonly root: Schema) {}
 
-  /** The top must be one plain object, so a union there becomes an object with the fields of every branch. */
-  top(): Schema {
-    const root = { ...this.root, type: "object", nullable: false };
-    const { anyOf, description: _, ...shape } = this.#simplify(root, ["#"], 0);
-    if (!anyOf) return { properties: {}, ...shape, type: "object" };
-    const branches = listOf(anyOf).map(schemaOf);
-    const fields = new Map<string, Map<string, unknown>>();
-    for (const [name, field] of branches.flatMap((branch) => Object.entries(schemaOf(branch.properties)))) {
-      fields.set(name, (fields.get(name) ?? new Map()).set(JSON.stringify(field), field));
-    }
-    const properties = [...fields].map(([name, forms]) => [
-      name,
-      forms.size > 1 ? { anyOf: [...forms.values()] } : [...forms.values()][0],
-    ]);
-    const required = [...fields.keys()].filter((name) =>
-      branches.every((branch) => listOf(branch.required).includes(name)),
-    );
-    return { type: "object", properties: Object.fromEntries(properties), ...(required.length > 0 && { required }) };
-  }
-
   /** Inlines `$ref` and `allOf`. `path` gains the references that were followed. */
   #flatten(raw: unknown, path: string[], depth: number): Schema {
     if (depth > MAX_DEPTH || ++this.#nodes > MAX_NODES) return {};
@@ -107,13 +87,13 @@ class SchemaSimplifier {
     return schemaOf(node);
   }
 
-  #simplify(raw: unknown, outer: string[], depth: number): Schema {
+  simplify(raw: unknown, outer: string[], depth: number): Schema {
     const path = [...outer];
     const { anyOf, oneOf, description, ...schema } = this.#flatten(raw, path, depth);
     const notes = DESCRIBED_KEYWORDS.filter((key) => schema[key] != null).map(
       (key) => `(${key}: ${JSON.stringify(schema[key])})`,
     );
-    const inner = (child: unknown) => this.#simplify(child, path, depth + 1);
+    const inner = (child: unknown) => this.simplify(child, path, depth + 1);
     const shared = Object.fromEntries(Object.entries(schema).filter(([key]) => !DESCRIBED_KEYWORDS.includes(key)));
     const union = listOf(anyOf ?? oneOf);
     const forms =
@@ -157,5 +137,22 @@ class SchemaSimplifier {
 
 /** A tool's input schema in the part of JSON Schema that every provider takes. */
 export function portableSchema(schema: unknown): Schema {
-  return new SchemaSimplifier(schemaOf(schema)).top();
+  const root = schemaOf(schema);
+  const top = { ...root, type: "object", nullable: false };
+  const { anyOf, description: _, ...shape } = new SchemaSimplifier(root).simplify(top, ["#"], 0);
+  if (!anyOf) return { properties: {}, ...shape, type: "object" };
+  // The top must be one plain object, so a union there becomes an object with the fields of every branch.
+  const branches = listOf(anyOf).map(schemaOf);
+  const fields = new Map<string, Map<string, unknown>>();
+  for (const [name, field] of branches.flatMap((branch) => Object.entries(schemaOf(branch.properties)))) {
+    fields.set(name, (fields.get(name) ?? new Map()).set(JSON.stringify(field), field));
+  }
+  const properties = [...fields].map(([name, forms]) => [
+    name,
+    forms.size > 1 ? { anyOf: [...forms.values()] } : [...forms.values()][0],
+  ]);
+  const required = [...fields.keys()].filter((name) =>
+    branches.every((branch) => listOf(branch.required).includes(name)),
+  );
+  return { type: "object", properties: Object.fromEntries(properties), ...(required.length > 0 && { required }) };
 }
