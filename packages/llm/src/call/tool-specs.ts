@@ -1,11 +1,33 @@
 import type { FunctionDefinition } from "@langchain/core/language_models/base";
 import type { BindToolsInput } from "@langchain/core/language_models/chat_models";
+import { AIMessage } from "@langchain/core/messages";
 import { convertToOpenAITool } from "@langchain/core/utils/function_calling";
+import type { ModelCallRequest } from "./request.js";
 
 /** A function, or a tool in one provider's own form, such as its web search, which is sent as it is. */
 export type ToolSpec = { function: FunctionDefinition } | { native: object };
 
+/** The tools to offer. With no choice the model decides, which is every provider's default. */
+export type ToolUse = Pick<ModelCallRequest, "tools"> & { toolChoice?: "none" | "any" };
+
+/** Models that can always be made to call a tool. Anthropic's, DeepSeek's and NVIDIA's refuse that while they reason. */
+const CAN_FORCE_TOOLS = ["openai", "azure", "google", "googlegenerativeai", "scripted"];
+
 const specs = new WeakMap<object, ToolSpec>();
+
+/** The tools and the choice in a form that the model accepts. `kind` is a provider, or a LangChain model's kind. */
+export function toolUseFor(kind: string, { messages, tools, toolChoice }: ModelCallRequest): ToolUse {
+  // Ollama has no tool choice.
+  if (kind === "ollama") return { tools: toolChoice === "none" ? [] : tools };
+  if (kind === "anthropic" && tools.length === 0) {
+    // Anthropic wants tools declared whenever the history holds calls.
+    const calls = messages.flatMap((message) => (AIMessage.isInstance(message) ? (message.tool_calls ?? []) : []));
+    tools = [...new Set(calls.map((call) => call.name))].map((name) => ({ name, input_schema: { type: "object" } }));
+    toolChoice = "none";
+  }
+  if (tools.length > 0 && toolChoice === "none") return { tools, toolChoice };
+  return tools.length > 0 && toolChoice === "any" && CAN_FORCE_TOOLS.includes(kind) ? { tools, toolChoice } : { tools };
+}
 
 /** A tool as providers are told of it. Each is converted once. */
 export function toolSpec(tool: BindToolsInput): ToolSpec {

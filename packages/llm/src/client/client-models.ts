@@ -6,7 +6,7 @@ import type { CallLimits } from "../config/config-fields.js";
 import { checkCount, fail, resolveLimits } from "../config/field-checks.js";
 import { withContextWindow } from "../context/context-window.js";
 import { withCallbacks } from "../langchain/callbacks.js";
-import { LangChainModel } from "../langchain/langchain-model.js";
+import { langChainModel } from "../langchain/langchain-model.js";
 import { providerModel } from "../providers/provider-model.js";
 import type { ChatModelClientOptions } from "./client-options.js";
 
@@ -53,7 +53,7 @@ function withLimits(source: ChatModelClientConfig | BaseChatModel, own: CallLimi
 }
 
 function modelOf(source: ChatModelClientConfig | BaseChatModel, contextWindow: number | undefined) {
-  if (!isConfig(source)) return { model: new LangChainModel(source) };
+  if (!isConfig(source)) return { model: langChainModel(source) };
   const { apiKey = "", headers } = source;
   // Ollama has to be told of the window too.
   const config = contextWindow ? new ChatModelClientConfig({ ...source, apiKey, headers, contextWindow }) : source;

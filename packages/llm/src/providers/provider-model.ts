@@ -1,4 +1,4 @@
-import { uniqueCallId } from "@bradk/core/calls";
+import { isJsonObject, uniqueCallId } from "@bradk/core/calls";
 import { digest, quoteLargeIntegers } from "@bradk/core/spi";
 import type { AIMessage } from "@langchain/core/messages";
 import { cutReply, ProviderError, unreadableReply } from "../call/failure.js";
@@ -6,7 +6,7 @@ import type { AttemptListener, Model } from "../call/model.js";
 import { toReply } from "../call/reply.js";
 import { type Fields, type ReplyPiece, recordLayout } from "../call/reply-layout.js";
 import { allMessages, type ModelCallRequest } from "../call/request.js";
-import { toolSpec } from "../call/tool-specs.js";
+import { toolSpec, toolUseFor } from "../call/tool-specs.js";
 import type { ChatModelClientConfig } from "../config/chat-model-client-config.js";
 import { toTurns } from "./conversation.js";
 import { baseUrlOf, credentialsOf, formatOf } from "./endpoints.js";
@@ -28,13 +28,15 @@ export function providerModel(config: ChatModelClientConfig): Model {
 
   /** If the server refuses a detail of the request, it is adjusted and sent again. That does not count as a retry. */
   async function send(request: ModelCallRequest, listener: AttemptListener): Promise<AIMessage> {
-    const tools = request.tools.map(toolSpec);
+    const offer = toolUseFor(config.provider, request);
+    const tools = offer.tools.map(toolSpec);
     let earlier: ProviderError | undefined;
     for (let [adjustments, tries] = [needs, 1]; ; tries++) {
       const format = formatOf(config, adjustments);
       const origin = `${format.name} ${address}`;
       const turns = toTurns(allMessages(request), { format, config, adjustments, origin });
-      const call = { turns, tools, toolChoice: request.toolChoice, config, adjustments };
+      const toolChoice = offer.toolChoice === "any" && adjustments.noForcedTool ? undefined : offer.toolChoice;
+      const call = { turns, tools, offersTools: request.tools.length > 0, toolChoice, config, adjustments };
       const draft: ReplyDraft = { pieces: [] };
       try {
         await post(format, call, draft, listener);
@@ -53,7 +55,7 @@ export function providerModel(config: ChatModelClientConfig): Model {
 
   async function post(format: WireFormat, call: WireRequest, draft: ReplyDraft, listener: AttemptListener) {
     const { signal, onAlive, onText, onUsage } = listener;
-    const { path, headers = {}, body } = format.write(call);
+    const { path, headers = {}, body, options = config.options } = format.write(call);
     const read = format.reader(draft, config);
     const take = (json: { error?: unknown } | null) => {
       if (!json || typeof json !== "object") throw unreadableReply();
@@ -67,11 +69,20 @@ export function providerModel(config: ChatModelClientConfig): Model {
     const onLarge = (digits: string) => large.add(digits);
     const onJson = (text: string) => [JSON.parse(quoteLargeIntegers(text, onLarge))].flat().forEach(take);
     const target = { url: new URL(baseUrl + path), headers, credentials: withBetas(credentials, headers) };
-    await postJson({ ...target, body, framing: format.framing, signal, onAlive, onJson });
+    await postJson({ ...target, body: withOptions(body, options), framing: format.framing, signal, onAlive, onJson });
     if (large.size > 0) unquoteArguments(draft, large);
   }
 
   return { name: config.model, provider: config.provider, send };
+}
+
+/** The body with `options` laid over it, at any depth. `null` takes a field out. */
+function withOptions(body: Fields, options: Readonly<Fields> = {}): Fields {
+  const merged = Object.entries(options).map(([key, option]) => {
+    const own = body[key];
+    return [key, isJsonObject(option) && isJsonObject(own) ? withOptions(own, option) : (option ?? undefined)];
+  });
+  return { ...body, ...Object.fromEntries(merged) };
 }
 
 function replyOf(draft: ReplyDraft, origin: string, model: string): AIMessage {

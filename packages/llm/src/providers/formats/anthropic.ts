@@ -1,16 +1,9 @@
 import { isJsonObject } from "@bradk/core/calls";
 import type { ContentPart } from "../../call/content.js";
 import { type Fields, plainLayout, type ReplyPiece } from "../../call/reply-layout.js";
+import type { ToolSpec } from "../../call/tool-specs.js";
 import { messageReader } from "./anthropic-reader.js";
-import {
-  hashedCallId,
-  nonEmpty,
-  type Turn,
-  WEB_IMAGE,
-  type WireFormat,
-  type WireRequest,
-  withOptions,
-} from "./wire-format.js";
+import { hashedCallId, nonEmpty, type Turn, WEB_IMAGE, type WireFormat } from "./wire-format.js";
 
 /** The API needs a limit. Current models take this one, and an older model's refusal gives its own. */
 const MAX_OUTPUT_TOKENS = 64_000;
@@ -24,36 +17,34 @@ export const anthropic: WireFormat = {
   takes: ({ mediaType, fileId }) =>
     WEB_IMAGE.test(mediaType) || mediaType === "application/pdf" || fileId !== undefined,
 
-  write(call) {
-    const { turns, tools, config, adjustments } = call;
+  write({ turns, tools, offersTools, toolChoice, config, adjustments }) {
     const { maxOutputTokens = Infinity, roomLeft = Infinity } = adjustments;
     // Caching pays in a tool loop, which resends the same prefix. A single call would only pay for the cache write.
-    const caches = tools.length > 0 && !adjustments.noCaching && config.options?.cache_control === undefined;
+    const caches = offersTools && !adjustments.noCaching && config.options?.cache_control === undefined;
     const system = turns.flatMap((turn) => (turn.role === "system" ? blocksOf(turn.parts) : []));
     // This cache mark covers the tools and instructions. The one in the body covers the conversation so far.
     if (caches && system.length > 0) system.push({ ...system.pop(), cache_control: CACHE });
-    const body = withOptions(
-      {
-        model: config.model,
-        max_tokens: Math.min(config.maxOutputTokens ?? MAX_OUTPUT_TOKENS, maxOutputTokens, roomLeft),
-        system: nonEmpty(system),
-        cache_control: caches ? CACHE : undefined,
-        messages: turns.flatMap(messageOf),
-        ...toolsOf(call),
-        temperature: config.temperature,
-        output_config: config.reasoningEffort && { effort: config.reasoningEffort },
-        service_tier: config.serviceTier,
-        stream: !adjustments.noStream,
-      },
-      config.options,
-    );
+    const body = {
+      model: config.model,
+      max_tokens: Math.min(config.maxOutputTokens ?? MAX_OUTPUT_TOKENS, maxOutputTokens, roomLeft),
+      system: nonEmpty(system),
+      cache_control: caches ? CACHE : undefined,
+      messages: turns.flatMap(messageOf),
+      tools: nonEmpty(tools.map(toolOf)),
+      tool_choice: toolChoice && { type: toolChoice },
+      temperature: config.temperature,
+      output_config: config.reasoningEffort && { effort: config.reasoningEffort },
+      service_tier: config.serviceTier,
+      stream: !adjustments.noStream,
+    };
     const headers: Record<string, string> = { "anthropic-version": "2023-06-01" };
-    if (adjustments.noThinking) body.thinking = { type: "disabled" };
+    const options = { ...config.options };
+    if (adjustments.noThinking) options.thinking = { type: "disabled" };
     else if (adjustments.dropUnboundThinking) {
-      body.thinking = { type: "adaptive", ...(isJsonObject(body.thinking) && body.thinking), ...DROP_UNBOUND };
+      options.thinking = { type: "adaptive", ...(isJsonObject(options.thinking) && options.thinking), ...DROP_UNBOUND };
       headers["anthropic-beta"] = "thinking-binding-controls-2026-08-01";
     }
-    return { path: "/v1/messages", headers, body };
+    return { path: "/v1/messages", headers, body, options };
   },
 
   langChainLayout(message) {
@@ -67,24 +58,10 @@ export const anthropic: WireFormat = {
   },
 };
 
-/** A call is never forced, which the API refuses while a model thinks. */
-function toolsOf({ turns, tools, toolChoice }: WireRequest): Fields {
-  const declared = tools.map((tool) => {
-    if ("native" in tool) return tool.native;
-    const { parameters: input_schema, ...rest } = tool.function;
-    return { ...rest, input_schema };
-  });
-  if (declared.length > 0)
-    return { tools: declared, tool_choice: toolChoice === "none" ? { type: "none" } : undefined };
-  // The API wants tools declared whenever the history holds calls.
-  const called = new Set(
-    turns.flatMap((turn) => (turn.role === "tool" ? turn.results.map(({ call }) => call.name) : [])),
-  );
-  if (called.size === 0) return {};
-  return {
-    tools: [...called].map((name) => ({ name, input_schema: { type: "object" } })),
-    tool_choice: { type: "none" },
-  };
+function toolOf(tool: ToolSpec): object {
+  if ("native" in tool) return tool.native;
+  const { parameters: input_schema, ...rest } = tool.function;
+  return { ...rest, input_schema };
 }
 
 function messageOf(turn: Turn): Fields[] {

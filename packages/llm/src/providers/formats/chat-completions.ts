@@ -13,7 +13,6 @@ import {
   WEB_IMAGE,
   type WireFormat,
   type WireRequest,
-  withOptions,
 } from "./wire-format.js";
 
 const AUDIO_FORMATS: Record<string, string> = { "audio/wav": "wav", "audio/mpeg": "mp3" };
@@ -30,13 +29,13 @@ export const chatCompletions: WireFormat = {
   },
 
   write(call) {
-    const { turns, tools, config, adjustments } = call;
+    const { turns, tools, toolChoice, config, adjustments } = call;
     const stream = !adjustments.noStream;
     const body = {
       model: config.model,
       messages: turns.flatMap((turn, index) => messagesOf(turn, turns[index - 1], adjustments)),
       tools: openAiTools(tools),
-      tool_choice: openAiToolChoice(call),
+      tool_choice: toolChoice === "any" ? "required" : toolChoice,
       temperature: config.temperature,
       [limitField(call)]: config.maxOutputTokens,
       reasoning_effort: config.reasoningEffort,
@@ -44,7 +43,7 @@ export const chatCompletions: WireFormat = {
       stream,
       stream_options: stream && !adjustments.noStreamOptions ? { include_usage: true } : undefined,
     };
-    return { path: "/chat/completions", body: withOptions(body, config.options) };
+    return { path: "/chat/completions", body };
   },
 
   langChainLayout(message, { provider, model }) {
@@ -58,14 +57,6 @@ export const chatCompletions: WireFormat = {
 /** The tools as Chat Completions and Ollama take them. */
 export function openAiTools(tools: WireRequest["tools"]): object[] | undefined {
   return nonEmpty(tools.map((tool) => ("native" in tool ? tool.native : { type: "function", ...tool })));
-}
-
-/** "auto" is the default, and is left out. DeepSeek's and NVIDIA's models refuse to be forced while they reason. */
-export function openAiToolChoice({ tools, toolChoice, config, adjustments }: WireRequest): string | undefined {
-  if (tools.length === 0) return undefined;
-  if (toolChoice === "none") return toolChoice;
-  const canForce = !adjustments.noForcedTool && (config.provider === "openai" || config.provider === "azure");
-  return toolChoice === "any" && canForce ? "required" : undefined;
 }
 
 /** OpenAI's reasoning models refuse the older name, and many other servers ignore the newer one. */

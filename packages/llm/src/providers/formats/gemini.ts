@@ -1,7 +1,7 @@
 import type { ContentPart } from "../../call/content.js";
 import { type CallPiece, type Fields, plainLayout, type ReplyPiece } from "../../call/reply-layout.js";
 import { candidateReader } from "./gemini-reader.js";
-import { type Turn, textOf, type WireFormat, type WireRequest, withOptions } from "./wire-format.js";
+import { type Turn, textOf, type WireFormat, type WireRequest } from "./wire-format.js";
 
 /** What Google's docs say to send as the signature of a call that Gemini did not make. */
 export const UNSIGNED = "skip_thought_signature_validator";
@@ -27,7 +27,7 @@ export const gemini: WireFormat = {
     const model = config.model.includes("/") ? config.model : `models/${config.model}`;
     const method = adjustments.noStream ? "generateContent" : "streamGenerateContent?alt=sse";
     const path = `/v1beta/${model.split("/").map(encodeURIComponent).join("/")}:${method}`;
-    return { path, body: withOptions(body, config.options) };
+    return { path, body };
   },
 
   langChainLayout(message) {
@@ -42,7 +42,7 @@ export const gemini: WireFormat = {
   },
 };
 
-function toolsOf({ tools, toolChoice, adjustments }: WireRequest): Fields {
+function toolsOf({ tools, toolChoice }: WireRequest): Fields {
   const functionDeclarations = tools.flatMap((tool) => {
     if ("native" in tool) return [];
     // `parameters` takes only a subset of OpenAPI, without `const` or `exclusiveMinimum`, for example.
@@ -51,7 +51,7 @@ function toolsOf({ tools, toolChoice, adjustments }: WireRequest): Fields {
   });
   const native = tools.flatMap((tool) => ("native" in tool ? tool.native : []));
   if (functionDeclarations.length === 0) return native.length > 0 ? { tools: native } : {};
-  const mode = toolChoice === "none" ? "NONE" : toolChoice === "any" && !adjustments.noForcedTool ? "ANY" : undefined;
+  const mode = toolChoice?.toUpperCase();
   return { tools: [{ functionDeclarations }, ...native], toolConfig: mode && { functionCallingConfig: { mode } } };
 }
 

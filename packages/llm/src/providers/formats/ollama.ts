@@ -1,15 +1,7 @@
 import type { ChatResponse } from "ollama";
 import type { Fields } from "../../call/reply-layout.js";
 import { openAiTools } from "./chat-completions.js";
-import {
-  nonEmpty,
-  type ReplyDraft,
-  replyText,
-  type Turn,
-  textOf,
-  type WireFormat,
-  withOptions,
-} from "./wire-format.js";
+import { nonEmpty, type ReplyDraft, replyText, type Turn, textOf, type WireFormat } from "./wire-format.js";
 
 /** One line of a reply. The SDK's type lacks the ids of calls. */
 type ChatLine = Partial<ChatResponse> & { message?: { tool_calls?: { id?: string }[] } };
@@ -25,15 +17,14 @@ export const ollama: WireFormat = {
   takes: ({ mediaType, data }, place) =>
     place === "user" && data !== undefined && /^image\/(png|jpeg|webp)$/.test(mediaType),
 
-  write({ turns, tools, toolChoice, config, adjustments }) {
+  write({ turns, tools, config, adjustments }) {
     const options = Object.entries(config.options ?? {});
     const given = (isOfRequest: boolean) =>
       Object.fromEntries(options.filter(([name]) => REQUEST_FIELDS.includes(name) === isOfRequest));
     const body = {
       model: config.model,
       messages: turns.flatMap(messagesOf),
-      // Ollama has no tool choice.
-      tools: toolChoice === "none" ? undefined : openAiTools(tools),
+      tools: openAiTools(tools),
       options: {
         num_ctx: config.contextWindow,
         num_predict: config.maxOutputTokens,
@@ -45,7 +36,7 @@ export const ollama: WireFormat = {
       shift: false,
       stream: !adjustments.noStream,
     };
-    return { path: "/api/chat", body: withOptions(body, given(true)) };
+    return { path: "/api/chat", body, options: given(true) };
   },
 };
 

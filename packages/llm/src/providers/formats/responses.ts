@@ -1,17 +1,7 @@
 import type { ContentPart } from "../../call/content.js";
 import type { Fields, ReplyPiece } from "../../call/reply-layout.js";
-import { openAiToolChoice } from "./chat-completions.js";
 import { responseReader } from "./responses-reader.js";
-import {
-  hashedCallId,
-  nonEmpty,
-  type Turn,
-  textOf,
-  urlOf,
-  WEB_IMAGE,
-  type WireFormat,
-  withOptions,
-} from "./wire-format.js";
+import { hashedCallId, nonEmpty, type Turn, textOf, urlOf, WEB_IMAGE, type WireFormat } from "./wire-format.js";
 
 const MAX_CALL_ID_LENGTH = 64;
 
@@ -22,8 +12,7 @@ export const responses: WireFormat = {
   takes: ({ mediaType, fileId }) =>
     WEB_IMAGE.test(mediaType) || mediaType === "application/pdf" || fileId !== undefined,
 
-  write(call) {
-    const { turns, tools, config, adjustments } = call;
+  write({ turns, tools, toolChoice, config, adjustments }) {
     const [first] = turns;
     const instructions = first?.role === "system" && turns.length > 1 ? first.text : undefined;
     // Strict mode is the default here, and it makes every optional argument required.
@@ -35,7 +24,7 @@ export const responses: WireFormat = {
       instructions,
       input: turns.slice(instructions === undefined ? 0 : 1).flatMap(itemsOf),
       tools: nonEmpty(offered),
-      tool_choice: openAiToolChoice(call),
+      tool_choice: toolChoice === "any" ? "required" : toolChoice,
       temperature: config.temperature,
       max_output_tokens: config.maxOutputTokens,
       reasoning: config.reasoningEffort && { effort: config.reasoningEffort },
@@ -44,7 +33,7 @@ export const responses: WireFormat = {
       include: adjustments.noEncryptedReasoning ? undefined : ["reasoning.encrypted_content"],
       stream: !adjustments.noStream,
     };
-    return { path: "/responses", body: withOptions(body, config.options) };
+    return { path: "/responses", body };
   },
 };
 

@@ -1,10 +1,8 @@
 import { createHash } from "node:crypto";
-import { isJsonObject } from "@bradk/core/calls";
 import type { AIMessage, ContentBlock, UsageMetadata } from "@langchain/core/messages";
 import type { ContentPart, FilePart } from "../../call/content.js";
 import type { CallPiece, Fields, ReplyLayout } from "../../call/reply-layout.js";
-import type { ModelCallRequest } from "../../call/request.js";
-import type { ToolSpec } from "../../call/tool-specs.js";
+import type { ToolSpec, ToolUse } from "../../call/tool-specs.js";
 import type { ChatModelClientConfig } from "../../config/chat-model-client-config.js";
 import type { Adjustments } from "./adjustments.js";
 
@@ -27,7 +25,9 @@ export type Turn =
 export interface WireRequest {
   turns: Turn[];
   tools: ToolSpec[];
-  toolChoice: ModelCallRequest["toolChoice"];
+  /** False when the caller gave no tools, even if some are declared for the calls in the history. */
+  offersTools: boolean;
+  toolChoice: ToolUse["toolChoice"];
   config: ChatModelClientConfig;
   adjustments: Adjustments;
 }
@@ -56,8 +56,8 @@ export interface WireFormat {
   readonly framing?: "lines";
   /** Whether a user's message, or a tool's result, can carry this file. */
   takes(file: FilePart, place: "user" | "tool", config: ChatModelClientConfig): boolean;
-  /** The request. `path` follows the base URL. */
-  write(call: WireRequest): { path: string; headers?: Record<string, string>; body: Fields };
+  /** The request. `path` follows the base URL. `options`, by default the config's, are then laid over `body`. */
+  write(call: WireRequest): { path: string; headers?: Record<string, string>; body: Fields; options?: Fields };
   /** Returns a function that adds an event, or a whole response, to `draft`, and returns the text that it added. */
   reader(draft: ReplyDraft, config: ChatModelClientConfig): (json: never) => string;
   /** The layout of a reply that this provider's LangChain package made. Undefined for any other. */
@@ -66,15 +66,6 @@ export interface WireFormat {
 
 /** The image formats that most providers take. */
 export const WEB_IMAGE = /^image\/(png|jpeg|webp|gif|\*)$/;
-
-/** The body with the configured `options` laid over it, at any depth. `null` takes a field out. */
-export function withOptions(body: Fields, options: Readonly<Fields> = {}): Fields {
-  const merged = Object.entries(options).map(([key, option]) => {
-    const own = body[key];
-    return [key, isJsonObject(option) && isJsonObject(own) ? withOptions(own, option) : (option ?? undefined)];
-  });
-  return { ...body, ...Object.fromEntries(merged) };
-}
 
 /** Undefined for an empty list, which leaves its field out of a request. */
 export function nonEmpty<Item>(list: Item[]): Item[] | undefined {
