@@ -227,3 +227,33 @@ describe("in config.yaml", () => {
     expect(() => ChatModelClientConfig.fromEnv({ env: { ...env, ...more }, model })).toThrow(message);
   });
 });
+
+describe("the tool choice", () => {
+  const choiceIn = ({ body }) => body.tool_choice ?? body.toolConfig?.functionCallingConfig.mode;
+
+  it.each([
+    ["openai", "none", "required"],
+    ["azure", "none", "required"],
+    ["deepseek", "none", undefined],
+    ["anthropic", { type: "none" }, undefined],
+    ["google", "NONE", "ANY"],
+    ["ollama", undefined, undefined],
+  ])("of %s is %j for text, %j for a structure, and else left out", async (provider, none, forced) => {
+    const answer = { toolCalls: [{ name: "respond", args: { sides: 6 } }] };
+    const { server, client } = await strict({ provider }, ["Hello", answer, "Hello", "Hello"]);
+    await client.invoke("Hi", { tools: [roll], toolChoice: "none" });
+    await client.invokeStructured("Hi", z.object({ sides: z.number() }));
+    await client.invoke("Hi", { tools: [roll], toolChoice: "auto" });
+    await client.invoke("Hi", { toolChoice: "none" });
+    expect(server.requests.map(choiceIn)).toEqual([none, forced, undefined, undefined]);
+  });
+
+  it("is none for Anthropic when only the history has tools, and such a call pays for no cache", async () => {
+    const { server, client } = await strict({ provider: "anthropic" }, [rolling(6), "Six"]);
+    await client.invoke(await rolled(client));
+    const [offered, notOffered] = server.requests.map(({ body }) => body);
+    expect(offered).toHaveProperty("cache_control");
+    expect(notOffered).toMatchObject({ tools: [{ name: "roll" }], tool_choice: { type: "none" } });
+    expect(notOffered).not.toHaveProperty("cache_control");
+  });
+});

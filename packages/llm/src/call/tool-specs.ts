@@ -22,11 +22,12 @@ export function toolUseFor(kind: string, { messages, tools, toolChoice }: ModelC
   if (kind === "anthropic" && tools.length === 0) {
     // Anthropic wants tools declared whenever the history holds calls.
     const calls = messages.flatMap((message) => (AIMessage.isInstance(message) ? (message.tool_calls ?? []) : []));
-    tools = [...new Set(calls.map((call) => call.name))].map((name) => ({ name, input_schema: { type: "object" } }));
-    toolChoice = "none";
+    const names = [...new Set(calls.map((call) => call.name))];
+    if (names.length === 0) return { tools };
+    return { tools: names.map((name) => ({ name, input_schema: { type: "object" } })), toolChoice: "none" };
   }
-  if (tools.length > 0 && toolChoice === "none") return { tools, toolChoice };
-  return tools.length > 0 && toolChoice === "any" && CAN_FORCE_TOOLS.includes(kind) ? { tools, toolChoice } : { tools };
+  const isSent = toolChoice === "none" || (toolChoice === "any" && CAN_FORCE_TOOLS.includes(kind));
+  return { tools, toolChoice: isSent && tools.length > 0 ? toolChoice : undefined };
 }
 
 /** A tool as providers are told of it. Each is converted once. */
