@@ -21,11 +21,10 @@ export function withContent(message: BaseMessage, content: MessageContent): Base
   return new ToolMessage({ name, tool_call_id, status, artifact, content });
 }
 
-/** A copy of a user's message or a tool's result, with a note after its content. */
-export function withNote(message: BaseMessage, note: string): BaseMessage {
+/** A copy of a user's message or a tool's result, with a note after its content, or before it. */
+export function withNote(message: BaseMessage, note: string, place: "before" | "after" = "after"): BaseMessage {
   const { content } = message;
-  return withContent(
-    message,
-    typeof content === "string" ? `${content}\n\n${note}` : [...content, { type: "text", text: note }],
-  );
+  const ordered = <Item>(own: Item[], added: Item) => (place === "after" ? [...own, added] : [added, ...own]);
+  if (typeof content === "string") return withContent(message, ordered([content], note).join("\n\n"));
+  return withContent(message, ordered(content, { type: "text", text: note }));
 }

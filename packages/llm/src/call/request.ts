@@ -27,24 +27,26 @@ export interface ModelCallRequest {
 /** Makes a model call. */
 export type SendRequest = (request: ModelCallRequest) => Promise<AIMessage>;
 
-/** The input as messages. */
-export function toMessages(input: ChatInput): BaseMessage[] {
+/** The history and the input, as messages that can be sent. The given ones are never changed. */
+export function sendableMessages(systemPrompt: string | undefined, input: ChatInput, history: ChatInput = []) {
+  const conversation = [...toMessages(history), ...toMessages(input)];
+  const messages = conversation.flatMap((message) => {
+    if (!AIMessage.isInstance(message)) return message;
+    const reply = withAnsweredCalls(message, conversation);
+    // Models sometimes reply with nothing, and Anthropic and Google refuse to be shown that.
+    return reply.content.length > 0 || reply.tool_calls?.length ? reply : [];
+  });
+  if (messages.length > 0 || systemPrompt) return messages;
+  throw new BradkError("invalid_input", "There is nothing to send to the model. Give text, or at least one message.");
+}
+
+function toMessages(input: ChatInput): BaseMessage[] {
   if (typeof input === "string") return [new HumanMessage(input)];
   try {
     return [input].flat().map(coerceMessageLikeToMessage);
   } catch (cause) {
     throw new BradkError("invalid_input", "The model's input or history is not text or chat messages.", { cause });
   }
-}
-
-/** The messages that can be sent. The given ones are never changed. */
-export function sendableMessages(conversation: BaseMessage[]): BaseMessage[] {
-  return conversation.flatMap((message) => {
-    if (!AIMessage.isInstance(message)) return message;
-    const reply = withAnsweredCalls(message, conversation);
-    // Models sometimes reply with nothing, and Anthropic and Google refuse to be shown that.
-    return reply.content.length > 0 || reply.tool_calls?.length ? reply : [];
-  });
 }
 
 /** The request's messages, with its system prompt as the first. */

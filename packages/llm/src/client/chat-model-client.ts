@@ -5,7 +5,8 @@ import { addUsage, NO_USAGE } from "@bradk/core/spi";
 import { AIMessage } from "@langchain/core/messages";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import type { z } from "zod";
-import type { CallContext, ModelCaller } from "../call/call-model.js";
+import type { CallContext } from "../call/attempt.js";
+import type { ModelCaller } from "../call/call-model.js";
 import { followSignals } from "../call/follow-signals.js";
 import {
   type ChatInput,
@@ -13,7 +14,6 @@ import {
   type ModelCallRequest,
   type SendRequest,
   sendableMessages,
-  toMessages,
 } from "../call/request.js";
 import { modelCallerOf } from "./client-models.js";
 import type { BatchOptions, CallOptions, ChatModelClientOptions, InvokeOptions } from "./client-options.js";
@@ -63,7 +63,8 @@ export class ChatModelClient {
   async invoke(input: ChatInput, options: InvokeOptions = {}): Promise<AIMessage> {
     const { tools = this.tools, toolChoice, systemInstructions: systemPrompt = this.systemInstructions } = options;
     options.tools?.forEach(checkToolSchema);
-    const request = { systemPrompt, messages: messagesFor(systemPrompt, input, options), tools, toolChoice };
+    const messages = sendableMessages(systemPrompt, input, options.history);
+    const request = { systemPrompt, messages, tools, toolChoice };
     const live = new LiveText(options);
     try {
       const reply = await asStep((request) => this.#call(request, options, live), options)(request);
@@ -130,7 +131,7 @@ export class ChatModelClient {
     const { systemInstructions = this.systemInstructions } = options;
     const systemPrompt = [systemInstructions, STRUCTURED_INSTRUCTIONS].filter(Boolean).join("\n\n");
     const send = asStep((request) => this.#call(request, options), options);
-    return askForStructure(schema, systemPrompt, messagesFor(systemPrompt, input, options), send);
+    return askForStructure(schema, systemPrompt, sendableMessages(systemPrompt, input, options.history), send);
   }
 
   async #call(request: ModelCallRequest, options: CallOptions, live?: LiveText): Promise<AIMessage> {
@@ -171,12 +172,6 @@ export class ChatModelClient {
       release();
     }
   }
-}
-
-function messagesFor(instructions: string | undefined, input: ChatInput, { history = [] }: CallOptions) {
-  const messages = sendableMessages([...toMessages(history), ...toMessages(input)]);
-  if (messages.length > 0 || instructions) return messages;
-  throw new BradkError("invalid_input", "There is nothing to send to the model. Give text, or at least one message.");
 }
 
 /** Inside a run, records the reply to each request, unless the options say not to. */

@@ -2,6 +2,7 @@ import { BradkError, IncompleteReplyError } from "@bradk/core";
 import { finishReason, noteTrimmed } from "@bradk/core/calls";
 import type { ModelCaller } from "../call/call-model.js";
 import { tooLong } from "../call/failure.js";
+import type { ChatModelClientConfigFields } from "../config/config-fields.js";
 import { fitRequest } from "./fit-request.js";
 import { replyRoom, type StatedLimit, statedLimit } from "./stated-limit.js";
 import { requestTokens } from "./token-estimate.js";
@@ -10,10 +11,7 @@ const MAX_REFUSALS = 10;
 /** Allows for the error of an estimate. */
 const MARGIN = 0.95;
 
-interface TokenLimits {
-  contextWindow?: number;
-  maxOutputTokens?: number;
-}
+type TokenLimits = Pick<ChatModelClientConfigFields, "contextWindow" | "maxOutputTokens">;
 
 /** Keeps the requests to one model within its context window, as configured or as its refusals show it. */
 export function withContextWindow(call: ModelCaller, limits: TokenLimits): ModelCaller {

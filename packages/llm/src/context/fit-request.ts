@@ -1,5 +1,5 @@
 import type { ContextTrimmed } from "@bradk/core";
-import { opensTurn, withContent } from "@bradk/core/calls";
+import { opensTurn, withContent, withNote } from "@bradk/core/calls";
 import type { BaseMessage } from "@langchain/core/messages";
 import { describePart, partsOf } from "../call/content.js";
 import type { ModelCallRequest } from "../call/request.js";
@@ -70,24 +70,19 @@ export function fitRequest(request: ModelCallRequest, budget: number): FittedReq
 
 /** The places of the earlier turns, of this turn's earlier rounds, and of its newest round. */
 function divide(messages: BaseMessage[]): { turns: number[][]; rounds: number[][]; newest: number[] } {
-  const places = messages.flatMap((message, place) => (message.type === "system" ? [] : [{ message, place }]));
-  const turns = split(places, ({ message }, before) => opensTurn(message) && !opensTurn(before.message));
-  const current = turns.pop() ?? [];
-  const replies = current.filter(({ message }) => !opensTurn(message));
-  const rounds = split(replies, ({ message }) => message.type === "ai");
-  const placesIn = (group: typeof places) => group.map(({ place }) => place);
-  return { newest: placesIn(rounds.pop() ?? []), turns: turns.map(placesIn), rounds: rounds.map(placesIn) };
-}
-
-function split<Item>(items: Item[], startsGroup: (item: Item, before: Item) => boolean): Item[][] {
-  const groups: Item[][] = [];
-  for (const item of items) {
-    const group = groups.at(-1);
-    const before = group?.at(-1);
-    if (group && before && !startsGroup(item, before)) group.push(item);
-    else groups.push([item]);
-  }
-  return groups;
+  const turns: number[][] = [];
+  let rounds: number[][] = [];
+  messages.forEach((message, place) => {
+    if (message.type === "system") return;
+    const isUsers = opensTurn(message);
+    // Several of the user's messages in a row open one turn.
+    if (turns.length === 0 || (isUsers && rounds.length > 0)) turns.push([]);
+    turns.at(-1)?.push(place);
+    if (isUsers) rounds = [];
+    else if (message.type === "ai" || rounds.length === 0) rounds.push([place]);
+    else rounds.at(-1)?.push(place);
+  });
+  return { turns: turns.slice(0, -1), rounds: rounds.slice(0, -1), newest: rounds.at(-1) ?? [] };
 }
 
 function cutResult(result: BaseMessage, tokens: number): BaseMessage {
@@ -110,15 +105,7 @@ function assemble(original: ModelCallRequest, kept: (BaseMessage | undefined)[])
   const droppedMessages = kept.length - messages.length;
   const shortenedResults = kept.filter((message, place) => message && message !== original.messages[place]).length;
   const first = messages.find(opensTurn);
-  if (first && droppedMessages > 0) {
-    const { content } = first;
-    messages[messages.indexOf(first)] = withContent(
-      first,
-      typeof content === "string"
-        ? `${DROPPED_NOTE}\n\n${content}`
-        : [{ type: "text", text: DROPPED_NOTE }, ...content],
-    );
-  }
+  if (first && droppedMessages > 0) messages[messages.indexOf(first)] = withNote(first, DROPPED_NOTE, "before");
   const request = { ...original, messages };
   const trimmed = droppedMessages + shortenedResults > 0 ? { droppedMessages, shortenedResults } : undefined;
   return { request, tokens: requestTokens(request), trimmed };

@@ -4,15 +4,11 @@ import { isTextType } from "@bradk/core/spi";
 import { AIMessage, type BaseMessage, ChatMessage, ToolMessage } from "@langchain/core/messages";
 import { type ContentPart, describePart, partsOf } from "../call/content.js";
 import { type CallPiece, hasLayout, plainLayout, restoreLayout } from "../call/reply-layout.js";
-import type { ChatModelClientConfig } from "../config/chat-model-client-config.js";
-import type { Adjustments } from "./formats/adjustments.js";
-import type { ToolResult, Turn, WireFormat } from "./formats/wire-format.js";
+import type { ToolResult, Turn, WireFormat, WireRequest } from "./formats/wire-format.js";
 
 /** The model that a conversation is written for. */
-export interface Recipient {
+interface Recipient extends Pick<WireRequest, "config" | "adjustments"> {
   format: WireFormat;
-  config: ChatModelClientConfig;
-  adjustments: Adjustments;
   /** Marks the replies of this model at this address. */
   origin: string;
 }

@@ -68,7 +68,7 @@ export function credentialsOf({ provider, apiKey, headers }: ChatModelClientConf
 
 /** The format to speak. */
 export function formatOf(config: ChatModelClientConfig, adjustments: Adjustments): WireFormat {
-  const api = config.api ?? adjustments.api ?? (needsResponses(config) ? "responses" : "chat-completions");
+  const api = adjustments.api ?? (needsResponses(config) ? "responses" : "chat-completions");
   return ENDPOINTS[config.provider].format ?? (api === "responses" ? responses : chatCompletions);
 }
 

@@ -24,7 +24,7 @@ export function providerModel(config: ChatModelClientConfig): Model {
   const baseUrl = baseUrlOf(config);
   const credentials = credentialsOf(config);
   const address = digest(config.provider, baseUrl, config.model);
-  let needs: Adjustments = {};
+  let needs: Adjustments = config.api ? { api: config.api } : {};
 
   /** If the server refuses a detail of the request, it is adjusted and sent again. That does not count as a retry. */
   async function send(request: ModelCallRequest, listener: AttemptListener): Promise<AIMessage> {
@@ -37,7 +37,7 @@ export function providerModel(config: ChatModelClientConfig): Model {
       const turns = toTurns(allMessages(request), { format, config, adjustments, origin });
       const toolChoice = offer.toolChoice === "any" && adjustments.noForcedTool ? undefined : offer.toolChoice;
       const call = { turns, tools, offersTools: request.tools.length > 0, toolChoice, config, adjustments };
-      const draft: ReplyDraft = { pieces: [] };
+      const draft: ReplyDraft = { pieces: [], metadata: {} };
       try {
         await post(format, call, draft, listener);
         if (earlier) needs = serverNeeds(adjustments);

@@ -5,14 +5,14 @@ import type { Adjustments } from "./formats/adjustments.js";
 import type { Turn, WireFormat, WireRequest } from "./formats/wire-format.js";
 
 interface Rule {
-  /** The formats that it is for. By default all. */
-  in?: WireFormat["name"][];
+  /** The format that it is for. By default all. */
+  in?: WireFormat["name"];
   pattern: RegExp;
   change: Adjustments | ((call: WireRequest, refusal: ProviderError) => Adjustments | false | undefined);
 }
 
-const CHAT: Rule["in"] = ["chat-completions"];
-const CLAUDE: Rule["in"] = ["anthropic"];
+const CHAT = "chat-completions";
+const CLAUDE = "anthropic";
 const FORGET_REASONING: Adjustments = { forgetReasoning: true, dropUnboundThinking: false };
 const BAD_SIGNATURE =
   /invalid\W+signature|(corrupted|invalid) thought.?signature|signature is not valid|encrypted.content/i;
@@ -23,12 +23,12 @@ const RULES: Rule[] = [
   {
     in: CHAT,
     pattern: /v1\/responses|responses api|chatCompletion operation does not work/i,
-    change: switchTo("responses"),
+    change: unlessSet({ api: "responses" }),
   },
   {
-    in: ["responses"],
+    in: "responses",
     pattern: /^40[45] (?!.*(item with id|model_not_found|DeploymentNotFound))|^501 /is,
-    change: switchTo("chat-completions"),
+    change: unlessSet({ api: "chat-completions" }),
   },
   { in: CHAT, pattern: /stream_options|include_usage/, change: { noStreamOptions: true } },
   {
@@ -38,11 +38,11 @@ const RULES: Rule[] = [
   },
   { in: CLAUDE, pattern: OUTPUT_LIMIT, change: lowerLimit },
   { in: CHAT, pattern: /max_completion_tokens/, change: { otherLimitField: true } },
-  { pattern: /missing.{0,20}thought.?signature/i, change: placeholders("signature") },
+  { pattern: /missing.{0,20}thought.?signature/i, change: unlessSet({ placeholders: "signature" }) },
   {
     in: CHAT,
     pattern: /missing.{0,20}reasoning_content|reasoning_content.{0,40}(missing|passed back|required)/i,
-    change: placeholders("reasoning"),
+    change: unlessSet({ placeholders: "reasoning" }),
   },
   {
     in: CHAT,
@@ -53,7 +53,7 @@ const RULES: Rule[] = [
   { in: CHAT, pattern: /id'?: string too long/, change: { idLength: 40 } },
   { in: CHAT, pattern: /role 'user' after role 'tool'/, change: { replyAfterTool: true } },
   {
-    in: ["responses"],
+    in: "responses",
     pattern: /encrypted content is not supported|(['"`]|(parameter|field):? )include\b/i,
     change: { noEncryptedReasoning: true },
   },
@@ -67,7 +67,7 @@ const RULES: Rule[] = [
   // Any refusal of that setting means that the model or its gateway does not support it.
   { in: CLAUDE, pattern: /./, change: ({ adjustments }) => adjustments.dropUnboundThinking && FORGET_REASONING },
   { pattern: BAD_SIGNATURE, change: FORGET_REASONING },
-  { in: ["responses"], pattern: /item with id|required '?(reasoning|following)'? item/i, change: FORGET_REASONING },
+  { in: "responses", pattern: /item with id|required '?(reasoning|following)'? item/i, change: FORGET_REASONING },
   { in: CLAUDE, pattern: /thinking.{0,40}cannot be modified/is, change: FORGET_REASONING },
   { in: CLAUDE, pattern: /expected .thinking.|must start with a thinking block/i, change: { noThinking: true } },
   {
@@ -83,20 +83,17 @@ export function adjustTo(refusal: ProviderError, format: WireFormat, call: WireR
   if (saysTooLong(refusal.message)) return format.name === "anthropic" ? leaveRoom(call, refusal) : undefined;
   if (refusal.status === 500 && !/(not |un)support/i.test(refusal.message)) return undefined;
   const before = JSON.stringify(call.adjustments);
-  for (const { in: formats, pattern, change } of RULES) {
-    if (formats?.includes(format.name) === false || !pattern.test(refusal.message)) continue;
+  for (const { in: name = format.name, pattern, change } of RULES) {
+    if (name !== format.name || !pattern.test(refusal.message)) continue;
     const next = { ...call.adjustments, ...(typeof change === "function" ? change(call, refusal) : change) };
     if (JSON.stringify(next) !== before) return next;
   }
   return undefined;
 }
 
-function switchTo(api: Adjustments["api"]): Rule["change"] {
-  return ({ config, adjustments }) => !config.api && !adjustments.api && { api };
-}
-
-function placeholders(kind: Adjustments["placeholders"]): Rule["change"] {
-  return ({ adjustments }) => !adjustments.placeholders && { placeholders: kind };
+/** For a setting that keeps its first value. */
+function unlessSet(change: Adjustments): Rule["change"] {
+  return ({ adjustments }) => ({ ...change, ...adjustments });
 }
 
 function lowerLimit({ adjustments }: WireRequest, { message }: ProviderError): Adjustments {

@@ -1,5 +1,5 @@
 import { BradkError, currentRun, isControlFlow, step } from "@bradk/core";
-import { admit, throughMiddleware, type ValidToolCall, withExactResult } from "@bradk/core/calls";
+import { admit, throughMiddleware, type ValidToolCall, withExactResult, withoutGuard } from "@bradk/core/calls";
 import { digest, messageOf } from "@bradk/core/spi";
 import type { Middleware, ToolCallRequest } from "@bradk/llm";
 import type { ToolMessage } from "@langchain/core/messages";
@@ -9,14 +9,11 @@ import { schemaProblem } from "./call-problems.js";
 import { errorResult, resultOf } from "./tool-result.js";
 
 /**
- * Runs one call inside each `wrapToolCall`. `unguarded` is the tool without its approval guard, since the call has been
- * approved if it had to be. It is used for one run with those arguments. Any other run goes to the guarded tool.
+ * Runs one call inside each `wrapToolCall`. The call has been approved if it had to be, so one run with its arguments
+ * skips the tool's approval guard. Any other run goes to the guarded tool.
  */
-export async function invokeWithMiddleware(
-  middleware: readonly Middleware[],
-  { tool, toolCall }: ToolCallRequest,
-  unguarded: StructuredToolInterface,
-): Promise<ToolMessage> {
+export async function invokeWithMiddleware(middleware: readonly Middleware[], { tool, toolCall }: ToolCallRequest) {
+  const unguarded = withoutGuard(tool, withExactResult);
   const layers = middleware.filter(({ wrapToolCall }) => wrapToolCall);
   if (layers.length === 0) return invoke(unguarded, toolCall);
 

@@ -1,15 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { step } from "@bradk/core";
-import {
-  beginToolRound,
-  gateFor,
-  notRunText,
-  refusalText,
-  type ValidToolCall,
-  type Verdict,
-  withExactResult,
-  withoutGuard,
-} from "@bradk/core/calls";
+import { beginToolRound, gateFor, notRunText, refusalText, type ValidToolCall, type Verdict } from "@bradk/core/calls";
 import { digest } from "@bradk/core/spi";
 import type { ToolMessage } from "@langchain/core/messages";
 import { getConfig, isGraphBubbleUp } from "@langchain/langgraph";
@@ -70,9 +61,7 @@ export async function runRound(round: ToolRound): Promise<ToolMessage[]> {
     const work = async () => {
       if (!announced) round.status(`Calling ${[...running].join(", ")}…`);
       announced = true;
-      return reported(
-        await invokeWithMiddleware(round.middleware, { tool, toolCall: call }, withoutGuard(tool, withExactResult)),
-      );
+      return reported(await invokeWithMiddleware(round.middleware, { tool, toolCall: call }));
     };
     if (!gate) return () => step(name, work);
     return () => {

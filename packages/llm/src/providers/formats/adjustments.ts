@@ -1,6 +1,6 @@
 import type { ProviderError } from "../../call/failure.js";
 
-/** What a server's refusals have shown that it needs, in all its calls. */
+/** What a server needs in all its calls, as its refusals or the config's `api` have shown. */
 interface ServerNeeds {
   api?: "responses" | "chat-completions";
   noStream?: boolean;

@@ -64,18 +64,15 @@ export const completionReader: WireFormat["reader"] = (draft) => {
   return ({ id, model, system_fingerprint, service_tier, choices, usage }: Completion) => {
     if (usage) {
       draft.usage = usageOf(usage);
-      draft.metadata = { ...draft.metadata, usage };
+      draft.metadata.usage = usage;
     }
     const choice = choices?.[0];
     if (!choice) return "";
     if (choice.error) throw ProviderError.inBody(choice.error);
     if (!draft.model && model) {
       Object.assign(draft, { id, model });
-      draft.metadata = {
-        ...draft.metadata,
-        ...(system_fingerprint && { system_fingerprint }),
-        ...(service_tier && { service_tier }),
-      };
+      if (system_fingerprint) draft.metadata.system_fingerprint = system_fingerprint;
+      if (service_tier) draft.metadata.service_tier = service_tier;
     }
     // Azure's filter may stop a reply after the model has ended it.
     if (!draft.finishReason || choice.finish_reason === "content_filter") {

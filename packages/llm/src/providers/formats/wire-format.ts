@@ -46,7 +46,7 @@ export interface ReplyDraft extends ReplyLayout {
   refusal?: string;
   usage?: Partial<UsageMetadata>;
   /** More for the reply's `response_metadata`. */
-  metadata?: Fields;
+  metadata: Fields;
 }
 
 /** One way of talking to a model over HTTP. */
@@ -78,8 +78,8 @@ export function urlOf({ url, mediaType, data }: FilePart): string {
 }
 
 /** The text among some parts. */
-export function textOf(parts: ContentPart[], separator = "\n"): string {
-  return parts.flatMap((part) => (part.type === "text" ? part.text : [])).join(separator);
+export function textOf(parts: ContentPart[]): string {
+  return parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
 }
 
 /** A reply's text. */

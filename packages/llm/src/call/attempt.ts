@@ -1,0 +1,78 @@
+import { BradkError, type Usage } from "@bradk/core";
+import { observeModelCall } from "@bradk/core/calls";
+import { unlessAborted } from "@bradk/core/spi";
+import type { UsageMetadata } from "@langchain/core/messages";
+import { ModelTimeout } from "./failure.js";
+import { followSignals } from "./follow-signals.js";
+import type { AttemptListener, Model } from "./model.js";
+import { completeUsage } from "./reply.js";
+import { allMessages, type ModelCallRequest } from "./request.js";
+
+/** A reply may take this long, or five time-outs if that is longer. */
+const REPLY_LIMIT_MS = 600_000;
+
+/** What all the attempts of one call share, on whichever model. */
+export interface CallContext {
+  signal: AbortSignal;
+  /** Undefined when the text is not streamed to anyone. */
+  onText: ((text: string) => void) | undefined;
+  /** An attempt is about to start, so the text of any earlier one must be discarded. */
+  onAttempt(): void;
+  /** False once text has gone to someone who cannot take it back. */
+  canRestart(): boolean;
+  onUsage(usage: Usage): void;
+}
+
+/** Makes and bills one attempt. It stops when the call does, or when the model has sent nothing for `timeoutMs`. */
+export function attempt(model: Model, timeoutMs: number, request: ModelCallRequest, context: CallContext) {
+  const { name, provider } = model;
+  // The time-out starts inside, since the run may first wait for a calling agent to grant more budget.
+  return observeModelCall({ name, provider, input: allMessages(request) }, async (bill) => {
+    context.signal.throwIfAborted();
+    const controller = new AbortController();
+    const { signal } = controller;
+    const release = followSignals(controller, [context.signal]);
+    const silent = `The model was silent for ${timeoutMs / 1000} s. Try again, or raise the model's time-out.`;
+    const timer = setTimeout(() => controller.abort(new ModelTimeout(silent)), timeoutMs);
+    const limitMs = Math.max(REPLY_LIMIT_MS, 5 * timeoutMs);
+    const started = performance.now();
+    let spent: Partial<UsageMetadata> | undefined;
+    const listener: AttemptListener = {
+      signal,
+      onAlive() {
+        if (performance.now() - started > limitMs) controller.abort(endlessReply(limitMs));
+        else if (!signal.aborted) timer.refresh();
+      },
+      onText: context.onText && ((text) => signal.aborted || context.onText?.(text)),
+      onUsage(usage) {
+        spent = usage;
+      },
+    };
+    try {
+      // A race, because a model may ignore its signal.
+      const reply = await unlessAborted(model.send(request, listener), signal);
+      spent = reply.usage_metadata ?? {};
+      return reply;
+    } catch (error) {
+      // A reply that failed part-way may still hold its socket.
+      controller.abort(error);
+      throw error;
+    } finally {
+      clearTimeout(timer);
+      release();
+      if (spent) {
+        const usage = completeUsage(spent);
+        bill(usage);
+        const { input_tokens: inputTokens, output_tokens: outputTokens, total_tokens: totalTokens } = usage;
+        const inferenceTime = (performance.now() - started) / 1000;
+        context.onUsage({ inputTokens, outputTokens, totalTokens, inferenceTime });
+      }
+    }
+  });
+}
+
+/** It is not retried, since another attempt would take just as long. */
+function endlessReply(limitMs: number): BradkError {
+  const cause = `The model was still writing after ${limitMs / 1000} s, and may be repeating itself.`;
+  return new BradkError("model_timeout", `${cause} Set max-output-tokens, or raise the model's time-out.`);
+}
