@@ -1,13 +1,13 @@
 // Prompts, arguments and results: whether spans may show them, and their form in the GenAI conventions.
-import type { AgentInput, Settings } from "@bradk/core";
+import type { ActivityEvent, AgentInput, Settings } from "@bradk/core";
 import type { Variables } from "./variables.js";
 
 /** What spans may show. Their shape, times and token counts always leave the process. */
 export interface Disclosure {
   /** Prompts, arguments, results and the text of errors. */
   content: boolean;
-  nodeNames: boolean;
-  toolNames: boolean;
+  /** The names of each kind of activity. */
+  names: Record<ActivityEvent["type"], boolean>;
 }
 
 /** `privacy` is a ceiling that neither the variable nor `capture-content` can lift. */
@@ -19,8 +19,7 @@ export function disclosureOf(telemetry: Settings["telemetry"], variables: Variab
     : (telemetry?.captureContent ?? privacy === "none");
   return {
     content: asked && (privacy ?? "none") === "none",
-    nodeNames: privacy !== "names" && privacy !== "full",
-    toolNames: privacy !== "full",
+    names: { model: true, agent: true, tool: privacy !== "full", node: privacy !== "names" && privacy !== "full" },
   };
 }
 

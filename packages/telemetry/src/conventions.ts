@@ -15,47 +15,27 @@ const PROVIDERS: Record<string, string> = {
   xai: "x_ai",
 };
 
-/** `error.type` for each kind of activity. */
-export const ERROR_TYPES = { node: "node_error", model: "model_error", tool: "tool_error", agent: "remote_error" };
-
-interface SpanStart {
-  name: string;
-  kind: SpanKind;
-  attributes: Attributes;
-}
+/** For each kind of activity: how its span's name starts, its kind, the attribute for its name, and its `error.type`. */
+export const ACTIVITIES = {
+  model: { verb: "chat", kind: SpanKind.CLIENT, nameKey: "gen_ai.request.model", errorType: "model_error" },
+  tool: { verb: "execute_tool", kind: SpanKind.INTERNAL, nameKey: "gen_ai.tool.name", errorType: "tool_error" },
+  agent: { verb: "invoke_agent", kind: SpanKind.CLIENT, nameKey: "gen_ai.agent.name", errorType: "remote_error" },
+  node: { verb: "node", kind: SpanKind.INTERNAL, nameKey: "bradk.node.name", errorType: "node_error" },
+};
 
 /** The span that the start of an activity opens. */
-export function spanStart({ type, name, provider, input }: ActivityEvent, show: Disclosure): SpanStart {
-  const operation = (verb: string, subject: string | undefined, kind: SpanKind, attributes: Attributes) => ({
-    name: subject ? `${verb} ${subject}` : verb,
-    kind,
-    attributes: { "gen_ai.operation.name": verb, ...attributes },
-  });
-  switch (type) {
-    case "model":
-      return operation("chat", name, SpanKind.CLIENT, {
-        "gen_ai.provider.name": provider && (PROVIDERS[provider] ?? provider),
-        "gen_ai.request.model": name,
-        "gen_ai.input.messages": show.content ? inputMessages(input) : undefined,
-      });
-    case "tool": {
-      const tool = show.toolNames ? name : undefined;
-      return operation("execute_tool", tool, SpanKind.INTERNAL, {
-        "gen_ai.tool.name": tool,
-        "gen_ai.tool.type": "function",
-        "gen_ai.tool.call.arguments": show.content ? asAttribute(input) : undefined,
-      });
-    }
-    case "agent":
-      return operation("invoke_agent", name, SpanKind.CLIENT, {
-        "gen_ai.agent.name": name,
-        "gen_ai.input.messages": show.content ? inputMessages(input) : undefined,
-      });
-    case "node":
-      return show.nodeNames
-        ? { name: `node ${name}`, kind: SpanKind.INTERNAL, attributes: { "bradk.node.name": name } }
-        : { name: "node", kind: SpanKind.INTERNAL, attributes: {} };
-  }
+export function spanStart({ type, name, provider, input }: ActivityEvent, show: Disclosure) {
+  const { verb, kind, nameKey } = ACTIVITIES[type];
+  const subject = show.names[type] ? name : undefined;
+  const attributes: Attributes = {
+    "gen_ai.operation.name": type === "node" ? undefined : verb,
+    [nameKey]: subject,
+    "gen_ai.provider.name": provider && (PROVIDERS[provider] ?? provider),
+    "gen_ai.tool.type": type === "tool" ? "function" : undefined,
+    "gen_ai.tool.call.arguments": show.content && type === "tool" ? asAttribute(input) : undefined,
+    "gen_ai.input.messages": show.content && (type === "model" || type === "agent") ? inputMessages(input) : undefined,
+  };
+  return { name: subject ? `${verb} ${subject}` : verb, kind, attributes };
 }
 
 /** The attributes that the end of an activity adds. */

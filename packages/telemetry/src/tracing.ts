@@ -12,7 +12,7 @@ import {
 } from "@opentelemetry/sdk-trace";
 import { disclosureOf, inputMessages, inputText } from "./content.js";
 import { destinationsOf } from "./destinations.js";
-import { RunSpans, type RunTrace, type TracedRun } from "./run-spans.js";
+import { type RunTrace, runSpans, type TracedRun } from "./run-spans.js";
 import { samplerFrom } from "./sampler.js";
 import { Variables } from "./variables.js";
 
@@ -87,7 +87,7 @@ export async function startTracing({ config, agent }: TracingOptions): Promise<T
       const options = { kind: SpanKind.SERVER, attributes };
       const span = tracer.startSpan(`invoke_agent ${agent.name}`, options, parentOf(run, sampler));
       rootIds = undefined;
-      return new RunSpans(tracer, span, run.contextId, show);
+      return runSpans(tracer, span, run.contextId, show);
     },
     async close() {
       const flushed = Promise.allSettled(processors.map((processor) => processor.shutdown()));
@@ -109,14 +109,8 @@ function parentOf({ parent, root, first }: TracedRun, sampler: Sampler): Context
 
 function resourceOf({ config, agent }: TracingOptions, variables: Variables) {
   const { telemetry } = config.settings;
-  const serviceName = variables.text("OTEL_SERVICE_NAME");
-  return defaultResource().merge(
-    resourceFromAttributes({
-      "service.name": telemetry?.serviceName ?? agent.name,
-      "service.version": agent.version,
-      "openinference.project.name": telemetry?.projectName,
-      ...variables.pairs("OTEL_RESOURCE_ATTRIBUTES"),
-      ...(serviceName && { "service.name": serviceName }),
-    }),
-  );
+  const given = variables.pairs("OTEL_RESOURCE_ATTRIBUTES");
+  const name = variables.text("OTEL_SERVICE_NAME") ?? given["service.name"] ?? telemetry?.serviceName ?? agent.name;
+  const defaults = { "service.version": agent.version, "openinference.project.name": telemetry?.projectName };
+  return defaultResource().merge(resourceFromAttributes({ ...defaults, ...given, "service.name": name }));
 }
