@@ -65,12 +65,13 @@ function addModelUsage(a: ModelUsage, b: ModelUsage): ModelUsage {
   return sum;
 }
 
-/** Adds each of `more` to the entry of its name. */
-function addByName<T>(sums: Map<string, T>, more: Record<string, T>, add: (a: T, b: T) => T): void {
-  for (const [name, value] of Object.entries(more)) {
+function sumByName<T>(records: Record<string, T>[], add: (a: T, b: T) => T): Record<string, T> {
+  const sums = new Map<string, T>();
+  for (const [name, value] of records.flatMap(Object.entries<T>)) {
     const before = sums.get(name);
     sums.set(name, before === undefined ? value : add(before, value));
   }
+  return Object.fromEntries(sums);
 }
 
 /** Looked for in each bill before they are summed, since one agent may price a model that another does not. */
@@ -92,15 +93,11 @@ function unpricedIn(bills: Bill[]): Bill["unpriced"] {
 export function sumBills(bills: Bill[]): Bill {
   const cost = bills.map((bill) => bill.cost).reduce(addKnown, undefined);
   const unpriced = cost === undefined ? undefined : unpricedIn(bills);
-  const [byAgent, byModel] = [new Map<string, Usage | null>(), new Map<string, ModelUsage>()];
-  for (const bill of bills) {
-    addByName(byAgent, bill.byAgent, (a, b) => (a && b ? addUsage(a, b) : (a ?? b)));
-    addByName(byModel, bill.byModel, addModelUsage);
-  }
+  const [byAgent, byModel] = [bills.map((bill) => bill.byAgent), bills.map((bill) => bill.byModel)];
   return {
     total: bills.reduce((sum, bill) => addUsage(sum, bill.total), NO_USAGE),
-    byAgent: Object.fromEntries(byAgent),
-    byModel: Object.fromEntries(byModel),
+    byAgent: sumByName(byAgent, (a, b) => (a && b ? addUsage(a, b) : (a ?? b))),
+    byModel: sumByName(byModel, addModelUsage),
     toolCalls: bills.reduce((sum, bill) => sum + bill.toolCalls, 0),
     ...(cost !== undefined && { cost }),
     ...(unpriced && { unpriced }),
