@@ -33,7 +33,7 @@ export { pathText, plainWords } from "./settings/parse-settings.js";
 export type { McpServerSettings, RemoteAgentSettings } from "./settings/settings.js";
 export { LocalQueue } from "./store/local-queue.js";
 export { MemoryStore, type MemoryStoreOptions } from "./store/memory-store.js";
-export { type Unassigned, unassignedBatches } from "./store/reassignment.js";
+export { TASKS_TO_MOVE, unassignedBatches } from "./store/reassignment.js";
 export {
   conversationKey,
   fromColumn,

@@ -1,6 +1,6 @@
 import type { RunRow } from "@bradk/core/spi";
 import type { Database } from "./database.js";
-import type { Jobs } from "./jobs.js";
+import { firstRunnable, type Jobs } from "./jobs.js";
 
 /** A conversation that this replica holds, with its first runnable task. One with no such task has no body. */
 export interface Claim extends Omit<RunRow, "body"> {
@@ -9,9 +9,6 @@ export interface Claim extends Omit<RunRow, "body"> {
   body: string | null;
   inherited: boolean;
 }
-
-const firstRunnable = (column: string) =>
-  `SELECT ${column} FROM tasks WHERE conversation = c.id AND NOT ended AND state IN ('submitted', 'working') ORDER BY seq LIMIT 1`;
 
 const EVICTION_BATCH = 1000;
 
@@ -84,17 +81,11 @@ export class Claims {
       const select = `SELECT id, job_id FROM conversations WHERE ${clause}`;
       const held = await query<{ id: string; job_id: string }>(select, values);
       if (held.length === 0) return { count: 0, queued: false };
-      const requeue = `UPDATE conversations c SET holder = NULL, token = NULL, task_id = NULL,
-          job_id = (${firstRunnable("gen_random_uuid()")})
-        WHERE c.id = ANY($1) RETURNING c.job_id AS id, c.id AS conversation`;
-      const oldJobs = held.map(({ job_id }) => job_id);
-      const [rows] = await Promise.all([
-        query<{ id: string | null; conversation: string }>(requeue, [held.map(({ id }) => id)]),
-        this.jobs.remove(query, oldJobs),
-      ]);
-      const jobs = rows.flatMap(({ id, conversation }) => (id ? [{ id, conversation }] : []));
-      this.jobs.add(query, jobs);
-      return { count: held.length, queued: jobs.length > 0 };
+      const ids = held.map(({ id }) => id);
+      const clear = "UPDATE conversations SET holder = NULL, token = NULL, task_id = NULL, job_id = NULL";
+      query(`${clear} WHERE id = ANY($1)`, [ids]);
+      const [queued] = await Promise.all([this.jobs.enqueue(query, ids), this.jobs.remove(query, held)]);
+      return { count: held.length, queued };
     });
   }
 }

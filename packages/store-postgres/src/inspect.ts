@@ -1,4 +1,3 @@
-import { BradkError } from "@bradk/core";
 import { type InspectedTask, readOpenTasks } from "@bradk/core/spi";
 import { Database, type DatabaseOptions, type Query } from "./database.js";
 import { FencedSaver } from "./fenced-saver.js";
@@ -17,12 +16,8 @@ export async function* inspect<Task>(options: DatabaseOptions): AsyncGenerator<I
     await query(`SET default_transaction_read_only = on; SET default_transaction_isolation = 'repeatable read';
                  SET idle_in_transaction_session_timeout = '1min'`);
     const version = await versionOf(query, schema);
-    if (!version) return;
-    const checkpointer = new FencedSaver(schema, query, async () => {
-      throw new BradkError("unsupported", "A store that is being inspected cannot be written to.");
-    });
-    const memory = `SELECT memory FROM conversations WHERE id = t.${version === 1 ? "context_id" : "conversation"}`;
-    yield* readOpenTasks<Task>(query, DIALECT, { memory, checkpointer });
+    if (version)
+      yield* readOpenTasks<Task>(query, DIALECT, version, (refuse) => new FencedSaver(schema, query, refuse));
   } finally {
     await client.end();
   }

@@ -3,6 +3,10 @@ import type { Query } from "./database.js";
 
 const QUEUE = "conversations";
 
+/** The SQL that selects from the first runnable task of the conversation `c`. */
+export const firstRunnable = (column: string) =>
+  `SELECT ${column} FROM tasks WHERE conversation = c.id AND NOT ended AND state IN ('submitted', 'working') ORDER BY seq LIMIT 1`;
+
 const asBossDb = (query: Query): PgBoss.Db => ({
   executeSql: async (sql, values) => ({ rows: await query(sql, values) }),
 });
@@ -26,11 +30,15 @@ export class Jobs {
     this.#boss = newBoss(query, schema);
   }
 
-  /** It need not be awaited: a failure fails the transaction. */
-  add(query: Query, jobs: { id: string; conversation: string }[]): void {
-    if (jobs.length === 0) return;
-    const rows = jobs.map(({ id, conversation }) => ({ id, name: QUEUE, data: { conversation } }));
-    this.#boss.insert(rows, { db: asBossDb(query) }).catch(() => {});
+  /** Adds a job for each of these locked conversations that has work and no job. Returns whether it added any. */
+  async enqueue(query: Query, conversations: string[]): Promise<boolean> {
+    const sql = `UPDATE conversations c SET job_id = gen_random_uuid()
+      WHERE id = ANY($1) AND job_id IS NULL AND (${firstRunnable("true")}) RETURNING id, job_id`;
+    const rows = await query<{ id: string; job_id: string }>(sql, [conversations]);
+    const jobs = rows.map(({ id, job_id }) => ({ id: job_id, name: QUEUE, data: { conversation: id } }));
+    // It goes out with the commit, which its failure would fail.
+    if (jobs.length > 0) this.#boss.insert(jobs, { db: asBossDb(query) }).catch(() => {});
+    return jobs.length > 0;
   }
 
   /** Takes the oldest jobs that nobody has, and returns their conversations. */
@@ -40,7 +48,9 @@ export class Jobs {
     return jobs.map(({ data }) => data.conversation);
   }
 
-  async remove(query: Query, ids: string[]): Promise<void> {
-    await this.#boss.deleteJob(QUEUE, ids, { db: asBossDb(query) });
+  /** Removes the jobs of these conversations. */
+  async remove(query: Query, conversations: { job_id: string | null }[]): Promise<void> {
+    const ids = conversations.flatMap(({ job_id }) => job_id ?? []);
+    if (ids.length > 0) await this.#boss.deleteJob(QUEUE, ids, { db: asBossDb(query) });
   }
 }

@@ -4,13 +4,14 @@ import type { Claim } from "./claims.js";
 import type { Database, Query } from "./database.js";
 import { codeOf, LEASE_LOST } from "./errors.js";
 import { FencedSaver } from "./fenced-saver.js";
+import type { Jobs } from "./jobs.js";
 import { toKey } from "./stored-key.js";
-import type { TaskRows } from "./task-rows.js";
+import { changeTask } from "./task-rows.js";
 
 /** The lease on a claimed task. Every write starts with the fence, in the same transaction. */
 export function leaseOf<Task extends StoredTask>(
   db: Database,
-  rows: TaskRows<Task>,
+  jobs: Jobs,
   { id, token, inherited, ...row }: Claim & { body: string },
   lost: AbortController,
 ): Lease<Task> {
@@ -44,10 +45,10 @@ export function leaseOf<Task extends StoredTask>(
     checkpointer: new FencedSaver(db.options.schema, db.query, (work) => fenced(true, work)),
     saveStep: (key, value) =>
       fenced(true, (query) => void query(upsert, [toKey(taskId), toColumn(key), toColumn(value)])),
-    update: async (change, options) => {
-      const written = await fenced(false, (query) => rows.change(query, taskId, change, { memory: options?.memory }));
-      if (!written.task) throw new BradkError("lease_lost", "The task has ended.");
-      return written.task;
+    update: async (change, { memory } = {}) => {
+      const { task } = await fenced(false, (query) => changeTask(query, jobs, taskId, change, { memory }));
+      if (!task) throw new BradkError("lease_lost", "The task has ended.");
+      return task;
     },
   };
 }

@@ -1,15 +1,23 @@
+import { setTimeout as delay } from "node:timers/promises";
 import { BradkError, type Logger } from "@bradk/core";
 import type { Change, Cutoffs, Lease, OwnerRules, Store, StoredTask, WorkOptions, WriteOptions } from "@bradk/core/spi";
 import { type Broadcast, type InspectedTask, type SqlQuery, SqlReader } from "@bradk/core/spi";
-import { addressOf, type DatabaseOptions, type PostgresStoreOptions } from "./database.js";
+import { Claims } from "./claims.js";
+import { addressOf, Database, type DatabaseOptions, type PostgresStoreOptions, type Query } from "./database.js";
 import { cannotOpen } from "./errors.js";
 import { inspect } from "./inspect.js";
+import { Jobs } from "./jobs.js";
+import { leaseOf } from "./lease.js";
 import { Notifications } from "./notifications.js";
 import { prune } from "./prune.js";
 import { reassign } from "./reassign.js";
 import { Replica } from "./replica.js";
-import { schemaFor } from "./schema.js";
+import { migrate, schemaFor } from "./schema.js";
 import { DIALECT } from "./stored-key.js";
+import { changeTask, type Extras, insertTask, type Written } from "./task-rows.js";
+
+/** How long closing waits for a database that does not answer. The leases then pass on as after a crash. */
+const CLOSE_TIMEOUT_MS = 3000;
 
 /**
  * Keeps tasks, checkpoints and conversations in Postgres, and shares the work between any number of replicas.
@@ -18,11 +26,12 @@ import { DIALECT } from "./stored-key.js";
  */
 export class PostgresStore<Task extends StoredTask = StoredTask> extends SqlReader<Task> implements Store<Task> {
   readonly durable = true;
-  protected readonly query: SqlQuery = (sql, values) => this.#replica.db.query(sql, values);
+  protected readonly query: SqlQuery = (sql, values) => this.#open.db.query(sql, values);
   readonly #options: Omit<DatabaseOptions, "schema"> & { schema?: string };
   readonly #address: string;
   readonly #notifications = new Notifications();
-  #opened: Replica<Task> | undefined;
+  readonly broadcast: Broadcast = this.#notifications;
+  #opened: { db: Database; jobs: Jobs; replica: Replica } | undefined;
 
   constructor({ url, schema, poolSize = 10, takeoverMs = 10_000 }: PostgresStoreOptions) {
     super(DIALECT);
@@ -39,16 +48,20 @@ export class PostgresStore<Task extends StoredTask = StoredTask> extends SqlRead
     this.#options = { url, schema, poolSize, takeoverMs };
   }
 
-  get broadcast(): Broadcast {
-    return this.#notifications;
-  }
-
   async open({ logger, agent }: { logger: Logger; agent?: string }): Promise<void> {
     if (this.#opened) return;
     const { schema = schemaFor(agent) } = this.#options;
-    const replica = new Replica<Task>({ ...this.#options, schema }, this.#notifications, logger);
-    await replica.open().catch((error) => Promise.reject(cannotOpen(this.#address, error)));
-    this.#opened = replica;
+    const db = new Database({ ...this.#options, schema });
+    const jobs = new Jobs(db.query, schema);
+    const replica = new Replica(db, new Claims(db, jobs), this.#notifications, logger);
+    try {
+      await migrate(db);
+      await replica.heartbeat.start();
+    } catch (error) {
+      await Promise.allSettled([replica.heartbeat.stop(), db.close()]);
+      throw cannotOpen(this.#address, error);
+    }
+    this.#opened = { db, jobs, replica };
     logger.info({ schema }, `Tasks are kept in Postgres at ${this.#address}, in the schema ${schema}.`);
   }
 
@@ -62,43 +75,52 @@ export class PostgresStore<Task extends StoredTask = StoredTask> extends SqlRead
   }
 
   async reassign(rules: OwnerRules<Task>): Promise<void> {
-    await reassign(this.#replica.db, this.#replica.jobs, rules);
+    await reassign(this.#open.db, this.#open.jobs, rules);
   }
 
   async close(): Promise<void> {
-    const replica = this.#opened;
+    if (!this.#opened) return;
+    const { db, replica } = this.#opened;
     this.#opened = undefined;
-    await replica?.close();
+    const timeout = () => delay(CLOSE_TIMEOUT_MS, undefined, { ref: false });
+    await Promise.race([replica.leave().catch(() => {}), timeout()]);
+    await Promise.race([Promise.allSettled([replica.heartbeat.stop(), db.close()]), timeout()]);
   }
 
   async ping(): Promise<void> {
-    const { heartbeat, db } = this.#replica;
-    if (heartbeat.failure) throw heartbeat.failure;
+    const { db, replica } = this.#open;
+    if (replica.heartbeat.failure) throw replica.heartbeat.failure;
     await db.probe();
   }
 
-  async insert(task: Task, { receipt, local }: WriteOptions = {}): Promise<void> {
-    const replica = this.#replica;
-    const home = local ? replica.heartbeat.id : undefined;
-    await replica.write((query) => replica.rows.insert(query, task, { receipt, home }));
+  async insert(task: Task, options: WriteOptions = {}): Promise<void> {
+    await this.#write(options, (query, jobs, extras) => insertTask(query, jobs, task, extras));
   }
 
-  async update(id: string, change: Change<Task>, { receipt, local }: WriteOptions = {}): Promise<Task | undefined> {
-    const replica = this.#replica;
-    const home = local ? replica.heartbeat.id : undefined;
-    return replica.write((query) => replica.rows.change(query, id, change, { receipt, home }));
+  async update(id: string, change: Change<Task>, options: WriteOptions = {}): Promise<Task | undefined> {
+    return this.#write(options, (query, jobs, extras) => changeTask(query, jobs, id, change, extras));
   }
 
   async prune(cutoffs: Cutoffs): Promise<void> {
-    await prune(this.#replica.db, cutoffs);
+    await prune(this.#open.db, cutoffs);
   }
 
   async work(handler: (lease: Lease<Task>) => Promise<void>, options: WorkOptions): Promise<void> {
-    await this.#replica.work(handler, options);
+    const { db, jobs, replica } = this.#open;
+    await replica.work({ ...options, run: (claim, lost) => handler(leaseOf(db, jobs, claim, lost)) });
   }
 
-  get #replica(): Replica<Task> {
+  get #open() {
     if (!this.#opened) throw new BradkError("store_unavailable", "The task store is not open.");
     return this.#opened;
+  }
+
+  /** A new job is announced after the commit, since Postgres commits transactions with a NOTIFY one at a time. */
+  async #write({ receipt, local }: WriteOptions, work: (query: Query, jobs: Jobs, extras: Extras) => Written<Task>) {
+    const { db, jobs, replica } = this.#open;
+    const home = local ? replica.heartbeat.id : undefined;
+    const { task, queued } = await db.transaction((query) => work(query, jobs, { receipt, home }));
+    if (queued) replica.wake(true);
+    return task;
   }
 }

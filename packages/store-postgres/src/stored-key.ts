@@ -14,4 +14,8 @@ export const DIALECT: SqlDialect = {
   true: "true",
   false: "false",
   conversationIndex: "",
+  memoryOf: (column) => `SELECT memory FROM conversations WHERE id = t.${column}`,
+  copyMemory: `UPDATE conversations SET memory = (SELECT memory FROM conversations WHERE id = $1)
+               WHERE id = $2 AND memory IS NULL`,
+  clearConversation: "UPDATE conversations SET memory = NULL, job_id = NULL WHERE id = $1",
 };

@@ -1,4 +1,4 @@
-import { randomUUID } from "node:crypto";
+// The SQL that writes tasks. Each write locks the task's conversation first, which orders it with that one's leases.
 import type { Change, Receipt, StoredTask } from "@bradk/core/spi";
 import { conversationKey, isFinal, isRunnable, taskColumns, toColumn } from "@bradk/core/spi";
 import type { Query } from "./database.js";
@@ -14,72 +14,69 @@ export interface Extras {
 }
 
 /** A task as it is after a write, and whether that write put a job on the queue. */
-export interface Written<Task> {
-  task?: Task;
-  queued?: boolean;
+export type Written<Task> = Promise<{ task?: Task; queued?: boolean }>;
+
+export async function insertTask<Task extends StoredTask>(
+  query: Query,
+  jobs: Jobs,
+  task: Task,
+  extras: Extras,
+): Written<Task> {
+  const owner = toKey(task.owner);
+  const conversation = conversationKey(owner, toKey(task.contextId));
+  query(
+    `INSERT INTO conversations AS c (id, owner, updated_at) VALUES ($1, $2, $3)
+     ON CONFLICT (id) DO UPDATE SET updated_at = greatest(c.updated_at, $3)`,
+    [conversation, owner, Math.floor(task.updatedAt)],
+  );
+  query(
+    `INSERT INTO tasks (id, state, ended, updated_at, due_at, body, home, conversation, owner)
+     VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+    [toKey(task.id), ...taskColumns(task), extras.home, conversation, owner],
+  );
+  addReceipt(query, task, extras.receipt);
+  return { task, queued: await jobs.enqueue(query, [conversation]) };
 }
 
-/** The SQL that writes tasks. Each write locks the task's conversation first, which orders it with that one's leases. */
-export class TaskRows<Task extends StoredTask> {
-  constructor(private readonly jobs: Jobs) {}
+export async function changeTask<Task extends StoredTask>(
+  query: Query,
+  jobs: Jobs,
+  taskId: string,
+  change: Change<Task>,
+  extras: Extras,
+): Written<Task> {
+  const key = toKey(taskId);
+  const [[conversation], [row]] = await Promise.all([
+    query<{ id: string; job_id: string | null }>(
+      "SELECT id, job_id FROM conversations WHERE id = (SELECT conversation FROM tasks WHERE id = $1) FOR NO KEY UPDATE",
+      [key],
+    ),
+    query<{ body: string }>("SELECT body FROM tasks WHERE id = $1 FOR NO KEY UPDATE", [key]),
+  ]);
+  if (!conversation || !row) return {};
+  const before: Task = JSON.parse(row.body);
+  const task = change(before);
+  if (!task) return { task: before };
 
-  async insert(query: Query, task: Task, { receipt, home }: Extras): Promise<Written<Task>> {
-    const owner = toKey(task.owner);
-    const conversation = conversationKey(owner, toKey(task.contextId));
-    const id = isRunnable(task.state) ? randomUUID() : null;
-    const [row] = await query<{ job_id: string | null }>(
-      `INSERT INTO conversations AS c (id, owner, updated_at, job_id) VALUES ($1, $2, $3, $4) ON CONFLICT (id)
-       DO UPDATE SET updated_at = greatest(c.updated_at, $3), job_id = coalesce(c.job_id, $4) RETURNING job_id`,
-      [conversation, owner, Math.floor(task.updatedAt), id],
-    );
-    query(
-      `INSERT INTO tasks (id, state, ended, updated_at, due_at, body, home, conversation, owner)
-       VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-      [toKey(task.id), ...taskColumns(task), home, conversation, owner],
-    );
-    addReceipt(query, task, receipt);
-    if (!id || row?.job_id !== id) return { task };
-    this.jobs.add(query, [{ id, conversation }]);
-    return { task, queued: true };
+  query(
+    `UPDATE tasks SET state = $2, ended = $3, updated_at = $4, due_at = $5, body = $6, home = coalesce($7, home)
+     WHERE id = $1`,
+    [key, ...taskColumns(task), extras.home],
+  );
+  addReceipt(query, task, extras.receipt);
+  if (extras.memory !== undefined) {
+    query("UPDATE conversations SET memory = $2 WHERE id = $1", [conversation.id, toColumn(extras.memory)]);
   }
-
-  async change(query: Query, taskId: string, change: Change<Task>, extras: Extras): Promise<Written<Task>> {
-    const key = toKey(taskId);
-    const [[conversation], [row]] = await Promise.all([
-      query<{ id: string; job_id: string | null }>(
-        "SELECT id, job_id FROM conversations WHERE id = (SELECT conversation FROM tasks WHERE id = $1) FOR NO KEY UPDATE",
-        [key],
-      ),
-      query<{ body: string }>("SELECT body FROM tasks WHERE id = $1 FOR NO KEY UPDATE", [key]),
-    ]);
-    if (!conversation || !row) return {};
-    const before: Task = JSON.parse(row.body);
-    const task = change(before);
-    if (!task) return { task: before };
-
-    query(
-      `UPDATE tasks SET state = $2, ended = $3, updated_at = $4, due_at = $5, body = $6, home = coalesce($7, home)
-       WHERE id = $1`,
-      [key, ...taskColumns(task), extras.home],
-    );
-    addReceipt(query, task, extras.receipt);
-    if (extras.memory !== undefined) {
-      query("UPDATE conversations SET memory = $2 WHERE id = $1", [conversation.id, toColumn(extras.memory)]);
-    }
-    if (isFinal(task.state)) {
-      const sql = `WITH s AS (DELETE FROM steps WHERE task_id = $2),
-          c AS (DELETE FROM checkpoints WHERE thread_id = $2),
-          b AS (DELETE FROM checkpoint_blobs WHERE thread_id = $2),
-          w AS (DELETE FROM checkpoint_writes WHERE thread_id = $2)
-        UPDATE conversations SET task_id = nullif(task_id, $2), updated_at = greatest(updated_at, $3) WHERE id = $1`;
-      query(sql, [conversation.id, key, Math.floor(task.updatedAt)]);
-    }
-    if (conversation.job_id || !isRunnable(task.state)) return { task };
-    const id = randomUUID();
-    query("UPDATE conversations SET job_id = $2 WHERE id = $1", [conversation.id, id]);
-    this.jobs.add(query, [{ id, conversation: conversation.id }]);
-    return { task, queued: true };
+  if (isFinal(task.state)) {
+    const sql = `WITH s AS (DELETE FROM steps WHERE task_id = $2),
+        c AS (DELETE FROM checkpoints WHERE thread_id = $2),
+        b AS (DELETE FROM checkpoint_blobs WHERE thread_id = $2),
+        w AS (DELETE FROM checkpoint_writes WHERE thread_id = $2)
+      UPDATE conversations SET task_id = nullif(task_id, $2), updated_at = greatest(updated_at, $3) WHERE id = $1`;
+    query(sql, [conversation.id, key, Math.floor(task.updatedAt)]);
   }
+  if (conversation.job_id || !isRunnable(task.state)) return { task };
+  return { task, queued: await jobs.enqueue(query, [conversation.id]) };
 }
 
 function addReceipt(query: Query, { id, owner }: StoredTask, receipt: Receipt | undefined): void {

@@ -9,8 +9,8 @@ import { foreignFileError, migrate, versionOf } from "./schema.js";
 export type Parameter = string | number | Uint8Array | null;
 
 interface Write {
-  /** Runs inside the transaction, and returns what to do once that is committed. */
-  run(): () => void;
+  work(): unknown;
+  resolve(result: unknown): void;
   reject(error: unknown): void;
 }
 
@@ -75,11 +75,7 @@ export class Database {
   /** Runs `work` atomically, and resolves when what it wrote is on the disk. */
   write<T>(work: () => T): Promise<T> {
     return new Promise((resolve, reject) => {
-      const run = () => {
-        const result = work();
-        return () => resolve(result);
-      };
-      if (this.#writes.push({ run, reject }) === 1) setImmediate(() => this.#commit());
+      if (this.#writes.push({ work, resolve, reject }) === 1) setImmediate(() => this.#commit());
     });
   }
 
@@ -120,10 +116,12 @@ export class Database {
     }
   }
 
-  #attempt({ run, reject }: Write): () => void {
+  /** Returns what to do once the transaction is committed. */
+  #attempt({ work, resolve, reject }: Write): () => void {
     this.run("SAVEPOINT write");
     try {
-      return run();
+      const result = work();
+      return () => resolve(result);
     } catch (error) {
       if (!this.#db.inTransaction || isDiskFault(error)) throw error;
       this.run("ROLLBACK TO write");

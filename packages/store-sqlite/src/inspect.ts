@@ -1,6 +1,5 @@
 import { existsSync, realpathSync } from "node:fs";
 import { pathToFileURL } from "node:url";
-import { BradkError } from "@bradk/core";
 import { type InspectedTask, readOpenTasks, type SqlQuery } from "@bradk/core/spi";
 import Libsql from "libsql";
 import { cannotOpen, numbered, type Parameter } from "./database.js";
@@ -17,23 +16,15 @@ export async function* inspect<Task>(path: string): AsyncGenerator<InspectedTask
     const mode = existsSync(`${file}-wal`) ? "mode=ro" : "immutable=1";
     db = new Libsql(`${pathToFileURL(file).href}?${mode}`, { timeout: 5000 });
     const version = versionOf(db, path);
-    if (version > 0) yield* openTasks<Task>(db, version);
+    const prepare = db.prepare.bind(db);
+    // The caller names the columns that it selects.
+    const all = <Row>(sql: string, ...parameters: Parameter[]) => prepare(sql).all(parameters) as Row[];
+    const query: SqlQuery = async (sql, values = []) => all(numbered(sql), ...values);
+    if (version > 0)
+      yield* readOpenTasks<Task>(query, DIALECT, version, (refuse) => new SqliteSaver({ all, run: refuse }, refuse));
   } catch (error) {
     throw cannotOpen(path, error);
   } finally {
     db?.close();
   }
-}
-
-function openTasks<Task>(db: Libsql.Database, version: number): AsyncGenerator<InspectedTask<Task>> {
-  // The caller names the columns that it selects.
-  const all = <Row>(sql: string, ...parameters: Parameter[]) => db.prepare(sql).all(parameters) as Row[];
-  const refuse = () => {
-    throw new BradkError("unsupported", "A store that is being inspected cannot be written to.");
-  };
-  const checkpointer = new SqliteSaver({ all, run: refuse }, refuse);
-  const conversation = version === 1 ? "context_id" : "conversation";
-  const memory = `SELECT value FROM memories WHERE ${conversation} = t.${conversation}`;
-  const query: SqlQuery = async (sql, values = []) => all(numbered(sql), ...values);
-  return readOpenTasks(query, DIALECT, { memory, checkpointer });
 }

@@ -13,6 +13,9 @@ export const DIALECT: SqlDialect = {
   true: "1",
   false: "0",
   conversationIndex: "INDEXED BY tasks_conversation",
+  memoryOf: (column) => `SELECT value FROM memories WHERE ${column} = t.${column}`,
+  copyMemory: "UPDATE OR IGNORE memories SET conversation = $2 WHERE conversation = $1",
+  clearConversation: "DELETE FROM memories WHERE conversation = $1",
 };
 
 /** Only ever append: a file's `user_version` is how many of these it has had. */

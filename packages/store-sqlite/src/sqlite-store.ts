@@ -1,13 +1,19 @@
 import { resolve } from "node:path";
 import { BradkError } from "@bradk/core";
 import type { Change, Cutoffs, Lease, OwnerRules, Store, StoredTask, WorkOptions, WriteOptions } from "@bradk/core/spi";
-import { type InspectedTask, isRunnable, LocalQueue, type SqlQuery, SqlReader } from "@bradk/core/spi";
-import { Database } from "./database.js";
+import {
+  type InspectedTask,
+  isRunnable,
+  LocalQueue,
+  type SqlQuery,
+  SqlReader,
+  TASKS_TO_MOVE,
+  unassignedBatches,
+} from "@bradk/core/spi";
+import { Database, numbered } from "./database.js";
 import { eraseLeftovers } from "./erase.js";
 import { inspect } from "./inspect.js";
-import { reassign } from "./reassign.js";
 import { DIALECT } from "./schema.js";
-import { SqliteSaver } from "./sqlite-saver.js";
 import { keyOf, TaskRows } from "./task-rows.js";
 
 /** Options of `SqliteStore`. */
@@ -56,15 +62,19 @@ export class SqliteStore<Task extends StoredTask = StoredTask> extends SqlReader
     return inspect(this.#path);
   }
 
+  /** Each conversation moves whole, so the next start goes on where a killed one stopped. */
   async reassign(rules: OwnerRules<Task>): Promise<void> {
-    await reassign(this.#rows.db, rules);
+    const { db } = this.#rows;
+    const run = (sql: string, values: (string | number)[]) => db.run(numbered(sql), ...values);
+    for await (const batch of unassignedBatches(db.query, DIALECT, rules))
+      await Promise.all(batch.map((old) => db.write(() => old.move(db.all(numbered(TASKS_TO_MOVE), old.id), run))));
   }
 
   async close(): Promise<void> {
     this.#opened?.db.close();
     this.#opened = undefined;
     this.#queue = new LocalQueue();
-    for (const lease of this.#leases) lease.abort(new BradkError("lease_lost", "The task store was closed."));
+    for (const lost of this.#leases) lost.abort(new BradkError("lease_lost", "The task store was closed."));
   }
 
   async ping(): Promise<void> {
@@ -95,15 +105,15 @@ export class SqliteStore<Task extends StoredTask = StoredTask> extends SqlReader
     const rows = this.#rows;
     for (const conversation of rows.runnableConversations()) this.#queue.wake(conversation);
     this.#queue.start(async (conversation) => {
-      const next = this.#opened === rows && rows.next(conversation);
-      if (!next) return false;
-      const lease = new AbortController();
-      const isHeld = () => this.#leases.has(lease) && !lease.signal.aborted;
-      this.#leases.add(lease);
+      const lost = new AbortController();
+      const isHeld = () => this.#leases.has(lost) && !lost.signal.aborted;
+      const lease = this.#opened === rows && rows.lease(conversation, isHeld);
+      if (!lease) return false;
+      this.#leases.add(lost);
       try {
-        await handler({ ...next, ...writesOf(rows, next.task.id, isHeld), signal: lease.signal });
+        await handler({ ...lease, signal: lost.signal });
       } finally {
-        this.#leases.delete(lease);
+        this.#leases.delete(lost);
       }
       return true;
     }, options);
@@ -129,30 +139,4 @@ export class SqliteStore<Task extends StoredTask = StoredTask> extends SqlReader
   #wakeIfRunnable(task: Task): void {
     if (isRunnable(task.state)) this.#queue.wake(keyOf(task));
   }
-}
-
-function writesOf<Task extends StoredTask>(
-  rows: TaskRows<Task>,
-  id: string,
-  isHeld: () => boolean,
-): Pick<Lease<Task>, "checkpointer" | "saveStep" | "update"> {
-  const lost = () => new BradkError("lease_lost", "The task has ended, or is no longer run here.");
-  const write = async <T>(work: () => T): Promise<T> => {
-    if (!isHeld()) throw lost();
-    return rows.db.write(work);
-  };
-  const whileOpen = (work: () => void) =>
-    write(() => {
-      if (!rows.isOpen(id)) throw lost();
-      work();
-    });
-  return {
-    checkpointer: new SqliteSaver(rows.db, whileOpen),
-    saveStep: (key, value) => whileOpen(() => rows.saveStep(id, key, value)),
-    update: async (change, options) => {
-      const task = await write(() => rows.change(id, change, options));
-      if (!task) throw lost();
-      return task;
-    },
-  };
 }

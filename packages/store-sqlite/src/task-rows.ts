@@ -2,7 +2,7 @@ import { BradkError } from "@bradk/core";
 import type { Change, Cutoffs, Lease, Receipt, RunRow, StoredTask } from "@bradk/core/spi";
 import { conversationKey, fromRunRow, isFinal, taskColumns, toColumn } from "@bradk/core/spi";
 import type { Database } from "./database.js";
-import { deleteCheckpoints } from "./sqlite-saver.js";
+import { deleteCheckpoints, SqliteSaver } from "./sqlite-saver.js";
 
 const RUNNABLE = "ended = 0 AND state IN ('submitted', 'working')";
 
@@ -10,7 +10,7 @@ const RUNNABLE = "ended = 0 AND state IN ('submitted', 'working')";
 export const keyOf = ({ owner, contextId }: StoredTask): string =>
   conversationKey(toColumn(owner), toColumn(contextId));
 
-/** The SQL that writes tasks and hands them out. The methods that write belong inside `Database.write`. */
+/** The SQL that writes tasks and hands them out. `insert`, `change` and `prune` belong inside `Database.write`. */
 export class TaskRows<Task extends StoredTask> {
   /** Whether anything was deleted that is still to be erased. An earlier process may have left some. */
   hasDeleted = true;
@@ -73,23 +73,34 @@ export class TaskRows<Task extends StoredTask> {
     return rows.map(({ id }) => id);
   }
 
-  /** A conversation's first runnable task, with all that a run of it starts from. */
-  next(conversation: string): Pick<Lease<Task>, "task" | "steps" | "memory" | "inherited"> | undefined {
+  /** A lease on the conversation's first runnable task. It writes for as long as `isHeld`. */
+  lease(conversation: string, isHeld: () => boolean): Lease<Task> | undefined {
     const sql = `SELECT id, body, (SELECT value FROM memories WHERE conversation = ?1) AS memory,
                    (SELECT inherited FROM conversations WHERE id = ?1) AS inherited
                  FROM tasks INDEXED BY tasks_conversation WHERE conversation = ?1 AND ${RUNNABLE} ORDER BY seq LIMIT 1`;
     const [row] = this.db.all<Omit<RunRow, "steps"> & { id: string; inherited: number }>(sql, conversation);
     if (!row) return undefined;
     const steps = this.db.all<{ key: string; value: string }>("SELECT key, value FROM steps WHERE task_id = ?", row.id);
-    return { ...fromRunRow<Task>({ ...row, steps }), inherited: row.inherited === 1 };
-  }
-
-  isOpen(id: string): boolean {
-    return this.db.all("SELECT 1 FROM tasks WHERE id = ? AND ended = 0", toColumn(id)).length > 0;
-  }
-
-  saveStep(taskId: string, key: string, value: string): void {
-    this.db.run("INSERT OR REPLACE INTO steps VALUES (?, ?, ?)", ...[taskId, key, value].map(toColumn));
+    const start = fromRunRow<Task>({ ...row, steps });
+    const lost = () => new BradkError("lease_lost", "The task has ended, or is no longer run here.");
+    const write = <T>(work: () => T) => (isHeld() ? this.db.write(work) : Promise.reject(lost()));
+    const whileOpen = (work: () => void) =>
+      write(() => {
+        if (this.db.all("SELECT 1 FROM tasks WHERE id = ? AND ended = 0", row.id).length === 0) throw lost();
+        work();
+      });
+    const upsert = "INSERT OR REPLACE INTO steps VALUES (?, ?, ?)";
+    return {
+      ...start,
+      inherited: row.inherited === 1,
+      checkpointer: new SqliteSaver(this.db, whileOpen),
+      saveStep: (key, value) => whileOpen(() => this.db.run(upsert, row.id, toColumn(key), toColumn(value))),
+      update: async (change, options) => {
+        const task = await write(() => this.change(start.task.id, change, options));
+        if (!task) throw lost();
+        return task;
+      },
+    };
   }
 
   #addReceipt({ id, owner }: Task, receipt: Receipt | undefined): void {

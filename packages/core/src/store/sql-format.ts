@@ -14,6 +14,12 @@ export interface SqlDialect {
   false: string;
   /** What follows `FROM tasks` to make a query use the index of conversations. */
   conversationIndex: string;
+  /** Selects the memory of the conversation that this column of the task `t` names. */
+  memoryOf(column: string): string;
+  /** Gives the memory of the conversation $1 to $2, unless that has one. */
+  copyMemory: string;
+  /** Drops the memory of the conversation $1, and its place in the queue. */
+  clearConversation: string;
 }
 
 /**

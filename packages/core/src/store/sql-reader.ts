@@ -1,35 +1,26 @@
+import { BradkError } from "../errors.js";
 import { conversationKey, fromColumn, fromRunRow, type RunRow, type SqlDialect, type SqlQuery } from "./sql-format.js";
-import {
-  countedAs,
-  type InspectedTask,
-  isFinal,
-  type Receipt,
-  type StoredTask,
-  type TaskQuery,
-  type TaskState,
-} from "./store.js";
+import type { InspectedTask, Receipt, StoredTask, TaskQuery, TaskState } from "./store.js";
+import { countedAs, isFinal } from "./store.js";
 
 /** The methods of `Store` that only read, for the tables that the SQLite and Postgres stores have in common. */
 export abstract class SqlReader<Task extends StoredTask> {
-  readonly #dialect: SqlDialect;
   protected abstract readonly query: SqlQuery;
 
-  constructor(dialect: SqlDialect) {
-    this.#dialect = dialect;
-  }
+  constructor(private readonly dialect: SqlDialect) {}
 
   async get(id: string): Promise<Task | undefined> {
-    return bodiesOf<Task>(await this.query("SELECT body FROM tasks WHERE id = $1", [this.#dialect.toKey(id)]))[0];
+    return bodiesOf<Task>(await this.query("SELECT body FROM tasks WHERE id = $1", [this.dialect.toKey(id)]))[0];
   }
 
   async list({ owner, contextId, states, updatedSince = 0, after, limit }: TaskQuery) {
-    const { toKey, conversationIndex } = this.#dialect;
+    const { toKey, conversationIndex } = this.dialect;
     const values: (string | number)[] = [];
     const bind = (value: string | number) => `$${values.push(value)}`;
     const where = [`owner = ${bind(toKey(owner))}`, `updated_at >= ${bind(Math.ceil(updatedSince))}`];
     if (contextId !== undefined) where.push(`conversation = ${bind(conversationKey(toKey(owner), toKey(contextId)))}`);
     if (states) where.push(`state IN (${states.map(bind).join() || "NULL"})`);
-    if (states?.some(isFinal) === false) where.push(`ended = ${this.#dialect.false}`);
+    if (states?.some(isFinal) === false) where.push(`ended = ${this.dialect.false}`);
     const from = `FROM tasks ${contextId === undefined ? "" : conversationIndex} WHERE ${where.join(" AND ")}`;
     const later = after && `AND (updated_at, id) < (${bind(Math.floor(after.updatedAt))}, ${bind(toKey(after.id))})`;
     const order = "ORDER BY updated_at DESC, id DESC";
@@ -47,7 +38,7 @@ export abstract class SqlReader<Task extends StoredTask> {
     const sql = "SELECT digest, task_id FROM receipts WHERE owner = $1 AND message_id = $2";
     const [row] = await this.query<{ digest: string; task_id: string }>(
       sql,
-      [owner, messageId].map(this.#dialect.toKey),
+      [owner, messageId].map(this.dialect.toKey),
     );
     return row && { messageId, digest: fromColumn(row.digest), taskId: fromColumn(row.task_id) };
   }
@@ -59,7 +50,7 @@ export abstract class SqlReader<Task extends StoredTask> {
 
   async count(): Promise<{ submitted: number; working: number; waiting: number }> {
     const counts = { submitted: 0, working: 0, waiting: 0 };
-    const sql = `SELECT state, count(*) AS n FROM tasks WHERE ended = ${this.#dialect.false} GROUP BY state`;
+    const sql = `SELECT state, count(*) AS n FROM tasks WHERE ended = ${this.dialect.false} GROUP BY state`;
     for (const { state, n } of await this.query<{ state: TaskState; n: unknown }>(sql))
       counts[countedAs(state)] += Number(n);
     return counts;
@@ -70,24 +61,28 @@ const bodiesOf = <Task>(rows: { body: string | null }[]): Task[] =>
   rows.flatMap(({ body }) => (body === null ? [] : [JSON.parse(body)]));
 
 /**
- * Does the reading of `Store.inspect`, on a connection of its own whose transactions each see one snapshot. `memory`
- * is the SQL that selects the memory of the conversation of the task `t`.
+ * Does the reading of `Store.inspect`, on a connection of its own whose transactions each see one snapshot.
+ * `checkpointerOf` makes a checkpointer that calls `refuse` in place of each write.
  */
 export async function* readOpenTasks<Task>(
   query: SqlQuery,
   dialect: SqlDialect,
-  { memory, checkpointer }: { memory: string } & Pick<InspectedTask<Task>, "checkpointer">,
+  format: number,
+  checkpointerOf: (refuse: () => never) => InspectedTask<Task>["checkpointer"],
 ): AsyncGenerator<InspectedTask<Task>> {
+  const checkpointer = checkpointerOf(() => {
+    throw new BradkError("unsupported", "A store that is being inspected cannot be written to.");
+  });
+  const memory = dialect.memoryOf(format === 1 ? "context_id" : "conversation");
   const open = `FROM tasks t WHERE ended = ${dialect.false}`;
+  const stepsSql = "SELECT key, value FROM steps WHERE task_id = $1";
   // The plus keeps SQLite on the index of open tasks.
   for (const { id } of await query<{ id: string }>(`SELECT id ${open} ORDER BY +seq`)) {
     // One snapshot for each task, so that its steps and checkpoints agree while it runs.
     await query("BEGIN");
     try {
       const [row] = await query<Omit<RunRow, "steps">>(`SELECT body, (${memory}) AS memory ${open} AND id = $1`, [id]);
-      const steps = await query<{ key: string; value: string }>("SELECT key, value FROM steps WHERE task_id = $1", [
-        id,
-      ]);
+      const steps = await query<{ key: string; value: string }>(stepsSql, [id]);
       if (row) yield { ...fromRunRow<Task>({ ...row, steps }), checkpointer };
     } finally {
       await query("ROLLBACK");
