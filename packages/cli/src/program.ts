@@ -14,7 +14,12 @@ export function createProgram(): Command {
     .description("Create, run, check and talk to agents.")
     .exitOverride()
     .enablePositionalOptions()
-    .version(manifestIn(PACKAGE_DIRECTORY).version, "-V, --version", "print the version");
+    .option("-V, --version", "print the version")
+    // Read only when asked, since a project's bundle of this command has no package.json beside it.
+    .on("option:version", () => {
+      console.log(manifestIn(PACKAGE_DIRECTORY).version);
+      process.exit(0);
+    });
 
   program
     .command("init")
