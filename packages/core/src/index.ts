@@ -23,8 +23,8 @@ export {
 export type { McpToolInfo, UnmatchedEntry } from "./remote/tool-policy.js";
 export { currentRun, type RunContext } from "./run/current-run.js";
 export type { ActivityEvent, AnswerWriter, ContextTrimmed, RunEvent, RunResult } from "./run/events.js";
-export type { Caller } from "./run/job.js";
 export { step } from "./run/step.js";
+export type { Caller } from "./run/task.js";
 export type { RunOptions } from "./runtime/in-process-tasks.js";
 export type { Environment, Settings } from "./settings/settings.js";
 export { AgentState, type AgentStateOptions, type StateOf } from "./state/agent-state.js";

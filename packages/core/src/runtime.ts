@@ -3,11 +3,6 @@ export { largeIntegersIn, tooLargeText } from "./data/large-integers.js";
 export { engineOf } from "./graph/runner.js";
 export { importOptional } from "./optional-package.js";
 export { cancelRemoteTasks } from "./remote/cancel-remote.js";
-export type { Submission } from "./runtime/admission.js";
-export { format1Owners } from "./runtime/format-1-owners.js";
-export type { RunListener, RuntimeListener } from "./runtime/listener.js";
-export { idText } from "./runtime/message-checks.js";
-export { type AuthMethod, ownerOf, type Sender } from "./runtime/sender.js";
 export {
   type Approval,
   billOf,
@@ -16,7 +11,12 @@ export {
   type TaskMessage,
   type Webhook,
   type WebhookConfig,
-} from "./runtime/task.js";
+} from "./run/task.js";
+export type { Submission } from "./runtime/admission.js";
+export { format1Owners } from "./runtime/format-1-owners.js";
+export type { RunListener, RuntimeListener } from "./runtime/listener.js";
+export { idText } from "./runtime/message-checks.js";
+export { type AuthMethod, ownerOf, type Sender } from "./runtime/sender.js";
 export { TaskRepository } from "./runtime/task-repository.js";
 export { TaskService, type Watched } from "./runtime/task-service.js";
 export type { Interests, TaskUpdate } from "./runtime/watcher.js";

@@ -139,7 +139,7 @@ test("a store's own serializer is kept, and finds nothing to revive", async () =
   const { serde } = new MemorySaver();
   const own = { dumpsTyped: (value) => serde.dumpsTyped(value), loadsTyped: (...args) => serde.loadsTyped(...args) };
   const checkpointer = new MemorySaver(own);
-  const saver = new TaskSaver({ taskId: "task", storage: { checkpointer, durable: true } }, 0);
+  const saver = new TaskSaver({ task: { id: "task" }, checkpointer, durable: true });
   const channel_values = {
     changed: [{ lc: 2, type: "undefined" }, undefined],
     same: { lg_name: "Send", at: new Date(5) },
@@ -186,7 +186,7 @@ describe("what format 1 stored", () => {
     const checkpointer = new MemorySaver();
     const config = { configurable: { thread_id: "task" } };
     await checkpointer.put(config, { ...emptyCheckpoint(), channel_values: poisoned }, {});
-    const { checkpoint } = await new TaskSaver({ taskId: "task", storage: { checkpointer } }, 0).getTuple(config);
+    const { checkpoint } = await new TaskSaver({ task: { id: "task" }, checkpointer }).getTuple(config);
     expect(checkpoint.channel_values.messages[0].artifact).toEqual(artifact);
   });
 

@@ -16,7 +16,7 @@ import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { AgentState, ask, BradkError, compileGraph, currentRun, requireApproval, step } from "../src/index.js";
 import { engineOf } from "../src/runtime.js";
-import { compile, oneNode, schema, stateOptions } from "./rig.js";
+import { compile, jobOf, oneNode, schema, stateOptions } from "./rig.js";
 
 /** Sends each message in turn to one thread, and returns what came back. A value that is not text is a resume part. */
 async function talk(runner, ...messages) {
@@ -335,19 +335,8 @@ describe("a tool that needs approval", () => {
       checkpointer: new MemorySaver(),
       steps,
       saveStep: async (key, value) => void steps.set(key, value),
-      saveProgress: async () => {},
     };
-    const yes = { parts: [{ kind: "text", text: "yes" }] };
-    const run = (pause) =>
-      engine.execute({
-        taskId: "t",
-        contextId: "c",
-        input: yes,
-        resume: pause && { pause, reply: yes },
-        storage,
-        signal: crash.signal,
-        onEvent() {},
-      });
+    const run = (pause) => engine.execute({ ...jobOf(["yes", "yes"], { pause }), ...storage, signal: crash.signal });
 
     const asked = await run(undefined);
     expect((await run(asked.pause)).result.error.code).toBe("lease_lost");

@@ -1,4 +1,4 @@
-import { END, START } from "@langchain/langgraph";
+import { END, MemorySaver, START } from "@langchain/langgraph";
 import { z } from "zod";
 import { AgentConfig, AgentGraph, AgentState } from "../src/index.js";
 
@@ -29,6 +29,22 @@ export function oneNode(answer, { node = {}, ...options } = {}) {
       .addEdge(START, "work")
       .addEdge("work", END);
   return compile(wire, options);
+}
+
+/** A job for `engineOf(runner).execute`, on a task that has had `texts` as its messages. Nothing is stored. */
+export function jobOf(texts, task = {}) {
+  const messages = texts.map((text) => ({ parts: [{ kind: "text", text }] }));
+  return {
+    task: { id: "t", contextId: "c", messages, approvals: [], terms: { depth: 0, limits: {} }, ...task },
+    threadId: "c",
+    durable: false,
+    checkpointer: new MemorySaver(),
+    steps: new Map(),
+    saveStep: async () => {},
+    saveProgress: async () => {},
+    logger: console,
+    onEvent() {},
+  };
 }
 
 export async function collect(events) {

@@ -19,7 +19,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { AgentConfig, AgentGraph, AgentState, BradkError, compileGraph, currentRun, step } from "../src/index.js";
 import { engineOf } from "../src/runtime.js";
-import { collect, compile, oneNode, schema, stateOptions } from "./rig.js";
+import { collect, compile, jobOf, oneNode, schema, stateOptions } from "./rig.js";
 
 const remembering = () => ({ config: AgentConfig.from({ checkpoints: true }) });
 
@@ -53,20 +53,7 @@ describe("a run", () => {
     });
     const statuses = [];
     const onEvent = (event) => event.type === "status" && statuses.push(event.text);
-    const storage = {
-      durable: false,
-      checkpointer: new MemorySaver(),
-      steps: new Map(),
-      saveStep: async () => {},
-      saveProgress: async () => {},
-    };
-    await engineOf(runner).execute({
-      taskId: "t",
-      contextId: "c",
-      input: { parts: [{ kind: "text", text: "go" }] },
-      storage,
-      onEvent,
-    });
+    await engineOf(runner).execute({ ...jobOf(["go"]), onEvent });
     expect(statuses).toEqual(["Thinking…", "At work"]);
   });
 

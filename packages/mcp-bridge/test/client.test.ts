@@ -6,7 +6,7 @@ import type { AddressInfo } from "node:net";
 import { dirname, join } from "node:path";
 import { json } from "node:stream/consumers";
 import { AgentConfig, compileGraph, type Logger } from "@bradk/core";
-import { engineOf } from "@bradk/core/runtime";
+import { engineOf, type Task } from "@bradk/core/runtime";
 import { TEAM_EXTENSION } from "@bradk/core/spi";
 import { type MockMcpServerOptions, type MockMcpTools, startMockMcpServer } from "@bradk/testing";
 import { AIMessage, type BaseMessage } from "@langchain/core/messages";
@@ -258,15 +258,13 @@ describe.each([
     const engine = engineOf(await runnerOf(config, () => call("trace")));
     const save = async () => {};
     const traced = async (id: string) => {
-      const storage = {
-        durable: false,
-        checkpointer: new MemorySaver(),
-        steps: new Map(),
-        saveStep: save,
-        saveProgress: save,
-      };
-      const job = { taskId: id, contextId: id, input: { parts: [{ kind: "text" as const, text: "go" }] }, storage };
-      return (await engine.execute({ ...job, onEvent() {}, traceHeaders: () => ({ traceparent: id }) })).result.content;
+      const messages = [{ parts: [{ kind: "text", text: "go" }] }];
+      // Only the fields that a run reads.
+      const task = { id, contextId: id, messages, terms: { depth: 0, limits: {} } } as Task;
+      const storage = { durable: false, checkpointer: new MemorySaver(), steps: new Map() };
+      const job = { task, threadId: id, ...storage, saveStep: save, saveProgress: save, logger: config.logger };
+      const tracing = { traceNodes: false, traceHeaders: () => ({ traceparent: id }) };
+      return (await engine.execute({ ...job, ...tracing, onEvent() {} })).result.content;
     };
     expect(await Promise.all(["a", "b", "c"].map(traced))).toEqual(["a a", "b b", "c c"]);
   });

@@ -36,9 +36,9 @@ async function reportOf(options: AgentApplicationOptions, byDefault: StoreContex
     }
     const engine = engineOf(await compileGraph(options.graph, { config, name }));
     const report: TaskReport = { open: 0, stuck: [] };
-    for await (const { task, ...storage } of store.inspect?.({ logger: config.logger, agent: name }) ?? []) {
-      const { id, contextId, state, pause } = task;
-      const reason = await engine.whyStuck({ taskId: id, contextId, pause, storage });
+    for await (const inspected of store.inspect?.({ logger: config.logger, agent: name }) ?? []) {
+      const { id, state } = inspected.task;
+      const reason = await engine.whyStuck(inspected);
       if (reason) report.stuck.push({ id, state, reason });
       report.open++;
     }

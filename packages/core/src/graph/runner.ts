@@ -2,7 +2,7 @@ import { EventEmitter, on } from "node:events";
 import { type AgentInput, type Part, toInput } from "../parts.js";
 import type { AgentConfig } from "../remote/agent-config.js";
 import { cancelRemoteTasks } from "../remote/cancel-remote.js";
-import { createEngine, type Engine } from "../run/engine.js";
+import { Engine } from "../run/engine.js";
 import type { RunEvent, RunResult } from "../run/events.js";
 import type { Program } from "../run/program.js";
 import { InProcessTasks, type RunOptions } from "../runtime/in-process-tasks.js";
@@ -16,13 +16,11 @@ export function engineOf(runner: Runner): Engine {
 
 /** Runs a compiled graph in this process, any number of times at once. `compile()` returns one. */
 export class Runner {
-  readonly #program: Program;
   readonly #tasks: InProcessTasks;
 
   /** @internal */
   constructor(program: Program, config: AgentConfig, name = "agent") {
-    const engine = createEngine(program, config, name);
-    this.#program = program;
+    const engine = new Engine(program, config, name);
     this.#tasks = new InProcessTasks({
       engine,
       // One try each, since nothing here runs by the clock.
@@ -69,6 +67,6 @@ export class Runner {
   /** The graph as a Mermaid flowchart. */
   async drawMermaid(): Promise<string> {
     // CompiledLangGraph leaves the type of the config open, and none is needed.
-    return (await this.#program.graph.getGraphAsync({} as never)).drawMermaid();
+    return (await engineOf(this).program.graph.getGraphAsync({} as never)).drawMermaid();
   }
 }

@@ -128,7 +128,7 @@ function needOf(tool: Guarded, args: Record<string, unknown>): Requirement {
 function recordedNeed(active: ActiveRun, tool: Guarded, args: Record<string, unknown>): Requirement {
   const { journal } = active.run;
   const guard = tool[GUARD];
-  if (!guard && !active.run.job.resume) return null;
+  if (!guard && !active.run.task.pause) return null;
   const key = journal.nextKey(active.config, `guard ${digest(tool.name, args)}`);
   const recorded = journal.readPlain<Requirement>(key)?.value;
   // Another server's tool may have taken the name, and no verdict holds for that one.
@@ -140,16 +140,16 @@ function recordedNeed(active: ActiveRun, tool: Guarded, args: Record<string, unk
 
 /** A call that no current guard stops may still be the one that a person has decided on. */
 function unrecordedNeed({ run, config }: ActiveRun, { name, [GUARD]: guard }: Guarded, args: object): Requirement {
-  const { verdicts = [], resume } = run.job;
+  const { approvals, pause } = run.task;
   // Format 1 recorded the verdicts, but not the guards.
   if (run.journal.isFormat1) {
-    const same = verdicts.filter((each) => each.tool === name && digest(each.arguments) === digest(args));
-    const [approved, other] = new Set(same.map((each) => each.approved));
+    const same = approvals.filter((each) => each.tool === name && digest(each.arguments) === digest(args));
+    const [approved, other] = new Set(same.map((each) => each.verdict === "approved"));
     if (approved === undefined) return null;
     // Equal calls with different verdicts each find their own in the journal.
     return other === undefined ? { identity: name, verdict: { approved } } : { identity: name };
   }
-  const { question, key = "", place } = resume?.pause ?? {};
+  const { question, key = "", place } = pause ?? {};
   const isInItsPlace = question?.approval?.tool === name && place === run.journal.places.of(config);
   if (guard || !isInItsPlace || run.questions.wasTaken(key) || run.calls.isRepeat(config, `tool ${name}`)) return null;
   throw run.control.stop(

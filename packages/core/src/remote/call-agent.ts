@@ -39,13 +39,13 @@ async function handBack(run: Run, agent: AgentDependency, source: string, reply:
   }
 }
 
-const sideContext = (run: Run, source: string) => digest(run.job.taskId, source, "context");
+const sideContext = (run: Run, source: string) => digest(run.task.id, source, "context");
 
 function routeFor(run: Run, agent: AgentDependency, source: string): Route {
   const open = openQuestion(run, agent);
   // Derived, so that every replica picks the same one, and an agent that is called in a circle does not wait for itself.
   // The remote agent sees only us, so the thread and the caller's name keep two owners of one contextId apart there.
-  const { caller, contextId: ownId, threadId = ownId } = run.job;
+  const { caller, threadId } = run.job;
   const contextId = digest(run.agent.name, caller?.name, threadId, agent.settings.name);
   // A conversation runs one task at a time, so a call that overlaps another gets one of its own.
   const isOpen = Object.values(run.remoteTasks).some((task) => task.contextId === contextId);
@@ -102,7 +102,7 @@ async function converse(run: Run, call: AgentCall, key: string, parts: Part[]): 
   let credentialResent = false;
   for (let round = 0; ; round++) {
     const { source, ...address } = route;
-    const message = { ...address, parts, messageId: digest(run.job.taskId, key, round) };
+    const message = { ...address, parts, messageId: digest(run.task.id, key, round) };
     const result = await step("exchange", () => exchange(call, source, message));
     if (result.errorCode === "depth_exceeded") throw run.control.stop(new BradkError("depth_exceeded", result.content));
 

@@ -3,7 +3,7 @@ import { messageOf } from "../errors.js";
 import type { Logger } from "../logger.js";
 import { unlessAborted } from "../net/signals.js";
 import type { Action } from "../questions/actions.js";
-import type { Progress, RemoteTask } from "../run/job.js";
+import type { Progress, RemoteTask } from "../run/task.js";
 import type { RemoteUpdate } from "../team/messages.js";
 import type { DependencySet } from "./dependencies.js";
 import type { AgentDependency } from "./dependency.js";
@@ -46,7 +46,6 @@ export async function cancelRemoteTasks(
   credential?: string,
   logger: Logger = config.logger,
 ): Promise<Progress> {
-  if (Object.keys(progress.remoteTasks).length === 0) return progress;
   const agents: DependencySet<AgentDependency> = Reflect.get(config, AGENTS);
   const next: Progress = { ...progress, ledger: { ...progress.ledger }, remoteTasks: {} };
   const cancel = async ([source, task]: [string, RemoteTask]) => {

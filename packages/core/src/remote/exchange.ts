@@ -39,7 +39,7 @@ export async function exchange(
     signal.throwIfAborted();
     if (!budget.ledger[source]) budget.setBill(source, agentBill(connection.name, null));
     const share = connection.grant && budget.reserve(source);
-    const terms = { depth: (run.job.depth ?? 0) + 1, timeoutMs: Math.ceil(control.remainingMs), share };
+    const terms = { depth: run.task.terms.depth + 1, timeoutMs: Math.ceil(control.remainingMs), share };
     if (!taskId && !message.replyTo && connection.find) {
       // Stored first, so that whatever becomes of this process, a cancel can find what the message started.
       run.setRemoteTask(source, { agent: agent.settings.name, messageId: message.messageId });
@@ -82,7 +82,7 @@ export async function exchange(
       throw signal.reason;
     }
     if (isControlFlow(error)) throw error;
-    run.logger.warn({ err: error, dependency: agent.name }, `The call of ${agent.name} failed.`);
+    run.job.logger.warn({ err: error, dependency: agent.name }, `The call of ${agent.name} failed.`);
     return {
       taskStatus: "unreachable",
       content: BradkError.is(error) ? run.redactor().text(error.message) : `${agent.name} could not be reached.`,

@@ -60,7 +60,7 @@ export function outboundHeaders(
 /** Makes the task wait for any message of its caller's, which brings the credential that it needs to do `what`. */
 export function pauseForCredential(what: string): never {
   const { run, config } = requireRun("Using the caller's credential");
-  const key = digest(run.job.taskId, "credential", run.job.resume?.pause.key);
+  const key = digest(run.task.id, "credential", run.task.pause?.key);
   const text = `This task needs your credential again to ${what}. Send it any message to go on.`;
   return run.questions.pause(config, { question: { id: key, text }, via: "credential", key });
 }

@@ -5,8 +5,8 @@ import type { Logger } from "../logger.js";
 import type { AgentInput } from "../parts.js";
 import type { UnfinishedTurn } from "../questions/actions.js";
 import type { AnswerWriter } from "./events.js";
-import type { Caller } from "./job.js";
 import type { Run } from "./run.js";
+import type { Caller } from "./task.js";
 
 /** The run that a node or tool is part of. */
 export interface RunContext {
@@ -70,15 +70,15 @@ export function currentRun(): RunContext | undefined {
   const active = activeRun();
   if (!active) return undefined;
   const { run, config } = active;
-  const { taskId, contextId, caller, input } = run.job;
+  const { task, caller, logger } = run.job;
   return {
-    taskId,
-    contextId,
+    taskId: task.id,
+    contextId: task.contextId,
     caller,
-    input,
+    input: task.messages[0],
     unfinishedTurns: run.unfinishedTurns,
     signal: run.control.signal,
-    logger: run.logger,
+    logger,
     status: (text) => run.output.status(text),
     openAnswer: () => run.output.openAnswer(executionOf(config).namespace, run.output.activityAt(config)),
   };

@@ -5,6 +5,7 @@ import { deserialize, serialize } from "../codec/serialization.js";
 import { digest } from "../digest.js";
 import { BradkError, messageOf } from "../errors.js";
 import { unlessAborted } from "../net/signals.js";
+import type { AgentInput } from "../parts.js";
 import { type Pause, questionOfInterrupt } from "../questions/question.js";
 import { isObjection, readReply } from "../questions/reply.js";
 import type { RunResult } from "./events.js";
@@ -17,7 +18,6 @@ import { type AgentSetup, Run } from "./run.js";
 
 /** An outcome, without the usage and progress that the run adds. */
 type Conclusion = Omit<RunResult, "usage"> & Pick<Outcome, "pause" | "memory" | "stuck">;
-type Resume = NonNullable<Job["resume"]>;
 
 /** How long a stopped run waits for its calls to finish, so that what they spent is still billed. */
 const WIND_DOWN_MS = 1000;
@@ -26,7 +26,7 @@ const WIND_DOWN_MS = 1000;
 export async function execute(agent: AgentSetup, job: Job): Promise<Outcome> {
   const run = new Run(agent, job);
   const { control, output } = run;
-  const { pause, memory, stuck, ...fields } = await (job.resume ? resume(run, job.resume) : runOrFail(run));
+  const { pause, memory, stuck, ...fields } = await startOrResume(run);
   for (const id of [...output.open.keys()].reverse()) output.fail(id, control.signal.reason ?? "The run ended.");
   control.end();
   const { progress, contextTrimmed } = run;
@@ -35,9 +35,12 @@ export async function execute(agent: AgentSetup, job: Job): Promise<Outcome> {
 }
 
 /** The answer that a run starts with, and its key in the journal. It is not new if an earlier run stored it and crashed. */
-type GivenAnswer = Resume & { answer: unknown; key: string; isNew: boolean };
+type GivenAnswer = { pause: Pause; reply: AgentInput; answer: unknown; key: string; isNew: boolean };
 
-function resume(run: Run, { pause, reply }: Resume): Conclusion | Promise<Conclusion> {
+function startOrResume(run: Run): Conclusion | Promise<Conclusion> {
+  const { pause, messages } = run.task;
+  const reply = messages.at(-1);
+  if (!pause || !reply) return runOrFail(run);
   const read = readReply(pause.question, reply);
   if ("problem" in read) return askAgain(pause, read.problem);
   const key = pause.via === "journal" || pause.via === "breakpoint" ? pause.key : `answered ${pause.key}`;
@@ -68,7 +71,7 @@ async function idle({ control, journal }: Run): Promise<void> {
 /** Marks the task as stuck. An answer that nothing has acted on is removed, and its question stays open. */
 async function withdrawAnswer(run: Run, conclusion: Conclusion, given: GivenAnswer | undefined): Promise<Conclusion> {
   if (!given?.isNew || run.questions.wasTaken(given.key)) return { ...conclusion, stuck: true };
-  const reopened = await run.job.storage.saveStep(given.key, "").then(
+  const reopened = await run.job.saveStep(given.key, "").then(
     () => askAgain(given.pause, conclusion.content),
     () => conclusion,
   );
@@ -76,19 +79,19 @@ async function withdrawAnswer(run: Run, conclusion: Conclusion, given: GivenAnsw
 }
 
 async function runGraph(run: Run, given: GivenAnswer | undefined): Promise<Conclusion> {
-  const { job } = run;
+  const { job, task } = run;
   const { program, settings } = run.agent;
   run.control.signal.throwIfAborted();
-  if ((job.depth ?? 0) > settings.limits.maxDepth) {
+  if (task.terms.depth > settings.limits.maxDepth) {
     const cause = `max-depth is ${settings.limits.maxDepth}. Do some agents call each other in a circle?`;
-    throw new BradkError("depth_exceeded", `This call is ${job.depth} agents deep, and ${cause}`);
+    throw new BradkError("depth_exceeded", `This call is ${task.terms.depth} agents deep, and ${cause}`);
   }
   if (program.graph.checkpointer || settings.checkpoints) {
-    run.memory = job.storage.memory ? await deserialize<StoredMemory>(job.storage.memory) : {};
+    run.memory = job.memory ? await deserialize<StoredMemory>(job.memory) : {};
   }
   const { remembered = [], mark } = run.memory ?? {};
   const values = run.memory?.values ?? (program.ownCheckpointer && (await readOwn(program.ownCheckpointer, job)));
-  const pass: Pass = { input: job.input, memory: values && { values, remembered, mark } };
+  const pass: Pass = { input: task.messages[0], memory: values && { values, remembered, mark } };
 
   if (given) {
     const { pause, reply, answer, key, isNew } = given;
@@ -120,7 +123,7 @@ async function runGraph(run: Run, given: GivenAnswer | undefined): Promise<Concl
   await idle(run);
   if (given?.isNew && given.pause.via === "journal" && !run.questions.wasTaken(given.key)) {
     const hint = "Has the graph changed, or does the question's text change from run to run?";
-    run.logger.warn({}, `The question that was answered did not come up again, so the answer is unused. ${hint}`);
+    run.job.logger.warn({}, `The question that was answered did not come up again, so the answer is unused. ${hint}`);
   }
   if (!interrupts) return conclude(run, pass);
   await Promise.all([run.calls.store(), run.questions.storeUnfinished()]);
@@ -137,7 +140,7 @@ function pauseAt(run: Run, [interrupt]: Interrupt[]): Pause {
   if (interrupt?.id) {
     return { question: questionOfInterrupt(interrupt.id, interrupt), via: "interrupt", key: interrupt.id, pass };
   }
-  const key = digest(run.job.taskId, "breakpoint", run.job.resume?.pause.key);
+  const key = digest(run.task.id, "breakpoint", run.task.pause?.key);
   return { question: { id: key, text: PLAIN_BREAKPOINT }, via: "breakpoint", key, pass };
 }
 
@@ -167,7 +170,7 @@ async function conclude(run: Run, pass: Pass): Promise<Conclusion> {
     case "rejected":
       return { taskStatus, content, parts };
     case "input-required": {
-      const key = digest(run.job.taskId, "pass", run.pass);
+      const key = digest(run.task.id, "pass", run.pass);
       await run.journal.write(key, memory());
       return { ...waitFor({ question: { id: key, text: content }, via: "restart", key, pass: run.pass + 1 }), parts };
     }

@@ -44,7 +44,7 @@ export class GraphSaver extends TaskSaver {
     private readonly graph: PregelGraph,
     private readonly run: Run,
   ) {
-    super(run.job, run.pass, run);
+    super(run.job, run);
   }
 
   override async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
@@ -86,13 +86,13 @@ export class GraphSaver extends TaskSaver {
   /** Notes the pause for a breakpoint at this checkpoint that has no answer yet. */
   #breakpoint(config: RunnableConfig, checkpoint: Checkpoint, { step, bradk }: Metadata): Error | undefined {
     const { interruptBefore = [], interruptAfter = [] } = this.graph;
-    const { journal, questions, job, pass } = this.run;
+    const { journal, questions, task, pass } = this.run;
     if (interruptBefore.length + interruptAfter.length === 0 || journal.isFormat1) return undefined;
     const among = (stops: string[] | "*", nodes: string[] = []) =>
       [...new Set(nodes)].filter((node) => node !== START && (stops === "*" || stops.includes(node))).join(" and ");
     const [before, after] = [among(interruptBefore, nextNodes(checkpoint)), among(interruptAfter, bradk?.ran)];
     const place = journal.places.ofNamespace(namespaceOf(config));
-    const key = digest(job.taskId, "breakpoint", pass, place, step);
+    const key = digest(task.id, "breakpoint", pass, place, step);
     if ((!before && !after) || journal.read(key)) return undefined;
     const where = before ? `before ${before}` : `after ${after}`;
     const text = `The graph stopped at a breakpoint, ${where}. Reply to go on, or say no to end the task.`;

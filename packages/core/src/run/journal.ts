@@ -36,13 +36,13 @@ export class Journal {
   #unsaved: Promise<unknown> = Promise.resolve();
 
   constructor(
-    { progress, storage, resume }: Pick<Job, "progress" | "storage" | "resume">,
+    { task: { progress, pause }, steps }: Pick<Job, "task" | "steps">,
     private readonly save: (key: string, value: string) => Promise<void>,
   ) {
-    this.#entries = new Map(storage.steps);
+    this.#entries = new Map(steps);
     // A crash can leave a task with steps and no progress.
-    this.isFormat1 = progress ? !progress.format : [...storage.steps.keys()].some((key) => /^[\da-f]{32}$/.test(key));
-    this.places = new Places(this.isFormat1, resume?.pause.pass ?? 0);
+    this.isFormat1 = progress ? !progress.format : [...steps.keys()].some((key) => /^[\da-f]{32}$/.test(key));
+    this.places = new Places(this.isFormat1, pause?.pass ?? 0);
   }
 
   /** The attempt that `config` belongs to. */

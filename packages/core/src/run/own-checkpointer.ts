@@ -3,7 +3,7 @@ import { isField } from "../langgraph/channels.js";
 import type { Job } from "./job.js";
 import type { Values } from "./program.js";
 
-function threadOf({ contextId, threadId = contextId }: Job) {
+function threadOf({ threadId }: Job) {
   return { configurable: { thread_id: threadId, checkpoint_ns: "" } };
 }
 

@@ -20,7 +20,7 @@ export async function pausable<T>(
   const keyOf = (index: number) => digest(name, "interrupt", index);
   const answers: unknown[] = [];
   if (name !== undefined) {
-    const next = () => run.job.resume && journal.readPlain(keyOf(answers.length));
+    const next = () => run.task.pause && journal.readPlain(keyOf(answers.length));
     for (let found = next(); found; found = next()) answers.push(found.value);
     answerInterrupts(config, answers);
   }
@@ -35,7 +35,7 @@ export async function pausable<T>(
     result = await work();
   } catch (error) {
     takeAnswers();
-    const answered = run.job.resume?.pause;
+    const answered = run.task.pause;
     if (isInvalidResume(error) && answered?.key === keyOf(answers.length - 1)) {
       questions.pause(config, { ...answered, question: { ...answered.question, problem: messageOf(error) } });
     }

@@ -1,6 +1,5 @@
 import { serialize } from "../codec/serialization.js";
 import { BradkError } from "../errors.js";
-import { consoleLogger, type Logger } from "../logger.js";
 import { queryOf } from "../parts.js";
 import type { UnfinishedTurn } from "../questions/actions.js";
 import { piecesOf } from "../secrets/find-secrets.js";
@@ -12,12 +11,13 @@ import { Budget } from "./budget.js";
 import { CallLog } from "./call-log.js";
 import { RunControl } from "./control.js";
 import type { ContextTrimmed } from "./events.js";
-import type { Job, Progress, RemoteTask } from "./job.js";
+import type { Job } from "./job.js";
 import { Journal } from "./journal.js";
 import { Observer } from "./observer.js";
 import { Output } from "./output.js";
 import type { Program, StoredMemory, Values } from "./program.js";
 import { Questions } from "./questions.js";
+import type { Progress, RemoteTask, Task } from "./task.js";
 
 /** What all the runs of one agent share. None of it changes. */
 export interface AgentSetup {
@@ -39,7 +39,7 @@ export class Run {
   readonly questions: Questions;
   readonly calls: CallLog;
   readonly observer: Observer;
-  readonly logger: Logger;
+  readonly task: Task;
   /** How many passes through the graph have ended with a question. */
   readonly pass: number;
   /** The writes of checkpoints that are made only if the run pauses. */
@@ -63,22 +63,19 @@ export class Run {
     readonly agent: AgentSetup,
     readonly job: Job,
   ) {
-    const { ledger = {}, activeMs = 0, remoteTasks = {}, actions = {}, contextTrimmed } = job.progress ?? {};
+    const { progress, terms, pause, liveTokens } = job.task;
+    const { ledger = {}, activeMs = 0, remoteTasks = {}, actions = {}, contextTrimmed } = progress ?? {};
     const { maxTokens, maxCost, maxToolCalls, taskTimeout } = agent.settings.limits;
-    const limits = tighter({ tokens: maxTokens, cost: maxCost, toolCalls: maxToolCalls }, job.limits ?? {});
-    this.logger = job.logger ?? consoleLogger;
-    this.pass = job.resume?.pause.pass ?? 0;
+    const limits = tighter({ tokens: maxTokens, cost: maxCost, toolCalls: maxToolCalls }, terms.limits);
+    this.task = job.task;
+    this.pass = pause?.pass ?? 0;
     this.remoteTasks = remoteTasks;
     this.contextTrimmed = contextTrimmed;
-    this.control = new RunControl(
-      Math.min(taskTimeout * 1000, job.limits?.timeoutMs ?? Infinity),
-      activeMs,
-      job.signal,
-    );
-    this.journal = new Journal(job, (key, value) => this.#stored(job.storage.saveStep(key, value)));
+    this.control = new RunControl(Math.min(taskTimeout * 1000, terms.timeoutMs ?? Infinity), activeMs, job.signal);
+    this.journal = new Journal(job, (key, value) => this.#stored(job.saveStep(key, value)));
     this.output = new Output(
       (event) => void (this.control.hasEnded || job.onEvent(event)),
-      (node) => Boolean(job.liveTokens) && agent.program.writesAnswer(node, this.state),
+      (node) => liveTokens && agent.program.writesAnswer(node, this.state),
       this.redactor,
     );
     this.budget = new Budget(agent.name, ledger, limits, job.parentBudget, this.control, () => {
@@ -86,7 +83,7 @@ export class Run {
       this.#saveProgress();
     });
     this.actions = new ActionLog(actions, this.journal.places, () => this.#saveActions());
-    this.questions = new Questions(this.journal, this.control, job.resume?.pause.key);
+    this.questions = new Questions(this.journal, this.control, pause?.key);
     this.calls = new CallLog(this.journal, this.questions, this.control);
     const options = { prices: agent.settings.prices, traceNodes: job.traceNodes };
     this.observer = new Observer(this.control, this.budget, this.output, this.redactor, options);
@@ -110,7 +107,7 @@ export class Run {
 
   /** See `RunContext.unfinishedTurns`. */
   get unfinishedTurns(): UnfinishedTurn[] {
-    return this.memory?.unfinished?.filter(({ taskId }) => taskId !== this.job.taskId) ?? [];
+    return this.memory?.unfinished?.filter(({ taskId }) => taskId !== this.task.id) ?? [];
   }
 
   /** Notes the remote task that is billed under `source`, or, with undefined, that it has ended. */
@@ -121,16 +118,16 @@ export class Run {
   }
 
   #saveProgress(): void {
-    if (!this.control.hasEnded) this.journal.alongside(this.#stored(this.job.storage.saveProgress(this.progress)));
+    if (!this.control.hasEnded) this.journal.alongside(this.#stored(this.job.saveProgress(this.progress)));
   }
 
   /** An action is added to the conversation at once, since this process may be gone before the task ends. */
   #saveActions(): void {
-    const { memory, job } = this;
+    const { memory, job, task } = this;
     if (!memory || this.control.hasEnded) return void this.#saveProgress();
-    const turn = { taskId: job.taskId, query: queryOf(job.input), actions: Object.values(this.actions.all) };
+    const turn = { taskId: task.id, query: queryOf(task.messages[0]), actions: Object.values(this.actions.all) };
     const stored = { ...memory, unfinished: [...this.unfinishedTurns, turn] };
-    this.#savingMemory = this.#savingMemory.then(() => job.storage.saveProgress(this.progress, serialize(stored)));
+    this.#savingMemory = this.#savingMemory.then(() => job.saveProgress(this.progress, serialize(stored)));
     this.journal.alongside(this.#stored(this.#savingMemory));
   }
 

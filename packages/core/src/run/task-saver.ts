@@ -8,9 +8,7 @@ import type { Run } from "./run.js";
 
 /** The arguments of a checkpointer's method. */
 export type Arguments<Method extends "put" | "putWrites" | "list"> = Parameters<BaseCheckpointSaver[Method]>;
-type SavedJob = Pick<Job, "taskId" | "contextId" | "threadId"> & {
-  storage: Pick<Job["storage"], "checkpointer" | "guard"> & { durable?: boolean };
-};
+type SavedJob = Pick<Job, "task" | "checkpointer"> & Partial<Pick<Job, "threadId" | "durable" | "guard">>;
 
 /**
  * The checkpointer that a run's graph sees.
@@ -22,37 +20,38 @@ type SavedJob = Pick<Job, "taskId" | "contextId" | "threadId"> & {
  */
 export class TaskSaver extends BaseCheckpointSaver {
   readonly #job: SavedJob;
-  readonly #inner: BaseCheckpointSaver;
-  readonly #prefix: string;
   readonly #run: Run | undefined;
+  /** Each pass through the graph has checkpoints of its own. */
+  readonly #prefix: string;
 
-  /** Each `pass` through the graph has checkpoints of its own. There is no `run` when a task is only inspected. */
-  constructor(job: SavedJob, pass: number, run?: Run) {
-    super(job.storage.checkpointer.serde);
+  /** There is no `run` when a task is only inspected. */
+  constructor(job: SavedJob, run?: Run) {
+    super(job.checkpointer.serde);
     this.#job = job;
     this.#run = run;
-    this.#inner = job.storage.checkpointer;
-    replaceDefaultSerde(this.#inner);
-    this.#prefix = pass > 0 ? `pass${pass}~` : "";
+    this.#prefix = job.task.pause?.pass ? `pass${job.task.pause.pass}~` : "";
+    replaceDefaultSerde(job.checkpointer);
   }
 
   override getNextVersion(current: number | undefined): number {
-    return this.#inner.getNextVersion(current);
+    return this.#job.checkpointer.getNextVersion(current);
   }
 
   async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
-    const tuple = await this.#guard(() => this.#inner.getTuple(this.#inward(config)));
+    const tuple = await this.#guard(() => this.#job.checkpointer.getTuple(this.#inward(config)));
     return tuple && this.#outwardTuple(tuple);
   }
 
   async *list(...[config, options]: Arguments<"list">): AsyncGenerator<CheckpointTuple> {
-    for await (const tuple of this.#inner.list(this.#inward(config), options)) yield this.#outwardTuple(tuple);
+    const tuples = this.#job.checkpointer.list(this.#inward(config), options);
+    for await (const tuple of tuples) yield this.#outwardTuple(tuple);
   }
 
   async put(...[config, checkpoint, metadata, versions]: Arguments<"put">): Promise<RunnableConfig> {
-    const changed = this.#job.storage.durable ? versions : undefined;
+    const { checkpointer, durable } = this.#job;
+    const changed = durable ? versions : undefined;
     await this.#write(() =>
-      this.#inner.put(this.#inward(config), packCheckpoint(checkpoint, changed), metadata, versions),
+      checkpointer.put(this.#inward(config), packCheckpoint(checkpoint, changed), metadata, versions),
     );
     const { thread_id, checkpoint_ns = "" } = config.configurable ?? {};
     return { configurable: { thread_id, checkpoint_ns, checkpoint_id: checkpoint.id } };
@@ -61,11 +60,11 @@ export class TaskSaver extends BaseCheckpointSaver {
   async putWrites(...[config, writes, ...rest]: Arguments<"putWrites">): Promise<void> {
     // LangGraph stores the message of a node that failed.
     const clean = writes.map((write) => (write[0] === ERROR && this.#run ? this.#run.redactor().value(write) : write));
-    await this.#write(() => this.#inner.putWrites(this.#inward(config), packWrites(clean), ...rest));
+    await this.#write(() => this.#job.checkpointer.putWrites(this.#inward(config), packWrites(clean), ...rest));
   }
 
   async deleteThread(): Promise<void> {
-    await this.#guard(() => this.#inner.deleteThread(this.#job.taskId));
+    await this.#guard(() => this.#job.checkpointer.deleteThread(this.#job.task.id));
   }
 
   /** Makes the writes that were held back. */
@@ -76,22 +75,24 @@ export class TaskSaver extends BaseCheckpointSaver {
   async #write(write: () => Promise<unknown>): Promise<void> {
     // A stopped node's error is not the task's, which another process may go on with.
     if (this.#run?.control.signal.aborted) return;
-    if (this.#run && !this.#job.storage.durable) this.#run.heldWrites.push(write);
+    if (this.#run && !this.#job.durable) this.#run.heldWrites.push(write);
     else await this.#guard(write);
   }
 
   #guard<T>(operation: () => Promise<T>): Promise<T> {
-    return this.#job.storage.guard?.(operation) ?? operation();
+    return this.#job.guard?.(operation) ?? operation();
   }
 
   #inward({ configurable }: RunnableConfig): RunnableConfig {
     const checkpoint_ns = this.#prefix + (configurable?.checkpoint_ns ?? "");
-    return { configurable: { thread_id: this.#job.taskId, checkpoint_ns, checkpoint_id: configurable?.checkpoint_id } };
+    return {
+      configurable: { thread_id: this.#job.task.id, checkpoint_ns, checkpoint_id: configurable?.checkpoint_id },
+    };
   }
 
   #outward({ configurable }: RunnableConfig): RunnableConfig {
     const checkpoint_ns = String(configurable?.checkpoint_ns ?? "").slice(this.#prefix.length);
-    return { configurable: { ...configurable, thread_id: this.#job.threadId ?? this.#job.contextId, checkpoint_ns } };
+    return { configurable: { ...configurable, thread_id: this.#job.threadId, checkpoint_ns } };
   }
 
   #outwardTuple(tuple: CheckpointTuple): CheckpointTuple {

@@ -4,6 +4,7 @@ import { digest } from "../digest.js";
 import { BradkError } from "../errors.js";
 import { resumeValue } from "../parts.js";
 import { readReply, verdictOf } from "../questions/reply.js";
+import { isExpired, type Task, type TaskMessage, withMessage, withStatus, withVerdict } from "../run/task.js";
 import { pathText, plainWords } from "../settings/parse-settings.js";
 import type { Settings } from "../settings/settings.js";
 import { isFinal, isWaiting, type Receipt, type Store, type TaskQuery } from "../store/store.js";
@@ -11,7 +12,6 @@ import { MIN_RESEND_ID_LENGTH, TEAM_EXTENSION, wireTerms } from "../team/wire.js
 import { tighter } from "../usage/budget.js";
 import { ownerOf, type Sender } from "./sender.js";
 import { type StoredSender, secretsIdOf } from "./sender-secrets.js";
-import { isExpired, type Task, type TaskMessage, withMessage, withStatus, withVerdict } from "./task.js";
 import { type TaskRepository, taskNotFound } from "./task-repository.js";
 
 /** A message for the agent, whichever protocol it came by. */
@@ -27,8 +27,8 @@ export interface Submission {
   amend?(task: Task): Task;
 }
 
-/** What admission needs from the service for one message. */
-interface AdmissionHooks {
+/** A submission, with what admission needs from the service for it. */
+interface Arrival extends Submission {
   /** The sender without its secrets. */
   stored: StoredSender;
   /** Called with the task's id just before the write that lets it run. */
@@ -57,29 +57,25 @@ export class Admission {
   ) {}
 
   /** Returns the task as it stands once the message is stored. */
-  async admit(submission: Submission, hooks: AdmissionHooks): Promise<Task> {
+  async admit(submission: Arrival): Promise<Task> {
     const { messageId, parts } = submission.message;
     const resendable = !submission.direct && messageId.length >= MIN_RESEND_ID_LENGTH;
     const receipt = resendable
       ? { messageId, digest: digest(sorted(parts), submission.contextId, submission.taskId) }
       : undefined;
-    const first = await this.#firstSending(submission, receipt, hooks);
+    const first = await this.#firstSending(submission, receipt);
     if (first) return first;
     try {
-      return await this.#take(submission, receipt, hooks);
+      return await this.#take(submission, receipt);
     } catch (error) {
       // A resend of this message may have been stored first.
-      const stored = BradkError.is(error) && (await this.#firstSending(submission, receipt, hooks));
+      const stored = BradkError.is(error) && (await this.#firstSending(submission, receipt));
       if (stored) return stored;
       throw error;
     }
   }
 
-  async #firstSending(
-    { sender }: Submission,
-    receipt: Receipt | undefined,
-    hooks: AdmissionHooks,
-  ): Promise<Task | undefined> {
+  async #firstSending({ sender, beforeWrite }: Arrival, receipt: Receipt | undefined): Promise<Task | undefined> {
     const known = receipt && (await this.repository.store.receipt(ownerOf(sender), receipt.messageId));
     if (!known) return undefined;
     if (known.digest !== receipt.digest) {
@@ -88,7 +84,7 @@ export class Admission {
         "This messageId was already used for other content. Give each message a new one.",
       );
     }
-    hooks.beforeWrite(known.taskId);
+    beforeWrite(known.taskId);
     const task = await this.repository.store.get(known.taskId);
     if (task) return task;
     const problem = "This message was already taken, and its task has ended and is no longer kept.";
@@ -98,7 +94,7 @@ export class Admission {
     );
   }
 
-  async #take(submission: Submission, receipt: Receipt | undefined, hooks: AdmissionHooks): Promise<Task> {
+  async #take(submission: Arrival, receipt: Receipt | undefined): Promise<Task> {
     if (this.closed) throw new BradkError("overloaded", "The agent is shutting down. Send the message again shortly.");
     const given = submission.direct ? undefined : submission.message.metadata;
     const parsed = metadataSchema.safeParse(given ?? {}, { error: plainWords });
@@ -108,12 +104,11 @@ export class Admission {
     }
     const metadata = parsed.data;
     const waiting = await this.#addressee(submission, metadata);
-    const options = { receipt, local: secretsIdOf(hooks.stored) !== "" };
-    const { sender, liveTokens, amend = (task) => task } = submission;
-    const fromSender = (task: Task) =>
-      amend({ ...task, ...hooks.stored, trace: sender.trace ?? task.trace, liveTokens });
+    const { sender, stored, liveTokens, beforeWrite, amend = (task) => task } = submission;
+    const options = { receipt, local: secretsIdOf(stored) !== "" };
+    const fromSender = (task: Task) => amend({ ...task, ...stored, trace: sender.trace ?? task.trace, liveTokens });
     if (waiting) {
-      hooks.beforeWrite(waiting.id);
+      beforeWrite(waiting.id);
       const asked = metadata.interrupt?.id ?? (isWaiting(waiting.state) ? waiting.pause?.question.id : undefined);
       const reply = (task: Task) => fromSender(replied(task, asked, submission, metadata));
       return this.repository.update(waiting.id, reply, options);
@@ -122,7 +117,7 @@ export class Admission {
     const ahead = this.#inserting++;
     try {
       await this.#checkRoom(ahead);
-      hooks.beforeWrite(task.id);
+      beforeWrite(task.id);
       return await this.repository.insert(task, options);
     } finally {
       this.#inserting--;

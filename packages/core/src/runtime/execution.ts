@@ -5,6 +5,7 @@ import { backoffMs } from "../net/backoff.js";
 import { LONGEST_TIMER_MS, unlessAborted } from "../net/signals.js";
 import type { Engine } from "../run/engine.js";
 import type { Job, Outcome } from "../run/job.js";
+import { type Progress, type Task, type TaskEnding, withStatus } from "../run/task.js";
 import type { Settings } from "../settings/settings.js";
 import { type Change, isFinal, isRunnable, type Lease } from "../store/store.js";
 import type { Resource } from "../usage/budget.js";
@@ -13,7 +14,6 @@ import { LiveFeed } from "./live-feed.js";
 import { threadOf } from "./sender.js";
 import { type SenderSecrets, secretsIdOf } from "./sender-secrets.js";
 import { settled } from "./settlement.js";
-import { type Task, type TaskEnding, withStatus } from "./task.js";
 import type { TaskRepository } from "./task-repository.js";
 import type { TaskStopper } from "./task-stopper.js";
 
@@ -22,7 +22,7 @@ export interface ExecutionDeps {
   repository: TaskRepository;
   stopper: TaskStopper;
   secrets: SenderSecrets;
-  engine: Engine;
+  engine: Pick<Engine, "execute">;
   limits: Settings["limits"];
   loggerFor(task: Task): Logger;
 }
@@ -42,6 +42,7 @@ export class Execution {
   #released = false;
   readonly #onChange: (() => void)[] = [];
   #progressed = false;
+  #latest: Progress | undefined;
 
   /** `onProgress` is called once the task has shown that it does not kill its process at once: `held` if it is stuck. */
   constructor(
@@ -65,7 +66,7 @@ export class Execution {
     const { repository, stopper } = this.deps;
     const { id } = this.#task;
     const unlisten = repository.events.listen(id, (event) => {
-      if (event.type === "changed") event.task ? this.#accept(event.task) : this.#refresh();
+      if (event.type === "changed" && event.task) this.#accept(event.task);
     });
     this.lease.signal?.addEventListener("abort", this.release);
     try {
@@ -114,29 +115,27 @@ export class Execution {
 
   async #execute(): Promise<Outcome> {
     const { repository, engine } = this.deps;
+    const { lease } = this;
     const task = this.#task;
     const listeners = repository.listeners.flatMap((listener) => listener.runStarted?.(task, this.#logger) ?? []);
     const feed = new LiveFeed(repository.events, task.id);
-    const reply = task.messages.at(-1);
     try {
       const outcome = await engine.execute({
-        taskId: task.id,
-        contextId: task.contextId,
-        threadId: threadOf(task, this.lease.inherited),
-        input: task.messages[0],
-        resume: task.pause && reply && { pause: task.pause, reply },
-        progress: task.progress,
-        verdicts: task.approvals.map(({ verdict, ...call }) => ({ ...call, approved: verdict === "approved" })),
-        storage: this.#storage(),
+        task,
+        threadId: threadOf(task, lease.inherited),
+        durable: repository.store.durable,
+        steps: lease.steps,
+        memory: lease.memory,
+        checkpointer: lease.checkpointer,
+        guard: (operation) => this.#retryingOutages(operation),
+        saveStep: (key, value) => this.#saveStep(key, value),
+        saveProgress: (progress, memory) => this.#saveProgress(progress, memory),
         signal: this.#stop.signal,
         ...this.#sender,
-        limits: { ...task.terms.limits, timeoutMs: task.terms.timeoutMs },
         parentBudget: task.terms.share && {
           granted: () => this.#task.terms.share ?? {},
           request: (needs, signal) => this.#askForMore(needs, signal),
         },
-        depth: task.terms.depth,
-        liveTokens: task.liveTokens,
         traceNodes: listeners.some((listener) => listener.traceNodes),
         traceHeaders: listeners.find((listener) => listener.traceHeaders)?.traceHeaders,
         logger: this.#logger,
@@ -152,29 +151,19 @@ export class Execution {
     }
   }
 
-  #storage(): Job["storage"] {
-    const { lease } = this;
-    let latest = this.#task.progress;
-    return {
-      durable: this.deps.repository.store.durable,
-      checkpointer: lease.checkpointer,
-      steps: lease.steps,
-      memory: lease.memory,
-      guard: (operation) => this.#retryingOutages(operation),
-      saveProgress: (progress, memory) => {
-        // A write that is tried again may land after a later one, so each writes the latest.
-        latest = progress;
-        return this.#update((task) => (isFinal(task.state) ? undefined : { ...task, progress: latest }), memory);
-      },
-      saveStep: async (key, value) => {
-        const isNew = !lease.steps.has(key);
-        await this.#retryingOutages(() => lease.saveStep(key, value));
-        if (this.#progressed || !isNew) return;
-        this.#progressed = true;
-        if (this.#task.attempts > 1) await this.#update((task) => ({ ...task, attempts: 1 }));
-        this.onProgress();
-      },
-    };
+  async #saveStep(key: string, value: string): Promise<void> {
+    const isNew = !this.lease.steps.has(key);
+    await this.#retryingOutages(() => this.lease.saveStep(key, value));
+    if (this.#progressed || !isNew) return;
+    this.#progressed = true;
+    if (this.#task.attempts > 1) await this.#update((task) => ({ ...task, attempts: 1 }));
+    this.onProgress();
+  }
+
+  #saveProgress(progress: Progress, memory?: string): Promise<void> {
+    // A write that is tried again may land after a later one, so each writes the latest.
+    this.#latest = progress;
+    return this.#update((task) => (isFinal(task.state) ? undefined : { ...task, progress: this.#latest }), memory);
   }
 
   async #settle(outcome: Outcome): Promise<void> {
@@ -220,7 +209,7 @@ export class Execution {
     await this.#update((task) =>
       task.needs || JSON.stringify(task.terms.share) !== share ? undefined : { ...task, needs },
     );
-    const poll = this.deps.repository.events.shared ? setInterval(() => this.#refresh(), 1000) : undefined;
+    const poll = this.deps.repository.events.poll(this.#task.id, 1000);
     try {
       while (this.#task.needs) await unlessAborted(new Promise<void>((wake) => this.#onChange.push(wake)), signal);
     } finally {
@@ -230,13 +219,6 @@ export class Execution {
 
   async #update(change: Change<Task>, memory?: string): Promise<void> {
     this.#accept(await this.#retryingOutages(() => this.deps.repository.updateLeased(this.lease, change, memory)));
-  }
-
-  #refresh(): void {
-    this.deps.repository.store.get(this.#task.id).then(
-      (task) => task && this.#accept(task),
-      () => {}, // the next write finds out
-    );
   }
 
   #accept(task: Task): void {

@@ -1,7 +1,7 @@
+import type { Task } from "../run/task.js";
 import type { Settings } from "../settings/settings.js";
 import { isFinal, type OwnerRules, type Store } from "../store/store.js";
 import { type AuthMethod, ownerOf } from "./sender.js";
-import type { Task } from "./task.js";
 
 const ownerFor = (method: AuthMethod, name: string) => ownerOf({ caller: { name }, method });
 

@@ -4,10 +4,11 @@ import { BradkError } from "../errors.js";
 import type { AgentInput } from "../parts.js";
 import type { Engine } from "../run/engine.js";
 import type { LiveEvent, RunResult } from "../run/events.js";
-import type { Caller, Job, Outcome } from "../run/job.js";
+import type { Job, Outcome } from "../run/job.js";
+import type { Caller } from "../run/task.js";
+import { billOf, isExpired, type Task } from "../run/task.js";
 import { MemoryStore } from "../store/memory-store.js";
 import { sumBills } from "../usage/bill.js";
-import { billOf, isExpired, type Task } from "./task.js";
 import { TaskRepository } from "./task-repository.js";
 import { TaskService, type TaskServiceOptions } from "./task-service.js";
 
@@ -45,7 +46,10 @@ export class InProcessTasks {
     this.#service = new TaskService({
       ...options,
       repository: new TaskRepository(this.#store),
-      engine: { ...engine, execute: (job) => (this.#waitedFor.get(job.taskId) ?? engine.execute)(job) },
+      engine: {
+        program: engine.program,
+        execute: (job) => this.#waitedFor.get(job.task.id)?.(job) ?? engine.execute(job),
+      },
       settings: { ...settings, limits: { ...limits, ...NO_LIMITS } },
       loggerFor: () => logger,
     });
@@ -86,7 +90,7 @@ export class InProcessTasks {
     let running: Promise<Outcome> | undefined;
     // Bound, so that the graph runs in the async context of the code that waits for it.
     const execute = AsyncResource.bind(async (job: Job) => {
-      const own = { signal, traceNodes: job.liveTokens, onEvent: onEvent ?? (() => {}) };
+      const own = { signal, traceNodes: job.task.liveTokens, onEvent: onEvent ?? (() => {}) };
       running = this.options.engine.execute({ ...job, ...own });
       const { memory, stuck, ...outcome } = await running;
       // No rollback can come for a stuck task, and no next turn for a run that stands alone.

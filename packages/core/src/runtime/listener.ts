@@ -1,7 +1,7 @@
 import type { Logger } from "../logger.js";
 import type { LiveEvent } from "../run/events.js";
 import type { Outcome } from "../run/job.js";
-import type { Task } from "./task.js";
+import type { Task } from "../run/task.js";
 
 /** Follows one run, from a task's start, reply or recovery to its end or next pause. */
 export interface RunListener {

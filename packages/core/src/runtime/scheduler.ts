@@ -1,8 +1,8 @@
 import { BradkError } from "../errors.js";
 import type { Logger } from "../logger.js";
+import { ENDING_GRACE_MS, isExpired, type Task } from "../run/task.js";
 import type { Settings } from "../settings/settings.js";
 import { isFinal } from "../store/store.js";
-import { ENDING_GRACE_MS, isExpired, type Task } from "./task.js";
 import type { TaskRepository } from "./task-repository.js";
 import type { TaskStopper } from "./task-stopper.js";
 

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { pauseForCredential } from "../run/ambient-run.js";
-import type { Caller, Job } from "../run/job.js";
+import type { Job } from "../run/job.js";
+import type { Caller, Task } from "../run/task.js";
 import { isRunnable } from "../store/store.js";
 import type { RuntimeListener } from "./listener.js";
 import type { Sender } from "./sender.js";
-import type { Task } from "./task.js";
 
 /** What a task records of its last message's sender. */
 export type StoredSender = Pick<Task, "caller" | "byIdOnly" | "credentialId" | "withheldClaims">;

@@ -1,6 +1,5 @@
 import { digest } from "../digest.js";
-import type { Caller } from "../run/job.js";
-import type { Task } from "./task.js";
+import type { Caller, Task } from "../run/task.js";
 
 /** How a caller was authenticated. Equal names from different methods are different callers. */
 export type AuthMethod = "token" | "jwt" | "hook";

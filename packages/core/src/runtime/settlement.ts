@@ -1,6 +1,6 @@
 import type { Outcome } from "../run/job.js";
+import { type Task, withMessage, withStatus } from "../run/task.js";
 import { isFinal } from "../store/store.js";
-import { type Task, withMessage, withStatus } from "./task.js";
 import { withCleanup } from "./task-stopper.js";
 
 /** The task once its run has come to `outcome`. A cancel that came first wins, but the usage is kept either way. */

@@ -1,8 +1,8 @@
 import type { LiveEvent } from "../run/events.js";
-import type { Broadcast } from "../store/store.js";
-import type { Task } from "./task.js";
+import type { Task } from "../run/task.js";
+import type { Store } from "../store/store.js";
 
-/** What has happened to a task. From another process, `changed` comes without the task. */
+/** What has happened to a task. `changed` has no task when the store no longer has it. */
 export type TaskEvent = LiveEvent | { type: "changed"; task?: Task };
 
 /** What a running task has said so far, which is not stored. */
@@ -19,16 +19,22 @@ export class TaskEventBus {
   readonly live = new Map<string, LiveState>();
   readonly #listeners = new Map<string, Set<(event: TaskEvent) => void>>();
 
-  constructor(private readonly broadcast: Broadcast | undefined) {
-    broadcast?.listen((message) => {
+  constructor(private readonly store: Pick<Store<Task>, "broadcast" | "get">) {
+    store.broadcast?.listen((message) => {
       const [taskId, event]: [string, TaskEvent] = JSON.parse(message);
-      this.#deliver(taskId, event);
+      if (event.type !== "changed") this.#deliver(taskId, event);
+      else if (this.#listeners.has(taskId)) this.#read(taskId);
     });
   }
 
   /** Whether other processes run and change tasks too. */
   get shared(): boolean {
-    return this.broadcast !== undefined;
+    return this.store.broadcast !== undefined;
+  }
+
+  /** Reads the task this often, where an event from another process could be lost. */
+  poll(taskId: string, everyMs: number): NodeJS.Timeout | undefined {
+    return this.shared ? setInterval(() => this.#read(taskId), everyMs) : undefined;
   }
 
   /** Returns the function that stops listening. */
@@ -43,7 +49,14 @@ export class TaskEventBus {
   publish(taskId: string, event: TaskEvent): void {
     this.#deliver(taskId, event);
     if (LOCAL_ONLY.has(event.type)) return;
-    this.broadcast?.publish(JSON.stringify([taskId, event.type === "changed" ? { type: "changed" } : event]));
+    this.store.broadcast?.publish(JSON.stringify([taskId, event.type === "changed" ? { type: "changed" } : event]));
+  }
+
+  #read(taskId: string): void {
+    this.store.get(taskId).then(
+      (task) => this.#deliver(taskId, { type: "changed", task }),
+      () => {}, // the store is down; the next poll or write finds out
+    );
   }
 
   #deliver(taskId: string, event: TaskEvent): void {

@@ -1,8 +1,8 @@
 import { BradkError } from "../errors.js";
+import { ENDING_GRACE_MS, type Task } from "../run/task.js";
 import { type Change, isFinal, isWaiting, type Lease, type Store, type WriteOptions } from "../store/store.js";
 import type { RuntimeListener } from "./listener.js";
 import { isBareName } from "./sender.js";
-import { ENDING_GRACE_MS, type Task } from "./task.js";
 import { TaskEventBus } from "./task-event-bus.js";
 import { deliveryTimes, withNotices } from "./webhooks.js";
 
@@ -16,7 +16,7 @@ export class TaskRepository {
 
   /** `store` is for reading. */
   constructor(readonly store: Store<Task>) {
-    this.events = new TaskEventBus(store.broadcast);
+    this.events = new TaskEventBus(store);
   }
 
   async insert(draft: Task, options: WriteOptions): Promise<Task> {

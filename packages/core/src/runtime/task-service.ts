@@ -2,6 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { BradkError } from "../errors.js";
 import type { Logger } from "../logger.js";
 import type { Engine } from "../run/engine.js";
+import { ENDING_GRACE_MS, type Task, type TaskEnding } from "../run/task.js";
 import type { Settings } from "../settings/settings.js";
 import { type Change, isFinal, isRunnable, isWaiting, type TaskQuery } from "../store/store.js";
 import type { Allowance } from "../usage/budget.js";
@@ -10,7 +11,6 @@ import { checkMessage } from "./message-checks.js";
 import { Scheduler, SWEEP_MS } from "./scheduler.js";
 import { ownerOf, type Sender } from "./sender.js";
 import { SenderSecrets, secretsIdOf } from "./sender-secrets.js";
-import { ENDING_GRACE_MS, type Task, type TaskEnding } from "./task.js";
 import { type TaskRepository, taskNotFound } from "./task-repository.js";
 import { type CancelRemoteTasks, TaskStopper } from "./task-stopper.js";
 import { type Interests, Watcher } from "./watcher.js";
@@ -19,7 +19,7 @@ import { Worker } from "./worker.js";
 /** What a `TaskService` works with. */
 export interface TaskServiceOptions {
   repository: TaskRepository;
-  engine: Engine;
+  engine: Pick<Engine, "execute" | "program">;
   cancelRemoteTasks: CancelRemoteTasks;
   settings: Settings;
   /** The media types that a message's parts may have. The default is all. */
@@ -86,7 +86,7 @@ export class TaskService {
     let watched: Watched | undefined;
     try {
       watched = await this.#watch(interests, signal, (watcher) =>
-        this.#admission.admit(submission, { stored, beforeWrite: (taskId) => watcher.attach(taskId) }),
+        this.#admission.admit({ ...submission, stored, beforeWrite: (taskId) => watcher.attach(taskId) }),
       );
       return watched;
     } finally {
@@ -97,7 +97,7 @@ export class TaskService {
 
   /** Whether the graph wants to answer this message with a bare message. */
   prefersMessage({ message }: Submission): boolean {
-    return this.options.engine.prefersMessage(message);
+    return this.options.engine.program.prefersMessage(message);
   }
 
   subscribe(sender: Sender, id: string, interests: Interests, signal?: AbortSignal): Promise<Watched> {
@@ -195,10 +195,15 @@ export class TaskService {
     open: (watcher: Watcher) => Promise<Task>,
   ): Promise<Watched> {
     const close = () => watcher.close();
-    const watcher = new Watcher(this.#repository, interests, this.options.settings.limits.maxStreamBufferBytes, () => {
-      this.#watchers.delete(watcher);
-      signal?.removeEventListener("abort", close);
-    });
+    const watcher = new Watcher(
+      this.#repository.events,
+      interests,
+      this.options.settings.limits.maxStreamBufferBytes,
+      () => {
+        this.#watchers.delete(watcher);
+        signal?.removeEventListener("abort", close);
+      },
+    );
     this.#watchers.add(watcher);
     if (signal?.aborted) close();
     else signal?.addEventListener("abort", close);

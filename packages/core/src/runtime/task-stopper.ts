@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { backoffMs } from "../net/backoff.js";
-import type { Progress } from "../run/job.js";
+import type { Progress } from "../run/task.js";
+import { isExpired, type Task, type TaskEnding, withStatus, withVerdict } from "../run/task.js";
 import { isFinal } from "../store/store.js";
-import { isExpired, type Task, type TaskEnding, withStatus, withVerdict } from "./task.js";
 import type { TaskRepository } from "./task-repository.js";
 
 /** Cancels a task's open remote tasks. It returns `progress` with their last bills, and those that it did not reach. */

@@ -1,10 +1,10 @@
 import { BradkError } from "../errors.js";
 import type { ActivityEvent } from "../run/events.js";
+import { billOf, type Task } from "../run/task.js";
 import { isRunnable } from "../store/store.js";
 import type { Bill } from "../usage/bill.js";
-import { billOf, type Task } from "./task.js";
-import type { TaskEvent } from "./task-event-bus.js";
-import { type TaskRepository, taskNotFound } from "./task-repository.js";
+import type { TaskEvent, TaskEventBus } from "./task-event-bus.js";
+import { taskNotFound } from "./task-repository.js";
 
 /** What a watcher sees, in order. `settled` is last: the task has ended or waits for a reply. */
 export type TaskUpdate =
@@ -28,7 +28,6 @@ const POLL_MS = 2000;
 
 /** Follows one task for one connection. It only watches: the task goes on whatever happens to it. */
 export class Watcher {
-  #taskId = "";
   #task: Task | undefined;
   #bill: Bill | undefined;
   /** Events that came before the task was read. */
@@ -44,7 +43,7 @@ export class Watcher {
   #poll: NodeJS.Timeout | undefined;
 
   constructor(
-    private readonly repository: TaskRepository,
+    private readonly events: TaskEventBus,
     private readonly interests: Interests,
     private readonly maxBytes: number,
     private readonly onClose: () => void,
@@ -54,10 +53,9 @@ export class Watcher {
   attach(taskId: string): void {
     if (this.#closed) return;
     this.#unlisten();
-    this.#taskId = taskId;
-    const live = this.repository.events.live.get(taskId);
+    const live = this.events.live.get(taskId);
     this.#early = live?.answer ? [{ type: "token", text: live.answer, offset: 0 }] : [];
-    this.#unlisten = this.repository.events.listen(taskId, (event) => this.#onEvent(event));
+    this.#unlisten = this.events.listen(taskId, (event) => this.#onEvent(event));
   }
 
   /** Sets the task that the updates follow on from. */
@@ -66,7 +64,7 @@ export class Watcher {
     this.#bill = billOf(task);
     if (!isRunnable(task.state)) this.#push({ type: "settled", task, bill: this.#bill });
     for (const event of this.#early.splice(0)) this.#onEvent(event);
-    if (this.repository.events.shared && !this.#closed) this.#poll = setInterval(() => this.#refresh(), POLL_MS);
+    if (!this.#closed) this.#poll = this.events.poll(task.id, POLL_MS);
   }
 
   /** Stops watching. With `failure`, the reader gets that once it has read what is queued. */
@@ -111,7 +109,7 @@ export class Watcher {
     const bill = this.#bill;
     const wants = this.interests;
     if (!task || !bill) this.#early.push(event);
-    else if (event.type === "changed") event.task ? this.#changed(event.task) : this.#refresh();
+    else if (event.type === "changed") event.task ? this.#changed(event.task, task) : this.close(taskNotFound());
     else if (event.type === "usage") this.#billed(event.usage, task);
     else if (event.type === "status") wants.status && this.#push({ type: "status", text: event.text, bill, task });
     else if (event.type === "token") wants.tokens && this.#token(event, bill);
@@ -138,19 +136,11 @@ export class Watcher {
     }
   }
 
-  #changed(task: Task): void {
-    const before = this.#task;
-    if (!before || task.revision <= before.revision) return;
+  #changed(task: Task, before: Task): void {
+    if (task.revision <= before.revision) return;
     this.#task = task;
     if (!isRunnable(task.state)) this.#push({ type: "settled", task, bill: billOf(task) });
     else if (task.needs) this.#billed(billOf(task), task);
-  }
-
-  #refresh(): void {
-    this.repository.store.get(this.#taskId).then(
-      (task) => (task ? this.#changed(task) : this.close(taskNotFound())),
-      () => {}, // the store is down; the next poll looks again
-    );
   }
 
   #push(update: TaskUpdate): void {

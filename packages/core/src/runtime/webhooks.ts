@@ -1,8 +1,8 @@
 // A task's webhooks, and what each is still to be told. All of it is on the task, and so is written with its state.
 import { BradkError } from "../errors.js";
 import { backoffMs } from "../net/backoff.js";
+import type { Task, Webhook, WebhookConfig } from "../run/task.js";
 import { isRunnable, isWaiting } from "../store/store.js";
-import type { Task, Webhook, WebhookConfig } from "./task.js";
 
 const MAX_WEBHOOKS = 10;
 const MAX_PENDING = 20;

@@ -1,8 +1,8 @@
 import { BradkError } from "../errors.js";
+import type { Task } from "../run/task.js";
 import type { Lease } from "../store/store.js";
 import { Execution, type ExecutionDeps } from "./execution.js";
 import { StartThrottle } from "./start-throttle.js";
-import type { Task } from "./task.js";
 
 /** A task that has been started this often without getting further may be what kills the process. */
 const CRASH_LOOP_ATTEMPTS = 2;
@@ -42,10 +42,9 @@ export class Worker {
     let cleared = () => {};
     const turn = lease.task.attempts >= CRASH_LOOP_ATTEMPTS ? this.#crashLoopQueue : undefined;
     if (turn) {
-      const own = new Promise<void>((resolve) => {
+      this.#crashLoopQueue = new Promise((resolve) => {
         cleared = resolve;
       });
-      this.#crashLoopQueue = turn.then(() => own);
     }
     const execution = new Execution(this.deps, lease, (held) => {
       cleared();

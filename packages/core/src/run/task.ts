@@ -1,11 +1,43 @@
 import { randomUUID } from "node:crypto";
 import type { AgentInput, Part } from "../parts.js";
-import { describeActions } from "../questions/actions.js";
+import { type Action, describeActions } from "../questions/actions.js";
 import type { Pause } from "../questions/question.js";
-import type { Caller, Progress } from "../run/job.js";
 import { isFinal, isWaiting, type StoredTask } from "../store/store.js";
-import { type Bill, sumBills } from "../usage/bill.js";
+import { type Bill, type Ledger, sumBills } from "../usage/bill.js";
 import type { Allowance, Resource } from "../usage/budget.js";
+import type { ContextTrimmed } from "./events.js";
+
+/** Who sent the request, as authentication found. */
+export interface Caller {
+  name: string;
+  /** A JWT's claims, or what your own hook returned. Of a JWT's, only those about rights are stored. */
+  claims?: Record<string, unknown>;
+}
+
+/** A task that another agent runs for this one, and that has not ended. */
+export interface RemoteTask {
+  /** The name in the config. */
+  agent: string;
+  /** Absent until the agent has named it. */
+  taskId?: string;
+  /** The message that may have started it, by which it can be found until then. */
+  messageId?: string;
+  contextId?: string;
+}
+
+/** What a task keeps about itself from one run to the next. */
+export interface Progress {
+  ledger: Ledger;
+  /** Time spent running, which leaves out waits for a person. */
+  activeMs: number;
+  /** By their key in the ledger. */
+  remoteTasks: Record<string, RemoteTask>;
+  contextTrimmed?: ContextTrimmed;
+  /** What came of the approved calls, by the id of their question. */
+  actions?: Readonly<Record<string, Action>>;
+  /** Absent for a task that format 1 started. */
+  format?: 2;
+}
 
 /** One message of a task's history: the caller's, or a question of the agent's. */
 export interface TaskMessage extends AgentInput {
@@ -36,7 +68,9 @@ export interface TaskEnding {
 
 /** What the caller has set for the task. */
 export interface TaskTerms {
+  /** How many agents are above this one. */
   depth: number;
+  /** These can only tighten the config's. */
   limits: Allowance;
   timeoutMs?: number;
   share?: Allowance;
