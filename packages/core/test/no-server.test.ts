@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { setTimeout as delay } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { ask, currentRun } from "../src/index.js";
+import { ask, BradkError, currentRun } from "../src/index.js";
 import { oneNode } from "./rig.js";
 
 function latch() {
@@ -71,6 +71,18 @@ describe("a runner with no server", () => {
     await runner.run("another", { threadId: "other" });
     expect((await runner.run("late", { threadId: "t" })).error.code).toBe("question_expired");
     expect((await runner.run("next", { threadId: "t" })).content).toBe("next");
+  });
+
+  test("ends a run whose signal is that of a served task which is handed over", async () => {
+    const outer = new AbortController();
+    const runner = await oneNode(() => {
+      outer.abort(new BradkError("lease_lost", "The task was handed to another process."));
+      return new Promise(() => {});
+    });
+    expect(await runner.run("go", { signal: outer.signal })).toMatchObject({
+      taskStatus: "failed",
+      error: { code: "lease_lost" },
+    });
   });
 
   test("holds no timer between runs, even while a question is open", async () => {

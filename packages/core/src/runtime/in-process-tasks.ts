@@ -93,6 +93,8 @@ export class InProcessTasks {
       const own = { signal, traceNodes: job.task.liveTokens, onEvent: onEvent ?? (() => {}) };
       running = this.options.engine.execute({ ...job, ...own });
       const { memory, stuck, ...outcome } = await running;
+      // A `lease_lost` here comes from the program's signal. Passed on, it would have the task run again for ever.
+      outcome.result = { ...outcome.result, error: undefined };
       // No rollback can come for a stuck task, and no next turn for a run that stands alone.
       return { ...outcome, stuck: stuck && !!outcome.pause, memory: contextId === undefined ? undefined : memory };
     });
