@@ -56,20 +56,16 @@ export function withRenamedJoins(graph: PregelGraph, tuple: CheckpointTuple): Ch
   };
   const namesIn = (value: unknown): unknown =>
     Array.isArray(value) ? value.map(namesIn) : typeof value === "string" ? currentName(value) : value;
-  const storedIn = (channel: string, value: unknown) => (joinIn(channel) ? namesIn(value) : value);
-  const rekeyed = <Value>(record: Record<string, Value>) =>
-    Object.fromEntries(Object.entries(record).map(([channel, value]) => [channelOf(channel), value]));
-  const values = Object.entries(checkpoint.channel_values).map(([channel, value]) => [
-    channel,
-    storedIn(channel, value),
-  ]);
+  const current = ([channel, value]: [string, unknown]): [string, unknown] =>
+    joinIn(channel) ? [channelOf(channel), namesIn(value)] : [channel, value];
+  const versions = Object.entries(checkpoint.channel_versions);
   return {
     ...tuple,
     checkpoint: {
       ...checkpoint,
-      channel_values: rekeyed(Object.fromEntries(values)),
-      channel_versions: rekeyed(checkpoint.channel_versions),
+      channel_values: Object.fromEntries(Object.entries(checkpoint.channel_values).map(current)),
+      channel_versions: Object.fromEntries(versions.map(([channel, version]) => [channelOf(channel), version])),
     },
-    pendingWrites: pendingWrites?.map(([task, channel, value]) => [task, channelOf(channel), storedIn(channel, value)]),
+    pendingWrites: pendingWrites?.map(([task, ...write]) => [task, ...current(write)]),
   };
 }

@@ -49,9 +49,19 @@ export function interruptCount({ configurable }: LangGraphRunnableConfig): numbe
   return (configurable?.__pregel_scratchpad?.interruptCounter ?? -1) + 1;
 }
 
-/** Makes `answers` what the running node's or step's calls of `interrupt()` return, in order. */
-export function answerInterrupts({ configurable }: LangGraphRunnableConfig, answers: unknown[]): void {
-  Object.assign(configurable?.__pregel_scratchpad, { resume: answers, nullResume: undefined });
+/**
+ * Makes `answers` what the running node's or step's calls of `interrupt()` return, in order. LangGraph does not report
+ * that it took one, so `onTaken` is called when its counter reaches it.
+ */
+export function answerInterrupts({ configurable }: RunnableConfig, answers: unknown[], onTaken: (at: number) => void) {
+  const scratchpad = Object.assign(configurable?.__pregel_scratchpad, { resume: answers, nullResume: undefined });
+  if (answers.length === 0) return;
+  let counter: number = scratchpad.interruptCounter;
+  const set = (index: number) => {
+    counter = index;
+    if (index in answers) onTaken(index);
+  };
+  Object.defineProperty(scratchpad, "interruptCounter", { get: () => counter, set });
 }
 
 const CALLS_PER_ATTEMPT = 1_000_000;

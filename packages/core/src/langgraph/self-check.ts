@@ -83,7 +83,7 @@ function checkNode(_state: unknown, config: LangGraphRunnableConfig) {
   const { namespace, name, step, sent } = nodeOf(config);
   expect("a node's metadata", namespace.startsWith("probe:") && name === "probe" && step === 1 && sent === "0");
   expect("the ambient config", withAmbientConfig(config, ambientConfig) === config);
-  answerInterrupts(config, ["answer"]);
+  answerInterrupts(config, ["answer"], () => {});
   expect("how interrupt() counts its calls", interrupt("question") === "answer" && interruptCount(config) === 1);
   return {};
 }

@@ -33,7 +33,7 @@ export async function advance(run: Run, pass: Pass): Promise<Interrupt[] | undef
   const { program } = agent;
   const saver = new TaskSaver(job, run);
   const configurable = { thread_id: job.threadId, [RUN_KEY]: run, ...checkpointing(saver) };
-  const input = await inputFor(run, pass, saver, { configurable });
+  const input = await inputFor(run, pass, { configurable });
   const relay = program.relaysTokens && job.task.liveTokens ? [tokenRelay(output.openAnswer.bind(output))] : [];
   const options = {
     configurable,
@@ -67,12 +67,7 @@ export async function advance(run: Run, pass: Pass): Promise<Interrupt[] | undef
 }
 
 /** What to hand LangGraph: the first state, an answer, or null to go on from the last checkpoint. */
-async function inputFor(
-  run: Run,
-  pass: Pass,
-  saver: TaskSaver,
-  root: RunnableConfig,
-): Promise<Values | Command | null> {
+async function inputFor(run: Run, pass: Pass, root: RunnableConfig): Promise<Values | Command | null> {
   const { program } = run.agent;
   const saved = await new GraphSaver(asPregel(program.graph), run).getTuple(root);
   // The only "update" checkpoint is the seed, which means that the graph has not started.
@@ -87,6 +82,7 @@ async function inputFor(
   const { input, seed } = program.begin(pass.input, pass.memory, run.unfinishedTurns);
   run.state = seed ?? input;
   if (seed && !saved) {
+    const saver = new TaskSaver(run.job, run);
     const versions = Object.fromEntries(Object.keys(seed).map((field) => [field, saver.getNextVersion(undefined)]));
     const checkpoint = { ...emptyCheckpoint(), channel_values: seed, channel_versions: versions };
     await saver.put(root, checkpoint, { source: "update", step: -1, parents: {} }, versions);

@@ -22,19 +22,14 @@ export async function pausable<T>(
   if (name !== undefined) {
     const next = () => run.task.pause && journal.readPlain(keyOf(answers.length));
     for (let found = next(); found; found = next()) answers.push(found.value);
-    answerInterrupts(config, answers);
+    answerInterrupts(config, answers, (index) => questions.answerTo(config, keyOf(index)));
   }
   const isAsking = () => name !== undefined && interruptCount(config) > answers.length;
-  const takeAnswers = () => {
-    for (const index of answers.slice(0, interruptCount(config)).keys()) questions.answerTo(config, keyOf(index));
-  };
-  if (answers.length > 0) questions.watch(takeAnswers);
 
   let result: T;
   try {
     result = await work();
   } catch (error) {
-    takeAnswers();
     const answered = run.task.pause;
     if (isInvalidResume(error) && answered?.key === keyOf(answers.length - 1)) {
       questions.pause(config, { ...answered, question: { ...answered.question, problem: messageOf(error) } });
@@ -46,7 +41,6 @@ export async function pausable<T>(
     if (interrupt) questions.pause(config, { question: questionOfInterrupt(key, interrupt), via: "journal", key });
     throw isAsking() && !isControlFlow(error) ? caughtInterrupt(run, error) : error;
   }
-  takeAnswers();
   questions.settle(config);
   if (isAsking()) throw caughtInterrupt(run);
   return result;

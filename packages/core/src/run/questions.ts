@@ -20,7 +20,6 @@ export class Questions {
   readonly #started = new Set<string>();
   /** The place that took each answer, by the answer's key. */
   readonly #taken = new Map<string, string>();
-  readonly #updates: (() => void)[] = [];
   /** A "no" that this run was started with, until the question that it answers comes up again. */
   #refusal: { key: string; place: string; askedAgain: AbortController } | undefined;
 
@@ -56,26 +55,18 @@ export class Questions {
     return found;
   }
 
-  /** LangGraph's `interrupt()` does not report that it took an answer. `update` is called to find out, when needed. */
-  watch(update: () => void): void {
-    this.#updates.push(update);
-  }
-
   wasTaken(key: string): boolean {
-    this.#update();
     return this.#taken.has(key);
   }
 
   /** How many answers the node or step at `config` has taken itself. A replay skips those of its finished steps. */
   answersTaken(config: LangGraphRunnableConfig): number {
-    this.#update();
     const place = this.journal.places.of(config);
     return [...this.#taken.values()].filter((takenIn) => takenIn === place).length;
   }
 
   /** Whether the replay around `config` has passed the question that was answered, so that all which follows is new. */
   isPastAnswer(config: LangGraphRunnableConfig): boolean {
-    this.#update();
     const takenIn = this.#taken.get(this.answeredKey ?? "");
     return takenIn !== undefined && rootOf(takenIn) === rootOf(this.journal.places.of(config));
   }
@@ -107,7 +98,6 @@ export class Questions {
    */
   admit(config: LangGraphRunnableConfig, key?: string): Promise<void> | undefined {
     this.throwIfPaused(config);
-    this.#update();
     if (key) this.#started.add(key);
     const refusal = this.#refusal;
     if (!refusal || !isWithin(refusal.place, this.journal.places.of(config))) return undefined;
@@ -125,12 +115,7 @@ export class Questions {
   /** Throws unless the node or step at `config` may end: it has not paused, and has not skipped a refused question. */
   settle(config: LangGraphRunnableConfig): void {
     this.throwIfPaused(config);
-    this.#update();
     if (!this.#refusal || !isWithin(this.#refusal.place, this.journal.places.of(config))) return;
     throw this.control.stop(graphChanged("it no longer asks the question that was refused", "cancel the task"));
-  }
-
-  #update(): void {
-    for (const update of this.#updates) update();
   }
 }

@@ -85,9 +85,8 @@ export class TaskSaver extends BaseCheckpointSaver {
 
   #inward({ configurable }: RunnableConfig): RunnableConfig {
     const checkpoint_ns = this.#prefix + (configurable?.checkpoint_ns ?? "");
-    return {
-      configurable: { thread_id: this.#job.task.id, checkpoint_ns, checkpoint_id: configurable?.checkpoint_id },
-    };
+    const checkpoint_id = configurable?.checkpoint_id;
+    return { configurable: { thread_id: this.#job.task.id, checkpoint_ns, checkpoint_id } };
   }
 
   #outward({ configurable }: RunnableConfig): RunnableConfig {

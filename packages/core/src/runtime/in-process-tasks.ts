@@ -5,8 +5,7 @@ import type { AgentInput } from "../parts.js";
 import type { Engine } from "../run/engine.js";
 import type { LiveEvent, RunResult } from "../run/events.js";
 import type { Job, Outcome } from "../run/job.js";
-import type { Caller } from "../run/task.js";
-import { billOf, isExpired, type Task } from "../run/task.js";
+import { billOf, type Caller, isExpired, type Task } from "../run/task.js";
 import { MemoryStore } from "../store/memory-store.js";
 import { sumBills } from "../usage/bill.js";
 import { TaskRepository } from "./task-repository.js";
@@ -43,13 +42,11 @@ export class InProcessTasks {
     const { limits, persistence } = settings;
     const { maxConversations } = persistence;
     this.#store = new MemoryStore<Task>({ maxTasks: Infinity, maxChars: Infinity, maxConversations });
+    const execute = (job: Job) => this.#waitedFor.get(job.task.id)?.(job) ?? engine.execute(job);
     this.#service = new TaskService({
       ...options,
       repository: new TaskRepository(this.#store),
-      engine: {
-        program: engine.program,
-        execute: (job) => this.#waitedFor.get(job.task.id)?.(job) ?? engine.execute(job),
-      },
+      engine: { program: engine.program, execute },
       settings: { ...settings, limits: { ...limits, ...NO_LIMITS } },
       loggerFor: () => logger,
     });

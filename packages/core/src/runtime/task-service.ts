@@ -195,15 +195,11 @@ export class TaskService {
     open: (watcher: Watcher) => Promise<Task>,
   ): Promise<Watched> {
     const close = () => watcher.close();
-    const watcher = new Watcher(
-      this.#repository.events,
-      interests,
-      this.options.settings.limits.maxStreamBufferBytes,
-      () => {
-        this.#watchers.delete(watcher);
-        signal?.removeEventListener("abort", close);
-      },
-    );
+    const { maxStreamBufferBytes } = this.options.settings.limits;
+    const watcher = new Watcher(this.#repository.events, interests, maxStreamBufferBytes, () => {
+      this.#watchers.delete(watcher);
+      signal?.removeEventListener("abort", close);
+    });
     this.#watchers.add(watcher);
     if (signal?.aborted) close();
     else signal?.addEventListener("abort", close);

@@ -129,11 +129,9 @@ export class Watcher {
     if (offset !== 0 && offset !== this.#length) return;
     this.#length = offset + text.length;
     const last = this.#queue.at(-1);
-    if (last?.type !== "token") this.#push({ type: "token", text, append: offset > 0, bill });
-    else {
-      this.#queuedBytes -= sizeOf(this.#queue.pop());
-      this.#push(offset > 0 ? { ...last, text: last.text + text, bill } : { type: "token", text, append: false, bill });
-    }
+    if (last?.type === "token") this.#queuedBytes -= sizeOf(this.#queue.pop());
+    if (last?.type === "token" && offset > 0) this.#push({ ...last, text: last.text + text, bill });
+    else this.#push({ type: "token", text, append: offset > 0, bill });
   }
 
   #changed(task: Task, before: Task): void {
