@@ -31,13 +31,13 @@ export interface Pass {
 export async function advance(run: Run, pass: Pass): Promise<Interrupt[] | undefined> {
   const { job, agent, control, output } = run;
   const { program } = agent;
-  const saver = new TaskSaver(job, run.pass, run);
-  const configurable = { thread_id: job.threadId ?? job.contextId, [RUN_KEY]: run, ...checkpointing(saver) };
+  const saver = new TaskSaver(job, run);
+  const configurable = { thread_id: job.threadId, [RUN_KEY]: run, ...checkpointing(saver) };
   const input = await inputFor(run, pass, { configurable });
-  const relay = program.relaysTokens && job.liveTokens ? [tokenRelay(output.openAnswer.bind(output))] : [];
+  const relay = program.relaysTokens && job.task.liveTokens ? [tokenRelay(output.openAnswer.bind(output))] : [];
   const options = {
     configurable,
-    durability: job.storage.durable ? "sync" : "exit",
+    durability: job.durable ? "sync" : "exit",
     signal: control.signal,
     streamMode: "values",
     recursionLimit: agent.settings.limits.maxSteps,
@@ -82,7 +82,7 @@ async function inputFor(run: Run, pass: Pass, root: RunnableConfig): Promise<Val
   const { input, seed } = program.begin(pass.input, pass.memory, run.unfinishedTurns);
   run.state = seed ?? input;
   if (seed && !saved) {
-    const saver = new TaskSaver(run.job, run.pass, run);
+    const saver = new TaskSaver(run.job, run);
     const versions = Object.fromEntries(Object.keys(seed).map((field) => [field, saver.getNextVersion(undefined)]));
     const checkpoint = { ...emptyCheckpoint(), channel_values: seed, channel_versions: versions };
     await saver.put(root, checkpoint, { source: "update", step: -1, parents: {} }, versions);
