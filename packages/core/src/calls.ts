@@ -14,13 +14,7 @@ export { checkMiddleware } from "./model/check-middleware.js";
 export { hintMessage, opensTurn, withContent, withNote } from "./model/hints.js";
 export { endingOf, finishReason, incompleteReply } from "./model/reply-ending.js";
 export { throughMiddleware } from "./model/through-middleware.js";
-export {
-  isJsonObject,
-  type RawToolCall,
-  repairCall,
-  uniqueCallId,
-  type ValidToolCall,
-} from "./model/tool-call-repair.js";
+export { type RawToolCall, repairCall, uniqueCallId, type ValidToolCall } from "./model/tool-call-repair.js";
 export { checkToolSchema } from "./model/tool-schema.js";
 export { unfinishedMessages } from "./questions/actions.js";
 export type { Verdict } from "./questions/reply.js";

@@ -3,13 +3,13 @@ export { decodeText, isTextType } from "./data/decode-text.js";
 export { parseExact, quoteLargeIntegers } from "./data/large-integers.js";
 export { digest } from "./digest.js";
 export { messageOf } from "./errors.js";
+export { isJsonObject, jsonIn, lenient, withCamelKeys } from "./json.js";
 export { type Backoff, backoffMs } from "./net/backoff.js";
 export { ConnectionMonitor, type MonitorOptions } from "./net/connection-monitor.js";
 export {
   type BodyOptions,
   guardedBody,
   isEventStream,
-  jsonIn,
   MAX_MESSAGE_BYTES,
   mergeHeaders,
   sendRequest,

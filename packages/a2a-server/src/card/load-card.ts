@@ -1,10 +1,9 @@
 import { BradkError } from "@bradk/core";
 import { readTextFile } from "@bradk/core/runtime";
-import { messageOf, pathText, plainWords } from "@bradk/core/spi";
+import { isJsonObject, jsonIn, messageOf, pathText, plainWords } from "@bradk/core/spi";
 import { parse } from "@humanwhocodes/momoa";
 import { z } from "zod";
 
-const isMap = (value: unknown): value is object => typeof value === "object" && value !== null && !Array.isArray(value);
 const camel = (key: string) => key.replace(/[_-]([a-z])/g, (_match, letter: string) => letter.toUpperCase());
 
 /** An object with known keys in either spelling. Null counts as absent, and other keys are kept as they are. */
@@ -13,7 +12,7 @@ function fields<Shape extends z.ZodRawShape>(shape: Shape) {
     Object.entries(value).flatMap(([key, item]) =>
       item === null ? [] : [[Object.hasOwn(shape, camel(key)) ? camel(key) : key, item]],
     );
-  return z.preprocess((value) => (isMap(value) ? Object.fromEntries(tidy(value)) : value), z.looseObject(shape));
+  return z.preprocess((value) => (isJsonObject(value) ? Object.fromEntries(tidy(value)) : value), z.looseObject(shape));
 }
 
 const text = z.string().trim().min(1);
@@ -116,11 +115,7 @@ export async function loadCard(file: string): Promise<CardSource> {
       `${file} does not exist. Create it, with at least ${example}, or set AGENT_CARD_PATH.`,
     );
   }
-  let value: unknown;
-  try {
-    value = JSON.parse(source);
-  } catch {
-    throw syntaxError(source, file);
-  }
+  const value = jsonIn(source);
+  if (value === undefined) throw syntaxError(source, file);
   return parseCard(value, file);
 }

@@ -1,5 +1,5 @@
 import { readTextFile } from "@bradk/core/runtime";
-import { messageOf, pathText, plainWords } from "@bradk/core/spi";
+import { isJsonObject, messageOf, pathText, plainWords } from "@bradk/core/spi";
 import { isNode, LineCounter, parseDocument } from "yaml";
 import { z } from "zod";
 import { invalidInput } from "../invalid-input.js";
@@ -12,12 +12,11 @@ function keys<Shape extends z.ZodRawShape>(shape: Shape) {
       ? `has the unknown key "${issue.keys[0]}". Use: ${Object.keys(shape).join(", ")}`
       : undefined;
   return z.preprocess(
-    (value) => (isMap(value) ? Object.fromEntries(kebab(value)) : value),
+    (value) => (isJsonObject(value) ? Object.fromEntries(kebab(value)) : value),
     z.strictObject(shape, { error }),
   );
 }
 
-const isMap = (value: unknown): value is object => typeof value === "object" && value !== null && !Array.isArray(value);
 const oneOrMore = <Item extends z.ZodType>(item: Item) =>
   z.preprocess((value) => (Array.isArray(value) ? value : [value]), z.array(item).min(1)).default([]);
 

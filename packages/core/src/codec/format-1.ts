@@ -1,20 +1,18 @@
 // Format 1 stored values with LangGraph's serializer, whose reader takes any data that looks like its marks for them.
 import { load } from "@langchain/core/load";
 import { BaseMessage } from "@langchain/core/messages";
+import { isJsonObject } from "../json.js";
 import { isPacked } from "./checkpoint-values.js";
 import type { Fields } from "./kinds.js";
 
 /** LangChain puts this around data inside a message that has an `lc` key. */
 const ESCAPE = "__lc_escaped__";
 
-const isFields = (value: unknown): value is Fields =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
-
 /** Reads parsed JSON of format 1. Of LangChain's classes only messages are revived, and a false mark stays data. */
 export async function readFormat1(json: unknown, insideMessage = false): Promise<unknown> {
   if (Array.isArray(json)) return Promise.all(json.map((item) => readFormat1(item, insideMessage)));
-  if (!isFields(json) || isPacked(json)) return json;
-  if (insideMessage && isFields(json[ESCAPE])) return { [ESCAPE]: await readFields(json[ESCAPE], true) };
+  if (!isJsonObject(json) || isPacked(json)) return json;
+  if (insideMessage && isJsonObject(json[ESCAPE])) return { [ESCAPE]: await readFields(json[ESCAPE], true) };
   if (json.lc === 2) return readMark(await readFields(json, insideMessage));
   const isMessage =
     json.lc === 1 && json.type === "constructor" && /^langchain\w*,(messages|schema),/.test(`${json.id}`);

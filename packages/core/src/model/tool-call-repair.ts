@@ -1,4 +1,5 @@
 import type { ToolCall } from "@langchain/core/messages";
+import { isJsonObject } from "../json.js";
 
 /** A tool call as the model gave it. Any field may be missing, and `args` may be broken JSON text. */
 export interface RawToolCall {
@@ -9,11 +10,6 @@ export interface RawToolCall {
 
 /** A tool call with an id, a name and an object of arguments. */
 export type ValidToolCall = ToolCall & { id: string };
-
-/** Whether a value is a JSON object, as the arguments of a call must be. */
-export function isJsonObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
 
 /** The model's id for a call, or a new one if that is missing or among `usedIds`. The result is added to `usedIds`. */
 export function uniqueCallId(given: string | undefined, usedIds: Set<string>): string {

@@ -39,15 +39,6 @@ export interface BodyOptions {
   onEnd?(): void;
 }
 
-/** The value of a message, or undefined if it is not JSON. */
-export function jsonIn(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 const BLANK_LINE = /\n\r?\n|\r\r/;
 /** The value of each of an event's `data` lines. The first may follow a byte order mark. */
 const DATA = /(?<=^(?:\xef\xbb\xbf)?data:).*/gm;

@@ -1,5 +1,6 @@
 import { type OutputUnit, Validator } from "@cfworker/json-schema";
-import { largeIntegerText, parseExact } from "../data/large-integers.js";
+import { largeIntegerText, quoteLargeIntegers } from "../data/large-integers.js";
+import { jsonIn } from "../json.js";
 import { type AgentInput, resumeValue, textOf } from "../parts.js";
 import type { Question } from "./question.js";
 
@@ -37,12 +38,8 @@ function answerIn({ parts }: AgentInput): unknown {
 
 function readingsOf(answer: unknown): unknown[] {
   if (typeof answer !== "string") return [answer];
-  const readings = [answer, answer.trim(), yesOrNo(answer)].filter((reading) => reading !== undefined);
-  try {
-    return [...readings, parseExact(answer)];
-  } catch {
-    return readings;
-  }
+  const readings = [answer, answer.trim(), yesOrNo(answer), jsonIn(quoteLargeIntegers(answer))];
+  return readings.filter((reading) => reading !== undefined);
 }
 
 function misfit(validator: Validator, reading: unknown): OutputUnit | undefined {

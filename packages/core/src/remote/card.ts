@@ -1,11 +1,6 @@
 import { z } from "zod";
+import { lenient, withCamelKeys } from "../json.js";
 import type { AgentCard } from "./connectors.js";
-
-const camelCase = (key: string) => key.replace(/_([a-z])/g, (_, letter: string) => letter.toUpperCase());
-const withCamelKeys = (value: unknown) =>
-  typeof value === "object" && value !== null && !Array.isArray(value)
-    ? Object.fromEntries(Object.entries(value).map(([key, field]) => [camelCase(key), field]))
-    : value;
 
 const text = z.string().catch("");
 /** An item that does not fit is left out, so that it cannot take the others with it. */
@@ -20,7 +15,7 @@ const skill = z.looseObject({
   name: text,
   description: text,
   tags: z.array(z.string()).catch([]),
-  examples: z.array(z.string()).optional().catch(undefined),
+  examples: lenient(z.array(z.string())),
 });
 const interfaces = listOf(z.looseObject({})).optional();
 const card = z.looseObject({

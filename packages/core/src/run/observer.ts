@@ -3,6 +3,7 @@ import { AIMessage, ToolMessage } from "@langchain/core/messages";
 import type { LLMResult } from "@langchain/core/outputs";
 import { isCommand } from "@langchain/langgraph";
 import { BradkError, isPause } from "../errors.js";
+import { jsonIn } from "../json.js";
 import { OBSERVED_TAG, RunHandler } from "../langgraph/callback-handlers.js";
 import { changeMessage } from "../langgraph/message-contents.js";
 import { type IncompleteReplyError, incompleteReply } from "../model/reply-ending.js";
@@ -105,7 +106,7 @@ export class Observer extends RunHandler {
   override async handleToolStart(...args: Arguments<"handleToolStart">): Promise<void> {
     const [tool, input, id, parentId, _tags, _metadata, name = String(tool.id.at(-1))] = args;
     await this.budget.admit("tool", () => this.budget.countToolCall(1));
-    this.output.start({ type: "tool", id, parentId, name, input: parsedIfJson(input) });
+    this.output.start({ type: "tool", id, parentId, name, input: jsonIn(input, input) });
   }
 
   override handleToolEnd(output: unknown, id: string): void {
@@ -128,13 +129,5 @@ export class Observer extends RunHandler {
     }
     if (!ToolMessage.isInstance(output) || output.status !== "error") return;
     changeMessage(output, this.redactor().value({ content: output.content, artifact: output.artifact }));
-  }
-}
-
-function parsedIfJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
   }
 }

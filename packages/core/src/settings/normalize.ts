@@ -1,5 +1,6 @@
 import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
+import { isJsonObject } from "../json.js";
 import { type Environment, offeredTools } from "./settings.js";
 
 /** The keys that lead to a value. */
@@ -15,12 +16,11 @@ export interface Finding {
 export const kebab = (key: string) => key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
 
 const bare = (key: string) => key.replace(/[-_\s]/g, "").toLowerCase();
-const isMap = (value: unknown): value is object => typeof value === "object" && value !== null && !Array.isArray(value);
 /** `x-…` keys are the writer's own, as for notes and anchors. */
 const isExtension = (key: string) => /^x-/i.test(key);
 /** In a map by name, a server or a model may itself be called `x-…`. It is told by a key that such an entry needs. */
 const isEntry = ([name, item]: [string, unknown]) =>
-  !isExtension(name) || (isMap(item) && ["url", "command", "input", "output"].some((key) => key in item));
+  !isExtension(name) || (isJsonObject(item) && ["url", "command", "input", "output"].some((key) => key in item));
 const BOOLEANS = new Map(Object.entries({ true: true, yes: true, on: true, false: false, no: false, off: false }));
 
 function unwrapped(schema: z.core.$ZodType): z.core.$ZodType {
@@ -58,9 +58,9 @@ export class Normalizer {
     // A guard whose entries were all commented out must not turn into no guard.
     if (value === null && schema === offeredTools) return value;
     if (value === null) return schema instanceof z.ZodObject && isStrict(schema) ? {} : undefined;
-    if (schema instanceof z.ZodObject) return isMap(value) ? this.#object(value, schema, path, from) : value;
+    if (schema instanceof z.ZodObject) return isJsonObject(value) ? this.#object(value, schema, path, from) : value;
     if (schema instanceof z.ZodArray) return this.#list(value, schema, path, from);
-    if (schema instanceof z.ZodRecord && isMap(value)) {
+    if (schema instanceof z.ZodRecord && isJsonObject(value)) {
       const entry = ([key, item]: [string, unknown]) => [
         key,
         this.normalize(item, schema.valueType, [...path, key], [...from, key]),
@@ -78,7 +78,7 @@ export class Normalizer {
   #asWritten(value: unknown, from: Path): unknown {
     if (typeof value === "string") return this.#expand(value, from);
     if (Array.isArray(value)) return value.map((item, index) => this.#asWritten(item, [...from, index]));
-    if (!isMap(value)) return value;
+    if (!isJsonObject(value)) return value;
     return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, this.#asWritten(item, [...from, key])]));
   }
 
@@ -123,7 +123,7 @@ export class Normalizer {
         const errorsBefore = this.errors.length;
         const item = this.normalize(raw, schema.element, [...path, kept.length], [...from, key]);
         // An entry is often turned off because its variables are not set here.
-        if (isMap(item) && Reflect.get(item, "disabled") === true && schema.element instanceof z.ZodObject)
+        if (isJsonObject(item) && Reflect.get(item, "disabled") === true && schema.element instanceof z.ZodObject)
           this.errors.length = errorsBefore;
         else kept.push(item);
       }
@@ -132,10 +132,10 @@ export class Normalizer {
     if (Array.isArray(value)) return items([...value.entries()]);
     // Editors keep MCP servers as a map from name to entry.
     const named = schema.element instanceof z.ZodObject && "name" in schema.element.shape;
-    if (!named || !isMap(value)) return value;
+    if (!named || !isJsonObject(value)) return value;
     const entries = Object.entries(value).filter(isEntry);
-    if (!entries.every(([, entry]) => isMap(entry))) return value;
-    return items(entries.map(([name, entry]) => [name, { name, ...entry }]));
+    if (!entries.every(([, entry]) => isJsonObject(entry))) return value;
+    return items(entries.map(([name, entry]) => [name, { name, ...Object(entry) }]));
   }
 
   /** After parsing, so that a value is only ever text. `$${` is a literal `${`. */

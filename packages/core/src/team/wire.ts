@@ -1,5 +1,6 @@
 // The JSON that bradk agents put in A2A and MCP metadata. docs/teams.md specifies it.
 import { z } from "zod";
+import { lenient } from "../json.js";
 import type { Question } from "../questions/question.js";
 import type { Bill, ModelUsage, Usage } from "../usage/bill.js";
 import type { Allowance, Resource } from "../usage/budget.js";
@@ -94,9 +95,6 @@ export function needsToWire(needs: Resource[]): string[] {
 export function questionToWire({ id, schema, approval, value, problem }: Question, expiresAt: number) {
   return { id, response_schema: schema, approval, value, problem, expires_at: new Date(expiresAt).toISOString() };
 }
-
-/** A field of another agent's that is wrong is left out; it does not fail the call. */
-const lenient = <Schema extends z.ZodType>(schema: Schema) => schema.optional().catch(undefined);
 
 const outcome = z.enum(["succeeded", "failed", "unknown", "not-run"]);
 

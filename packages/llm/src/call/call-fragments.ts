@@ -1,3 +1,4 @@
+import { jsonIn } from "@bradk/core/spi";
 import type { ToolCallChunk } from "@langchain/core/messages";
 import type { CallPiece } from "./reply-layout.js";
 
@@ -34,10 +35,5 @@ function startsAnother(call: StreamedCall, { name, args }: CallFragment): boolea
   if (name && call.name && name !== call.name) return true;
   if (!(name || call.namedAgain) || !args?.trimStart().startsWith("{")) return false;
   if (!call.args?.trimEnd().endsWith("}")) return false;
-  try {
-    JSON.parse(call.args);
-    return true;
-  } catch {
-    return false;
-  }
+  return jsonIn(call.args) !== undefined;
 }

@@ -1,4 +1,5 @@
-import { isJsonObject, largeIntegerText, type RawToolCall, roundedText, uniqueCallId } from "@bradk/core/calls";
+import { largeIntegerText, type RawToolCall, roundedText, uniqueCallId } from "@bradk/core/calls";
+import { isJsonObject, jsonIn } from "@bradk/core/spi";
 import { AIMessage, type BaseMessage, type UsageMetadata } from "@langchain/core/messages";
 
 /** What a reply is made from. */
@@ -46,12 +47,8 @@ export function toReply(parts: ReplyParts): AIMessage {
 
 // Strict on purpose: LangChain's lenient parser would turn `{"amount": 10` into a call that the model never finished.
 function toArgs(raw: unknown): object | undefined {
-  try {
-    const value: unknown = typeof raw === "string" ? JSON.parse(raw.trim() || "{}") : (raw ?? {});
-    return isJsonObject(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
+  const value = typeof raw === "string" ? jsonIn(raw.trim() || "{}") : (raw ?? {});
+  return isJsonObject(value) ? value : undefined;
 }
 
 /** The usage with counts that can be billed. */

@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import { BradkError } from "@bradk/core";
 import { repairCall } from "@bradk/core/calls";
+import { digest } from "@bradk/core/spi";
 import type { BindToolsInput } from "@langchain/core/language_models/chat_models";
 import {
   AIMessage,
@@ -75,7 +75,7 @@ export function callName(request: ModelCallRequest): { kind: string; name: strin
     AIMessage.isInstance(message) ? message.tool_calls?.map(({ name, args }) => [name, args]) : undefined,
   ]);
   const toolNames = tools.map((tool) => Reflect.get(Reflect.get(tool, "function") ?? tool, "name"));
-  const hash = createHash("sha256").update(JSON.stringify([said, toolNames, toolChoice ?? "auto"]));
+  const hash = digest(said, toolNames, toolChoice ?? "auto");
   const kind = toolChoice === "any" ? "structured model" : "model";
-  return { kind, name: `model:${hash.digest("hex").slice(0, 16)}`, gist: request.messages.at(-1)?.text ?? "" };
+  return { kind, name: `model:${hash.slice(0, 16)}`, gist: request.messages.at(-1)?.text ?? "" };
 }

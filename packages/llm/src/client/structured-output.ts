@@ -1,6 +1,6 @@
 import { BradkError } from "@bradk/core";
 import { hintMessage } from "@bradk/core/calls";
-import { parseExact } from "@bradk/core/spi";
+import { jsonIn, quoteLargeIntegers } from "@bradk/core/spi";
 import { AIMessage, type BaseMessage } from "@langchain/core/messages";
 import { z } from "zod";
 import type { SendRequest } from "../call/request.js";
@@ -55,9 +55,5 @@ function toJsonSchema(schema: z.ZodType) {
 
 /** Small models often write the JSON as text, in a code fence, instead of calling the tool. */
 function parseText(text: string): unknown {
-  try {
-    return parseExact(text.trim().replace(/^```(json)?|```$/g, ""));
-  } catch {
-    return text;
-  }
+  return jsonIn(quoteLargeIntegers(text.trim().replace(/^```(json)?|```$/g, "")), text);
 }

@@ -1,5 +1,5 @@
-import { isJsonObject, uniqueCallId } from "@bradk/core/calls";
-import { digest, quoteLargeIntegers } from "@bradk/core/spi";
+import { uniqueCallId } from "@bradk/core/calls";
+import { digest, isJsonObject, quoteLargeIntegers } from "@bradk/core/spi";
 import type { AIMessage } from "@langchain/core/messages";
 import { cutReply, ProviderError, unreadableReply } from "../call/failure.js";
 import type { AttemptListener, Model } from "../call/model.js";

@@ -8,9 +8,6 @@ const optionalText = z
   .nullish()
   .transform((text) => text ?? undefined);
 
-/** A field that is ignored if it is malformed. */
-export const lenient = <Schema extends z.ZodType>(schema: Schema) => schema.optional().catch(undefined);
-
 /** A resource's content, as `resources/read` and an embedded resource hold it. */
 export const resourceContent = z.object({
   uri: z.string(),

@@ -1,6 +1,7 @@
 // Providers each refuse some of JSON Schema: OpenAI an array with no `items`, Anthropic a union at the top, Google
 // `$ref`, `const`, lists of types and every keyword it does not know. So a tool's schema is cut down to what all of them
 // take. It only ever gets looser. What is cut goes in the description, and the server still checks the arguments.
+import { isJsonObject } from "@bradk/core/spi";
 
 type Schema = Record<string, unknown>;
 
@@ -24,9 +25,7 @@ const MAX_DEPTH = 24;
 /** Inlining can make a small schema huge. */
 const MAX_NODES = 2000;
 
-const isSchema = (value: unknown): value is Schema =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
-const schemaOf = (value: unknown): Schema => (isSchema(value) ? value : {});
+const schemaOf = (value: unknown): Schema => (isJsonObject(value) ? value : {});
 const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 const typeOf = (value: unknown) => (value === null ? "null" : Array.isArray(value) ? "array" : typeof value);
 const valuesOf = (schema: Schema) => ("const" in schema ? [schema.const] : listOf(schema.enum));
@@ -112,7 +111,7 @@ class SchemaSimplifier {
     const shape: Schema = { type, ...Object.fromEntries(bounds.map((key) => [key, schema[key]])) };
     if (type === "array") {
       const tuple = listOf(schema.prefixItems ?? schema.items);
-      const rest = isSchema(schema.items) ? [schema.items] : [];
+      const rest = isJsonObject(schema.items) ? [schema.items] : [];
       if (tuple.length === 0) return { ...shape, items: inner(schema.items) };
       return described({ ...shape, items: inner({}) }, `In order: ${JSON.stringify([...tuple, ...rest].map(inner))}.`);
     }

@@ -1,5 +1,6 @@
 import {
   type ConnectOptions,
+  lenient,
   type McpConnection,
   type McpServerSettings,
   type McpToolOffer,
@@ -9,7 +10,7 @@ import {
 import { AIMessage, type BaseMessage, HumanMessage } from "@langchain/core/messages";
 import { z } from "zod";
 import { McpClient } from "../sdk/client.js";
-import { contentBlock, describe, lenient, resourceContent, resourcePart } from "./content.js";
+import { contentBlock, describe, resourceContent, resourcePart } from "./content.js";
 import { offerOf, onBehalfOfRun, toolListing } from "./tools.js";
 
 /** Not every server announces its changes, so a list is trusted only this long. */

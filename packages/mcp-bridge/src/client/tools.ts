@@ -1,10 +1,10 @@
 import { BradkError, currentRun } from "@bradk/core";
-import { type McpServerSettings, type McpToolOffer, outboundHeaders } from "@bradk/core/spi";
+import { lenient, type McpServerSettings, type McpToolOffer, outboundHeaders } from "@bradk/core/spi";
 import { DynamicStructuredTool, type StructuredToolInterface } from "@langchain/core/tools";
 import { z } from "zod";
 import type { McpClient } from "../sdk/client.js";
 import type { Progress } from "../sdk/session.js";
-import { lenient, partOf, resultText, toolResult } from "./content.js";
+import { partOf, resultText, toolResult } from "./content.js";
 import { portableSchema } from "./portable-schema.js";
 
 /** Some servers write a hint as text or as a number, and a warning must not be lost to that. */

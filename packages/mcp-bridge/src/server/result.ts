@@ -1,5 +1,5 @@
 import type { Part } from "@bradk/core";
-import { type AgentEndpoint, TEAM_EXTENSION } from "@bradk/core/spi";
+import { type AgentEndpoint, isWaiting, TEAM_EXTENSION } from "@bradk/core/spi";
 import { CALL_TOOL, PARTS_KEY } from "../agent-wire.js";
 import type { CallToolResult, ContentBlock } from "../sdk/server.js";
 
@@ -21,7 +21,7 @@ export function resultOf(update: EndpointUpdate, asked: { contextId?: string; me
   // A bradk agent takes parts as they are.
   const isTeam = TEAM_EXTENSION in asked.metadata;
   const { state, text = "", parts = [], taskId, contextId, metadata } = update;
-  const waits = state === "input-required" || state === "auth-required";
+  const waits = isWaiting(state);
   const how = `call ${CALL_TOOL} again with context_id ${JSON.stringify(contextId)}`;
   const note = `[state: ${state}. To ${waits ? "answer" : "go on with this conversation"}, ${how}.]`;
   const data = parts.flatMap((part) => (part.kind === "data" ? [part.data] : []));

@@ -2,7 +2,7 @@
 import { TaskState } from "@a2a-js/sdk";
 import { BradkError, type Settings } from "@bradk/core";
 import { idText, wireShare } from "@bradk/core/runtime";
-import { pathText, plainWords } from "@bradk/core/spi";
+import { isJsonObject, pathText, plainWords, withCamelKeys } from "@bradk/core/spi";
 import { z } from "zod";
 
 /** Clients that write every field send null for those that they leave out. */
@@ -14,17 +14,13 @@ const maybe = <Schema extends z.ZodType>(schema: Schema) =>
 
 /** Also takes ProtoJSON's snake_case names. */
 function fields<Shape extends z.ZodRawShape>(shape: Shape) {
-  const camel = (key: string) => key.replace(/_([a-z])/g, (_match, letter: string) => letter.toUpperCase());
-  return z.preprocess((value) => {
-    const isSnake = typeof value === "object" && value !== null && Object.keys(value).some((key) => key.includes("_"));
-    return isSnake ? Object.fromEntries(Object.entries(value).map(([key, item]) => [camel(key), item])) : value;
-  }, z.object(shape));
+  return z.preprocess(withCamelKeys, z.object(shape));
 }
 
 const id = idText.min(1);
 // z.record() would drop a key named __proto__.
 const struct = z.unknown().check(({ value, issues }) => {
-  if (typeof value === "object" && value !== null && !Array.isArray(value)) return;
+  if (isJsonObject(value)) return;
   issues.push({ code: "invalid_type", expected: "record", input: value });
 });
 const strings = z.array(z.string());

@@ -1,4 +1,4 @@
-import { isJsonObject } from "@bradk/core/calls";
+import { isJsonObject } from "@bradk/core/spi";
 import type { ContentPart } from "../../call/content.js";
 import { type Fields, plainLayout, type ReplyPiece } from "../../call/reply-layout.js";
 import type { ToolSpec } from "../../call/tool-specs.js";

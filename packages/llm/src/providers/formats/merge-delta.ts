@@ -1,6 +1,6 @@
 // Gateways stream reasoning in fields of their own. No standard says how to join the pieces, so this follows custom.
 
-import { isJsonObject } from "@bradk/core/calls";
+import { isJsonObject } from "@bradk/core/spi";
 import type { Fields } from "../../call/reply-layout.js";
 
 /** Any other string that comes again unchanged, such as a `type` or a `format`, is repeated and not continued. */
