@@ -20,10 +20,11 @@ export class ConnectionMonitor {
   readonly timeoutMs: number;
   /** Set this while nothing is being read, when silence means nothing. */
   paused = false;
+  /** The time of the last sign of life, by `performance.now()`. */
+  heardAt = performance.now();
   readonly #controller = new AbortController();
   readonly #timer: NodeJS.Timeout;
   #linger: NodeJS.Timeout | undefined;
-  #heardAt = Date.now();
   #waits = 0;
   #failure: unknown;
   readonly #onAbort = () => {
@@ -47,12 +48,12 @@ export class ConnectionMonitor {
   }
 
   get silentMs(): number {
-    return Date.now() - this.#heardAt;
+    return performance.now() - this.heardAt;
   }
 
   /** Notes a sign of life, which starts the time-out afresh. */
   heard(): void {
-    this.#heardAt = Date.now();
+    this.heardAt = performance.now();
     this.#failure = undefined;
     this.#timer.refresh();
   }

@@ -1,9 +1,8 @@
 import { BradkError, type Usage } from "@bradk/core";
 import { observeModelCall } from "@bradk/core/calls";
-import { unlessAborted } from "@bradk/core/spi";
+import { ConnectionMonitor, unlessAborted } from "@bradk/core/spi";
 import type { UsageMetadata } from "@langchain/core/messages";
 import { ModelTimeout } from "./failure.js";
-import { followSignals } from "./follow-signals.js";
 import type { AttemptListener, Model } from "./model.js";
 import { completeUsage } from "./reply.js";
 import { allMessages, type ModelCallRequest } from "./request.js";
@@ -28,20 +27,17 @@ export function attempt(model: Model, timeoutMs: number, request: ModelCallReque
   const { name, provider } = model;
   // The time-out starts inside, since the run may first wait for a calling agent to grant more budget.
   return observeModelCall({ name, provider, input: allMessages(request) }, async (bill) => {
-    context.signal.throwIfAborted();
-    const controller = new AbortController();
-    const { signal } = controller;
-    const release = followSignals(controller, [context.signal]);
-    const silent = `The model was silent for ${timeoutMs / 1000} s. Try again, or raise the model's time-out.`;
-    const timer = setTimeout(() => controller.abort(new ModelTimeout(silent)), timeoutMs);
+    const timeoutError = () =>
+      new ModelTimeout(`The model was silent for ${timeoutMs / 1000} s. Try again, or raise the model's time-out.`);
+    const monitor = new ConnectionMonitor({ timeoutMs, signal: context.signal, timeoutError });
+    const { signal, heardAt: started } = monitor;
     const limitMs = Math.max(REPLY_LIMIT_MS, 5 * timeoutMs);
-    const started = performance.now();
     let spent: Partial<UsageMetadata> | undefined;
     const listener: AttemptListener = {
       signal,
       onAlive() {
-        if (performance.now() - started > limitMs) controller.abort(endlessReply(limitMs));
-        else if (!signal.aborted) timer.refresh();
+        if (!signal.aborted) monitor.heard();
+        if (monitor.heardAt - started > limitMs) monitor.stop(endlessReply(limitMs));
       },
       onText: context.onText && ((text) => signal.aborted || context.onText?.(text)),
       onUsage(usage) {
@@ -55,11 +51,10 @@ export function attempt(model: Model, timeoutMs: number, request: ModelCallReque
       return reply;
     } catch (error) {
       // A reply that failed part-way may still hold its socket.
-      controller.abort(error);
+      monitor.stop(error);
       throw error;
     } finally {
-      clearTimeout(timer);
-      release();
+      monitor.release();
       if (spent) {
         const usage = completeUsage(spent);
         bill(usage);

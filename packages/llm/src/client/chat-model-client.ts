@@ -7,7 +7,6 @@ import type { StructuredToolInterface } from "@langchain/core/tools";
 import type { z } from "zod";
 import type { CallContext } from "../call/attempt.js";
 import type { ModelCaller } from "../call/call-model.js";
-import { followSignals } from "../call/follow-signals.js";
 import {
   type ChatInput,
   callName,
@@ -17,6 +16,7 @@ import {
 } from "../call/request.js";
 import { modelCallerOf } from "./client-models.js";
 import type { BatchOptions, CallOptions, ChatModelClientOptions, InvokeOptions } from "./client-options.js";
+import { followSignals } from "./follow-signals.js";
 import { LiveText } from "./live-text.js";
 import type { Middleware } from "./middleware.js";
 import { askForStructure, STRUCTURED_INSTRUCTIONS } from "./structured-output.js";
