@@ -1,5 +1,6 @@
 // For a package that serves agents: the task runtime, and what it takes to start one. An agent needs none of it.
 export { largeIntegersIn, tooLargeText } from "./data/large-integers.js";
+export { invalidConfig } from "./errors.js";
 export { engineOf } from "./graph/runner.js";
 export { importOptional } from "./optional-package.js";
 export { cancelRemoteTasks } from "./remote/cancel-remote.js";

@@ -125,7 +125,7 @@ async function serve(agent: ServedAgent, options: ListenOptions): Promise<Runnin
 function announce(agent: ServedAgent, mcpUrl?: string): void {
   const { config, address, guards, options, storeContext } = agent;
   const { logger, env, settings } = config;
-  const { name } = agent.card.source;
+  const name = storeContext.agent;
   const url = address.url();
   const store = options.store ? undefined : storePlace(config, storeContext);
   const file = store?.dataFile;

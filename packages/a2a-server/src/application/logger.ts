@@ -1,5 +1,5 @@
-import { BradkError, type Environment, type Logger } from "@bradk/core";
-import { findSecrets, Redactor } from "@bradk/core/runtime";
+import type { Environment, Logger } from "@bradk/core";
+import { findSecrets, invalidConfig, Redactor } from "@bradk/core/runtime";
 import { levels, pino } from "pino";
 
 const PYTHON_LEVELS = new Map([
@@ -39,10 +39,7 @@ export async function createLogger(env: Environment, redact = (line: string) => 
   const written = env.LOG_LEVEL?.trim().toLowerCase() || "info";
   const level = PYTHON_LEVELS.get(written) ?? written;
   if (level !== "silent" && !Object.hasOwn(levels.values, level)) {
-    throw new BradkError(
-      "invalid_config",
-      `LOG_LEVEL is "${written}". Use one of: ${Object.keys(levels.values).join(", ")}, silent.`,
-    );
+    throw invalidConfig(`LOG_LEVEL is "${written}". Use one of: ${Object.keys(levels.values).join(", ")}, silent.`);
   }
   const options = { level, base: undefined, serializers: { err: describeError }, hooks: { streamWrite: redact } };
   if (!process.stdout.isTTY) return pino<never>(options);

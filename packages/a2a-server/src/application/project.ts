@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
-import { AgentConfig, BradkError, type Environment } from "@bradk/core";
-import { findSecrets, nearPath, Redactor, readTextFile } from "@bradk/core/runtime";
+import { AgentConfig, type Environment } from "@bradk/core";
+import { findSecrets, invalidConfig, nearPath, Redactor, readTextFile } from "@bradk/core/runtime";
 import { parse } from "dotenv";
 import { type CardSource, loadCard, parseCard } from "../card/load-card.js";
 import { checkDemands } from "../card/security.js";
@@ -27,8 +27,7 @@ export async function loadEnvironment(file = ".env", given?: Environment): Promi
   const text = (await readTextFile(file, "invalid_config")) ?? "";
   const line = strayLine(text);
   if (line)
-    throw new BradkError(
-      "invalid_config",
+    throw invalidConfig(
       `${file}:${line}: this line is not NAME=value, with straight quotes that close. Correct it, or start it with #.`,
     );
   const env = given ? { ...given } : process.env;

@@ -1,4 +1,4 @@
-import { type AgentConfig, BradkError, compileGraph, type Runner } from "@bradk/core";
+import { BradkError, compileGraph, type Runner } from "@bradk/core";
 import {
   cancelRemoteTasks,
   engineOf,
@@ -13,7 +13,7 @@ import type { FastifyInstance } from "fastify";
 import { loadExtendedCard } from "../card/extended-card.js";
 import { ServedCard } from "../card/served-card.js";
 import { Address } from "../http/address.js";
-import { type RequestGuards, requestGuards } from "../http/request-guards.js";
+import { requestGuards } from "../http/request-guards.js";
 import { Metrics } from "../observability/metrics.js";
 import { readiness } from "../observability/readiness.js";
 import { idsOf, taskLogging } from "../observability/task-logger.js";
@@ -29,104 +29,50 @@ import type { AgentApplicationOptions } from "./options.js";
 import { checkCard, loadConfig } from "./project.js";
 import { reportTasksIfAsked } from "./task-report.js";
 
-/** Reads and checks an agent's files, and touches nothing else. */
+export type ServedAgent = Awaited<ReturnType<typeof loadAgent>>;
+
+/**
+ * Reads and checks an agent's files, and wires its parts together. Nothing else is touched until `start`. Its routes
+ * can be added before that, so that the card is served meanwhile.
+ */
 export async function loadAgent(options: AgentApplicationOptions, byDefault: StoreContext["byDefault"] = "memory") {
   await reportTasksIfAsked(options, byDefault);
   const config = await loadConfig(options);
+  const { env, settings, logger } = config;
   const source = await checkCard(options, config);
-  const address = new Address(config.env, config.settings.endpoint);
+  const address = new Address(env, settings.endpoint);
   const guards = await requestGuards(config, address, options.authenticate);
-  const auth = { required: guards.authenticates, jwt: config.settings.auth?.jwt !== undefined };
+  const auth = { required: guards.authenticates, jwt: settings.auth?.jwt !== undefined };
   const extended = await loadExtendedCard(options, config, guards.authenticates);
   const card = new ServedCard(source, () => address.url(), auth, extended);
+  const webhookGuard = source.capabilities.pushNotifications ? new WebhookGuard(settings.push) : undefined;
   const storeContext = { agent: source.name, directory: options.directory, byDefault };
-  return new ServedAgent(options, storeContext, config, address, guards, card);
-}
+  const isDev = () => env.BRADK_DEV === "1" && address.isLocal();
+  const metrics = new Metrics();
+  const listeners: RuntimeListener[] = [metrics, { runStarted: () => ({ traceNodes: isDev() }) }, taskLogging];
 
-/** Wires one agent's parts together. Its routes can be added before it starts, so that the card is served meanwhile. */
-export class ServedAgent {
-  readonly #metrics = new Metrics();
-  readonly #listeners: RuntimeListener[] = [this.#metrics, { runStarted: () => ({ traceNodes: this.#isDev() }) }];
-  /** Present when the card turns push notifications on. */
-  readonly #webhookGuard: WebhookGuard | undefined;
-  /** Requests that need the tasks wait for this. */
-  readonly #tasks: Promise<TaskService>;
-  #settleTasks = (_tasks: Promise<TaskService>) => {};
-  #store: Store<Task> | undefined;
-  #running: { tasks: TaskService; runner: Runner; isReady(): Promise<boolean> } | undefined;
-  #closing = false;
+  let store: Store<Task> | undefined;
+  let running: { tasks: TaskService; runner: Runner; isReady(): Promise<boolean> } | undefined;
+  let closing = false;
+  let settleStart = (_starting: Promise<TaskService>) => {};
+  const started = new Promise<TaskService>((resolve) => {
+    settleStart = resolve;
+  }).catch(() => Promise.reject(new BradkError("overloaded", "The agent could not start.")));
+  started.catch(() => {}); // `start` reports it
+  const protocolDeps = { guards, card, limits: settings.limits, logger, tasks: started, webhookGuard, isDev };
 
-  constructor(
-    readonly options: AgentApplicationOptions,
-    readonly storeContext: StoreContext,
-    readonly config: AgentConfig,
-    readonly address: Address,
-    readonly guards: RequestGuards,
-    readonly card: ServedCard,
-  ) {
-    if (card.source.capabilities.pushNotifications) this.#webhookGuard = new WebhookGuard(config.settings.push);
-    this.#tasks = new Promise<TaskService>((resolve) => {
-      this.#settleTasks = resolve;
-    }).catch(() => Promise.reject(new BradkError("overloaded", "The agent could not start.")));
-    this.#tasks.catch(() => {}); // `start` reports it
-  }
-
-  /** Adds every route of the A2A port to `app`, which must be a scope of its own. */
-  addRoutes(app: FastifyInstance): void {
-    const { guards } = this;
-    guards.protect(app);
-    addA2ARoutes(app, { ...this.#protocolDeps, webhookGuard: this.#webhookGuard, isDev: this.#isDev });
-    addOperatorRoutes(app, {
-      guards,
-      isReady: async () => !this.#closing && (await this.#running?.isReady()) === true,
-      metrics: this.#metrics,
-      drawGraph: async () => (this.#isDev() ? this.#tasks.then(() => this.#running?.runner.drawMermaid()) : undefined),
-    });
-  }
-
-  addMcpRoutes(app: FastifyInstance): Promise<void> {
-    this.guards.protect(app);
-    return addMcpRoutes(app, { ...this.#protocolDeps, logger: this.config.logger });
-  }
-
-  /** Opens the store, reaches the dependencies and compiles the graph. `beforeWork` comes before the first task runs. */
-  async start(beforeWork?: () => Promise<void>): Promise<void> {
-    const starting = this.#start(beforeWork);
-    this.#settleTasks(starting);
-    await starting;
-  }
-
-  async close(): Promise<void> {
-    this.#closing = true;
-    await this.#running?.tasks.close();
-    // Push notifications that are under way still write to the store.
-    await Promise.allSettled(this.#listeners.map((listener) => listener.close?.()));
-    await Promise.allSettled([this.config.close(), this.#store?.close()]);
-  }
-
-  get #protocolDeps() {
-    return { guards: this.guards, card: this.card, limits: this.config.settings.limits, tasks: this.#tasks };
-  }
-
-  /** Whether callers may see the graph and its calls: with `BRADK_DEV=1`, and then only on loopback. */
-  readonly #isDev = (): boolean => this.config.env.BRADK_DEV === "1" && this.address.isLocal();
-
-  async #start(beforeWork?: () => Promise<void>): Promise<TaskService> {
-    const { options, config, card } = this;
-    const { settings, logger } = config;
-    const { name } = card.source;
-    this.#listeners.push(taskLogging, await tracingFor(config, card.source));
-    await options.store?.open({ logger, agent: name });
+  async function startTasks(beforeWork?: () => Promise<void>): Promise<TaskService> {
+    listeners.push(await tracingFor(config, source));
+    await options.store?.open({ logger, agent: source.name });
     // A store keeps whatever JSON it is given, and only the runtime gives it any.
-    const store = (options.store ?? (await openStore(config, this.storeContext))) as Store<Task>;
-    this.#store = store;
+    store = (options.store ?? (await openStore(config, storeContext))) as Store<Task>;
     await config.connect();
-    const runner = await compileGraph(options.graph, { config, name });
+    const runner = await compileGraph(options.graph, { config, name: source.name });
     await store.reassign?.(format1Owners(settings.auth, options.authenticate !== undefined, store));
 
     const repository = new TaskRepository(store);
-    this.#listeners.push(new PushSender(repository, this.#webhookGuard, encodeNotification, logger));
-    repository.listeners.push(...this.#listeners);
+    listeners.push(new PushSender(repository, webhookGuard, encodeNotification, logger));
+    repository.listeners.push(...listeners);
     const loggerFor = (task: Task) => logger.child(idsOf(task));
     const tasks = new TaskService({
       repository,
@@ -140,8 +86,48 @@ export class ServedAgent {
     });
     await beforeWork?.();
     await tasks.start();
-    this.#metrics.countTasksIn(store);
-    this.#running = { tasks, runner, isReady: readiness(store, logger) };
+    metrics.countTasksIn(store);
+    running = { tasks, runner, isReady: readiness(store, logger) };
     return tasks;
   }
+
+  return {
+    options,
+    storeContext,
+    config,
+    address,
+    guards,
+
+    /** Adds every route of the A2A port to `app`, which must be a scope of its own. */
+    addRoutes(app: FastifyInstance): void {
+      guards.protect(app);
+      addA2ARoutes(app, protocolDeps);
+      addOperatorRoutes(app, {
+        guards,
+        isReady: async () => !closing && (await running?.isReady()) === true,
+        metrics,
+        drawGraph: async () => (isDev() ? started.then(() => running?.runner.drawMermaid()) : undefined),
+      });
+    },
+
+    addMcpRoutes(app: FastifyInstance): Promise<void> {
+      guards.protect(app);
+      return addMcpRoutes(app, protocolDeps);
+    },
+
+    /** Opens the store, reaches the dependencies and compiles the graph. `beforeWork` comes before any task runs. */
+    async start(beforeWork?: () => Promise<void>): Promise<void> {
+      const starting = startTasks(beforeWork);
+      settleStart(starting);
+      await starting;
+    },
+
+    async close(): Promise<void> {
+      closing = true;
+      await running?.tasks.close();
+      // Push notifications that are under way still write to the store.
+      await Promise.allSettled(listeners.map((listener) => listener.close?.()));
+      await Promise.allSettled([config.close(), store?.close()]);
+    },
+  };
 }

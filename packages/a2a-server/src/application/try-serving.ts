@@ -7,15 +7,11 @@ import { requestGuards } from "../http/request-guards.js";
 import { tracingFor } from "../observability/tracing.js";
 import { createLogger } from "./logger.js";
 
-/** What a start would come to. */
-export interface Trial {
-  url: string;
-  /** Whether it is open beyond loopback, on purpose. */
-  openToAnyone: boolean;
-}
-
-/** Sets up logging, tracing, auth and the port as a start does, and undoes it all. It rejects as a start would. */
-export async function tryServing(config: AgentConfig, authenticate?: Authenticate): Promise<Trial> {
+/**
+ * Sets up logging, tracing, auth and the port as a start does, and undoes it all. It rejects as a start would. Returns
+ * the agent's address, and whether that is open beyond loopback, on purpose.
+ */
+export async function tryServing(config: AgentConfig, authenticate?: Authenticate) {
   await createLogger(config.env);
   await (await tracingFor(config, { name: "bradk" })).close?.();
   const address = new Address(config.env, config.settings.endpoint);

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { type AgentConfig, BradkError } from "@bradk/core";
-import { type CardSource, loadCard, parseCard } from "./load-card.js";
+import type { AgentConfig } from "@bradk/core";
+import { type CardSource, invalidCard, loadCard, parseCard } from "./load-card.js";
 
 const DEFAULT_FILE = "agent.extended.json";
 
@@ -16,13 +16,12 @@ export async function loadExtendedCard(
   const card = given || DEFAULT_FILE;
   const name = typeof card === "string" ? card : "extendedCard";
   if (!authenticates) {
-    throw new BradkError(
-      "invalid_card",
+    throw invalidCard(
       `${name} is for authenticated callers, but the agent has no auth. Add auth to its config, or remove that card.`,
     );
   }
   if (typeof card === "object") return parseCard(card, name);
   const file = resolve(directory, card);
   if (existsSync(file)) return loadCard(file);
-  throw new BradkError("invalid_card", `The extended card ${file} does not exist. Create it, or correct its path.`);
+  throw invalidCard(`The extended card ${file} does not exist. Create it, or correct its path.`);
 }

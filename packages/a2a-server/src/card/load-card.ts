@@ -4,6 +4,9 @@ import { messageOf, pathText, plainWords } from "@bradk/core/spi";
 import { parse } from "@humanwhocodes/momoa";
 import { z } from "zod";
 
+/** The error for a mistake in a card. */
+export const invalidCard = (message: string) => new BradkError("invalid_card", message);
+
 const isMap = (value: unknown): value is object => typeof value === "object" && value !== null && !Array.isArray(value);
 const camel = (key: string) => key.replace(/[_-]([a-z])/g, (_match, letter: string) => letter.toUpperCase());
 
@@ -79,7 +82,7 @@ export function parseCard(value: unknown, file: string): CardSource {
     const fix = message === "is missing" ? ` Add "${String(path.at(-1))}": "…".` : "";
     return `${file}: ${pathText(path) || "the card"} ${message}.${fix}`;
   });
-  throw new BradkError("invalid_card", lines.join("\n"));
+  throw invalidCard(lines.join("\n"));
 }
 
 /** Plain words for the text at which the parser stopped. */
@@ -103,7 +106,7 @@ function syntaxError(source: string, file: string): BradkError {
     line = `:${source.slice(0, at).split("\n").length}`;
     why = MISTAKES.find(([start]) => start.test(source.slice(at)))?.[1] ?? messageOf(error).replace(/\. \(.*/, "");
   }
-  return new BradkError("invalid_card", `${file}${line}: this is not valid JSON: ${why}.`);
+  return invalidCard(`${file}${line}: this is not valid JSON: ${why}.`);
 }
 
 /** Reads and checks a card file. */
@@ -111,10 +114,7 @@ export async function loadCard(file: string): Promise<CardSource> {
   const source = await readTextFile(file, "invalid_card");
   if (source === undefined) {
     const example = '{ "name": "My Agent", "description": "What it does." }';
-    throw new BradkError(
-      "invalid_card",
-      `${file} does not exist. Create it, with at least ${example}, or set AGENT_CARD_PATH.`,
-    );
+    throw invalidCard(`${file} does not exist. Create it, with at least ${example}, or set AGENT_CARD_PATH.`);
   }
   let value: unknown;
   try {

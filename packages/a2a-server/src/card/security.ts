@@ -1,6 +1,6 @@
 // What a card says about auth, in the forms of both versions.
-import { BradkError, type Settings } from "@bradk/core";
-import type { CardSource } from "./load-card.js";
+import type { Settings } from "@bradk/core";
+import { type CardSource, invalidCard } from "./load-card.js";
 
 type Scheme = Record<string, unknown>;
 
@@ -71,8 +71,7 @@ export function checkDemands(card: CardSource, { auth }: Settings): void {
   const fix = auth
     ? "The config's auth reads only bearer tokens. Give AgentApplication an authenticate hook"
     : "Add auth to config.yaml, give AgentApplication an authenticate hook";
-  throw new BradkError(
-    "invalid_card",
+  throw invalidCard(
     `The card demands a credential (${names}) that nothing checks. ${fix}, or remove securitySchemes and security from the card.`,
   );
 }

@@ -29,10 +29,6 @@ export class ServedCard {
     this.inputModes = [...new Set(modes.flat())];
   }
 
-  for(form: Form): AgentCard {
-    return this.serialized(form).card;
-  }
-
   /** The card for authenticated callers. */
   extended(form: Form): AgentCard {
     if (this.extendedSource) return this.#inForm(this.extendedSource, form);

@@ -1,5 +1,6 @@
 import type { AddressInfo } from "node:net";
-import { BradkError, type Environment, type Settings } from "@bradk/core";
+import type { Environment, Settings } from "@bradk/core";
+import { invalidConfig } from "@bradk/core/runtime";
 
 /** Whether a host name or address can only mean this machine. */
 export function isLoopback(host: string): boolean {
@@ -11,7 +12,7 @@ function portOf(env: Environment, name: string): number | undefined {
   // Kubernetes sets MCP_PORT=tcp://… in every pod that can see a service named "mcp".
   if (!text || text.startsWith("tcp://")) return undefined;
   if (/^\d{1,5}$/.test(text) && Number(text) <= 65535) return Number(text);
-  throw new BradkError("invalid_config", `${name} is "${text}", which is not a port. Give a number from 1 to 65535.`);
+  throw invalidConfig(`${name} is "${text}", which is not a port. Give a number from 1 to 65535.`);
 }
 
 /** Where the agent listens, and where its card says that it is. */
@@ -34,8 +35,7 @@ export class Address {
     const hasExtras = parsed && (parsed.username || parsed.password || parsed.search || parsed.hash);
     if (!parsed || !/^https?:$/.test(parsed.protocol) || hasExtras) {
       const name = env.URL ? "URL" : "endpoint.url";
-      throw new BradkError(
-        "invalid_config",
+      throw invalidConfig(
         `${name} must be an http or https address with no password or query, such as http://localhost.`,
       );
     }

@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { BradkError, type Caller, type Logger, type Settings } from "@bradk/core";
-import type { AuthMethod } from "@bradk/core/runtime";
+import { type AuthMethod, invalidConfig } from "@bradk/core/runtime";
 import { digest } from "@bradk/core/spi";
 import { rateLimit } from "./rate-limit.js";
 
@@ -22,7 +22,7 @@ function byToken(tokens: Record<string, string>): Check {
   // Looked up by hash, so that the time taken says nothing about a token.
   const names = new Map(Object.entries(tokens).map(([name, token]) => [digest(token), name]));
   if (names.size < Object.keys(tokens).length) {
-    throw new BradkError("invalid_config", "auth.tokens gives two callers the same token. Give each its own.");
+    throw invalidConfig("auth.tokens gives two callers the same token. Give each its own.");
   }
   return async (headers) => {
     const name = names.get(digest(bearerOf(headers)));

@@ -1,5 +1,6 @@
 import { isIP } from "node:net";
 import { BradkError, type Settings } from "@bradk/core";
+import { invalidConfig } from "@bradk/core/runtime";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { type Address, isLoopback } from "./address.js";
 import { openByAccident } from "./exposure.js";
@@ -10,8 +11,7 @@ function originOf(text: string): string {
   if (text === "*") return text;
   const url = URL.parse(text);
   if (url && url.origin !== "null" && !url.host.includes("*")) return url.origin;
-  throw new BradkError(
-    "invalid_config",
+  throw invalidConfig(
     `allowed-origins has "${text}", which is not an origin. Write each in full, like https://app.example.com.`,
   );
 }
@@ -19,10 +19,7 @@ function originOf(text: string): string {
 function hostOf(text: string): string {
   const name = hostnameOf(text);
   if (name && !name.includes("*")) return name;
-  throw new BradkError(
-    "invalid_config",
-    `allowed-hosts has "${text}", which is not a host. Write each in full, like agent.example.com.`,
-  );
+  throw invalidConfig(`allowed-hosts has "${text}", which is not a host. Write each in full, like agent.example.com.`);
 }
 
 /** A cluster probes and scrapes a pod by its address, which no config can know. Probes tell nothing, so any Host will do. */

@@ -1,5 +1,5 @@
 import { RateLimiterMemory, type RateLimiterRes } from "rate-limiter-flexible";
-import { RetryLater } from "./refusal.js";
+import { RateLimited } from "./refusal.js";
 
 /** Counts a key's request, and rejects past `perMinute`. `onReached` is called for a key's first refusal in a minute. */
 export function rateLimit(perMinute: number, problem: string, onReached?: (key: string) => void) {
@@ -7,7 +7,6 @@ export function rateLimit(perMinute: number, problem: string, onReached?: (key: 
   return (key: string) =>
     limiter.consume(key).catch(({ consumedPoints, msBeforeNext }: RateLimiterRes) => {
       if (consumedPoints === perMinute + 1) onReached?.(key);
-      const seconds = Math.ceil(msBeforeNext / 1000);
-      throw new RetryLater("rate_limited", `${problem} Try again in ${seconds} s.`, seconds);
+      throw new RateLimited(problem, Math.ceil(msBeforeNext / 1000));
     });
 }

@@ -43,14 +43,13 @@ const BY_CODE: Record<string, [rpcCode: number, status: number, reason?: string]
   auth_unavailable: [SERVER_ERROR, 503],
 };
 
-/** An error after which the caller should wait this long. */
-export class RetryLater extends BradkError {
+/** The error for a caller that is past a rate limit. */
+export class RateLimited extends BradkError {
   constructor(
-    code: string,
-    message: string,
+    problem: string,
     readonly retryAfterSeconds: number,
   ) {
-    super(code, message);
+    super("rate_limited", `${problem} Try again in ${retryAfterSeconds} s.`);
   }
 }
 
@@ -59,7 +58,7 @@ export function refusalOf(error: unknown, logger: Logger): Refusal {
   const known = BradkError.is(error) && Object.hasOwn(BY_CODE, error.code) ? BY_CODE[error.code] : undefined;
   if (known && BradkError.is(error)) {
     const [rpcCode, status, reason = error.code.toUpperCase()] = known;
-    const retryAfterSeconds = error instanceof RetryLater ? error.retryAfterSeconds : status === 503 ? 1 : undefined;
+    const retryAfterSeconds = error instanceof RateLimited ? error.retryAfterSeconds : status === 503 ? 1 : undefined;
     return { message: error.message, code: error.code, rpcCode, status, reason, retryAfterSeconds };
   }
   logger.error({ err: error }, "A request failed.");

@@ -1,6 +1,6 @@
 import { type AgentConfig, BradkError, type Logger } from "@bradk/core";
 import { ownerOf, type Sender } from "@bradk/core/runtime";
-import type { FastifyInstance, FastifyRequest } from "fastify";
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import type { Address } from "./address.js";
 import { type Authenticate, authenticator } from "./auth.js";
 import { acceptOnlyJson, translateBodyError } from "./body.js";
@@ -65,11 +65,8 @@ export async function requestGuards({ settings, logger }: AgentConfig, address: 
       acceptOnlyJson(app, settings.limits);
       app.addHook("onRequest", checkOrigin);
       answerPreflights(app);
-      app.setErrorHandler((error, _request, reply) => {
-        const refusal = this.refusalOf(error);
-        // JSON-RPC reports a bad request in the body of a 200.
-        return refuse(reply, refusal, refusal.status === 400 ? 200 : refusal.status).send(rpcError(refusal));
-      });
+      // JSON-RPC reports a bad request in the body of a 200.
+      app.setErrorHandler(this.errorHandler(rpcError, 200));
     },
 
     /** A route's `onRequest` hook: authenticates and counts the request, before its body is read. */
@@ -87,6 +84,14 @@ export async function requestGuards({ settings, logger }: AgentConfig, address: 
       const sender = senders.get(request);
       if (!sender) throw new Error(`The route ${request.routeOptions.url} does not identify its caller.`);
       return sender;
+    },
+
+    /** A Fastify error handler that answers with `bodyOf` the refusal. */
+    errorHandler(bodyOf: (refusal: Refusal) => object, badRequestStatus = 400) {
+      return (error: unknown, _request: FastifyRequest, reply: FastifyReply) => {
+        const refusal = this.refusalOf(error);
+        return refuse(reply, refusal, refusal.status === 400 ? badRequestStatus : refusal.status).send(bodyOf(refusal));
+      };
     },
 
     refusalOf(error: unknown): Refusal {

@@ -11,7 +11,6 @@ import {
   type Webhook,
 } from "@bradk/core/runtime";
 import { messageOf } from "@bradk/core/spi";
-import { SilentServers } from "./silent-servers.js";
 import type { WebhookGuard } from "./webhook-guard.js";
 
 /** Makes the request that tells a webhook of one state. */
@@ -22,13 +21,17 @@ const POST_TIMEOUT_MS = 10_000;
 const CLAIM_MS = POST_TIMEOUT_MS + 5000;
 const CLOSING_MS = 2000;
 const MAX_AT_ONCE = 500;
+/** The most posts at once to a server whose last one ran out of time. */
+const MAX_WHILE_SILENT = 50;
+const FORGET_SILENCE_MS = 60_000;
 
 /** Delivers what webhooks are still to be told, in order and at least once. Each try is claimed in the store first. */
 export class PushSender implements RuntimeListener {
   readonly #deliveries = new Map<string, Promise<void>>();
-  /** Stops each post that is under way. `AbortSignal.any` on one long-lived signal would leak on Node 20. */
-  readonly #posts = new Set<AbortController>();
-  readonly #servers = new SilentServers();
+  /** Each post under way, with its origin. `AbortSignal.any` on one long-lived signal would leak on Node 20. */
+  readonly #posts = new Map<AbortController, string>();
+  /** By origin, when its last post ran out of time; oldest first. */
+  readonly #silentAt = new Map<string, number>();
   #closed = false;
 
   /** With no `guard`, push is off, and what an earlier process left pending is dropped. */
@@ -55,7 +58,7 @@ export class PushSender implements RuntimeListener {
   async close(): Promise<void> {
     await Promise.race([Promise.all(this.#deliveries.values()), delay(CLOSING_MS, undefined, { ref: false })]);
     this.#closed = true;
-    for (const post of this.#posts) post.abort();
+    for (const post of this.#posts.keys()) post.abort();
     await Promise.all(this.#deliveries.values());
   }
 
@@ -98,10 +101,10 @@ export class PushSender implements RuntimeListener {
       return mayPass;
     };
     if (this.#closed) return failed("The agent is shutting down.", true);
-    if (!this.#servers.begin(origin)) return failed("The webhook's server has stopped answering.", true);
+    if (this.#isSilentAndFull(origin)) return failed("The webhook's server has stopped answering.", true);
     const stop = new AbortController();
     const timer = setTimeout(() => stop.abort(), POST_TIMEOUT_MS);
-    this.#posts.add(stop);
+    this.#posts.set(stop, origin);
     try {
       const { headers, body } = this.encode(task, notice, webhook);
       const status = await this.guard.post(webhook.url, headers, body, stop.signal);
@@ -115,7 +118,18 @@ export class PushSender implements RuntimeListener {
     } finally {
       clearTimeout(timer);
       this.#posts.delete(stop);
-      this.#servers.end(origin, stop.signal.aborted);
+      this.#silentAt.delete(origin);
+      if (stop.signal.aborted) this.#silentAt.set(origin, performance.now());
     }
+  }
+
+  /** Each post to a silent server holds a place until it runs out of time. With no cap, one would hold up all others. */
+  #isSilentAndFull(origin: string): boolean {
+    for (const [each, at] of this.#silentAt) {
+      if (performance.now() - at < FORGET_SILENCE_MS) break;
+      this.#silentAt.delete(each);
+    }
+    if (!this.#silentAt.has(origin)) return false;
+    return [...this.#posts.values()].filter((each) => each === origin).length >= MAX_WHILE_SILENT;
   }
 }

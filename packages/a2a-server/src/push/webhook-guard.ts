@@ -3,6 +3,7 @@ import { request as httpRequest } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { isIP, type LookupFunction } from "node:net";
 import { BradkError, type Settings } from "@bradk/core";
+import { invalidConfig } from "@bradk/core/runtime";
 import ipaddr from "ipaddr.js";
 
 /** `private` can be allowed by the config; `special` never is. */
@@ -31,8 +32,7 @@ function allowedHost(entry: string): (host: string) => boolean {
   const name = entry.replace(/^\*\./, "");
   const url = `http://${isIP(name) === 6 ? `[${name}]` : name}`;
   if (!URL.canParse(url) || /[/@*?#\\]|:\d*$/.test(url.slice("http://".length))) {
-    throw new BradkError(
-      "invalid_config",
+    throw invalidConfig(
       `push.allowed-hosts has "${entry}", which is not a host. Write it like hooks.example.com or *.example.com.`,
     );
   }

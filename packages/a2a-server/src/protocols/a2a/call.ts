@@ -1,24 +1,9 @@
-import { BradkError, type Settings } from "@bradk/core";
-import type { Sender, TaskService } from "@bradk/core/runtime";
+import { BradkError } from "@bradk/core";
+import type { Sender } from "@bradk/core/runtime";
 import { TEAM_EXTENSION } from "@bradk/core/spi";
 import type { FastifyReply, FastifyRequest } from "fastify";
-import type { ServedCard } from "../../card/served-card.js";
 import { hangUpSignal } from "../../http/event-stream.js";
-import type { RequestGuards } from "../../http/request-guards.js";
-import type { WebhookGuard } from "../../push/webhook-guard.js";
-
-/** What the A2A routes work with. */
-export interface A2ADeps {
-  guards: RequestGuards;
-  card: ServedCard;
-  limits: Settings["limits"];
-  /** It resolves once the agent has started. */
-  tasks: Promise<TaskService>;
-  /** Present when the card turns push notifications on. */
-  webhookGuard: WebhookGuard | undefined;
-  /** Whether callers may see nodes and calls. */
-  isDev(): boolean;
-}
+import type { ProtocolDeps } from "../deps.js";
 
 /** The versions of A2A that are served. */
 export type Version = "0.3" | "1.0";
@@ -54,7 +39,7 @@ export function requestedVersion(request: FastifyRequest): Version | undefined {
 }
 
 /** What the handler needs to know about a request, whichever binding it came by. */
-export function callOf(deps: A2ADeps, request: FastifyRequest, reply: FastifyReply, version: Version): A2ACall {
+export function callOf(deps: ProtocolDeps, request: FastifyRequest, reply: FastifyReply, version: Version): A2ACall {
   const header = EXTENSION_HEADERS.find((name) => request.headers[name]?.includes(TEAM_EXTENSION));
   if (header) reply.header(header, TEAM_EXTENSION);
   return {

@@ -1,7 +1,8 @@
 import { LegacyJsonRpcTransportHandler } from "@a2a-js/sdk/compat/v0_3/server";
 import { JsonRpcTransportHandler, ServerCallContext } from "@a2a-js/sdk/server";
 import { BradkError } from "@bradk/core";
-import type { A2ACall, A2ADeps } from "./call.js";
+import type { ProtocolDeps } from "../deps.js";
+import type { A2ACall } from "./call.js";
 import { paramSchemas, parseParams } from "./params.js";
 import { RequestHandler } from "./request-handler.js";
 
@@ -19,7 +20,7 @@ const EXTENDED_CARD = ["GetExtendedAgentCard", "agent/getAuthenticatedExtendedCa
 const STREAMING = ["SendStreamingMessage", "SubscribeToTask", "message/stream", "tasks/resubscribe"];
 
 /** Every binding comes through here, so that they cannot differ in what they check or answer. */
-export function dispatcher({ card, limits, tasks, webhookGuard }: A2ADeps): Dispatch {
+export function dispatcher({ card, limits, tasks, webhookGuard }: ProtocolDeps): Dispatch {
   const schemas = paramSchemas(limits);
   return async (call, method, params) => {
     // The SDK's codec would drop the card's empty lists and texts, which the spec requires.

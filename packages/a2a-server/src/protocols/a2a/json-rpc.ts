@@ -5,7 +5,8 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { sendEventStream } from "../../http/event-stream.js";
 import { refuse, rpcError } from "../../http/refusal.js";
-import { type A2ADeps, callOf, requestedVersion, type Version } from "./call.js";
+import type { ProtocolDeps } from "../deps.js";
+import { callOf, requestedVersion, type Version } from "./call.js";
 import { type Answer, type Dispatch, dispatcher } from "./dispatch.js";
 import { grantParams, parseParams } from "./params.js";
 
@@ -23,7 +24,7 @@ const HTTP_STATUSES = [401, 403, 429, 503];
 const isTeamMethod = (method: string) => method === GRANT_METHOD || method === FIND_METHOD;
 
 /** Serves both versions' JSON-RPC at `/`. */
-export function jsonRpcRoute(app: FastifyInstance, deps: A2ADeps): void {
+export function jsonRpcRoute(app: FastifyInstance, deps: ProtocolDeps): void {
   const { guards, limits, tasks } = deps;
   const keepAliveMs = limits.keepAlive * 1000;
   const dispatch = dispatcher(deps);

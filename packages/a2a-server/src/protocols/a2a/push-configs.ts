@@ -3,7 +3,8 @@ import { BradkError } from "@bradk/core";
 import { type TaskService, type WebhookConfig, withWebhook } from "@bradk/core/runtime";
 import { digest } from "@bradk/core/spi";
 import type { WebhookGuard } from "../../push/webhook-guard.js";
-import type { A2ACall, A2ADeps } from "./call.js";
+import type { ProtocolDeps } from "../deps.js";
+import type { A2ACall } from "./call.js";
 
 type Config = A2A.TaskPushNotificationConfig;
 type ConfigList = A2A.ListTaskPushNotificationConfigsResponse;
@@ -19,7 +20,7 @@ export class PushConfigs {
   constructor(
     protected readonly tasks: TaskService,
     protected readonly call: A2ACall,
-    protected readonly deps: Pick<A2ADeps, "card" | "webhookGuard">,
+    protected readonly deps: Pick<ProtocolDeps, "card" | "webhookGuard">,
   ) {}
 
   async createTaskPushNotificationConfig(config: Config): Promise<Config> {

@@ -16,7 +16,7 @@ const pageToken = z.tuple([z.int().min(0), z.uuid()]);
 /** The SDK's handler interface over `TaskService`, for one request. The push notification methods are inherited. */
 export class RequestHandler extends PushConfigs implements A2ARequestHandler {
   async getAgentCard(): Promise<AgentCard> {
-    return AgentCard.fromJSON(this.deps.card.for("1.0"));
+    return AgentCard.fromJSON(this.deps.card.serialized("1.0").card);
   }
 
   async getAuthenticatedExtendedAgentCard(): Promise<AgentCard> {

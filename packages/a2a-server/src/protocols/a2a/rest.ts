@@ -1,8 +1,9 @@
 import { BradkError } from "@bradk/core";
 import type { FastifyInstance, FastifyReply, FastifyRequest, HTTPMethods } from "fastify";
 import { sendEventStream } from "../../http/event-stream.js";
-import { detailsOf, type Refusal, refuse } from "../../http/refusal.js";
-import { type A2ADeps, callOf, requestedVersion } from "./call.js";
+import { detailsOf, type Refusal } from "../../http/refusal.js";
+import type { ProtocolDeps } from "../deps.js";
+import { callOf, requestedVersion } from "./call.js";
 import { dispatcher } from "./dispatch.js";
 
 const CONFIGS = "/tasks/:taskId/pushNotificationConfigs";
@@ -48,7 +49,7 @@ function paramsOf({ method, body = {}, query, params }: FastifyRequest): object 
 }
 
 /** Serves the HTTP+JSON binding of 1.0. */
-export function restRoutes(app: FastifyInstance, deps: A2ADeps): void {
+export function restRoutes(app: FastifyInstance, deps: ProtocolDeps): void {
   const { guards, limits } = deps;
   const dispatch = dispatcher(deps);
 
@@ -73,10 +74,7 @@ export function restRoutes(app: FastifyInstance, deps: A2ADeps): void {
       exposeHeadRoute: false,
       onRequest: guards.identify,
       handler: (request, reply) => answer(method, request, reply),
-      errorHandler: (error, _request, reply) => {
-        const refusal = guards.refusalOf(error);
-        return refuse(reply, refusal).send(restError(refusal));
-      },
+      errorHandler: guards.errorHandler(restError),
     });
   }
 }

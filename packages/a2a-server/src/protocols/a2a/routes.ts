@@ -1,10 +1,11 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
-import { type A2ADeps, namedVersion } from "./call.js";
+import type { ProtocolDeps } from "../deps.js";
+import { namedVersion } from "./call.js";
 import { jsonRpcRoute } from "./json-rpc.js";
 import { restRoutes } from "./rest.js";
 
 /** Adds the card, and the JSON-RPC and HTTP+JSON bindings. */
-export function addA2ARoutes(app: FastifyInstance, deps: A2ADeps): void {
+export function addA2ARoutes(app: FastifyInstance, deps: ProtocolDeps): void {
   const { card } = deps;
   const sendCard = (request: FastifyRequest, reply: FastifyReply) => {
     const { json, etag } = card.serialized(namedVersion(request) === "1.0" ? "1.0" : "both");

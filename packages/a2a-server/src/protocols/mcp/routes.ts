@@ -1,38 +1,25 @@
 import { randomUUID } from "node:crypto";
-import { BradkError, type Logger, type Settings } from "@bradk/core";
+import { BradkError } from "@bradk/core";
 import { billOf, importOptional, type Sender, type Task, type TaskService } from "@bradk/core/runtime";
 import { type AgentEndpoint, isRunnable } from "@bradk/core/spi";
 import type { FastifyInstance } from "fastify";
-import type { ServedCard } from "../../card/served-card.js";
 import { takeOver } from "../../http/event-stream.js";
-import { refuse, rpcError } from "../../http/refusal.js";
-import { type RequestGuards, traceIn } from "../../http/request-guards.js";
+import { rpcError } from "../../http/refusal.js";
+import { traceIn } from "../../http/request-guards.js";
+import type { ProtocolDeps } from "../deps.js";
 import { statusMetadata, taskMetadata } from "../task-metadata.js";
 
-/** What the MCP route works with. */
-export interface McpDeps {
-  guards: RequestGuards;
-  card: ServedCard;
-  limits: Settings["limits"];
-  /** It resolves once the agent has started. */
-  tasks: Promise<TaskService>;
-  logger: Logger;
-}
-
 /** Adds the route of the MCP port to `app`. The protocol is @bradk/mcp-bridge's; the guards and the tasks are ours. */
-export async function addMcpRoutes(app: FastifyInstance, { guards, card, limits, tasks, logger }: McpDeps) {
+export async function addMcpRoutes(app: FastifyInstance, { guards, card, limits, tasks, logger }: ProtocolDeps) {
   const { handleMcpRequest } = await importOptional("@bradk/mcp-bridge", () => import("@bradk/mcp-bridge"));
   app.route({
     method: ["POST", "GET", "DELETE"],
     url: "/mcp",
     onRequest: guards.identify,
-    errorHandler: (error, _request, reply) => {
-      const refusal = guards.refusalOf(error);
-      return refuse(reply, refusal).send(rpcError(refusal));
-    },
+    errorHandler: guards.errorHandler(rpcError),
     handler: async (request, reply) => {
       const methods = taskMethods(await tasks, guards.senderOf(request));
-      const endpoint = { card: card.for("both"), logger, keepAliveMs: limits.keepAlive * 1000, ...methods };
+      const endpoint = { card: card.serialized("both").card, logger, keepAliveMs: limits.keepAlive * 1000, ...methods };
       const response = takeOver(reply);
       await handleMcpRequest(endpoint, request.raw, response, request.body).catch((error) => {
         logger.error({ err: error }, "An MCP request failed.");
