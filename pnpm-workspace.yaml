@@ -22,7 +22,6 @@ catalog:
   "@langchain/anthropic": 1.6.6
   "@langchain/core": 1.5.1
   "@langchain/langgraph": 1.7.5
-  "@langchain/langgraph-checkpoint": ^1.2.3
   "@langchain/openai": 1.5.8
   "@modelcontextprotocol/sdk": ^1.32.3
   "@types/node": ^20.19.0

@@ -10,8 +10,6 @@ export default defineConfig({
     // These need Python and Chromium, and have scripts of their own.
     exclude: ["tests/{interop,browser}/**", "**/node_modules/**"],
     globalSetup: "packages/store-postgres/test/announce-postgres.ts",
-    // For LangGraph's validation suite, which store-sqlite runs.
-    globals: true,
     testTimeout: 120_000,
     maxWorkers: 3,
   },

@@ -171,7 +171,10 @@ describe("the live answer", () => {
         return write(...args);
       };
     store.work = (handler, options) =>
-      work((lease) => handler({ ...lease, update: counted(lease.update), saveStep: counted(lease.saveStep) }), options);
+      work(
+        (lease) => handler({ ...lease, update: counted(lease.update), saveSteps: counted(lease.saveSteps) }),
+        options,
+      );
     const text = "word ".repeat(5000);
     const { client } = await serve(viaModel([text]), { store });
     const last = (await collect(client.stream("go"))).at(-1);

@@ -506,7 +506,7 @@ test("a caller's credential goes only where it is asked to, and is neither logge
     true,
   ]);
   expect(bob.metadata.approvals).toMatchObject([{ by: "bob" }]);
-  expect(written.join()).toContain("channel_values");
+  expect(written.join()).toContain("channel_versions");
   expect(written.join() + JSON.stringify(s.logs)).not.toContain("token-of");
 });
 
@@ -516,9 +516,14 @@ function spyStore(written) {
   const work = store.work.bind(store);
   store.work = (handler, options) =>
     work(async (lease) => {
-      await handler(lease);
-      for await (const tuple of lease.checkpointer.list({})) written.push(JSON.stringify(tuple));
-      written.push(JSON.stringify([...lease.steps, await store.get(lease.task.id)]));
+      const noted =
+        (write) =>
+        (...args) => {
+          written.push(JSON.stringify([...(args.at(-1)?.steps ?? [])]));
+          return write(...args);
+        };
+      await handler({ ...lease, update: noted(lease.update), saveSteps: noted(lease.saveSteps) });
+      written.push(JSON.stringify(await store.get(lease.task.id)));
     }, options);
   return store;
 }

@@ -31,6 +31,7 @@ export type { AgentEndpoint } from "./remote/endpoint.js";
 export { outboundHeaders, redactorOf } from "./run/ambient-run.js";
 export { pathText, plainWords } from "./settings/parse-settings.js";
 export type { McpServerSettings, RemoteAgentSettings } from "./settings/settings.js";
+export { migrateCheckpoints } from "./store/format-1-checkpoints.js";
 export { LocalQueue } from "./store/local-queue.js";
 export { MemoryStore, type MemoryStoreOptions } from "./store/memory-store.js";
 export { TASKS_TO_MOVE, unassignedBatches } from "./store/reassignment.js";
@@ -54,6 +55,7 @@ export {
   isRunnable,
   isWaiting,
   type Lease,
+  type LeaseWrite,
   type OwnerRules,
   type Receipt,
   type Store,

@@ -17,7 +17,8 @@ import { deserialize, readRecord, serialize } from "../src/codec/serialization.j
 import { largeIntegerText, parseExact, quoteLargeIntegers } from "../src/data/large-integers.js";
 import { AgentConfig, AgentState, ask, BradkError, compileGraph, step } from "../src/index.js";
 import { guardedBody } from "../src/net/guarded-fetch.js";
-import { TaskSaver } from "../src/run/task-saver.js";
+import { Checkpoints } from "../src/run/checkpoints.js";
+import { entryKey, entryText } from "../src/store/checkpoint-entry.js";
 import { oneNode, schema, stateOptions } from "./rig.js";
 
 const ID = "9007199254740993123";
@@ -135,18 +136,15 @@ test("a message is written as JSON alike before and after it was stored", async 
   expect(JSON.stringify(await deserialize(await serialize(messages)))).toBe(JSON.stringify(messages));
 });
 
-test("a store's own serializer is kept, and finds nothing to revive", async () => {
-  const { serde } = new MemorySaver();
-  const own = { dumpsTyped: (value) => serde.dumpsTyped(value), loadsTyped: (...args) => serde.loadsTyped(...args) };
-  const checkpointer = new MemorySaver(own);
-  const saver = new TaskSaver({ task: { id: "task" }, checkpointer, durable: true });
+test("a checkpoint's data that looks like LangGraph's marks is not revived", async () => {
   const channel_values = {
-    changed: [{ lc: 2, type: "undefined" }, undefined],
-    same: { lg_name: "Send", at: new Date(5) },
+    list: [{ lc: 2, type: "undefined" }, undefined],
+    send: { lg_name: "Send", at: new Date(5) },
   };
-  await saver.put({}, { ...emptyCheckpoint(), channel_values }, {}, { changed: 1 });
-  expect((await saver.getTuple({})).checkpoint.channel_values).toStrictEqual(channel_values);
-  expect(checkpointer.serde).toBe(own);
+  const [checkpoints, steps] = [new Checkpoints(new Map(), 0), new Map()];
+  checkpoints.put("", { ...emptyCheckpoint(), channel_values }, { metadata: { step: 0 } }, []);
+  checkpoints.addUnsavedTo(steps);
+  expect((await new Checkpoints(steps, 0).get("")).checkpoint.channel_values).toStrictEqual(channel_values);
 });
 
 describe("what format 1 stored", () => {
@@ -183,10 +181,9 @@ describe("what format 1 stored", () => {
   });
 
   test("and in a waiting task's checkpoint", async () => {
-    const checkpointer = new MemorySaver();
-    const config = { configurable: { thread_id: "task" } };
-    await checkpointer.put(config, { ...emptyCheckpoint(), channel_values: poisoned }, {});
-    const { checkpoint } = await new TaskSaver({ task: { id: "task" }, checkpointer }).getTuple(config);
+    const header = { pass: 0, ns: "", id: "1", channels: ["messages"], saved: { checkpoint: {}, metadata: {} } };
+    const steps = new Map([[entryKey(header), entryText(header, [await written(poisoned.messages)])]]);
+    const { checkpoint } = await new Checkpoints(steps, 0).get("");
     expect(checkpoint.channel_values.messages[0].artifact).toEqual(artifact);
   });
 

@@ -1,16 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { ScriptedModel } from "@bradk/testing";
 import { tool } from "@langchain/core/tools";
-import {
-  Annotation,
-  getConfig,
-  interrupt,
-  MemorySaver,
-  MessagesAnnotation,
-  START,
-  StateGraph,
-  task,
-} from "@langchain/langgraph";
+import { Annotation, getConfig, interrupt, MessagesAnnotation, START, StateGraph, task } from "@langchain/langgraph";
 import { createReactAgent } from "@langchain/langgraph/prebuilt";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
@@ -332,9 +323,8 @@ describe("a tool that needs approval", () => {
     const steps = new Map();
     const storage = {
       durable: true,
-      checkpointer: new MemorySaver(),
       steps,
-      saveStep: async (key, value) => void steps.set(key, value),
+      save: async (write) => write.steps.forEach((text, key) => void (text ? steps.set(key, text) : steps.delete(key))),
     };
     const run = (pause) => engine.execute({ ...jobOf(["yes", "yes"], { pause }), ...storage, signal: crash.signal });
 

@@ -1,4 +1,4 @@
-import { END, MemorySaver, START } from "@langchain/langgraph";
+import { END, START } from "@langchain/langgraph";
 import { z } from "zod";
 import { AgentConfig, AgentGraph, AgentState } from "../src/index.js";
 
@@ -38,10 +38,8 @@ export function jobOf(texts, task = {}) {
     task: { id: "t", contextId: "c", messages, approvals: [], terms: { depth: 0, limits: {} }, ...task },
     threadId: "c",
     durable: false,
-    checkpointer: new MemorySaver(),
     steps: new Map(),
-    saveStep: async () => {},
-    saveProgress: async () => {},
+    save: async () => {},
     logger: console,
     onEvent() {},
   };

@@ -10,7 +10,7 @@ import { engineOf, type Task } from "@bradk/core/runtime";
 import { TEAM_EXTENSION } from "@bradk/core/spi";
 import { type MockMcpServerOptions, type MockMcpTools, startMockMcpServer } from "@bradk/testing";
 import { AIMessage, type BaseMessage } from "@langchain/core/messages";
-import { MemorySaver, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
+import { MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { mcpConnector } from "../src/index.js";
 
@@ -261,8 +261,8 @@ describe.each([
       const messages = [{ parts: [{ kind: "text", text: "go" }] }];
       // Only the fields that a run reads.
       const task = { id, contextId: id, messages, terms: { depth: 0, limits: {} } } as Task;
-      const storage = { durable: false, checkpointer: new MemorySaver(), steps: new Map() };
-      const job = { task, threadId: id, ...storage, saveStep: save, saveProgress: save, logger: config.logger };
+      const storage = { durable: false, steps: new Map() };
+      const job = { task, threadId: id, ...storage, save, logger: config.logger };
       const tracing = { traceNodes: false, traceHeaders: () => ({ traceparent: id }) };
       return (await engine.execute({ ...job, ...tracing, onEvent() {} })).result.content;
     };

@@ -1,14 +1,14 @@
 import { createHash } from "node:crypto";
 import { BradkError } from "@bradk/core";
-import { PostgresSaver } from "@langchain/langgraph-checkpoint-postgres";
+import { migrateCheckpoints } from "@bradk/core/spi";
 import type { Database, DatabaseOptions, Query } from "./database.js";
 import { LEASE_LOST, TASK_ENDED } from "./errors.js";
-import { asPool } from "./fenced-saver.js";
 import { installJobs } from "./jobs.js";
+import { DIALECT } from "./stored-key.js";
 
 /**
- * Only ever append: `bradk_format` says how many of these a schema has had. The tables of pg-boss and of LangGraph are
- * part of the format, so those packages are pinned, and an upgrade that changes their tables needs an entry here.
+ * Only ever append: `bradk_format` says how many of these a schema has had. The tables of pg-boss are part of the format,
+ * so that package is pinned, and an upgrade that changes them needs an entry here.
  */
 const MIGRATIONS = [
   `-- A replica's session is the application_name of its connections, or null once it is closing them itself.
@@ -64,7 +64,8 @@ const MIGRATIONS = [
    CREATE INDEX conversations_unassigned ON conversations (id) WHERE unassigned;
    ALTER TABLE tasks ADD FOREIGN KEY (conversation) REFERENCES conversations;
    UPDATE job SET state = 'created', data = jsonb_build_object('conversation', c.id)
-     FROM conversations c WHERE c.job_id = job.id;`,
+     FROM conversations c WHERE c.job_id = job.id;
+   DROP TABLE IF EXISTS checkpoints, checkpoint_blobs, checkpoint_writes, checkpoint_migrations;`,
 ];
 
 /** A migration may rewrite every task. */
@@ -100,11 +101,12 @@ export async function migrate(db: Database): Promise<void> {
     if (version === undefined) {
       await query(`CREATE SCHEMA IF NOT EXISTS "${schema}"; CREATE TABLE bradk_format AS SELECT 0 AS version`);
     }
-    // These two commit by themselves, and go on where an earlier try stopped.
+    // This commits by itself, and goes on where an earlier try stopped.
     await installJobs(query, schema);
-    await new PostgresSaver(asPool(query), undefined, { schema }).setup();
-    // Statements that are sent together are one transaction.
+    await query("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '1min'");
+    if (version === 1) await migrateCheckpoints(query, DIALECT);
     await query(`${MIGRATIONS.slice(version).join("\n")} UPDATE bradk_format SET version = ${MIGRATIONS.length}`);
+    await query("COMMIT");
   } finally {
     await client.end();
   }

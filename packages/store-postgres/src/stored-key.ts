@@ -11,11 +11,15 @@ export function toKey(text: string): string {
 export const DIALECT: SqlDialect = {
   toKey,
   fromKey: (key) => (key.startsWith('"') ? undefined : fromColumn(key)),
-  true: "true",
-  false: "false",
   conversationIndex: "",
-  memoryOf: (column) => `SELECT memory FROM conversations WHERE id = t.${column}`,
   copyMemory: `UPDATE conversations SET memory = (SELECT memory FROM conversations WHERE id = $1)
                WHERE id = $2 AND memory IS NULL`,
   clearConversation: "UPDATE conversations SET memory = NULL, job_id = NULL WHERE id = $1",
+  format1: {
+    checkpoints: `SELECT thread_id, checkpoint_ns AS ns, checkpoint_id AS id, parent_checkpoint_id AS parent_id,
+                    checkpoint::text, metadata::text FROM checkpoints`,
+    channels: "SELECT thread_id, checkpoint_ns AS ns, channel, version, type, blob AS value FROM checkpoint_blobs",
+    writes: `SELECT thread_id, checkpoint_ns AS ns, checkpoint_id, task_path, task_id, idx, channel, type, blob AS value
+             FROM checkpoint_writes`,
+  },
 };

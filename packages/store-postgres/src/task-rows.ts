@@ -1,14 +1,13 @@
 // The SQL that writes tasks. Each write locks the task's conversation first, which orders it with that one's leases.
-import type { Change, Receipt, StoredTask } from "@bradk/core/spi";
+import type { Change, LeaseWrite, Receipt, StoredTask } from "@bradk/core/spi";
 import { conversationKey, isFinal, isRunnable, taskColumns, toColumn } from "@bradk/core/spi";
 import type { Query } from "./database.js";
 import type { Jobs } from "./jobs.js";
 import { toKey } from "./stored-key.js";
 
 /** What goes with a task's write. */
-export interface Extras {
+export interface Extras extends LeaseWrite {
   receipt?: Receipt;
-  memory?: string;
   /** The replica that should run the task. */
   home?: string;
 }
@@ -68,15 +67,21 @@ export async function changeTask<Task extends StoredTask>(
     query("UPDATE conversations SET memory = $2 WHERE id = $1", [conversation.id, toColumn(extras.memory)]);
   }
   if (isFinal(task.state)) {
-    const sql = `WITH s AS (DELETE FROM steps WHERE task_id = $2),
-        c AS (DELETE FROM checkpoints WHERE thread_id = $2),
-        b AS (DELETE FROM checkpoint_blobs WHERE thread_id = $2),
-        w AS (DELETE FROM checkpoint_writes WHERE thread_id = $2)
+    const sql = `WITH s AS (DELETE FROM steps WHERE task_id = $2)
       UPDATE conversations SET task_id = nullif(task_id, $2), updated_at = greatest(updated_at, $3) WHERE id = $1`;
     query(sql, [conversation.id, key, Math.floor(task.updatedAt)]);
-  }
+  } else setSteps(query, key, extras.steps);
   if (conversation.job_id || !isRunnable(task.state)) return { task };
   return { task, queued: await jobs.enqueue(query, [conversation.id]) };
+}
+
+export function setSteps(query: Query, key: string, steps: LeaseWrite["steps"]): void {
+  if (!steps?.size) return;
+  const sql = `WITH given AS (SELECT * FROM unnest($2::text[], $3::text[]) AS given (key, value)),
+      removed AS (DELETE FROM steps WHERE task_id = $1 AND key IN (SELECT key FROM given WHERE value = ''))
+    INSERT INTO steps SELECT $1, key, value FROM given WHERE value <> ''
+    ON CONFLICT (task_id, key) DO UPDATE SET value = excluded.value`;
+  query(sql, [key, [...steps.keys()].map(toColumn), [...steps.values()].map(toColumn)]);
 }
 
 function addReceipt(query: Query, { id, owner }: StoredTask, receipt: Receipt | undefined): void {

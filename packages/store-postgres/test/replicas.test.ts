@@ -1,18 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import pg from "pg";
 import { describe } from "vitest";
-import {
-  AWKWARD,
-  checkpointOf,
-  DATABASE_URL,
-  leasesOf,
-  needsPostgres,
-  putCheckpoint,
-  TAKEOVER_MS,
-  taskOf,
-  test,
-  to,
-} from "./rig.js";
+import { AWKWARD, DATABASE_URL, leasesOf, needsPostgres, step, TAKEOVER_MS, taskOf, test, to } from "./rig.js";
 
 const LOST = { code: "lease_lost" };
 const succeeds = (promise) => promise.then(() => true).catch(() => false);
@@ -90,7 +79,7 @@ describe.concurrent("replicas", needsPostgres, () => {
     for (const id of "abcde") await frozen.insert(taskOf(id));
     await expect.poll(() => old.all.length, POLL).toBe(5);
     const [a, b, c, d, e] = old.all;
-    const saved = await putCheckpoint(d, "before");
+    await d.saveSteps(step("k", "before"));
     const inTransaction = new Promise((resolve) => {
       const freeze = (task) => {
         cable.freeze();
@@ -101,9 +90,9 @@ describe.concurrent("replicas", needsPostgres, () => {
     });
     await inTransaction;
     const late = [
-      b.saveStep("k", "late"),
-      putCheckpoint(c, "late"),
-      d.checkpointer.putWrites(saved, [["value", "late"]], "node"),
+      b.saveSteps(step("k", "late")),
+      c.update(to("working"), step("k", "late")),
+      d.saveSteps(step("k", "")),
       e.update(to("failed")),
     ].map(succeeds);
 
@@ -117,8 +106,7 @@ describe.concurrent("replicas", needsPostgres, () => {
       .poll(() => old.all.map(({ signal }) => signal.reason?.code), POLL)
       .toEqual(Array(5).fill("lease_lost"));
     expect(await successor.count()).toMatchObject({ working: 5 });
-    expect(await rig.sql(place, "SELECT FROM steps UNION ALL SELECT FROM checkpoint_writes")).toEqual([]);
-    expect(await checkpointOf({ ...leases.all[0], task: c.task })).toBeUndefined();
+    expect(await rig.sql(place, "SELECT value FROM steps")).toEqual([{ value: "before" }]);
 
     leases.stop();
     for (const lease of old.all) lease.end();
@@ -149,16 +137,29 @@ describe.concurrent("replicas", needsPostgres, () => {
     const leases = await leasesOf(store);
     for (const id of "abcd") await store.insert(taskOf(id));
     const [a, b, c, d] = await Promise.all([1, 2, 3, 4].map(leases.next));
-    const saved = await putCheckpoint(d, "before");
+    await d.saveSteps(step("k", "before"));
     leases.stop();
     await rig.sql(place, "UPDATE conversations SET token = gen_random_uuid()");
-    await expect(a.saveStep("k", "v")).rejects.toMatchObject(LOST);
+    await expect(a.saveSteps(step("k", "v"))).rejects.toMatchObject(LOST);
     await expect(b.update(to("failed"), { memory: "m" })).rejects.toMatchObject(LOST);
-    await expect(putCheckpoint(c, "v")).rejects.toMatchObject(LOST);
-    await expect(d.checkpointer.putWrites(saved, [["value", "v"]], "node")).rejects.toMatchObject(LOST);
+    await expect(c.update(to("working"), step("k", "v"))).rejects.toMatchObject(LOST);
+    await expect(d.saveSteps(step("k", ""))).rejects.toMatchObject(LOST);
     expect([a, b, c, d].map(({ signal }) => signal.aborted)).toEqual([true, true, true, true]);
-    const written = "SELECT FROM steps UNION ALL SELECT FROM checkpoint_writes UNION ALL SELECT FROM tasks WHERE ended";
-    expect([await rig.sql(place, written), await checkpointOf(c)]).toEqual([[], undefined]);
+    const written = "SELECT value FROM steps UNION ALL SELECT state FROM tasks WHERE state <> 'submitted'";
+    expect(await rig.sql(place, written)).toEqual([{ value: "before" }]);
+  });
+
+  test("a task's steps go when it ends, and cannot come back", async ({ rig, expect }) => {
+    const place = rig.place();
+    const store = await rig.store(place);
+    await store.insert(taskOf("a"));
+    const lease = await (await leasesOf(store)).next();
+    await lease.saveSteps(step("k", "v"));
+    expect(await rig.sql(place, "SELECT FROM steps")).toHaveLength(1);
+    await store.update("a", to("canceled"));
+    await expect(lease.saveSteps(step("k", "v"))).rejects.toMatchObject(LOST);
+    await expect(lease.update((task) => task, step("k", "v"))).rejects.toMatchObject(LOST);
+    expect(await rig.sql(place, "SELECT FROM steps")).toEqual([]);
   });
 
   test("a replica that wakes to hear of an old commit does not go on from it", async ({ rig, expect }) => {
@@ -168,7 +169,7 @@ describe.concurrent("replicas", needsPostgres, () => {
     const leases = await leasesOf(frozen, 1);
     const lease = await leases.next();
     cable.freeze("client");
-    const goesOn = succeeds(lease.saveStep("started", "true"));
+    const goesOn = succeeds(lease.saveSteps(step("started", "true")));
     await (await leasesOf(await rig.store(place))).next();
     cable.mend();
     expect(await goesOn).toBe(false);
@@ -226,13 +227,13 @@ describe.concurrent("replicas", needsPostgres, () => {
     const steady = `SELECT FROM replicas WHERE steady_since < now() - interval '${TAKEOVER_MS} ms'`;
     await expect.poll(() => rig.sql(place, steady), { ...POLL, interval: 200 }).toHaveLength(2);
     for (const cable of cables) cable.cut();
-    await expect(lease.saveStep("k", "v")).rejects.toMatchObject({ code: "store_unavailable" });
+    await expect(lease.saveSteps(step("k", "v"))).rejects.toMatchObject({ code: "store_unavailable" });
     await delay(place.takeoverMs); // the outage
     cables[1].mend();
     await expect.poll(() => succeeds(other.ping()), POLL).toBe(true);
     cables[0].mend();
     await expect.poll(() => succeeds(holder.ping()), POLL).toBe(true);
-    await lease.saveStep("k", "v");
+    await lease.saveSteps(step("k", "v"));
     expect([lease.signal.aborted, taken.all]).toEqual([false, []]);
   });
 });

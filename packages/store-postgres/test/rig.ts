@@ -9,10 +9,9 @@ import { PostgresStore } from "../src/index.js";
 
 export {
   AWKWARD,
-  checkpointOf,
   leasesOf,
-  putCheckpoint,
   silent,
+  step,
   taskOf,
   to,
 } from "../../core/src/store-contract/fixtures.js";

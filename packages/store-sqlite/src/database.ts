@@ -1,9 +1,10 @@
+import { setMaxListeners } from "node:events";
 import { closeSync, existsSync, mkdirSync, openSync, realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import { BradkError } from "@bradk/core";
 import { messageOf, type SqlQuery } from "@bradk/core/spi";
 import Libsql from "libsql";
-import { foreignFileError, migrate, versionOf } from "./schema.js";
+import { foreignFileError, migrate, numbered, versionOf } from "./schema.js";
 
 /** What a statement can be given. */
 export type Parameter = string | number | Uint8Array | null;
@@ -20,19 +21,25 @@ const [BUSY, NOT_A_DATABASE] = [5, 26];
 const resultCode = (error: unknown) =>
   error instanceof Object && "rawCode" in error ? Number(error.rawCode) & 0xff : 0;
 
-/** SQLite takes $1 for a name, and ?1 for the first parameter. */
-export const numbered = (sql: string): string => sql.replaceAll("$", "?");
-
 /** One SQLite file, held by this process alone. The writes of one turn of the event loop share a commit. */
 export class Database {
-  readonly #db: Libsql.Database;
-  readonly #lock: Libsql.Database;
   readonly #statements = new Map<string, Libsql.Statement>();
+  readonly #closing = new AbortController();
+  /** Aborts when the file is closed. Every lease listens to it. */
+  readonly closed: AbortSignal = this.#closing.signal;
   #writes: Write[] = [];
-  #closed = false;
   #diskWasFull = false;
 
-  constructor(path: string) {
+  private constructor(
+    private readonly db: Libsql.Database,
+    private readonly lock: Libsql.Database,
+  ) {
+    setMaxListeners(0, this.closed);
+    this.checkpoint();
+  }
+
+  /** Takes the file, which is created if it is missing, and migrates it. */
+  static async open(path: string): Promise<Database> {
     const opened: Libsql.Database[] = [];
     const connect = (file: string) => {
       // Tasks hold what users said, so a new file is private. Closing an old one would drop this process's locks on it.
@@ -43,15 +50,15 @@ export class Database {
     };
     try {
       mkdirSync(dirname(path), { recursive: true });
-      this.#db = connect(path);
+      const db = connect(path);
       // The system drops this lock when the process dies. It is on a file of its own so that backups can read the data.
-      this.#lock = connect(`${realpathSync(path)}-lock`);
-      this.#lock.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
-      const version = versionOf(this.#db, path);
-      this.#db.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
-                     PRAGMA secure_delete = ON; PRAGMA journal_size_limit = ${16 * 1024 * 1024}`);
-      migrate(this.#db, version, path);
-      this.checkpoint();
+      const lock = connect(`${realpathSync(path)}-lock`);
+      lock.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
+      const version = versionOf(db, path);
+      db.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
+               PRAGMA secure_delete = ON; PRAGMA journal_size_limit = ${16 * 1024 * 1024}`);
+      await migrate(db, version, path);
+      return new Database(db, lock);
     } catch (error) {
       for (const db of opened) db.close();
       throw cannotOpen(path, error);
@@ -87,13 +94,13 @@ export class Database {
   }
 
   close(): void {
-    if (this.#closed) return;
+    if (this.closed.aborted) return;
     this.#commit();
-    this.#closed = true;
+    this.#closing.abort(new BradkError("lease_lost", "The task store was closed."));
     this.checkpoint();
     this.#statements.clear();
-    this.#db.close();
-    this.#lock.close();
+    this.db.close();
+    this.lock.close();
   }
 
   #commit(): void {
@@ -107,7 +114,7 @@ export class Database {
       for (const settle of outcomes) settle();
     } catch (error) {
       for (const { reject } of writes) reject(error);
-      if (this.#closed) return;
+      if (this.closed.aborted) return;
       this.#diskWasFull = true;
       // A statement that failed is not reset by libsql, and would hold on to the transaction.
       this.#statements.clear();
@@ -123,11 +130,11 @@ export class Database {
       const result = work();
       return () => resolve(result);
     } catch (error) {
-      if (!this.#db.inTransaction || isDiskFault(error)) throw error;
+      if (!this.db.inTransaction || isDiskFault(error)) throw error;
       this.run("ROLLBACK TO write");
       return () => reject(error);
     } finally {
-      if (this.#db.inTransaction) this.run("RELEASE write");
+      if (this.db.inTransaction) this.run("RELEASE write");
     }
   }
 
@@ -138,16 +145,16 @@ export class Database {
 
   #tryTo(sql: string): void {
     try {
-      this.#db.exec(sql);
+      this.db.exec(sql);
     } catch {
       // SQLite has rolled back by itself, or keeps the log for a later checkpoint.
     }
   }
 
   #use<T>(sql: string, use: (statement: Libsql.Statement) => T): T {
-    if (this.#closed) throw new BradkError("store_unavailable", "The task store is closed.");
+    if (this.closed.aborted) throw new BradkError("store_unavailable", "The task store is closed.");
     try {
-      const statement = this.#statements.get(sql) ?? this.#db.prepare(sql);
+      const statement = this.#statements.get(sql) ?? this.db.prepare(sql);
       this.#statements.set(sql, statement);
       return use(statement);
     } catch (cause) {

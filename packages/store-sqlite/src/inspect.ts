@@ -1,10 +1,9 @@
 import { existsSync, realpathSync } from "node:fs";
 import { pathToFileURL } from "node:url";
-import { type InspectedTask, readOpenTasks, type SqlQuery } from "@bradk/core/spi";
+import { type InspectedTask, readOpenTasks } from "@bradk/core/spi";
 import Libsql from "libsql";
-import { cannotOpen, numbered, type Parameter } from "./database.js";
-import { DIALECT, versionOf } from "./schema.js";
-import { SqliteSaver } from "./sqlite-saver.js";
+import { cannotOpen } from "./database.js";
+import { DIALECT, queryOn, versionOf } from "./schema.js";
 
 /** See `Store.inspect`. */
 export async function* inspect<Task>(path: string): AsyncGenerator<InspectedTask<Task>> {
@@ -16,12 +15,7 @@ export async function* inspect<Task>(path: string): AsyncGenerator<InspectedTask
     const mode = existsSync(`${file}-wal`) ? "mode=ro" : "immutable=1";
     db = new Libsql(`${pathToFileURL(file).href}?${mode}`, { timeout: 5000 });
     const version = versionOf(db, path);
-    const prepare = db.prepare.bind(db);
-    // The caller names the columns that it selects.
-    const all = <Row>(sql: string, ...parameters: Parameter[]) => prepare(sql).all(parameters) as Row[];
-    const query: SqlQuery = async (sql, values = []) => all(numbered(sql), ...values);
-    if (version > 0)
-      yield* readOpenTasks<Task>(query, DIALECT, version, (refuse) => new SqliteSaver({ all, run: refuse }, refuse));
+    if (version > 0) yield* readOpenTasks<Task>(queryOn(db), DIALECT, version);
   } catch (error) {
     throw cannotOpen(path, error);
   } finally {

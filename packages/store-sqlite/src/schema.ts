@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
 import { BradkError } from "@bradk/core";
-import { fromColumn, type SqlDialect, toColumn } from "@bradk/core/spi";
+import { fromColumn, migrateCheckpoints, type SqlDialect, type SqlQuery, toColumn } from "@bradk/core/spi";
 import type Libsql from "libsql";
 
 /** "brdk", which marks the file as ours. */
@@ -10,13 +10,24 @@ const APPLICATION_ID = 0x6272646b;
 export const DIALECT: SqlDialect = {
   toKey: toColumn,
   fromKey: fromColumn,
-  true: "1",
-  false: "0",
   conversationIndex: "INDEXED BY tasks_conversation",
-  memoryOf: (column) => `SELECT value FROM memories WHERE ${column} = t.${column}`,
   copyMemory: "UPDATE OR IGNORE memories SET conversation = $2 WHERE conversation = $1",
   clearConversation: "DELETE FROM memories WHERE conversation = $1",
+  format1: {
+    checkpoints: "SELECT *, CAST(value AS TEXT) AS metadata FROM checkpoints",
+    channels: "SELECT * FROM channels",
+    writes: "SELECT * FROM writes",
+  },
 };
+
+/** SQLite takes $1 for a name, and ?1 for the first parameter. */
+export const numbered = (sql: string): string => sql.replaceAll("$", "?");
+
+/** Runs the SQL that both stores share, for work that is done once. The caller names the columns that it selects. */
+export const queryOn =
+  (db: Libsql.Database): SqlQuery =>
+  async (sql, values = []) =>
+    db.prepare(numbered(sql)).all(values) as never[];
 
 /** Only ever append: a file's `user_version` is how many of these it has had. */
 const MIGRATIONS = [
@@ -61,7 +72,9 @@ const MIGRATIONS = [
    UPDATE memories SET conversation = c.owner || char(10) || c.id FROM conversations c
      WHERE c.id = conversation AND c.owner <> '';
    UPDATE conversations SET id = owner || char(10) || id, inherited = 1, unassigned = 1 WHERE owner <> '';
-   CREATE INDEX conversations_unassigned ON conversations (id) WHERE unassigned = 1;`,
+   CREATE INDEX conversations_unassigned ON conversations (id) WHERE unassigned;
+   DROP INDEX tasks_open; CREATE INDEX tasks_open ON tasks (state) WHERE NOT ended;
+   DROP TABLE checkpoints; DROP TABLE channels; DROP TABLE writes;`,
 ];
 
 /** The file's format version. It only reads, and throws for a file that this release must not touch. */
@@ -88,13 +101,15 @@ export function foreignFileError(path: string): BradkError {
 }
 
 /** Brings a file from `version` up to date, all at once or not at all. */
-export function migrate(db: Libsql.Database, version: number, path: string): void {
+export async function migrate(db: Libsql.Database, version: number, path: string): Promise<void> {
   if (version === MIGRATIONS.length) return;
   // libsql would keep a copy of the whole file in memory, and in a container only this folder may be writable.
   db.exec(`PRAGMA temp_store = FILE; PRAGMA temp_store_directory = '${dirname(path).replaceAll("'", "''")}'`);
   // Format 1 left deleted text in the file's free space.
   if (version === 1) db.exec("VACUUM");
-  db.exec(`BEGIN IMMEDIATE; ${MIGRATIONS.slice(version).join("\n")}
+  db.exec("BEGIN IMMEDIATE");
+  if (version === 1) await migrateCheckpoints(queryOn(db), DIALECT);
+  db.exec(`${MIGRATIONS.slice(version).join("\n")}
            PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${MIGRATIONS.length}; COMMIT`);
   db.exec("PRAGMA temp_store = DEFAULT; PRAGMA temp_store_directory = ''");
 }

@@ -10,10 +10,10 @@ import {
   TASKS_TO_MOVE,
   unassignedBatches,
 } from "@bradk/core/spi";
-import { Database, numbered } from "./database.js";
+import { Database } from "./database.js";
 import { eraseLeftovers } from "./erase.js";
 import { inspect } from "./inspect.js";
-import { DIALECT } from "./schema.js";
+import { DIALECT, numbered } from "./schema.js";
 import { keyOf, TaskRows } from "./task-rows.js";
 
 /** Options of `SqliteStore`. */
@@ -38,7 +38,6 @@ export class SqliteStore<Task extends StoredTask = StoredTask> extends SqlReader
   readonly durable = true;
   protected readonly query: SqlQuery = (sql, values) => this.#rows.db.query(sql, values);
   readonly #path: string;
-  readonly #leases = new Set<AbortController>();
   #eraseAt = 0;
   #queue = new LocalQueue();
   #opened: TaskRows<Task> | undefined;
@@ -55,7 +54,7 @@ export class SqliteStore<Task extends StoredTask = StoredTask> extends SqlReader
   }
 
   async open(): Promise<void> {
-    this.#opened ??= new TaskRows(new Database(this.#path));
+    this.#opened ??= new TaskRows(await Database.open(this.#path));
   }
 
   inspect(): AsyncIterable<InspectedTask<Task>> {
@@ -74,7 +73,6 @@ export class SqliteStore<Task extends StoredTask = StoredTask> extends SqlReader
     this.#opened?.db.close();
     this.#opened = undefined;
     this.#queue = new LocalQueue();
-    for (const lost of this.#leases) lost.abort(new BradkError("lease_lost", "The task store was closed."));
   }
 
   async ping(): Promise<void> {
@@ -105,16 +103,12 @@ export class SqliteStore<Task extends StoredTask = StoredTask> extends SqlReader
     const rows = this.#rows;
     for (const conversation of rows.runnableConversations()) this.#queue.wake(conversation);
     this.#queue.start(async (conversation) => {
-      const lost = new AbortController();
-      const isHeld = () => this.#leases.has(lost) && !lost.signal.aborted;
-      const lease = this.#opened === rows && rows.lease(conversation, isHeld);
+      let isHeld = true;
+      const lease = this.#opened === rows && rows.lease(conversation, () => isHeld);
       if (!lease) return false;
-      this.#leases.add(lost);
-      try {
-        await handler({ ...lease, signal: lost.signal });
-      } finally {
-        this.#leases.delete(lost);
-      }
+      await handler(lease).finally(() => {
+        isHeld = false;
+      });
       return true;
     }, options);
   }

@@ -1,10 +1,9 @@
 import { BradkError } from "@bradk/core";
-import type { Change, Cutoffs, Lease, Receipt, RunRow, StoredTask } from "@bradk/core/spi";
+import type { Change, Cutoffs, Lease, LeaseWrite, Receipt, RunRow, StoredTask } from "@bradk/core/spi";
 import { conversationKey, fromRunRow, isFinal, taskColumns, toColumn } from "@bradk/core/spi";
 import type { Database } from "./database.js";
-import { deleteCheckpoints, SqliteSaver } from "./sqlite-saver.js";
 
-const RUNNABLE = "ended = 0 AND state IN ('submitted', 'working')";
+const RUNNABLE = "state IN ('submitted', 'working')";
 
 /** The id of a conversation's row. */
 export const keyOf = ({ owner, contextId }: StoredTask): string =>
@@ -28,7 +27,7 @@ export class TaskRows<Task extends StoredTask> {
     this.#addReceipt(task, receipt);
   }
 
-  change(id: string, change: Change<Task>, { receipt, memory }: { receipt?: Receipt; memory?: string } = {}) {
+  change(id: string, change: Change<Task>, { receipt, memory, steps }: LeaseWrite & { receipt?: Receipt } = {}) {
     const [row] = this.db.all<{ body: string }>("SELECT body FROM tasks WHERE id = ?", toColumn(id));
     const before: Task | undefined = row && JSON.parse(row.body);
     const task = before && change(before);
@@ -43,9 +42,8 @@ export class TaskRows<Task extends StoredTask> {
       this.db.run("INSERT OR REPLACE INTO memories VALUES (?, ?)", conversation, toColumn(memory));
     if (isFinal(task.state)) {
       this.db.run("DELETE FROM steps WHERE task_id = ?", toColumn(id));
-      deleteCheckpoints(this.db, id);
       this.hasDeleted = true;
-    }
+    } else this.#setSteps(toColumn(id), steps);
     return task;
   }
 
@@ -69,7 +67,9 @@ export class TaskRows<Task extends StoredTask> {
 
   /** The conversations that have work, oldest first. */
   runnableConversations(): string[] {
-    const rows = this.db.all<{ id: string }>(`SELECT conversation AS id FROM tasks WHERE ${RUNNABLE} ORDER BY +seq`);
+    const rows = this.db.all<{ id: string }>(
+      `SELECT conversation AS id FROM tasks WHERE NOT ended AND ${RUNNABLE} ORDER BY +seq`,
+    );
     return rows.map(({ id }) => id);
   }
 
@@ -77,30 +77,37 @@ export class TaskRows<Task extends StoredTask> {
   lease(conversation: string, isHeld: () => boolean): Lease<Task> | undefined {
     const sql = `SELECT id, body, (SELECT value FROM memories WHERE conversation = ?1) AS memory,
                    (SELECT inherited FROM conversations WHERE id = ?1) AS inherited
-                 FROM tasks INDEXED BY tasks_conversation WHERE conversation = ?1 AND ${RUNNABLE} ORDER BY seq LIMIT 1`;
+                 FROM tasks INDEXED BY tasks_conversation WHERE conversation = ?1 AND ended = 0 AND ${RUNNABLE}
+                 ORDER BY seq LIMIT 1`;
     const [row] = this.db.all<Omit<RunRow, "steps"> & { id: string; inherited: number }>(sql, conversation);
     if (!row) return undefined;
     const steps = this.db.all<{ key: string; value: string }>("SELECT key, value FROM steps WHERE task_id = ?", row.id);
     const start = fromRunRow<Task>({ ...row, steps });
     const lost = () => new BradkError("lease_lost", "The task has ended, or is no longer run here.");
-    const write = <T>(work: () => T) => (isHeld() ? this.db.write(work) : Promise.reject(lost()));
-    const whileOpen = (work: () => void) =>
-      write(() => {
-        if (this.db.all("SELECT 1 FROM tasks WHERE id = ? AND ended = 0", row.id).length === 0) throw lost();
-        work();
-      });
-    const upsert = "INSERT OR REPLACE INTO steps VALUES (?, ?, ?)";
+    const write = <T>(work: () => T) =>
+      isHeld() && !this.db.closed.aborted ? this.db.write(work) : Promise.reject(lost());
     return {
       ...start,
+      signal: this.db.closed,
       inherited: row.inherited === 1,
-      checkpointer: new SqliteSaver(this.db, whileOpen),
-      saveStep: (key, value) => whileOpen(() => this.db.run(upsert, row.id, toColumn(key), toColumn(value))),
+      saveSteps: ({ steps }) =>
+        write(() => {
+          if (this.db.all("SELECT 1 FROM tasks WHERE id = ? AND ended = 0", row.id).length === 0) throw lost();
+          this.#setSteps(row.id, steps);
+        }),
       update: async (change, options) => {
         const task = await write(() => this.change(start.task.id, change, options));
         if (!task) throw lost();
         return task;
       },
     };
+  }
+
+  #setSteps(id: string, steps: LeaseWrite["steps"] = new Map()): void {
+    for (const [key, text] of steps) {
+      if (text) this.db.run("INSERT OR REPLACE INTO steps VALUES (?, ?, ?)", id, toColumn(key), toColumn(text));
+      else this.db.run("DELETE FROM steps WHERE task_id = ? AND key = ?", id, toColumn(key));
+    }
   }
 
   #addReceipt({ id, owner }: Task, receipt: Receipt | undefined): void {

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { inspected, OPEN_IN_FORMAT_1 } from "../../../tests/durability/test/inspected.js";
 import { SqliteStore } from "../src/index.js";
-import { folder, format1, leasesOf, newPath, open, putCheckpoint, sql, taskOf, to } from "./rig.js";
+import { folder, format1, leasesOf, newPath, open, sql, step, taskOf, to } from "./rig.js";
 
 test("makes its folder and a private file, which is complete once it is closed", async () => {
   const path = newPath();
@@ -56,21 +56,17 @@ test("a newer format is refused, untouched", async () => {
   expect(contents()).toEqual(before);
 });
 
-test("a task's steps and checkpoints go when it ends, and cannot come back", async () => {
+test("a task's steps go when it ends, and cannot come back", async () => {
   const path = newPath();
   const store = await open(path);
   await store.insert(taskOf("a"));
   const lease = await (await leasesOf(store)).next();
-  const rows = () => ["steps", "checkpoints", "channels", "writes"].map((t) => sql(path, `SELECT 1 FROM ${t}`).length);
-  await lease.saveStep("k", "v");
-  const saved = await putCheckpoint(lease, "v");
-  const putWrites = () => lease.checkpointer.putWrites(saved, [["value", "w"]], "node");
-  await putWrites();
-  expect(rows()).toEqual([1, 1, 1, 1]);
+  await lease.saveSteps(step("k", "v"));
+  expect(sql(path, "SELECT 1 FROM steps")).toHaveLength(1);
   await store.update("a", to("canceled"));
-  await expect(putCheckpoint(lease, "v")).rejects.toMatchObject({ code: "lease_lost" });
-  await expect(putWrites()).rejects.toMatchObject({ code: "lease_lost" });
-  expect(rows()).toEqual([0, 0, 0, 0]);
+  await expect(lease.saveSteps(step("k", "v"))).rejects.toMatchObject({ code: "lease_lost" });
+  await lease.update((task) => task, step("k", "v"));
+  expect(sql(path, "SELECT 1 FROM steps")).toEqual([]);
 });
 
 test("inspecting reads format 1, and leaves it so", async () => {

@@ -7,7 +7,7 @@ import { fixturePath } from "../../../tests/durability/src/fixtures.js";
 import { silent } from "../../core/src/store-contract/fixtures.js";
 import { SqliteStore } from "../src/index.js";
 
-export { leasesOf, putCheckpoint, taskOf, to } from "../../core/src/store-contract/fixtures.js";
+export { leasesOf, step, taskOf, to } from "../../core/src/store-contract/fixtures.js";
 
 /** A folder, until the test ends. */
 export function folder() {

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { checkpointOf } from "../../../packages/core/src/store-contract/fixtures.js";
 import { storeAt } from "../src/rig/agent-spec.js";
 import { silent } from "../src/rig/rig.js";
+import { checkpointOf } from "./inspected.js";
 import { test } from "./with-rig.js";
 
 test("inspecting a killed agent's SQLite file reads its log, and changes neither", async ({ rig, expect }) => {

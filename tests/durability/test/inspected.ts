@@ -1,10 +1,16 @@
-import { checkpointOf, silent } from "../../../packages/core/src/store-contract/fixtures.js";
+import { Checkpoints } from "../../../packages/core/src/run/checkpoints.js";
+import { silent } from "../../../packages/core/src/store-contract/fixtures.js";
+
+/** The latest checkpoint of a task that `inspect` has found. */
+export const checkpointOf = ({ steps }) => new Checkpoints(steps, 0).get("");
 
 /** Each open task that `inspect` finds: its conversation, how many steps it has, and its checkpoint's query. */
 export async function inspected(store) {
   const all = [];
-  for await (const open of store.inspect({ logger: silent }))
-    all.push([open.task.contextId, open.steps.size, (await checkpointOf(open)).checkpoint.channel_values.query]);
+  for await (const open of store.inspect({ logger: silent })) {
+    const steps = [...open.steps.keys()].filter((key) => !key.startsWith("checkpoint "));
+    all.push([open.task.contextId, steps.length, (await checkpointOf(open)).checkpoint.channel_values.query]);
+  }
   return all;
 }
 

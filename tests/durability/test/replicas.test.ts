@@ -119,7 +119,10 @@ for (const type of STORES) {
           (...args) =>
             failures-- > 0 ? Promise.reject(error) : write(...args);
         store.work = (handler, options) =>
-          work((lease) => handler({ ...lease, update: flaky(lease.update), saveStep: flaky(lease.saveStep) }), options);
+          work(
+            (lease) => handler({ ...lease, update: flaky(lease.update), saveSteps: flaky(lease.saveSteps) }),
+            options,
+          );
         const { client } = await rig.serve({ type: "memory" }, {}, { store });
         const tool = rig.world.hold("job.worker.1");
         const { id } = await client.send("job read_kpi", { blocking: false });

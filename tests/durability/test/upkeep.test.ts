@@ -56,7 +56,7 @@ for (const type of DURABLE) {
       const { client } = await rig.serve(place);
       expect((await client.waitFor(waiting.id, "failed")).metadata.error).toEqual({ code: "question_expired" });
       await expect(client.reply(waiting, "yes")).rejects.toThrow("expired");
-      expect([await rig.sql(place, "SELECT 1 FROM checkpoints"), rig.world.count("apply_config")]).toEqual([[], 0]);
+      expect([await rig.sql(place, "SELECT 1 FROM steps"), rig.world.count("apply_config")]).toEqual([[], 0]);
     });
 
     test("a long conversation takes room in step with its turns, and its history can be bounded", async ({
@@ -66,8 +66,7 @@ for (const type of DURABLE) {
       const place = rig.place(type);
       const memory = type === "sqlite" ? "value FROM memories" : "memory FROM conversations";
       const rest = `SELECT body AS text FROM tasks UNION ALL SELECT ${memory} UNION ALL SELECT value FROM steps`;
-      const size = async () =>
-        JSON.stringify([await rig.sql(place, rest), await rig.sql(place, "SELECT * FROM checkpoints")]).length;
+      const size = async () => JSON.stringify(await rig.sql(place, rest)).length;
       const talk = async (client, from) => {
         for (let turn = from; turn < from + 10; turn++) await client.send(`turn${turn}`, { contextId: "c" });
         return size();

@@ -18,8 +18,7 @@ const SHOWN_PATH = 20;
 const BY_PROTOTYPE = new Map(KINDS.map((kind) => [kind.prototype, kind]));
 const BY_NAME = new Map(KINDS.map((kind) => [kind.name, kind]));
 
-/** LangGraph's serializer, which a store may put on top of this one, acts on `lc` and `lg_name`. */
-const isReserved = (key: string) => key === TAG || key === "__proto__" || key === "lc" || key === "lg_name";
+const isReserved = (key: string) => key === TAG || key === "__proto__";
 
 const tagged = (tag: string, v?: unknown) => (v === undefined ? { [TAG]: tag } : { [TAG]: tag, v });
 

@@ -2,7 +2,6 @@
 import { load } from "@langchain/core/load";
 import { BaseMessage } from "@langchain/core/messages";
 import { isJsonObject } from "../json.js";
-import { isPacked } from "./checkpoint-values.js";
 import type { Fields } from "./kinds.js";
 
 /** LangChain puts this around data inside a message that has an `lc` key. */
@@ -11,7 +10,7 @@ const ESCAPE = "__lc_escaped__";
 /** Reads parsed JSON of format 1. Of LangChain's classes only messages are revived, and a false mark stays data. */
 export async function readFormat1(json: unknown, insideMessage = false): Promise<unknown> {
   if (Array.isArray(json)) return Promise.all(json.map((item) => readFormat1(item, insideMessage)));
-  if (!isJsonObject(json) || isPacked(json)) return json;
+  if (!isJsonObject(json)) return json;
   if (insideMessage && isJsonObject(json[ESCAPE])) return { [ESCAPE]: await readFields(json[ESCAPE], true) };
   if (json.lc === 2) return readMark(await readFields(json, insideMessage));
   const isMessage =

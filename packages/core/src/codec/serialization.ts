@@ -8,8 +8,8 @@ const FORMAT_2 = '{"data":';
 const FAILED = "failed ";
 
 /** A value as text. One that would not come back the same is refused, in a sentence that starts with `subject`. */
-export function serialize(value: unknown, subject = "A state or a step's result"): string {
-  return JSON.stringify({ data: encode(value, subject) });
+export function serialize(value: unknown, subject = "A state or a step's result", path?: string[]): string {
+  return JSON.stringify({ data: encode(value, subject, path) });
 }
 
 /** As `deserialize`, for code that cannot wait. Of format 1 it reads only what was stored as plain JSON. */

@@ -9,6 +9,11 @@ export const SENDS = "__pregel_tasks";
 /** Holds the message of a node that failed. */
 export const ERROR = "__error__";
 
+/** Where these go among a task's writes. Any other goes by its place in the list. */
+export const WRITE_INDEXES = new Map(
+  [ERROR, "__scheduled__", "__interrupt__", "__resume__"].map((name, at) => [name, -1 - at]),
+);
+
 /** What each channel holds that can have a user's value, in the words of an error message. */
 export const CONTENTS = new Map([
   [SENDS, "A Send"],

@@ -34,6 +34,17 @@ export function nextNodes({ channel_values: values }: Checkpoint): string[] {
   });
 }
 
+/** Whether no node can run after this checkpoint. It errs towards false. */
+export function isLast(graph: PregelGraph, { channel_values: values }: Checkpoint): boolean {
+  return sentTo(values[SENDS] ?? []).length === 0 && !Object.keys(values).some((name) => name in graph.triggerToNodes);
+}
+
+/** Whether a delta channel is rebuilt from the writes of the checkpoints before this one. */
+export function needsAncestors(graph: PregelGraph, { channel_values: values }: Checkpoint): boolean {
+  const isDelta = (name: string) => Object(graph.channels[name]).lc_graph_name === "DeltaChannel";
+  return Object.keys(graph.channels).some((name) => isDelta(name) && !(name in values));
+}
+
 /** Throws for work that the graph has no node for. LangGraph would drop it in silence. */
 export function checkPendingWork(graph: PregelGraph, { checkpoint, pendingWrites = [] }: CheckpointTuple): void {
   const stored = Object.entries(checkpoint.channel_values).filter(([, value]) => value !== undefined);

@@ -43,7 +43,7 @@ export async function exchange(
     if (!taskId && !message.replyTo && connection.find) {
       // Stored first, so that whatever becomes of this process, a cancel can find what the message started.
       run.setRemoteTask(source, { agent: agent.settings.name, messageId: message.messageId });
-      await journal.settled();
+      await run.writes.last;
       signal.throwIfAborted();
     }
     const followed = taskId && connection.follow?.(taskId, request);

@@ -6,13 +6,13 @@ import { findSecrets } from "../secrets/find-secrets.js";
 import { Redactor } from "../secrets/redactor.js";
 import type { Environment, Settings } from "../settings/settings.js";
 import type { InspectedTask } from "../store/store.js";
+import { Checkpoints } from "./checkpoints.js";
 import { execute } from "./execute.js";
 import { restored } from "./graph-saver.js";
 import type { Job, Outcome } from "./job.js";
 import type { Memory, Program } from "./program.js";
 import type { AgentSetup } from "./run.js";
 import type { Task } from "./task.js";
-import { TaskSaver } from "./task-saver.js";
 
 /** Runs the jobs of one compiled graph. Whoever uses it keeps the tasks. */
 export class Engine {
@@ -37,25 +37,20 @@ export class Engine {
    * Why the graph could not continue an open task, or undefined if it could. Nothing is run or written, so it does not
    * see a subgraph that only a node's own code knows of.
    */
-  async whyStuck({ task, steps, checkpointer }: InspectedTask<Task>): Promise<string | undefined> {
+  async whyStuck({ task, steps }: InspectedTask<Task>): Promise<string | undefined> {
     const { program } = this;
-    const saver = new TaskSaver({ task, checkpointer });
-    const latest = (checkpoint_ns: string) => saver.getTuple({ configurable: { checkpoint_ns } });
+    const checkpoints = new Checkpoints(steps, task.pause?.pass ?? 0);
     try {
-      const root = await latest("");
+      const root = await checkpoints.get("");
       const graph = asPregel(program.graph);
       if (root) restored(graph, root, program);
       else if (task.pause?.via === "restart") {
         const { values, mark } = await deserialize<Memory>(steps.get(task.pause.key) ?? "{}");
         program.restore?.(values, mark);
       }
-      const namespaces = new Set<string>();
-      for await (const { config } of checkpointer.list({ configurable: { thread_id: task.id } })) {
-        namespaces.add(String(config.configurable?.checkpoint_ns).replace(/^pass\d+~/, ""));
-      }
-      for (const namespace of namespaces) {
+      for (const namespace of checkpoints.entries.keys()) {
         const subgraph = namespace && subgraphAt(graph, namespace);
-        const tuple = subgraph && (await latest(namespace));
+        const tuple = subgraph && (await checkpoints.get(namespace));
         if (subgraph && tuple) restored(subgraph, tuple);
       }
       return undefined;

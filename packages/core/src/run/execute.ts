@@ -63,15 +63,15 @@ async function runOrFail(run: Run, given?: GivenAnswer): Promise<Conclusion> {
 }
 
 /** Resolves when no step is running and all that was recorded is stored. */
-async function idle({ control, journal }: Run): Promise<void> {
+async function idle({ control, writes }: Run): Promise<void> {
   await control.idle();
-  await journal.settled();
+  await writes.last;
 }
 
 /** Marks the task as stuck. An answer that nothing has acted on is removed, and its question stays open. */
 async function withdrawAnswer(run: Run, conclusion: Conclusion, given: GivenAnswer | undefined): Promise<Conclusion> {
   if (!given?.isNew || run.questions.wasTaken(given.key)) return { ...conclusion, stuck: true };
-  const reopened = await run.job.saveStep(given.key, "").then(
+  const reopened = await run.job.save({ steps: new Map([[given.key, ""]]) }).then(
     () => askAgain(given.pause, conclusion.content),
     () => conclusion,
   );
@@ -126,7 +126,8 @@ async function runGraph(run: Run, given: GivenAnswer | undefined): Promise<Concl
     run.job.logger.warn({}, `The question that was answered did not come up again, so the answer is unused. ${hint}`);
   }
   if (!interrupts) return conclude(run, pass);
-  await Promise.all([run.calls.store(), run.questions.storeUnfinished()]);
+  run.hasPaused = true;
+  await Promise.all([run.calls.store(), run.questions.storeUnfinished(), run.writes.flush()]);
   return waitFor(pauseAt(run, interrupts));
 }
 

@@ -17,7 +17,6 @@ import { RUN_KEY } from "./current-run.js";
 import { GraphSaver } from "./graph-saver.js";
 import type { Memory, Values } from "./program.js";
 import type { Run } from "./run.js";
-import { TaskSaver } from "./task-saver.js";
 
 /** One pass through the graph, from START to END, which pauses and crashes may split over several runs. */
 export interface Pass {
@@ -31,9 +30,9 @@ export interface Pass {
 export async function advance(run: Run, pass: Pass): Promise<Interrupt[] | undefined> {
   const { job, agent, control, output } = run;
   const { program } = agent;
-  const saver = new TaskSaver(job, run);
+  const saver = new GraphSaver(asPregel(program.graph), run);
   const configurable = { thread_id: job.threadId, [RUN_KEY]: run, ...checkpointing(saver) };
-  const input = await inputFor(run, pass, { configurable });
+  const input = await inputFor(run, pass, saver, { configurable });
   const relay = program.relaysTokens && job.task.liveTokens ? [tokenRelay(output.openAnswer.bind(output))] : [];
   const options = {
     configurable,
@@ -62,14 +61,13 @@ export async function advance(run: Run, pass: Pass): Promise<Interrupt[] | undef
       output.status(program.statusOf({ ...run.state }));
     }
   });
-  if (interrupts) await saver.flush();
   return interrupts;
 }
 
 /** What to hand LangGraph: the first state, an answer, or null to go on from the last checkpoint. */
-async function inputFor(run: Run, pass: Pass, root: RunnableConfig): Promise<Values | Command | null> {
+async function inputFor(run: Run, pass: Pass, saver: GraphSaver, root: RunnableConfig) {
   const { program } = run.agent;
-  const saved = await new GraphSaver(asPregel(program.graph), run).getTuple(root);
+  const saved = await saver.getTuple(root);
   // The only "update" checkpoint is the seed, which means that the graph has not started.
   if (saved && saved.metadata?.source !== "update") {
     if (!pass.answer) return null;
@@ -82,11 +80,9 @@ async function inputFor(run: Run, pass: Pass, root: RunnableConfig): Promise<Val
   const { input, seed } = program.begin(pass.input, pass.memory, run.unfinishedTurns);
   run.state = seed ?? input;
   if (seed && !saved) {
-    const saver = new TaskSaver(run.job, run);
-    const versions = Object.fromEntries(Object.keys(seed).map((field) => [field, saver.getNextVersion(undefined)]));
+    const versions = Object.fromEntries(Object.keys(seed).map((field) => [field, 1]));
     const checkpoint = { ...emptyCheckpoint(), channel_values: seed, channel_versions: versions };
-    await saver.put(root, checkpoint, { source: "update", step: -1, parents: {} }, versions);
-    await saver.flush();
+    run.checkpoints.put("", checkpoint, { metadata: { source: "update", step: -1, parents: {} } }, []);
   }
   return input;
 }

@@ -1,15 +1,29 @@
-import { isDeepStrictEqual } from "node:util";
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { type Checkpoint, type CheckpointMetadata, type CheckpointTuple, START } from "@langchain/langgraph";
+import {
+  BaseCheckpointSaver,
+  type Checkpoint,
+  type CheckpointMetadata,
+  type CheckpointTuple,
+  START,
+} from "@langchain/langgraph";
 import { digest } from "../digest.js";
 import { BradkError } from "../errors.js";
-import { isField } from "../langgraph/channels.js";
+import { ERROR, isField, WRITE_INDEXES } from "../langgraph/channels.js";
 import { addFormerNames, withRenamedJoins } from "../langgraph/former-names.js";
-import { checkNewJoins, checkPendingWork, joinsOf, nextNodes } from "../langgraph/pending-work.js";
+import {
+  checkNewJoins,
+  checkPendingWork,
+  isLast,
+  joinsOf,
+  needsAncestors,
+  nextNodes,
+} from "../langgraph/pending-work.js";
 import type { PregelGraph } from "../langgraph/pregel-graph.js";
 import type { Program, StateMark } from "./program.js";
 import type { Run } from "./run.js";
-import { type Arguments, TaskSaver } from "./task-saver.js";
+import { afterMicrotasks } from "./write-queue.js";
+
+type Arguments<Method extends "put" | "putWrites"> = Parameters<BaseCheckpointSaver[Method]>;
 
 /** What bradk adds to a checkpoint's metadata. `ran` is there only in a graph that stops after some nodes. */
 type Metadata = CheckpointMetadata<{ bradk?: { state?: StateMark; ran?: string[]; joins?: string[] } }>;
@@ -35,20 +49,21 @@ export function restored(graph: PregelGraph, stored: CheckpointTuple, program?: 
   return { ...tuple, checkpoint: { ...tuple.checkpoint, channel_values }, pendingWrites };
 }
 
-/** The task's checkpointer as one graph sees it. It fits a checkpoint to the deployed graph, and pauses at breakpoints. */
-export class GraphSaver extends TaskSaver {
-  /** The channels that were changed on loading. A store that writes only new versions has to be given them. */
-  #changed: string[] = [];
-
+/**
+ * The task's checkpoints as one graph sees them. It fits a checkpoint to the deployed graph, and pauses at breakpoints.
+ * In a durable store, all that has finished is stored before more starts.
+ */
+export class GraphSaver extends BaseCheckpointSaver {
   constructor(
     private readonly graph: PregelGraph,
     private readonly run: Run,
   ) {
-    super(run.job, run);
+    super();
   }
 
-  override async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
-    const stored = await super.getTuple(config);
+  async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
+    const { checkpoints, job } = this.run;
+    const stored = await checkpoints.get(namespaceOf(config), config.configurable?.checkpoint_id, job.threadId);
     if (!stored) return undefined;
     let tuple: CheckpointTuple | undefined;
     try {
@@ -57,31 +72,59 @@ export class GraphSaver extends TaskSaver {
       if (BradkError.is(error)) this.run.control.stop(error);
       throw error;
     }
-    if (!tuple) return undefined;
     // LangGraph passes a breakpoint whenever it resumes there, also after a crash, when nobody has been asked.
-    const breakpoint = tuple.metadata && this.#breakpoint(config, tuple.checkpoint, tuple.metadata);
+    const breakpoint = tuple?.metadata && this.#breakpoint(config, tuple.checkpoint, tuple.metadata);
     if (breakpoint) throw breakpoint;
-
-    const { channel_values: values, channel_versions: versions } = tuple.checkpoint;
-    this.#changed = Object.keys(values).filter(
-      (name) => !isDeepStrictEqual(values[name], stored.checkpoint.channel_values[name]),
-    );
-    const latest = Math.max(0, ...Object.values(versions).map(Number));
-    const raised = Object.fromEntries(this.#changed.map((name) => [name, this.getNextVersion(latest)]));
-    return { ...tuple, checkpoint: { ...tuple.checkpoint, channel_versions: { ...versions, ...raised } } };
+    return tuple;
   }
 
-  override put(...[config, checkpoint, given, newVersions]: Arguments<"put">): Promise<RunnableConfig> {
-    const state = namespaceOf(config) ? undefined : this.run.agent.program.mark;
-    const ran = this.graph.interruptAfter?.length
-      ? this.run.nodesRun.get(`${namespaceOf(config)} ${given.step}`)
-      : undefined;
+  async *list(config: RunnableConfig): AsyncGenerator<CheckpointTuple> {
+    const latest = await this.getTuple(config);
+    if (latest) yield latest;
+  }
+
+  async put(...[config, checkpoint, given, newVersions]: Arguments<"put">): Promise<RunnableConfig> {
+    const { graph, run } = this;
+    const ns = namespaceOf(config);
+    const state = ns ? undefined : run.agent.program.mark;
+    const ran = graph.interruptAfter?.length ? run.nodesRun.get(`${ns} ${given.step}`) : undefined;
     const metadata: Metadata = { ...given };
-    metadata.bradk = { state, ran: ran ?? metadata.bradk?.ran, joins: joinsOf(this.graph) };
+    metadata.bradk = { state, ran: ran ?? metadata.bradk?.ran, joins: joinsOf(graph) };
     this.#breakpoint(config, checkpoint, metadata);
-    const changed = this.#changed.splice(0).map((name) => [name, checkpoint.channel_versions[name]]);
-    return super.put(config, checkpoint, metadata, { ...Object.fromEntries(changed), ...newVersions });
+    const { thread_id, checkpoint_id: parentId } = config.configurable ?? {};
+    const saved = { configurable: { thread_id, checkpoint_ns: ns, checkpoint_id: checkpoint.id } };
+    if (run.control.signal.aborted) return saved;
+    run.checkpoints.put(ns, checkpoint, { metadata, parentId }, Object.keys(newVersions));
+    if (!needsAncestors(graph, checkpoint)) run.checkpoints.drop(ns, checkpoint.id);
+    if (!ns) run.checkpoints.dropSubgraphs(checkpoint.id);
+    // No node runs between the input and the next checkpoint, and the root's last is stored with the task's end.
+    if (run.job.durable && given.source !== "input" && (ns || !isLast(graph, checkpoint))) await run.writes.flush();
+    return saved;
   }
+
+  async putWrites(...[config, writes, taskId, path = ""]: Arguments<"putWrites">): Promise<void> {
+    const { checkpoints, control, job, redactor } = this.run;
+    // A stopped node's error is not the task's, which another process may go on with.
+    if (control.signal.aborted) return;
+    const id = config.configurable?.checkpoint_id;
+    for (const [at, [channel, value]] of writes.entries()) {
+      const write = { path, taskId, index: WRITE_INDEXES.get(channel) ?? at };
+      checkpoints.putWrite(
+        namespaceOf(config),
+        id,
+        write,
+        channel,
+        channel === ERROR ? redactor().value(value) : value,
+      );
+    }
+    if (!job.durable) return;
+    // The writes of a step's last node are followed at once by a checkpoint, which takes their place.
+    await afterMicrotasks();
+    if (checkpoints.has(namespaceOf(config), id)) await this.run.writes.flush();
+  }
+
+  /** A task's checkpoints go when it ends. */
+  async deleteThread(): Promise<void> {}
 
   /** Notes the pause for a breakpoint at this checkpoint that has no answer yet. */
   #breakpoint(config: RunnableConfig, checkpoint: Checkpoint, { step, bradk }: Metadata): Error | undefined {

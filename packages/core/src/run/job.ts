@@ -1,22 +1,25 @@
 import type { Logger } from "../logger.js";
 import type { Pause } from "../questions/question.js";
-import type { Lease } from "../store/store.js";
+import type { Lease, LeaseWrite } from "../store/store.js";
 import type { ParentBudget } from "../usage/budget.js";
 import type { LiveEvent, RunResult } from "./events.js";
 import type { Caller, Progress, Task } from "./task.js";
 
+/** What a run stores, in one transaction. `memory` replaces the conversation's, and comes only with `progress`. */
+export interface RunWrite extends LeaseWrite {
+  steps: Map<string, string>;
+  progress?: Progress;
+}
+
 /** One run of a task, from its start, a reply or a crash to its end or next pause. Running it twice is safe. */
-export interface Job extends Pick<Lease<Task>, "steps" | "memory" | "checkpointer" | "saveStep"> {
+export interface Job extends Pick<Lease<Task>, "steps" | "memory"> {
   /** As it is when the run starts. If it has a pause, its last message is the reply. */
   task: Task;
   /** Names the conversation among those of all callers. */
   threadId: string;
   /** Whether the store outlives the process. If not, checkpoints are written only when the run pauses. */
   durable: boolean;
-  /** `memory` replaces the conversation's, in the same write. */
-  saveProgress(progress: Progress, memory?: string): Promise<void>;
-  /** Wraps each call of the checkpointer, for instance to outlast an outage. */
-  guard?<T>(operation: () => Promise<T>): Promise<T>;
+  save(write: RunWrite): Promise<void>;
   /** Stops the run. A reason that is a `BradkError` becomes its result. */
   signal?: AbortSignal;
   /** With the claims that the task does not store. */

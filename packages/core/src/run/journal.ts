@@ -4,6 +4,7 @@ import { digest } from "../digest.js";
 import { executionOf } from "../langgraph/pregel-config.js";
 import type { Job } from "./job.js";
 import { Places } from "./places.js";
+import type { WriteQueue } from "./write-queue.js";
 
 /** One attempt at a node or a step. */
 export interface Scope {
@@ -33,11 +34,10 @@ export class Journal {
   readonly places: Places;
   readonly #entries: Map<string, string>;
   readonly #scopes = new Map<string, Scope>();
-  #unsaved: Promise<unknown> = Promise.resolve();
 
   constructor(
     { task: { progress, pause }, steps }: Pick<Job, "task" | "steps">,
-    private readonly save: (key: string, value: string) => Promise<void>,
+    private readonly writes: WriteQueue,
   ) {
     this.#entries = new Map(steps);
     // A crash can leave a task with steps and no progress.
@@ -75,11 +75,11 @@ export class Journal {
     return this.#entries.get(key) || undefined;
   }
 
-  /** Stores an entry, after everything that was handed to `alongside`. An empty text removes the entry. */
-  async write(key: string, text: string): Promise<void> {
+  /** Stores an entry, with all that the run has noted before it. An empty text removes the entry. */
+  write(key: string, text: string): Promise<void> {
     this.#entries.set(key, text);
-    await this.#unsaved;
-    await this.save(key, text);
+    this.writes.next.steps.set(key, text);
+    return this.writes.flush();
   }
 
   /** An entry that `writePlain` made, which can be read without waiting. Its type is whatever its one writer gave it. */
@@ -92,19 +92,10 @@ export class Journal {
     return this.write(key, serialize(value, "The answer"));
   }
 
-  /** As `writePlain`, for code that cannot wait. */
+  /** As `writePlain`, for an entry that matters only to later ones, and so is stored with the next. */
   note(key: string, value: unknown): void {
-    this.alongside(this.writePlain(key, value));
-  }
-
-  /** Makes later entries wait for a write that its caller cannot wait for. */
-  alongside(write: Promise<unknown>): void {
-    this.#unsaved = Promise.all([this.#unsaved, write]).then(() => {});
-    this.#unsaved.catch(() => {}); // the next write or `settled` reports it
-  }
-
-  /** Resolves when all that was handed to `alongside` is stored. */
-  async settled(): Promise<void> {
-    await this.#unsaved;
+    const text = serialize(value);
+    this.#entries.set(key, text);
+    this.writes.next.steps.set(key, text);
   }
 }

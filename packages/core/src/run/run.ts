@@ -9,15 +9,17 @@ import { tighter } from "../usage/budget.js";
 import { ActionLog } from "./action-log.js";
 import { Budget } from "./budget.js";
 import { CallLog } from "./call-log.js";
+import { Checkpoints } from "./checkpoints.js";
 import { RunControl } from "./control.js";
 import type { ContextTrimmed } from "./events.js";
-import type { Job } from "./job.js";
+import type { Job, RunWrite } from "./job.js";
 import { Journal } from "./journal.js";
 import { Observer } from "./observer.js";
 import { Output } from "./output.js";
 import type { Program, StoredMemory, Values } from "./program.js";
 import { Questions } from "./questions.js";
 import type { Progress, RemoteTask, Task } from "./task.js";
+import { WriteQueue } from "./write-queue.js";
 
 /** What all the runs of one agent share. None of it changes. */
 export interface AgentSetup {
@@ -32,7 +34,9 @@ export interface AgentSetup {
 /** One execution of a job. It makes the parts that hold the run's state, and stores their progress when they change. */
 export class Run {
   readonly control: RunControl;
+  readonly writes = new WriteQueue((write) => this.#write(write));
   readonly journal: Journal;
+  readonly checkpoints: Checkpoints;
   readonly output: Output;
   readonly budget: Budget;
   readonly actions: ActionLog;
@@ -42,8 +46,6 @@ export class Run {
   readonly task: Task;
   /** How many passes through the graph have ended with a question. */
   readonly pass: number;
-  /** The writes of checkpoints that are made only if the run pauses. */
-  readonly heldWrites: (() => Promise<unknown>)[] = [];
   /** The remote conversations that a call is using now. */
   readonly busyContexts = new Set<string>();
   /** The nodes that have started, by their graph's namespace and step. */
@@ -56,8 +58,9 @@ export class Run {
   state: Values = {};
   /** It is stored with the next change of the bill. */
   contextTrimmed: ContextTrimmed | undefined;
+  /** Without a durable store, checkpoints are written only once this is set. */
+  hasPaused = false;
   #redactor: Redactor | undefined;
-  #savingMemory = Promise.resolve();
 
   constructor(
     readonly agent: AgentSetup,
@@ -72,7 +75,8 @@ export class Run {
     this.remoteTasks = remoteTasks;
     this.contextTrimmed = contextTrimmed;
     this.control = new RunControl(Math.min(taskTimeout * 1000, terms.timeoutMs ?? Infinity), activeMs, job.signal);
-    this.journal = new Journal(job, (key, value) => this.#stored(job.saveStep(key, value)));
+    this.journal = new Journal(job, this.writes);
+    this.checkpoints = new Checkpoints(job.steps, this.pass);
     this.output = new Output(
       (event) => void (this.control.hasEnded || job.onEvent(event)),
       (node) => liveTokens && agent.program.writesAnswer(node, this.state),
@@ -118,24 +122,29 @@ export class Run {
   }
 
   #saveProgress(): void {
-    if (!this.control.hasEnded) this.journal.alongside(this.#stored(this.job.saveProgress(this.progress)));
+    if (this.control.hasEnded) return;
+    this.writes.next.progress = this.progress;
+    void this.writes.flush();
   }
 
   /** An action is added to the conversation at once, since this process may be gone before the task ends. */
   #saveActions(): void {
-    const { memory, job, task } = this;
-    if (!memory || this.control.hasEnded) return void this.#saveProgress();
-    const turn = { taskId: task.id, query: queryOf(task.messages[0]), actions: Object.values(this.actions.all) };
-    const stored = { ...memory, unfinished: [...this.unfinishedTurns, turn] };
-    this.#savingMemory = this.#savingMemory.then(() => job.saveProgress(this.progress, serialize(stored)));
-    this.journal.alongside(this.#stored(this.#savingMemory));
+    const { memory, task } = this;
+    if (memory && !this.control.hasEnded) {
+      const turn = { taskId: task.id, query: queryOf(task.messages[0]), actions: Object.values(this.actions.all) };
+      this.writes.next.memory = serialize({ ...memory, unfinished: [...this.unfinishedTurns, turn] });
+    }
+    this.#saveProgress();
   }
 
   /** A run that cannot record what it does must not go on. */
-  #stored(write: Promise<void>): Promise<void> {
-    return write.catch((cause) => {
+  async #write(write: RunWrite): Promise<void> {
+    try {
+      if (this.job.durable || this.hasPaused) this.checkpoints.addUnsavedTo(write.steps);
+      if (write.progress || write.steps.size > 0) await this.job.save(write);
+    } catch (cause) {
       const message = "The task could not be stored.";
       throw this.control.stop(BradkError.is(cause) ? cause : new BradkError("store_unavailable", message, { cause }));
-    });
+    }
   }
 }

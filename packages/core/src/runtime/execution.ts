@@ -4,10 +4,10 @@ import type { Logger } from "../logger.js";
 import { backoffMs } from "../net/backoff.js";
 import { LONGEST_TIMER_MS, unlessAborted } from "../net/signals.js";
 import type { Engine } from "../run/engine.js";
-import type { Job, Outcome } from "../run/job.js";
-import { type Progress, type Task, type TaskEnding, withStatus } from "../run/task.js";
+import type { Job, Outcome, RunWrite } from "../run/job.js";
+import { type Task, type TaskEnding, withStatus } from "../run/task.js";
 import type { Settings } from "../settings/settings.js";
-import { type Change, isFinal, isRunnable, type Lease } from "../store/store.js";
+import { type Change, isFinal, isRunnable, type Lease, type LeaseWrite } from "../store/store.js";
 import type { Resource } from "../usage/budget.js";
 import { openTaskIn } from "./admission.js";
 import { LiveFeed } from "./live-feed.js";
@@ -42,7 +42,6 @@ export class Execution {
   #released = false;
   readonly #onChange: (() => void)[] = [];
   #progressed = false;
-  #latest: Progress | undefined;
 
   /** `onProgress` is called once the task has shown that it does not kill its process at once: `held` if it is stuck. */
   constructor(
@@ -126,10 +125,7 @@ export class Execution {
         durable: repository.store.durable,
         steps: lease.steps,
         memory: lease.memory,
-        checkpointer: lease.checkpointer,
-        guard: (operation) => this.#retryingOutages(operation),
-        saveStep: (key, value) => this.#saveStep(key, value),
-        saveProgress: (progress, memory) => this.#saveProgress(progress, memory),
+        save: (write) => this.#save(write),
         signal: this.#stop.signal,
         ...this.#sender,
         parentBudget: task.terms.share && {
@@ -151,19 +147,15 @@ export class Execution {
     }
   }
 
-  async #saveStep(key: string, value: string): Promise<void> {
-    const isNew = !this.lease.steps.has(key);
-    await this.#retryingOutages(() => this.lease.saveStep(key, value));
-    if (this.#progressed || !isNew) return;
+  async #save({ progress, ...write }: RunWrite): Promise<void> {
+    const isNew = !this.#progressed && [...write.steps].some(([key, text]) => text && !this.lease.steps.has(key));
+    if (progress) await this.#update((task) => (isFinal(task.state) ? undefined : { ...task, progress }), write);
+    else await this.#retryingOutages(() => this.lease.saveSteps(write));
+    if (isFinal(this.#task.state)) throw new BradkError("lease_lost", "The task has ended.");
+    if (!isNew) return;
     this.#progressed = true;
     if (this.#task.attempts > 1) await this.#update((task) => ({ ...task, attempts: 1 }));
     this.onProgress();
-  }
-
-  #saveProgress(progress: Progress, memory?: string): Promise<void> {
-    // A write that is tried again may land after a later one, so each writes the latest.
-    this.#latest = progress;
-    return this.#update((task) => (isFinal(task.state) ? undefined : { ...task, progress: this.#latest }), memory);
   }
 
   async #settle(outcome: Outcome): Promise<void> {
@@ -186,7 +178,7 @@ export class Execution {
     const settle: Change<Task> = (task) =>
       task.attempts > 0 ? settled(task, { ...outcome, progress }, questionTimeoutMs) : undefined;
     // The conversation remembers a turn only together with its answer, so after a cancel the write is made without it.
-    await this.#update((task) => (task.ending ? undefined : settle(task)), outcome.memory);
+    await this.#update((task) => (task.ending ? undefined : settle(task)), { memory: outcome.memory });
     if (this.#task.attempts > 0) await this.#update(settle);
     for (const listener of this.deps.repository.listeners)
       listener.runSettled?.(this.#task, { ...outcome, progress }, this.#logger);
@@ -217,8 +209,8 @@ export class Execution {
     }
   }
 
-  async #update(change: Change<Task>, memory?: string): Promise<void> {
-    this.#accept(await this.#retryingOutages(() => this.deps.repository.updateLeased(this.lease, change, memory)));
+  async #update(change: Change<Task>, write?: LeaseWrite): Promise<void> {
+    this.#accept(await this.#retryingOutages(() => this.deps.repository.updateLeased(this.lease, change, write)));
   }
 
   #accept(task: Task): void {

@@ -1,6 +1,14 @@
 import { BradkError } from "../errors.js";
 import { ENDING_GRACE_MS, type Task } from "../run/task.js";
-import { type Change, isFinal, isWaiting, type Lease, type Store, type WriteOptions } from "../store/store.js";
+import {
+  type Change,
+  isFinal,
+  isWaiting,
+  type Lease,
+  type LeaseWrite,
+  type Store,
+  type WriteOptions,
+} from "../store/store.js";
 import type { RuntimeListener } from "./listener.js";
 import { isBareName } from "./sender.js";
 import { TaskEventBus } from "./task-event-bus.js";
@@ -30,8 +38,8 @@ export class TaskRepository {
     return this.#write(change, (prepared) => this.store.update(id, prepared, options));
   }
 
-  updateLeased(lease: Lease<Task>, change: Change<Task>, memory?: string): Promise<Task> {
-    return this.#write(change, (prepared) => lease.update(prepared, { memory }));
+  updateLeased(lease: Lease<Task>, change: Change<Task>, write?: LeaseWrite): Promise<Task> {
+    return this.#write(change, (prepared) => lease.update(prepared, write));
   }
 
   async #write(change: Change<Task>, write: (change: Change<Task>) => Promise<Task | undefined>): Promise<Task> {

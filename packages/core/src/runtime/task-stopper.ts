@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { backoffMs } from "../net/backoff.js";
-import type { Progress } from "../run/task.js";
-import { isExpired, type Task, type TaskEnding, withStatus, withVerdict } from "../run/task.js";
+import { isExpired, type Progress, type Task, type TaskEnding, withStatus, withVerdict } from "../run/task.js";
 import { isFinal } from "../store/store.js";
 import type { TaskRepository } from "./task-repository.js";
 

@@ -1,5 +1,4 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { emptyCheckpoint } from "@langchain/langgraph";
 import type { Logger } from "../logger.js";
 import type { Lease, Store, StoredTask, TaskState } from "../store/store.js";
 
@@ -9,7 +8,6 @@ export interface ContractTask extends StoredTask {
 }
 
 type AnyStore = Store<ContractTask>;
-type Saving = Pick<Lease<ContractTask>, "task" | "checkpointer">;
 
 /** Checks by name. Each gets an open, empty store, and two ways to another one on the same data. */
 export type Checks = Record<
@@ -74,14 +72,5 @@ export async function leasesOf(store: AnyStore, concurrency = 100) {
   };
 }
 
-/** Saves a checkpoint whose channel `value` holds this. */
-export function putCheckpoint({ task, checkpointer }: Saving, value: unknown, metadata = {}) {
-  const versions = { value: checkpointer.getNextVersion(undefined) };
-  const checkpoint = { ...emptyCheckpoint(), channel_values: { value }, channel_versions: versions };
-  const thread = { configurable: { thread_id: task.id, checkpoint_ns: "" } };
-  return checkpointer.put(thread, checkpoint, { source: "loop", step: 0, parents: {}, ...metadata }, versions);
-}
-
-/** The task's latest checkpoint. */
-export const checkpointOf = ({ task, checkpointer }: Saving) =>
-  checkpointer.getTuple({ configurable: { thread_id: task.id } });
+/** The write of one step. */
+export const step = (key: string, text: string) => ({ steps: new Map([[key, text]]) });

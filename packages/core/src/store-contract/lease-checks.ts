@@ -1,7 +1,7 @@
 import { deepStrictEqual as equal, rejects } from "node:assert";
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { TaskState } from "../store/store.js";
-import { AWKWARD, type Checks, checkpointOf, idsOf, leasesOf, putCheckpoint, taskOf, to, until } from "./fixtures.js";
+import { AWKWARD, type Checks, idsOf, leasesOf, step, taskOf, to, until } from "./fixtures.js";
 
 const unending = () => ({ concurrency: 9, signal: new AbortController().signal });
 
@@ -15,13 +15,10 @@ export const leaseChecks: Checks = {
       const task = taskOf(`t${n}`, { contextId: name, owner: name, text: name });
       await store.insert(task, { receipt: { messageId: name, digest: name } });
       const first = await leases.next();
-      await first.saveStep(AWKWARD, name);
-      await first.checkpointer.putWrites(await putCheckpoint(first, name, { note: name }), [["value", name]], "node");
+      await first.saveSteps(step(AWKWARD, name));
       await first.finish("submitted", { memory: name });
       const second = await leases.next();
       equal([second.task, [...second.steps], second.memory], [task, [[AWKWARD, name]], name]);
-      const saved = await checkpointOf(second);
-      equal([saved?.checkpoint.channel_values.value, saved?.pendingWrites], [name, [["node", "value", name]]]);
       equal(await store.list({ owner: name, contextId: name, limit: 9 }), { tasks: [task], total: 1 });
       equal(await store.receipt(name, name), { messageId: name, digest: name, taskId: task.id });
       equal(await store.get(name), undefined);
@@ -85,7 +82,10 @@ export const leaseChecks: Checks = {
     const leases = await leasesOf(store);
     await store.insert(taskOf("a"));
     const first = await leases.next();
-    await Promise.all([first.saveStep("k", "old"), first.saveStep("k", "new")]);
+    for (const text of ["old", "new"]) await first.saveSteps(step("k", text));
+    await first.update(to("working"), step("gone", "soon"));
+    await first.update(() => undefined, step("k", "never written"));
+    await first.saveSteps(step("gone", ""));
     first.fail(new Error("no"));
     (await leases.next()).end();
     equal([...(await leases.next()).steps], [["k", "new"]]);
@@ -112,7 +112,7 @@ export const leaseChecks: Checks = {
     const leases = await leasesOf(store, 2);
     for (const id of "abcde") await store.insert(taskOf(id));
     const [a, b] = [await leases.next(), await leases.next()];
-    await a.saveStep("k", "v");
+    await a.saveSteps(step("k", "v"));
     equal(leases.all.length, 2);
     await a.finish();
     const c = await leases.next();
@@ -128,7 +128,7 @@ export const leaseChecks: Checks = {
     await store.insert(taskOf("a"));
     const lease = await leases.next();
     await store.update("a", to("canceled"));
-    await rejects(lease.saveStep("k", "v"), { code: "lease_lost" });
+    await rejects(lease.saveSteps(step("k", "v")), { code: "lease_lost" });
     equal(await lease.update((task) => ({ ...task, bill: 5 })), taskOf("a", { state: "canceled", bill: 5 }));
   },
 

@@ -1,10 +1,19 @@
-import { MemorySaver } from "@langchain/langgraph";
 import { BradkError } from "../errors.js";
 import type { Logger } from "../logger.js";
 import { LocalQueue } from "./local-queue.js";
 import { type KeptReceipt, MemoryReceipts } from "./memory-receipts.js";
 import { type Bound, SharedQuota } from "./shared-quota.js";
-import type { Change, Cutoffs, Lease, Store, StoredTask, TaskQuery, WorkOptions, WriteOptions } from "./store.js";
+import type {
+  Change,
+  Cutoffs,
+  Lease,
+  LeaseWrite,
+  Store,
+  StoredTask,
+  TaskQuery,
+  WorkOptions,
+  WriteOptions,
+} from "./store.js";
 import { countedAs, isFinal, isRunnable } from "./store.js";
 
 /**
@@ -27,7 +36,7 @@ interface Entry<Task> extends Pick<StoredTask, "id" | "state" | "updatedAt" | "d
   task: Task | string;
   conversation: Conversation<Task>;
   receipts: KeptReceipt[];
-  run?: { steps: Map<string, string>; checkpointer: MemorySaver };
+  steps?: Map<string, string>;
 }
 
 interface Conversation<Task> extends Pick<StoredTask, "owner" | "contextId" | "updatedAt"> {
@@ -158,25 +167,26 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
   }
 
   #lease(entry: Entry<Task>): Lease<Task> {
-    entry.run ??= { steps: new Map(), checkpointer: new MemorySaver() };
+    entry.steps ??= new Map();
     return {
-      ...entry.run,
       task: taskOf(entry),
+      steps: new Map(entry.steps),
       memory: entry.conversation.memory,
-      saveStep: async (key, value) => {
-        if (!entry.run) throw new BradkError("lease_lost", "The task has ended.");
-        entry.run.steps.set(key, value);
+      saveSteps: async ({ steps }) => {
+        if (!entry.steps) throw new BradkError("lease_lost", "The task has ended.");
+        setSteps(entry, steps);
       },
       update: async (change, options) => this.#change(entry, change, options ?? {}),
     };
   }
 
-  #change(entry: Entry<Task>, change: Change<Task>, { receipt, memory }: WriteOptions & { memory?: string }): Task {
+  #change(entry: Entry<Task>, change: Change<Task>, { receipt, memory, steps }: WriteOptions & LeaseWrite): Task {
     const before = taskOf(entry);
     const after = change(before);
     if (!after || !this.#entries.has(entry.id)) return before;
     const { conversation } = entry;
     if (receipt) entry.receipts.push(this.#receipts.add(conversation.owner, receipt, entry.id));
+    setSteps(entry, steps);
     if (memory !== undefined) {
       conversation.memory = memory;
       this.#memories.set(conversation.owner, conversation, memory.length);
@@ -199,7 +209,7 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
       return;
     }
     conversation.open.delete(entry);
-    entry.run = undefined;
+    entry.steps = undefined;
     if (!this.#boundsTasks) return;
     entry.task = JSON.stringify(task);
     this.#ended.set(conversation.owner, entry, entry.task.length);
@@ -228,6 +238,10 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
   #removeIfEmpty({ key, entries, memory }: Conversation<Task>): void {
     if (entries.size === 0 && memory === undefined) this.#conversations.delete(key);
   }
+}
+
+function setSteps({ steps: kept }: Entry<unknown>, steps: LeaseWrite["steps"] = new Map()): void {
+  for (const [key, text] of steps) text ? kept?.set(key, text) : kept?.delete(key);
 }
 
 function taskOf<Task>({ task }: Entry<Task>): Task {

@@ -23,7 +23,7 @@ export async function* unassignedBatches<Task extends StoredTask>(
   rules: OwnerRules<Task>,
 ): AsyncGenerator<Unassigned[]> {
   for (const hasTasks of [true, false]) {
-    const next = `SELECT id, owner FROM conversations c WHERE unassigned = ${dialect.true} AND id > $1
+    const next = `SELECT id, owner FROM conversations c WHERE unassigned AND id > $1
       AND ${hasTasks ? "" : "NOT"} EXISTS (SELECT 1 FROM tasks WHERE conversation = c.id) ORDER BY id LIMIT ${BATCH}`;
     for (let after: string | undefined = ""; after !== undefined; ) {
       const rows: { id: string; owner: string }[] = await query(next, [after]);

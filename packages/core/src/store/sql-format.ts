@@ -1,4 +1,4 @@
-import { type InspectedTask, isFinal, type StoredTask } from "./store.js";
+import { isFinal, type Lease, type StoredTask } from "./store.js";
 
 /** Runs a statement, whose parameters are written $1, $2 and so on, and returns its rows. */
 export type SqlQuery = <Row = unknown>(sql: string, values?: (string | number)[]) => Promise<Row[]>;
@@ -9,17 +9,14 @@ export interface SqlDialect {
   toKey(text: string): string;
   /** The text that `toKey` was given, or undefined if it cannot be told. */
   fromKey(key: string): string | undefined;
-  /** The two boolean literals, as the partial indexes spell them. */
-  true: string;
-  false: string;
   /** What follows `FROM tasks` to make a query use the index of conversations. */
   conversationIndex: string;
-  /** Selects the memory of the conversation that this column of the task `t` names. */
-  memoryOf(column: string): string;
   /** Gives the memory of the conversation $1 to $2, unless that has one. */
   copyMemory: string;
   /** Drops the memory of the conversation $1, and its place in the queue. */
   clearConversation: string;
+  /** Selects format 1's three tables of checkpoints, with the columns named as in SQLite's. */
+  format1: Record<"checkpoints" | "channels" | "writes", string>;
 }
 
 /**
@@ -44,15 +41,15 @@ export function taskColumns(task: StoredTask): (string | number | null)[] {
 /** The columns that a run of a task starts from. */
 export interface RunRow {
   body: string;
-  memory: string | null;
+  memory?: string | null;
   steps: { key: string; value: string }[] | null;
 }
 
 /** Decodes what a run of a task starts from. */
-export function fromRunRow<Task>({ body, memory, steps }: RunRow): Omit<InspectedTask<Task>, "checkpointer"> {
+export function fromRunRow<Task>({ body, memory, steps }: RunRow): Pick<Lease<Task>, "task" | "steps" | "memory"> {
   return {
     task: JSON.parse(body),
     steps: new Map(steps?.map(({ key, value }) => [fromColumn(key), fromColumn(value)])),
-    memory: memory === null ? undefined : fromColumn(memory),
+    memory: typeof memory === "string" ? fromColumn(memory) : undefined,
   };
 }

@@ -1,6 +1,6 @@
-import { BradkError } from "../errors.js";
-import { conversationKey, fromColumn, fromRunRow, type RunRow, type SqlDialect, type SqlQuery } from "./sql-format.js";
-import type { InspectedTask, Receipt, StoredTask, TaskQuery, TaskState } from "./store.js";
+import { format1Checkpoints } from "./format-1-checkpoints.js";
+import { conversationKey, fromColumn, fromRunRow, type SqlDialect, type SqlQuery } from "./sql-format.js";
+import type { Receipt, StoredTask, TaskQuery, TaskState } from "./store.js";
 import { countedAs, isFinal } from "./store.js";
 
 /** The methods of `Store` that only read, for the tables that the SQLite and Postgres stores have in common. */
@@ -20,7 +20,7 @@ export abstract class SqlReader<Task extends StoredTask> {
     const where = [`owner = ${bind(toKey(owner))}`, `updated_at >= ${bind(Math.ceil(updatedSince))}`];
     if (contextId !== undefined) where.push(`conversation = ${bind(conversationKey(toKey(owner), toKey(contextId)))}`);
     if (states) where.push(`state IN (${states.map(bind).join() || "NULL"})`);
-    if (states?.some(isFinal) === false) where.push(`ended = ${this.dialect.false}`);
+    if (states?.some(isFinal) === false) where.push("NOT ended");
     const from = `FROM tasks ${contextId === undefined ? "" : conversationIndex} WHERE ${where.join(" AND ")}`;
     const later = after && `AND (updated_at, id) < (${bind(Math.floor(after.updatedAt))}, ${bind(toKey(after.id))})`;
     const order = "ORDER BY updated_at DESC, id DESC";
@@ -36,10 +36,8 @@ export abstract class SqlReader<Task extends StoredTask> {
 
   async receipt(owner: string, messageId: string): Promise<(Receipt & { taskId: string }) | undefined> {
     const sql = "SELECT digest, task_id FROM receipts WHERE owner = $1 AND message_id = $2";
-    const [row] = await this.query<{ digest: string; task_id: string }>(
-      sql,
-      [owner, messageId].map(this.dialect.toKey),
-    );
+    const keys = [owner, messageId].map(this.dialect.toKey);
+    const [row] = await this.query<{ digest: string; task_id: string }>(sql, keys);
     return row && { messageId, digest: fromColumn(row.digest), taskId: fromColumn(row.task_id) };
   }
 
@@ -50,7 +48,7 @@ export abstract class SqlReader<Task extends StoredTask> {
 
   async count(): Promise<{ submitted: number; working: number; waiting: number }> {
     const counts = { submitted: 0, working: 0, waiting: 0 };
-    const sql = `SELECT state, count(*) AS n FROM tasks WHERE ended = ${this.dialect.false} GROUP BY state`;
+    const sql = "SELECT state, count(*) AS n FROM tasks WHERE NOT ended GROUP BY state";
     for (const { state, n } of await this.query<{ state: TaskState; n: unknown }>(sql))
       counts[countedAs(state)] += Number(n);
     return counts;
@@ -60,30 +58,18 @@ export abstract class SqlReader<Task extends StoredTask> {
 const bodiesOf = <Task>(rows: { body: string | null }[]): Task[] =>
   rows.flatMap(({ body }) => (body === null ? [] : [JSON.parse(body)]));
 
-/**
- * Does the reading of `Store.inspect`, on a connection of its own whose transactions each see one snapshot.
- * `checkpointerOf` makes a checkpointer that calls `refuse` in place of each write.
- */
-export async function* readOpenTasks<Task>(
-  query: SqlQuery,
-  dialect: SqlDialect,
-  format: number,
-  checkpointerOf: (refuse: () => never) => InspectedTask<Task>["checkpointer"],
-): AsyncGenerator<InspectedTask<Task>> {
-  const checkpointer = checkpointerOf(() => {
-    throw new BradkError("unsupported", "A store that is being inspected cannot be written to.");
-  });
-  const memory = dialect.memoryOf(format === 1 ? "context_id" : "conversation");
-  const open = `FROM tasks t WHERE ended = ${dialect.false}`;
+/** Does the reading of `Store.inspect`, on a connection of its own whose transactions each see one snapshot. */
+export async function* readOpenTasks<Task>(query: SqlQuery, dialect: SqlDialect, format: number) {
   const stepsSql = "SELECT key, value FROM steps WHERE task_id = $1";
   // The plus keeps SQLite on the index of open tasks.
-  for (const { id } of await query<{ id: string }>(`SELECT id ${open} ORDER BY +seq`)) {
-    // One snapshot for each task, so that its steps and checkpoints agree while it runs.
+  for (const { id } of await query<{ id: string }>("SELECT id FROM tasks WHERE NOT ended ORDER BY +seq")) {
+    // One snapshot for each task, so that it agrees with its steps while it runs.
     await query("BEGIN");
     try {
-      const [row] = await query<Omit<RunRow, "steps">>(`SELECT body, (${memory}) AS memory ${open} AND id = $1`, [id]);
+      const [row] = await query<{ body: string }>("SELECT body FROM tasks WHERE id = $1 AND NOT ended", [id]);
       const steps = await query<{ key: string; value: string }>(stepsSql, [id]);
-      if (row) yield { ...fromRunRow<Task>({ ...row, steps }), checkpointer };
+      if (format === 1) for await (const step of format1Checkpoints(query, dialect, id)) steps.push(step);
+      if (row) yield fromRunRow<Task>({ ...row, steps });
     } finally {
       await query("ROLLBACK");
     }

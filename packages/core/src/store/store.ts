@@ -1,4 +1,3 @@
-import type { BaseCheckpointSaver } from "@langchain/langgraph";
 import type { Logger } from "../logger.js";
 
 /** Where a task is in its life. */
@@ -64,33 +63,36 @@ export interface Cutoffs {
   conversationsBefore: number;
 }
 
+/** What a lease writes, in one transaction. */
+export interface LeaseWrite {
+  /** Each adds or replaces a step. An empty text removes it. */
+  steps?: ReadonlyMap<string, string>;
+  /** Replaces the conversation's. */
+  memory?: string;
+}
+
 /**
  * The right to run one task. While it is held, no other task of the conversation runs. Once it has passed to another
- * process, every write through it throws `lease_lost`; so do writes of steps and checkpoints once the task has ended.
+ * process, every write through it throws `lease_lost`; so does `saveSteps` once the task has ended.
  */
 export interface Lease<Task> {
   /** As it was when the lease began. */
   task: Task;
   /** Aborts when the store finds that the lease is lost. Absent where it cannot be. */
   signal?: AbortSignal;
+  /** What the task's runs have recorded, checkpoints included. */
   steps: ReadonlyMap<string, string>;
   /** The conversation's memory. */
   memory?: string;
   /** Whether `Store.reassign` gave the conversation its owner. Others know such a one by its bare id. */
   inherited?: boolean;
-  /** For this task alone, with its id as the thread id. */
-  checkpointer: BaseCheckpointSaver;
-  /** Adds or replaces a step. */
-  saveStep(key: string, value: string): Promise<void>;
-  /** As `Store.update`. If the task is written, `memory` replaces the conversation's in the same transaction. */
-  update(change: Change<Task>, options?: { memory?: string }): Promise<Task>;
+  saveSteps(write: Omit<LeaseWrite, "memory">): Promise<void>;
+  /** As `Store.update`. `write` is stored only if the task is, and its steps only if the task stays open. */
+  update(change: Change<Task>, write?: LeaseWrite): Promise<Task>;
 }
 
-/** A task that has not ended, with what its next run would start from. */
-export interface InspectedTask<Task> extends Pick<Lease<Task>, "task" | "steps" | "memory"> {
-  /** It only reads, with the task's id as the thread id. Use it before asking for the next task. */
-  checkpointer: BaseCheckpointSaver;
-}
+/** A task that has not ended, with its steps. */
+export type InspectedTask<Task> = Pick<Lease<Task>, "task" | "steps">;
 
 /** Says who owns what format 1 stored under a caller's bare name. Undefined leaves it as it is. */
 export interface OwnerRules<Task> {
@@ -148,7 +150,7 @@ export interface Store<Task extends StoredTask = StoredTask> {
   insert(task: Task, options?: WriteOptions): Promise<void>;
   /**
    * Changes a task with no other write in between, and returns it as it then is; undefined if there is no such task.
-   * When a task ends, its steps and checkpoints go.
+   * When a task ends, its steps go.
    */
   update(id: string, change: Change<Task>, options?: WriteOptions): Promise<Task | undefined>;
   get(id: string): Promise<Task | undefined>;

@@ -1,0 +1,137 @@
+import { type Checkpoint, type CheckpointTuple, copyCheckpoint } from "@langchain/langgraph";
+import { deserialize, serialize } from "../codec/serialization.js";
+import { CONTENTS } from "../langgraph/channels.js";
+import { CHECKPOINT_KEY, type EntryHeader, entryKey, entryText } from "../store/checkpoint-entry.js";
+
+/** A channel's value. It is serialized only once it is stored or read, which most never are. */
+type Value = { live?: unknown; text?: string };
+type Entry = EntryHeader & { values: Value[]; isStored?: boolean; wasRead?: boolean };
+type Saved = NonNullable<EntryHeader["saved"]>;
+
+/**
+ * A task's checkpoints, kept among its steps. So a failed or cancelled turn leaves no trace in the next, and they go
+ * when the task ends. Only those that a run could go on from are kept.
+ */
+export class Checkpoints {
+  /** By namespace, and then by key. */
+  readonly entries = new Map<string, Map<string, Entry>>();
+  /** What the store has yet to be told. Undefined removes an entry. */
+  readonly #unsaved = new Map<string, Entry | undefined>();
+
+  constructor(
+    steps: ReadonlyMap<string, string>,
+    private readonly pass: number,
+  ) {
+    for (const [key, stored] of steps) {
+      if (!key.startsWith(CHECKPOINT_KEY)) continue;
+      const [first = "", ...texts] = stored.split("\n");
+      const entry: Entry = { ...JSON.parse(first), values: texts.map((text) => ({ text })), isStored: true };
+      if (entry.pass === pass) this.#in(entry.ns).set(key, entry);
+      else this.#unsaved.set(key, undefined);
+    }
+  }
+
+  has(ns: string, id: string): boolean {
+    return this.entries.get(ns)?.has(entryKey({ id })) === true;
+  }
+
+  /** The checkpoint with this id, or the namespace's latest. */
+  async get(ns: string, id?: string, thread_id?: string): Promise<CheckpointTuple | undefined> {
+    const entries = [...(this.entries.get(ns)?.values() ?? [])];
+    const [entry] = entries
+      .filter((each) => each.saved && (!id || each.id === id))
+      .sort((a, b) => Number(b.saved?.metadata.step) - Number(a.saved?.metadata.step));
+    if (!entry?.saved) return undefined;
+    entry.wasRead = true;
+    const { checkpoint, metadata, parentId } = entry.saved;
+    const configOf = (checkpoint_id: string) => ({ configurable: { thread_id, checkpoint_ns: ns, checkpoint_id } });
+    const pendingWrites: CheckpointTuple["pendingWrites"] = [];
+    for (const each of entries.filter(({ id, write }) => write && id === entry.id).sort(inWriteOrder))
+      for (const pair of await read(each)) pendingWrites.push([String(each.write?.taskId), ...pair]);
+    return {
+      config: configOf(entry.id),
+      parentConfig: parentId ? configOf(parentId) : undefined,
+      checkpoint: copyCheckpoint({ ...checkpoint, channel_values: Object.fromEntries(await read(entry)) }),
+      metadata,
+      pendingWrites,
+    };
+  }
+
+  /** Adds a checkpoint. It shares its parent's unchanged values, unless a deploy may have changed them on reading. */
+  put(ns: string, given: Checkpoint, saved: Omit<Saved, "checkpoint">, changed: string[]): void {
+    const { channel_values: live, ...checkpoint } = given;
+    const parent = this.#in(ns).get(entryKey({ id: saved.parentId ?? "" }));
+    const shared = (name: string) =>
+      parent?.wasRead || changed.includes(name) ? undefined : parent?.values[parent.channels.indexOf(name)];
+    const channels = Object.keys(live);
+    const values = channels.map((name) => shared(name) ?? { live: live[name] });
+    this.#add({ pass: this.pass, ns, id: checkpoint.id, channels, saved: { ...saved, checkpoint }, values });
+  }
+
+  /** Errors, interrupts and answers have negative indexes, where the latest write counts. Elsewhere the first does. */
+  putWrite(ns: string, id: string, write: NonNullable<EntryHeader["write"]>, channel: string, live: unknown): void {
+    if (write.index >= 0 && this.#in(ns).has(entryKey({ id, write }))) return;
+    this.#add({ pass: this.pass, ns, id, channels: [channel], write, values: [{ live }] });
+  }
+
+  /** Drops all of a namespace, but for the checkpoint `keptId` and its writes. */
+  drop(ns: string, keptId?: string): void {
+    const entries = this.#in(ns);
+    for (const [key, { id, isStored }] of entries) {
+      if (id === keptId) continue;
+      entries.delete(key);
+      if (isStored) this.#unsaved.set(key, undefined);
+      else this.#unsaved.delete(key);
+    }
+    if (entries.size === 0) this.entries.delete(ns);
+  }
+
+  /** Drops the subgraphs that ran for another checkpoint of the root graph than `id`. */
+  dropSubgraphs(id: string): void {
+    const ranEarlier = ({ saved }: Entry) => (saved?.metadata.parents[""] ?? id) !== id;
+    // A subgraph that keeps its state from one of its runs to the next has no task's id in its namespace.
+    for (const [ns, entries] of this.entries)
+      if (ns.includes(":") && [...entries.values()].some(ranEarlier)) this.drop(ns);
+  }
+
+  /** Adds the entries to write and to remove to `steps`. They count as stored from now on. */
+  addUnsavedTo(steps: Map<string, string>): void {
+    for (const [key, entry] of this.#unsaved) {
+      steps.set(key, entry ? entryText(entry, textsOf(entry)) : "");
+      if (entry) entry.isStored = true;
+    }
+    this.#unsaved.clear();
+  }
+
+  #in(ns: string): Map<string, Entry> {
+    const entries = this.entries.get(ns) ?? new Map();
+    this.entries.set(ns, entries);
+    return entries;
+  }
+
+  #add(entry: Entry): void {
+    const [key, entries] = [entryKey(entry), this.#in(entry.ns)];
+    entry.isStored = entries.get(key)?.isStored;
+    entries.set(key, entry);
+    this.#unsaved.set(key, entry);
+  }
+}
+
+function read(entry: Entry): Promise<[string, unknown][]> {
+  return Promise.all(textsOf(entry).map(async (text, at) => [String(entry.channels[at]), await deserialize(text)]));
+}
+
+function textsOf({ channels, values }: Entry): string[] {
+  return values.map((value, at) => {
+    const subject = CONTENTS.get(String(channels[at]));
+    value.text ??= serialize(value.live, subject ?? "The state", subject ? [] : channels.slice(at, at + 1));
+    value.live = undefined;
+    return value.text;
+  });
+}
+
+/** The order in which LangGraph applies a step's writes. */
+function inWriteOrder({ write: a }: Entry, { write: b }: Entry): number {
+  const compare = (x = "", y = "") => Number(x > y) - Number(x < y);
+  return compare(a?.path, b?.path) || compare(a?.taskId, b?.taskId) || (a?.index ?? 0) - (b?.index ?? 0);
+}
