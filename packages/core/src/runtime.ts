@@ -14,10 +14,12 @@ export {
   type WebhookConfig,
 } from "./run/task.js";
 export type { Submission } from "./runtime/admission.js";
+export { ByteBudget } from "./runtime/byte-budget.js";
 export { format1Owners } from "./runtime/format-1-owners.js";
 export type { RunListener, RuntimeListener } from "./runtime/listener.js";
 export { idText } from "./runtime/message-checks.js";
 export { type AuthMethod, ownerOf, type Sender } from "./runtime/sender.js";
+export { bytesToView, type TaskView, withResults } from "./runtime/task-content.js";
 export { TaskRepository } from "./runtime/task-repository.js";
 export { TaskService, type Watched } from "./runtime/task-service.js";
 export type { Interests, TaskUpdate } from "./runtime/watcher.js";

@@ -13,16 +13,23 @@ import {
 } from "@langchain/langgraph";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { deserialize, readRecord, serialize } from "../src/codec/serialization.js";
+import { readRecord, serialize } from "../src/codec/serialization.js";
 import { largeIntegerText, parseExact, quoteLargeIntegers } from "../src/data/large-integers.js";
 import { AgentConfig, AgentState, ask, BradkError, compileGraph, step } from "../src/index.js";
 import { guardedBody } from "../src/net/guarded-fetch.js";
 import { Checkpoints } from "../src/run/checkpoints.js";
 import { entryKey, entryText } from "../src/store/checkpoint-entry.js";
-import { oneNode, schema, stateOptions } from "./rig.js";
+import { oneNode, packer, schema, stateOptions } from "./rig.js";
 
 const ID = "9007199254740993123";
 const thread = { threadId: "t" };
+const deserialize = (text) => readRecord(text, packer);
+
+async function latestIn(steps) {
+  const checkpoints = new Checkpoints(0, packer);
+  await checkpoints.load(steps);
+  return (await checkpoints.get("")).checkpoint;
+}
 
 /** What `work` gives before a pause, and after it. */
 async function aroundPause(work, options = {}) {
@@ -141,10 +148,10 @@ test("a checkpoint's data that looks like LangGraph's marks is not revived", asy
     list: [{ lc: 2, type: "undefined" }, undefined],
     send: { lg_name: "Send", at: new Date(5) },
   };
-  const [checkpoints, steps] = [new Checkpoints(new Map(), 0), new Map()];
+  const [checkpoints, steps] = [new Checkpoints(0, packer), new Map()];
   checkpoints.put("", { ...emptyCheckpoint(), channel_values }, { metadata: { step: 0 } }, []);
-  checkpoints.addUnsavedTo(steps);
-  expect((await new Checkpoints(steps, 0).get("")).checkpoint.channel_values).toStrictEqual(channel_values);
+  checkpoints.addUnsavedTo({ steps, pieces: [] });
+  expect((await latestIn(steps)).channel_values).toStrictEqual(channel_values);
 });
 
 describe("what format 1 stored", () => {
@@ -183,13 +190,13 @@ describe("what format 1 stored", () => {
   test("and in a waiting task's checkpoint", async () => {
     const header = { pass: 0, ns: "", id: "1", channels: ["messages"], saved: { checkpoint: {}, metadata: {} } };
     const steps = new Map([[entryKey(header), entryText(header, [await written(poisoned.messages)])]]);
-    const { checkpoint } = await new Checkpoints(steps, 0).get("");
+    const checkpoint = await latestIn(steps);
     expect(checkpoint.channel_values.messages[0].artifact).toEqual(artifact);
   });
 
   test("includes a step's failure", async () => {
     const record = 'failed {"name":"BradkError","message":"No.","code":"tool_error"}';
-    await expect(readRecord(record)).rejects.toThrow(new BradkError("tool_error", "No."));
+    await expect(deserialize(record)).rejects.toThrow(new BradkError("tool_error", "No."));
   });
 });
 

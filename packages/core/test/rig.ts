@@ -1,5 +1,6 @@
 import { END, START } from "@langchain/langgraph";
 import { z } from "zod";
+import { Packer } from "../src/codec/packer.js";
 import { AgentConfig, AgentGraph, AgentState } from "../src/index.js";
 
 export const schema = z.object({ query: z.string(), answer: z.string().default("") });
@@ -31,6 +32,9 @@ export function oneNode(answer, { node = {}, ...options } = {}) {
   return compile(wire, options);
 }
 
+/** For values that are small enough to need no pieces. */
+export const packer = new Packer(async () => new Map());
+
 /** A job for `engineOf(runner).execute`, on a task that has had `texts` as its messages. Nothing is stored. */
 export function jobOf(texts, task = {}) {
   const messages = texts.map((text) => ({ parts: [{ kind: "text", text }] }));
@@ -40,6 +44,7 @@ export function jobOf(texts, task = {}) {
     durable: false,
     steps: new Map(),
     save: async () => {},
+    packer,
     logger: console,
     onEvent() {},
   };

@@ -257,12 +257,13 @@ describe.each([
     );
     const engine = engineOf(await runnerOf(config, () => call("trace")));
     const save = async () => {};
+    const packer = { pack: (json) => ({ text: JSON.stringify(json), hashes: [] }) };
     const traced = async (id: string) => {
       const messages = [{ parts: [{ kind: "text", text: "go" }] }];
       // Only the fields that a run reads.
       const task = { id, contextId: id, messages, terms: { depth: 0, limits: {} } } as Task;
       const storage = { durable: false, steps: new Map() };
-      const job = { task, threadId: id, ...storage, save, logger: config.logger };
+      const job = { task, threadId: id, ...storage, save, packer, logger: config.logger };
       const tracing = { traceNodes: false, traceHeaders: () => ({ traceparent: id }) };
       return (await engine.execute({ ...job, ...tracing, onEvent() {} })).result.content;
     };

@@ -5,7 +5,7 @@ import type { Database, Query } from "./database.js";
 import { codeOf, LEASE_LOST } from "./errors.js";
 import type { Jobs } from "./jobs.js";
 import { toKey } from "./stored-key.js";
-import { changeTask, setSteps } from "./task-rows.js";
+import { changeTask, saveSteps } from "./task-rows.js";
 
 /** The lease on a claimed task. Every write starts with the fence, in the same transaction. */
 export function leaseOf<Task extends StoredTask>(
@@ -37,7 +37,7 @@ export function leaseOf<Task extends StoredTask>(
     ...start,
     signal: lost.signal,
     inherited,
-    saveSteps: ({ steps }) => fenced(true, (query) => setSteps(query, toKey(taskId), steps)),
+    saveSteps: (write) => fenced(true, (query) => saveSteps(query, toKey(taskId), id, write)),
     update: async (change, write = {}) => {
       const { task } = await fenced(!!write.steps?.size, (query) => changeTask(query, jobs, taskId, change, write));
       if (!task) throw new BradkError("lease_lost", "The task has ended.");

@@ -116,10 +116,10 @@ export class PostgresStore<Task extends StoredTask = StoredTask> extends SqlRead
   }
 
   /** A new job is announced after the commit, since Postgres commits transactions with a NOTIFY one at a time. */
-  async #write({ receipt, local }: WriteOptions, work: (query: Query, jobs: Jobs, extras: Extras) => Written<Task>) {
+  async #write({ local, ...options }: WriteOptions, work: (query: Query, jobs: Jobs, extras: Extras) => Written<Task>) {
     const { db, jobs, replica } = this.#open;
     const home = local ? replica.heartbeat.id : undefined;
-    const { task, queued } = await db.transaction((query) => work(query, jobs, { receipt, home }));
+    const { task, queued } = await db.transaction((query) => work(query, jobs, { ...options, home }));
     if (queued) replica.wake(true);
     return task;
   }

@@ -1,5 +1,6 @@
 import type { Cutoffs } from "@bradk/core/spi";
 import type { Database } from "./database.js";
+import { prunePieces } from "./pieces.js";
 
 const BATCH = 500;
 
@@ -31,4 +32,5 @@ export async function prune(db: Database, { tasksBefore, conversationsBefore }: 
     `(memory IS NULL) = true AND updated_at < $1 AND job_id IS NULL AND ${noTask})`,
     Math.max(tasksBefore, conversationsBefore),
   );
+  await prunePieces(db);
 }

@@ -65,7 +65,21 @@ const MIGRATIONS = [
    ALTER TABLE tasks ADD FOREIGN KEY (conversation) REFERENCES conversations;
    UPDATE job SET state = 'created', data = jsonb_build_object('conversation', c.id)
      FROM conversations c WHERE c.job_id = job.id;
-   DROP TABLE IF EXISTS checkpoints, checkpoint_blobs, checkpoint_writes, checkpoint_migrations;`,
+   DROP TABLE IF EXISTS checkpoints, checkpoint_blobs, checkpoint_writes, checkpoint_migrations;
+
+   -- A holder is named by holderKey. Retention removes a piece that was released, unless someone still holds it.
+   CREATE TABLE pieces (hash text COLLATE "C" PRIMARY KEY, value text NOT NULL);
+   CREATE TABLE piece_holders (holder text COLLATE "C", hash text COLLATE "C", PRIMARY KEY (holder, hash));
+   CREATE INDEX piece_holders_hash ON piece_holders (hash);
+   CREATE TABLE released_pieces (hash text COLLATE "C" NOT NULL);
+   CREATE FUNCTION piece_released() RETURNS trigger LANGUAGE plpgsql AS $$
+   BEGIN INSERT INTO released_pieces VALUES (old.hash); RETURN NULL; END $$;
+   CREATE TRIGGER released AFTER DELETE ON piece_holders FOR EACH ROW EXECUTE FUNCTION piece_released();
+   CREATE FUNCTION holder_removed() RETURNS trigger LANGUAGE plpgsql AS $$
+   BEGIN DELETE FROM piece_holders WHERE holder = tg_argv[0] || ' ' || old.id COLLATE "C"; RETURN NULL; END $$;
+   CREATE TRIGGER removed AFTER DELETE ON tasks FOR EACH ROW EXECUTE FUNCTION holder_removed('task');
+   CREATE TRIGGER forgotten AFTER UPDATE OF memory ON conversations FOR EACH ROW WHEN (new.memory IS NULL)
+     EXECUTE FUNCTION holder_removed('conversation');`,
 ];
 
 /** A migration may rewrite every task. */

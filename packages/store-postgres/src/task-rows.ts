@@ -1,8 +1,9 @@
 // The SQL that writes tasks. Each write locks the task's conversation first, which orders it with that one's leases.
 import type { Change, LeaseWrite, Receipt, StoredTask } from "@bradk/core/spi";
-import { conversationKey, isFinal, isRunnable, taskColumns, toColumn } from "@bradk/core/spi";
+import { conversationKey, holderKey, isFinal, isRunnable, taskColumns, toColumn } from "@bradk/core/spi";
 import type { Query } from "./database.js";
 import type { Jobs } from "./jobs.js";
+import { changePieces } from "./pieces.js";
 import { toKey } from "./stored-key.js";
 
 /** What goes with a task's write. */
@@ -34,6 +35,7 @@ export async function insertTask<Task extends StoredTask>(
     [toKey(task.id), ...taskColumns(task), extras.home, conversation, owner],
   );
   addReceipt(query, task, extras.receipt);
+  saveSteps(query, toKey(task.id), conversation, extras);
   return { task, queued: await jobs.enqueue(query, [conversation]) };
 }
 
@@ -66,16 +68,19 @@ export async function changeTask<Task extends StoredTask>(
   if (extras.memory !== undefined) {
     query("UPDATE conversations SET memory = $2 WHERE id = $1", [conversation.id, toColumn(extras.memory)]);
   }
+  saveSteps(query, key, conversation.id, extras);
   if (isFinal(task.state)) {
-    const sql = `WITH s AS (DELETE FROM steps WHERE task_id = $2)
+    const sql = `WITH s AS (DELETE FROM steps WHERE task_id = $2),
+        p AS (DELETE FROM piece_holders WHERE holder IN ('steps ' || $2, 'checkpoints ' || $2))
       UPDATE conversations SET task_id = nullif(task_id, $2), updated_at = greatest(updated_at, $3) WHERE id = $1`;
     query(sql, [conversation.id, key, Math.floor(task.updatedAt)]);
-  } else setSteps(query, key, extras.steps);
+  }
   if (conversation.job_id || !isRunnable(task.state)) return { task };
   return { task, queued: await jobs.enqueue(query, [conversation.id]) };
 }
 
-export function setSteps(query: Query, key: string, steps: LeaseWrite["steps"]): void {
+export function saveSteps(query: Query, key: string, conversation: string, { steps, pieces = [] }: LeaseWrite): void {
+  changePieces(query, pieces, (holder) => holderKey(holder, key, conversation));
   if (!steps?.size) return;
   const sql = `WITH given AS (SELECT * FROM unnest($2::text[], $3::text[]) AS given (key, value)),
       removed AS (DELETE FROM steps WHERE task_id = $1 AND key IN (SELECT key FROM given WHERE value = ''))

@@ -11,6 +11,7 @@ export const DIALECT: SqlDialect = {
   toKey: toColumn,
   fromKey: fromColumn,
   conversationIndex: "INDEXED BY tasks_conversation",
+  listItems: "SELECT value FROM json_each($1)",
   copyMemory: "UPDATE OR IGNORE memories SET conversation = $2 WHERE conversation = $1",
   clearConversation: "DELETE FROM memories WHERE conversation = $1",
   format1: {
@@ -74,7 +75,21 @@ const MIGRATIONS = [
    UPDATE conversations SET id = owner || char(10) || id, inherited = 1, unassigned = 1 WHERE owner <> '';
    CREATE INDEX conversations_unassigned ON conversations (id) WHERE unassigned;
    DROP INDEX tasks_open; CREATE INDEX tasks_open ON tasks (state) WHERE NOT ended;
-   DROP TABLE checkpoints; DROP TABLE channels; DROP TABLE writes;`,
+   DROP TABLE checkpoints; DROP TABLE channels; DROP TABLE writes;
+
+   -- A holder is named by holderKey.
+   CREATE TABLE pieces (hash TEXT PRIMARY KEY, value TEXT NOT NULL);
+   CREATE TABLE piece_holders (holder TEXT, hash TEXT, PRIMARY KEY (holder, hash)) WITHOUT ROWID;
+   CREATE INDEX piece_holders_hash ON piece_holders (hash);
+   CREATE TRIGGER piece_released AFTER DELETE ON piece_holders BEGIN
+     DELETE FROM pieces WHERE hash = old.hash AND NOT EXISTS (SELECT 1 FROM piece_holders WHERE hash = old.hash); END;
+   CREATE TRIGGER task_removed AFTER DELETE ON tasks BEGIN
+     DELETE FROM piece_holders WHERE holder = 'task ' || old.id; END;
+   CREATE TRIGGER memory_removed AFTER DELETE ON memories BEGIN
+     DELETE FROM piece_holders WHERE holder = 'conversation ' || old.conversation; END;
+   CREATE TRIGGER memory_moved AFTER UPDATE OF conversation ON memories BEGIN
+     UPDATE piece_holders SET holder = 'conversation ' || new.conversation
+       WHERE holder = 'conversation ' || old.conversation; END;`,
 ];
 
 /** The file's format version. It only reads, and throws for a file that this release must not touch. */

@@ -79,15 +79,15 @@ export class SqliteStore<Task extends StoredTask = StoredTask> extends SqlReader
     await this.#rows.db.probe();
   }
 
-  async insert(task: Task, { receipt }: WriteOptions = {}): Promise<void> {
+  async insert(task: Task, options: WriteOptions = {}): Promise<void> {
     const rows = this.#rows;
-    await rows.db.write(() => rows.insert(task, receipt));
+    await rows.db.write(() => rows.insert(task, options));
     this.#wakeIfRunnable(task);
   }
 
-  async update(id: string, change: Change<Task>, { receipt }: WriteOptions = {}): Promise<Task | undefined> {
+  async update(id: string, change: Change<Task>, options?: WriteOptions): Promise<Task | undefined> {
     const rows = this.#rows;
-    const task = await rows.db.write(() => rows.change(id, change, { receipt }));
+    const task = await rows.db.write(() => rows.change(id, change, options));
     if (task) this.#wakeIfRunnable(task);
     return task;
   }

@@ -1,6 +1,6 @@
 import { BradkError } from "@bradk/core";
-import type { Change, Cutoffs, Lease, LeaseWrite, Receipt, RunRow, StoredTask } from "@bradk/core/spi";
-import { conversationKey, fromRunRow, isFinal, taskColumns, toColumn } from "@bradk/core/spi";
+import type { Change, Cutoffs, Lease, LeaseWrite, Receipt, RunRow, StoredTask, WriteOptions } from "@bradk/core/spi";
+import { conversationKey, fromRunRow, holderKey, isFinal, taskColumns, toColumn } from "@bradk/core/spi";
 import type { Database } from "./database.js";
 
 const RUNNABLE = "state IN ('submitted', 'working')";
@@ -16,7 +16,7 @@ export class TaskRows<Task extends StoredTask> {
 
   constructor(readonly db: Database) {}
 
-  insert(task: Task, receipt: Receipt | undefined): void {
+  insert(task: Task, { receipt, pieces }: WriteOptions): void {
     const [conversation, owner] = [keyOf(task), toColumn(task.owner)];
     const upsert = `INSERT INTO conversations (id, owner, updated_at) VALUES (?, ?, ?) ON CONFLICT (id)
                     DO UPDATE SET updated_at = max(updated_at, excluded.updated_at)`;
@@ -25,9 +25,11 @@ export class TaskRows<Task extends StoredTask> {
                     VALUES (?, ?, ?, ?, ?, ?, ?, ?)`;
     this.db.run(insert, toColumn(task.id), conversation, owner, ...taskColumns(task));
     this.#addReceipt(task, receipt);
+    this.#save(task, { pieces });
   }
 
-  change(id: string, change: Change<Task>, { receipt, memory, steps }: LeaseWrite & { receipt?: Receipt } = {}) {
+  change(id: string, change: Change<Task>, write: LeaseWrite & WriteOptions = {}) {
+    const { receipt, memory } = write;
     const [row] = this.db.all<{ body: string }>("SELECT body FROM tasks WHERE id = ?", toColumn(id));
     const before: Task | undefined = row && JSON.parse(row.body);
     const task = before && change(before);
@@ -38,12 +40,17 @@ export class TaskRows<Task extends StoredTask> {
     this.db.run(update, ...taskColumns(task), toColumn(id));
     const touch = "UPDATE conversations SET updated_at = ?1 WHERE id = ?2 AND updated_at < ?1";
     this.db.run(touch, task.updatedAt, conversation);
-    if (memory !== undefined)
-      this.db.run("INSERT OR REPLACE INTO memories VALUES (?, ?)", conversation, toColumn(memory));
+    const remember = "INSERT INTO memories VALUES (?, ?) ON CONFLICT DO UPDATE SET value = excluded.value";
+    if (memory !== undefined) this.db.run(remember, conversation, toColumn(memory));
+    this.#save(task, write);
     if (isFinal(task.state)) {
       this.db.run("DELETE FROM steps WHERE task_id = ?", toColumn(id));
+      const holders = (["steps", "checkpoints"] as const).map((holder) =>
+        holderKey(holder, toColumn(id), conversation),
+      );
+      this.db.run("DELETE FROM piece_holders WHERE holder IN (?, ?)", ...holders);
       this.hasDeleted = true;
-    } else this.#setSteps(toColumn(id), steps);
+    }
     return task;
   }
 
@@ -90,10 +97,10 @@ export class TaskRows<Task extends StoredTask> {
       ...start,
       signal: this.db.closed,
       inherited: row.inherited === 1,
-      saveSteps: ({ steps }) =>
+      saveSteps: (steps) =>
         write(() => {
           if (this.db.all("SELECT 1 FROM tasks WHERE id = ? AND ended = 0", row.id).length === 0) throw lost();
-          this.#setSteps(row.id, steps);
+          this.#save(start.task, steps);
         }),
       update: async (change, options) => {
         const task = await write(() => this.change(start.task.id, change, options));
@@ -103,7 +110,17 @@ export class TaskRows<Task extends StoredTask> {
     };
   }
 
-  #setSteps(id: string, steps: LeaseWrite["steps"] = new Map()): void {
+  #save(task: Task, { steps = new Map(), pieces = [] }: LeaseWrite): void {
+    const id = toColumn(task.id);
+    for (const { holder, add, release = [] } of pieces) {
+      const key = holderKey(holder, id, keyOf(task));
+      for (const [hash, text] of add) {
+        if (this.db.all("SELECT 1 FROM pieces WHERE hash = ?", hash).length === 0)
+          this.db.run("INSERT INTO pieces VALUES (?, ?)", hash, toColumn(text));
+        this.db.run("INSERT OR IGNORE INTO piece_holders VALUES (?, ?)", key, hash);
+      }
+      for (const hash of release) this.db.run("DELETE FROM piece_holders WHERE holder = ? AND hash = ?", key, hash);
+    }
     for (const [key, text] of steps) {
       if (text) this.db.run("INSERT OR REPLACE INTO steps VALUES (?, ?, ?)", id, toColumn(key), toColumn(text));
       else this.db.run("DELETE FROM steps WHERE task_id = ? AND key = ?", id, toColumn(key));

@@ -1,8 +1,14 @@
+import { Packer } from "../../../packages/core/src/codec/packer.js";
 import { Checkpoints } from "../../../packages/core/src/run/checkpoints.js";
 import { silent } from "../../../packages/core/src/store-contract/fixtures.js";
 
 /** The latest checkpoint of a task that `inspect` has found. */
-export const checkpointOf = ({ steps }) => new Checkpoints(steps, 0).get("");
+export async function checkpointOf({ steps, pieces }) {
+  const packer = new Packer(pieces);
+  const checkpoints = new Checkpoints(0, { unpack: (text) => packer.unpack(text) });
+  await checkpoints.load(steps);
+  return checkpoints.get("");
+}
 
 /** Each open task that `inspect` finds: its conversation, how many steps it has, and its checkpoint's query. */
 export async function inspected(store) {

@@ -32,7 +32,7 @@ export function storePlace(config: AgentConfig, { agent, directory, byDefault }:
 
 /** The agent's store, not yet open. */
 export async function storeFor(config: AgentConfig, context: StoreContext): Promise<Store> {
-  const { url = "", schema, maxTasks, maxConversations } = config.settings.persistence;
+  const { url = "", schema, maxTasks, maxConversations, maxBytes } = config.settings.persistence;
   const { type, dataFile } = storePlace(config, context);
   if (type === "sqlite") {
     // On demand, so that an agent with another store never loads the driver's binary.
@@ -46,7 +46,7 @@ export async function storeFor(config: AgentConfig, context: StoreContext): Prom
     const { PostgresStore } = await importOptional("@bradk/store-postgres", () => import("@bradk/store-postgres"));
     return new PostgresStore({ url, schema });
   }
-  return new MemoryStore({ maxTasks, maxConversations });
+  return new MemoryStore({ maxTasks, maxConversations, maxBytes });
 }
 
 /** Opens the agent's store. For a file that the user never named, an error also says how to choose another. */

@@ -1,5 +1,6 @@
 import { BradkError, compileGraph, type Runner } from "@bradk/core";
 import {
+  ByteBudget,
   cancelRemoteTasks,
   engineOf,
   format1Owners,
@@ -71,7 +72,15 @@ export async function loadAgent(options: AgentApplicationOptions, byDefault: Sto
     await store.reassign?.(format1Owners(settings.auth, options.authenticate !== undefined, store));
 
     const repository = new TaskRepository(store);
-    listeners.push(new PushSender(repository, webhookGuard, encodeNotification, logger));
+    listeners.push(
+      new PushSender(
+        repository,
+        new ByteBudget(settings.limits.maxBytesInFlight),
+        webhookGuard,
+        encodeNotification,
+        logger,
+      ),
+    );
     repository.listeners.push(...listeners);
     const loggerFor = (task: Task) => logger.child(idsOf(task));
     const tasks = new TaskService({

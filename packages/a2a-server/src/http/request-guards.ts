@@ -4,6 +4,7 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import type { Address } from "./address.js";
 import { type Authenticate, authenticator } from "./auth.js";
 import { acceptOnlyJson, translateBodyError } from "./body.js";
+import { heldBytes } from "./held-bytes.js";
 import { originGuard } from "./origin-guard.js";
 import { rateLimit } from "./rate-limit.js";
 import { type Refusal, refusalOf, refuse, rpcError } from "./refusal.js";
@@ -20,13 +21,14 @@ export function traceIn({ traceparent, tracestate }: Record<string, unknown>): S
 
 const OUTAGE_LOG_MS = 60_000;
 
-/** Logs why the store or the token keys are out of reach, which the caller is not told. Each is said once a minute. */
+/** Logs why requests get 503: the agent is full, or its store or token keys are out of reach. Each once a minute. */
 function outageLog(logger: Logger): (error: unknown) => void {
   const quietUntil = new Map<string, number>();
   return (err) => {
-    if (!BradkError.is(err) || !["store_unavailable", "auth_unavailable"].includes(err.code)) return;
-    if (performance.now() < (quietUntil.get(err.code) ?? 0)) return;
-    quietUntil.set(err.code, performance.now() + OUTAGE_LOG_MS);
+    if (!BradkError.is(err) || !["store_unavailable", "auth_unavailable", "overloaded"].includes(err.code)) return;
+    const cause = err.code === "overloaded" ? err.message : err.code;
+    if (performance.now() < (quietUntil.get(cause) ?? 0)) return;
+    quietUntil.set(cause, performance.now() + OUTAGE_LOG_MS);
     logger.warn({ err }, `Requests are being refused with ${err.code}.`);
   };
 }
@@ -54,28 +56,39 @@ export async function requestGuards({ settings, logger }: AgentConfig, address: 
   const { requestsPerMinute } = settings.limits;
   const count = rateLimit(requestsPerMinute, `Too many requests (requests-per-minute is ${requestsPerMinute}).`);
   const logOutage = outageLog(logger);
+  const hold = heldBytes(settings.limits.maxBytesInFlight);
   const senders = new WeakMap<FastifyRequest, Sender>();
   return {
     authenticates,
     /** Whether the agent has neither auth nor `auth: none`, and so may be reached from this machine alone. */
     localOnly,
+    /** Counts bytes towards `limits.max-bytes-in-flight` until the response ends, or throws. */
+    hold,
 
     /** Gives the routes of `app` the Host and Origin checks, preflights, the JSON parser, and errors as JSON-RPC. */
     protect(app: FastifyInstance): void {
       acceptOnlyJson(app, settings.limits);
       app.addHook("onRequest", checkOrigin);
+      // A body that does not say how long it is counts once it is read.
+      app.addHook("preValidation", (request, reply, done) => {
+        if (request.headers["transfer-encoding"]) hold(reply, JSON.stringify(request.body ?? "").length);
+        done();
+      });
       answerPreflights(app);
       // JSON-RPC reports a bad request in the body of a 200.
       app.setErrorHandler(this.errorHandler(rpcError, 200));
     },
 
     /** A route's `onRequest` hook: authenticates and counts the request, before its body is read. */
-    async identify(request: FastifyRequest): Promise<void> {
+    async identify(request: FastifyRequest, reply: FastifyReply): Promise<void> {
       const { headers } = request;
       const identity: Sender = authenticate
         ? await authenticate(headers, request.ip)
         : { byIdOnly: !address.isLocal() };
       await count(ownerOf(identity) || request.ip);
+      // A body that is too large is refused as that.
+      const length = Number(headers["content-length"]);
+      if (length <= settings.limits.maxBodyBytes) hold(reply, length);
       senders.set(request, { ...identity, credential: headers.authorization, trace: traceIn(headers) });
     },
 

@@ -2,19 +2,21 @@ import { setTimeout as delay } from "node:timers/promises";
 import { BradkError, type Logger } from "@bradk/core";
 import {
   afterTry,
+  type ByteBudget,
+  bytesToView,
   hasTriesLeft,
   isDue,
-  type Notice,
   type RuntimeListener,
   type Task,
   type TaskRepository,
   type Webhook,
+  withResults,
 } from "@bradk/core/runtime";
 import { messageOf } from "@bradk/core/spi";
 import type { WebhookGuard } from "./webhook-guard.js";
 
 /** Makes the request that tells a webhook of one state. */
-type EncodeNotice = (task: Task, notice: Notice, webhook: Webhook) => { headers: Record<string, string>; body: string };
+type EncodeNotice = (task: Task, webhook: Webhook) => { headers: Record<string, string>; body: string };
 
 const POST_TIMEOUT_MS = 10_000;
 /** After this long, a try whose process has died is made again. */
@@ -36,7 +38,8 @@ export class PushSender implements RuntimeListener {
 
   /** With no `guard`, push is off, and what an earlier process left pending is dropped. */
   constructor(
-    private readonly repository: Pick<TaskRepository, "update">,
+    private readonly repository: Pick<TaskRepository, "update" | "packer">,
+    private readonly bytes: ByteBudget,
     private readonly guard: WebhookGuard | undefined,
     private readonly encode: EncodeNotice,
     private readonly logger: Logger,
@@ -47,9 +50,14 @@ export class PushSender implements RuntimeListener {
     for (const { id } of task.webhooks?.filter(isDue) ?? []) {
       const key = `${task.id} ${id}`;
       if (this.#deliveries.has(key) || this.#deliveries.size >= MAX_AT_ONCE || this.#closed) continue;
+      const bytes = bytesToView(task, 0);
+      if (!this.bytes.tryTake(bytes)) return;
       const delivery = this.#deliver(task.id, id)
         .catch((err) => this.logger.warn({ err, taskId: task.id }, "A push notification waits for the store."))
-        .finally(() => this.#deliveries.delete(key));
+        .finally(() => {
+          this.#deliveries.delete(key);
+          this.bytes.release(bytes);
+        });
       this.#deliveries.set(key, delivery);
     }
   }
@@ -69,7 +77,9 @@ export class PushSender implements RuntimeListener {
       );
       const notice = claim?.webhook.pending[0];
       if (!claim || !notice) return;
-      const again = await this.#post(claim.task, claim.webhook, notice);
+      const answer = notice.state === "completed" ? claim.task.answer : undefined;
+      const then = await withResults({ ...claim.task, ...notice, answer }, this.repository.packer);
+      const again = await this.#post(then, claim.webhook);
       const after = await this.#change(taskId, id, (webhook) =>
         webhook.nextTryAt === claim.webhook.nextTryAt ? afterTry(webhook, again) : undefined,
       );
@@ -90,12 +100,12 @@ export class PushSender implements RuntimeListener {
   }
 
   /** Returns whether it failed in a way that may pass. */
-  async #post(task: Task, webhook: Webhook, notice: Notice): Promise<boolean> {
+  async #post(task: Task, webhook: Webhook): Promise<boolean> {
     if (!this.guard) return false;
     // Only the origin is logged: a webhook's path and query are often its secret.
     const { origin } = new URL(webhook.url);
     const failed = (cause: string, mayPass: boolean) => {
-      const fields = { taskId: task.id, origin, state: notice.state, tries: webhook.tries };
+      const fields = { taskId: task.id, origin, state: task.state, tries: webhook.tries };
       if (mayPass && hasTriesLeft(webhook)) this.logger.debug(fields, `A push notification will be retried: ${cause}`);
       else this.logger.warn(fields, `A push notification is given up: ${cause}`);
       return mayPass;
@@ -106,7 +116,7 @@ export class PushSender implements RuntimeListener {
     const timer = setTimeout(() => stop.abort(), POST_TIMEOUT_MS);
     this.#posts.set(stop, origin);
     try {
-      const { headers, body } = this.encode(task, notice, webhook);
+      const { headers, body } = this.encode(task, webhook);
       const status = await this.guard.post(webhook.url, headers, body, stop.signal);
       if (status >= 200 && status < 300) return false;
       return failed(`The webhook answered ${status}.`, status >= 500 || status === 408 || status === 429);

@@ -1,10 +1,13 @@
 import { type Checkpoint, type CheckpointTuple, copyCheckpoint } from "@langchain/langgraph";
-import { deserialize, serialize } from "../codec/serialization.js";
+import type { Packed } from "../codec/packer.js";
+import { fromStored, toStored } from "../codec/serialization.js";
 import { CONTENTS } from "../langgraph/channels.js";
 import { CHECKPOINT_KEY, type EntryHeader, entryKey, entryText } from "../store/checkpoint-entry.js";
+import { HeldPieces } from "./held-pieces.js";
+import type { Job, RunWrite } from "./job.js";
 
-/** A channel's value. It is serialized only once it is stored or read, which most never are. */
-type Value = { live?: unknown; text?: string };
+/** A channel's value. It becomes JSON only once it is stored or read, which most never are. */
+type Value = { live?: unknown; json?: unknown; packed?: Packed };
 type Entry = EntryHeader & { values: Value[]; isStored?: boolean; wasRead?: boolean };
 type Saved = NonNullable<EntryHeader["saved"]>;
 
@@ -17,18 +20,25 @@ export class Checkpoints {
   readonly entries = new Map<string, Map<string, Entry>>();
   /** What the store has yet to be told. Undefined removes an entry. */
   readonly #unsaved = new Map<string, Entry | undefined>();
+  #held = new HeldPieces("checkpoints", []);
 
   constructor(
-    steps: ReadonlyMap<string, string>,
     private readonly pass: number,
-  ) {
+    private readonly packer: Job["packer"],
+  ) {}
+
+  /** Reads those that are stored. The pieces that are `borrowed` are kept by the conversation. */
+  async load(steps: ReadonlyMap<string, string>, borrowed?: string[]): Promise<void> {
     for (const [key, stored] of steps) {
       if (!key.startsWith(CHECKPOINT_KEY)) continue;
       const [first = "", ...texts] = stored.split("\n");
-      const entry: Entry = { ...JSON.parse(first), values: texts.map((text) => ({ text })), isStored: true };
-      if (entry.pass === pass) this.#in(entry.ns).set(key, entry);
-      else this.#unsaved.set(key, undefined);
+      const entry: Entry = { ...JSON.parse(first), values: [], isStored: true };
+      for (const { json, ...packed } of await Promise.all(texts.map(this.packer.unpack)))
+        entry.values.push({ json, packed });
+      this.#in(entry.ns).set(key, entry);
     }
+    this.#held = new HeldPieces("checkpoints", this.#allPacked(), borrowed);
+    for (const ns of this.entries.keys()) this.#remove(ns, ({ pass }) => pass !== this.pass);
   }
 
   has(ns: string, id: string): boolean {
@@ -47,11 +57,11 @@ export class Checkpoints {
     const configOf = (checkpoint_id: string) => ({ configurable: { thread_id, checkpoint_ns: ns, checkpoint_id } });
     const pendingWrites: CheckpointTuple["pendingWrites"] = [];
     for (const each of entries.filter(({ id, write }) => write && id === entry.id).sort(inWriteOrder))
-      for (const pair of await read(each)) pendingWrites.push([String(each.write?.taskId), ...pair]);
+      for (const pair of await this.#read(each)) pendingWrites.push([String(each.write?.taskId), ...pair]);
     return {
       config: configOf(entry.id),
       parentConfig: parentId ? configOf(parentId) : undefined,
-      checkpoint: copyCheckpoint({ ...checkpoint, channel_values: Object.fromEntries(await read(entry)) }),
+      checkpoint: copyCheckpoint({ ...checkpoint, channel_values: Object.fromEntries(await this.#read(entry)) }),
       metadata,
       pendingWrites,
     };
@@ -76,14 +86,7 @@ export class Checkpoints {
 
   /** Drops all of a namespace, but for the checkpoint `keptId` and its writes. */
   drop(ns: string, keptId?: string): void {
-    const entries = this.#in(ns);
-    for (const [key, { id, isStored }] of entries) {
-      if (id === keptId) continue;
-      entries.delete(key);
-      if (isStored) this.#unsaved.set(key, undefined);
-      else this.#unsaved.delete(key);
-    }
-    if (entries.size === 0) this.entries.delete(ns);
+    this.#remove(ns, ({ id }) => id !== keptId);
   }
 
   /** Drops the subgraphs that ran for another checkpoint of the root graph than `id`. */
@@ -94,13 +97,20 @@ export class Checkpoints {
       if (ns.includes(":") && [...entries.values()].some(ranEarlier)) this.drop(ns);
   }
 
-  /** Adds the entries to write and to remove to `steps`. They count as stored from now on. */
-  addUnsavedTo(steps: Map<string, string>): void {
+  /** Adds what has changed to a write. It counts as stored from now on. */
+  addUnsavedTo({ steps, pieces }: RunWrite): void {
+    if (this.#unsaved.size === 0) return;
     for (const [key, entry] of this.#unsaved) {
-      steps.set(key, entry ? entryText(entry, textsOf(entry)) : "");
+      steps.set(key, entry ? entryText(entry, this.#textsOf(entry)) : "");
       if (entry) entry.isStored = true;
     }
     this.#unsaved.clear();
+    pieces.push(...this.#held.change(this.#allPacked()));
+  }
+
+  #allPacked(): Packed[] {
+    const entries = [...this.entries.values()].flatMap((each) => [...each.values()]);
+    return entries.flatMap(({ values }) => values.flatMap(({ packed }) => packed ?? []));
   }
 
   #in(ns: string): Map<string, Entry> {
@@ -115,19 +125,38 @@ export class Checkpoints {
     entries.set(key, entry);
     this.#unsaved.set(key, entry);
   }
+
+  #remove(ns: string, isRemoved: (entry: Entry) => boolean): void {
+    const entries = this.#in(ns);
+    for (const [key, entry] of entries) {
+      if (!isRemoved(entry)) continue;
+      entries.delete(key);
+      if (entry.isStored) this.#unsaved.set(key, undefined);
+      else this.#unsaved.delete(key);
+    }
+    if (entries.size === 0) this.entries.delete(ns);
+  }
+
+  #read({ channels, values }: Entry): Promise<[string, unknown][]> {
+    const read = async (value: Value, channel = ""): Promise<[string, unknown]> => {
+      value.json ??= value.packed ? (await this.packer.unpack(value.packed.text)).json : jsonOf(value, channel);
+      return [channel, await fromStored(value.json)];
+    };
+    return Promise.all(values.map((value, at) => read(value, channels[at])));
+  }
+
+  #textsOf({ channels, values }: Entry): string[] {
+    return values.map((value, at) => {
+      value.packed ??= this.packer.pack(value.json ?? jsonOf(value, channels[at]));
+      value.live = value.json = undefined;
+      return value.packed.text;
+    });
+  }
 }
 
-function read(entry: Entry): Promise<[string, unknown][]> {
-  return Promise.all(textsOf(entry).map(async (text, at) => [String(entry.channels[at]), await deserialize(text)]));
-}
-
-function textsOf({ channels, values }: Entry): string[] {
-  return values.map((value, at) => {
-    const subject = CONTENTS.get(String(channels[at]));
-    value.text ??= serialize(value.live, subject ?? "The state", subject ? [] : channels.slice(at, at + 1));
-    value.live = undefined;
-    return value.text;
-  });
+function jsonOf({ live }: Value, channel = ""): unknown {
+  const subject = CONTENTS.get(channel);
+  return subject ? toStored(live, subject) : toStored(live, "The state", [channel]);
 }
 
 /** The order in which LangGraph applies a step's writes. */

@@ -1,4 +1,5 @@
-import { deserialize } from "../codec/serialization.js";
+import { Packer } from "../codec/packer.js";
+import { readRecord } from "../codec/serialization.js";
 import { BradkError } from "../errors.js";
 import { addFormerNames } from "../langgraph/former-names.js";
 import { asPregel, type PregelGraph } from "../langgraph/pregel-graph.js";
@@ -37,15 +38,18 @@ export class Engine {
    * Why the graph could not continue an open task, or undefined if it could. Nothing is run or written, so it does not
    * see a subgraph that only a node's own code knows of.
    */
-  async whyStuck({ task, steps }: InspectedTask<Task>): Promise<string | undefined> {
+  async whyStuck({ task, steps, pieces }: InspectedTask<Task>): Promise<string | undefined> {
     const { program } = this;
-    const checkpoints = new Checkpoints(steps, task.pause?.pass ?? 0);
+    const own = new Packer(pieces);
+    const packer = { pack: own.pack, unpack: (text: string) => own.unpack(text) };
+    const checkpoints = new Checkpoints(task.pause?.pass ?? 0, packer);
+    await checkpoints.load(steps);
     try {
       const root = await checkpoints.get("");
       const graph = asPregel(program.graph);
       if (root) restored(graph, root, program);
       else if (task.pause?.via === "restart") {
-        const { values, mark } = await deserialize<Memory>(steps.get(task.pause.key) ?? "{}");
+        const { values, mark } = await readRecord<Memory>(steps.get(task.pause.key) ?? "{}", packer);
         program.restore?.(values, mark);
       }
       for (const namespace of checkpoints.entries.keys()) {

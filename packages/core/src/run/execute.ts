@@ -1,19 +1,20 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { GraphRecursionError, type Interrupt, isGraphInterrupt, isInvalidResume } from "@langchain/langgraph";
-import { deserialize, serialize } from "../codec/serialization.js";
+import { readRecord, toStored } from "../codec/serialization.js";
 import { digest } from "../digest.js";
 import { BradkError, messageOf } from "../errors.js";
 import { unlessAborted } from "../net/signals.js";
 import type { AgentInput } from "../parts.js";
 import { type Pause, questionOfInterrupt } from "../questions/question.js";
 import { isObjection, readReply } from "../questions/reply.js";
+import { ConversationMemory } from "./conversation-memory.js";
 import type { RunResult } from "./events.js";
 import { advance, type Pass } from "./graph-pass.js";
 import type { Job, Outcome } from "./job.js";
 import { REMEMBERED } from "./journal.js";
 import { readOwn, writeOwn } from "./own-checkpointer.js";
-import type { Memory, StoredMemory } from "./program.js";
+import type { Memory } from "./program.js";
 import { type AgentSetup, Run } from "./run.js";
 
 /** An outcome, without the usage and progress that the run adds. */
@@ -71,7 +72,7 @@ async function idle({ control, writes }: Run): Promise<void> {
 /** Marks the task as stuck. An answer that nothing has acted on is removed, and its question stays open. */
 async function withdrawAnswer(run: Run, conclusion: Conclusion, given: GivenAnswer | undefined): Promise<Conclusion> {
   if (!given?.isNew || run.questions.wasTaken(given.key)) return { ...conclusion, stuck: true };
-  const reopened = await run.job.save({ steps: new Map([[given.key, ""]]) }).then(
+  const reopened = await run.job.save({ steps: new Map([[given.key, ""]]), pieces: [] }).then(
     () => askAgain(given.pause, conclusion.content),
     () => conclusion,
   );
@@ -86,11 +87,10 @@ async function runGraph(run: Run, given: GivenAnswer | undefined): Promise<Concl
     const cause = `max-depth is ${settings.limits.maxDepth}. Do some agents call each other in a circle?`;
     throw new BradkError("depth_exceeded", `This call is ${task.terms.depth} agents deep, and ${cause}`);
   }
-  if (program.graph.checkpointer || settings.checkpoints) {
-    run.memory = job.memory ? await deserialize<StoredMemory>(job.memory) : {};
-  }
-  const { remembered = [], mark } = run.memory ?? {};
-  const values = run.memory?.values ?? (program.ownCheckpointer && (await readOwn(program.ownCheckpointer, job)));
+  if (program.graph.checkpointer || settings.checkpoints) run.memory = await ConversationMemory.load(job);
+  await run.checkpoints.load(job.steps, run.memory?.state?.hashes);
+  const { remembered = [], mark } = run.memory?.found ?? {};
+  const values = run.memory?.found.values ?? (program.ownCheckpointer && (await readOwn(program.ownCheckpointer, job)));
   const pass: Pass = { input: task.messages[0], memory: values && { values, remembered, mark } };
 
   if (given) {
@@ -100,7 +100,7 @@ async function runGraph(run: Run, given: GivenAnswer | undefined): Promise<Concl
       return { taskStatus: "canceled", content: "The task was ended at a breakpoint." };
     if (pause.via === "interrupt") pass.answer = { interruptId: pause.key, value: answer };
     if (pause.via === "restart") {
-      const before = await deserialize<Memory>(run.journal.read(pause.key) ?? "{}");
+      const before = await readRecord<Memory>(run.journal.read(pause.key) ?? "{}", job.packer);
       pass.input = reply;
       pass.memory = {
         ...before,
@@ -160,19 +160,19 @@ async function conclude(run: Run, pass: Pass): Promise<Conclusion> {
   const { taskStatus, content, parts, asMessage } = program.resultOf(run.state);
   const added = run.journal.readPlain<string[]>(REMEMBERED)?.value ?? [];
   const remembered = [...new Set([...(pass.memory?.remembered ?? []), ...added])];
-  const memory = () => serialize({ values: run.state, remembered, mark: program.mark } satisfies Memory);
+  const memory: Memory = { values: run.state, remembered, mark: program.mark };
   switch (taskStatus) {
     case "completed": {
       const incomplete = run.observer.incompleteAnswer(content);
       if (incomplete) throw incomplete;
       if (program.ownCheckpointer) await writeOwn(program.ownCheckpointer, run.job, run.state);
-      return { taskStatus, content, parts, asMessage, memory: run.memory && memory() };
+      return { taskStatus, content, parts, asMessage, memory: run.memory?.replacedBy(memory) };
     }
     case "rejected":
       return { taskStatus, content, parts };
     case "input-required": {
       const key = digest(run.task.id, "pass", run.pass);
-      await run.journal.write(key, memory());
+      await run.journal.writePacked(key, run.job.packer.pack(toStored(memory)));
       return { ...waitFor({ question: { id: key, text: content }, via: "restart", key, pass: run.pass + 1 }), parts };
     }
     case "working":

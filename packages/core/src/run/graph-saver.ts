@@ -63,6 +63,8 @@ export class GraphSaver extends BaseCheckpointSaver {
 
   async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
     const { checkpoints, job } = this.run;
+    // A checkpoint that this run has put is read from the store, so that write has to have ended.
+    if (checkpoints.entries.has(namespaceOf(config))) await this.run.writes.last;
     const stored = await checkpoints.get(namespaceOf(config), config.configurable?.checkpoint_id, job.threadId);
     if (!stored) return undefined;
     let tuple: CheckpointTuple | undefined;

@@ -1,6 +1,7 @@
+import type { Packer } from "../codec/packer.js";
 import type { Logger } from "../logger.js";
 import type { Pause } from "../questions/question.js";
-import type { Lease, LeaseWrite } from "../store/store.js";
+import type { Lease, LeaseWrite, PieceChange } from "../store/store.js";
 import type { ParentBudget } from "../usage/budget.js";
 import type { LiveEvent, RunResult } from "./events.js";
 import type { Caller, Progress, Task } from "./task.js";
@@ -8,17 +9,19 @@ import type { Caller, Progress, Task } from "./task.js";
 /** What a run stores, in one transaction. `memory` replaces the conversation's, and comes only with `progress`. */
 export interface RunWrite extends LeaseWrite {
   steps: Map<string, string>;
+  pieces: PieceChange[];
   progress?: Progress;
 }
 
 /** One run of a task, from its start, a reply or a crash to its end or next pause. Running it twice is safe. */
 export interface Job extends Pick<Lease<Task>, "steps" | "memory"> {
-  /** As it is when the run starts. If it has a pause, its last message is the reply. */
+  /** As it is when the run starts, with its input loaded. If it has a pause, its last message is the reply. */
   task: Task;
   /** Names the conversation among those of all callers. */
   threadId: string;
   /** Whether the store outlives the process. If not, checkpoints are written only when the run pauses. */
   durable: boolean;
+  packer: { pack: Packer["pack"]; unpack(text: string): ReturnType<Packer["unpack"]> };
   save(write: RunWrite): Promise<void>;
   /** Stops the run. A reason that is a `BradkError` becomes its result. */
   signal?: AbortSignal;
@@ -41,7 +44,7 @@ export interface Outcome {
   progress: Progress;
   pause?: Pause;
   /** What the conversation's next turn starts from. Store it together with the result. */
-  memory?: string;
+  memory?: Pick<LeaseWrite, "memory" | "pieces">;
   /** The deployed graph cannot continue the task. It is to stay as it was before its last reply, or else as it is. */
   stuck?: boolean;
 }

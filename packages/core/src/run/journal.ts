@@ -1,5 +1,6 @@
 import type { LangGraphRunnableConfig } from "@langchain/langgraph";
-import { deserializeSync, serialize } from "../codec/serialization.js";
+import type { Packed } from "../codec/packer.js";
+import { deserialize, serialize } from "../codec/serialization.js";
 import { digest } from "../digest.js";
 import { executionOf } from "../langgraph/pregel-config.js";
 import type { Job } from "./job.js";
@@ -82,10 +83,16 @@ export class Journal {
     return this.writes.flush();
   }
 
+  /** As `write`, for a value that may be large. `readRecord` reads it. */
+  writePacked(key: string, { text, pieces }: Packed): Promise<void> {
+    if (pieces) this.writes.next.pieces.push({ holder: "steps", add: pieces });
+    return this.write(key, text);
+  }
+
   /** An entry that `writePlain` made, which can be read without waiting. Its type is whatever its one writer gave it. */
   readPlain<Value = unknown>(key: string): { value: Value } | undefined {
     const text = this.read(key);
-    return text === undefined ? undefined : { value: deserializeSync(text) as Value };
+    return text === undefined ? undefined : { value: deserialize(text) as Value };
   }
 
   writePlain(key: string, value: unknown): Promise<void> {

@@ -17,7 +17,7 @@ export function hookModels(): void {
     const active = activeRun();
     if (!active || config?.tags?.includes(OBSERVED_TAG)) return original.call(model, input, config);
     const { recorded, keep, fail } = await startCall(active, identify("chat model", model, input));
-    if (recorded) return readRecord(recorded);
+    if (recorded) return readRecord(recorded, active.run.job.packer);
     const reply = await original.call(model, input, config).catch(fail);
     keep(reply);
     return reply;
@@ -34,7 +34,7 @@ export function hookModels(): void {
 /** A replay gives the whole reply as one chunk. */
 async function* keptStream(active: ActiveRun, call: CallIdentity, chunks: Chunks): Chunks {
   const { recorded, keep, fail } = await startCall(active, call);
-  if (recorded) return yield await readRecord<AIMessageChunk>(recorded);
+  if (recorded) return yield await readRecord<AIMessageChunk>(recorded, active.run.job.packer);
   let whole: AIMessageChunk | undefined;
   try {
     for await (const chunk of chunks) {

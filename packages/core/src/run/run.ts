@@ -1,4 +1,3 @@
-import { serialize } from "../codec/serialization.js";
 import { BradkError } from "../errors.js";
 import { queryOf } from "../parts.js";
 import type { UnfinishedTurn } from "../questions/actions.js";
@@ -11,12 +10,13 @@ import { Budget } from "./budget.js";
 import { CallLog } from "./call-log.js";
 import { Checkpoints } from "./checkpoints.js";
 import { RunControl } from "./control.js";
+import type { ConversationMemory } from "./conversation-memory.js";
 import type { ContextTrimmed } from "./events.js";
 import type { Job, RunWrite } from "./job.js";
 import { Journal } from "./journal.js";
 import { Observer } from "./observer.js";
 import { Output } from "./output.js";
-import type { Program, StoredMemory, Values } from "./program.js";
+import type { Program, Values } from "./program.js";
 import { Questions } from "./questions.js";
 import type { Progress, RemoteTask, Task } from "./task.js";
 import { WriteQueue } from "./write-queue.js";
@@ -51,7 +51,7 @@ export class Run {
   /** The nodes that have started, by their graph's namespace and step. */
   readonly nodesRun = new Map<string, string[]>();
   /** What the conversation had when the run began. Undefined when it remembers nothing. */
-  memory: StoredMemory | undefined;
+  memory: ConversationMemory | undefined;
   /** The tasks that other agents are running for this one, which a cancel has to reach. */
   remoteTasks: Progress["remoteTasks"];
   /** The root state after the last finished step. */
@@ -61,6 +61,7 @@ export class Run {
   /** Without a durable store, checkpoints are written only once this is set. */
   hasPaused = false;
   #redactor: Redactor | undefined;
+  #hasNewActions = false;
 
   constructor(
     readonly agent: AgentSetup,
@@ -76,7 +77,7 @@ export class Run {
     this.contextTrimmed = contextTrimmed;
     this.control = new RunControl(Math.min(taskTimeout * 1000, terms.timeoutMs ?? Infinity), activeMs, job.signal);
     this.journal = new Journal(job, this.writes);
-    this.checkpoints = new Checkpoints(job.steps, this.pass);
+    this.checkpoints = new Checkpoints(this.pass, job.packer);
     this.output = new Output(
       (event) => void (this.control.hasEnded || job.onEvent(event)),
       (node) => liveTokens && agent.program.writesAnswer(node, this.state),
@@ -111,7 +112,7 @@ export class Run {
 
   /** See `RunContext.unfinishedTurns`. */
   get unfinishedTurns(): UnfinishedTurn[] {
-    return this.memory?.unfinished?.filter(({ taskId }) => taskId !== this.task.id) ?? [];
+    return this.memory?.found.unfinished?.filter(({ taskId }) => taskId !== this.task.id) ?? [];
   }
 
   /** Notes the remote task that is billed under `source`, or, with undefined, that it has ended. */
@@ -129,18 +130,24 @@ export class Run {
 
   /** An action is added to the conversation at once, since this process may be gone before the task ends. */
   #saveActions(): void {
-    const { memory, task } = this;
-    if (memory && !this.control.hasEnded) {
-      const turn = { taskId: task.id, query: queryOf(task.messages[0]), actions: Object.values(this.actions.all) };
-      this.writes.next.memory = serialize({ ...memory, unfinished: [...this.unfinishedTurns, turn] });
-    }
+    this.#hasNewActions ||= !this.control.hasEnded;
     this.#saveProgress();
+  }
+
+  #addActionsTo(write: RunWrite, memory: ConversationMemory): void {
+    const { id: taskId, messages } = this.task;
+    const turn = { taskId, query: queryOf(messages[0]), actions: Object.values(this.actions.all) };
+    const changed = memory.withUnfinished([...this.unfinishedTurns, turn]);
+    write.memory = changed.memory;
+    write.pieces.push(...changed.pieces);
+    this.#hasNewActions = false;
   }
 
   /** A run that cannot record what it does must not go on. */
   async #write(write: RunWrite): Promise<void> {
     try {
-      if (this.job.durable || this.hasPaused) this.checkpoints.addUnsavedTo(write.steps);
+      if (this.job.durable || this.hasPaused) this.checkpoints.addUnsavedTo(write);
+      if (this.memory && this.#hasNewActions) this.#addActionsTo(write, this.memory);
       if (write.progress || write.steps.size > 0) await this.job.save(write);
     } catch (cause) {
       const message = "The task could not be stored.";

@@ -1,4 +1,4 @@
-import { readRecord, serialize, serializeFailure } from "../codec/serialization.js";
+import { readRecord, serializeFailure, toStored } from "../codec/serialization.js";
 import { isControlFlow } from "../errors.js";
 import { withAmbientConfig } from "../langgraph/ambient-config.js";
 import { outOfStep, stepConfig } from "../langgraph/pregel-config.js";
@@ -34,7 +34,7 @@ async function stepAt<T>(
   work: () => T | Promise<T>,
 ): Promise<T> {
   const recorded = run.journal.read(key);
-  if (recorded) return readRecord(recorded);
+  if (recorded) return readRecord(recorded, run.job.packer);
   const own = stepConfig(config, key, step);
   const held = run.questions.admit(config, key);
   if (held) await held;
@@ -46,7 +46,7 @@ async function stepAt<T>(
       if (isRecordable({ run, config }, thrown)) await run.journal.write(key, serializeFailure(error));
       throw outOfStep(error, own, config);
     });
-    await run.journal.write(key, serialize(result, `The result of the step "${name}"`));
+    await run.journal.writePacked(key, run.job.packer.pack(toStored(result, `The result of the step "${name}"`)));
     return result;
   });
 }

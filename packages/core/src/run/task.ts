@@ -39,8 +39,14 @@ export interface Progress {
   format?: 2;
 }
 
+/** Content that is replaced by a stub in its task, if it is large. The stub's texts and parts are empty. */
+export interface MaybeApart {
+  /** In a stub, the packed content. */
+  apart?: string;
+}
+
 /** One message of a task's history: the caller's, or a question of the agent's. */
-export interface TaskMessage extends AgentInput {
+export interface TaskMessage extends AgentInput, MaybeApart {
   role: "user" | "agent";
   messageId: string;
   referenceTaskIds?: string[];
@@ -122,10 +128,10 @@ export interface Task extends StoredTask {
   terms: TaskTerms;
   /** The first is the task's input. Once a pause has been answered, the last is the reply. */
   messages: [TaskMessage, ...TaskMessage[]];
-  status: { messageId: string; text: string; errorCode?: string; parts?: Part[] };
-  answer?: { text: string; parts?: Part[]; asMessage?: boolean };
+  status: { messageId: string; text: string; errorCode?: string; parts?: Part[] } & MaybeApart;
+  answer?: { text: string; parts?: Part[]; asMessage?: boolean } & MaybeApart;
   /** The last pause, which is open while the task waits. */
-  pause?: Pause & { expiresAt: number };
+  pause?: Pause & { expiresAt: number; question: MaybeApart };
   approvals: Approval[];
   progress?: Progress;
   /** The resources for which the run waits on its caller. */

@@ -6,7 +6,7 @@ export const afterMicrotasks = (): Promise<void> => new Promise((resolve) => pro
 /** Makes one write at a time, of all that has gathered by then. After a failure it makes no more. */
 export class WriteQueue {
   /** What the next write is to store. */
-  next: RunWrite = { steps: new Map() };
+  next: RunWrite = { steps: new Map(), pieces: [] };
   /** Settles with the last write that was asked for. */
   last: Promise<void> = Promise.resolve();
   #hasNext = false;
@@ -19,7 +19,7 @@ export class WriteQueue {
     this.#hasNext = true;
     this.last = this.last.then(afterMicrotasks).then(() => {
       const write = this.next;
-      this.next = { steps: new Map() };
+      this.next = { steps: new Map(), pieces: [] };
       this.#hasNext = false;
       return this.write(write);
     });

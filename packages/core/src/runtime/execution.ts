@@ -14,6 +14,7 @@ import { LiveFeed } from "./live-feed.js";
 import { threadOf } from "./sender.js";
 import { type SenderSecrets, secretsIdOf } from "./sender-secrets.js";
 import { settled } from "./settlement.js";
+import { withInputs } from "./task-content.js";
 import type { TaskRepository } from "./task-repository.js";
 import type { TaskStopper } from "./task-stopper.js";
 
@@ -115,7 +116,9 @@ export class Execution {
   async #execute(): Promise<Outcome> {
     const { repository, engine } = this.deps;
     const { lease } = this;
-    const task = this.#task;
+    const unpack = (text: string) => this.#retryingOutages(() => repository.packer.unpack(text, true));
+    const packer = { pack: repository.packer.pack, unpack };
+    const task = await withInputs(this.#task, packer);
     const listeners = repository.listeners.flatMap((listener) => listener.runStarted?.(task, this.#logger) ?? []);
     const feed = new LiveFeed(repository.events, task.id);
     try {
@@ -125,6 +128,7 @@ export class Execution {
         durable: repository.store.durable,
         steps: lease.steps,
         memory: lease.memory,
+        packer,
         save: (write) => this.#save(write),
         signal: this.#stop.signal,
         ...this.#sender,
@@ -178,7 +182,7 @@ export class Execution {
     const settle: Change<Task> = (task) =>
       task.attempts > 0 ? settled(task, { ...outcome, progress }, questionTimeoutMs) : undefined;
     // The conversation remembers a turn only together with its answer, so after a cancel the write is made without it.
-    await this.#update((task) => (task.ending ? undefined : settle(task)), { memory: outcome.memory });
+    await this.#update((task) => (task.ending ? undefined : settle(task)), outcome.memory);
     if (this.#task.attempts > 0) await this.#update(settle);
     for (const listener of this.deps.repository.listeners)
       listener.runSettled?.(this.#task, { ...outcome, progress }, this.#logger);

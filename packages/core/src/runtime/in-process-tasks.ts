@@ -25,7 +25,7 @@ export interface RunOptions {
 }
 
 /** A program limits its own runs. */
-const NO_LIMITS = { maxRunningTasks: Infinity, maxWaitingTasks: Infinity };
+const NO_LIMITS = { maxRunningTasks: Infinity, maxWaitingTasks: Infinity, maxBytesInFlight: Infinity };
 /** Nobody can ask for a task once its result is returned, so one that has ended is kept only this long. */
 const KEPT_MS = 1000;
 
@@ -41,11 +41,16 @@ export class InProcessTasks {
     const { engine, settings, logger } = options;
     const { limits, persistence } = settings;
     const { maxConversations } = persistence;
-    this.#store = new MemoryStore<Task>({ maxTasks: Infinity, maxChars: Infinity, maxConversations });
+    this.#store = new MemoryStore<Task>({
+      maxTasks: Infinity,
+      maxBytes: Infinity,
+      maxKeptBytes: Infinity,
+      maxConversations,
+    });
     const execute = (job: Job) => this.#waitedFor.get(job.task.id)?.(job) ?? engine.execute(job);
     this.#service = new TaskService({
       ...options,
-      repository: new TaskRepository(this.#store),
+      repository: new TaskRepository(this.#store, true),
       engine: { program: engine.program, execute },
       settings: { ...settings, limits: { ...limits, ...NO_LIMITS } },
       loggerFor: () => logger,

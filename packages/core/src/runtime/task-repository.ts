@@ -1,3 +1,4 @@
+import { Packer } from "../codec/packer.js";
 import { BradkError } from "../errors.js";
 import { ENDING_GRACE_MS, type Task } from "../run/task.js";
 import {
@@ -6,11 +7,13 @@ import {
   isWaiting,
   type Lease,
   type LeaseWrite,
+  type PieceChange,
   type Store,
   type WriteOptions,
 } from "../store/store.js";
 import type { RuntimeListener } from "./listener.js";
 import { isBareName } from "./sender.js";
+import { withContentApart } from "./task-content.js";
 import { TaskEventBus } from "./task-event-bus.js";
 import { deliveryTimes, withNotices } from "./webhooks.js";
 
@@ -21,34 +24,47 @@ export const taskNotFound = () => new BradkError("not_found", "The task was not 
 export class TaskRepository {
   readonly events: TaskEventBus;
   readonly listeners: RuntimeListener[] = [];
+  readonly packer: Packer;
 
-  /** `store` is for reading. */
-  constructor(readonly store: Store<Task>) {
+  /** `store` is for reading. With `keepsWhole`, a task's content is never set apart, and need not be JSON. */
+  constructor(
+    readonly store: Store<Task>,
+    private readonly keepsWhole = false,
+  ) {
+    this.packer = new Packer((hashes) => store.pieces(hashes));
     this.events = new TaskEventBus(store);
   }
 
   async insert(draft: Task, options: WriteOptions): Promise<Task> {
-    const task = prepareWrite(draft);
-    await this.store.insert(task, options);
+    const add = new Map<string, string>();
+    const task = this.#prepare(draft, undefined, add);
+    await this.store.insert(task, { ...options, pieces: [{ holder: "task", add }] });
     for (const listener of this.listeners) listener.stateChanged?.(task);
     return task;
   }
 
   update(id: string, change: Change<Task>, options?: WriteOptions): Promise<Task> {
-    return this.#write(change, (prepared) => this.store.update(id, prepared, options));
+    return this.#write(change, (prepared, own) => this.store.update(id, prepared, { ...options, pieces: [own] }));
   }
 
-  updateLeased(lease: Lease<Task>, change: Change<Task>, write?: LeaseWrite): Promise<Task> {
-    return this.#write(change, (prepared) => lease.update(prepared, write));
+  updateLeased(lease: Lease<Task>, change: Change<Task>, write: LeaseWrite = {}): Promise<Task> {
+    const { pieces = [] } = write;
+    return this.#write(change, (prepared, own) => lease.update(prepared, { ...write, pieces: [...pieces, own] }));
   }
 
-  async #write(change: Change<Task>, write: (change: Change<Task>) => Promise<Task | undefined>): Promise<Task> {
+  #prepare(task: Task, before: Task | undefined, pieces: Map<string, string>): Task {
+    return prepareWrite(this.keepsWhole ? task : withContentApart(task, before, this.packer, pieces));
+  }
+
+  async #write(change: Change<Task>, write: (change: Change<Task>, own: PieceChange) => Promise<Task | undefined>) {
     let before: Task | undefined;
-    const task = await write((current) => {
+    const add = new Map<string, string>();
+    const prepared: Change<Task> = (current) => {
       const next = change(current);
       before = next && current;
-      return next && prepareWrite(next);
-    });
+      return next && this.#prepare(next, current, add);
+    };
+    const task = await write(prepared, { holder: "task", add });
     if (!task) throw taskNotFound();
     if (!before) return task;
     const moved = before.state !== task.state;

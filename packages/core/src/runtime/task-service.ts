@@ -4,13 +4,14 @@ import type { Logger } from "../logger.js";
 import type { Engine } from "../run/engine.js";
 import { ENDING_GRACE_MS, type Task, type TaskEnding } from "../run/task.js";
 import type { Settings } from "../settings/settings.js";
-import { type Change, isFinal, isRunnable, isWaiting, type TaskQuery } from "../store/store.js";
+import { type Change, isFinal, isRunnable, isWaiting, PAGE_BYTES, type TaskQuery } from "../store/store.js";
 import type { Allowance } from "../usage/budget.js";
 import { Admission, type Submission } from "./admission.js";
 import { checkMessage } from "./message-checks.js";
 import { Scheduler, SWEEP_MS } from "./scheduler.js";
 import { ownerOf, type Sender } from "./sender.js";
 import { SenderSecrets, secretsIdOf } from "./sender-secrets.js";
+import { bytesApart, bytesToView, historyOf, loaded, type TaskView, withResults } from "./task-content.js";
 import { type TaskRepository, taskNotFound } from "./task-repository.js";
 import { type CancelRemoteTasks, TaskStopper } from "./task-stopper.js";
 import { type Interests, Watcher } from "./watcher.js";
@@ -112,13 +113,39 @@ export class TaskService {
     const task = await this.#repository.store.get(id);
     if (task?.owner !== ownerOf(sender)) throw taskNotFound();
     const text = task.state === "working" && this.#repository.events.live.get(id)?.status;
-    return text ? { ...task, status: { ...task.status, text } } : task;
+    return text ? { ...task, status: { messageId: task.status.messageId, text } } : task;
   }
 
-  /** A sender who reaches tasks only by their ids is shown none. */
-  async list(sender: Sender, query: Omit<TaskQuery, "owner">): Promise<{ tasks: Task[]; total: number }> {
-    if (sender.byIdOnly) return { tasks: [], total: 0 };
+  /** Loads what a caller is shown of a task that it has got. */
+  async view(task: Task, historyLength = Infinity): Promise<TaskView> {
+    const { packer } = this.#repository;
+    const history = await Promise.all(historyOf(task, historyLength).map((message) => loaded(message, packer)));
+    return { ...(await withResults(task, packer)), history };
+  }
+
+  /** It loads no large content. A sender who reaches tasks only by their ids is shown none. */
+  async list(sender: Sender, query: Omit<TaskQuery, "owner">) {
+    if (sender.byIdOnly) return { tasks: [], total: 0, more: false };
     return this.#repository.store.list({ ...query, owner: ownerOf(sender) });
+  }
+
+  /**
+   * Loads the first of these tasks, and as many more as fit on a page. Unless `historyLength` is given, a task shows only
+   * as many of its latest messages as would fit on one.
+   */
+  async page(tasks: Task[], historyLength: number | undefined, beforeLoad: (bytes: number) => void) {
+    const views: TaskView[] = [];
+    let bytes = 0;
+    for (const task of tasks) {
+      let length = historyLength ?? task.messages.length;
+      while (historyLength === undefined && bytesApart(historyOf(task, length)) > PAGE_BYTES) length--;
+      const size = bytesToView(task, length);
+      bytes += size;
+      if (bytes > PAGE_BYTES && views.length > 0) break;
+      beforeLoad(size);
+      views.push(await this.view(task, length));
+    }
+    return views;
   }
 
   /** The id of the task that took the sender's message with this id. */
@@ -196,7 +223,7 @@ export class TaskService {
   ): Promise<Watched> {
     const close = () => watcher.close();
     const { maxStreamBufferBytes } = this.options.settings.limits;
-    const watcher = new Watcher(this.#repository.events, interests, maxStreamBufferBytes, () => {
+    const watcher = new Watcher(this.#repository, interests, maxStreamBufferBytes, () => {
       this.#watchers.delete(watcher);
       signal?.removeEventListener("abort", close);
     });

@@ -3,10 +3,11 @@ import type { ActivityEvent } from "../run/events.js";
 import { billOf, type Task } from "../run/task.js";
 import { isRunnable } from "../store/store.js";
 import type { Bill } from "../usage/bill.js";
-import type { TaskEvent, TaskEventBus } from "./task-event-bus.js";
-import { taskNotFound } from "./task-repository.js";
+import { withResults } from "./task-content.js";
+import type { TaskEvent } from "./task-event-bus.js";
+import { type TaskRepository, taskNotFound } from "./task-repository.js";
 
-/** What a watcher sees, in order. `settled` is last: the task has ended or waits for a reply. */
+/** What a watcher sees, in order. `settled` is last: the task has ended or waits, and its results are loaded. */
 export type TaskUpdate =
   | { type: "status"; text: string; bill: Bill; task: Task }
   /** The bill, or the task's need of more budget, has changed, and nothing else. */
@@ -43,7 +44,7 @@ export class Watcher {
   #poll: NodeJS.Timeout | undefined;
 
   constructor(
-    private readonly events: TaskEventBus,
+    private readonly repository: Pick<TaskRepository, "events" | "packer">,
     private readonly interests: Interests,
     private readonly maxBytes: number,
     private readonly onClose: () => void,
@@ -53,9 +54,9 @@ export class Watcher {
   attach(taskId: string): void {
     if (this.#closed) return;
     this.#unlisten();
-    const live = this.events.live.get(taskId);
+    const live = this.repository.events.live.get(taskId);
     this.#early = live?.answer ? [{ type: "token", text: live.answer, offset: 0 }] : [];
-    this.#unlisten = this.events.listen(taskId, (event) => this.#onEvent(event));
+    this.#unlisten = this.repository.events.listen(taskId, (event) => this.#onEvent(event));
   }
 
   /** Sets the task that the updates follow on from. */
@@ -64,7 +65,7 @@ export class Watcher {
     this.#bill = billOf(task);
     if (!isRunnable(task.state)) this.#push({ type: "settled", task, bill: this.#bill });
     for (const event of this.#early.splice(0)) this.#onEvent(event);
-    if (!this.#closed) this.#poll = this.events.poll(task.id, POLL_MS);
+    if (!this.#closed) this.#poll = this.repository.events.poll(task.id, POLL_MS);
   }
 
   /** Stops watching. With `failure`, the reader gets that once it has read what is queued. */
@@ -84,7 +85,9 @@ export class Watcher {
         const update = this.#queue.shift();
         if (update) {
           this.#queuedBytes -= sizeOf(update);
-          yield update;
+          yield update.type === "settled"
+            ? { ...update, task: await withResults(update.task, this.repository.packer) }
+            : update;
           continue;
         }
         if (this.#failure) throw this.#failure;

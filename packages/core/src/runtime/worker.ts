@@ -1,8 +1,12 @@
+import { packedBytes } from "../codec/packer.js";
 import { BradkError } from "../errors.js";
 import type { Task } from "../run/task.js";
+import { CHECKPOINT_KEY } from "../store/checkpoint-entry.js";
 import type { Lease } from "../store/store.js";
+import { ByteBudget } from "./byte-budget.js";
 import { Execution, type ExecutionDeps } from "./execution.js";
 import { StartThrottle } from "./start-throttle.js";
+import { bytesApart } from "./task-content.js";
 
 /** A task that has been started this often without getting further may be what kills the process. */
 const CRASH_LOOP_ATTEMPTS = 2;
@@ -15,8 +19,11 @@ export class Worker {
   /** Those whose task only waits for a rollback. */
   readonly #held = new Set<Execution>();
   #crashLoopQueue: Promise<void> = Promise.resolve();
+  readonly #bytes: ByteBudget;
 
-  constructor(private readonly deps: ExecutionDeps) {}
+  constructor(private readonly deps: ExecutionDeps) {
+    this.#bytes = new ByteBudget(deps.limits.maxBytesInFlight);
+  }
 
   get running(): number {
     return this.#running.size - this.#held.size;
@@ -46,12 +53,14 @@ export class Worker {
         cleared = resolve;
       });
     }
+    const bytes = bytesToLoad(lease);
     const execution = new Execution(this.deps, lease, (held) => {
       cleared();
-      if (held) this.#held.add(execution);
+      if (!held) return;
+      this.#held.add(execution);
+      this.#bytes.release(bytes);
     });
-    const wait = turn ?? this.#throttle.enter();
-    const running = wait ? wait.then(() => execution.run()) : execution.run();
+    const running = this.#run(execution, turn, bytes);
     this.#running.set(execution, running);
     try {
       await running;
@@ -62,7 +71,22 @@ export class Worker {
     } finally {
       cleared();
       this.#running.delete(execution);
-      this.#held.delete(execution);
+      if (!this.#held.delete(execution)) this.#bytes.release(bytes);
     }
   }
+
+  async #run(execution: Execution, turn: Promise<void> | undefined, bytes: number): Promise<void> {
+    await turn;
+    await this.#bytes.take(bytes);
+    await this.#throttle.enter();
+    await execution.run();
+  }
+}
+
+/** About how much a run loads: its input, the last reply and the conversation, or else the checkpoints that have them. */
+function bytesToLoad({ task: { messages }, memory = "", steps }: Lease<Task>): number {
+  const bytesIn = (lines: string) => lines.split("\n").reduce((sum, line) => sum + packedBytes(line), 0);
+  let checkpoints = 0;
+  for (const [key, text] of steps) if (key.startsWith(CHECKPOINT_KEY)) checkpoints += bytesIn(text);
+  return Math.max(checkpoints, bytesApart([messages[0], ...messages.slice(1).slice(-1)]) + bytesIn(memory));
 }

@@ -1,7 +1,11 @@
+import { getHeapStatistics } from "node:v8";
 import { z } from "zod";
 
 /** Environment variables by name. */
 export type Environment = Readonly<Record<string, string | undefined>>;
+
+/** A `parts`th of the most that this process's heap can hold, in bytes. */
+export const shareOfHeap = (parts: number): number => Math.floor(getHeapStatistics().heap_size_limit / parts);
 
 const text = z.string().min(1);
 const seconds = z.number().positive().max(315_360_000);
@@ -92,6 +96,7 @@ const limits = z.object({
   maxWaitingTasks: count.default(10_000),
   requestsPerMinute: count.default(60_000),
   maxStreamBufferBytes: count.default(4 * 1024 * 1024),
+  maxBytesInFlight: count.default(() => shareOfHeap(12)),
   keepAlive: seconds.default(15),
   startupTimeout: seconds.default(15),
   shutdownTimeout: z.number().min(0).max(86_400).default(25),
@@ -106,6 +111,7 @@ const persistence = z
     conversationRetention: seconds.default(30 * 86_400),
     maxTasks: count.default(5000),
     maxConversations: count.default(5000),
+    maxBytes: count.optional(),
   })
   .refine(({ type, url }) => type !== "postgres" || url, {
     path: ["url"],

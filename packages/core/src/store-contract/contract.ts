@@ -2,6 +2,7 @@ import type { Store } from "../store/store.js";
 import { durableChecks } from "./durable-checks.js";
 import { type ContractTask, silent } from "./fixtures.js";
 import { leaseChecks } from "./lease-checks.js";
+import { pieceChecks } from "./piece-checks.js";
 import { taskChecks } from "./task-checks.js";
 
 /** One rule of the `Store` interface. */
@@ -20,21 +21,23 @@ export interface ContractCheck {
  * @example for (const { name, run } of storeContract({ durable: false })) test(name, () => run(() => new MyStore()));
  */
 export function storeContract({ durable }: { durable: boolean }): ContractCheck[] {
-  return Object.entries({ ...taskChecks, ...leaseChecks, ...(durable && durableChecks) }).map(([name, check]) => ({
-    name,
-    async run(create) {
-      const opened: Store<ContractTask>[] = [];
-      const open = async () => {
-        const store = create();
-        await store.open({ logger: silent });
-        opened.push(store);
-        return store;
-      };
-      try {
-        await check(await open(), { create, open });
-      } finally {
-        for (const store of opened) await store.close();
-      }
-    },
-  }));
+  return Object.entries({ ...taskChecks, ...leaseChecks, ...pieceChecks, ...(durable && durableChecks) }).map(
+    ([name, check]) => ({
+      name,
+      async run(create) {
+        const opened: Store<ContractTask>[] = [];
+        const open = async () => {
+          const store = create();
+          await store.open({ logger: silent });
+          opened.push(store);
+          return store;
+        };
+        try {
+          await check(await open(), { create, open });
+        } finally {
+          for (const store of opened) await store.close();
+        }
+      },
+    }),
+  );
 }

@@ -21,15 +21,16 @@ export const durableChecks: Checks = {
     const inspect = () => another.create().inspect?.({ logger: silent }) ?? [];
     await store.insert(taskOf("a", { owner: "alice" }));
     const lease = await (await leasesOf(store)).next();
-    await lease.saveSteps(step(AWKWARD, AWKWARD));
+    const add = new Map([["hash", AWKWARD]]);
+    await lease.saveSteps({ ...step(AWKWARD, AWKWARD), pieces: [{ holder: "steps", add }] });
     const task = await lease.update(to("working"));
     await store.insert(taskOf("ended", { state: "completed" }));
     await store.insert(taskOf("b", { state: "input-required" }));
     const found = [];
-    for await (const open of inspect()) found.push([open.task, [...open.steps]]);
+    for await (const open of inspect()) found.push([open.task, [...open.steps], await open.pieces(["hash"])]);
     equal(found, [
-      [task, [[AWKWARD, AWKWARD]]],
-      [await store.get("b"), []],
+      [task, [[AWKWARD, AWKWARD]], add],
+      [await store.get("b"), [], add],
     ]);
   },
 };

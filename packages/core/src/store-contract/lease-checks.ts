@@ -19,7 +19,7 @@ export const leaseChecks: Checks = {
       await first.finish("submitted", { memory: name });
       const second = await leases.next();
       equal([second.task, [...second.steps], second.memory], [task, [[AWKWARD, name]], name]);
-      equal(await store.list({ owner: name, contextId: name, limit: 9 }), { tasks: [task], total: 1 });
+      equal(await store.list({ owner: name, contextId: name, limit: 9 }), { tasks: [task], total: 1, more: false });
       equal(await store.receipt(name, name), { messageId: name, digest: name, taskId: task.id });
       equal(await store.get(name), undefined);
     }

@@ -1,5 +1,5 @@
 import { deepStrictEqual as equal, rejects } from "node:assert";
-import type { TaskQuery } from "../store/store.js";
+import { PAGE_BYTES, type TaskQuery } from "../store/store.js";
 import { type Checks, idsOf, taskOf, to } from "./fixtures.js";
 
 const receipt = { messageId: "m", digest: "d" };
@@ -55,11 +55,12 @@ export const taskChecks: Checks = {
     await store.insert(taskOf("d", { updatedAt: 2 }));
     await store.insert(taskOf("e", { owner: "bob" }));
     const list = async (query: Partial<TaskQuery>) => {
-      const { tasks, total } = await store.list({ owner: "", limit: 9, ...query });
-      return [idsOf(tasks).join(""), total];
+      const { tasks, total, more } = await store.list({ owner: "", limit: 9, ...query });
+      return [idsOf(tasks).join("") + (more ? "…" : ""), total];
     };
     equal(await list({}), ["caBd", 4]);
-    equal(await list({ limit: 2 }), ["ca", 4]);
+    equal(await list({ limit: 2 }), ["ca…", 4]);
+    equal(await list({ limit: 4 }), ["caBd", 4]);
     equal(await list({ after: { updatedAt: 5, id: "a" } }), ["Bd", 4]);
     equal(await list({ after: { updatedAt: 2, id: "d" } }), ["", 4]);
     equal(await list({ contextId: "c" }), ["aB", 2]);
@@ -67,6 +68,13 @@ export const taskChecks: Checks = {
     equal(await list({ states: ["completed", "submitted"], updatedSince: 5 }), ["ca", 2]);
     equal(await list({ states: [] }), ["", 0]);
     equal(await list({ contextId: "of e" }), ["", 0]);
+  },
+
+  async "cuts a list short at the task that fills its page"(store) {
+    const text = "x".repeat(0.6 * PAGE_BYTES);
+    for (const id of "abc") await store.insert(taskOf(id, { text }));
+    const { tasks, total, more } = await store.list({ owner: "", limit: 9 });
+    equal([idsOf(tasks), total, more], [["c", "b"], 3, true]);
   },
 
   async "counts open tasks, and finds those that are due"(store) {

@@ -1,11 +1,14 @@
 import { BradkError } from "../errors.js";
 import type { Logger } from "../logger.js";
+import { shareOfHeap } from "../settings/settings.js";
 import { LocalQueue } from "./local-queue.js";
+import { type Holding, MemoryPieces } from "./memory-pieces.js";
 import { type KeptReceipt, MemoryReceipts } from "./memory-receipts.js";
 import { type Bound, SharedQuota } from "./shared-quota.js";
 import type {
   Change,
   Cutoffs,
+  Holder,
   Lease,
   LeaseWrite,
   Store,
@@ -14,7 +17,7 @@ import type {
   WorkOptions,
   WriteOptions,
 } from "./store.js";
-import { countedAs, isFinal, isRunnable } from "./store.js";
+import { countedAs, isFinal, isRunnable, PAGE_BYTES } from "./store.js";
 
 /**
  * How much a `MemoryStore` keeps. Past a bound, the caller who holds the most loses their oldest, and the log says so. A
@@ -25,8 +28,10 @@ export interface MemoryStoreOptions {
   maxTasks?: number;
   /** Conversations whose memory is kept. The default is 5,000. */
   maxConversations?: number;
-  /** For the tasks that have ended, and again for the conversations' memory. The default is 64 million. */
-  maxChars?: number;
+  /** All that it holds. Past this it takes no new task or large reply. The default is a third of the heap's limit. */
+  maxBytes?: number;
+  /** For the tasks that have ended, and again for the conversations' memory. The default is 64 MB, or less if `maxBytes` is under four times that. */
+  maxKeptBytes?: number;
   /** Past this many receipts, whoever holds an equal share or more can start no task. The default is 500,000. */
   maxReceipts?: number;
 }
@@ -37,11 +42,15 @@ interface Entry<Task> extends Pick<StoredTask, "id" | "state" | "updatedAt" | "d
   conversation: Conversation<Task>;
   receipts: KeptReceipt[];
   steps?: Map<string, string>;
+  /** Of the task and its steps, without their pieces. */
+  bytes: { task: number; steps: number };
+  holdings: Partial<Record<Holder, Holding>>;
 }
 
 interface Conversation<Task> extends Pick<StoredTask, "owner" | "contextId" | "updatedAt"> {
   key: string;
   memory?: string;
+  holdings: Partial<Record<Holder, Holding>>;
   entries: Set<Entry<Task>>;
   /** Those that have not ended, oldest first. */
   open: Set<Entry<Task>>;
@@ -64,25 +73,29 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
   readonly #receipts: MemoryReceipts;
   readonly #ended: SharedQuota<Entry<Task>>;
   readonly #memories: SharedQuota<Conversation<Task>>;
-  readonly #boundsTasks: boolean;
+  readonly #pieces = new MemoryPieces();
+  readonly #maxBytes: number;
+  /** Of all but the pieces. */
+  #bytes = 0;
   #logger: Logger | undefined;
 
   constructor(options: MemoryStoreOptions = {}) {
-    const { maxTasks = 5000, maxConversations = 5000, maxChars = 64_000_000, maxReceipts = 500_000 } = options;
+    const { maxTasks = 5000, maxConversations = 5000, maxReceipts = 500_000 } = options;
+    const { maxBytes = shareOfHeap(3), maxKeptBytes = Math.min(64_000_000, Math.floor(maxBytes / 4)) } = options;
     const warn = (fields: object, bound: Bound, setting: string, what: string) => {
-      const limit = bound === "chars" ? `${maxChars} characters` : `persistence.${setting}`;
+      const limit = bound === "bytes" ? `${maxKeptBytes} bytes` : `persistence.${setting}`;
       const text = `The memory store is full (${limit}), so ${what} was evicted. A durable store would keep it.`;
       this.#logger?.warn(fields, text);
     };
-    this.#boundsTasks = maxTasks !== Infinity || maxChars !== Infinity;
+    this.#maxBytes = maxBytes;
     this.#receipts = new MemoryReceipts(maxReceipts);
-    this.#ended = new SharedQuota({ count: maxTasks, chars: maxChars }, (entry, bound) => {
+    this.#ended = new SharedQuota({ count: maxTasks, bytes: maxKeptBytes }, (entry, bound) => {
       if (!this.#removeTask(entry)) return false;
       const fields = { taskId: entry.id, contextId: entry.conversation.contextId };
       warn(fields, bound, `max-tasks is ${maxTasks}`, "an ended task");
       return true;
     });
-    this.#memories = new SharedQuota({ count: maxConversations, chars: maxChars }, (conversation, bound) => {
+    this.#memories = new SharedQuota({ count: maxConversations, bytes: maxKeptBytes }, (conversation, bound) => {
       if (!this.#forget(conversation)) return false;
       warn({ contextId: conversation.contextId }, bound, `max-conversations is ${maxConversations}`, "a conversation");
       return true;
@@ -96,24 +109,41 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
   async close(): Promise<void> {}
   async ping(): Promise<void> {}
 
-  async insert(task: Task, { receipt }: WriteOptions = {}): Promise<void> {
+  async insert(task: Task, { receipt, pieces }: WriteOptions = {}): Promise<void> {
     const { id, contextId, owner, state, updatedAt } = task;
+    this.#checkRoom();
     if (receipt) this.#receipts.checkRoom(owner);
     const receipts = receipt ? [this.#receipts.add(owner, receipt, id)] : [];
     const key = keyOf(owner, contextId);
     const known = this.#conversations.get(key);
-    const conversation = known ?? { key, owner, contextId, updatedAt, entries: new Set(), open: new Set() };
-    const entry: Entry<Task> = { id, state, updatedAt, task, conversation, receipts };
+    const conversation = known ?? {
+      key,
+      owner,
+      contextId,
+      updatedAt,
+      entries: new Set(),
+      open: new Set(),
+      holdings: {},
+    };
+    const bytes = { task: 0, steps: 0 };
+    const entry: Entry<Task> = { id, state, updatedAt, task, conversation, receipts, bytes, holdings: {} };
     this.#conversations.set(key, conversation);
     this.#entries.set(id, entry);
     conversation.entries.add(entry);
     conversation.open.add(entry);
+    this.#save(entry, { pieces });
     this.#write(entry, task);
   }
 
-  async update(id: string, change: Change<Task>, { receipt }: WriteOptions = {}): Promise<Task | undefined> {
+  async update(id: string, change: Change<Task>, { receipt, pieces }: WriteOptions = {}): Promise<Task | undefined> {
     const entry = this.#entries.get(id);
-    return entry && this.#change(entry, change, { receipt });
+    // A small reply is always taken, since that is how waiting tasks come to an end.
+    const checked: Change<Task> = (task) => {
+      const next = change(task);
+      if (pieces?.some(({ add }) => add.size > 0)) this.#checkRoom();
+      return next;
+    };
+    return entry && this.#change(entry, checked, { receipt, pieces });
   }
 
   async get(id: string): Promise<Task | undefined> {
@@ -128,8 +158,17 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
       .filter((entry) => entry.conversation.owner === owner && entry.updatedAt >= updatedSince)
       .filter((entry) => !states || states.includes(entry.state))
       .sort(newestFirst);
-    const page = matching.filter((entry) => !after || newestFirst(after, entry) < 0).slice(0, limit);
-    return { tasks: page.map(taskOf), total: matching.length };
+    const later = matching.filter((entry) => !after || newestFirst(after, entry) < 0);
+    let bytes = 0;
+    const page = later.slice(0, limit).filter((entry) => {
+      bytes += entry.bytes.task;
+      return bytes - entry.bytes.task < PAGE_BYTES;
+    });
+    return { tasks: page.map(taskOf), total: matching.length, more: page.length < later.length };
+  }
+
+  async pieces(hashes: string[]): Promise<Map<string, string>> {
+    return this.#pieces.read(hashes);
   }
 
   async receipt(owner: string, messageId: string) {
@@ -172,32 +211,64 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
       task: taskOf(entry),
       steps: new Map(entry.steps),
       memory: entry.conversation.memory,
-      saveSteps: async ({ steps }) => {
+      saveSteps: async (write) => {
         if (!entry.steps) throw new BradkError("lease_lost", "The task has ended.");
-        setSteps(entry, steps);
+        this.#save(entry, write);
       },
       update: async (change, options) => this.#change(entry, change, options ?? {}),
     };
   }
 
-  #change(entry: Entry<Task>, change: Change<Task>, { receipt, memory, steps }: WriteOptions & LeaseWrite): Task {
+  #change(entry: Entry<Task>, change: Change<Task>, write: WriteOptions & LeaseWrite): Task {
+    const { receipt, memory } = write;
     const before = taskOf(entry);
     const after = change(before);
     if (!after || !this.#entries.has(entry.id)) return before;
     const { conversation } = entry;
     if (receipt) entry.receipts.push(this.#receipts.add(conversation.owner, receipt, entry.id));
-    setSteps(entry, steps);
+    this.#save(entry, write);
     if (memory !== undefined) {
+      this.#bytes += bytesOf(memory) - bytesOf(conversation.memory);
       conversation.memory = memory;
-      this.#memories.set(conversation.owner, conversation, memory.length);
+      const held = conversation.holdings.conversation?.bytes ?? 0;
+      this.#memories.set(conversation.owner, conversation, bytesOf(memory) + held);
     }
     if (!isFinal(entry.state)) this.#counts[countedAs(entry.state)]--;
     this.#write(entry, after);
     return after;
   }
 
+  #checkRoom(): void {
+    if (this.#bytes + this.#pieces.bytes < this.#maxBytes) return;
+    const fix = "Try again later. To take more, the agent needs more memory or a durable store.";
+    throw new BradkError("overloaded", `The memory store is full (persistence.max-bytes is ${this.#maxBytes}). ${fix}`);
+  }
+
+  #save(entry: Entry<Task>, { steps = new Map(), pieces = [] }: LeaseWrite): void {
+    const kept = entry.steps;
+    for (const [key, text] of kept ? steps : []) {
+      this.#resize(entry, "steps", entry.bytes.steps + bytesOf(text) - bytesOf(kept?.get(key)));
+      text ? kept?.set(key, text) : kept?.delete(key);
+    }
+    for (const { holder, add, release = [] } of pieces) {
+      if (add.size + release.length === 0) continue;
+      const { holdings } = holder === "conversation" ? entry.conversation : entry;
+      holdings[holder] ??= { hashes: new Set(), bytes: 0 };
+      this.#pieces.add(holdings[holder], add);
+      this.#pieces.release(holdings[holder], release);
+    }
+  }
+
+  #resize({ bytes }: Entry<Task>, part: "task" | "steps", size: number): void {
+    this.#bytes += size - bytes[part];
+    bytes[part] = size;
+  }
+
   #write(entry: Entry<Task>, task: Task): void {
     const { state, updatedAt, dueAt } = task;
+    // A store with no bound may be given what JSON cannot hold. While a task works, only its bill grows.
+    const json = this.#maxBytes === Infinity || (state === "working" && entry.bytes.task) ? "" : JSON.stringify(task);
+    if (json) this.#resize(entry, "task", bytesOf(json));
     Object.assign(entry, { task, state, updatedAt, dueAt });
     if (dueAt === undefined) this.#due.delete(entry);
     else this.#due.add(entry);
@@ -210,15 +281,18 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
     }
     conversation.open.delete(entry);
     entry.steps = undefined;
-    if (!this.#boundsTasks) return;
-    entry.task = JSON.stringify(task);
-    this.#ended.set(conversation.owner, entry, entry.task.length);
+    this.#resize(entry, "steps", 0);
+    for (const holder of ["steps", "checkpoints"] as const) this.#pieces.release(entry.holdings[holder]);
+    entry.task = json || task;
+    this.#ended.set(conversation.owner, entry, entry.bytes.task + (entry.holdings.task?.bytes ?? 0));
   }
 
   /** Returns false for one that has to stay. */
   #removeTask(entry: Entry<Task>): boolean {
     if (entry.dueAt !== undefined) return false;
     this.#entries.delete(entry.id);
+    this.#resize(entry, "task", 0);
+    this.#pieces.release(entry.holdings.task);
     this.#ended.delete(entry.conversation.owner, entry);
     for (const receipt of entry.receipts) receipt.endedAt = entry.updatedAt;
     entry.conversation.entries.delete(entry);
@@ -229,6 +303,8 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
   /** Returns false for one that has to stay. */
   #forget(conversation: Conversation<Task>): boolean {
     if (conversation.open.size > 0) return false;
+    this.#bytes -= bytesOf(conversation.memory);
+    this.#pieces.release(conversation.holdings.conversation);
     conversation.memory = undefined;
     this.#memories.delete(conversation.owner, conversation);
     this.#removeIfEmpty(conversation);
@@ -240,9 +316,7 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
   }
 }
 
-function setSteps({ steps: kept }: Entry<unknown>, steps: LeaseWrite["steps"] = new Map()): void {
-  for (const [key, text] of steps) text ? kept?.set(key, text) : kept?.delete(key);
-}
+const bytesOf = (text = "") => Buffer.byteLength(text);
 
 function taskOf<Task>({ task }: Entry<Task>): Task {
   return typeof task === "string" ? JSON.parse(task) : task;

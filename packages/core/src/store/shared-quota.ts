@@ -1,11 +1,11 @@
 /** One owner's items, oldest first, with their sizes. */
 interface Share<Item> {
   sizes: Map<Item, number>;
-  chars: number;
+  bytes: number;
 }
 
 /** Which bound an item had to go for. */
-export type Bound = "count" | "chars";
+export type Bound = "count" | "bytes";
 
 /**
  * Bounds how many items all owners keep together, and how large. Whoever holds the most makes room, and an owner who
@@ -13,7 +13,7 @@ export type Bound = "count" | "chars";
  */
 export class SharedQuota<Item> {
   readonly #shares = new Map<string, Share<Item>>();
-  readonly #used = { count: 0, chars: 0 };
+  readonly #used = { count: 0, bytes: 0 };
 
   constructor(
     private readonly max: Record<Bound, number>,
@@ -22,30 +22,30 @@ export class SharedQuota<Item> {
   ) {}
 
   /** Counts an item as its owner's newest, and makes room for it. */
-  set(owner: string, item: Item, chars: number): void {
+  set(owner: string, item: Item, bytes: number): void {
     this.delete(owner, item);
-    const share = this.#shares.get(owner) ?? { sizes: new Map<Item, number>(), chars: 0 };
+    const share = this.#shares.get(owner) ?? { sizes: new Map<Item, number>(), bytes: 0 };
     this.#shares.set(owner, share);
-    share.sizes.set(item, chars);
-    share.chars += chars;
+    share.sizes.set(item, bytes);
+    share.bytes += bytes;
     this.#used.count++;
-    this.#used.chars += chars;
-    for (const bound of ["chars", "count"] as const) this.#makeRoom(bound, item);
+    this.#used.bytes += bytes;
+    for (const bound of ["bytes", "count"] as const) this.#makeRoom(bound, item);
   }
 
   delete(owner: string, item: Item): void {
     const share = this.#shares.get(owner);
-    const chars = share?.sizes.get(item);
-    if (!share || chars === undefined) return;
+    const bytes = share?.sizes.get(item);
+    if (!share || bytes === undefined) return;
     share.sizes.delete(item);
-    share.chars -= chars;
+    share.bytes -= bytes;
     this.#used.count--;
-    this.#used.chars -= chars;
+    this.#used.bytes -= bytes;
     if (share.sizes.size === 0) this.#shares.delete(owner);
   }
 
   #makeRoom(bound: Bound, newest: Item): void {
-    const held = (share: Share<Item>) => (bound === "chars" ? share.chars : share.sizes.size);
+    const held = (share: Share<Item>) => (bound === "bytes" ? share.bytes : share.sizes.size);
     const passedOver = new Set<Share<Item>>();
     while (this.#used[bound] > this.max[bound]) {
       let largest: Share<Item> | undefined;
@@ -57,9 +57,9 @@ export class SharedQuota<Item> {
     }
   }
 
-  #evictFrom({ sizes, chars }: Share<Item>, bound: Bound, newest: Item): boolean {
+  #evictFrom({ sizes, bytes }: Share<Item>, bound: Bound, newest: Item): boolean {
     // With no auth all callers are one owner, whose many small items must not go for a few large ones.
-    const least = bound === "chars" ? chars / sizes.size / 2 : 0;
+    const least = bound === "bytes" ? bytes / sizes.size / 2 : 0;
     for (const [item, size] of sizes) if (item !== newest && size >= least && this.evict(item, bound)) return true;
     return false;
   }

@@ -1,9 +1,9 @@
-import { isFinal, type Lease, type StoredTask } from "./store.js";
+import { type Holder, isFinal, type Lease, type StoredTask } from "./store.js";
 
 /** Runs a statement, whose parameters are written $1, $2 and so on, and returns its rows. */
 export type SqlQuery = <Row = unknown>(sql: string, values?: (string | number)[]) => Promise<Row[]>;
 
-/** How a database differs in the tables that both SQL stores have: `tasks`, `conversations`, `receipts` and `steps`. */
+/** How a database differs in the tables that both SQL stores have: `tasks`, `conversations`, `steps` and so on. */
 export interface SqlDialect {
   /** Text as an indexed column holds it. */
   toKey(text: string): string;
@@ -11,7 +11,9 @@ export interface SqlDialect {
   fromKey(key: string): string | undefined;
   /** What follows `FROM tasks` to make a query use the index of conversations. */
   conversationIndex: string;
-  /** Gives the memory of the conversation $1 to $2, unless that has one. */
+  /** Selects the strings of the JSON list $1. */
+  listItems: string;
+  /** Gives the memory of the conversation $1 to $2, unless that has one. Its pieces go with it. */
   copyMemory: string;
   /** Drops the memory of the conversation $1, and its place in the queue. */
   clearConversation: string;
@@ -31,6 +33,10 @@ export const fromColumn = (column: string): string => JSON.parse(`"${column}"`);
 /** The id of a conversation's row, from two keys, which never hold a line break. */
 export const conversationKey = (owner: string, contextId: string): string =>
   owner === "" ? contextId : `${owner}\n${contextId}`;
+
+/** How the table `piece_holders` names a holder, given the keys of its task and its conversation. */
+export const holderKey = (holder: Holder, task: string, conversation: string): string =>
+  `${holder} ${holder === "conversation" ? conversation : task}`;
 
 /** A task's values for the columns `state`, `ended`, `updated_at`, `due_at` and `body`. */
 export function taskColumns(task: StoredTask): (string | number | null)[] {

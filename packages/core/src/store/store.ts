@@ -35,8 +35,33 @@ export interface Receipt {
   digest: string;
 }
 
+/**
+ * Who keeps a piece of a large value: a task for as long as it is kept, its steps and its checkpoints until it ends, or
+ * its conversation for as long as that has a memory.
+ */
+export type Holder = "task" | "steps" | "checkpoints" | "conversation";
+
+/**
+ * Changes which pieces a holder has. A piece is stored once, however many hold it, and goes when the last lets go.
+ * Making a change again does nothing.
+ */
+export interface PieceChange {
+  holder: Holder;
+  /** Any text, by its hash. */
+  add: ReadonlyMap<string, string>;
+  release?: readonly string[];
+}
+
+/** Reads pieces by their hashes. One that nobody holds may be left out. */
+export type ReadPieces = (hashes: string[]) => Promise<Map<string, string>>;
+
+/** A list stops at the task that takes it past this many bytes of JSON. */
+export const PAGE_BYTES = 4 * 2 ** 20;
+
 /** What is stored in the same transaction as a task. */
 export interface WriteOptions {
+  /** They are read after the write's `Change` has run, which may add to them. */
+  pieces?: readonly PieceChange[];
   /** If the owner already has one with this `messageId`, nothing is written and `duplicate_message` is thrown. */
   receipt?: Receipt;
   /** Prefer this process for the run, while it lives: it holds something that is never stored. */
@@ -64,7 +89,7 @@ export interface Cutoffs {
 }
 
 /** What a lease writes, in one transaction. */
-export interface LeaseWrite {
+export interface LeaseWrite extends Pick<WriteOptions, "pieces"> {
   /** Each adds or replaces a step. An empty text removes it. */
   steps?: ReadonlyMap<string, string>;
   /** Replaces the conversation's. */
@@ -92,7 +117,10 @@ export interface Lease<Task> {
 }
 
 /** A task that has not ended, with its steps. */
-export type InspectedTask<Task> = Pick<Lease<Task>, "task" | "steps">;
+export interface InspectedTask<Task> extends Pick<Lease<Task>, "task" | "steps"> {
+  /** Use it before asking for the next task. */
+  pieces: ReadPieces;
+}
 
 /** Says who owns what format 1 stored under a caller's bare name. Undefined leaves it as it is. */
 export interface OwnerRules<Task> {
@@ -146,7 +174,10 @@ export interface Store<Task extends StoredTask = StoredTask> {
   /** Resolves if the store can be written to now. */
   ping(): Promise<void>;
 
-  /** Adds a task. Two owners who use one `contextId` have two conversations, with their own memory, order and lease. */
+  /**
+   * Adds a task. Two owners who use one `contextId` have two conversations, with their own memory, order and lease. A
+   * store that is full throws `overloaded`.
+   */
   insert(task: Task, options?: WriteOptions): Promise<void>;
   /**
    * Changes a task with no other write in between, and returns it as it then is; undefined if there is no such task.
@@ -154,9 +185,11 @@ export interface Store<Task extends StoredTask = StoredTask> {
    */
   update(id: string, change: Change<Task>, options?: WriteOptions): Promise<Task | undefined>;
   get(id: string): Promise<Task | undefined>;
-  list(query: TaskQuery): Promise<{ tasks: Task[]; total: number }>;
+  /** `more` says whether `limit` or `PAGE_BYTES` has left any out. */
+  list(query: TaskQuery): Promise<{ tasks: Task[]; total: number; more: boolean }>;
+  pieces: ReadPieces;
   receipt(owner: string, messageId: string): Promise<(Receipt & { taskId: string }) | undefined>;
-  /** Up to `limit` tasks whose `dueAt` is `now` or earlier, earliest first. */
+  /** Up to `limit` tasks whose `dueAt` is `now` or earlier, earliest first. It may stop at `PAGE_BYTES`. */
   due(now: number, limit: number): Promise<Task[]>;
   /** How many tasks have not ended, across all processes. It is called often, so it must be cheap. */
   count(): Promise<{ submitted: number; working: number; waiting: number }>;

@@ -4,7 +4,7 @@ import { V03PushNotificationSerializer } from "@a2a-js/sdk/compat/v0_3/server";
 import { V1PushNotificationSerializer } from "@a2a-js/sdk/server";
 import { encodePart } from "@bradk/a2a-client/parts";
 import type { Part } from "@bradk/core";
-import type { Notice, Task, TaskMessage, WebhookConfig } from "@bradk/core/runtime";
+import type { Task, TaskMessage, TaskView, WebhookConfig } from "@bradk/core/runtime";
 import { statusMetadata, taskMetadata } from "../task-metadata.js";
 
 export const STATES: Record<Task["state"], TaskState> = {
@@ -60,15 +60,13 @@ export function encodeArtifact(task: Task, parts: Part[]): Artifact {
   };
 }
 
-export function encodeTask(task: Task, historyLength = Infinity): A2ATask {
+export function encodeTask(task: TaskView): A2ATask {
   return {
     id: task.id,
     contextId: task.contextId,
     status: encodeStatus(task),
     artifacts: task.answer ? [encodeArtifact(task, partsOf(task.answer))] : [],
-    history: (historyLength > 0 ? task.messages.slice(-historyLength) : []).map((message) =>
-      encodeMessage(task, message),
-    ),
+    history: task.history.map((message) => encodeMessage(task, message)),
     metadata: taskMetadata(task),
   };
 }
@@ -83,11 +81,10 @@ export function encodeBareMessage(task: Task): Message | undefined {
 
 const SERIALIZERS = { "0.3": new V03PushNotificationSerializer(), "1.0": new V1PushNotificationSerializer() };
 
-/** The request that tells a webhook of one state: the task as it was then, without its history. */
-export function encodeNotification(task: Task, notice: Notice, { version, token, authentication }: WebhookConfig) {
-  const then = { ...task, ...notice, answer: notice.state === "completed" ? task.answer : undefined };
+/** The request that tells a webhook of a task's state, without its history. */
+export function encodeNotification(task: Task, { version, token, authentication }: WebhookConfig) {
   const { body, contentType } = SERIALIZERS[version].serialize({
-    payload: { $case: "task", value: encodeTask(then, 0) },
+    payload: { $case: "task", value: encodeTask({ ...task, history: [] }) },
   });
   const headers = {
     "content-type": contentType,

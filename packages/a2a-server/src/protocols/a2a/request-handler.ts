@@ -3,7 +3,14 @@ import { AgentCard } from "@a2a-js/sdk";
 import type { A2ARequestHandler } from "@a2a-js/sdk/server";
 import { decodePart } from "@bradk/a2a-client/parts";
 import { BradkError } from "@bradk/core";
-import { type Interests, type Submission, type Task, withWebhook } from "@bradk/core/runtime";
+import {
+  bytesToView,
+  type Interests,
+  type Submission,
+  type Task,
+  type TaskView,
+  withWebhook,
+} from "@bradk/core/runtime";
 import { isFinal, TEAM_EXTENSION } from "@bradk/core/spi";
 import { z } from "zod";
 import { traceIn } from "../../http/request-guards.js";
@@ -27,7 +34,7 @@ export class RequestHandler extends PushConfigs implements A2ARequestHandler {
     const { task, watcher } = await this.tasks.submit(this.#submission(request, false), {}, this.call.signal);
     if (request.configuration?.returnImmediately) watcher.close();
     const last = (await watcher.settled()) ?? task;
-    return encodeBareMessage(last) ?? encodeTask(last, request.configuration?.historyLength);
+    return encodeBareMessage(last) ?? encodeTask(await this.tasks.view(last, request.configuration?.historyLength));
   }
 
   async *sendMessageStream(request: A2A.SendMessageRequest): AsyncGenerator<A2A.StreamResponse, void, undefined> {
@@ -38,7 +45,7 @@ export class RequestHandler extends PushConfigs implements A2ARequestHandler {
     const watched = await this.tasks.submit(submission, interests, this.call.signal);
     // A calling agent needs the task's id at once, to be able to cancel it.
     const bare = !team && watched.task.messages.length === 1 && this.tasks.prefersMessage(submission);
-    yield* streamTask(watched, request.configuration?.historyLength, bare);
+    yield* streamTask(watched, (task) => this.tasks.view(task, request.configuration?.historyLength), bare);
   }
 
   async *resubscribe({ id }: A2A.SubscribeToTaskRequest): AsyncGenerator<A2A.StreamResponse, void, undefined> {
@@ -50,15 +57,15 @@ export class RequestHandler extends PushConfigs implements A2ARequestHandler {
         `The task is ${watched.task.state}, so there is nothing to subscribe to. Get it instead.`,
       );
     }
-    yield* streamTask(watched);
+    yield* streamTask(watched, (task) => this.#view(task));
   }
 
   async getTask({ id, historyLength }: A2A.GetTaskRequest): Promise<A2A.Task> {
-    return encodeTask(await this.tasks.get(this.call.sender, id), historyLength);
+    return encodeTask(await this.#view(await this.tasks.get(this.call.sender, id), historyLength));
   }
 
   async cancelTask({ id }: A2A.CancelTaskRequest): Promise<A2A.Task> {
-    return encodeTask(await this.tasks.cancel(this.call.sender, id));
+    return encodeTask(await this.tasks.view(await this.tasks.cancel(this.call.sender, id)));
   }
 
   async listTasks(request: A2A.ListTasksRequest): Promise<A2A.ListTasksResponse> {
@@ -66,23 +73,28 @@ export class RequestHandler extends PushConfigs implements A2ARequestHandler {
     const states = Object.keys(STATES).filter(
       (state): state is Task["state"] => Reflect.get(STATES, state) === request.status,
     );
-    const { tasks, total } = await this.tasks.list(this.call.sender, {
+    const { tasks, total, more } = await this.tasks.list(this.call.sender, {
       contextId: request.contextId || undefined,
       states: states.length > 0 ? states : undefined,
       updatedSince: request.statusTimestampAfter ? Date.parse(request.statusTimestampAfter) : undefined,
       after: request.pageToken ? readPageToken(request.pageToken) : undefined,
-      limit: limit + 1,
+      limit,
     });
-    const last = tasks.length > limit ? tasks[limit - 1] : undefined;
-    const shown = tasks
-      .slice(0, limit)
-      .map((task) => (request.includeArtifacts ? task : { ...task, answer: undefined }));
+    const shown = request.includeArtifacts ? tasks : tasks.map((task) => ({ ...task, answer: undefined }));
+    const page = await this.tasks.page(shown, request.historyLength, this.call.hold);
+    const last = more || page.length < tasks.length ? page.at(-1) : undefined;
     return {
-      tasks: shown.map((task) => encodeTask(task, request.historyLength)),
+      tasks: page.map(encodeTask),
       nextPageToken: last ? Buffer.from(JSON.stringify([last.updatedAt, last.id])).toString("base64url") : "",
       pageSize: limit,
       totalSize: total,
     };
+  }
+
+  /** For a request that only reads, and so may be refused while too much is loaded. */
+  #view(task: Task, historyLength?: number): Promise<TaskView> {
+    this.call.hold(bytesToView(task, historyLength));
+    return this.tasks.view(task, historyLength);
   }
 
   /** A 0.3 caller gets no tokens, because the Python kit takes the first artifact event for the whole answer. */

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { StreamResponse } from "@a2a-js/sdk";
 import type { Bill, Part, Usage } from "@bradk/core";
-import { billOf, type Task, type TaskUpdate, usageToWire, type Watched } from "@bradk/core/runtime";
+import { billOf, type Task, type TaskUpdate, type TaskView, usageToWire, type Watched } from "@bradk/core/runtime";
 import { addUsage } from "@bradk/core/spi";
 import { taskMetadata } from "../task-metadata.js";
 import { encodeArtifact, encodeBareMessage, encodeStatus, encodeTask, partsOf } from "./codec.js";
@@ -11,16 +11,16 @@ class StreamEncoder {
   readonly #ids: { taskId: string; contextId: string };
   #reported: Usage;
   #streamed = "";
-  #statusText: string;
+  #statusText = "";
 
   constructor(private readonly first: Task) {
     this.#ids = { taskId: first.id, contextId: first.contextId };
     this.#reported = billOf(first).total;
-    this.#statusText = first.status.text;
   }
 
-  opening(historyLength: number | undefined): StreamResponse {
-    const task = encodeTask(this.first, historyLength);
+  opening(view: TaskView): StreamResponse {
+    this.#statusText = view.status.text;
+    const task = encodeTask(view);
     const metadata = { ...task.metadata, ...this.#usage(billOf(this.first)) };
     return { payload: { $case: "task", value: { ...task, metadata } } };
   }
@@ -75,7 +75,7 @@ class StreamEncoder {
 /** A task's stream: the task, its updates, and a status that is final or waits. With `bare`, only a message if it can be. */
 export async function* streamTask(
   { task, watcher }: Watched,
-  historyLength?: number,
+  view: (task: Task) => Promise<TaskView>,
   bare = false,
 ): AsyncGenerator<StreamResponse, void, undefined> {
   const encoder = new StreamEncoder(task);
@@ -83,7 +83,7 @@ export async function* streamTask(
     const last = bare ? await watcher.settled() : undefined;
     const message = last && encodeBareMessage(last);
     if (message) return yield { payload: { $case: "message", value: message } };
-    yield encoder.opening(historyLength);
+    yield encoder.opening(await view(task));
     if (last) yield* encoder.of({ type: "settled", task: last, bill: billOf(last) });
     for await (const update of watcher) for (const event of encoder.of(update)) yield event;
   } finally {
