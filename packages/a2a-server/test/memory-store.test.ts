@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { MemoryStore } from "@bradk/core/spi";
 import { TestClient } from "@bradk/testing";
 import { expect, test } from "vitest";
@@ -19,13 +20,14 @@ async function agent(store, config = { auth }) {
 test.for([{ auth }, {}])("seven 9.5 MB messages push out only their own kind, and none runs twice", async (config) => {
   const { alice, bob, runs, evictions } = await agent(new MemoryStore(), { ...config, checkpoints: false });
   const small = await alice.send("small", { messageId: "the-small-message" });
-  const large = (n) => bob.send("abcdefg"[n].repeat(9_500_000), { messageId: `a-large-message-${n}` });
+  const texts = Array.from({ length: 7 }, () => randomBytes(4_750_000).toString("hex"));
+  const large = (n) => bob.send(texts[n], { messageId: `a-large-message-${n}` });
   const ids = [];
   for (let n = 0; n < 7; n++) ids.push((await large(n)).id);
   expect((await alice.send("small", { messageId: "the-small-message" })).id).toBe(small.id);
   await expect(large(0)).rejects.toThrow("already taken, and its task has ended and is no longer kept");
   expect(runs).toHaveLength(8);
-  expect(evictions()).toMatchObject([{ taskId: ids[0], msg: expect.stringContaining("64000000 characters") }]);
+  expect(evictions()).toMatchObject([{ taskId: ids[0], msg: expect.stringContaining("64000000 bytes") }]);
 });
 
 test("a caller with many tasks and conversations loses its own, and each loss is logged", async () => {

@@ -126,6 +126,19 @@ describe("a state", () => {
   });
 });
 
+test.for([1, 3, 1000])("a delta field with a snapshot every %i writes is whole after each pause", async (every) => {
+  const reducer = (all, writes) => [...all, ...writes.flat()];
+  const log = new DeltaValue(z.array(z.any()).default([]), { reducer, snapshotFrequency: every });
+  const graph = new StateGraph(new StateSchema({ messages: MessagesValue, log }))
+    .addNode("add", ({ log }) => ({ log: [log.length % 3 === 2 ? ask("More?") : log.length] }))
+    .addNode("say", ({ log }) => ({ messages: [new AIMessage(log.join(" "))] }))
+    .addEdge(START, "add")
+    .addConditionalEdges("add", ({ log }) => (log.length < 8 ? "add" : "say"));
+  const runner = await compileGraph(graph);
+  for (const text of ["hi", "a"]) await runner.run(text, thread);
+  expect((await runner.run("b", thread)).content).toBe("0 1 a 3 4 b 6 7");
+});
+
 test.each([
   [{ id: 7n }, "The value of interrupt() holds a bigint"],
   [{ pick() {} }, "The value of interrupt() holds the function pick at"],

@@ -5,7 +5,7 @@ import { Agent } from "@bradk/prebuilt";
 import { ScriptedModel } from "@bradk/testing";
 import { AIMessage } from "@langchain/core/messages";
 import { tool } from "@langchain/core/tools";
-import { interrupt, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
+import { DeltaValue, interrupt, MessagesAnnotation, MessagesValue, START, StateGraph, StateSchema } from "@langchain/langgraph";
 import { ToolNode } from "@langchain/langgraph/prebuilt";
 import { z } from "zod";
 
@@ -34,6 +34,20 @@ function oneNode(work: (query: string) => string | Promise<string>): ServableGra
 
 const said = (text: string) => ({ messages: [new AIMessage(text)] });
 const plain = () => new StateGraph(MessagesAnnotation);
+
+/** Its list is rebuilt from the writes of every step, and LangGraph stores its bytes in a form of their own. */
+function withDeltaAndBytes(): ServableGraph {
+  const list = new DeltaValue(z.array(z.string()).default([]), { reducer: (all, writes) => [...all, ...writes.flat()] });
+  return new StateGraph(new StateSchema({ messages: MessagesValue, list, bytes: z.custom<Uint8Array>() }))
+    .addNode("first", () => ({ list: ["one"], bytes: new Uint8Array([0, 255]) }))
+    .addNode("second", () => ({ list: ["two"] }))
+    .addNode("ask", () => ({ list: [String(interrupt("First?"))] }))
+    .addNode("last", (state) => said(`${state.list.join(" ")} ${state.bytes.join(" ")} ${interrupt("Second?")}`))
+    .addEdge(START, "first")
+    .addEdge("first", "second")
+    .addEdge("second", "ask")
+    .addEdge("ask", "last");
+}
 
 /** Each graph, the replies that it had before it was stored, and those that it still needs. */
 export function releasedGraphs({ log, hold }: Outside, guard: typeof requireApproval = requireApproval) {
@@ -86,6 +100,7 @@ export function releasedGraphs({ log, hold }: Outside, guard: typeof requireAppr
       ["no"],
       ["yes"],
     ],
+    delta: [withDeltaAndBytes(), [], ["a", "b"]],
     halfRun: [
       oneNode(async () => {
         const first = await step("first", () => log("first"));

@@ -15,6 +15,7 @@ const EXPECTED = {
   agent: ["Done.", ["restart"]],
   toolNode: [expect.stringContaining("refused this call of restart"), []],
   sameCall: [expect.stringMatching(/refused this call.* restart$/), ["restart"]],
+  delta: ["one two a 0 255 b", []],
   halfRun: ["old first second", ["second"]],
 };
 

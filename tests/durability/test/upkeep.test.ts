@@ -65,7 +65,7 @@ for (const type of DURABLE) {
     }) => {
       const place = rig.place(type);
       const memory = type === "sqlite" ? "value FROM memories" : "memory FROM conversations";
-      const rest = `SELECT body AS text FROM tasks UNION ALL SELECT ${memory} UNION ALL SELECT value FROM steps`;
+      const rest = `SELECT body AS text FROM tasks UNION ALL SELECT ${memory} UNION ALL SELECT value FROM pieces`;
       const size = async () => JSON.stringify(await rig.sql(place, rest)).length;
       const talk = async (client, from) => {
         for (let turn = from; turn < from + 10; turn++) await client.send(`turn${turn}`, { contextId: "c" });

@@ -58,6 +58,7 @@ function indexAmongSiblings(journal: Journal, place: string): number {
 function runNode<T>(config: LangGraphRunnableConfig, policy: RetryPolicy | undefined, work: () => Promise<T>) {
   const run = runIn(config);
   if (!run) return work();
+  if (run.control.signal.aborted) return Promise.reject(run.control.signal.reason);
   const { generation, execution } = run.journal.scopeOf(config);
   // The attempts that failed before a pause count too.
   if (policy && execution.attempt === 1) policy.maxAttempts = (policy.maxAttempts ?? MAX_ATTEMPTS) - generation;

@@ -100,7 +100,7 @@ export class GraphSaver extends BaseCheckpointSaver {
     if (!needsAncestors(graph, checkpoint)) run.checkpoints.drop(ns, checkpoint.id);
     if (!ns) run.checkpoints.dropSubgraphs(checkpoint.id);
     // No node runs between the input and the next checkpoint, and the root's last is stored with the task's end.
-    if (run.job.durable && given.source !== "input" && (ns || !isLast(graph, checkpoint))) await run.writes.flush();
+    if (run.job.durable && given.source !== "input" && (ns || !isLast(graph, checkpoint))) await this.#flush();
     return saved;
   }
 
@@ -122,11 +122,16 @@ export class GraphSaver extends BaseCheckpointSaver {
     if (!job.durable) return;
     // The writes of a step's last node are followed at once by a checkpoint, which takes their place.
     await afterMicrotasks();
-    if (checkpoints.has(namespaceOf(config), id)) await this.run.writes.flush();
+    if (checkpoints.has(namespaceOf(config), id)) await this.#flush();
   }
 
   /** A task's checkpoints go when it ends. */
   async deleteThread(): Promise<void> {}
+
+  /** A failed write has stopped the run. LangGraph waits for a checkpointer too late to handle its rejection. */
+  #flush(): Promise<void> {
+    return this.run.writes.flush().catch(() => {});
+  }
 
   /** Notes the pause for a breakpoint at this checkpoint that has no answer yet. */
   #breakpoint(config: RunnableConfig, checkpoint: Checkpoint, { step, bradk }: Metadata): Error | undefined {
