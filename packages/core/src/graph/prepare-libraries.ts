@@ -1,6 +1,7 @@
 import { hookTools } from "../human/tool-hooks.js";
 import { keepHandler, passControlFlow } from "../langgraph/hooks.js";
 import { checkLibraries } from "../langgraph/self-check.js";
+import { takeShortcuts } from "../langgraph/shortcuts.js";
 import { activeRun } from "../run/current-run.js";
 import { hookGraphs } from "../run/graph-hooks.js";
 import { hookModels } from "../run/model-hooks.js";
@@ -12,5 +13,6 @@ export async function prepareLibraries(): Promise<void> {
   hookTools();
   keepHandler(() => activeRun()?.run.observer);
   passControlFlow(() => activeRun() !== undefined);
+  takeShortcuts(() => activeRun() !== undefined);
   await checkLibraries();
 }

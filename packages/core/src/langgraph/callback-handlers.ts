@@ -4,20 +4,30 @@ import { START } from "@langchain/langgraph";
 /** The LangChain tag of a call that `observeModelCall` reports, so that the run's callbacks leave it alone. */
 export const OBSERVED_TAG = "bradk:observed";
 
+/** The name of the handler that `tokenRelay` makes. */
+export const TOKEN_RELAY = "bradk-tokens";
+
 /** A callback handler that LangChain waits for, and whose errors fail the call. It can tell nodes from other chains. */
 export abstract class RunHandler extends BaseCallbackHandler {
   readonly name = "bradk";
   override awaitHandlers = true;
+  readonly #signal: AbortSignal;
 
-  constructor(signal: AbortSignal) {
+  constructor(
+    signal: AbortSignal,
+    /** Whether it reports each node, and so must be told of them. */
+    readonly tracesNodes: boolean,
+  ) {
     super();
-    // LangChain reads this only once a handler has thrown, to print the error on the console and throw it again. A call
-    // that is held back because the run has stopped is no fault, so its reason is thrown from here, ahead of the print.
-    const get = () => {
-      signal.throwIfAborted();
-      return true;
-    };
-    Object.defineProperty(this, "raiseError", { enumerable: false, get });
+    this.#signal = signal;
+    Object.defineProperty(this, "raiseError", { enumerable: false, get: this.#raiseError });
+  }
+
+  // LangChain reads this only once a handler has thrown, to print the error on the console and throw it again. A call
+  // that is held back because the run has stopped is no fault, so its reason is thrown from here, ahead of the print.
+  #raiseError(): boolean {
+    this.#signal.throwIfAborted();
+    return true;
   }
 
   /** `node` is the chain's name, if it is a node of a graph. */
@@ -56,5 +66,5 @@ export function tokenRelay(open: OpenWriter): BaseCallbackHandler {
     handleLLMEnd: close,
     handleLLMError: close,
   });
-  return Object.assign(handler, { name: "bradk-tokens", awaitHandlers: true, lc_prefer_streaming: true });
+  return Object.assign(handler, { name: TOKEN_RELAY, awaitHandlers: true, lc_prefer_streaming: true });
 }

@@ -31,7 +31,7 @@ type OwnConfig = (config: RunnableConfig) => RunnableConfig;
  * Returns the function that puts a wrapper around the method `name`. Outside a run, a wrapper must only call the
  * original. A method is wrapped once, however many copies of this package share the library.
  */
-function hook<Self, Method extends (...args: never[]) => unknown>(name: string, ...prototypes: object[]) {
+export function hook<Self, Method extends (...args: never[]) => unknown>(name: string, ...prototypes: object[]) {
   const mark = Symbol.for(`bradk.wrapped.${name}`);
   return (wrapper: (self: Self, original: Method, ...args: Parameters<Method>) => ReturnType<Method>): void => {
     for (const prototype of prototypes) {

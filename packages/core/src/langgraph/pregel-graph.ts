@@ -1,4 +1,5 @@
 import type { LangGraphRunnableConfig, RetryPolicy } from "@langchain/langgraph";
+import { invokeTask } from "./node-task.js";
 
 /** The fields of a compiled node that bradk reads or replaces. LangGraph exports no type for them. */
 export interface PregelNode {
@@ -45,7 +46,7 @@ export function wrapNodes(graph: PregelGraph, around: AroundNode): void {
       // LangGraph reads the policy right after this call, so each task gets a copy of its own.
       const policy = given && { ...given };
       node.retryPolicy = policy;
-      return task && { invoke: (input, config) => around(config, policy, () => task.invoke(input, config)) };
+      return task && { invoke: (input, config) => around(config, policy, () => invokeTask(task, input, config)) };
     };
   }
 }

@@ -32,7 +32,7 @@ export class Observer extends RunHandler {
     private readonly redactor: () => Redactor,
     private readonly options: { prices: Prices; traceNodes?: boolean },
   ) {
-    super(control.signal);
+    super(control.signal, options.traceNodes === true);
   }
 
   /** Resolves when the call may go ahead. */
@@ -61,7 +61,7 @@ export class Observer extends RunHandler {
   }
 
   protected chainStarted(id: string, parentId: string | undefined, node: string | undefined): void {
-    if (node && this.options.traceNodes) this.output.start({ type: "node", id, parentId, name: node });
+    if (node && this.tracesNodes) this.output.start({ type: "node", id, parentId, name: node });
     else this.output.startUnreported(id, parentId);
   }
 

@@ -1,0 +1,26 @@
+import { type Runnable, type RunnableConfig, RunnableSequence, raceWithSignal } from "@langchain/core/runnables";
+import { RunHandler, TOKEN_RELAY } from "./callback-handlers.js";
+
+/**
+ * Runs one task of a node: its code, and then its edges. LangGraph makes them a traced chain, which costs more than
+ * most nodes do. While no handler wants to hear of nodes, they are called one after another instead.
+ */
+export function invokeTask(task: Pick<Runnable, "invoke">, input: unknown, config: RunnableConfig): Promise<unknown> {
+  const { runName: _name, runId: _id, ...inner } = config;
+  const manager = Array.isArray(inner.callbacks) ? undefined : inner.callbacks;
+  const [first, ...others] = manager?.handlers ?? [];
+  const isUnheard =
+    first instanceof RunHandler && !first.tracesNodes && others.every(({ name }) => name === TOKEN_RELAY);
+  if (!manager || !isUnheard || !(task instanceof RunnableSequence)) return task.invoke(input, config);
+  manager.tags = [...manager.inheritableTags]; // the others were meant for the chain
+  return invokeSteps(task.steps, input, inner);
+}
+
+async function invokeSteps([code, ...edges]: Runnable[], input: unknown, config: RunnableConfig): Promise<unknown> {
+  let value = code && (await raceWithSignal(code.invoke(input, config), config.signal));
+  for (const edge of edges) {
+    config.signal?.throwIfAborted();
+    value = await edge.invoke(value, config);
+  }
+  return value;
+}
