@@ -12,6 +12,7 @@ export { withExactResult } from "./langgraph/exact-tool.js";
 export { modelKind } from "./langgraph/model-kind.js";
 export { checkMiddleware } from "./model/check-middleware.js";
 export { hintMessage, opensTurn, withContent, withNote } from "./model/hints.js";
+export { messageText } from "./model/message-text.js";
 export { endingOf, finishReason, incompleteReply } from "./model/reply-ending.js";
 export { throughMiddleware } from "./model/through-middleware.js";
 export { type RawToolCall, repairCall, uniqueCallId, type ValidToolCall } from "./model/tool-call-repair.js";

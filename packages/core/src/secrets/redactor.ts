@@ -86,12 +86,14 @@ export class Redactor {
   /** The fields that hold a secret, with their clean values. */
   #changes(holder: object, seen: Map<object, unknown>): [string, unknown][] {
     // A DOMException's message is not its own.
-    const keys = holder instanceof Error ? ["message", ...Object.getOwnPropertyNames(holder)] : Object.keys(holder);
-    return [...new Set(keys)].flatMap((key): [string, unknown][] => {
+    const isError = holder instanceof Error;
+    const changes: [string, unknown][] = [];
+    for (const key of isError ? new Set(["message", ...Object.getOwnPropertyNames(holder)]) : Object.keys(holder)) {
       const value: unknown = Reflect.get(holder, key);
       const clean = this.#clean(value, seen);
-      return Object.is(clean, value) ? [] : [[key, clean]];
-    });
+      if (!Object.is(clean, value)) changes.push([key, clean]);
+    }
+    return changes;
   }
 }
 

@@ -67,9 +67,11 @@ function addModelUsage(a: ModelUsage, b: ModelUsage): ModelUsage {
 
 function sumByName<T>(records: Record<string, T>[], add: (a: T, b: T) => T): Record<string, T> {
   const sums = new Map<string, T>();
-  for (const [name, value] of records.flatMap(Object.entries<T>)) {
-    const before = sums.get(name);
-    sums.set(name, before === undefined ? value : add(before, value));
+  for (const record of records) {
+    for (const [name, value] of Object.entries(record)) {
+      const before = sums.get(name);
+      sums.set(name, before === undefined ? value : add(before, value));
+    }
   }
   return Object.fromEntries(sums);
 }

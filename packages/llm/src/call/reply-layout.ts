@@ -1,5 +1,5 @@
 // Providers want a reply back as they sent it, with its reasoning, signatures and ids. Those are kept on the message.
-import type { RawToolCall } from "@bradk/core/calls";
+import { messageText, type RawToolCall } from "@bradk/core/calls";
 import { AIMessage, type BaseMessage } from "@langchain/core/messages";
 
 /** Fields in a provider's own form. */
@@ -48,9 +48,9 @@ export function hasLayout(message: BaseMessage): boolean {
 }
 
 /** A reply as text and calls alone. */
-export function plainLayout({ text, tool_calls = [] }: AIMessage): ReplyLayout {
-  const calls = tool_calls.map(({ id, name, args }): ReplyPiece => ({ type: "call", id, name, args }));
-  return { pieces: [{ type: "text", text }, ...calls] };
+export function plainLayout(message: AIMessage): ReplyLayout {
+  const calls = (message.tool_calls ?? []).map(({ id, name, args }): ReplyPiece => ({ type: "call", id, name, args }));
+  return { pieces: [{ type: "text", text: messageText(message) }, ...calls] };
 }
 
 /** A reply as the model at `origin` sent it, with the text and calls that it has now. Undefined for another's reply. */

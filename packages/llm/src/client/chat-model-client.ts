@@ -1,6 +1,13 @@
 import { Readable } from "node:stream";
 import { BradkError, currentRun, type Usage } from "@bradk/core";
-import { ambientConfig, checkMiddleware, checkToolSchema, recordedCall, throughMiddleware } from "@bradk/core/calls";
+import {
+  ambientConfig,
+  checkMiddleware,
+  checkToolSchema,
+  messageText,
+  recordedCall,
+  throughMiddleware,
+} from "@bradk/core/calls";
 import { addUsage, NO_USAGE } from "@bradk/core/spi";
 import { AIMessage } from "@langchain/core/messages";
 import type { StructuredToolInterface } from "@langchain/core/tools";
@@ -68,7 +75,7 @@ export class ChatModelClient {
     const live = new LiveText(options);
     try {
       const reply = await asStep((request) => this.#call(request, options, live), options)(request);
-      if (live.isWanted) live.finish(reply.text);
+      if (live.isWanted) live.finish(messageText(reply));
       return reply;
     } finally {
       live.close();

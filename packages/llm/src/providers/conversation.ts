@@ -1,5 +1,5 @@
 import { BradkError } from "@bradk/core";
-import { opensTurn } from "@bradk/core/calls";
+import { messageText, opensTurn } from "@bradk/core/calls";
 import { isTextType } from "@bradk/core/spi";
 import { AIMessage, type BaseMessage, ChatMessage, ToolMessage } from "@langchain/core/messages";
 import { type ContentPart, describePart, partsOf } from "../call/content.js";
@@ -38,7 +38,7 @@ export function toTurns(messages: BaseMessage[], to: Recipient): Turn[] {
       calls = turn.pieces.filter((piece) => piece.type === "call");
       turns.push(turn);
     } else if (role === "system" || role === "developer") {
-      turns.push({ role: "system", text: message.text, parts: partsOf(message) });
+      turns.push({ role: "system", text: messageText(message), parts: partsOf(message) });
     } else {
       turns.push({ role: "user", name: message.name, parts: sendableParts(message, "user", index > lastAnswer, to) });
     }

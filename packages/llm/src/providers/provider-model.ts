@@ -67,7 +67,11 @@ export function providerModel(config: ChatModelClientConfig): Model {
     };
     const large = new Set<string>();
     const onLarge = (digits: string) => large.add(digits);
-    const onJson = (text: string) => [JSON.parse(quoteLargeIntegers(text, onLarge))].flat().forEach(take);
+    const onJson = (text: string) => {
+      const json = JSON.parse(quoteLargeIntegers(text, onLarge));
+      if (Array.isArray(json)) json.forEach(take);
+      else take(json);
+    };
     const target = { url: new URL(baseUrl + path), headers, credentials: withBetas(credentials, headers) };
     await postJson({ ...target, body: withOptions(body, options), framing: format.framing, signal, onAlive, onJson });
     if (large.size > 0) unquoteArguments(draft, large);

@@ -1,5 +1,5 @@
 import { BradkError, step } from "@bradk/core";
-import { incompleteReply, type ValidToolCall, type Verdict } from "@bradk/core/calls";
+import { incompleteReply, messageText, type ValidToolCall, type Verdict } from "@bradk/core/calls";
 import { digest } from "@bradk/core/spi";
 import type { ChatModelClient } from "@bradk/llm";
 import { AIMessage, type BaseMessage, type BaseMessageLike, type ToolMessage } from "@langchain/core/messages";
@@ -41,7 +41,7 @@ export async function runToolLoop(turn: ToolLoopOptions): Promise<{ answer: stri
   const bounded = () => [...newestTurns(history.messages, turn.maxHistoryMessages - current.length), ...current];
   const finish = (reply: AIMessage) => {
     current.push(reply);
-    return { answer: reply.text, messages: [...history.system, ...bounded()] };
+    return { answer: messageText(reply), messages: [...history.system, ...bounded()] };
   };
   const middleware = [...turn.middleware, ...turn.client.middleware];
   const refusals = new Map<string, Verdict>();
@@ -69,7 +69,7 @@ export async function runToolLoop(turn: ToolLoopOptions): Promise<{ answer: stri
     }
     const calls = callsOf(reply);
     if (calls.length === 0) {
-      if (reply.text.trim()) return finish(reply);
+      if (messageText(reply).trim()) return finish(reply);
       if (++emptyReplies === MAX_EMPTY_REPLIES) throw noAnswer(callsLeft <= 0 ? turn.maxToolCalls : undefined);
       current.push(...afterUnusableReply(callsLeft > 0 ? HINTS.empty : `${HINTS.empty} ${HINTS.limit}`));
       continue;
@@ -125,7 +125,7 @@ async function askModel(
   const problems = await Promise.all(
     calls.map(async (call, index) => (index < callsLeft ? ((await problemWith(call, tools)) ?? null) : overLimit)),
   );
-  if (calls.length > 0 || reply.text.trim()) onMessage?.(reply);
+  if (calls.length > 0 || messageText(reply).trim()) onMessage?.(reply);
   return { reply, problems };
 }
 
