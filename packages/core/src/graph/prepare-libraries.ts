@@ -13,6 +13,6 @@ export async function prepareLibraries(): Promise<void> {
   hookTools();
   keepHandler(() => activeRun()?.run.observer);
   passControlFlow(() => activeRun() !== undefined);
-  takeShortcuts(() => activeRun() !== undefined);
+  takeShortcuts();
   await checkLibraries();
 }

@@ -1,11 +1,11 @@
 import { BaseCallbackHandler } from "@langchain/core/callbacks/base";
+import type { Callbacks } from "@langchain/core/callbacks/manager";
 import { START } from "@langchain/langgraph";
 
 /** The LangChain tag of a call that `observeModelCall` reports, so that the run's callbacks leave it alone. */
 export const OBSERVED_TAG = "bradk:observed";
 
-/** The name of the handler that `tokenRelay` makes. */
-export const TOKEN_RELAY = "bradk-tokens";
+const TOKEN_RELAY = "bradk-tokens";
 
 /** A callback handler that LangChain waits for, and whose errors fail the call. It can tell nodes from other chains. */
 export abstract class RunHandler extends BaseCallbackHandler {
@@ -42,6 +42,14 @@ export abstract class RunHandler extends BaseCallbackHandler {
   override copy(): this {
     return this;
   }
+}
+
+/** The run's handler, unless some handler that is not bradk's listens too. */
+export function soleHandler(callbacks: Callbacks | undefined): RunHandler | undefined {
+  const handlers = (!Array.isArray(callbacks) && callbacks?.handlers) || [];
+  const [first] = handlers;
+  const isSole = first instanceof RunHandler && handlers.every((each) => each === first || each.name === TOKEN_RELAY);
+  return isSole ? first : undefined;
 }
 
 const UNRELAYED = ["nostream", "langsmith:nostream", OBSERVED_TAG];

@@ -1,5 +1,5 @@
 import { type Runnable, type RunnableConfig, RunnableSequence, raceWithSignal } from "@langchain/core/runnables";
-import { RunHandler, TOKEN_RELAY } from "./callback-handlers.js";
+import { soleHandler } from "./callback-handlers.js";
 
 /**
  * Runs one task of a node: its code, and then its edges. LangGraph makes them a traced chain, which costs more than
@@ -8,9 +8,7 @@ import { RunHandler, TOKEN_RELAY } from "./callback-handlers.js";
 export function invokeTask(task: Pick<Runnable, "invoke">, input: unknown, config: RunnableConfig): Promise<unknown> {
   const { runName: _name, runId: _id, ...inner } = config;
   const manager = Array.isArray(inner.callbacks) ? undefined : inner.callbacks;
-  const [first, ...others] = manager?.handlers ?? [];
-  const isUnheard =
-    first instanceof RunHandler && !first.tracesNodes && others.every(({ name }) => name === TOKEN_RELAY);
+  const isUnheard = soleHandler(manager)?.tracesNodes === false;
   if (!manager || !isUnheard || !(task instanceof RunnableSequence)) return task.invoke(input, config);
   manager.tags = [...manager.inheritableTags]; // the others were meant for the chain
   return invokeSteps(task.steps, input, inner);
