@@ -44,7 +44,8 @@ test.for([false, true])("large requests past the bound get 503, and small ones p
   expect(warnings(logs)).toEqual([expect.stringContaining("max-bytes-in-flight is 250000")]);
   expect((await client.send("hi")).text).toBe("2");
   for (const release of releases.splice(0)) release();
-  for (const response of await Promise.all(taken)) expect((await response.json()).result.task.artifacts).toHaveLength(1);
+  for (const response of await Promise.all(taken))
+    expect((await response.json()).result.task.artifacts).toHaveLength(1);
 
   // One that is larger than the bound goes alone.
   const alone = post(url, noise(400_000), chunked);

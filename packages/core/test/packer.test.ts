@@ -12,7 +12,9 @@ const VALUES = {
   "a long string that starts like a list": `##${noise(10_000)}`,
   "pairs of surrogates across every cut": `x${"😀".repeat(400_000)}`,
   "long strings that differ in one lone surrogate": ["\ud800", "\ud801"].map((end) => "x".repeat(5000) + end),
-  "long strings that are alike at their ends and middle": ["a", "b"].map((at) => `${"x".repeat(999)}${at}${"x".repeat(9000)}`),
+  "long strings that are alike at their ends and middle": ["a", "b"].map(
+    (at) => `${"x".repeat(999)}${at}${"x".repeat(9000)}`,
+  ),
   "a list of lists of lists": Array.from({ length: 300_000 }, (_, n) => ({ n })),
   "a key named __proto__": JSON.parse(`{"__proto__":"${noise(5000)}"}`),
   "a long key": { [noise(100_000)]: 1 },
@@ -27,7 +29,10 @@ test.for(Object.keys(VALUES))("%s comes back the same, and names all the pieces 
     expect(JSON.stringify(read.json) === JSON.stringify(VALUES[name])).toBe(true);
     expect(new Set(read.hashes)).toEqual(new Set(hashes));
     const again = reader.pack(read.json);
-    expect([again.text, [...(again.pieces ?? [])].every(([hash, piece]) => pieces.get(hash) === piece)]).toEqual([text, true]);
+    expect([again.text, [...(again.pieces ?? [])].every(([hash, piece]) => pieces.get(hash) === piece)]).toEqual([
+      text,
+      true,
+    ]);
   }
 });
 

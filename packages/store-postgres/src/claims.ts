@@ -7,6 +7,8 @@ export interface Claim extends Omit<RunRow, "body"> {
   id: string;
   token: string;
   body: string | null;
+  /** Of the task's row. */
+  version: string;
   inherited: boolean;
 }
 
@@ -37,6 +39,7 @@ export class Claims {
       // A statement of its own, so that it sees all that was committed before the rows were locked.
       const start = `UPDATE conversations c SET token = gen_random_uuid(), task_id = (${firstRunnable("id")})
         WHERE id = ANY($1) RETURNING id, token, memory, inherited, (SELECT body FROM tasks t WHERE t.id = c.task_id),
+          (SELECT xmin FROM tasks t WHERE t.id = c.task_id) AS version,
           (SELECT json_agg(json_build_object('key', key, 'value', value)) FROM steps s WHERE s.task_id = c.task_id) AS steps`;
       return {
         claims: mine.length > 0 ? await query<Claim>(start, [mine.map(({ id }) => id)]) : [],

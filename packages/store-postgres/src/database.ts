@@ -50,6 +50,7 @@ export class Database {
   readonly #pool: pg.Pool;
   /** Whether a write has found the disk full, and no large probe has succeeded since. */
   #diskWasFull = false;
+  readonly #names = new Map<string, string>();
 
   constructor(readonly options: DatabaseOptions) {
     this.#pool = new pg.Pool({
@@ -62,7 +63,7 @@ export class Database {
 
   readonly query: Query = async (sql, values) => {
     try {
-      return (await this.#pool.query(sql, values)).rows;
+      return (await this.#pool.query(this.#statement(sql, values))).rows;
     } catch (error) {
       throw this.#failure(error);
     }
@@ -80,7 +81,7 @@ export class Database {
       const { stream } = client.connection;
       stream.cork();
       process.nextTick(() => stream.uncork());
-      const rows = client.query(sql, values).then(
+      const rows = client.query(this.#statement(sql, values)).then(
         (result) => result.rows,
         (error) => {
           // The statements behind the first failure only say that the transaction is aborted.
@@ -136,6 +137,13 @@ export class Database {
 
   async close(): Promise<void> {
     await this.#pool.end();
+  }
+
+  /** One with parameters gets a name, so that each connection parses and plans it once. */
+  #statement(text: string, values?: unknown[]): pg.QueryConfig {
+    if (!values?.length) return { text };
+    if (!this.#names.has(text)) this.#names.set(text, `bradk_${this.#names.size}`);
+    return { text, values, name: this.#names.get(text) };
   }
 
   #config(connectionTimeoutMillis: number, query_timeout: number): pg.ClientConfig {

@@ -2,9 +2,10 @@ import { BradkError } from "@bradk/core";
 import { messageOf } from "@bradk/core/spi";
 import pg from "pg";
 
-/** The SQLSTATEs that our `fence` function raises. */
+/** The SQLSTATEs that our functions raise. */
 export const LEASE_LOST = "BK001";
 export const TASK_ENDED = "BK002";
+export const TASK_CHANGED = "BK003";
 
 /** Connection, login, rollback, resources, operator and system faults; a read-only server; a timeout. */
 const TRANSIENT = /^(08|28|3D|40|53|57|58|25006|25P03|55P03)/;

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { BradkError } from "@bradk/core";
 import { migrateCheckpoints } from "@bradk/core/spi";
 import type { Database, DatabaseOptions, Query } from "./database.js";
-import { LEASE_LOST, TASK_ENDED } from "./errors.js";
+import { LEASE_LOST, TASK_CHANGED, TASK_ENDED } from "./errors.js";
 import { installJobs } from "./jobs.js";
 import { DIALECT } from "./stored-key.js";
 
@@ -79,7 +79,39 @@ const MIGRATIONS = [
    BEGIN DELETE FROM piece_holders WHERE holder = tg_argv[0] || ' ' || old.id COLLATE "C"; RETURN NULL; END $$;
    CREATE TRIGGER removed AFTER DELETE ON tasks FOR EACH ROW EXECUTE FUNCTION holder_removed('task');
    CREATE TRIGGER forgotten AFTER UPDATE OF memory ON conversations FOR EACH ROW WHEN (new.memory IS NULL)
-     EXECUTE FUNCTION holder_removed('conversation');`,
+     EXECUTE FUNCTION holder_removed('conversation');
+
+   -- These two make most writes one statement. With a lease they check it first. Their plans are made once, perhaps while
+   -- the tables are empty.
+   CREATE FUNCTION save_steps(conversation text, lease uuid, task text, keys text[], texts text[])
+     RETURNS void LANGUAGE plpgsql SET enable_seqscan = off AS $$
+   BEGIN
+     IF lease IS NOT NULL THEN PERFORM fence(conversation, lease, true); END IF;
+     INSERT INTO steps SELECT task, k, t FROM unnest(keys, texts) AS given (k, t) WHERE t <> ''
+       ON CONFLICT (task_id, key) DO UPDATE SET value = excluded.value;
+     DELETE FROM steps WHERE task_id = task COLLATE "C"
+       AND key = ANY(ARRAY(SELECT k FROM unnest(keys, texts) AS given (k, t) WHERE t = ''));
+   END $$;
+
+   -- It fails unless the task's row is at this version, and returns the next.
+   CREATE FUNCTION save_task(its_conversation text, lease uuid, task text, keys text[], texts text[], version xid,
+       new_state text, has_ended boolean, updated bigint, due bigint, new_body text, new_home uuid, new_memory text)
+     RETURNS xid LANGUAGE plpgsql SET enable_seqscan = off AS $$
+   BEGIN
+     IF lease IS NOT NULL THEN PERFORM fence(its_conversation, lease, cardinality(keys) > 0); END IF;
+     UPDATE tasks SET state = new_state, ended = has_ended, updated_at = updated, due_at = due, body = new_body,
+       home = coalesce(new_home, home) WHERE id = task COLLATE "C" AND xmin = version RETURNING xmin INTO version;
+     IF NOT FOUND THEN RAISE 'the task has changed' USING ERRCODE = '${TASK_CHANGED}'; END IF;
+     IF new_memory IS NOT NULL THEN UPDATE conversations SET memory = new_memory WHERE id = its_conversation; END IF;
+     IF has_ended THEN
+       DELETE FROM steps WHERE task_id = task COLLATE "C";
+       DELETE FROM piece_holders WHERE holder = ANY(ARRAY['steps ' || task, 'checkpoints ' || task] COLLATE "C");
+       UPDATE conversations SET task_id = nullif(task_id, task COLLATE "C"), updated_at = greatest(updated_at, updated)
+         WHERE id = its_conversation;
+     ELSIF cardinality(keys) > 0 THEN PERFORM save_steps(its_conversation, NULL, task, keys, texts);
+     END IF;
+     RETURN version;
+   END $$;`,
 ];
 
 /** A migration may rewrite every task. */

@@ -1,6 +1,6 @@
 // The SQL that writes tasks. Each write locks the task's conversation first, which orders it with that one's leases.
 import type { Change, LeaseWrite, Receipt, StoredTask } from "@bradk/core/spi";
-import { conversationKey, holderKey, isFinal, isRunnable, taskColumns, toColumn } from "@bradk/core/spi";
+import { conversationKey, holderKey, isRunnable, taskColumns, toColumn } from "@bradk/core/spi";
 import type { Query } from "./database.js";
 import type { Jobs } from "./jobs.js";
 import { changePieces } from "./pieces.js";
@@ -11,10 +11,14 @@ export interface Extras extends LeaseWrite {
   receipt?: Receipt;
   /** The replica that should run the task. */
   home?: string;
+  /** The token of the lease that it is made under. */
+  token?: string;
 }
 
-/** A task as it is after a write, and whether that write put a job on the queue. */
-export type Written<Task> = Promise<{ task?: Task; queued?: boolean }>;
+/** A task as it is after a write, the version of its row, and whether that write put a job on the queue. */
+export type Written<Task> = Promise<{ task?: Task; version?: Promise<string>; queued?: boolean }>;
+
+const conversationOf = ({ owner, contextId }: StoredTask) => conversationKey(toKey(owner), toKey(contextId));
 
 export async function insertTask<Task extends StoredTask>(
   query: Query,
@@ -22,20 +26,16 @@ export async function insertTask<Task extends StoredTask>(
   task: Task,
   extras: Extras,
 ): Written<Task> {
-  const owner = toKey(task.owner);
-  const conversation = conversationKey(owner, toKey(task.contextId));
+  const conversation = conversationOf(task);
   query(
-    `INSERT INTO conversations AS c (id, owner, updated_at) VALUES ($1, $2, $3)
-     ON CONFLICT (id) DO UPDATE SET updated_at = greatest(c.updated_at, $3)`,
-    [conversation, owner, Math.floor(task.updatedAt)],
-  );
-  query(
-    `INSERT INTO tasks (id, state, ended, updated_at, due_at, body, home, conversation, owner)
-     VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-    [toKey(task.id), ...taskColumns(task), extras.home, conversation, owner],
+    `WITH conversation AS (INSERT INTO conversations AS c (id, owner, updated_at) VALUES ($8, $9, $4)
+       ON CONFLICT (id) DO UPDATE SET updated_at = greatest(c.updated_at, $4) RETURNING id)
+     INSERT INTO tasks (id, state, ended, updated_at, due_at, body, home, conversation, owner)
+     VALUES ($1, $2, $3, $4, $5, $6, $7, (SELECT id FROM conversation), $9)`,
+    [toKey(task.id), ...taskColumns(task), extras.home, conversation, toKey(task.owner)],
   );
   addReceipt(query, task, extras.receipt);
-  saveSteps(query, toKey(task.id), conversation, extras);
+  savePieces(query, task, extras);
   return { task, queued: await jobs.enqueue(query, [conversation]) };
 }
 
@@ -52,41 +52,41 @@ export async function changeTask<Task extends StoredTask>(
       "SELECT id, job_id FROM conversations WHERE id = (SELECT conversation FROM tasks WHERE id = $1) FOR NO KEY UPDATE",
       [key],
     ),
-    query<{ body: string }>("SELECT body FROM tasks WHERE id = $1 FOR NO KEY UPDATE", [key]),
+    query<{ body: string; xmin: string }>("SELECT body, xmin FROM tasks WHERE id = $1 FOR NO KEY UPDATE", [key]),
   ]);
   if (!conversation || !row) return {};
   const before: Task = JSON.parse(row.body);
   const task = change(before);
-  if (!task) return { task: before };
-
-  query(
-    `UPDATE tasks SET state = $2, ended = $3, updated_at = $4, due_at = $5, body = $6, home = coalesce($7, home)
-     WHERE id = $1`,
-    [key, ...taskColumns(task), extras.home],
-  );
+  if (!task) return { task: before, version: Promise.resolve(row.xmin) };
   addReceipt(query, task, extras.receipt);
-  if (extras.memory !== undefined) {
-    query("UPDATE conversations SET memory = $2 WHERE id = $1", [conversation.id, toColumn(extras.memory)]);
-  }
-  saveSteps(query, key, conversation.id, extras);
-  if (isFinal(task.state)) {
-    const sql = `WITH s AS (DELETE FROM steps WHERE task_id = $2),
-        p AS (DELETE FROM piece_holders WHERE holder IN ('steps ' || $2, 'checkpoints ' || $2))
-      UPDATE conversations SET task_id = nullif(task_id, $2), updated_at = greatest(updated_at, $3) WHERE id = $1`;
-    query(sql, [conversation.id, key, Math.floor(task.updatedAt)]);
-  }
-  if (conversation.job_id || !isRunnable(task.state)) return { task };
-  return { task, queued: await jobs.enqueue(query, [conversation.id]) };
+  const version = saveTask(query, task, row.xmin, extras);
+  version.catch(() => {}); // it goes out with the commit, which its failure would fail
+  const needsJob = !conversation.job_id && isRunnable(task.state);
+  return { task, version, queued: needsJob && (await jobs.enqueue(query, [conversation.id])) };
 }
 
-export function saveSteps(query: Query, key: string, conversation: string, { steps, pieces = [] }: LeaseWrite): void {
-  changePieces(query, pieces, (holder) => holderKey(holder, key, conversation));
-  if (!steps?.size) return;
-  const sql = `WITH given AS (SELECT * FROM unnest($2::text[], $3::text[]) AS given (key, value)),
-      removed AS (DELETE FROM steps WHERE task_id = $1 AND key IN (SELECT key FROM given WHERE value = ''))
-    INSERT INTO steps SELECT $1, key, value FROM given WHERE value <> ''
-    ON CONFLICT (task_id, key) DO UPDATE SET value = excluded.value`;
-  query(sql, [key, [...steps.keys()].map(toColumn), [...steps.values()].map(toColumn)]);
+/** Writes a task whose row is at `version`, and returns the next. It is one statement unless pieces change. */
+export async function saveTask(query: Query, task: StoredTask, version: string, extras: Extras): Promise<string> {
+  const { home, memory } = extras;
+  savePieces(query, task, extras);
+  const sql = "SELECT save_task($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) AS version";
+  const values = [...stepValues(task, extras), version, ...taskColumns(task), home, memory && toColumn(memory)];
+  return String((await query<{ version: string }>(sql, values))[0]?.version);
+}
+
+/** As `saveTask`, for the steps alone. */
+export async function saveSteps(query: Query, task: StoredTask, extras: Extras): Promise<void> {
+  savePieces(query, task, extras);
+  await query("SELECT save_steps($1, $2, $3, $4, $5)", stepValues(task, extras));
+}
+
+function stepValues(task: StoredTask, { token, steps = new Map() }: Extras): unknown[] {
+  const [keys, texts] = [[...steps.keys()].map(toColumn), [...steps.values()].map(toColumn)];
+  return [conversationOf(task), token, toKey(task.id), keys, texts];
+}
+
+function savePieces(query: Query, task: StoredTask, { pieces = [] }: Extras): void {
+  changePieces(query, pieces, (holder) => holderKey(holder, toKey(task.id), conversationOf(task)));
 }
 
 function addReceipt(query: Query, { id, owner }: StoredTask, receipt: Receipt | undefined): void {

@@ -29,6 +29,7 @@ export class Database {
   readonly closed: AbortSignal = this.#closing.signal;
   #writes: Write[] = [];
   #diskWasFull = false;
+  #hasChanged = false;
 
   private constructor(
     private readonly db: Libsql.Database,
@@ -76,6 +77,7 @@ export class Database {
 
   /** Runs a statement, inside `write`. Returns how many rows it changed. */
   run(sql: string, ...parameters: Parameter[]): number {
+    this.#hasChanged = true;
     return this.#use(sql, (statement) => statement.run(parameters).changes);
   }
 
@@ -123,18 +125,15 @@ export class Database {
     }
   }
 
-  /** Returns what to do once the transaction is committed. */
+  /** Returns what to do once the transaction is committed. A write may refuse by itself only before it changes a row. */
   #attempt({ work, resolve, reject }: Write): () => void {
-    this.run("SAVEPOINT write");
+    this.#hasChanged = false;
     try {
       const result = work();
       return () => resolve(result);
     } catch (error) {
-      if (!this.db.inTransaction || isDiskFault(error)) throw error;
-      this.run("ROLLBACK TO write");
+      if (this.#hasChanged || !this.db.inTransaction || isDiskFault(error)) throw error;
       return () => reject(error);
-    } finally {
-      if (this.db.inTransaction) this.run("RELEASE write");
     }
   }
 

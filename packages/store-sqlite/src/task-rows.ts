@@ -1,7 +1,7 @@
 import { BradkError } from "@bradk/core";
 import type { Change, Cutoffs, Lease, LeaseWrite, Receipt, RunRow, StoredTask, WriteOptions } from "@bradk/core/spi";
 import { conversationKey, fromRunRow, holderKey, isFinal, taskColumns, toColumn } from "@bradk/core/spi";
-import type { Database } from "./database.js";
+import type { Database, Parameter } from "./database.js";
 
 const RUNNABLE = "state IN ('submitted', 'working')";
 
@@ -18,12 +18,14 @@ export class TaskRows<Task extends StoredTask> {
 
   insert(task: Task, { receipt, pieces }: WriteOptions): void {
     const [conversation, owner] = [keyOf(task), toColumn(task.owner)];
+    const columns = taskColumns(task);
+    this.#checkReceipt(task, receipt);
     const upsert = `INSERT INTO conversations (id, owner, updated_at) VALUES (?, ?, ?) ON CONFLICT (id)
                     DO UPDATE SET updated_at = max(updated_at, excluded.updated_at)`;
     this.db.run(upsert, conversation, owner, task.updatedAt);
     const insert = `INSERT INTO tasks (id, conversation, owner, state, ended, updated_at, due_at, body)
                     VALUES (?, ?, ?, ?, ?, ?, ?, ?)`;
-    this.db.run(insert, toColumn(task.id), conversation, owner, ...taskColumns(task));
+    this.db.run(insert, toColumn(task.id), conversation, owner, ...columns);
     this.#addReceipt(task, receipt);
     this.#save(task, { pieces });
   }
@@ -33,13 +35,18 @@ export class TaskRows<Task extends StoredTask> {
     const [row] = this.db.all<{ body: string }>("SELECT body FROM tasks WHERE id = ?", toColumn(id));
     const before: Task | undefined = row && JSON.parse(row.body);
     const task = before && change(before);
-    if (!task) return before;
+    if (!task || !before) return before;
     const conversation = keyOf(task);
+    const [state, ended, updatedAt, dueAt, body] = taskColumns(task);
+    this.#checkReceipt(task, receipt);
     this.#addReceipt(task, receipt);
-    const update = "UPDATE tasks SET state = ?, ended = ?, updated_at = ?, due_at = ?, body = ? WHERE id = ?";
-    this.db.run(update, ...taskColumns(task), toColumn(id));
-    const touch = "UPDATE conversations SET updated_at = ?1 WHERE id = ?2 AND updated_at < ?1";
-    this.db.run(touch, task.updatedAt, conversation);
+    // Setting a column writes a page of each of its indexes, even if it stays as it was.
+    const set = (columns: string, ...values: Parameter[]) =>
+      this.db.run(`UPDATE tasks SET ${columns} WHERE id = ?`, ...values, toColumn(id));
+    if (isFinal(task.state) !== isFinal(before.state)) set("ended = ?", ended);
+    if (task.dueAt !== before.dueAt) set("due_at = ?", dueAt);
+    if (task.state === before.state && task.updatedAt === before.updatedAt) set("body = ?", body);
+    else set("state = ?, updated_at = ?, body = ?", state, updatedAt, body);
     const remember = "INSERT INTO memories VALUES (?, ?) ON CONFLICT DO UPDATE SET value = excluded.value";
     if (memory !== undefined) this.db.run(remember, conversation, toColumn(memory));
     this.#save(task, write);
@@ -49,6 +56,11 @@ export class TaskRows<Task extends StoredTask> {
         holderKey(holder, toColumn(id), conversation),
       );
       this.db.run("DELETE FROM piece_holders WHERE holder IN (?, ?)", ...holders);
+      this.db.run(
+        "UPDATE conversations SET updated_at = ?1 WHERE id = ?2 AND updated_at < ?1",
+        updatedAt,
+        conversation,
+      );
       this.hasDeleted = true;
     }
     return task;
@@ -127,11 +139,17 @@ export class TaskRows<Task extends StoredTask> {
     }
   }
 
+  #checkReceipt({ owner }: Task, receipt: Receipt | undefined): void {
+    const sql = "SELECT 1 FROM receipts WHERE owner = ? AND message_id = ?";
+    if (receipt && this.db.all(sql, toColumn(owner), toColumn(receipt.messageId)).length > 0)
+      throw new BradkError("duplicate_message", "That message was already taken.");
+  }
+
   #addReceipt({ id, owner }: Task, receipt: Receipt | undefined): void {
     if (!receipt) return;
-    const row = [owner, receipt.messageId, receipt.digest, id].map(toColumn);
-    if (!this.db.run("INSERT OR IGNORE INTO receipts VALUES (?, ?, ?, ?)", ...row)) {
-      throw new BradkError("duplicate_message", "That message was already taken.");
-    }
+    this.db.run(
+      "INSERT INTO receipts VALUES (?, ?, ?, ?)",
+      ...[owner, receipt.messageId, receipt.digest, id].map(toColumn),
+    );
   }
 }

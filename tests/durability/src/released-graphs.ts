@@ -5,7 +5,15 @@ import { Agent } from "@bradk/prebuilt";
 import { ScriptedModel } from "@bradk/testing";
 import { AIMessage } from "@langchain/core/messages";
 import { tool } from "@langchain/core/tools";
-import { DeltaValue, interrupt, MessagesAnnotation, MessagesValue, START, StateGraph, StateSchema } from "@langchain/langgraph";
+import {
+  DeltaValue,
+  interrupt,
+  MessagesAnnotation,
+  MessagesValue,
+  START,
+  StateGraph,
+  StateSchema,
+} from "@langchain/langgraph";
 import { ToolNode } from "@langchain/langgraph/prebuilt";
 import { z } from "zod";
 
@@ -37,7 +45,9 @@ const plain = () => new StateGraph(MessagesAnnotation);
 
 /** Its list is rebuilt from the writes of every step, and LangGraph stores its bytes in a form of their own. */
 function withDeltaAndBytes(): ServableGraph {
-  const list = new DeltaValue(z.array(z.string()).default([]), { reducer: (all, writes) => [...all, ...writes.flat()] });
+  const list = new DeltaValue(z.array(z.string()).default([]), {
+    reducer: (all, writes) => [...all, ...writes.flat()],
+  });
   return new StateGraph(new StateSchema({ messages: MessagesValue, list, bytes: z.custom<Uint8Array>() }))
     .addNode("first", () => ({ list: ["one"], bytes: new Uint8Array([0, 255]) }))
     .addNode("second", () => ({ list: ["two"] }))

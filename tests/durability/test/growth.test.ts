@@ -108,11 +108,19 @@ describe.concurrent.for(DURABLE)("growth: %s", (type) => {
     expect(await storedChars(rig, place, store)).toBeLessThan(110_000);
   });
 
-  test("a state that cannot be stored fails its task, and no node runs after it", needs(type), async ({ rig, expect }) => {
-    const seen = [];
-    const { client } = await serve(rig, rig.place(type), loop(() => ({ socket: new AbortController() }), seen));
-    expect([(await client.send("1")).metadata.error, seen]).toEqual([{ code: "invalid_state" }, []]);
-  });
+  test(
+    "a state that cannot be stored fails its task, and no node runs after it",
+    needs(type),
+    async ({ rig, expect }) => {
+      const seen = [];
+      const { client } = await serve(
+        rig,
+        rig.place(type),
+        loop(() => ({ socket: new AbortController() }), seen),
+      );
+      expect([(await client.send("1")).metadata.error, seen]).toEqual([{ code: "invalid_state" }, []]);
+    },
+  );
 
   test("an Agent's tool call writes what it adds", needs(type), async ({ rig, expect }) => {
     const read = tool(() => noise(2000), { name: "read", description: "Reads.", schema: z.object({}) });
@@ -120,7 +128,7 @@ describe.concurrent.for(DURABLE)("growth: %s", (type) => {
       messages.length > 2 * Number(messages.find(({ role }) => role === "user").text)
         ? "Done."
         : { toolCalls: [{ name: "read" }] };
-    const agent = new Agent({ llm: new ScriptedModel(script), tools: [read], maxToolCalls: 200 });
+    const agent = new Agent({ llm: new ScriptedModel(script), tools: [read], config: { maxToolCalls: 200 } });
     const { client, during } = await serve(rig, rig.place(type), agent);
     const [ten, hundred] = [await during(() => client.send("10")), await during(() => client.send("100"))];
     expect(hundred.result.metadata.tool_calls_total).toBe(100);
@@ -154,7 +162,14 @@ describe.concurrent.for(DURABLE)("growth: %s", (type) => {
     const [place, file] = [rig.place(type), noise(2_000_000)];
     const graph = loop(() => step("copy", () => file));
     const { client, store, during } = await serve(rig, place, graph);
-    const send = (contextId) => client.send([{ kind: "text", text: "20" }, { kind: "data", data: { file } }], { contextId });
+    const send = (contextId) =>
+      client.send(
+        [
+          { kind: "text", text: "20" },
+          { kind: "data", data: { file } },
+        ],
+        { contextId },
+      );
     const tasks = [await send("a"), await send("b")];
     expect((await storedChars(rig, place, store)) / file.length).toBeLessThan(1.3);
     expect((await during(() => client.rpc("GetTask", { id: tasks[0].id, historyLength: 0 }))).read).toBe(0);

@@ -62,6 +62,7 @@ export class TaskRepository {
     const prepared: Change<Task> = (current) => {
       const next = change(current);
       before = next && current;
+      add.clear();
       return next && this.#prepare(next, current, add);
     };
     const task = await write(prepared, { holder: "task", add });

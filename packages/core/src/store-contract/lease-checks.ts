@@ -1,7 +1,7 @@
-import { deepStrictEqual as equal, rejects } from "node:assert";
+import { deepStrictEqual as equal, fail, rejects } from "node:assert";
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { TaskState } from "../store/store.js";
-import { AWKWARD, type Checks, idsOf, leasesOf, step, taskOf, to, until } from "./fixtures.js";
+import { AWKWARD, type Checks, type ContractTask, idsOf, leasesOf, step, taskOf, to, until } from "./fixtures.js";
 
 const unending = () => ({ concurrency: 9, signal: new AbortController().signal });
 
@@ -121,6 +121,17 @@ export const leaseChecks: Checks = {
     await c.finish();
     await store.insert(taskOf("f"));
     equal([leases.all.length, (await store.count()).submitted], [3, 3]);
+  },
+
+  async "a lease changes its task as others have left it"(store) {
+    await store.insert(taskOf("a", { n: 0 }));
+    const lease = await (await leasesOf(store)).next();
+    const addOne = (task: ContractTask) => ({ ...task, n: Number(task.n) + 1 });
+    await Promise.all([1, 2, 3].flatMap(() => [lease.update(addOne), store.update("a", addOne)]));
+    await store.update("a", addOne);
+    equal((await lease.update((task) => (task.n === 7 ? addOne(task) : undefined))).n, 8);
+    await store.update("a", addOne);
+    equal((await lease.update((task) => (task.n === 9 ? addOne(task) : fail("It saw an old task.")))).n, 10);
   },
 
   async "once a task has ended, its lease writes no step but may still change it"(store) {

@@ -39,7 +39,7 @@ export const holderKey = (holder: Holder, task: string, conversation: string): s
   `${holder} ${holder === "conversation" ? conversation : task}`;
 
 /** A task's values for the columns `state`, `ended`, `updated_at`, `due_at` and `body`. */
-export function taskColumns(task: StoredTask): (string | number | null)[] {
+export function taskColumns(task: StoredTask): [string, number, number, number | null, string] {
   const dueAt = typeof task.dueAt === "number" ? Math.ceil(task.dueAt) : null;
   return [task.state, Number(isFinal(task.state)), Math.floor(task.updatedAt), dueAt, JSON.stringify(task)];
 }
