@@ -1,16 +1,18 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { createDatabase, POSTGRES_URL } from "./databases.js";
 import { freePort, startServer } from "./server-process.js";
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 const RNG_AGENT = { script: here("../../apps/rng-agent/dist/main.js"), cwd: here("../../apps/rng-agent") };
-const postgresUrl = process.env.BRADK_TEST_DATABASE_URL;
 
 /** `paths` and `version` say where and how each speaks A2A. bradk is given only its store, and `checkpoints`. */
 export const CONTENDERS = {
+  sqlite: { title: "bradk, SQLite", ...RNG_AGENT, store: "sqlite" },
+  ...(POSTGRES_URL && { postgres: { title: "bradk, Postgres", ...RNG_AGENT, store: "postgres" } }),
   // In memory and with no conversations, like the others.
-  bradk: { title: "bradk", ...RNG_AGENT, persistence: () => ({ type: "memory" }), checkpoints: false },
+  bradk: { title: "bradk, memory", ...RNG_AGENT, store: "memory", checkpoints: false },
   floor: { title: "Floor", script: here("servers/floor.js") },
   "hand-wired": { title: "Hand-wired", script: here("servers/hand-wired.js"), paths: { stream: "/", send: "/whole" } },
   mastra: {
@@ -24,23 +26,11 @@ export const CONTENDERS = {
     paths: { stream: "/jsonrpc", send: "/jsonrpc" },
     version: "0.3",
   },
-  sqlite: {
-    title: "bradk, SQLite",
-    ...RNG_AGENT,
-    persistence: (directory) => ({ type: "sqlite", url: join(directory, `${crypto.randomUUID()}.db`) }),
-  },
-  ...(postgresUrl && {
-    postgres: {
-      title: "bradk, Postgres",
-      ...RNG_AGENT,
-      persistence: () => ({ type: "postgres", url: postgresUrl, schema: `bench_${process.pid}_${Date.now()}` }),
-    },
-  }),
 };
 
 /** Starts a contender against the scripted model at `modelOrigin`. Its files go in `directory`. */
 export async function startContender(name, { modelOrigin, directory, nodeFlags }) {
-  const { script, cwd = directory, persistence, checkpoints, paths, version = "1.0" } = CONTENDERS[name];
+  const { script, cwd = directory, store, checkpoints, paths, version = "1.0" } = CONTENDERS[name];
   const env = {
     MODEL: "openai:scripted",
     BASE_URL: `${modelOrigin}/v1`,
@@ -49,10 +39,17 @@ export async function startContender(name, { modelOrigin, directory, nodeFlags }
     HOST: "127.0.0.1",
     MCP_PORT: await freePort(),
   };
-  if (persistence) {
+  await using stack = new AsyncDisposableStack();
+  if (store) {
+    const { persistence } = stack.use(await createDatabase(store, directory));
     env.CONFIG = join(directory, "config.yaml");
-    writeFileSync(env.CONFIG, JSON.stringify({ persistence: persistence(directory), checkpoints }));
+    writeFileSync(env.CONFIG, JSON.stringify({ persistence, checkpoints }));
   }
-  const server = await startServer({ script, cwd, env, nodeFlags, logFile: join(directory, `${name}.log`) });
-  return { ...server, endpoint: (method) => ({ url: server.origin + (paths?.[method] ?? "/"), version }) };
+  const server = stack.use(await startServer({ script, cwd, env, nodeFlags, logFile: join(directory, `${name}.log`) }));
+  const owned = stack.move();
+  return {
+    ...server,
+    endpoint: (method) => ({ url: server.origin + (paths?.[method] ?? "/"), version }),
+    [Symbol.asyncDispose]: () => owned.disposeAsync(),
+  };
 }

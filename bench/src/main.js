@@ -1,16 +1,24 @@
-// Takes each measure on each contender in turn, and prints the report. docs/benchmarks.md has the method.
+// Takes each measure, prints the report, and tells stderr which targets hold. docs/benchmarks.md has the method.
 import { mkdtempSync, rmSync } from "node:fs";
 import { loadavg, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { CONTENDERS, startContender } from "./contenders.js";
-import { MEASURES, medians } from "./measures.js";
+import { readPostgresVersion } from "./databases.js";
+import { CASES, growth } from "./growth/cases.js";
+import { MEASURES } from "./measures.js";
 import { report } from "./report.js";
 import { startServer } from "./server-process.js";
+import { verdicts } from "./targets.js";
 
 const { values: options } = parseArgs({
-  options: { measures: { type: "string" }, servers: { type: "string" }, profile: { type: "string" } },
+  options: {
+    measures: { type: "string" },
+    servers: { type: "string" },
+    cases: { type: "string" },
+    profile: { type: "string" },
+  },
 });
 
 function chosen(option, known) {
@@ -21,7 +29,8 @@ function chosen(option, known) {
   process.exit(2);
 }
 
-const measures = chosen("measures", MEASURES);
+const measures = chosen("measures", { ...MEASURES, growth });
+const cases = chosen("cases", CASES);
 const servers = chosen("servers", CONTENDERS);
 const nodeFlags = options.profile ? ["--cpu-prof", `--cpu-prof-dir=${resolve(options.profile)}`] : [];
 if (!CONTENDERS.postgres) console.error("BRADK_TEST_DATABASE_URL is not set, so Postgres is not measured.");
@@ -32,20 +41,21 @@ process.on("SIGINT", () => process.exit(130));
 const script = fileURLToPath(new URL("model.js", import.meta.url));
 await using model = await startServer({ script, logFile: join(directory, "model.log") });
 
-const run = { figures: {}, taken: {}, loadAverages: [loadavg()[0]] };
+const loadAverages = [loadavg()[0]];
+setInterval(() => loadAverages.push(loadavg()[0]), 5000).unref();
+const start = (name) => startContender(name, { modelOrigin: model.origin, directory, nodeFlags });
+const postgresVersion = servers.includes("postgres") && (await readPostgresVersion());
+
+const run = {};
 for (const measure of measures) {
-  const { take, rounds, on } = MEASURES[measure];
-  const results = new Map(on.filter((name) => servers.includes(name)).map((name) => [name, []]));
-  for (let round = 1; round <= rounds; round++) {
-    for (const [name, taken] of results) {
-      const figures = await take(() => startContender(name, { modelOrigin: model.origin, directory, nodeFlags }));
-      taken.push(figures);
-      run.loadAverages.push(loadavg()[0]);
-      const rounded = JSON.stringify(figures, (_key, value) => (typeof value === "number" ? +value.toFixed(1) : value));
-      console.error(`${measure} ${round}/${rounds}, ${name}: ${rounded}`);
-    }
+  const began = process.uptime();
+  if (measure === "growth") {
+    run.growth = await growth({ servers, cases, directory, nodeFlags });
+  } else {
+    const { take, on } = MEASURES[measure];
+    run[measure] = await take({ measure, servers: on.filter((name) => servers.includes(name)), start });
   }
-  run.taken[measure] = new Set(results.keys());
-  for (const [name, taken] of results) run.figures[name] = { ...run.figures[name], ...medians(taken) };
+  console.error(`${measure} took ${(process.uptime() - began).toFixed(0)} s.`);
 }
-console.log(report({ ...run, seconds: process.uptime() }));
+console.log(report(run, { loadAverages, seconds: process.uptime(), postgresVersion }));
+console.error(`\n${verdicts(run)}`);

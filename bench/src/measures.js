@@ -1,14 +1,23 @@
-// Each measure starts a fresh server with `start`, and returns its figures.
+// Each measure returns, for each server, its figures in each round.
 import { setTimeout as delay } from "node:timers/promises";
+import { percentile } from "./figures.js";
 import { runTasks } from "./load.js";
 
 const BURST = { method: "stream", tokens: 60, concurrency: 10 };
-
-function percentile(values, share) {
-  return values.toSorted((a, b) => a - b)[Math.ceil(values.length * share) - 1];
-}
+const CPU_ROUNDS = 5;
+/** The blocks of a round. */
+const CPU_LOADS = {
+  burst: { ...BURST, count: 200 },
+  paced: { ...BURST, paceMs: 10, count: 50 },
+  whole: { ...BURST, method: "send", count: 200 },
+};
 
 const send = (server, load) => runTasks(server.endpoint(load.method), load);
+
+function note(label, figures) {
+  const rounded = JSON.stringify(figures, (_key, value) => (typeof value === "number" ? +value.toFixed(1) : value));
+  console.error(`${label}: ${rounded}`);
+}
 
 async function measured(server, load) {
   const before = await server.usage();
@@ -25,25 +34,58 @@ async function measured(server, load) {
   };
 }
 
-async function startUp(start) {
-  await using server = await start();
+/** A measure that gives `take` a fresh server in each round. */
+function afresh(rounds, take) {
+  return async ({ measure, servers, start }) => {
+    const taken = Object.fromEntries(servers.map((name) => [name, []]));
+    for (let round = 1; round <= rounds; round++) {
+      for (const name of servers) {
+        await using server = await start(name);
+        taken[name].push(await take(server));
+        note(`${measure} ${round}/${rounds}, ${name}`, taken[name].at(-1));
+      }
+    }
+    return taken;
+  };
+}
+
+/**
+ * A shared machine's speed drifts by the minute. So all servers stay up and take short blocks in turn, in an order that
+ * is reversed each round, and a ratio is only ever taken within a round.
+ */
+async function cpu({ servers, start }) {
+  await using stack = new AsyncDisposableStack();
+  const running = [];
+  for (const name of servers) {
+    const server = stack.use(await start(name));
+    // These give the JIT compiler time to settle.
+    await send(server, { ...CPU_LOADS.burst, count: 800 });
+    await send(server, { ...CPU_LOADS.whole, count: 200 });
+    running.push([name, server]);
+    console.error(`cpu, ${name}: warmed up`);
+  }
+
+  const taken = Object.fromEntries(servers.map((name) => [name, Array.from({ length: CPU_ROUNDS }, () => ({}))]));
+  for (let round = 0; round < CPU_ROUNDS; round++) {
+    for (const [kind, load] of Object.entries(CPU_LOADS)) {
+      for (const [name, server] of running) {
+        // These open the connections that closed while the server was idle.
+        await send(server, { ...load, paceMs: 0, count: load.concurrency });
+        taken[name][round][kind] = await measured(server, load);
+        note(`cpu ${round + 1}/${CPU_ROUNDS}, ${kind}, ${name}`, taken[name][round][kind]);
+      }
+    }
+    running.reverse();
+  }
+  return taken;
+}
+
+async function startUp(server) {
   await delay(500);
   return { startMs: server.startMs, idleRssMb: (await server.usage()).rssMb };
 }
 
-/** The tasks that are not measured give the JIT compiler time to settle. */
-async function cpu(start) {
-  await using server = await start();
-  await send(server, { ...BURST, count: 1000 });
-  const burst = await measured(server, { ...BURST, count: 500 });
-  const paced = await measured(server, { ...BURST, paceMs: 10, count: 150 });
-  await send(server, { ...BURST, method: "send", count: 300 });
-  const whole = await measured(server, { ...BURST, method: "send", count: 500 });
-  return { burst, paced, whole };
-}
-
-async function longAnswers(start) {
-  await using server = await start();
+async function longAnswers(server) {
   await send(server, { ...BURST, tokens: 600, count: 500 });
   const short = await measured(server, { ...BURST, tokens: 600, count: 300 });
   const long = await measured(server, { ...BURST, tokens: 6000, count: 60 });
@@ -51,32 +93,24 @@ async function longAnswers(start) {
 }
 
 /** The model holds every answer back until all 2,000 tasks are waiting for theirs, and then streams them together. */
-async function openStreams(start) {
-  await using server = await start();
-  const load = { ...BURST, paceMs: 100, count: 2000, concurrency: 2000, together: 2000 };
-  const { length: completed } = await send(server, load);
-  return { completed, peakRssMb: (await server.usage()).peakRssMb };
+async function openStreams(server) {
+  await send(server, { ...BURST, paceMs: 100, count: 2000, concurrency: 2000, together: 2000 });
+  return { peakRssMb: (await server.usage()).peakRssMb };
 }
 
-async function heapGrowth(start) {
-  await using server = await start();
+/** The memory store is full after 5,000 tasks, so the heap should be level from there on. */
+async function heapGrowth(server) {
   await send(server, { ...BURST, count: 10_000 });
   const early = await server.heap();
-  await send(server, { ...BURST, count: 40_000 });
-  return { heapMbAt10k: early.heapMb, heapMbAt50k: (await server.heap()).heapMb };
+  await send(server, { ...BURST, count: 20_000 });
+  return { heapMbAt10k: early.heapMb, heapMbAt30k: (await server.heap()).heapMb };
 }
 
-/** Each figure's median over the rounds. */
-export function medians(rounds) {
-  if (typeof rounds[0] === "number") return percentile(rounds, 0.5);
-  return Object.fromEntries(Object.keys(rounds[0]).map((key) => [key, medians(rounds.map((round) => round[key]))]));
-}
-
-/** Every measure, the contenders that it is taken on, and how often: a shared machine's speed drifts by the minute. */
+/** Every measure of the tutorial's task, and its servers. For `cpu`, those that are compared are next to each other. */
 export const MEASURES = {
-  start: { take: startUp, rounds: 5, on: ["bradk", "floor", "hand-wired", "mastra", "adk"] },
-  cpu: { take: cpu, rounds: 3, on: ["bradk", "floor", "hand-wired", "mastra", "adk", "sqlite", "postgres"] },
-  long: { take: longAnswers, rounds: 1, on: ["bradk"] },
-  streams: { take: openStreams, rounds: 3, on: ["bradk"] },
-  heap: { take: heapGrowth, rounds: 1, on: ["bradk"] },
+  start: { take: afresh(5, startUp), on: ["floor", "sqlite", "hand-wired", "mastra", "adk"] },
+  cpu: { take: cpu, on: ["mastra", "hand-wired", "adk", "floor", "sqlite", "bradk", "postgres"] },
+  long: { take: afresh(1, longAnswers), on: ["sqlite"] },
+  streams: { take: afresh(3, openStreams), on: ["sqlite", "bradk"] },
+  heap: { take: afresh(1, heapGrowth), on: ["bradk"] },
 };

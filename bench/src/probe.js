@@ -1,4 +1,12 @@
 // Loaded into every server ahead of its own code, to report what the process has used.
+import { readFileSync } from "node:fs";
+
+/** On Linux, `maxRSS` starts at the parent's RSS, which may be the greater. */
+function peakRssKb() {
+  if (process.platform !== "linux") return process.resourceUsage().maxRSS;
+  return Number(/^VmHWM:\s*(\d+)/m.exec(readFileSync("/proc/self/status", "utf8"))[1]);
+}
+
 process.on("message", async (request) => {
   if (request === "heap") {
     // Finalizers free more after the first collection.
@@ -9,7 +17,7 @@ process.on("message", async (request) => {
   process.send({
     cpuMs: (user + system) / 1000,
     rssMb: rss / 2 ** 20,
-    peakRssMb: process.resourceUsage().maxRSS / 2 ** 10,
+    peakRssMb: peakRssKb() / 2 ** 10,
     heapMb: heapUsed / 2 ** 20,
   });
 });

@@ -1,10 +1,9 @@
-// A run's figures as Markdown.
+// A run's figures, as the Markdown under "Results" in docs/benchmarks.md.
 import { readFileSync } from "node:fs";
 import { cpus, totalmem, type } from "node:os";
 import { CONTENDERS } from "./contenders.js";
-import { TARGETS } from "./targets.js";
-
-const LOADS = { burst: "Tokens in a burst", paced: "Tokens paced at 10 ms", whole: "No token streaming" };
+import { medians } from "./figures.js";
+import { cpuLines, LOADS, otherLines } from "./targets.js";
 
 function table(title, head, rows) {
   if (rows.length === 0) return [];
@@ -12,43 +11,50 @@ function table(title, head, rows) {
   return [`### ${title}\n\n${lines.join("\n")}`];
 }
 
-const verdicts = (checks = {}) =>
-  Object.entries(checks)
-    .map(([check, met]) => `${check}: ${met ? "met" : "**missed**"}`)
-    .join("; ");
-
-function targetRow({ title, needs, judge }, { figures, taken }) {
-  const measured = Object.entries(needs).every(([measure, names]) => names.every((name) => taken[measure]?.has(name)));
-  const { result, must, aim } = measured ? judge(figures) : { result: "not measured" };
-  return [title, result, verdicts(must), verdicts(aim)];
+/** A table with a row for each title of `lines`, and a column for each `column`. */
+function grid(heading, corner, lines) {
+  const columnOf = ({ column = "Result" }) => column;
+  const columns = [...new Set(lines.map(columnOf))];
+  const rows = [...Map.groupBy(lines, ({ title }) => title)].map(([title, cells]) => [
+    title,
+    ...columns.map((column) => cells.find((cell) => columnOf(cell) === column)?.result ?? ""),
+  ]);
+  return table(heading, [corner, ...columns], rows);
 }
 
-function setting({ loadAverages, seconds }) {
+/** A row for each server that `taken` has, from the medians of its rounds. */
+function serverRows(taken = {}, cells) {
+  return Object.entries(CONTENDERS)
+    .filter(([name]) => taken[name])
+    .map(([name, { title }]) => [title, ...cells(medians(taken[name]))]);
+}
+
+function setting({ loadAverages, seconds, postgresVersion }) {
   const { dependencies } = JSON.parse(readFileSync(new URL("../package.json", import.meta.url), "utf8"));
   const versions = Object.entries(dependencies).map(([name, version]) => `${name} ${version}`);
-  const [first, ...later] = loadAverages.map((load) => load.toFixed(1));
+  const [before, highest] = [loadAverages[0], Math.max(...loadAverages)].map((load) => load.toFixed(1));
   return [
+    "### Versions and hardware\n",
     `- Node ${process.versions.node} on ${type()}, ${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GB.`,
-    `- The run took ${Math.round(seconds)} s. Load average: ${first} before it, at most ${Math.max(...later)} during it.`,
+    ...(postgresVersion ? [`- Postgres ${postgresVersion}.`] : []),
+    `- The run took ${(seconds / 60).toFixed(1)} minutes. Load average: ${before} before it, at most ${highest} during it.`,
     `- ${versions.join(", ")}.`,
   ].join("\n");
 }
 
-export function report(run) {
-  const rows = (measure, cells) =>
-    [...(run.taken[measure] ?? [])].map((name) => [CONTENDERS[name].title, ...cells(run.figures[name])]);
+export function report(run, conditions) {
   const whole = (...values) => values.map((value) => value.toFixed(0));
+  const growth = Map.groupBy(run.growth ?? [], ({ section }) => section);
   return [
-    ...table(
-      "Targets",
-      ["Measure", "Result", "Must", "Aim"],
-      TARGETS.map((target) => targetRow(target, run)),
-    ),
+    "A figure with a range in brackets is the median of the rounds, with the lowest and the highest.",
+    ...grid("CPU per task", "bradk on", cpuLines(run)),
+    ...grid("Streams, long answers, heap and start", "Measure", otherLines(run)),
+    ...[...growth].flatMap(([section, lines]) => grid(section, "Case", lines)),
     ...Object.entries(LOADS).flatMap(([load, title]) =>
       table(
         title,
         ["Server", "CPU per task, ms", "First token, ms", "p50, ms", "p99, ms", "RSS, MB"],
-        rows("cpu", ({ [load]: { cpuMs, firstTokenMs, p50Ms, p99Ms, rssMb } }) => [
+        serverRows(run.cpu, ({ [load]: { cpuMs, firstTokenMs, p50Ms, p99Ms, rssMb } }) => [
           cpuMs.toFixed(1),
           ...whole(firstTokenMs, p50Ms, p99Ms, rssMb),
         ]),
@@ -57,8 +63,8 @@ export function report(run) {
     ...table(
       "Start",
       ["Server", "Start time, ms", "Idle RSS, MB"],
-      rows("start", ({ startMs, idleRssMb }) => whole(startMs, idleRssMb)),
+      serverRows(run.start, ({ startMs, idleRssMb }) => whole(startMs, idleRssMb)),
     ),
-    setting(run),
+    setting(conditions),
   ].join("\n\n");
 }

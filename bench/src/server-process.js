@@ -45,7 +45,11 @@ export async function startServer({ script, cwd, env, logFile, nodeFlags = [] })
   });
   closeSync(log);
   const exited = once(child, "exit");
-  const failure = (what) => new Error(`${script} ${what}:\n${readFileSync(logFile, "utf8").slice(-2000)}`);
+  const failure = (what) => {
+    const output = readFileSync(logFile, "utf8");
+    const cause = output.includes("heap out of memory") ? "ran out of memory" : what;
+    return new Error(`The process ${cause}.\n${script}:\n${output.slice(-2000)}`);
+  };
   while (!(await answers(origin))) {
     if (!child.connected || performance.now() - began > START_LIMIT_MS) {
       child.kill("SIGKILL");
@@ -55,17 +59,24 @@ export async function startServer({ script, cwd, env, logFile, nodeFlags = [] })
   }
 
   const ask = async (request) => {
-    child.send(request);
+    // A send to a process that has died fails, and `exited` tells of that.
+    child.send(request, () => {});
     const [usage] = await Promise.race([once(child, "message"), exited.then(() => [])]);
     if (!usage) throw failure("ended early");
     return usage;
   };
   return {
     origin,
+    pid: child.pid,
     startMs: performance.now() - began,
     usage: () => ask("usage"),
     /** The same, after collecting garbage. */
     heap: () => ask("heap"),
+    /** Stops it cleanly, as a deploy would. */
+    async stop() {
+      child.kill("SIGTERM");
+      await exited;
+    },
     async [Symbol.asyncDispose]() {
       if (child.connected) child.disconnect();
       await exited;

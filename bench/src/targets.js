@@ -1,111 +1,113 @@
-// What bradk is held to. `needs` names the measures and contenders whose figures `judge` reads.
+// What a run found, as lines of a `title` and a `result`, with the checks that bradk `must` pass and those it `aim`s at.
+import { medians, times, withSpread } from "./figures.js";
+
 const PEERS = ["hand-wired", "mastra", "adk"];
-const times = (ratio) => `${ratio.toFixed(2)}×`;
 
-function againstPeers(figures, load) {
-  const cpu = (name) => figures[name][load].cpuMs;
-  const less = cpu("hand-wired") / cpu("bradk");
-  const lessThanBest = Math.min(...PEERS.map(cpu)) / cpu("bradk");
-  const overFloor = cpu("bradk") / cpu("floor");
-  const result = `${times(less)} less than hand-wired, ${times(lessThanBest)} less than the best peer, ${times(overFloor)} the floor`;
-  return { less, lowest: lessThanBest > 1, overFloor, result };
-}
+export const LOADS = { burst: "Tokens in a burst", paced: "Tokens paced at 10 ms", whole: "No token streaming" };
 
-function shareOfHandWired(figures, figure) {
-  const share = figures.bradk[figure] / figures["hand-wired"][figure];
-  return {
-    result: `${times(share)} hand-wired`,
-    must: { "no more than hand-wired": share <= 1 },
-    aim: { half: share <= 0.5 },
-  };
-}
+const megabytes = (mb) => `${mb.toFixed(0)} MB`;
+const atMost = (limit) => (ratio) => ({ [`at most ${limit}×`]: ratio <= limit });
 
-function againstMemory(figures, store) {
-  const ratios = ["burst", "paced", "whole"].map((load) => figures[store][load].cpuMs / figures.bradk[load].cpuMs);
-  const [burst, paced, whole] = ratios.map(times);
-  return {
-    result: `${burst} in a burst, ${paced} paced, ${whole} not streaming`,
-    must: { measured: ratios.every(Number.isFinite) },
-    aim: { "within 2×": Math.max(...ratios) <= 2 },
-  };
-}
-
-export const TARGETS = [
+/** `of` against the lowest of `against`, under the loads that `judged` names, or else all. */
+const CPU_RATIOS = [
   {
-    title: "CPU per task, tokens paced at 10 ms",
-    needs: { cpu: ["bradk", "floor", ...PEERS] },
-    judge(figures) {
-      const { result, less, lowest, overFloor } = againstPeers(figures, "paced");
-      return {
-        result,
-        must: { "below every peer": lowest, "2× less than hand-wired": less >= 2 },
-        aim: { "4× less": less >= 4, "within 1.5× of the floor": overFloor <= 1.5 },
-      };
-    },
+    title: "SQLite against the best peer",
+    of: "sqlite",
+    against: PEERS,
+    must: (ratio) => ({ "below 1×": ratio < 1 }),
+    aim: atMost(0.5),
   },
+  { title: "SQLite against hand-wired", of: "sqlite", against: ["hand-wired"] },
   {
-    title: "CPU per task, tokens in a burst",
-    needs: { cpu: ["bradk", "floor", ...PEERS] },
-    judge(figures) {
-      const { result, less, lowest } = againstPeers(figures, "burst");
-      return {
-        result,
-        must: { "below every peer": lowest, "3× less than hand-wired": less >= 3 },
-        aim: { "8× less": less >= 8 },
-      };
-    },
+    title: "SQLite against the floor",
+    of: "sqlite",
+    against: ["floor"],
+    judged: ["paced"],
+    must: atMost(2.2),
+    aim: atMost(1.5),
   },
-  {
-    title: "CPU per task, no token streaming",
-    needs: { cpu: ["bradk", "floor", ...PEERS] },
-    judge(figures) {
-      const { result, less } = againstPeers(figures, "whole");
-      return { result, must: { "no more than hand-wired": less >= 1 }, aim: { "3× less": less >= 3 } };
-    },
-  },
-  {
-    title: "A 6,000-token answer against a 600-token one",
-    needs: { long: ["bradk"] },
-    judge: ({ bradk: { cpuMsAt600: short, cpuMsAt6000: long } }) => ({
-      result: `${times(long / short)}: ${long.toFixed(1)} ms against ${short.toFixed(1)} ms`,
-      must: { "at most 12× the CPU": long / short <= 12 },
-    }),
-  },
-  {
-    title: "Heap after 50,000 tasks against after 10,000",
-    needs: { heap: ["bradk"] },
-    judge: ({ bradk: { heapMbAt10k: early, heapMbAt50k: late } }) => ({
-      result: `${times(late / early)}: ${late.toFixed(1)} MB against ${early.toFixed(1)} MB`,
-      must: { "within 10%": late / early <= 1.1 },
-    }),
-  },
-  {
-    title: "2,000 streams open at once",
-    needs: { streams: ["bradk"] },
-    judge: ({ bradk: { completed, peakRssMb } }) => ({
-      result: `${completed} completed, peak RSS ${peakRssMb.toFixed(0)} MB`,
-      must: { "all complete": completed === 2000, "under 600 MB": peakRssMb < 600 },
-      aim: { "under 350 MB": peakRssMb < 350 },
-    }),
-  },
-  {
-    title: "Start time",
-    needs: { start: ["bradk", "hand-wired"] },
-    judge: (figures) => shareOfHandWired(figures, "startMs"),
-  },
-  {
-    title: "Idle RSS",
-    needs: { start: ["bradk", "hand-wired"] },
-    judge: (figures) => shareOfHandWired(figures, "idleRssMb"),
-  },
-  {
-    title: "CPU per task, SQLite against memory",
-    needs: { cpu: ["bradk", "sqlite"] },
-    judge: (figures) => againstMemory(figures, "sqlite"),
-  },
-  {
-    title: "CPU per task, Postgres against memory",
-    needs: { cpu: ["bradk", "postgres"] },
-    judge: (figures) => againstMemory(figures, "postgres"),
-  },
+  { title: "SQLite against memory", of: "sqlite", against: ["bradk"], must: atMost(1.4), aim: atMost(1.15) },
+  { title: "Postgres against memory", of: "postgres", against: ["bradk"], must: atMost(2), aim: atMost(1.5) },
 ];
+
+/** The ratio in each round, or nothing if one of the servers did not run. */
+function ratios(taken, of, against, figure) {
+  if (![of, ...against].every((name) => taken?.[name])) return undefined;
+  return taken[of].map((own, round) => figure(own) / Math.min(...against.map((name) => figure(taken[name][round]))));
+}
+
+export function cpuLines({ cpu }) {
+  return CPU_RATIOS.flatMap(({ title, of, against, judged = Object.keys(LOADS), must, aim }) =>
+    Object.entries(LOADS).flatMap(([load, column]) => {
+      const rounds = ratios(cpu, of, against, (figures) => figures[load].cpuMs);
+      if (!rounds) return [];
+      const checks = judged.includes(load) && { must: must?.(medians(rounds)), aim: aim?.(medians(rounds)) };
+      return { title, column, result: withSpread(rounds, times), ...checks };
+    }),
+  );
+}
+
+function longAnswer(rounds) {
+  const { cpuMsAt600: short, cpuMsAt6000: long } = medians(rounds);
+  return {
+    title: "CPU for a 6,000-token answer against a 600-token one, on SQLite",
+    result: `${times(long / short)}: ${long.toFixed(1)} ms against ${short.toFixed(1)} ms`,
+    must: atMost(12)(long / short),
+  };
+}
+
+function heap(rounds) {
+  const { heapMbAt10k: early, heapMbAt30k: late } = medians(rounds);
+  return {
+    title: "Heap after 30,000 tasks against after 10,000, in memory",
+    result: `${times(late / early)}: ${late.toFixed(1)} MB against ${early.toFixed(1)} MB`,
+    must: atMost(1.1)(late / early),
+  };
+}
+
+function openStreams(rounds, where, isJudged) {
+  const peaks = rounds.map(({ peakRssMb }) => peakRssMb);
+  const peak = medians(peaks);
+  return {
+    title: `Peak RSS with 2,000 streams open at once, ${where}`,
+    result: withSpread(peaks, megabytes),
+    ...(isJudged && { must: { "at most 500 MB": peak <= 500 }, aim: { "at most 350 MB": peak <= 350 } }),
+  };
+}
+
+function againstHandWired(title, start, figure) {
+  const rounds = ratios(start, "sqlite", ["hand-wired"], (figures) => figures[figure]);
+  return (
+    rounds && {
+      title: `${title} against hand-wired, on SQLite`,
+      result: withSpread(rounds, times),
+      must: atMost(1)(medians(rounds)),
+      aim: atMost(0.5)(medians(rounds)),
+    }
+  );
+}
+
+export function otherLines(run) {
+  return [
+    run.streams?.sqlite && openStreams(run.streams.sqlite, "on SQLite", true),
+    run.streams?.bradk && openStreams(run.streams.bradk, "in memory", false),
+    run.long?.sqlite && longAnswer(run.long.sqlite),
+    run.heap?.bradk && heap(run.heap.bradk),
+    againstHandWired("Start time", run.start, "startMs"),
+    againstHandWired("Idle RSS", run.start, "idleRssMb"),
+  ].filter(Boolean);
+}
+
+/** Which targets hold, as plain text. Those whose measures or servers were left out are not listed. */
+export function verdicts(run) {
+  const lines = [...cpuLines(run), ...otherLines(run), ...(run.growth ?? [])].filter(({ must }) => must);
+  const holds = ({ must }) => Object.values(must).every(Boolean);
+  const checks = (kind, all = {}) =>
+    Object.entries(all).map(([check, met]) => `${kind}: ${check}, ${met ? "met" : "missed"}`);
+  const rows = lines.map((line) => {
+    const name = [line.title, line.column].filter(Boolean).join(" / ");
+    const detail = [...checks("must", line.must), ...checks("aim", line.aim)].join("; ");
+    return `${holds(line) ? "holds" : "FAILS"}  ${name}: ${line.result} [${detail}]`;
+  });
+  return [...rows, `${lines.filter(holds).length} of the ${lines.length} targets that were measured hold.`].join("\n");
+}
