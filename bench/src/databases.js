@@ -1,6 +1,6 @@
 // Throwaway databases, measured from outside, so that no figure depends on how a store lays out its data.
 import { randomBytes } from "node:crypto";
-import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 
@@ -15,12 +15,7 @@ function sqlite(parent) {
   return {
     persistence: { type: "sqlite", url: join(directory, "agent.db") },
     size: () => readdirSync(directory).reduce((sum, file) => sum + statSync(join(directory, file)).size, 0),
-    /** Unlike `wchar`, `write_bytes` leaves out sockets and pipes. */
-    written(pid) {
-      const bytes = Number(/^write_bytes: (\d+)/m.exec(readFileSync(`/proc/${pid}/io`, "utf8"))[1]);
-      if (bytes === 0) throw new Error(`Linux counts no writes to ${parent}. Set TMPDIR to a folder on a disk.`);
-      return bytes;
-    },
+    written: ({ fileBytes }) => fileBytes,
     [Symbol.dispose]: () => rmSync(directory, { recursive: true }),
   };
 }
@@ -58,6 +53,6 @@ async function postgres() {
 
 /**
  * A new database for `store`, with any files under `directory`. `persistence` is its config. A durable one has `size()`,
- * in bytes, and `written(pid)`, a running count of the bytes that the agent has written.
+ * in bytes, and `written(usage)`, a running count of the bytes that the agent with that usage has written.
  */
 export const createDatabase = async (store, directory) => ({ memory, sqlite, postgres })[store](directory);

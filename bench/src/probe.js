@@ -1,6 +1,8 @@
 // Loaded into every server ahead of its own code, to report what the process has used.
 import { readFileSync } from "node:fs";
 
+const fileWrites = process.env.COUNT_FILE_WRITES && (await import("./growth/file-writes.js"));
+
 /** On Linux, `maxRSS` starts at the parent's RSS, which may be the greater. */
 function peakRssKb() {
   if (process.platform !== "linux") return process.resourceUsage().maxRSS;
@@ -18,6 +20,7 @@ process.on("message", async (request) => {
     cpuMs: (user + system) / 1000,
     rssMb: rss / 2 ** 20,
     peakRssMb: peakRssKb() / 2 ** 10,
+    fileBytes: fileWrites?.fileBytes(),
     heapMb: heapUsed / 2 ** 20,
   });
 });

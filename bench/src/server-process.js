@@ -67,7 +67,6 @@ export async function startServer({ script, cwd, env, logFile, nodeFlags = [] })
   };
   return {
     origin,
-    pid: child.pid,
     startMs: performance.now() - began,
     usage: () => ask("usage"),
     /** The same, after collecting garbage. */

@@ -19,16 +19,21 @@ export async function startAgent({ directory, nodeFlags, doubles }, database, gr
       GRAPH: graph,
       PERSISTENCE: JSON.stringify(database.persistence),
       HOST: "127.0.0.1",
+      COUNT_FILE_WRITES: "1",
       // The log is a file too, and would count as bytes written.
       LOG_LEVEL: "error",
     },
     nodeFlags: [...nodeFlags, "--import", IMPORTS, ...(heapMb ? [`--max-old-space-size=${heapMb}`] : [])],
     logFile: join(directory, "growth.log"),
   });
-  const totals = async () => ({ cpuMs: (await server.usage()).cpuMs, written: await database.written(server.pid) });
+  const totals = async () => {
+    const usage = await server.usage();
+    return { cpuMs: usage.cpuMs, written: await database.written(usage) };
+  };
   return {
     ...server,
     client: new TestClient(server.origin),
+    written: async () => (await totals()).written,
     /** The time, the agent's CPU and the bytes written for `work`. */
     async cost(work) {
       await delay(SETTLE_MS);

@@ -117,13 +117,13 @@ export async function longConversation(setting) {
   await using agent = await startAgent(setting, database, "agent");
   const say = conversation();
   const marks = new Map([20, 200, 1000].map((turn) => [turn, []]));
-  const writtenBy = [await database.written(agent.pid)];
+  const writtenBy = [await agent.written()];
   for (let turn = 1; turn <= 1003; turn++) {
     const take = () => say(agent, randomText(`question ${turn}`, 200));
     const near = marks.get([...marks.keys()].find((mark) => Math.abs(turn - mark) <= 3));
     if (near) near.push(await agent.cost(take));
     else await take();
-    writtenBy[turn] = await database.written(agent.pid);
+    writtenBy[turn] = await agent.written();
   }
 
   const costs = [...marks.values()].map(medians);
