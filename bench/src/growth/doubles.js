@@ -4,6 +4,7 @@ import { KB, MB, randomBytes, randomText } from "./content.js";
 
 const TOOLS = {
   note: ({ seed }) => randomText(seed, 2 * KB),
+  report: ({ seed }) => randomText(seed, 20 * KB),
   photo: ({ seed }) => ({
     content: [{ type: "image", mimeType: "image/png", data: randomBytes(seed, 2 * MB).toString("base64") }],
   }),
@@ -15,17 +16,18 @@ export const answerAt = (turn) => `${turn} ${randomText(`answer ${turn}`, 500)}`
 /** The message that has the model call `tool` `count` times, one call after another. */
 export const callsOf = (tool, count) => `call ${tool} ${count}`;
 
-function script({ messages }) {
+function reply({ messages }, seed) {
   const turn = messages.filter(({ role }) => role === "user").length;
   const asked = messages.findLastIndex(({ role }) => role === "user");
   const [, name, count = 0] = /^call (\w+) (\d+)$/.exec(messages[asked].text) ?? [];
   const made = messages.slice(asked).filter(({ role }) => role === "tool").length;
-  if (made < Number(count)) return { toolCalls: [{ name, args: { seed: `${count} ${turn} ${made}` } }] };
+  if (made < Number(count)) return { toolCalls: [{ name, args: { seed } }] };
   return answerAt(turn);
 }
 
 export async function startDoubles() {
-  const model = await startModelServer(script, { keepRequests: false });
+  let requests = 0;
+  const model = await startModelServer((request) => reply(request, `result ${++requests}`), { keepRequests: false });
   const inputSchema = { type: "object", properties: { seed: { type: "string" } }, required: ["seed"] };
   const tools = await startMockMcpServer(
     Object.fromEntries(Object.entries(TOOLS).map(([name, run]) => [name, { run, inputSchema }])),

@@ -68,13 +68,16 @@ export async function growingLoop(setting) {
   return lines;
 }
 
+/** One short task would end before SQLite copies its log to the main file, so the figure is the mean of ten. */
 export async function toolCalls(setting) {
   await using database = await createDatabase(setting.store, setting.directory);
   await using agent = await startAgent(setting, database, "agent");
-  const few = await agent.cost(() => conversation()(agent, callsOf("note", 10)));
-  const many = await agent.cost(() => conversation()(agent, callsOf("note", 100)));
-  expectToolCalls(setting, 110);
-  return [against("100 tool calls against 10: written", many.written, few.written, { limit: 15 })];
+  const few = await agent.cost(async () => {
+    for (let task = 0; task < 10; task++) await conversation()(agent, callsOf("report", 10));
+  });
+  const many = await agent.cost(() => conversation()(agent, callsOf("report", 100)));
+  expectToolCalls(setting, 200);
+  return [against("100 tool calls against 10: written", many.written, few.written / 10, { limit: 15 })];
 }
 
 /** Each conversation has a process of its own, so that neither pays for the other's garbage. They take turns. */
