@@ -43,7 +43,8 @@ await using model = await startServer({ script, logFile: join(directory, "model.
 
 const loadAverages = [loadavg()[0]];
 setInterval(() => loadAverages.push(loadavg()[0]), 5000).unref();
-const start = (name) => startContender(name, { modelOrigin: model.origin, directory, nodeFlags });
+const start = (name, flags = []) =>
+  startContender(name, { modelOrigin: model.origin, directory, nodeFlags: [...nodeFlags, ...flags] });
 const postgresVersion = servers.includes("postgres") && (await readPostgresVersion());
 
 const run = {};

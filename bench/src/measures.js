@@ -57,10 +57,11 @@ async function cpu({ servers, start }) {
   await using stack = new AsyncDisposableStack();
   const running = [];
   for (const name of servers) {
-    const server = stack.use(await start(name));
+    // V8 would shrink the heap of a server that waits for its turn, which one under steady load is spared.
+    const server = stack.use(await start(name, ["--no-memory-reducer"]));
     // These give the JIT compiler time to settle.
-    await send(server, { ...CPU_LOADS.burst, count: 800 });
-    await send(server, { ...CPU_LOADS.whole, count: 200 });
+    await send(server, { ...CPU_LOADS.burst, count: 1200 });
+    await send(server, { ...CPU_LOADS.whole, count: 300 });
     running.push([name, server]);
     console.error(`cpu, ${name}: warmed up`);
   }
@@ -108,9 +109,9 @@ async function heapGrowth(server) {
 
 /** Every measure of the tutorial's task, and its servers. For `cpu`, those that are compared are next to each other. */
 export const MEASURES = {
-  start: { take: afresh(5, startUp), on: ["floor", "sqlite", "hand-wired", "mastra", "adk"] },
+  start: { take: afresh(3, startUp), on: ["floor", "sqlite", "hand-wired", "mastra", "adk"] },
   cpu: { take: cpu, on: ["mastra", "hand-wired", "adk", "floor", "sqlite", "bradk", "postgres"] },
   long: { take: afresh(1, longAnswers), on: ["sqlite"] },
-  streams: { take: afresh(3, openStreams), on: ["sqlite", "bradk"] },
+  streams: { take: afresh(3, openStreams), on: ["sqlite"] },
   heap: { take: afresh(1, heapGrowth), on: ["bradk"] },
 };

@@ -65,13 +65,14 @@ function heap(rounds) {
   };
 }
 
-function openStreams(rounds, where, isJudged) {
+function openStreams(rounds) {
   const peaks = rounds.map(({ peakRssMb }) => peakRssMb);
   const peak = medians(peaks);
   return {
-    title: `Peak RSS with 2,000 streams open at once, ${where}`,
+    title: "Peak RSS with 2,000 streams open at once, on SQLite",
     result: withSpread(peaks, megabytes),
-    ...(isJudged && { must: { "at most 500 MB": peak <= 500 }, aim: { "at most 350 MB": peak <= 350 } }),
+    must: { "at most 500 MB": peak <= 500 },
+    aim: { "at most 350 MB": peak <= 350 },
   };
 }
 
@@ -89,8 +90,7 @@ function againstHandWired(title, start, figure) {
 
 export function otherLines(run) {
   return [
-    run.streams?.sqlite && openStreams(run.streams.sqlite, "on SQLite", true),
-    run.streams?.bradk && openStreams(run.streams.bradk, "in memory", false),
+    run.streams?.sqlite && openStreams(run.streams.sqlite),
     run.long?.sqlite && longAnswer(run.long.sqlite),
     run.heap?.bradk && heap(run.heap.bradk),
     againstHandWired("Start time", run.start, "startMs"),
