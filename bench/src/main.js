@@ -38,6 +38,7 @@ if (!CONTENDERS.postgres) console.error("BRADK_TEST_DATABASE_URL is not set, so 
 const directory = mkdtempSync(join(tmpdir(), "bradk-bench-"));
 process.on("exit", () => rmSync(directory, { recursive: true, force: true }));
 process.on("SIGINT", () => process.exit(130));
+process.on("SIGTERM", () => process.exit(143));
 const script = fileURLToPath(new URL("model.js", import.meta.url));
 await using model = await startServer({ script, logFile: join(directory, "model.log") });
 
