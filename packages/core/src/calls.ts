@@ -17,6 +17,7 @@ export { endingOf, finishReason, incompleteReply } from "./model/reply-ending.js
 export { throughMiddleware } from "./model/through-middleware.js";
 export { type RawToolCall, repairCall, uniqueCallId, type ValidToolCall } from "./model/tool-call-repair.js";
 export { checkToolSchema } from "./model/tool-schema.js";
+export { onNextBeat } from "./net/beat.js";
 export { unfinishedMessages } from "./questions/actions.js";
 export type { Verdict } from "./questions/reply.js";
 export { legalToolName } from "./remote/tool-policy.js";

@@ -15,6 +15,8 @@ export interface CallContext {
   signal: AbortSignal;
   /** Undefined when the text is not streamed to anyone. */
   onText: ((text: string) => void) | undefined;
+  /** See `AttemptListener`. */
+  wantsEachToken: boolean;
   /** An attempt is about to start, so the text of any earlier one must be discarded. */
   onAttempt(): void;
   /** False once text has gone to someone who cannot take it back. */
@@ -40,6 +42,7 @@ export function attempt(model: Model, timeoutMs: number, request: ModelCallReque
         if (monitor.heardAt - started > limitMs) monitor.stop(endlessReply(limitMs));
       },
       onText: context.onText && ((text) => signal.aborted || context.onText?.(text)),
+      wantsEachToken: context.wantsEachToken,
       onUsage(usage) {
         spent = usage;
       },

@@ -9,6 +9,8 @@ export interface AttemptListener {
   onAlive(): void;
   /** Undefined when nobody wants the text before the reply is whole. */
   onText: ((text: string) => void) | undefined;
+  /** Whether each token is wanted as it arrives. Otherwise those after the first may come in batches. */
+  wantsEachToken: boolean;
   /** What the attempt has cost so far, which is billed if it fails. */
   onUsage(usage: Partial<UsageMetadata>): void;
 }

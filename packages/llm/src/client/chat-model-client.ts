@@ -161,6 +161,7 @@ export class ChatModelClient {
     const context: CallContext = {
       signal: call.signal,
       onText: isLive ? (text) => guarded(() => live.write(text)) : undefined,
+      wantsEachToken: live?.isWantedAtOnce ?? false,
       onAttempt: () => guarded(() => live?.restart()),
       canRestart: () => live?.canRestart ?? true,
       onUsage: (usage) => {

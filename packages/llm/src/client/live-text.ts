@@ -19,6 +19,11 @@ export class LiveText {
     return Boolean(this.#answer ?? this.#options.onToken);
   }
 
+  /** Whether the caller's own code is listening. A task's live answer goes out only on each beat. */
+  get isWantedAtOnce(): boolean {
+    return Boolean(this.#options.onToken);
+  }
+
   /** Whether all who have had text can be told that it must be discarded. */
   get canRestart(): boolean {
     return !this.#written || !this.#options.onToken || Boolean(this.#options.onRestart);

@@ -33,7 +33,7 @@ export function withCallbacks(model: Model, runName: string): Model {
       report(new AIMessageChunk(text));
     };
     try {
-      const message = await model.send(request, { ...listener, onText });
+      const message = await model.send(request, { ...listener, onText, wantsEachToken: true });
       report(lastChunk(message));
       await reported;
       const generation: ChatGeneration = { text: message.text, message };

@@ -1,5 +1,5 @@
 import { AsyncResource } from "node:async_hooks";
-import { withoutAmbientConfig } from "@bradk/core/calls";
+import { onNextBeat, withoutAmbientConfig } from "@bradk/core/calls";
 import { type HttpResponse, httpRequest } from "@bradk/core/spi";
 import { createParser } from "eventsource-parser";
 import { ProviderError } from "../call/failure.js";
@@ -16,6 +16,8 @@ export interface JsonRequest {
   signal: AbortSignal;
   /** Any bytes have arrived. */
   onAlive(): void;
+  /** Whether what arrives now may wait a moment, to be read together with what follows. */
+  mayWait(): boolean;
   /** Gets each event of a stream, or else the whole body, as JSON text. If it throws, the connection is closed. */
   onJson(json: string): void;
 }
@@ -35,8 +37,7 @@ export async function postJson(post: JsonRequest): Promise<void> {
   const decoder = new TextDecoder();
   let isStream = framing === "lines" ? true : undefined;
   let body = "";
-  await readBody(response.body, (bytes) => {
-    onAlive();
+  await readBody(response.body, post, (bytes) => {
     const text = decoder.decode(bytes, { stream: true });
     // Some servers answer a request for events with one JSON body, and some name the wrong content type.
     if (isStream === undefined && text.trim()) isStream = !/^\s*[{[]/.test(text);
@@ -52,20 +53,27 @@ export async function postJson(post: JsonRequest): Promise<void> {
   }
 }
 
-/** As `for await`, which costs several promises for each token that a model sends. */
-function readBody(body: HttpResponse["body"], take: (bytes: Uint8Array) => void): Promise<void> {
+/** Hands `take` the body's bytes: at once, or on the next beat if they may wait. */
+function readBody(body: HttpResponse["body"], post: JsonRequest, take: (bytes: Buffer) => void): Promise<void> {
   const context = new AsyncResource("bradk.model-reply");
+  const held: Buffer[] = [];
   return new Promise((resolve, reject) => {
     if (body.errored) return reject(body.errored);
-    const onData = (bytes: Uint8Array) => {
+    const takeHeld = () => {
       try {
-        context.runInAsyncScope(take, undefined, bytes);
+        if (held.length > 0) context.runInAsyncScope(take, undefined, Buffer.concat(held.splice(0)));
       } catch (error) {
         reject(error);
         body.off("data", onData).destroy();
       }
     };
-    body.on("end", resolve).on("error", reject).on("data", onData);
+    const onData = (bytes: Buffer) => {
+      post.onAlive();
+      held.push(bytes);
+      if (post.mayWait()) onNextBeat("read", takeHeld);
+      else takeHeld();
+    };
+    body.on("end", takeHeld).on("end", resolve).on("error", takeHeld).on("error", reject).on("data", onData);
   });
 }
 

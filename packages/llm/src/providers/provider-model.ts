@@ -57,6 +57,8 @@ export function providerModel(config: ChatModelClientConfig): Model {
     const { signal, onAlive, onText, onUsage } = listener;
     const { path, headers = {}, body, options = config.options } = format.write(call);
     const read = format.reader(draft, config);
+    let hasText = false;
+    const mayWait = () => hasText && !listener.wantsEachToken;
     const take = (json: { error?: unknown } | null) => {
       if (!json || typeof json !== "object") throw unreadableReply();
       if (json.error) throw ProviderError.inBody(json.error);
@@ -64,6 +66,7 @@ export function providerModel(config: ChatModelClientConfig): Model {
       const text = read(json as never);
       if (draft.usage) onUsage(draft.usage);
       if (text) onText?.(text);
+      hasText ||= Boolean(text);
     };
     const large = new Set<string>();
     const onLarge = (digits: string) => large.add(digits);
@@ -73,7 +76,8 @@ export function providerModel(config: ChatModelClientConfig): Model {
       else take(json);
     };
     const target = { url: new URL(baseUrl + path), headers, credentials: withBetas(credentials, headers) };
-    await postJson({ ...target, body: withOptions(body, options), framing: format.framing, signal, onAlive, onJson });
+    const reading = { framing: format.framing, signal, onAlive, mayWait, onJson };
+    await postJson({ ...target, body: withOptions(body, options), ...reading });
     if (large.size > 0) unquoteArguments(draft, large);
   }
 
