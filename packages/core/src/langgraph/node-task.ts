@@ -1,4 +1,5 @@
-import { type Runnable, type RunnableConfig, RunnableSequence, raceWithSignal } from "@langchain/core/runnables";
+import { type Runnable, type RunnableConfig, RunnableSequence } from "@langchain/core/runnables";
+import { unlessAborted } from "../net/signals.js";
 import { soleHandler } from "./callback-handlers.js";
 
 /**
@@ -15,9 +16,11 @@ export function invokeTask(task: Pick<Runnable, "invoke">, input: unknown, confi
 }
 
 async function invokeSteps([code, ...edges]: Runnable[], input: unknown, config: RunnableConfig): Promise<unknown> {
-  let value = code && (await raceWithSignal(code.invoke(input, config), config.signal));
+  const { signal } = config;
+  const result = code?.invoke(input, config);
+  let value = await (result && signal ? unlessAborted(result, signal) : result);
   for (const edge of edges) {
-    config.signal?.throwIfAborted();
+    signal?.throwIfAborted();
     value = await edge.invoke(value, config);
   }
   return value;
