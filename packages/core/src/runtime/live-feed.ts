@@ -1,14 +1,12 @@
+import { onNextBeat } from "../net/beat.js";
 import type { LiveEvent } from "../run/events.js";
 import type { LiveState, TaskEventBus } from "./task-event-bus.js";
 
-/** Tokens are sent on at most this often. It looks live, and costs a fraction of one event per token. */
-const TOKEN_INTERVAL_MS = 50;
-
-/** Passes one run's events to the bus, with tokens gathered into batches. The first token goes at once. */
+/** Passes one run's events to the bus, with tokens gathered between beats. The first token goes at once. */
 export class LiveFeed {
   readonly #state: LiveState = { answer: "" };
   #batch: { text: string; offset: number } | undefined;
-  #timer: NodeJS.Timeout | undefined;
+  #awaitsBeat = false;
 
   constructor(
     private readonly bus: TaskEventBus,
@@ -21,7 +19,7 @@ export class LiveFeed {
     if (event.type === "token") {
       if (this.#batch && event.offset > 0) this.#batch.text += event.text;
       else this.#batch = { text: event.text, offset: event.offset };
-      if (!this.#timer) this.#tick();
+      if (!this.#awaitsBeat) this.#tick();
       return;
     }
     if (event.type === "status") {
@@ -33,13 +31,14 @@ export class LiveFeed {
 
   /** What is still unsent is in the result. */
   close(): void {
-    clearTimeout(this.#timer);
+    this.#batch = undefined;
     this.bus.live.delete(this.taskId);
   }
 
-  #tick(): void {
-    this.#timer = this.#flush() ? setTimeout(() => this.#tick(), TOKEN_INTERVAL_MS) : undefined;
-  }
+  readonly #tick = (): void => {
+    this.#awaitsBeat = this.#flush();
+    if (this.#awaitsBeat) onNextBeat("send", this.#tick);
+  };
 
   #flush(): boolean {
     const batch = this.#batch;
