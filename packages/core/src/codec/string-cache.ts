@@ -24,7 +24,8 @@ export class StringCache {
   readonly #lists = new Map<string, string>();
   readonly #strings = new LRUCache<string, LongString>({
     maxSize: MAX_BYTES,
-    sizeCalculation: ({ bytes }) => bytes + 1000,
+    // One character that is not ASCII can double the size of a string.
+    sizeCalculation: ({ text, bytes }) => (bytes === text.length ? bytes : 2 * text.length) + 1000,
     ttl: KEPT_MS,
     updateAgeOnGet: true,
     onInsert: ({ text }, list) => this.#lists.set(sampleOf(text), list),

@@ -98,9 +98,11 @@ export class GraphSaver extends BaseCheckpointSaver {
     if (run.control.signal.aborted) return saved;
     run.checkpoints.put(ns, checkpoint, { metadata, parentId }, Object.keys(newVersions));
     if (!needsAncestors(graph, checkpoint)) run.checkpoints.drop(ns, checkpoint.id);
-    if (!ns) run.checkpoints.dropSubgraphs(checkpoint.id);
-    // No node runs between the input and the next checkpoint, and the root's last is stored with the task's end.
-    if (run.job.durable && given.source !== "input" && (ns || !isLast(graph, checkpoint))) await this.#flush();
+    // With a delta channel, LangGraph may put an empty checkpoint ahead of the real one.
+    if (!ns && given.step >= 0) run.checkpoints.dropSubgraphs(checkpoint.id);
+    // Only START runs between a StateGraph's input and its next checkpoint. The root's last is needed only by a pause.
+    const canWait = given.source === "input" ? START in graph.nodes : !ns && isLast(graph, checkpoint);
+    if (run.job.durable && !canWait) await this.#flush();
     return saved;
   }
 

@@ -9,26 +9,22 @@ export interface Holding {
 /** The memory store's pieces. Each is kept once, until its last holder lets go. */
 export class MemoryPieces {
   bytes = 0;
-  readonly #pieces = new Map<string, { text: string; bytes: number; holders: number }>();
+  /** As bytes, since a string may take twice its size, and a slice keeps the whole of its string alive. */
+  readonly #pieces = new Map<string, { json: Buffer; holders: number }>();
 
   read(hashes: string[]): Map<string, string> {
-    const found = hashes.map((hash) => [hash, this.#pieces.get(hash)?.text] as const);
-    return new Map(found.flatMap(([hash, text]) => (text === undefined ? [] : [[hash, text]])));
+    const found = hashes.map((hash) => [hash, this.#pieces.get(hash)?.json] as const);
+    return new Map(found.flatMap(([hash, json]) => (json ? [[hash, JSON.parse(json.toString())]] : [])));
   }
 
   add(holding: Holding, added: PieceChange["add"]): void {
     for (const [hash, text] of added) {
       if (holding.hashes.has(hash)) continue;
-      // Copied, since a slice would keep the whole of its string alive.
-      const piece = this.#pieces.get(hash) ?? {
-        text: structuredClone(text),
-        bytes: Buffer.byteLength(text),
-        holders: 0,
-      };
-      if (piece.holders++ === 0) this.bytes += piece.bytes;
+      const piece = this.#pieces.get(hash) ?? { json: Buffer.from(JSON.stringify(text)), holders: 0 };
+      if (piece.holders++ === 0) this.bytes += piece.json.length;
       this.#pieces.set(hash, piece);
       holding.hashes.add(hash);
-      holding.bytes += piece.bytes;
+      holding.bytes += piece.json.length;
     }
   }
 
@@ -37,10 +33,10 @@ export class MemoryPieces {
     for (const hash of hashes) {
       const piece = this.#pieces.get(hash);
       if (!piece || !holding?.hashes.delete(hash)) continue;
-      holding.bytes -= piece.bytes;
+      holding.bytes -= piece.json.length;
       if (--piece.holders > 0) continue;
       this.#pieces.delete(hash);
-      this.bytes -= piece.bytes;
+      this.bytes -= piece.json.length;
     }
   }
 }

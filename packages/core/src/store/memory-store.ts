@@ -28,7 +28,7 @@ export interface MemoryStoreOptions {
   maxTasks?: number;
   /** Conversations whose memory is kept. The default is 5,000. */
   maxConversations?: number;
-  /** All that it holds. Past this it takes no new task or large reply. The default is a third of the heap's limit. */
+  /** All that it holds. Past this it takes no new task or large reply. The default is a quarter of the heap's limit. */
   maxBytes?: number;
   /** For the tasks that have ended, and again for the conversations' memory. The default is 64 MB, or less if `maxBytes` is under four times that. */
   maxKeptBytes?: number;
@@ -81,7 +81,7 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
 
   constructor(options: MemoryStoreOptions = {}) {
     const { maxTasks = 5000, maxConversations = 5000, maxReceipts = 500_000 } = options;
-    const { maxBytes = shareOfHeap(3), maxKeptBytes = Math.min(64_000_000, Math.floor(maxBytes / 4)) } = options;
+    const { maxBytes = shareOfHeap(4), maxKeptBytes = Math.min(64_000_000, Math.floor(maxBytes / 4)) } = options;
     const warn = (fields: object, bound: Bound, setting: string, what: string) => {
       const limit = bound === "bytes" ? `${maxKeptBytes} bytes` : `persistence.${setting}`;
       const text = `The memory store is full (${limit}), so ${what} was evicted. A durable store would keep it.`;
