@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
+import { request } from "node:http";
 import { ask } from "@bradk/core";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { serve } from "./rig.js";
 
 const noise = (chars) => randomBytes((chars * 3) / 4).toString("base64");
@@ -33,6 +34,7 @@ test("a full memory store refuses new work with 503, drops nothing, and takes mo
   await expect(client.reply(waiting[0], noise(200_000))).rejects.toThrow("persistence.max-bytes is 1000000");
   expect(warnings(logs)).toEqual([expect.stringContaining("The memory store is full")]);
   for (const task of waiting) expect((await client.reply(task, "yes")).text).toBe("200000 3");
+  await new Promise(setImmediate);
   expect((await client.send(noise(200_000))).state).toBe("input-required");
 });
 
@@ -61,12 +63,12 @@ test("a large task is not read out while the bound is reached", async () => {
   await expect.poll(async () => (await client.rpc("ListTasks", { historyLength: 0 })).totalSize).toBe(2);
   await expect(client.get(id)).rejects.toThrow("busy with large requests");
   await expect(client.list()).rejects.toThrow("busy with large requests");
-  for (const n of [0, 1]) {
-    await expect.poll(() => releases.length).toBe(n + 1);
-    releases[n]();
-  }
+  const other = await client.send("hi");
+  expect([other.raw.task.history.length, (await client.cancel(id)).raw.history]).toEqual([1, undefined]);
+  await expect.poll(() => releases.length).toBe(2);
+  releases[1]();
   await (await held).text();
-  expect((await client.get(id)).text).toBe("100000");
+  expect((await client.get(id)).raw.history[0].parts[0].text).toHaveLength(100_000);
 });
 
 test("large tasks that were accepted wait for their turn to run, and small ones do not", async () => {
@@ -79,4 +81,31 @@ test("large tasks that were accepted wait for their turn to run, and small ones 
   await expect.poll(() => releases.length).toBe(1);
   releases[0]();
   for (const n of [0, 1, 3]) expect((await client.waitFor(tasks[n].id, "completed")).text).toBe("100000");
+});
+
+test("an upload that stalls holds only what it has sent", async () => {
+  const { url, client } = await serve(() => "ok", { config: { limits: { maxBytesInFlight: 1_000_000 } } });
+  const stalled = request(url, {
+    method: "POST",
+    headers: { "content-type": "application/json", "content-length": 1_000_000 },
+  });
+  onTestFinished(() => void stalled.on("error", () => {}).destroy());
+  await new Promise((sent) => stalled.write(" ".repeat(20_000), sent));
+  for (const _ of [1, 2]) expect((await client.send(noise(100_000))).text).toBe("ok");
+});
+
+test("a task that the memory store evicts as it ends is still sent to its caller whole", async () => {
+  const releases = [];
+  const answer = async (query) => {
+    await new Promise((release) => releases.push(release) === 6 && releases.map((each) => each()));
+    return query;
+  };
+  const { client } = await serve(answer, { config: { persistence: { maxTasks: 2 } } });
+  const rows = () => Array.from({ length: 300 }, () => noise(40));
+  const messages = [1, 2, 3, 4, 5, 6].map((n) => [
+    { kind: "text", text: `${n}` },
+    { kind: "data", data: { rows: rows() } },
+  ]);
+  const tasks = await Promise.all(messages.map((parts) => client.send(parts)));
+  expect(tasks.map(({ raw }) => raw.task.history[0].parts[1].data)).toEqual(messages.map(([, { data }]) => data));
 });

@@ -96,17 +96,22 @@ describe.concurrent.for(DURABLE)("growth: %s", (type) => {
     expect((await client.reply(task, "yes")).text).toBe(seen[0]);
   });
 
-  test("what a later checkpoint has replaced is dropped while the task runs", needs(type), async ({ rig, expect }) => {
-    const place = rig.place(type);
-    const inner = new StateGraph(Annotation.Root({ own: Annotation() }))
-      .addNode("work", () => ({ own: noise(100_000) }))
-      .addEdge(START, "work")
-      .compile();
-    const graph = loop(async () => (await inner.invoke({})).own);
-    const { client, store } = await serve(rig, place, graph);
-    await client.send("20");
-    expect(await storedChars(rig, place, store)).toBeLessThan(110_000);
-  });
+  test.for(["root", "subgraph"])(
+    "a loop in the %s drops what it has replaced",
+    needs(type),
+    async (where, { rig, expect }) => {
+      const place = rig.place(type);
+      const inner = new StateGraph(Annotation.Root({ own: Annotation() }))
+        .addNode("work", () => ({ own: noise(100_000) }))
+        .addEdge(START, "work")
+        .compile();
+      const graph = loop(async () => (await inner.invoke({})).own);
+      const outer = new StateGraph(MessagesAnnotation).addNode("loop", graph.compile()).addEdge(START, "loop");
+      const { client, store } = await serve(rig, place, where === "root" ? graph : outer);
+      expect((await client.send("20")).state).toBe("input-required");
+      expect(await storedChars(rig, place, store)).toBeLessThan(110_000);
+    },
+  );
 
   test(
     "a state that cannot be stored fails its task, and no node runs after it",

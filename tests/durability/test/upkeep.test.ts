@@ -65,7 +65,8 @@ for (const type of DURABLE) {
     }) => {
       const place = rig.place(type);
       const memory = type === "sqlite" ? "value FROM memories" : "memory FROM conversations";
-      const rest = `SELECT body AS text FROM tasks UNION ALL SELECT ${memory} UNION ALL SELECT value FROM pieces`;
+      const held = "SELECT value FROM pieces WHERE hash IN (SELECT hash FROM piece_holders)";
+      const rest = `SELECT body AS text FROM tasks UNION ALL SELECT ${memory} UNION ALL ${held}`;
       const size = async () => JSON.stringify(await rig.sql(place, rest)).length;
       const talk = async (client, from) => {
         for (let turn = from; turn < from + 10; turn++) await client.send(`turn${turn}`, { contextId: "c" });

@@ -58,6 +58,7 @@ export function acceptOnlyJson(app: FastifyInstance, { maxBodyBytes, maxNesting 
 
 /** Fastify's own complaints about a request, as ours. */
 export function translateBodyError(error: unknown, { maxBodyBytes }: Settings["limits"]): unknown {
+  if (BradkError.is(error)) return error;
   if (!(error instanceof Error && "statusCode" in error) || Number(error.statusCode) >= 500) return error;
   if (error.statusCode === 413)
     return new BradkError("too_large", `The body is larger than ${maxBodyBytes} bytes (limits.max-body-bytes).`);

@@ -1,22 +1,53 @@
-import { BradkError } from "@bradk/core";
+import { type Readable, Transform } from "node:stream";
+import { BradkError, type Settings } from "@bradk/core";
 import { ByteBudget } from "@bradk/core/runtime";
-import type { FastifyReply } from "fastify";
+import type { FastifyReply, FastifyRequest } from "fastify";
 
-/** Less than this is not counted, so that a cancel or a short reply is taken however much is held. */
-const SMALL_BYTES = 16 * 1024;
+/** Counts the bytes that requests hold until their responses end, and refuses those past `max-bytes-in-flight`. */
+export class HeldBytes {
+  readonly #budget: ByteBudget;
+  readonly #held = new WeakMap<FastifyReply, number>();
 
-/** Returns the function that counts a request's bytes until its response ends. It throws once all hold `max` together. */
-export function heldBytes(max: number): (reply: FastifyReply, bytes: number) => void {
-  const budget = new ByteBudget(max);
-  const held = new WeakMap<FastifyReply, number>();
-  return (reply, bytes) => {
-    if (bytes < SMALL_BYTES || reply.raw.destroyed) return;
-    const own = held.get(reply) ?? 0;
-    if (!budget.tryTake(bytes, own)) {
-      const limit = `max-bytes-in-flight is ${max}`;
-      throw new BradkError("overloaded", `The agent is busy with large requests (${limit}). Try again shortly.`);
+  constructor(private readonly limits: Settings["limits"]) {
+    this.#budget = new ByteBudget(limits.maxBytesInFlight);
+  }
+
+  /** Raises what a request holds to `bytes` in all. Returns the refusal if there is no room for that. */
+  hold(reply: FastifyReply, bytes: number): BradkError | undefined {
+    const own = this.#held.get(reply);
+    if (bytes < ByteBudget.SMALL || bytes <= (own ?? 0) || reply.raw.destroyed) return undefined;
+    if (!this.#budget.tryTake(bytes, own)) {
+      const limit = `max-bytes-in-flight is ${this.limits.maxBytesInFlight}`;
+      return new BradkError("overloaded", `The agent is busy with large requests (${limit}). Try again shortly.`);
     }
-    if (own === 0) reply.raw.once("close", () => budget.release(held.get(reply) ?? 0));
-    held.set(reply, own + bytes);
-  };
+    if (own === undefined) reply.raw.once("close", () => this.#release(reply));
+    this.#held.set(reply, bytes);
+    return undefined;
+  }
+
+  /** Counts a body as it arrives. One that is refused is read to its end, or its sender might not get the refusal. */
+  counted({ headers }: FastifyRequest, reply: FastifyReply, body: Readable): Readable {
+    const declared = headers["transfer-encoding"] ? undefined : Number(headers["content-length"] ?? 0);
+    if (declared !== undefined && (declared < ByteBudget.SMALL || declared > this.limits.maxBodyBytes)) return body;
+    let bytes = 0;
+    let refusal: BradkError | undefined;
+    const counter = new Transform({
+      transform: (chunk: Buffer, _encoding, next) => {
+        bytes += chunk.length;
+        refusal ??= this.hold(reply, bytes);
+        if (!refusal) return next(null, chunk);
+        this.#release(reply);
+        next(bytes > this.limits.maxBodyBytes ? refusal : null);
+      },
+      flush: (done) => done(refusal),
+    });
+    // Whoever reads the body hears of an error. With no reader, as after another refusal, it does not matter.
+    counter.on("error", () => {});
+    return body.on("error", (error) => counter.destroy(error)).pipe(counter);
+  }
+
+  #release(reply: FastifyReply): void {
+    this.#budget.release(this.#held.get(reply) ?? 0);
+    this.#held.set(reply, 0);
+  }
 }

@@ -4,7 +4,7 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import type { Address } from "./address.js";
 import { type Authenticate, authenticator } from "./auth.js";
 import { acceptOnlyJson, translateBodyError } from "./body.js";
-import { heldBytes } from "./held-bytes.js";
+import { HeldBytes } from "./held-bytes.js";
 import { originGuard } from "./origin-guard.js";
 import { rateLimit } from "./rate-limit.js";
 import { type Refusal, refusalOf, refuse, rpcError } from "./refusal.js";
@@ -56,39 +56,31 @@ export async function requestGuards({ settings, logger }: AgentConfig, address: 
   const { requestsPerMinute } = settings.limits;
   const count = rateLimit(requestsPerMinute, `Too many requests (requests-per-minute is ${requestsPerMinute}).`);
   const logOutage = outageLog(logger);
-  const hold = heldBytes(settings.limits.maxBytesInFlight);
+  const heldBytes = new HeldBytes(settings.limits);
   const senders = new WeakMap<FastifyRequest, Sender>();
   return {
     authenticates,
     /** Whether the agent has neither auth nor `auth: none`, and so may be reached from this machine alone. */
     localOnly,
-    /** Counts bytes towards `limits.max-bytes-in-flight` until the response ends, or throws. */
-    hold,
+    heldBytes,
 
     /** Gives the routes of `app` the Host and Origin checks, preflights, the JSON parser, and errors as JSON-RPC. */
     protect(app: FastifyInstance): void {
       acceptOnlyJson(app, settings.limits);
       app.addHook("onRequest", checkOrigin);
-      // A body that does not say how long it is counts once it is read.
-      app.addHook("preValidation", (request, reply, done) => {
-        if (request.headers["transfer-encoding"]) hold(reply, JSON.stringify(request.body ?? "").length);
-        done();
-      });
+      app.addHook("preParsing", (request, reply, body, done) => done(null, heldBytes.counted(request, reply, body)));
       answerPreflights(app);
       // JSON-RPC reports a bad request in the body of a 200.
       app.setErrorHandler(this.errorHandler(rpcError, 200));
     },
 
     /** A route's `onRequest` hook: authenticates and counts the request, before its body is read. */
-    async identify(request: FastifyRequest, reply: FastifyReply): Promise<void> {
+    async identify(request: FastifyRequest): Promise<void> {
       const { headers } = request;
       const identity: Sender = authenticate
         ? await authenticate(headers, request.ip)
         : { byIdOnly: !address.isLocal() };
       await count(ownerOf(identity) || request.ip);
-      // A body that is too large is refused as that.
-      const length = Number(headers["content-length"]);
-      if (length <= settings.limits.maxBodyBytes) hold(reply, length);
       senders.set(request, { ...identity, credential: headers.authorization, trace: traceIn(headers) });
     },
 

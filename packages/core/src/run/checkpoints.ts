@@ -20,6 +20,8 @@ export class Checkpoints {
   readonly entries = new Map<string, Map<string, Entry>>();
   /** What the store has yet to be told. Undefined removes an entry. */
   readonly #unsaved = new Map<string, Entry | undefined>();
+  /** By key, the values of each stored entry that have pieces. */
+  readonly #packed = new Map<string, Packed[]>();
   #held = new HeldPieces("checkpoints", []);
 
   constructor(
@@ -29,15 +31,20 @@ export class Checkpoints {
 
   /** Reads those that are stored. The pieces that are `borrowed` are kept by the conversation. */
   async load(steps: ReadonlyMap<string, string>, borrowed?: string[]): Promise<void> {
+    const values = new Map<string, Value>();
     for (const [key, stored] of steps) {
       if (!key.startsWith(CHECKPOINT_KEY)) continue;
       const [first = "", ...texts] = stored.split("\n");
       const entry: Entry = { ...JSON.parse(first), values: [], isStored: true };
-      for (const { json, ...packed } of await Promise.all(texts.map(this.packer.unpack)))
-        entry.values.push({ json, packed });
+      for (const text of texts) {
+        const value = values.get(text) ?? (await this.#unpack(text));
+        values.set(text, value);
+        entry.values.push(value);
+      }
       this.#in(entry.ns).set(key, entry);
+      this.#noteStored(key, entry);
     }
-    this.#held = new HeldPieces("checkpoints", this.#allPacked(), borrowed);
+    this.#held = new HeldPieces("checkpoints", [...this.#packed.values()].flat(), borrowed);
     for (const ns of this.entries.keys()) this.#remove(ns, ({ pass }) => pass !== this.pass);
   }
 
@@ -74,7 +81,9 @@ export class Checkpoints {
     const shared = (name: string) =>
       parent?.wasRead || changed.includes(name) ? undefined : parent?.values[parent.channels.indexOf(name)];
     const channels = Object.keys(live);
-    const values = channels.map((name) => shared(name) ?? { live: live[name] });
+    // A subgraph's values are copied at once, since the node that started it is free to change them.
+    const fresh = (name: string) => (ns ? { json: jsonOf({ live: live[name] }, name) } : { live: live[name] });
+    const values = channels.map((name) => shared(name) ?? fresh(name));
     this.#add({ pass: this.pass, ns, id: checkpoint.id, channels, saved: { ...saved, checkpoint }, values });
   }
 
@@ -89,12 +98,14 @@ export class Checkpoints {
     this.#remove(ns, ({ id }) => id !== keptId);
   }
 
-  /** Drops the subgraphs that ran for another checkpoint of the root graph than `id`. */
-  dropSubgraphs(id: string): void {
-    const ranEarlier = ({ saved }: Entry) => (saved?.metadata.parents[""] ?? id) !== id;
-    // A subgraph that keeps its state from one of its runs to the next has no task's id in its namespace.
-    for (const [ns, entries] of this.entries)
-      if (ns.includes(":") && [...entries.values()].some(ranEarlier)) this.drop(ns);
+  /** Drops the subgraphs that ran for another checkpoint of this namespace than `id`. */
+  dropSubgraphs(ns: string, id: string): void {
+    const ranEarlier = ({ saved }: Entry) => (saved?.metadata.parents[ns] ?? id) !== id;
+    for (const [inner, entries] of this.entries) {
+      // One that keeps its state from one of its runs to the next has no task's id in its namespace.
+      if (inner.startsWith(ns) && inner.includes(":", ns.length) && [...entries.values()].some(ranEarlier))
+        this.drop(inner);
+    }
   }
 
   /** Adds what has changed to a write. It counts as stored from now on. */
@@ -103,14 +114,21 @@ export class Checkpoints {
     for (const [key, entry] of this.#unsaved) {
       steps.set(key, entry ? entryText(entry, this.#textsOf(entry)) : "");
       if (entry) entry.isStored = true;
+      this.#noteStored(key, entry);
     }
     this.#unsaved.clear();
-    pieces.push(...this.#held.change(this.#allPacked()));
+    pieces.push(...this.#held.change([...this.#packed.values()].flat()));
   }
 
-  #allPacked(): Packed[] {
-    const entries = [...this.entries.values()].flatMap((each) => [...each.values()]);
-    return entries.flatMap(({ values }) => values.flatMap(({ packed }) => packed ?? []));
+  async #unpack(text: string): Promise<Value> {
+    const { json, ...packed } = await this.packer.unpack(text);
+    return { json, packed };
+  }
+
+  #noteStored(key: string, entry: Entry | undefined): void {
+    const packed = entry?.values.flatMap(({ packed }) => (packed?.hashes.length ? packed : [])) ?? [];
+    if (packed.length > 0) this.#packed.set(key, packed);
+    else this.#packed.delete(key);
   }
 
   #in(ns: string): Map<string, Entry> {

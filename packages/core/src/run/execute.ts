@@ -165,6 +165,8 @@ async function conclude(run: Run, pass: Pass): Promise<Conclusion> {
     case "completed": {
       const incomplete = run.observer.incompleteAnswer(content);
       if (incomplete) throw incomplete;
+      // The last checkpoint is stored only if there is something to wait for before the task's end is.
+      if (program.ownCheckpointer || Object.keys(run.remoteTasks).length > 0) await run.writes.flush();
       if (program.ownCheckpointer) await writeOwn(program.ownCheckpointer, run.job, run.state);
       return { taskStatus, content, parts, asMessage, memory: run.memory?.replacedBy(memory) };
     }

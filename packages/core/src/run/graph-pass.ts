@@ -12,7 +12,6 @@ import { withoutAmbientConfig } from "../langgraph/ambient-config.js";
 import { tokenRelay } from "../langgraph/callback-handlers.js";
 import { checkpointing } from "../langgraph/pregel-config.js";
 import { asPregel } from "../langgraph/pregel-graph.js";
-import { streamGraph } from "../langgraph/stream-graph.js";
 import type { AgentInput } from "../parts.js";
 import { RUN_KEY } from "./current-run.js";
 import { GraphSaver } from "./graph-saver.js";
@@ -47,7 +46,8 @@ export async function advance(run: Run, pass: Pass): Promise<Interrupt[] | undef
   let interrupts: Interrupt[] | undefined;
   // Started from inside another graph, this one is still a run of its own rather than a subgraph.
   await withoutAmbientConfig(async () => {
-    for await (const chunk of await streamGraph(program.graph, input, options)) {
+    // CompiledLangGraph leaves the types of both arguments open; these are LangGraph's documented forms.
+    for await (const chunk of await program.graph.stream(input as never, options as never)) {
       if (isInterrupted(chunk)) {
         interrupts = [...(interrupts ?? []), ...chunk[INTERRUPT]];
         continue;
@@ -73,7 +73,7 @@ async function inputFor(run: Run, pass: Pass, saver: GraphSaver, root: RunnableC
     if (!pass.answer) return null;
     // After a crash the answer may have been taken already, and LangGraph would give it to the next question.
     const { interruptId, value } = pass.answer;
-    const { tasks } = await program.graph.getState(root as never); // its type is left open
+    const { tasks } = await program.graph.getState(root as never); // as for `stream`
     const open = tasks.some(({ interrupts }) => interrupts.some(({ id }) => id === interruptId));
     return open ? new Command({ resume: { [interruptId]: value } }) : null;
   }

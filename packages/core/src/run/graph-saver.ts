@@ -96,10 +96,15 @@ export class GraphSaver extends BaseCheckpointSaver {
     const { thread_id, checkpoint_id: parentId } = config.configurable ?? {};
     const saved = { configurable: { thread_id, checkpoint_ns: ns, checkpoint_id: checkpoint.id } };
     if (run.control.signal.aborted) return saved;
-    run.checkpoints.put(ns, checkpoint, { metadata, parentId }, Object.keys(newVersions));
+    try {
+      run.checkpoints.put(ns, checkpoint, { metadata, parentId }, Object.keys(newVersions));
+    } catch (error) {
+      run.control.stop(error);
+      return saved;
+    }
     if (!needsAncestors(graph, checkpoint)) run.checkpoints.drop(ns, checkpoint.id);
     // With a delta channel, LangGraph may put an empty checkpoint ahead of the real one.
-    if (!ns && given.step >= 0) run.checkpoints.dropSubgraphs(checkpoint.id);
+    if (given.step >= 0) run.checkpoints.dropSubgraphs(ns, checkpoint.id);
     // Only START runs between a StateGraph's input and its next checkpoint. The root's last is needed only by a pause.
     const canWait = given.source === "input" ? START in graph.nodes : !ns && isLast(graph, checkpoint);
     if (run.job.durable && !canWait) await this.#flush();

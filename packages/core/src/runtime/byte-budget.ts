@@ -1,14 +1,17 @@
 /** Bounds the bytes that work in progress holds. One piece of work that is larger than the bound goes alone. */
 export class ByteBudget {
+  /** Work of less than this is not counted, so that a cancel or a short turn is never held up. */
+  static readonly SMALL = 16 * 1024;
   #used = 0;
   readonly #waiting: { bytes: number; start(): void }[] = [];
 
-  constructor(readonly max: number) {}
+  constructor(private readonly max: number) {}
 
-  /** Takes the bytes if they are free now. `own` is what the same work holds already. */
+  /** Takes the bytes if they are free now. They take the place of `own`, which the same work holds already. */
   tryTake(bytes: number, own = 0): boolean {
-    if (bytes > 0 && (this.#waiting.length > 0 || !this.#fits(bytes, own))) return false;
-    this.#used += bytes;
+    if (bytes < ByteBudget.SMALL) return true;
+    if (this.#waiting.length > 0 || !this.#fits(bytes, own)) return false;
+    this.#used += bytes - own;
     return true;
   }
 
@@ -18,7 +21,7 @@ export class ByteBudget {
   }
 
   release(bytes: number): void {
-    this.#used -= bytes;
+    if (bytes >= ByteBudget.SMALL) this.#used -= bytes;
     for (let next = this.#waiting[0]; next && this.#fits(next.bytes); next = this.#waiting[0]) {
       this.#used += next.bytes;
       this.#waiting.shift()?.start();
@@ -26,6 +29,6 @@ export class ByteBudget {
   }
 
   #fits(bytes: number, own = 0): boolean {
-    return this.#used === own || this.#used + bytes <= this.max;
+    return this.#used === own || this.#used - own + bytes <= this.max;
   }
 }

@@ -131,7 +131,7 @@ export class TaskService {
 
   /**
    * Loads the first of these tasks, and as many more as fit on a page. Unless `historyLength` is given, a task shows only
-   * as many of its latest messages as would fit on one.
+   * as many of its latest messages as would fit on one. `beforeLoad` is told the bytes so far, and may throw.
    */
   async page(tasks: Task[], historyLength: number | undefined, beforeLoad: (bytes: number) => void) {
     const views: TaskView[] = [];
@@ -139,10 +139,9 @@ export class TaskService {
     for (const task of tasks) {
       let length = historyLength ?? task.messages.length;
       while (historyLength === undefined && bytesApart(historyOf(task, length)) > PAGE_BYTES) length--;
-      const size = bytesToView(task, length);
-      bytes += size;
+      bytes += bytesToView(task, length);
       if (bytes > PAGE_BYTES && views.length > 0) break;
-      beforeLoad(size);
+      beforeLoad(bytes);
       views.push(await this.view(task, length));
     }
     return views;

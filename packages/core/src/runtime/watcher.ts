@@ -38,6 +38,8 @@ export class Watcher {
   /** How much of the live answer has been queued. */
   #length = 0;
   #failure: unknown;
+  /** Loaded as soon as the task has settled, since a slow reader might find it gone. */
+  #results: Promise<Task> | undefined;
   #closed = false;
   #wake = () => {};
   #unlisten = () => {};
@@ -85,9 +87,7 @@ export class Watcher {
         const update = this.#queue.shift();
         if (update) {
           this.#queuedBytes -= sizeOf(update);
-          yield update.type === "settled"
-            ? { ...update, task: await withResults(update.task, this.repository.packer) }
-            : update;
+          yield update.type === "settled" && this.#results ? { ...update, task: await this.#results } : update;
           continue;
         }
         if (this.#failure) throw this.#failure;
@@ -150,8 +150,11 @@ export class Watcher {
     this.#queue.push(update);
     this.#queuedBytes += sizeOf(update);
     this.#wake();
-    if (update.type === "settled") this.close();
-    else if (behind && this.#queuedBytes > this.maxBytes) {
+    if (update.type === "settled") {
+      this.#results = withResults(update.task, this.repository.packer);
+      this.#results.catch(() => {}); // the reader hears of it, if there is one
+      this.close();
+    } else if (behind && this.#queuedBytes > this.maxBytes) {
       this.#queue.length = 0;
       const limit = `max-stream-buffer-bytes is ${this.maxBytes}`;
       this.close(

@@ -85,8 +85,8 @@ export class Worker {
 
 /** About how much a run loads: its input, the last reply and the conversation, or else the checkpoints that have them. */
 function bytesToLoad({ task: { messages }, memory = "", steps }: Lease<Task>): number {
-  const bytesIn = (lines: string) => lines.split("\n").reduce((sum, line) => sum + packedBytes(line), 0);
-  let checkpoints = 0;
-  for (const [key, text] of steps) if (key.startsWith(CHECKPOINT_KEY)) checkpoints += bytesIn(text);
-  return Math.max(checkpoints, bytesApart([messages[0], ...messages.slice(1).slice(-1)]) + bytesIn(memory));
+  const bytesIn = (texts: string[]) =>
+    [...new Set(texts.flatMap((text) => text.split("\n")))].map(packedBytes).reduce((a, b) => a + b, 0);
+  const checkpoints = [...steps].flatMap(([key, text]) => (key.startsWith(CHECKPOINT_KEY) ? text : []));
+  return Math.max(bytesIn(checkpoints), bytesApart([messages[0], ...messages.slice(1).slice(-1)]) + bytesIn([memory]));
 }

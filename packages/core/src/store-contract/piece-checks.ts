@@ -1,4 +1,5 @@
 import { deepStrictEqual as equal, rejects } from "node:assert";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Holder, Store } from "../store/store.js";
 import { AWKWARD, type Checks, type ContractTask, leasesOf, step, taskOf, to } from "./fixtures.js";
 
@@ -12,6 +13,7 @@ function holding(holder: Holder, added: string, released = "") {
 /** The hashes that are left once retention has run with these cutoffs. */
 async function kept(store: Store<ContractTask>, tasksBefore = 0, conversationsBefore = 0): Promise<string> {
   await store.prune({ tasksBefore, conversationsBefore });
+  await nextTurn();
   const found = await store.pieces([..."abcdef"]);
   for (const [hash, text] of found) equal(text, AWKWARD + hash);
   return [...found.keys()].sort().join("");

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers";
 import { BradkError } from "../errors.js";
 import type { Logger } from "../logger.js";
 import { shareOfHeap } from "../settings/settings.js";
@@ -292,7 +293,8 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
     if (entry.dueAt !== undefined) return false;
     this.#entries.delete(entry.id);
     this.#resize(entry, "task", 0);
-    this.#pieces.release(entry.holdings.task);
+    // Whoever has just been handed the task loads its content before this turn of the event loop ends.
+    if (entry.holdings.task) setImmediate(() => this.#pieces.release(entry.holdings.task));
     this.#ended.delete(entry.conversation.owner, entry);
     for (const receipt of entry.receipts) receipt.endedAt = entry.updatedAt;
     entry.conversation.entries.delete(entry);

@@ -14,8 +14,8 @@ export interface A2ACall {
   version: Version;
   /** Aborts when the caller hangs up. */
   signal: AbortSignal;
-  /** Counts bytes that are loaded for the response, or throws `overloaded`. */
-  hold(bytes: number): void;
+  /** See `HeldBytes.hold`. */
+  hold(bytes: number): BradkError | undefined;
   userAgent?: string;
   /** The URIs that the request's headers name. */
   extensions: string[];
@@ -48,7 +48,7 @@ export function callOf(deps: ProtocolDeps, request: FastifyRequest, reply: Fasti
     sender: deps.guards.senderOf(request),
     version,
     signal: hangUpSignal(reply.raw),
-    hold: (bytes) => deps.guards.hold(reply, bytes),
+    hold: (bytes) => deps.guards.heldBytes.hold(reply, bytes),
     userAgent: request.headers["user-agent"],
     extensions: EXTENSION_HEADERS.flatMap((name) => String(request.headers[name] ?? "").match(/[^\s,]+/g) ?? []),
     team: header !== undefined,

@@ -34,7 +34,7 @@ export class RequestHandler extends PushConfigs implements A2ARequestHandler {
     const { task, watcher } = await this.tasks.submit(this.#submission(request, false), {}, this.call.signal);
     if (request.configuration?.returnImmediately) watcher.close();
     const last = (await watcher.settled()) ?? task;
-    return encodeBareMessage(last) ?? encodeTask(await this.tasks.view(last, request.configuration?.historyLength));
+    return encodeBareMessage(last) ?? encodeTask(await this.#viewOrBrief(last, request.configuration?.historyLength));
   }
 
   async *sendMessageStream(request: A2A.SendMessageRequest): AsyncGenerator<A2A.StreamResponse, void, undefined> {
@@ -45,7 +45,7 @@ export class RequestHandler extends PushConfigs implements A2ARequestHandler {
     const watched = await this.tasks.submit(submission, interests, this.call.signal);
     // A calling agent needs the task's id at once, to be able to cancel it.
     const bare = !team && watched.task.messages.length === 1 && this.tasks.prefersMessage(submission);
-    yield* streamTask(watched, (task) => this.tasks.view(task, request.configuration?.historyLength), bare);
+    yield* streamTask(watched, (task) => this.#viewOrBrief(task, request.configuration?.historyLength), bare);
   }
 
   async *resubscribe({ id }: A2A.SubscribeToTaskRequest): AsyncGenerator<A2A.StreamResponse, void, undefined> {
@@ -65,7 +65,7 @@ export class RequestHandler extends PushConfigs implements A2ARequestHandler {
   }
 
   async cancelTask({ id }: A2A.CancelTaskRequest): Promise<A2A.Task> {
-    return encodeTask(await this.tasks.view(await this.tasks.cancel(this.call.sender, id)));
+    return encodeTask(await this.#viewOrBrief(await this.tasks.cancel(this.call.sender, id)));
   }
 
   async listTasks(request: A2A.ListTasksRequest): Promise<A2A.ListTasksResponse> {
@@ -81,7 +81,7 @@ export class RequestHandler extends PushConfigs implements A2ARequestHandler {
       limit,
     });
     const shown = request.includeArtifacts ? tasks : tasks.map((task) => ({ ...task, answer: undefined }));
-    const page = await this.tasks.page(shown, request.historyLength, this.call.hold);
+    const page = await this.tasks.page(shown, request.historyLength, (bytes) => this.#hold(bytes));
     const last = more || page.length < tasks.length ? page.at(-1) : undefined;
     return {
       tasks: page.map(encodeTask),
@@ -93,8 +93,18 @@ export class RequestHandler extends PushConfigs implements A2ARequestHandler {
 
   /** For a request that only reads, and so may be refused while too much is loaded. */
   #view(task: Task, historyLength?: number): Promise<TaskView> {
-    this.call.hold(bytesToView(task, historyLength));
+    this.#hold(bytesToView(task, historyLength));
     return this.tasks.view(task, historyLength);
+  }
+
+  /** For one that has changed the task, and must be answered. While too much is loaded, it gets no history. */
+  #viewOrBrief(task: Task, historyLength?: number): Promise<TaskView> {
+    return this.tasks.view(task, this.call.hold(bytesToView(task, historyLength)) ? 0 : historyLength);
+  }
+
+  #hold(bytes: number): void {
+    const refusal = this.call.hold(bytes);
+    if (refusal) throw refusal;
   }
 
   /** A 0.3 caller gets no tokens, because the Python kit takes the first artifact event for the whole answer. */
