@@ -27,6 +27,8 @@ export class Database {
   readonly #closing = new AbortController();
   /** Aborts when the file is closed. Every lease listens to it. */
   readonly closed: AbortSignal = this.#closing.signal;
+  /** Called when writes that had run were not committed. */
+  onRollback = () => {};
   #writes: Write[] = [];
   #diskWasFull = false;
   #hasChanged = false;
@@ -58,6 +60,8 @@ export class Database {
       const version = versionOf(db, path);
       db.exec(`PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;
                PRAGMA secure_delete = ON; PRAGMA journal_size_limit = ${16 * 1024 * 1024}`);
+      // A page that many commits change is then read once, and copied from the log to the file less often.
+      db.exec("PRAGMA cache_size = -16000; PRAGMA wal_autocheckpoint = 3000");
       await migrate(db, version, path);
       return new Database(db, lock);
     } catch (error) {
@@ -115,6 +119,7 @@ export class Database {
       this.run("COMMIT");
       for (const settle of outcomes) settle();
     } catch (error) {
+      this.onRollback();
       for (const { reject } of writes) reject(error);
       if (this.closed.aborted) return;
       this.#diskWasFull = true;

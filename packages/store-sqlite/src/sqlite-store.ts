@@ -103,12 +103,9 @@ export class SqliteStore<Task extends StoredTask = StoredTask> extends SqlReader
     const rows = this.#rows;
     for (const conversation of rows.runnableConversations()) this.#queue.wake(conversation);
     this.#queue.start(async (conversation) => {
-      let isHeld = true;
-      const lease = this.#opened === rows && rows.lease(conversation, () => isHeld);
+      const lease = this.#opened === rows && rows.lease(conversation);
       if (!lease) return false;
-      await handler(lease).finally(() => {
-        isHeld = false;
-      });
+      await handler(lease).finally(lease.release);
       return true;
     }, options);
   }

@@ -13,8 +13,14 @@ export const keyOf = ({ owner, contextId }: StoredTask): string =>
 export class TaskRows<Task extends StoredTask> {
   /** Whether anything was deleted that is still to be erased. An earlier process may have left some. */
   hasDeleted = true;
+  /** The tasks that are leased, as they were last written, so that a run's writes need not read them. */
+  readonly #leased = new Map<string, Task | undefined>();
 
-  constructor(readonly db: Database) {}
+  constructor(readonly db: Database) {
+    db.onRollback = () => {
+      for (const id of this.#leased.keys()) this.#leased.set(id, undefined);
+    };
+  }
 
   insert(task: Task, { receipt, pieces }: WriteOptions): void {
     const [conversation, owner] = [keyOf(task), toColumn(task.owner)];
@@ -32,8 +38,7 @@ export class TaskRows<Task extends StoredTask> {
 
   change(id: string, change: Change<Task>, write: LeaseWrite & WriteOptions = {}) {
     const { receipt, memory } = write;
-    const [row] = this.db.all<{ body: string }>("SELECT body FROM tasks WHERE id = ?", toColumn(id));
-    const before: Task | undefined = row && JSON.parse(row.body);
+    const before = this.#read(id);
     const task = before && change(before);
     if (!task || !before) return before;
     const conversation = keyOf(task);
@@ -63,6 +68,7 @@ export class TaskRows<Task extends StoredTask> {
       );
       this.hasDeleted = true;
     }
+    if (this.#leased.has(id)) this.#leased.set(id, task);
     return task;
   }
 
@@ -92,8 +98,8 @@ export class TaskRows<Task extends StoredTask> {
     return rows.map(({ id }) => id);
   }
 
-  /** A lease on the conversation's first runnable task. It writes for as long as `isHeld`. */
-  lease(conversation: string, isHeld: () => boolean): Lease<Task> | undefined {
+  /** A lease on the conversation's first runnable task. It writes until `release`. */
+  lease(conversation: string): (Lease<Task> & { release(): void }) | undefined {
     const sql = `SELECT id, body, (SELECT value FROM memories WHERE conversation = ?1) AS memory,
                    (SELECT inherited FROM conversations WHERE id = ?1) AS inherited
                  FROM tasks INDEXED BY tasks_conversation WHERE conversation = ?1 AND ended = 0 AND ${RUNNABLE}
@@ -102,24 +108,38 @@ export class TaskRows<Task extends StoredTask> {
     if (!row) return undefined;
     const steps = this.db.all<{ key: string; value: string }>("SELECT key, value FROM steps WHERE task_id = ?", row.id);
     const start = fromRunRow<Task>({ ...row, steps });
+    const { id } = start.task;
+    let isHeld = true;
+    this.#leased.set(id, start.task);
     const lost = () => new BradkError("lease_lost", "The task has ended, or is no longer run here.");
     const write = <T>(work: () => T) =>
-      isHeld() && !this.db.closed.aborted ? this.db.write(work) : Promise.reject(lost());
+      isHeld && !this.db.closed.aborted ? this.db.write(work) : Promise.reject(lost());
     return {
       ...start,
       signal: this.db.closed,
       inherited: row.inherited === 1,
+      release: () => {
+        isHeld = false;
+        this.#leased.delete(id);
+      },
       saveSteps: (steps) =>
         write(() => {
-          if (this.db.all("SELECT 1 FROM tasks WHERE id = ? AND ended = 0", row.id).length === 0) throw lost();
+          if (isFinal(this.#read(id)?.state ?? "canceled")) throw lost();
           this.#save(start.task, steps);
         }),
       update: async (change, options) => {
-        const task = await write(() => this.change(start.task.id, change, options));
+        const task = await write(() => this.change(id, change, options));
         if (!task) throw lost();
         return task;
       },
     };
+  }
+
+  #read(id: string): Task | undefined {
+    const known = this.#leased.get(id);
+    if (known) return known;
+    const [row] = this.db.all<{ body: string }>("SELECT body FROM tasks WHERE id = ?", toColumn(id));
+    return row && JSON.parse(row.body);
   }
 
   #save(task: Task, { steps = new Map(), pieces = [] }: LeaseWrite): void {
