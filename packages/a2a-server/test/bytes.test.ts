@@ -109,3 +109,8 @@ test("a task that the memory store evicts as it ends is still sent to its caller
   const tasks = await Promise.all(messages.map((parts) => client.send(parts)));
   expect(tasks.map(({ raw }) => raw.task.history[0].parts[1].data)).toEqual(messages.map(([, { data }]) => data));
 });
+
+test("a memory store that one ended task has filled takes the next", async () => {
+  const { client } = await serve(() => "ok", { config: { persistence: { maxBytes: 100_000 } } });
+  for (const _ of [1, 2]) expect((await client.send(noise(200_000))).text).toBe("ok");
+});

@@ -39,6 +39,17 @@ const send = async (client, config, message = {}) => {
 };
 
 describe("push notifications", () => {
+  it("carry a question and an answer that are stored apart from their task", async () => {
+    const [question, answer] = ["q", "a"].map((letter) => letter.repeat(50_000));
+    const [{ client }, hook] = [await serveWithPush(() => ask(question) && answer), await receiver()];
+    const { id } = await send(client, { url: hook.url });
+    await client.send("yes", { taskId: id });
+    await expect.poll(hook.states).toContain("COMPLETED");
+    const taskIn = (state) => hook.posts[hook.states().indexOf(state)].body.task;
+    expect(taskIn("INPUT_REQUIRED").status.message.parts[0].text).toBe(question);
+    expect(taskIn("COMPLETED").artifacts[0].parts[0].text).toBe(answer);
+  });
+
   it("are refused unless the card turns them on, and the message starts no task", async () => {
     const [{ client, legacy }, hook] = [await serve(() => "ok", { config: { push } }), await receiver()];
     await expect(send(client, { url: hook.url })).rejects.toMatchObject({ code: -32003 });

@@ -41,7 +41,7 @@ async function serve(rig, place, graph, config = {}) {
     count.read += [...found.values()].join("").length;
     return found;
   };
-  const settings = { checkpoints: true, ...config, limits: { maxSteps: 1000, shutdownTimeout: 0 } };
+  const settings = { checkpoints: true, ...config, limits: { maxSteps: 1000, shutdownTimeout: 0, ...config.limits } };
   const options = { graph, store, config: settings, card: { name: "A", description: "A" } };
   const app = await new AgentApplication({ ...options, env: { LOG_LEVEL: "silent" } }).listen({ port: 0 });
   rig.defer(() => app.close());
@@ -198,6 +198,15 @@ describe.concurrent.for(STORES)("large content: %s", (type) => {
     expect((await client.reply(asked, reply)).text).toBe(message + reply + message);
     const got = await client.get(asked.id);
     expect([got.text, textsOf(got.raw)]).toEqual([message + reply + message, [message, question, reply]]);
+  });
+
+  test("a sweep that ends a large task loads none of it", needs(type), async ({ rig, expect }) => {
+    const graph = oneNode(({ query }) => ask(query));
+    const { client, store, during } = await serve(rig, rig.place(type), graph, { limits: { questionTimeout: 1 } });
+    const { id } = await client.send(noise(1_000_000));
+    const ended = () => expect.poll(async () => (await store.get(id)).state, { timeout: 30_000 }).toBe("failed");
+    expect((await during(ended)).read).toBe(0);
+    expect(JSON.stringify(await store.get(id)).length).toBeLessThan(5000);
   });
 
   test("a list loads at most a page, and only what it shows", needs(type), async ({ rig, expect }) => {

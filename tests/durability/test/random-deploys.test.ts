@@ -8,18 +8,11 @@ import { START } from "@langchain/langgraph";
 import { describe, expect } from "vitest";
 import { z } from "zod";
 import { deployer, formerly, graphOf } from "./deployed.js";
+import { randomOf } from "./random.js";
 import { DURABLE, needs, test } from "./with-rig.js";
 
 const SEED = Number(process.env.BRADK_SEED ?? 1);
 const NODES = ["draft", "direct", "loop", "last"];
-
-function randomOf(seed) {
-  let state = seed * 7919;
-  return (count) => {
-    state = (state * 48271) % 2147483647;
-    return state % count;
-  };
-}
 
 /** The graph at one version of its code. Each thing that it does is logged under its task. */
 function graphAt({ names, hasFormerly, isGuarded, prompt, fields }, logOf) {

@@ -16,6 +16,11 @@ export class MemoryReceipts {
 
   constructor(private readonly max: number) {}
 
+  /** About how much heap they take. */
+  get bytes(): number {
+    return this.#count * 300;
+  }
+
   get(owner: string, messageId: string): (Receipt & { taskId: string }) | undefined {
     const kept = this.#byOwner.get(owner)?.get(messageId);
     return kept && { messageId, digest: kept.digest, taskId: kept.taskId };

@@ -1,15 +1,13 @@
-import { setImmediate } from "node:timers";
 import { BradkError } from "../errors.js";
 import type { Logger } from "../logger.js";
 import { shareOfHeap } from "../settings/settings.js";
 import { LocalQueue } from "./local-queue.js";
-import { type Holding, MemoryPieces } from "./memory-pieces.js";
+import { bytesOf, type ConversationContents, MemoryContents, type TaskContents } from "./memory-contents.js";
 import { type KeptReceipt, MemoryReceipts } from "./memory-receipts.js";
 import { type Bound, SharedQuota } from "./shared-quota.js";
 import type {
   Change,
   Cutoffs,
-  Holder,
   Lease,
   LeaseWrite,
   Store,
@@ -31,27 +29,21 @@ export interface MemoryStoreOptions {
   maxConversations?: number;
   /** All that it holds. Past this it takes no new task or large reply. The default is a quarter of the heap's limit. */
   maxBytes?: number;
-  /** For the tasks that have ended, and again for the conversations' memory. The default is 64 MB, or less if `maxBytes` is under four times that. */
+  /** For the tasks that have ended, and again for the conversations' memory: 64 MB, or a quarter of `maxBytes`. */
   maxKeptBytes?: number;
   /** Past this many receipts, whoever holds an equal share or more can start no task. The default is 500,000. */
   maxReceipts?: number;
 }
 
-interface Entry<Task> extends Pick<StoredTask, "id" | "state" | "updatedAt" | "dueAt"> {
+interface Entry<Task> extends TaskContents, Pick<StoredTask, "id" | "state" | "updatedAt" | "dueAt"> {
   /** An ended task is kept as JSON, which is smaller and has a known size. */
   task: Task | string;
   conversation: Conversation<Task>;
   receipts: KeptReceipt[];
-  steps?: Map<string, string>;
-  /** Of the task and its steps, without their pieces. */
-  bytes: { task: number; steps: number };
-  holdings: Partial<Record<Holder, Holding>>;
 }
 
-interface Conversation<Task> extends Pick<StoredTask, "owner" | "contextId" | "updatedAt"> {
+interface Conversation<Task> extends ConversationContents, Pick<StoredTask, "owner" | "contextId" | "updatedAt"> {
   key: string;
-  memory?: string;
-  holdings: Partial<Record<Holder, Holding>>;
   entries: Set<Entry<Task>>;
   /** Those that have not ended, oldest first. */
   open: Set<Entry<Task>>;
@@ -74,10 +66,8 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
   readonly #receipts: MemoryReceipts;
   readonly #ended: SharedQuota<Entry<Task>>;
   readonly #memories: SharedQuota<Conversation<Task>>;
-  readonly #pieces = new MemoryPieces();
+  readonly #contents = new MemoryContents();
   readonly #maxBytes: number;
-  /** Of all but the pieces. */
-  #bytes = 0;
   #logger: Logger | undefined;
 
   constructor(options: MemoryStoreOptions = {}) {
@@ -132,7 +122,7 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
     this.#entries.set(id, entry);
     conversation.entries.add(entry);
     conversation.open.add(entry);
-    this.#save(entry, { pieces });
+    this.#contents.save(entry, { pieces });
     this.#write(entry, task);
   }
 
@@ -169,7 +159,7 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
   }
 
   async pieces(hashes: string[]): Promise<Map<string, string>> {
-    return this.#pieces.read(hashes);
+    return this.#contents.pieces.read(hashes);
   }
 
   async receipt(owner: string, messageId: string) {
@@ -214,7 +204,7 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
       memory: entry.conversation.memory,
       saveSteps: async (write) => {
         if (!entry.steps) throw new BradkError("lease_lost", "The task has ended.");
-        this.#save(entry, write);
+        this.#contents.save(entry, write);
       },
       update: async (change, options) => this.#change(entry, change, options ?? {}),
     };
@@ -227,10 +217,8 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
     if (!after || !this.#entries.has(entry.id)) return before;
     const { conversation } = entry;
     if (receipt) entry.receipts.push(this.#receipts.add(conversation.owner, receipt, entry.id));
-    this.#save(entry, write);
+    this.#contents.save(entry, write);
     if (memory !== undefined) {
-      this.#bytes += bytesOf(memory) - bytesOf(conversation.memory);
-      conversation.memory = memory;
       const held = conversation.holdings.conversation?.bytes ?? 0;
       this.#memories.set(conversation.owner, conversation, bytesOf(memory) + held);
     }
@@ -240,36 +228,18 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
   }
 
   #checkRoom(): void {
-    if (this.#bytes + this.#pieces.bytes < this.#maxBytes) return;
+    // With no task open, only a new one can push out what has ended.
+    if (this.#contents.bytes + this.#receipts.bytes < this.#maxBytes || !Object.values(this.#counts).some(Boolean))
+      return;
     const fix = "Try again later. To take more, the agent needs more memory or a durable store.";
     throw new BradkError("overloaded", `The memory store is full (persistence.max-bytes is ${this.#maxBytes}). ${fix}`);
-  }
-
-  #save(entry: Entry<Task>, { steps = new Map(), pieces = [] }: LeaseWrite): void {
-    const kept = entry.steps;
-    for (const [key, text] of kept ? steps : []) {
-      this.#resize(entry, "steps", entry.bytes.steps + bytesOf(text) - bytesOf(kept?.get(key)));
-      text ? kept?.set(key, text) : kept?.delete(key);
-    }
-    for (const { holder, add, release = [] } of pieces) {
-      if (add.size + release.length === 0) continue;
-      const { holdings } = holder === "conversation" ? entry.conversation : entry;
-      holdings[holder] ??= { hashes: new Set(), bytes: 0 };
-      this.#pieces.add(holdings[holder], add);
-      this.#pieces.release(holdings[holder], release);
-    }
-  }
-
-  #resize({ bytes }: Entry<Task>, part: "task" | "steps", size: number): void {
-    this.#bytes += size - bytes[part];
-    bytes[part] = size;
   }
 
   #write(entry: Entry<Task>, task: Task): void {
     const { state, updatedAt, dueAt } = task;
     // A store with no bound may be given what JSON cannot hold. While a task works, only its bill grows.
     const json = this.#maxBytes === Infinity || (state === "working" && entry.bytes.task) ? "" : JSON.stringify(task);
-    if (json) this.#resize(entry, "task", bytesOf(json));
+    if (json) this.#contents.resize(entry, "task", bytesOf(json));
     Object.assign(entry, { task, state, updatedAt, dueAt });
     if (dueAt === undefined) this.#due.delete(entry);
     else this.#due.add(entry);
@@ -281,9 +251,7 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
       return;
     }
     conversation.open.delete(entry);
-    entry.steps = undefined;
-    this.#resize(entry, "steps", 0);
-    for (const holder of ["steps", "checkpoints"] as const) this.#pieces.release(entry.holdings[holder]);
+    this.#contents.dropSteps(entry);
     entry.task = json || task;
     this.#ended.set(conversation.owner, entry, entry.bytes.task + (entry.holdings.task?.bytes ?? 0));
   }
@@ -292,9 +260,7 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
   #removeTask(entry: Entry<Task>): boolean {
     if (entry.dueAt !== undefined) return false;
     this.#entries.delete(entry.id);
-    this.#resize(entry, "task", 0);
-    // Whoever has just been handed the task loads its content before this turn of the event loop ends.
-    if (entry.holdings.task) setImmediate(() => this.#pieces.release(entry.holdings.task));
+    this.#contents.dropTask(entry);
     this.#ended.delete(entry.conversation.owner, entry);
     for (const receipt of entry.receipts) receipt.endedAt = entry.updatedAt;
     entry.conversation.entries.delete(entry);
@@ -305,9 +271,7 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
   /** Returns false for one that has to stay. */
   #forget(conversation: Conversation<Task>): boolean {
     if (conversation.open.size > 0) return false;
-    this.#bytes -= bytesOf(conversation.memory);
-    this.#pieces.release(conversation.holdings.conversation);
-    conversation.memory = undefined;
+    this.#contents.dropMemory(conversation);
     this.#memories.delete(conversation.owner, conversation);
     this.#removeIfEmpty(conversation);
     return true;
@@ -317,8 +281,6 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
     if (entries.size === 0 && memory === undefined) this.#conversations.delete(key);
   }
 }
-
-const bytesOf = (text = "") => Buffer.byteLength(text);
 
 function taskOf<Task>({ task }: Entry<Task>): Task {
   return typeof task === "string" ? JSON.parse(task) : task;
