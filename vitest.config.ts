@@ -11,6 +11,6 @@ export default defineConfig({
     exclude: ["tests/{interop,browser}/**", "**/node_modules/**"],
     globalSetup: "packages/store-postgres/test/announce-postgres.ts",
     testTimeout: 120_000,
-    maxWorkers: 3,
+    maxWorkers: 4,
   },
 });

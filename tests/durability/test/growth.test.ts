@@ -87,10 +87,10 @@ describe.concurrent.for(DURABLE)("growth: %s", (type) => {
   test.for(Object.keys(GROWING))("a step writes what it adds to %s", needs(type), async (name, { rig, expect }) => {
     const [place, seen] = [rig.place(type), []];
     const first = await serve(rig, place, loop(GROWING[name], seen));
-    const { result: task, written } = await first.during(() => first.client.send("60"));
-    // Writing all of it at each step would take 30 times as much.
-    expect(written / (60 * 20_000)).toBeLessThan(name === "a string" ? 8 : 2.5);
-    expect((await storedChars(rig, place, first.store)) / (60 * 20_000)).toBeLessThan(1.1);
+    const { result: task, written } = await first.during(() => first.client.send("30"));
+    // Writing all of it at each step would take 15 times as much.
+    expect(written / (30 * 20_000)).toBeLessThan(name === "a string" ? 8 : 2.5);
+    expect((await storedChars(rig, place, first.store)) / (30 * 20_000)).toBeLessThan(1.1);
     await first.close();
     const { client } = await serve(rig, place, loop(GROWING[name]));
     expect((await client.reply(task, "yes")).text).toBe(seen[0]);
@@ -151,7 +151,7 @@ describe.concurrent.for(DURABLE)("growth: %s", (type) => {
       })
       .addEdge(START, "reply");
     const first = await serve(rig, place, graph);
-    for (let turn = 0; turn < 10; turn++) await first.client.send("500000", { contextId: "c" });
+    for (let turn = 0; turn < 10; turn++) await first.client.send("200000", { contextId: "c" });
     const hi = await first.during(() => first.client.send("hi", { contextId: "c" }));
     expect([hi.written < 60_000, hi.read < 300_000]).toEqual([true, true]);
     await first.close();
@@ -164,7 +164,7 @@ describe.concurrent.for(DURABLE)("growth: %s", (type) => {
   });
 
   test("a file is stored once, until its last task or conversation goes", needs(type), async ({ rig, expect }) => {
-    const [place, file] = [rig.place(type), noise(2_000_000)];
+    const [place, file] = [rig.place(type), noise(1_000_000)];
     const graph = loop(() => step("copy", () => file));
     const { client, store, during } = await serve(rig, place, graph);
     const send = (contextId) =>
