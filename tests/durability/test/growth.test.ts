@@ -52,8 +52,9 @@ async function serve(rig, place, graph, config = {}) {
   return { store, during, client: new TestClient(app.url), close: () => app.close() };
 }
 
-async function storedChars(rig, place, store) {
-  await store.prune({ tasksBefore: 0, conversationsBefore: 0 });
+/** After retention, which on Postgres passes over a conversation whose lease is just ending. */
+async function storedChars(rig, place, store, cutoffs = { tasksBefore: 0, conversationsBefore: 0 }) {
+  await store.prune(cutoffs);
   const all = "SELECT value FROM pieces UNION ALL SELECT value FROM steps UNION ALL SELECT body FROM tasks";
   return Number((await rig.sql(place, `SELECT coalesce(sum(length(value)), 0) AS n FROM (${all}) AS texts`))[0].n);
 }
@@ -159,8 +160,7 @@ describe.concurrent.for(DURABLE)("growth: %s", (type) => {
     const second = await serve(rig, place, graph);
     const again = await second.during(() => second.client.send("hi", { contextId: "c" }));
     expect([again.result.text, again.written < 60_000]).toEqual([hi.result.text, true]);
-    await second.store.prune(FOR_EVER);
-    expect(await storedChars(rig, place, second.store)).toBe(0);
+    await expect.poll(() => storedChars(rig, place, second.store, FOR_EVER)).toBe(0);
   });
 
   test("a file is stored once, until its last task or conversation goes", needs(type), async ({ rig, expect }) => {
@@ -181,8 +181,7 @@ describe.concurrent.for(DURABLE)("growth: %s", (type) => {
     for (const task of tasks) expect((await client.reply(task, "yes")).text).toBe(hashOf(file));
     await store.prune({ ...FOR_EVER, conversationsBefore: 0 });
     expect((await storedChars(rig, place, store)) / file.length).toBeGreaterThanOrEqual(1);
-    await store.prune(FOR_EVER);
-    expect(await storedChars(rig, place, store)).toBe(0);
+    await expect.poll(() => storedChars(rig, place, store, FOR_EVER)).toBe(0);
   });
 });
 
