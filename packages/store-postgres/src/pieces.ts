@@ -26,12 +26,10 @@ export async function prunePieces(db: Database): Promise<void> {
       DELETE FROM released_pieces WHERE ctid = ANY(ARRAY(SELECT ctid FROM released_pieces LIMIT ${BATCH})) RETURNING hash)
     DELETE FROM pieces p USING released r
       WHERE p.hash = r.hash AND NOT EXISTS (SELECT FROM piece_holders WHERE hash = p.hash)`;
-  for (let isLeft = true; isLeft; ) {
-    isLeft = await db.transaction(async (query) => {
-      if ((await query("SELECT FROM released_pieces LIMIT 1")).length === 0) return false;
+  while ((await db.query("SELECT FROM released_pieces LIMIT 1")).length > 0) {
+    await db.transaction((query) => {
       query(`SELECT pg_advisory_xact_lock(${LOCK})`);
       query(sql);
-      return (await query(`SELECT FROM released_pieces LIMIT 1`)).length > 0;
     });
   }
 }

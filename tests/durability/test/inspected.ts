@@ -4,8 +4,7 @@ import { silent } from "../../../packages/core/src/store-contract/fixtures.js";
 
 /** The latest checkpoint of a task that `inspect` has found. */
 export async function checkpointOf({ steps, pieces }) {
-  const packer = new Packer(pieces);
-  const checkpoints = new Checkpoints(0, { unpack: (text) => packer.unpack(text) });
+  const checkpoints = new Checkpoints(0, new Packer(pieces));
   await checkpoints.load(steps);
   return checkpoints.get("");
 }

@@ -10,7 +10,7 @@ import { chunksOf } from "./chunks.js";
 import { type LongString, StringCache } from "./string-cache.js";
 
 /** A string, or JSON, that is shorter than this stays where it is. */
-export const INLINE_CHARS = 4096;
+const INLINE_CHARS = 4096;
 /** A string of the user's that starts with it is stored as pieces too, so none is taken for a list. */
 const MARK = "\ue000";
 /** Chunks are small where a step often adds a little, and large where the text is most often a file. */

@@ -82,7 +82,7 @@ export class Checkpoints {
       parent?.wasRead || changed.includes(name) ? undefined : parent?.values[parent.channels.indexOf(name)];
     const channels = Object.keys(live);
     // A subgraph's values are copied at once, since the node that started it is free to change them.
-    const fresh = (name: string) => (ns ? { json: jsonOf({ live: live[name] }, name) } : { live: live[name] });
+    const fresh = (name: string) => (ns ? { json: jsonOf(live[name], name) } : { live: live[name] });
     const values = channels.map((name) => shared(name) ?? fresh(name));
     this.#add({ pass: this.pass, ns, id: checkpoint.id, channels, saved: { ...saved, checkpoint }, values });
   }
@@ -157,7 +157,7 @@ export class Checkpoints {
 
   #read({ channels, values }: Entry): Promise<[string, unknown][]> {
     const read = async (value: Value, channel = ""): Promise<[string, unknown]> => {
-      value.json ??= value.packed ? (await this.packer.unpack(value.packed.text)).json : jsonOf(value, channel);
+      value.json ??= value.packed ? (await this.packer.unpack(value.packed.text)).json : jsonOf(value.live, channel);
       return [channel, await fromStored(value.json)];
     };
     return Promise.all(values.map((value, at) => read(value, channels[at])));
@@ -165,14 +165,14 @@ export class Checkpoints {
 
   #textsOf({ channels, values }: Entry): string[] {
     return values.map((value, at) => {
-      value.packed ??= this.packer.pack(value.json ?? jsonOf(value, channels[at]));
+      value.packed ??= this.packer.pack(value.json ?? jsonOf(value.live, channels[at]));
       value.live = value.json = undefined;
       return value.packed.text;
     });
   }
 }
 
-function jsonOf({ live }: Value, channel = ""): unknown {
+function jsonOf(live: unknown, channel = ""): unknown {
   const subject = CONTENTS.get(channel);
   return subject ? toStored(live, subject) : toStored(live, "The state", [channel]);
 }

@@ -17,20 +17,21 @@ export interface MemoryWrite {
  * of a turn replaces that, so the task's checkpoints can share its pieces. Format 1 has all of it in one line.
  */
 export class ConversationMemory {
+  /** The state as it is stored. */
+  state: Packed | undefined;
   readonly #held: HeldPieces;
 
   private constructor(
     readonly found: StoredMemory,
     private readonly packer: Job["packer"],
     stored: Packed[],
-    /** The state as it is stored. */
-    public state: Packed | undefined = stored[1],
   ) {
+    this.state = stored[1];
     this.#held = new HeldPieces("conversation", stored);
   }
 
   static async load({ memory, packer }: Job): Promise<ConversationMemory> {
-    const lines = await Promise.all(memory?.split("\n").map(packer.unpack) ?? []);
+    const lines = await Promise.all(memory?.split("\n").map((line) => packer.unpack(line)) ?? []);
     const [rest, values] = await Promise.all(lines.map(({ json }) => fromStored<StoredMemory & Values>(json)));
     const stored = lines.map(({ text, hashes }) => ({ text, hashes }));
     return new ConversationMemory({ ...rest, ...(values && { values }) }, packer, stored);

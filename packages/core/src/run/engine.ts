@@ -40,8 +40,7 @@ export class Engine {
    */
   async whyStuck({ task, steps, pieces }: InspectedTask<Task>): Promise<string | undefined> {
     const { program } = this;
-    const own = new Packer(pieces);
-    const packer = { pack: own.pack, unpack: (text: string) => own.unpack(text) };
+    const packer = new Packer(pieces);
     const checkpoints = new Checkpoints(task.pause?.pass ?? 0, packer);
     await checkpoints.load(steps);
     try {

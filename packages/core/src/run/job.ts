@@ -21,7 +21,7 @@ export interface Job extends Pick<Lease<Task>, "steps" | "memory"> {
   threadId: string;
   /** Whether the store outlives the process. If not, checkpoints are written only when the run pauses. */
   durable: boolean;
-  packer: { pack: Packer["pack"]; unpack(text: string): ReturnType<Packer["unpack"]> };
+  packer: Pick<Packer, "pack" | "unpack">;
   save(write: RunWrite): Promise<void>;
   /** Stops the run. A reason that is a `BradkError` becomes its result. */
   signal?: AbortSignal;

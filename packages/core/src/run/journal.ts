@@ -78,8 +78,7 @@ export class Journal {
 
   /** Stores an entry, with all that the run has noted before it. An empty text removes the entry. */
   write(key: string, text: string): Promise<void> {
-    this.#entries.set(key, text);
-    this.writes.next.steps.set(key, text);
+    this.#set(key, text);
     return this.writes.flush();
   }
 
@@ -101,7 +100,10 @@ export class Journal {
 
   /** As `writePlain`, for an entry that matters only to later ones, and so is stored with the next. */
   note(key: string, value: unknown): void {
-    const text = serialize(value);
+    this.#set(key, serialize(value));
+  }
+
+  #set(key: string, text: string): void {
     this.#entries.set(key, text);
     this.writes.next.steps.set(key, text);
   }
