@@ -8,6 +8,7 @@ import {
   MessagesAnnotation,
   START,
   StateGraph,
+  task,
 } from "@langchain/langgraph";
 import { describe } from "vitest";
 import { deployer } from "./deployed.js";
@@ -44,6 +45,35 @@ describe.concurrent.for(["memory", "sqlite"])("after a pause: %s", (type) => {
       list.push("b");
       return say([...list, ask("Go on?")]);
     });
+    expect(await answered(rig, graph)).toEqual(["a", "b", "yes"]);
+  });
+
+  test("a task's result is as it was before its caller changed it", async ({ rig, expect }) => {
+    const fetchList = task("fetch", () => ["a"]);
+    const graph = oneNode(async () => {
+      const list = await fetchList();
+      list.push("b");
+      return say([...list, ask("Go on?")]);
+    });
+    expect(await answered(rig, graph)).toEqual(["a", "b", "yes"]);
+  });
+
+  test("a reducer that works in place has a finished branch's write once", async ({ rig, expect }) => {
+    const list = Annotation({ reducer: (all, more) => all.push(...more) && all, default: () => [] });
+    const graph = oneNode(() => ({ list: ["first"] }), Annotation.Root({ ...MessagesAnnotation.spec, list }))
+      .addNode("a", () => ({ list: ["a"] }))
+      .addNode("b", () => ({ list: [ask("Go on?")] }))
+      .addNode("end", ({ list }) => say(list))
+      .addEdge("work", "a")
+      .addEdge("work", "b")
+      .addEdge(["a", "b"], "end");
+    expect(await answered(rig, graph)).toEqual(["first", "a", "yes"]);
+  });
+
+  test("the state is as it was before the node that asked changed it", async ({ rig, expect }) => {
+    const graph = oneNode(() => ({ list: ["a"] }), Annotation.Root({ ...MessagesAnnotation.spec, ...WithList.spec }))
+      .addNode("ask", ({ list }) => list.push("b") && say([...list, ask("Go on?")]))
+      .addEdge("work", "ask");
     expect(await answered(rig, graph)).toEqual(["a", "b", "yes"]);
   });
 

@@ -21,6 +21,15 @@ export async function fromStored<T>(json: unknown): Promise<T> {
   return ("data" in stored ? decode(stored.data) : await readFormat1(stored.value)) as T;
 }
 
+/** A copy, so that the value is stored as it is now. One that cannot be stored is left for that write to refuse. */
+export function copyOf(value: unknown): unknown {
+  try {
+    return decode(encode(value, ""));
+  } catch {
+    return value;
+  }
+}
+
 /** As `toStored`, as text. */
 export function serialize(value: unknown, subject?: string): string {
   return JSON.stringify(toStored(value, subject));

@@ -78,12 +78,19 @@ export function numberAttempt({ configurable }: LangGraphRunnableConfig, generat
 type Work = (...args: unknown[]) => unknown;
 const wrappedCalls = new WeakSet<object>();
 
-/** Makes each `task()` that the node or task at `config` starts run inside `around`. */
-export function wrapTasks({ configurable = {} }: LangGraphRunnableConfig, around: (work: () => unknown) => unknown) {
+/** Makes each `task()` that the node or task at `config` starts run inside `around`. Its caller gets `copy` of the result. */
+export function wrapTasks(
+  { configurable = {} }: LangGraphRunnableConfig,
+  around: (work: () => unknown) => unknown,
+  copy: (result: unknown) => unknown,
+) {
   const call: ((work: Work, ...rest: unknown[]) => unknown) | undefined = configurable.__pregel_call;
   if (!call || wrappedCalls.has(call)) return;
-  configurable.__pregel_call = (work: Work, ...rest: unknown[]) =>
-    call((...args) => around(() => work(...args)), ...rest);
+  configurable.__pregel_call = (work: Work, ...rest: unknown[]) => {
+    const result = Promise.resolve(call((...args) => around(() => work(...args)), ...rest)).then(copy);
+    result.catch(() => {}); // LangGraph hears of a failure even if nobody waits for the task
+    return result;
+  };
   wrappedCalls.add(configurable.__pregel_call);
 }
 

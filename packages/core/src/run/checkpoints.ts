@@ -1,7 +1,7 @@
 import { type Checkpoint, type CheckpointTuple, copyCheckpoint } from "@langchain/langgraph";
 import type { Packed } from "../codec/packer.js";
 import { fromStored, toStored } from "../codec/serialization.js";
-import { CONTENTS } from "../langgraph/channels.js";
+import { CONTENTS, isField } from "../langgraph/channels.js";
 import { CHECKPOINT_KEY, type EntryHeader, entryKey, entryText } from "../store/checkpoint-entry.js";
 import { HeldPieces } from "./held-pieces.js";
 import type { Job, RunWrite } from "./job.js";
@@ -27,6 +27,8 @@ export class Checkpoints {
   constructor(
     private readonly pass: number,
     private readonly packer: Job["packer"],
+    /** Whether each checkpoint is stored before the next step starts. */
+    private readonly storesEach = true,
   ) {}
 
   /** Reads those that are stored. The pieces that are `borrowed` are kept by the conversation. */
@@ -81,8 +83,9 @@ export class Checkpoints {
     const shared = (name: string) =>
       parent?.wasRead || changed.includes(name) ? undefined : parent?.values[parent.channels.indexOf(name)];
     const channels = Object.keys(live);
-    // A subgraph's values are copied at once, since the node that started it is free to change them.
-    const fresh = (name: string) => (ns ? { json: jsonOf(live[name], name) } : { live: live[name] });
+    // What is not stored at once is copied, since a node, a reducer or a subgraph's caller may change it in place.
+    const isCopied = (name: string) => ns || (!this.storesEach && isField(name));
+    const fresh = (name: string) => (isCopied(name) ? { json: jsonOf(live[name], name) } : { live: live[name] });
     const values = channels.map((name) => shared(name) ?? fresh(name));
     this.#add({ pass: this.pass, ns, id: checkpoint.id, channels, saved: { ...saved, checkpoint }, values });
   }

@@ -1,5 +1,6 @@
 // What a run does at the start of each graph, subgraph and node, even one that only a node's own code knows of.
 import { getConfig, type LangGraphRunnableConfig, type RetryPolicy } from "@langchain/langgraph";
+import { copyOf } from "../codec/serialization.js";
 import { digest } from "../digest.js";
 import { addFormerNames } from "../langgraph/former-names.js";
 import { hooks } from "../langgraph/hooks.js";
@@ -73,7 +74,7 @@ function runNode<T>(config: LangGraphRunnableConfig, policy: RetryPolicy | undef
 function runTask<T>(run: Run, config: LangGraphRunnableConfig, work: () => T | Promise<T>): Promise<T> {
   const { generation } = run.journal.scopeOf(config);
   if (generation > 0 && !run.journal.isFormat1) numberAttempt(config, generation);
-  wrapTasks(config, (inner) => runTask(run, getConfig(), inner));
+  wrapTasks(config, (inner) => runTask(run, getConfig(), inner), copyOf);
   // Format 1 left a node's interrupts to LangGraph, which still has their answers.
   return pausable(run, config, run.journal.isFormat1 ? undefined : run.journal.places.of(config), work);
 }

@@ -36,7 +36,7 @@ export async function advance(run: Run, pass: Pass): Promise<Interrupt[] | undef
   const relay = program.relaysTokens && job.task.liveTokens ? [tokenRelay(output.openAnswer.bind(output))] : [];
   const options = {
     configurable,
-    durability: job.durable ? "sync" : "exit",
+    durability: "sync",
     signal: control.signal,
     streamMode: "values",
     recursionLimit: agent.settings.limits.maxSteps,

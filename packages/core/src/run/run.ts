@@ -77,7 +77,7 @@ export class Run {
     this.contextTrimmed = contextTrimmed;
     this.control = new RunControl(Math.min(taskTimeout * 1000, terms.timeoutMs ?? Infinity), activeMs, job.signal);
     this.journal = new Journal(job, this.writes);
-    this.checkpoints = new Checkpoints(this.pass, job.packer);
+    this.checkpoints = new Checkpoints(this.pass, job.packer, job.durable);
     this.output = new Output(
       (event) => void (this.control.hasEnded || job.onEvent(event)),
       (node) => liveTokens && agent.program.writesAnswer(node, this.state),
