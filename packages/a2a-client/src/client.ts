@@ -5,6 +5,7 @@ import { type AgentCard, BradkError } from "@bradk/core";
 import {
   type AgentConnection,
   ConnectionMonitor,
+  EVENT_METHOD,
   FIND_METHOD,
   GRANT_METHOD,
   isWaiting,
@@ -36,6 +37,7 @@ const LISTED_TASKS = 50;
 const REMEMBERED_QUESTIONS = 10_000;
 /** Task not found, not cancelable, and unsupported operation: how an agent says that a task is over. */
 const TASK_IS_OVER = [-32001, -32002, -32004];
+const INVALID_PARAMS = -32602;
 const rpcReply = z.object({
   jsonrpc: z.string(),
   result: z.object({ task_id: z.string().optional() }).optional().catch(undefined),
@@ -76,6 +78,8 @@ export class A2AClient implements A2AConnection {
   readonly tenant: string;
   readonly grant: AgentConnection["grant"];
   readonly find: AgentConnection["find"];
+  readonly peek: AgentConnection["peek"];
+  readonly sendEvent: AgentConnection["sendEvent"];
   // These are # fields, so that logging a connection shows no header.
   readonly #agent: Discovery;
   readonly #settings: Settings;
@@ -97,6 +101,10 @@ export class A2AClient implements A2AConnection {
     };
     this.find = async (message_id, options) =>
       (await this.#callTeam(FIND_METHOD, { message_id }, "say which task took the message", options))?.task_id;
+    this.sendEvent = async (task_id, event, options) => {
+      await this.#callTeam(EVENT_METHOD, { task_id, ...event }, "take the event", options);
+    };
+    this.peek = (id, options) => this.#peek(id, options);
   }
 
   /** Reads the card, in one attempt. */
@@ -166,6 +174,21 @@ export class A2AClient implements A2AConnection {
       call.stop(new BradkError("remote_error", `The connection to ${this.name} was closed.`));
   }
 
+  async #peek(id: string, options: A2ARequestOptions): Promise<A2AUpdate> {
+    const { fetch, end } = this.#begin(options);
+    try {
+      const transport = await transportFor(this.#agent, fetch);
+      const task = await transport.getTask({ id, tenant: this.tenant, historyLength: 0 });
+      return new TaskReader(this.#agent, options).snapshot(task);
+    } catch (error) {
+      if (refusalOf(error)?.kind === "not_found")
+        throw new BradkError("not_found", `${this.name} does not know the task.`);
+      throw unreachable(`${this.name} did not answer`, error);
+    } finally {
+      end();
+    }
+  }
+
   /** Calls a method of the team extension. */
   #callTeam(method: string, params: object, what: string, options: A2ARequestOptions) {
     const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params });
@@ -175,7 +198,8 @@ export class A2AClient implements A2AConnection {
       const reply = rpcReply.safeParse(await response.json().catch(() => undefined)).data;
       if (reply && (!reply.error || TASK_IS_OVER.includes(reply.error.code))) return reply.result;
       const why = reply?.error?.message ?? `HTTP ${response.status}`;
-      throw new BradkError("remote_error", `${this.name} did not ${what}: ${why}`);
+      const code = reply?.error?.code === INVALID_PARAMS ? "invalid_input" : "remote_error";
+      throw new BradkError(code, `${this.name} did not ${what}: ${why}`);
     });
   }
 
@@ -185,7 +209,7 @@ export class A2AClient implements A2AConnection {
     // The Python kit looks for the trace in the metadata.
     const trace = [...headers].filter(([name]) => name === "traceparent" || name === "tracestate");
     const metadata = terms
-      ? messageMetadata({ parts, messageId, contextId, replyTo, terms })
+      ? messageMetadata({ parts, messageId, contextId, replyTo, terms }, this.#agent.team)
       : replyTo?.questionId && { interrupt: { id: replyTo.questionId } };
     return {
       messageId,

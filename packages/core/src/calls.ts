@@ -4,6 +4,7 @@ export { largeIntegerText, roundedText } from "./data/large-integers.js";
 export { toHumanMessage } from "./graph/messages-program.js";
 export { setupScope } from "./graph/setup-scope.js";
 export { withoutGuard } from "./human/approval.js";
+export { withEditNote } from "./human/edits.js";
 export { gateFor, isGuarded, notRunText, refusalText } from "./human/gate.js";
 export { jsonReady } from "./json-ready.js";
 export { ambientConfig, withAmbientConfig, withoutAmbientConfig } from "./langgraph/ambient-config.js";

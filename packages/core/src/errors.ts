@@ -36,6 +36,8 @@ export type ErrorCode =
   | "unsupported"
   | "duplicate_message"
   | "unauthorized"
+  | "not_allowed"
+  | "rate_limited"
   | "overloaded"
   | "store_unavailable"
   | "store_incompatible"
@@ -67,6 +69,16 @@ export class BradkError extends Error {
   static is(error: unknown, code?: ErrorCode): error is BradkError {
     if (!(error instanceof Error && BRAND in error)) return false;
     return code === undefined || ("code" in error && error.code === code);
+  }
+}
+
+/** The error for a caller that is past one of its limits. */
+export class RateLimited extends BradkError {
+  constructor(
+    problem: string,
+    readonly retryAfterSeconds: number,
+  ) {
+    super("rate_limited", `${problem} Try again in ${retryAfterSeconds} s.`);
   }
 }
 

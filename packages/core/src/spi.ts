@@ -27,44 +27,57 @@ export type {
   McpToolOffer,
   RequestOptions,
 } from "./remote/connectors.js";
-export type { AgentEndpoint } from "./remote/endpoint.js";
+export type { AgentEndpoint, EndpointUpdate } from "./remote/endpoint.js";
 export { outboundHeaders, redactorOf } from "./run/ambient-run.js";
 export { pathText, plainWords } from "./settings/parse-settings.js";
 export type { McpServerSettings, RemoteAgentSettings } from "./settings/settings.js";
 export { migrateCheckpoints } from "./store/format-1-checkpoints.js";
+export { ITEM_PAGE, type Items, type StoredItem } from "./store/items.js";
 export { LocalQueue } from "./store/local-queue.js";
 export { MemoryStore, type MemoryStoreOptions } from "./store/memory-store.js";
 export { TASKS_TO_MOVE, unassignedBatches } from "./store/reassignment.js";
 export {
+  addSpending,
+  type CountRow,
   conversationKey,
+  countsOf,
   fromColumn,
   fromRunRow,
   holderKey,
+  OWNER_COUNTS,
   type RunRow,
   type SqlDialect,
   type SqlQuery,
   taskColumns,
   toColumn,
 } from "./store/sql-format.js";
+export { SqlItems, type SqlWrite } from "./store/sql-items.js";
 export { readOpenTasks, SqlReader } from "./store/sql-reader.js";
 export {
   type Broadcast,
   type Change,
   type Cutoffs,
+  FINAL_STATES,
   type Holder,
+  type InsertOptions,
   type InspectedTask,
+  inboxOf,
   isFinal,
   isRunnable,
   isWaiting,
   type Lease,
   type LeaseWrite,
+  OPEN_STATES,
   type OwnerRules,
   PAGE_BYTES,
   type PieceChange,
+  type Position,
   type ReadPieces,
   type Receipt,
+  type Spending,
   type Store,
   type StoredTask,
+  type TaskCounts,
   type TaskQuery,
   type TaskState,
   type WorkOptions,
@@ -72,6 +85,8 @@ export {
 } from "./store/store.js";
 export type { RemoteMessage, RemoteTerms, RemoteUpdate } from "./team/messages.js";
 export {
+  EVENT_METHOD,
+  eventParams,
   FIND_METHOD,
   findParams,
   GRANT_METHOD,

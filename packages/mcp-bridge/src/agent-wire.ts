@@ -7,6 +7,9 @@ export const CALL_TOOL = "call_agent";
 /** Cancels the task `task_id`. MCP's own cancel names a request, and a task that waits for a reply has none. */
 export const CANCEL_METHOD = "bradk/cancel";
 
+/** Gives the `state` of the task `task_id`, with its metadata as `_meta`. */
+export const STATUS_METHOD = "bradk/status";
+
 /** The `_meta` key for a message's or an answer's parts, where text alone cannot carry them. */
 export const PARTS_KEY = "bradk/parts";
 

@@ -4,6 +4,7 @@ export { Agent } from "./agent/agent.js";
 export type { AgentCallbacks, AgentOptions, AgentRunOptions } from "./agent/agent-options.js";
 export type { LoopLimits } from "./loop/loop-options.js";
 export type { ToolSource } from "./loop/toolset.js";
+export { memoryTools } from "./memory-tools.js";
 export { PrebuiltWorkflow } from "./prebuilt-workflow.js";
 export { ReActLoop, type ReActLoopOptions } from "./react-loop.js";
 export { agentTool, agentTools } from "./remote/agent-tool.js";

@@ -25,7 +25,7 @@ export class Claims {
   take(replica: string, limit: number): Promise<{ claims: Claim[]; more: boolean; assignedElsewhere: boolean }> {
     return this.db.transaction(async (query) => {
       const taken = await this.jobs.take(query, limit);
-      const assign = `UPDATE conversations c SET holder = coalesce(
+      const assign = `UPDATE conversations c SET turn = NULL, holder = coalesce(
           (SELECT r.id FROM replicas r WHERE r.id = (${firstRunnable("home")}) AND accepting AND died_at IS NULL), $1)
         WHERE id = ANY($2) RETURNING holder`;
       const [assigned, mine] = await Promise.all([

@@ -30,20 +30,32 @@ export class Jobs {
     this.#boss = newBoss(query, schema);
   }
 
-  /** Adds a job for each of these locked conversations that has work and no job. Returns whether it added any. */
+  /**
+   * Adds a job for each of these locked conversations that has work and no job. Returns whether it added any. Its turn
+   * is the one after its owner's last in the queue, or else the one that is being served, so owners take turns.
+   */
   async enqueue(query: Query, conversations: string[]): Promise<boolean> {
-    const sql = `UPDATE conversations c SET job_id = gen_random_uuid()
-      WHERE id = ANY($1) AND job_id IS NULL AND (${firstRunnable("true")}) RETURNING id, job_id`;
-    const rows = await query<{ id: string; job_id: string }>(sql, [conversations]);
-    const jobs = rows.map(({ id, job_id }) => ({ id: job_id, name: QUEUE, data: { conversation: id } }));
+    const sql = `UPDATE conversations SET job_id = gen_random_uuid(), turn = next.turn FROM (
+        SELECT id AS conversation, row_number() OVER (PARTITION BY owner) + coalesce(
+          (SELECT max(turn) FROM conversations WHERE owner = c.owner AND turn IS NOT NULL),
+          (SELECT min(turn) - 1 FROM conversations WHERE turn IS NOT NULL), -1) AS turn
+        FROM conversations c WHERE id = ANY($1) AND job_id IS NULL AND (${firstRunnable("true")})) next
+      WHERE id = ANY($1) AND id = next.conversation RETURNING id, job_id, next.turn::integer`;
+    const rows = await query<{ id: string; job_id: string; turn: number }>(sql, [conversations]);
+    const jobs = rows.map(({ id, job_id, turn }) => ({
+      id: job_id,
+      name: QUEUE,
+      priority: -turn,
+      data: { conversation: id },
+    }));
     // It goes out with the commit, which its failure would fail.
     if (jobs.length > 0) this.#boss.insert(jobs, { db: asBossDb(query) }).catch(() => {});
     return jobs.length > 0;
   }
 
-  /** Takes the oldest jobs that nobody has, and returns their conversations. */
+  /** Takes the next jobs that nobody has, and returns their conversations. */
   async take(query: Query, batchSize: number): Promise<string[]> {
-    const options = { batchSize, priority: false, ignoreStartAfter: true, db: asBossDb(query) };
+    const options = { batchSize, ignoreStartAfter: true, db: asBossDb(query) };
     const jobs = await this.#boss.fetch<{ conversation: string }>(QUEUE, options);
     return jobs.map(({ data }) => data.conversation);
   }

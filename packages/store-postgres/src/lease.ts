@@ -24,9 +24,11 @@ export function leaseOf<Task extends StoredTask>(
       return work(query);
     });
 
-  /** For work that is one statement, with the fence in it, unless pieces change. */
-  const send = <T>({ pieces = [] }: LeaseWrite, work: (query: Query) => Promise<T>) =>
-    pieces.some(({ add, release }) => add.size > 0 || release?.length) ? transaction(false, work) : work(db.query);
+  /** For work that is one statement, with the fence in it, unless pieces or spending change. */
+  const send = <T>({ pieces = [], spent }: LeaseWrite, work: (query: Query) => Promise<T>) =>
+    spent?.tokens || spent?.cost || pieces.some(({ add, release }) => add.size > 0 || release?.length)
+      ? transaction(false, work)
+      : work(db.query);
 
   /** Undefined when the change has to be made on the row as it is now. */
   async function updateKnown(change: Change<Task>, write: LeaseWrite): Promise<Task | undefined> {

@@ -61,6 +61,24 @@ export const MIGRATIONS = [
      FROM conversations c WHERE c.job_id = job.id;
    DROP TABLE IF EXISTS checkpoints, checkpoint_blobs, checkpoint_writes, checkpoint_migrations;
 
+   ALTER TABLE tasks ADD COLUMN wake_at bigint, ADD COLUMN inbox text;
+   UPDATE tasks SET inbox = owner WHERE state IN ('input-required', 'auth-required');
+   DROP INDEX tasks_open; CREATE INDEX tasks_open ON tasks (state, owner) WHERE NOT ended;
+   CREATE INDEX tasks_wake ON tasks (wake_at) WHERE wake_at IS NOT NULL;
+   CREATE INDEX tasks_inbox ON tasks (inbox, updated_at, id) WHERE inbox IS NOT NULL;
+   CREATE TABLE spending (owner text PRIMARY KEY, tokens float8 NOT NULL, cost float8 NOT NULL, resets_at bigint NOT NULL);
+   CREATE TABLE items (
+     space text COLLATE "C", key text COLLATE "C", owner text, person text, expires_at bigint, body text NOT NULL,
+     PRIMARY KEY (space, key));
+   CREATE INDEX items_owner ON items (owner) WHERE owner IS NOT NULL;
+   CREATE INDEX items_person ON items (person) WHERE person IS NOT NULL;
+   CREATE INDEX items_expiring ON items (expires_at) WHERE expires_at IS NOT NULL;
+
+   -- A conversation has a turn while its job is queued. The lowest goes first.
+   ALTER TABLE conversations ADD COLUMN turn integer;
+   CREATE INDEX conversations_turn ON conversations (turn) WHERE turn IS NOT NULL;
+   CREATE INDEX conversations_owner_turn ON conversations (owner, turn) WHERE turn IS NOT NULL;
+
    -- A holder is named by holderKey. Retention removes a piece that was released, unless someone still holds it.
    CREATE TABLE pieces (hash text COLLATE "C" PRIMARY KEY, value text NOT NULL);
    CREATE TABLE piece_holders (holder text COLLATE "C", hash text COLLATE "C", PRIMARY KEY (holder, hash));
@@ -89,12 +107,14 @@ export const MIGRATIONS = [
 
    -- It fails unless the task's row is at this version, and returns the next.
    CREATE FUNCTION save_task(its_conversation text, lease uuid, task text, keys text[], texts text[], version xid,
-       new_state text, has_ended boolean, updated bigint, due bigint, new_body text, new_home uuid, new_memory text)
+       new_state text, has_ended boolean, updated bigint, due bigint, wake bigint, new_inbox text, new_body text,
+       new_home uuid, new_memory text)
      RETURNS xid LANGUAGE plpgsql SET enable_seqscan = off AS $$
    BEGIN
      IF lease IS NOT NULL THEN PERFORM fence(its_conversation, lease, cardinality(keys) > 0); END IF;
-     UPDATE tasks SET state = new_state, ended = has_ended, updated_at = updated, due_at = due, body = new_body,
-       home = coalesce(new_home, home) WHERE id = task COLLATE "C" AND xmin = version RETURNING xmin INTO version;
+     UPDATE tasks SET state = new_state, ended = has_ended, updated_at = updated, due_at = due, wake_at = wake,
+       inbox = new_inbox, body = new_body, home = coalesce(new_home, home)
+       WHERE id = task COLLATE "C" AND xmin = version RETURNING xmin INTO version;
      IF NOT FOUND THEN RAISE 'the task has changed' USING ERRCODE = '${TASK_CHANGED}'; END IF;
      IF new_memory IS NOT NULL THEN UPDATE conversations SET memory = new_memory WHERE id = its_conversation; END IF;
      IF has_ended THEN

@@ -1,7 +1,14 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { BradkError, type Logger } from "@bradk/core";
 import type { Change, Cutoffs, Lease, OwnerRules, Store, StoredTask, WorkOptions, WriteOptions } from "@bradk/core/spi";
-import { type Broadcast, type InspectedTask, type SqlQuery, SqlReader } from "@bradk/core/spi";
+import {
+  type Broadcast,
+  type InsertOptions,
+  type InspectedTask,
+  SqlItems,
+  type SqlQuery,
+  SqlReader,
+} from "@bradk/core/spi";
 import { Claims } from "./claims.js";
 import { addressOf, Database, type DatabaseOptions, type PostgresStoreOptions, type Query } from "./database.js";
 import { cannotOpen } from "./errors.js";
@@ -27,6 +34,7 @@ const CLOSE_TIMEOUT_MS = 3000;
 export class PostgresStore<Task extends StoredTask = StoredTask> extends SqlReader<Task> implements Store<Task> {
   readonly durable = true;
   protected readonly query: SqlQuery = (sql, values) => this.#open.db.query(sql, values);
+  readonly items = new SqlItems(this.query, (sql, values) => this.#open.db.query(sql, values), DIALECT);
   readonly #options: Omit<DatabaseOptions, "schema"> & { schema?: string };
   readonly #address: string;
   readonly #notifications = new Notifications();
@@ -93,7 +101,7 @@ export class PostgresStore<Task extends StoredTask = StoredTask> extends SqlRead
     await db.probe();
   }
 
-  async insert(task: Task, options: WriteOptions = {}): Promise<void> {
+  async insert(task: Task, options: InsertOptions = {}): Promise<void> {
     await this.#write(options, (query, jobs, extras) => insertTask(query, jobs, task, extras));
   }
 
@@ -103,6 +111,7 @@ export class PostgresStore<Task extends StoredTask = StoredTask> extends SqlRead
 
   async prune(cutoffs: Cutoffs): Promise<void> {
     await prune(this.#open.db, cutoffs);
+    await this.items.prune();
   }
 
   async work(handler: (lease: Lease<Task>) => Promise<void>, options: WorkOptions): Promise<void> {

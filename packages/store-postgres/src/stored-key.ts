@@ -11,12 +11,12 @@ export function toKey(text: string): string {
 export const DIALECT: SqlDialect = {
   toKey,
   fromKey: (key) => (key.startsWith('"') ? undefined : fromColumn(key)),
-  conversationIndex: "",
+  usingIndex: () => "",
   listItems: "SELECT json_array_elements_text($1)",
   copyMemory: `WITH copied AS (UPDATE conversations SET memory = (SELECT memory FROM conversations WHERE id = $1)
                  WHERE id = $2 AND memory IS NULL RETURNING id)
                UPDATE piece_holders SET holder = 'conversation ' || id FROM copied WHERE holder = 'conversation ' || $1`,
-  clearConversation: "UPDATE conversations SET memory = NULL, job_id = NULL WHERE id = $1",
+  clearConversation: "UPDATE conversations SET memory = NULL, job_id = NULL, turn = NULL WHERE id = $1",
   format1: {
     checkpoints: `SELECT thread_id, checkpoint_ns AS ns, checkpoint_id AS id, parent_checkpoint_id AS parent_id,
                     checkpoint::text, metadata::text FROM checkpoints`,

@@ -1,14 +1,22 @@
 // The SQL that writes tasks. Each write locks the task's conversation first, which orders it with that one's leases.
-import type { Change, LeaseWrite, Receipt, StoredTask } from "@bradk/core/spi";
-import { conversationKey, holderKey, isRunnable, taskColumns, toColumn } from "@bradk/core/spi";
+import type { Change, CountRow, InsertOptions, LeaseWrite, StoredTask } from "@bradk/core/spi";
+import {
+  addSpending,
+  conversationKey,
+  countsOf,
+  holderKey,
+  isRunnable,
+  OWNER_COUNTS,
+  taskColumns,
+  toColumn,
+} from "@bradk/core/spi";
 import type { Query } from "./database.js";
 import type { Jobs } from "./jobs.js";
 import { changePieces } from "./pieces.js";
-import { toKey } from "./stored-key.js";
+import { DIALECT, toKey } from "./stored-key.js";
 
 /** What goes with a task's write. */
-export interface Extras extends LeaseWrite {
-  receipt?: Receipt;
+export interface Extras extends LeaseWrite, Pick<InsertOptions, "receipt" | "check"> {
   /** The replica that should run the task. */
   home?: string;
   /** The token of the lease that it is made under. */
@@ -27,12 +35,17 @@ export async function insertTask<Task extends StoredTask>(
   extras: Extras,
 ): Written<Task> {
   const conversation = conversationOf(task);
+  if (extras.check) {
+    const owner = [toKey(task.owner)];
+    query("SELECT pg_advisory_xact_lock(hashtextextended('bradk owner ' || current_schema || $1, 0))", owner);
+    extras.check(countsOf(await query<CountRow>(OWNER_COUNTS, owner)));
+  }
   query(
-    `WITH conversation AS (INSERT INTO conversations AS c (id, owner, updated_at) VALUES ($8, $9, $4)
+    `WITH conversation AS (INSERT INTO conversations AS c (id, owner, updated_at) VALUES ($10, $11, $4)
        ON CONFLICT (id) DO UPDATE SET updated_at = greatest(c.updated_at, $4) RETURNING id)
-     INSERT INTO tasks (id, state, ended, updated_at, due_at, body, home, conversation, owner)
-     VALUES ($1, $2, $3, $4, $5, $6, $7, (SELECT id FROM conversation), $9)`,
-    [toKey(task.id), ...taskColumns(task), extras.home, conversation, toKey(task.owner)],
+     INSERT INTO tasks (id, state, ended, updated_at, due_at, wake_at, inbox, body, home, conversation, owner)
+     VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, (SELECT id FROM conversation), $11)`,
+    [toKey(task.id), ...taskColumns(task, DIALECT), extras.home, conversation, toKey(task.owner)],
   );
   addReceipt(query, task, extras.receipt);
   savePieces(query, task, extras);
@@ -65,13 +78,18 @@ export async function changeTask<Task extends StoredTask>(
   return { task, version, queued: needsJob && (await jobs.enqueue(query, [conversation.id])) };
 }
 
-/** Writes a task whose row is at `version`, and returns the next. It is one statement unless pieces change. */
+/** Writes a task whose row is at `version`, and returns the next. It is one statement unless pieces or spending change. */
 export async function saveTask(query: Query, task: StoredTask, version: string, extras: Extras): Promise<string> {
-  const { home, memory } = extras;
+  const { home, memory, spent } = extras;
   savePieces(query, task, extras);
-  const sql = "SELECT save_task($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) AS version";
-  const values = [...stepValues(task, extras), version, ...taskColumns(task), home, memory && toColumn(memory)];
-  return String((await query<{ version: string }>(sql, values))[0]?.version);
+  const sql = "SELECT save_task($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15) AS version";
+  const columns = taskColumns(task, DIALECT);
+  const values = [...stepValues(task, extras), version, ...columns, home, memory && toColumn(memory)];
+  const saved = query<{ version: string }>(sql, values);
+  // Last, since all of an owner's tasks share this row, and so hold its lock for the least time.
+  const spending = addSpending(task.owner, spent, DIALECT);
+  if (spending) query(spending.sql, spending.values);
+  return String((await saved)[0]?.version);
 }
 
 /** As `saveTask`, for the steps alone. */
@@ -89,7 +107,7 @@ function savePieces(query: Query, task: StoredTask, { pieces = [] }: Extras): vo
   changePieces(query, pieces, (holder) => holderKey(holder, toKey(task.id), conversationOf(task)));
 }
 
-function addReceipt(query: Query, { id, owner }: StoredTask, receipt: Receipt | undefined): void {
+function addReceipt(query: Query, { id, owner }: StoredTask, receipt: Extras["receipt"]): void {
   if (!receipt) return;
   const row = [toKey(owner), toKey(receipt.messageId), toColumn(receipt.digest), toKey(id)];
   query("INSERT INTO receipts VALUES ($1, $2, $3, $4)", row);

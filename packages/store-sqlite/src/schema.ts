@@ -10,7 +10,7 @@ const APPLICATION_ID = 0x6272646b;
 export const DIALECT: SqlDialect = {
   toKey: toColumn,
   fromKey: fromColumn,
-  conversationIndex: "INDEXED BY tasks_conversation",
+  usingIndex: (name) => `INDEXED BY ${name}`,
   listItems: "SELECT value FROM json_each($1)",
   copyMemory: "UPDATE OR IGNORE memories SET conversation = $2 WHERE conversation = $1",
   clearConversation: "DELETE FROM memories WHERE conversation = $1",
@@ -74,8 +74,23 @@ const MIGRATIONS = [
      WHERE c.id = conversation AND c.owner <> '';
    UPDATE conversations SET id = owner || char(10) || id, inherited = 1, unassigned = 1 WHERE owner <> '';
    CREATE INDEX conversations_unassigned ON conversations (id) WHERE unassigned;
-   DROP INDEX tasks_open; CREATE INDEX tasks_open ON tasks (state) WHERE NOT ended;
+   DROP INDEX tasks_open; CREATE INDEX tasks_open ON tasks (state, owner) WHERE NOT ended;
+   DROP INDEX tasks_ended; CREATE INDEX tasks_ended ON tasks (updated_at) WHERE ended;
    DROP TABLE checkpoints; DROP TABLE channels; DROP TABLE writes;
+
+   ALTER TABLE tasks ADD COLUMN wake_at INTEGER;
+   ALTER TABLE tasks ADD COLUMN inbox TEXT;
+   UPDATE tasks SET inbox = owner WHERE state IN ('input-required', 'auth-required');
+   CREATE INDEX tasks_wake ON tasks (wake_at) WHERE wake_at IS NOT NULL;
+   CREATE INDEX tasks_inbox ON tasks (inbox, updated_at, id) WHERE inbox IS NOT NULL;
+   CREATE TABLE spending (
+     owner TEXT PRIMARY KEY, tokens REAL NOT NULL, cost REAL NOT NULL, resets_at INTEGER NOT NULL) WITHOUT ROWID;
+   CREATE TABLE items (
+     space TEXT NOT NULL, key TEXT NOT NULL, owner TEXT, person TEXT, expires_at INTEGER, body TEXT NOT NULL,
+     PRIMARY KEY (space, key));
+   CREATE INDEX items_owner ON items (owner) WHERE owner IS NOT NULL;
+   CREATE INDEX items_person ON items (person) WHERE person IS NOT NULL;
+   CREATE INDEX items_expiring ON items (expires_at) WHERE expires_at IS NOT NULL;
 
    -- A holder is named by holderKey.
    CREATE TABLE pieces (hash TEXT PRIMARY KEY, value TEXT NOT NULL);

@@ -2,11 +2,14 @@ import { resolve } from "node:path";
 import { BradkError } from "@bradk/core";
 import type { Change, Cutoffs, Lease, OwnerRules, Store, StoredTask, WorkOptions, WriteOptions } from "@bradk/core/spi";
 import {
+  type InsertOptions,
   type InspectedTask,
   isRunnable,
   LocalQueue,
+  SqlItems,
   type SqlQuery,
   SqlReader,
+  type SqlWrite,
   TASKS_TO_MOVE,
   unassignedBatches,
 } from "@bradk/core/spi";
@@ -37,6 +40,13 @@ const ERASE_AT_ONCE_MS = 500;
 export class SqliteStore<Task extends StoredTask = StoredTask> extends SqlReader<Task> implements Store<Task> {
   readonly durable = true;
   protected readonly query: SqlQuery = (sql, values) => this.#rows.db.query(sql, values);
+  readonly #writeItems: SqlWrite = async (sql, values) => {
+    const rows = this.#rows;
+    const changed = await rows.db.write(() => rows.db.all(numbered(sql), ...values));
+    rows.hasDeleted = true;
+    return changed;
+  };
+  readonly items = new SqlItems(this.query, this.#writeItems, DIALECT);
   readonly #path: string;
   #eraseAt = 0;
   #queue = new LocalQueue();
@@ -79,7 +89,7 @@ export class SqliteStore<Task extends StoredTask = StoredTask> extends SqlReader
     await this.#rows.db.probe();
   }
 
-  async insert(task: Task, options: WriteOptions = {}): Promise<void> {
+  async insert(task: Task, options: InsertOptions = {}): Promise<void> {
     const rows = this.#rows;
     await rows.db.write(() => rows.insert(task, options));
     this.#wakeIfRunnable(task);
@@ -95,13 +105,14 @@ export class SqliteStore<Task extends StoredTask = StoredTask> extends SqlReader
   async prune(cutoffs: Cutoffs): Promise<void> {
     const rows = this.#rows;
     while ((await rows.db.write(() => rows.prune(cutoffs, PRUNE_BATCH))) >= PRUNE_BATCH);
+    await this.items.prune();
     await this.#erase(rows);
     rows.db.checkpoint();
   }
 
   async work(handler: (lease: Lease<Task>) => Promise<void>, options: WorkOptions): Promise<void> {
     const rows = this.#rows;
-    for (const conversation of rows.runnableConversations()) this.#queue.wake(conversation);
+    for (const { id, owner } of rows.runnableConversations()) this.#queue.wake(id, owner);
     this.#queue.start(async (conversation) => {
       const lease = this.#opened === rows && rows.lease(conversation);
       if (!lease) return false;
@@ -128,6 +139,6 @@ export class SqliteStore<Task extends StoredTask = StoredTask> extends SqlReader
   }
 
   #wakeIfRunnable(task: Task): void {
-    if (isRunnable(task.state)) this.#queue.wake(keyOf(task));
+    if (isRunnable(task.state)) this.#queue.wake(keyOf(task), task.owner);
   }
 }

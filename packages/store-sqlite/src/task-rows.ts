@@ -1,7 +1,31 @@
 import { BradkError } from "@bradk/core";
-import type { Change, Cutoffs, Lease, LeaseWrite, Receipt, RunRow, StoredTask, WriteOptions } from "@bradk/core/spi";
-import { conversationKey, fromRunRow, holderKey, isFinal, taskColumns, toColumn } from "@bradk/core/spi";
+import type {
+  Change,
+  CountRow,
+  Cutoffs,
+  InsertOptions,
+  Lease,
+  LeaseWrite,
+  Receipt,
+  RunRow,
+  StoredTask,
+  WriteOptions,
+} from "@bradk/core/spi";
+import {
+  addSpending,
+  conversationKey,
+  countsOf,
+  fromColumn,
+  fromRunRow,
+  holderKey,
+  inboxOf,
+  isFinal,
+  OWNER_COUNTS,
+  taskColumns,
+  toColumn,
+} from "@bradk/core/spi";
 import type { Database, Parameter } from "./database.js";
+import { DIALECT, numbered } from "./schema.js";
 
 const RUNNABLE = "state IN ('submitted', 'working')";
 
@@ -22,15 +46,16 @@ export class TaskRows<Task extends StoredTask> {
     };
   }
 
-  insert(task: Task, { receipt, pieces }: WriteOptions): void {
+  insert(task: Task, { receipt, pieces, check }: InsertOptions): void {
     const [conversation, owner] = [keyOf(task), toColumn(task.owner)];
-    const columns = taskColumns(task);
+    const columns = taskColumns(task, DIALECT);
     this.#checkReceipt(task, receipt);
+    check?.(countsOf(this.db.all<CountRow>(numbered(OWNER_COUNTS), owner)));
     const upsert = `INSERT INTO conversations (id, owner, updated_at) VALUES (?, ?, ?) ON CONFLICT (id)
                     DO UPDATE SET updated_at = max(updated_at, excluded.updated_at)`;
     this.db.run(upsert, conversation, owner, task.updatedAt);
-    const insert = `INSERT INTO tasks (id, conversation, owner, state, ended, updated_at, due_at, body)
-                    VALUES (?, ?, ?, ?, ?, ?, ?, ?)`;
+    const insert = `INSERT INTO tasks (id, conversation, owner, state, ended, updated_at, due_at, wake_at, inbox, body)
+                    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
     this.db.run(insert, toColumn(task.id), conversation, owner, ...columns);
     this.#addReceipt(task, receipt);
     this.#save(task, { pieces });
@@ -42,7 +67,7 @@ export class TaskRows<Task extends StoredTask> {
     const task = before && change(before);
     if (!task || !before) return before;
     const conversation = keyOf(task);
-    const [state, ended, updatedAt, dueAt, body] = taskColumns(task);
+    const [state, ended, updatedAt, dueAt, wakeAt, inbox, body] = taskColumns(task, DIALECT);
     this.#checkReceipt(task, receipt);
     this.#addReceipt(task, receipt);
     // Setting a column writes a page of each of its indexes, even if it stays as it was.
@@ -50,11 +75,15 @@ export class TaskRows<Task extends StoredTask> {
       this.db.run(`UPDATE tasks SET ${columns} WHERE id = ?`, ...values, toColumn(id));
     if (isFinal(task.state) !== isFinal(before.state)) set("ended = ?", ended);
     if (task.dueAt !== before.dueAt) set("due_at = ?", dueAt);
+    if (task.wakeAt !== before.wakeAt) set("wake_at = ?", wakeAt);
+    if (inboxOf(task) !== inboxOf(before)) set("inbox = ?", inbox);
     if (task.state === before.state && task.updatedAt === before.updatedAt) set("body = ?", body);
     else set("state = ?, updated_at = ?, body = ?", state, updatedAt, body);
     const remember = "INSERT INTO memories VALUES (?, ?) ON CONFLICT DO UPDATE SET value = excluded.value";
     if (memory !== undefined) this.db.run(remember, conversation, toColumn(memory));
     this.#save(task, write);
+    const spending = addSpending(task.owner, write.spent, DIALECT);
+    if (spending) this.db.run(numbered(spending.sql), ...spending.values);
     if (isFinal(task.state)) {
       this.db.run("DELETE FROM steps WHERE task_id = ?", toColumn(id));
       const holders = (["steps", "checkpoints"] as const).map((holder) =>
@@ -76,7 +105,7 @@ export class TaskRows<Task extends StoredTask> {
   prune({ tasksBefore, conversationsBefore }: Cutoffs, limit: number): number {
     const remove = (sql: string, before: number) =>
       this.db.all<{ conversation: string }>(`${sql} RETURNING conversation`, before, limit);
-    const old = "SELECT seq FROM tasks WHERE ended = 1 AND updated_at < ? AND due_at IS NULL LIMIT ?";
+    const old = "SELECT seq FROM tasks WHERE ended AND updated_at < ? AND due_at IS NULL LIMIT ?";
     const idle = `SELECT c.id FROM conversations c CROSS JOIN memories m ON m.conversation = c.id WHERE c.updated_at < ?
                   AND NOT EXISTS (SELECT 1 FROM tasks WHERE conversation = c.id AND ended = 0) LIMIT ?`;
     const removed = [
@@ -91,11 +120,9 @@ export class TaskRows<Task extends StoredTask> {
   }
 
   /** The conversations that have work, oldest first. */
-  runnableConversations(): string[] {
-    const rows = this.db.all<{ id: string }>(
-      `SELECT conversation AS id FROM tasks WHERE NOT ended AND ${RUNNABLE} ORDER BY +seq`,
-    );
-    return rows.map(({ id }) => id);
+  runnableConversations(): { id: string; owner: string }[] {
+    const sql = `SELECT conversation AS id, owner FROM tasks WHERE NOT ended AND ${RUNNABLE} ORDER BY +seq`;
+    return this.db.all<{ id: string; owner: string }>(sql).map(({ id, owner }) => ({ id, owner: fromColumn(owner) }));
   }
 
   /** A lease on the conversation's first runnable task. It writes until `release`. */

@@ -3,6 +3,9 @@ import { ROOT_CONTEXT, type Span, SpanStatusCode, type Tracer, trace } from "@op
 import { type Disclosure, outputMessages, shortened } from "./content.js";
 import { ACTIVITIES, endAttributes, spanStart } from "./conventions.js";
 
+/** A run may also end because its task has gone to sleep. */
+type RunEnd = Omit<RunResult, "taskStatus"> & { taskStatus: RunResult["taskStatus"] | "sleeping" };
+
 /** One stretch of a task, from its start, a reply or a recovery to its end or next pause. */
 export interface TracedRun {
   taskId: string;
@@ -24,7 +27,7 @@ export interface RunTrace {
   /** The W3C headers that put another process's work under an activity, or else under the run. */
   headers(activityId?: string): Record<string, string>;
   /** Takes each event of the run. The result ends the trace. */
-  record(event: RunEvent): void;
+  record(event: Exclude<RunEvent, { type: "result" }> | { type: "result"; result: RunEnd }): void;
 }
 
 /** The spans under one run's span. They are parented by the events' ids, and never by an ambient context. */
@@ -49,7 +52,7 @@ export function runSpans(tracer: Tracer, task: Span, contextId: string, show: Di
     spans.set(event.id, trace.wrapSpanContext(span.spanContext()));
   }
 
-  function conclude({ taskStatus, content, error, usage }: RunResult): void {
+  function conclude({ taskStatus, content, error, usage }: RunEnd): void {
     // A run that lost its lease has not failed: another process goes on with the task.
     const handedOver = error?.code === "lease_lost";
     task.setAttributes({

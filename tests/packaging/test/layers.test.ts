@@ -15,10 +15,12 @@ const LAYERS = {
     "remote",
     "human",
     "run",
+    "memory",
     "codec",
     "langgraph",
     "team net",
-    "questions state usage secrets model store",
+    "questions",
+    "state usage secrets model store",
     "data",
     "settings",
     "*",
@@ -28,7 +30,12 @@ const LAYERS = {
   prebuilt: ["index.ts", "agent remote react-loop.ts", "loop", "*"],
   "mcp-bridge": ["index.ts", "client server", "sdk", "*"],
   cli: ["main.ts", "program.ts", "chat dev doctor eval init serve", "process", "*"],
-  testing: ["index.ts", "model-server", "cassette client mock-agent mock-mcp model trace-receiver.ts", "wire"],
+  testing: [
+    "index.ts",
+    "model-server",
+    "cassette client mock-agent mock-mcp model test-clock.ts trace-receiver.ts",
+    "wire",
+  ],
 };
 
 /** Every import of every source file under `folder`, with the file's path inside it. */

@@ -1,3 +1,4 @@
+import { BradkError } from "@bradk/core";
 import { nearPath } from "@bradk/core/runtime";
 import Fastify, { type FastifyInstance, type FastifyPluginAsync } from "fastify";
 import { keepOnLoopback, requireLoopback } from "../http/exposure.js";
@@ -6,6 +7,7 @@ import { storePlace } from "./backends.js";
 import type { AgentApplicationOptions } from "./options.js";
 import { exitOnFailure, runAsProcess } from "./process.js";
 import { loadAgent, type ServedAgent } from "./served-agent.js";
+import type { Submit } from "./submit.js";
 
 /** Options of `run` and `listen`. */
 export interface ListenOptions {
@@ -22,6 +24,8 @@ export interface RunningAgent {
   /** The address on its card. */
   url: string;
   mcpUrl?: string;
+  /** @example const { taskId } = await agent.submit(job.text, { caller: "queue", messageId: job.id }); */
+  submit: Submit;
   /** Stops taking work, lets running tasks finish for up to `limits.shutdown-timeout`, and closes everything. */
   close(): Promise<void>;
 }
@@ -33,6 +37,7 @@ export interface RunningAgent {
  */
 export class AgentApplication {
   readonly #options: AgentApplicationOptions;
+  #agent: ServedAgent | undefined;
 
   constructor(options: AgentApplicationOptions) {
     this.#options = options;
@@ -44,7 +49,7 @@ export class AgentApplication {
    * `persistence` says otherwise, tasks are kept in SQLite, at `data/NAME.db`.
    */
   async run(options: ListenOptions = {}): Promise<RunningAgent> {
-    const agent = await loadAgent(this.#options, "sqlite").catch(exitOnFailure);
+    const agent = await this.#load("sqlite").catch(exitOnFailure);
     return runAsProcess(serve(agent, options), agent.config.logger);
   }
 
@@ -53,7 +58,7 @@ export class AgentApplication {
    * `persistence` says otherwise. For tests and larger programs.
    */
   async listen(options: ListenOptions = {}): Promise<RunningAgent> {
-    return serve(await loadAgent(this.#options), options);
+    return serve(await this.#load("memory"), options);
   }
 
   /**
@@ -63,7 +68,7 @@ export class AgentApplication {
    */
   plugin(): FastifyPluginAsync {
     return async (app) => {
-      const agent = await loadAgent(this.#options);
+      const agent = await this.#load("memory");
       agent.address.servedBy(app.server, app.prefix);
       if (agent.guards.localOnly) keepOnLoopback(app.server);
       agent.addRoutes(app);
@@ -74,6 +79,17 @@ export class AgentApplication {
         throw error;
       });
     };
+  }
+
+  /** As `RunningAgent.submit`, for the agent that this application last started, which may be a plugin. */
+  readonly submit: Submit = async (...args) => {
+    if (!this.#agent) throw new BradkError("overloaded", "The agent has not started. Call submit() once it has.");
+    return this.#agent.submit(...args);
+  };
+
+  async #load(byDefault: "memory" | "sqlite"): Promise<ServedAgent> {
+    this.#agent = await loadAgent(this.#options, byDefault);
+    return this.#agent;
   }
 }
 
@@ -118,7 +134,7 @@ async function serve(agent: ServedAgent, options: ListenOptions): Promise<Runnin
     throw error;
   }
   announce(agent, mcpUrl);
-  return { url: address.url(), mcpUrl, close: () => (closing ??= close()) };
+  return { url: address.url(), mcpUrl, submit: agent.submit, close: () => (closing ??= close()) };
 }
 
 /** Logs where the agent is served and keeps its tasks: as a short table on a terminal, and as fields elsewhere. */

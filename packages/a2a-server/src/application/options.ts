@@ -1,6 +1,7 @@
 import type { Connector, Environment, Logger, ServableGraph } from "@bradk/core";
 import type { Store } from "@bradk/core/spi";
 import type { Authenticate } from "../http/auth.js";
+import type { OnQuestion } from "../push/question-sender.js";
 
 /** Where an agent's settings come from. Each has a default, which is a file in `directory`. */
 export interface ProjectOptions {
@@ -25,6 +26,8 @@ export interface AgentApplicationOptions extends ProjectOptions {
   store?: Store;
   /** Your own auth, tried after the config's. */
   authenticate?: Authenticate;
+  /** Hears of each question at least once, to tell a chat room or a pager. */
+  onQuestion?: OnQuestion;
   /** The card that authenticated callers can ask for, or the path of its file. The default is agent.extended.json. */
   extendedCard?: string | object;
 }

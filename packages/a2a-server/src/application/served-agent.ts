@@ -1,10 +1,10 @@
 import { BradkError, compileGraph, type Runner } from "@bradk/core";
 import {
   ByteBudget,
-  cancelRemoteTasks,
   engineOf,
   format1Owners,
   type RuntimeListener,
+  remoteTasksOf,
   type Task,
   TaskRepository,
   TaskService,
@@ -15,6 +15,7 @@ import { loadExtendedCard } from "../card/extended-card.js";
 import { ServedCard } from "../card/served-card.js";
 import { Address } from "../http/address.js";
 import { requestGuards } from "../http/request-guards.js";
+import { auditLogging } from "../observability/audit.js";
 import { Metrics } from "../observability/metrics.js";
 import { readiness } from "../observability/readiness.js";
 import { idsOf, taskLogging } from "../observability/task-logger.js";
@@ -23,11 +24,14 @@ import { encodeNotification } from "../protocols/a2a/codec.js";
 import { addA2ARoutes } from "../protocols/a2a/routes.js";
 import { addMcpRoutes } from "../protocols/mcp/routes.js";
 import { addOperatorRoutes } from "../protocols/operator/routes.js";
+import { addTaskRoutes } from "../protocols/operator/task-routes.js";
 import { PushSender } from "../push/push-sender.js";
+import { QuestionSender } from "../push/question-sender.js";
 import { WebhookGuard } from "../push/webhook-guard.js";
 import { openStore, type StoreContext } from "./backends.js";
 import type { AgentApplicationOptions } from "./options.js";
 import { checkCard, loadConfig } from "./project.js";
+import { type Submit, submissionOf } from "./submit.js";
 import { reportTasksIfAsked } from "./task-report.js";
 
 export type ServedAgent = Awaited<ReturnType<typeof loadAgent>>;
@@ -50,7 +54,12 @@ export async function loadAgent(options: AgentApplicationOptions, byDefault: Sto
   const storeContext = { agent: source.name, directory: options.directory, byDefault };
   const isDev = () => env.BRADK_DEV === "1" && address.isLocal();
   const metrics = new Metrics();
-  const listeners: RuntimeListener[] = [metrics, { runStarted: () => ({ traceNodes: isDev() }) }, taskLogging];
+  const listeners: RuntimeListener[] = [
+    metrics,
+    { runStarted: () => ({ traceNodes: isDev() }) },
+    taskLogging,
+    auditLogging(logger),
+  ];
 
   let store: Store<Task> | undefined;
   let running: { tasks: TaskService; runner: Runner; isReady(): Promise<boolean> } | undefined;
@@ -71,7 +80,8 @@ export async function loadAgent(options: AgentApplicationOptions, byDefault: Sto
     const runner = await compileGraph(options.graph, { config, name: source.name });
     await store.reassign?.(format1Owners(settings.auth, options.authenticate !== undefined, store));
 
-    const repository = new TaskRepository(store);
+    const { maxTokens, maxCost, period } = settings.limits.perCaller;
+    const repository = new TaskRepository(store, { spendingPeriod: (maxTokens ?? maxCost) && period });
     listeners.push(
       new PushSender(
         repository,
@@ -80,27 +90,34 @@ export async function loadAgent(options: AgentApplicationOptions, byDefault: Sto
         encodeNotification,
         logger,
       ),
+      new QuestionSender(repository, options.onQuestion, logger),
     );
     repository.listeners.push(...listeners);
     const loggerFor = (task: Task) => logger.child(idsOf(task));
     const tasks = new TaskService({
       repository,
       engine: engineOf(runner),
-      cancelRemoteTasks: (task, progress, credential) =>
-        cancelRemoteTasks(config, progress, credential, loggerFor(task)),
+      remote: remoteTasksOf(config, loggerFor),
+      tellsQuestions: options.onQuestion !== undefined,
       settings,
       inputModes: card.inputModes,
       logger,
       loggerFor,
     });
     await beforeWork?.();
-    await tasks.start();
+    await tasks.runtime.start();
     metrics.countTasksIn(store);
     running = { tasks, runner, isReady: readiness(store, logger) };
     return tasks;
   }
 
+  const submit: Submit = async (...args) => {
+    const { id, contextId } = await (await started).start(submissionOf(guards.roles, ...args));
+    return { taskId: id, contextId };
+  };
+
   return {
+    submit,
     options,
     storeContext,
     config,
@@ -111,6 +128,7 @@ export async function loadAgent(options: AgentApplicationOptions, byDefault: Sto
     addRoutes(app: FastifyInstance): void {
       guards.protect(app);
       addA2ARoutes(app, protocolDeps);
+      addTaskRoutes(app, protocolDeps);
       addOperatorRoutes(app, {
         guards,
         isReady: async () => !closing && (await running?.isReady()) === true,

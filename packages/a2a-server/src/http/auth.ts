@@ -1,10 +1,12 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { BradkError, type Caller, type Logger, type Settings } from "@bradk/core";
-import { type AuthMethod, invalidConfig } from "@bradk/core/runtime";
+import { type AuthMethod, callerName, invalidConfig } from "@bradk/core/runtime";
 import { digest } from "@bradk/core/spi";
+import { z } from "zod";
 import { rateLimit } from "./rate-limit.js";
+import { missingClaim, type Roles, valuesOf } from "./roles.js";
 
-/** Says who sent a request, or returns undefined to refuse it. */
+/** Says who sent a request, and with which `roles` if any, or returns undefined to refuse it. */
 export type Authenticate = (request: {
   headers: IncomingHttpHeaders;
 }) => Caller | undefined | Promise<Caller | undefined>;
@@ -18,11 +20,15 @@ const MAX_FAILURES_PER_MINUTE = 60;
 
 const bearerOf = (headers: IncomingHttpHeaders) => /^bearer +(\S+) *$/i.exec(headers.authorization ?? "")?.[1];
 
-function byToken(tokens: Record<string, string>): Check {
+function byToken(tokens: Record<string, string | string[]>): Check {
   // Looked up by hash, so that the time taken says nothing about a token.
-  const names = new Map(Object.entries(tokens).map(([name, token]) => [digest(token), name]));
-  if (names.size < Object.keys(tokens).length) {
-    throw invalidConfig("auth.tokens gives two callers the same token. Give each its own.");
+  const names = new Map<string, string>();
+  for (const [name, hash] of Object.entries(tokens).flatMap(([name, own]) =>
+    [own].flat().map((token) => [name, digest(token)] as const),
+  )) {
+    if ((names.get(hash) ?? name) !== name)
+      throw invalidConfig("auth.tokens gives two callers the same token. Give each its own.");
+    names.set(hash, name);
   }
   return async (headers) => {
     const name = names.get(digest(bearerOf(headers)));
@@ -30,7 +36,7 @@ function byToken(tokens: Record<string, string>): Check {
   };
 }
 
-async function byJwt({ issuer, audience, jwksUrl, nameClaim }: JwtSettings): Promise<Check> {
+async function byJwt({ issuer, audience, jwksUrl, nameClaim, rolesClaim, require }: JwtSettings): Promise<Check> {
   const { createRemoteJWKSet, jwtVerify, errors } = await import("jose");
   const keys = createRemoteJWKSet(new URL(jwksUrl));
   const checks = { issuer, audience, requiredClaims: ["exp"], clockTolerance: 5 };
@@ -50,8 +56,12 @@ async function byJwt({ issuer, audience, jwksUrl, nameClaim }: JwtSettings): Pro
     try {
       const { payload } = await verify(token);
       const name = payload[nameClaim];
-      return typeof name === "string" ? { name, claims: payload } : undefined;
+      const missing = missingClaim(payload, require);
+      if (missing) throw new BradkError("forbidden", `That token lacks the ${missing} that this agent requires.`);
+      const roles = rolesClaim === undefined ? [] : valuesOf(payload, rolesClaim);
+      return typeof name === "string" ? { name, claims: payload, roles } : undefined;
     } catch (cause) {
+      if (BradkError.is(cause)) throw cause;
       if (cause instanceof errors.JWTExpired) return "expired";
       const aboutKeys = ["ERR_JOSE_GENERIC", "ERR_JWKS_TIMEOUT", "ERR_JWKS_INVALID"];
       if (cause instanceof errors.JOSEError && !aboutKeys.includes(cause.code)) return undefined;
@@ -65,7 +75,10 @@ async function byJwt({ issuer, audience, jwksUrl, nameClaim }: JwtSettings): Pro
 function byHook(hook: Authenticate): Check {
   return async (headers) => {
     try {
-      return await hook({ headers });
+      const caller = await hook({ headers });
+      if (!z.array(z.string()).optional().safeParse(caller?.roles).success)
+        throw new TypeError("A caller's roles must be a list of names.");
+      return caller;
     } catch (cause) {
       // An HTTP client's error has a `statusCode`, by which it would pass for a complaint about our caller's request.
       throw BradkError.is(cause) ? cause : new Error("The authenticate hook failed.", { cause });
@@ -77,11 +90,21 @@ function byHook(hook: Authenticate): Check {
  * Tries the config's tokens, then its JWT issuer, then the user's hook. Undefined when there is none of them. Failures
  * are limited by address. A good credential always passes, since behind a proxy all callers have one address.
  */
-export async function authenticator({ auth, limits }: Settings, hook: Authenticate | undefined, logger: Logger) {
+export async function authenticator(
+  { auth, limits }: Settings,
+  hook: Authenticate | undefined,
+  roles: Roles,
+  logger: Logger,
+) {
   const checks = new Map<AuthMethod, Check>();
-  if (auth?.tokens) checks.set("token", byToken(auth.tokens));
+  if (auth?.tokens && Object.keys(auth.tokens).length > 0) checks.set("token", byToken(auth.tokens));
   if (auth?.jwt) checks.set("jwt", await byJwt(auth.jwt));
   if (hook) checks.set("hook", byHook(hook));
+  if (checks.size === 0 && auth) {
+    throw invalidConfig(
+      "auth has roles, but nothing that checks who a caller is. Add tokens, jwt or an authenticate hook.",
+    );
+  }
   if (checks.size === 0) return undefined;
   const countFailure = rateLimit(
     Math.min(MAX_FAILURES_PER_MINUTE, limits.requestsPerMinute),
@@ -94,16 +117,24 @@ export async function authenticator({ auth, limits }: Settings, hook: Authentica
       for (const [method, check] of checks) {
         const caller = await check(headers);
         if (caller === "expired") expired = true;
-        // The name is part of its tasks' owner, where a control character sets it apart.
-        else if (typeof caller?.name === "string" && /^[^\p{Cc}\p{Cs}]{1,256}$/u.test(caller.name))
-          return { caller: { name: caller.name, claims: caller.claims }, method };
+        else if (caller && callerName.safeParse(caller.name).success)
+          return { caller: roles.withRoles(caller, method), method };
       }
       const problem = headers.authorization ? "That credential is not accepted." : "This agent needs a credential.";
       throw new BradkError("unauthorized", `${problem} Send a valid one, such as Authorization: Bearer <token>.`);
     } catch (error) {
       // Clients renew a token when they get a 401, so an expired one is not counted with its neighbours' failures.
       const refused = BradkError.is(error, "unauthorized") || BradkError.is(error, "forbidden");
-      if (refused) await countFailure(expired ? digest(bearerOf(headers)) : address);
+      if (!refused) throw error;
+      const reason = expired
+        ? "expired"
+        : error.code === "forbidden"
+          ? "forbidden"
+          : headers.authorization
+            ? "unknown"
+            : "none";
+      logger.info({ audit: "credential", outcome: "refused", reason, address }, "A request's credential was refused.");
+      await countFailure(expired ? digest(bearerOf(headers)) : address);
       throw error;
     }
   };

@@ -1,5 +1,5 @@
+import { RateLimited } from "@bradk/core/runtime";
 import { RateLimiterMemory, type RateLimiterRes } from "rate-limiter-flexible";
-import { RateLimited } from "./refusal.js";
 
 /** Counts a key's request, and rejects past `perMinute`. `onReached` is called for a key's first refusal in a minute. */
 export function rateLimit(perMinute: number, problem: string, onReached?: (key: string) => void) {

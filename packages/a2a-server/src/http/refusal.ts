@@ -1,5 +1,6 @@
 import { A2A_ERROR_CODE } from "@a2a-js/sdk/errors";
 import { BradkError, type Logger } from "@bradk/core";
+import { RateLimited } from "@bradk/core/runtime";
 import type { FastifyReply } from "fastify";
 
 /** Why a request is not served, in the terms of each binding. */
@@ -35,6 +36,7 @@ const BY_CODE: Record<string, [rpcCode: number, status: number, reason?: string]
   extended_agent_card_not_configured: [A2A_ERROR_CODE.EXTENDED_CARD_NOT_CONFIGURED, 400],
   unauthorized: [SERVER_ERROR, 401],
   forbidden: [SERVER_ERROR, 403],
+  not_allowed: [SERVER_ERROR, 403],
   too_large: [A2A_ERROR_CODE.INVALID_REQUEST, 413],
   not_json: [A2A_ERROR_CODE.CONTENT_TYPE_NOT_SUPPORTED, 415, "CONTENT_TYPE_NOT_SUPPORTED"],
   rate_limited: [SERVER_ERROR, 429],
@@ -42,16 +44,6 @@ const BY_CODE: Record<string, [rpcCode: number, status: number, reason?: string]
   store_unavailable: [SERVER_ERROR, 503],
   auth_unavailable: [SERVER_ERROR, 503],
 };
-
-/** The error for a caller that is past a rate limit. */
-export class RateLimited extends BradkError {
-  constructor(
-    problem: string,
-    readonly retryAfterSeconds: number,
-  ) {
-    super("rate_limited", `${problem} Try again in ${retryAfterSeconds} s.`);
-  }
-}
 
 /** What the caller is told of `error`. The text of one that we did not mean to throw goes only to the log. */
 export function refusalOf(error: unknown, logger: Logger): Refusal {

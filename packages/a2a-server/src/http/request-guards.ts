@@ -8,6 +8,7 @@ import { HeldBytes } from "./held-bytes.js";
 import { originGuard } from "./origin-guard.js";
 import { rateLimit } from "./rate-limit.js";
 import { type Refusal, refusalOf, refuse, rpcError } from "./refusal.js";
+import { Roles } from "./roles.js";
 
 const TRACEPARENT = /^(?!ff)[\da-f]{2}-(?!0{32})[\da-f]{32}-(?!0{16})[\da-f]{16}-[\da-f]{2}$/;
 
@@ -49,20 +50,22 @@ export type RequestGuards = Awaited<ReturnType<typeof requestGuards>>;
 
 /** What every request passes, on A2A and MCP alike. */
 export async function requestGuards({ settings, logger }: AgentConfig, address: Address, hook?: Authenticate) {
-  const authenticate = await authenticator(settings, hook, logger);
+  const roles = new Roles(settings.auth, hook !== undefined);
+  const authenticate = await authenticator(settings, hook, roles, logger);
   const authenticates = authenticate !== undefined;
   const localOnly = !authenticates && !settings.openOnPurpose;
   const checkOrigin = originGuard(settings, address, authenticates, localOnly);
   const { requestsPerMinute } = settings.limits;
   const count = rateLimit(requestsPerMinute, `Too many requests (requests-per-minute is ${requestsPerMinute}).`);
   const logOutage = outageLog(logger);
-  const heldBytes = new HeldBytes(settings.limits);
   const senders = new WeakMap<FastifyRequest, Sender>();
+  const heldBytes = new HeldBytes(settings.limits, (request) => ownerOf(senders.get(request) ?? {}));
   return {
     authenticates,
     /** Whether the agent has neither auth nor `auth: none`, and so may be reached from this machine alone. */
     localOnly,
     heldBytes,
+    roles,
 
     /** Gives the routes of `app` the Host and Origin checks, preflights, the JSON parser, and errors as JSON-RPC. */
     protect(app: FastifyInstance): void {

@@ -1,6 +1,6 @@
 import { AgentApplication, type ListenOptions } from "@bradk/a2a-server";
-import type { AgentConfig } from "@bradk/core";
-import { Agent, agentTools } from "@bradk/prebuilt";
+import { type AgentConfig, BradkError } from "@bradk/core";
+import { Agent, agentTools, memoryTools } from "@bradk/prebuilt";
 import { entryFileIn } from "../process/agent-command.js";
 import { printable } from "../terminal.js";
 
@@ -9,14 +9,23 @@ const CALLS_THAT_NEVER_RUN = 25;
 
 /** The agent that a config describes: its instructions, with every MCP tool and each remote agent as a tool. */
 export function noCodeAgent(config: AgentConfig): Agent {
-  const { instructions, limits } = config.settings;
+  const { instructions, limits, memory } = config.settings;
   return new Agent({
     instructions,
     config: limits.maxToolCalls === undefined ? {} : { maxToolCalls: limits.maxToolCalls + CALLS_THAT_NEVER_RUN },
     async tools() {
       // Both at once, so that an optional server and an optional agent that are slow are waited for together.
       const [mcpTools] = await Promise.all([config.listTools(), config.listAgentCards()]);
-      return [...mcpTools, ...(await agentTools(config, { beside: mcpTools }))];
+      const own = memory ? memoryTools() : [];
+      const clash = own.find(({ name }) => mcpTools.some((tool) => tool.name === name));
+      if (clash) {
+        const fix = "Leave it out with that server's tools key, or turn memory off.";
+        throw new BradkError(
+          "invalid_config",
+          `memory: true adds the tool ${clash.name}, which an MCP server has too. ${fix}`,
+        );
+      }
+      return [...mcpTools, ...own, ...(await agentTools(config, { beside: mcpTools }))];
     },
   });
 }

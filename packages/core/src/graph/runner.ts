@@ -1,7 +1,7 @@
 import { EventEmitter, on } from "node:events";
 import { type AgentInput, type Part, toInput } from "../parts.js";
 import type { AgentConfig } from "../remote/agent-config.js";
-import { cancelRemoteTasks } from "../remote/cancel-remote.js";
+import { remoteTasksOf } from "../remote/remote-tasks.js";
 import { Engine } from "../run/engine.js";
 import type { RunEvent, RunResult } from "../run/events.js";
 import type { Program } from "../run/program.js";
@@ -21,13 +21,11 @@ export class Runner {
   /** @internal */
   constructor(program: Program, config: AgentConfig, name = "agent") {
     const engine = new Engine(program, config, name);
+    const remote = remoteTasksOf(config);
     this.#tasks = new InProcessTasks({
       engine,
-      // One try each, since nothing here runs by the clock.
-      cancelRemoteTasks: async (_task, progress) => ({
-        ...(await cancelRemoteTasks(config, progress)),
-        remoteTasks: {},
-      }),
+      // One try each, since nothing here is swept.
+      remote: { ...remote, cancel: async (...args) => ({ ...(await remote.cancel(...args)), remoteTasks: {} }) },
       settings: config.settings,
       logger: config.logger,
     });
@@ -62,6 +60,11 @@ export class Runner {
       options.signal?.removeEventListener("abort", onAbort);
       cancel.abort();
     }
+  }
+
+  /** Sends an event to the open run of a conversation, for its `waitFor`. It rejects if there is none, or the event does not fit. */
+  sendEvent(name: string, data: unknown, options: Pick<RunOptions, "caller"> & { threadId: string }): Promise<void> {
+    return this.#tasks.sendEvent(name, data, options);
   }
 
   /** The graph as a Mermaid flowchart. */

@@ -3,9 +3,13 @@ import type { RunnableConfig } from "@langchain/core/runnables";
 import type { StructuredToolInterface } from "@langchain/core/tools";
 import { getConfig } from "@langchain/langgraph";
 import { digest } from "../digest.js";
+import { isControlFlow, messageOf } from "../errors.js";
 import type { Invoke } from "../langgraph/hooks.js";
 import { carriedIntoStep } from "../langgraph/pregel-config.js";
 import type { Verdict } from "../questions/reply.js";
+import { redactorOf } from "../run/ambient-run.js";
+import { checkRole } from "./ask.js";
+import { withEditNote } from "./edits.js";
 import { type ApprovalOptions, GUARD, type Guarded, gateFor, refusalText } from "./gate.js";
 
 /**
@@ -16,9 +20,10 @@ import { type ApprovalOptions, GUARD, type Guarded, gateFor, refusalText } from 
  */
 export function requireApproval<Tool extends StructuredToolInterface>(tool: Tool, options: ApprovalOptions = {}): Tool {
   const inner = (tool as Guarded)[GUARD]; // any tool may carry one
-  // A tool that always asks, as a destructive MCP tool does, must not ask twice.
-  if (inner && !inner.options.when) {
-    return guardTool(inner.tool as Tool, { ...inner.options, ...options, when: undefined }, tool.name); // of its type
+  const by = options.by === undefined ? inner?.options.by : checkRole(options.by);
+  // A tool that always asks, as a destructive MCP tool does, must not ask twice, unless it is another role that it asks.
+  if (inner && !inner.options.when && by === (inner.options.by ?? by)) {
+    return guardTool(inner.tool as Tool, { ...inner.options, ...options, by, when: undefined }, tool.name); // of its type
   }
   return guardTool(tool, options, tool.name);
 }
@@ -30,7 +35,7 @@ export function guardTool<Tool extends StructuredToolInterface>(
   identity: string,
 ): Tool {
   const invoke: Invoke = (input, config) =>
-    invokeGated(guarded, input, config, (config) => invokeCleared(tool, input, config));
+    invokeGated(guarded, input, config, (input, config) => invokeCleared(tool, input, config));
   const guarded: Tool = copyTool(tool, { invoke, call: invoke, [GUARD]: { tool, options, identity } });
   return guarded;
 }
@@ -70,24 +75,31 @@ export async function invokeGated(
   tool: StructuredToolInterface,
   input: unknown,
   config: RunnableConfig | undefined,
-  invoke: (config: RunnableConfig | undefined) => Promise<unknown>,
+  invoke: Invoke,
 ): Promise<unknown> {
   const fields = Object.fromEntries(typeof input === "object" && input ? Object.entries(input) : [["input", input]]);
   const isToolCall = fields.type === "tool_call";
   const args = isToolCall ? fields.args : fields;
   const gate = gateFor(tool, args);
-  if (!gate) return invoke(config);
-  const refused = (verdict: Verdict) => {
-    const content = refusalText(tool.name, verdict);
-    return isToolCall
-      ? new ToolMessage({ content, name: tool.name, tool_call_id: fields.id, status: "error" })
-      : content;
-  };
-  const verdict = gate.decide();
+  if (!gate) return invoke(input, config);
+  const errorResult = (content: string) =>
+    isToolCall ? new ToolMessage({ content, name: tool.name, tool_call_id: fields.id, status: "error" }) : content;
+  const refused = (verdict: Verdict) => errorResult(refusalText(tool.name, verdict));
+  const verdict = await gate.decide();
   if (!verdict.approved) return refused(verdict);
   // Named like the verdict, by the arguments alone: a model that is asked again gives the same call a new id.
   const name = `approved ${digest(gate.identity, args)}`;
-  const result = await gate.run(name, () => invoke(carriedIntoStep(config, getConfig())), refused);
+  const call = async (edit: Verdict["arguments"]) => {
+    const inStep = carriedIntoStep(config, getConfig());
+    if (!edit || !isToolCall) return invoke(edit ?? input, inStep);
+    const result = await invoke({ ...fields, args: structuredClone(edit) }, inStep).catch((error) => {
+      if (isControlFlow(error) || getConfig()?.signal?.aborted) throw error;
+      // Thrown on, it would reach the model without the note.
+      return errorResult(`Error: ${redactorOf().text(messageOf(error))}`);
+    });
+    return withEditNote(result, edit);
+  };
+  const result = await gate.run(name, call, refused);
   return isToolCall ? answering(fields.id, result) : result;
 }
 

@@ -1,7 +1,12 @@
 import { z } from "zod";
 import { digest } from "../digest.js";
+import { invalidGraph } from "../errors.js";
+import { inputSchemaOf } from "../questions/json-schema.js";
 import type { Question } from "../questions/question.js";
+import type { Wait } from "../questions/wait.js";
 import { requireRun } from "../run/current-run.js";
+import type { AnswerSource } from "../run/questions.js";
+import { plainName } from "../settings/auth-settings.js";
 import { describeIssues } from "../state/task-result.js";
 
 /** Options of `ask`. */
@@ -10,6 +15,8 @@ export interface AskOptions<Answer> {
   schema?: z.ZodType<Answer>;
   /** How long the question stays open. The default is `limits.question-timeout`. */
   expiresInMs?: number;
+  /** The role whose holders answer, in place of the caller. Whoever asked for the task cannot, even with that role. */
+  by?: string;
 }
 
 /**
@@ -21,36 +28,31 @@ export interface AskOptions<Answer> {
  * @example const count = ask("How many?", { schema: z.int().min(1) });
  */
 export function ask<Answer = string>(text: string, options?: AskOptions<Answer>): NoInfer<Answer>;
-export function ask(text: string, { schema = z.string(), expiresInMs }: AskOptions<unknown> = {}): unknown {
-  const json = z.toJSONSchema(schema, { io: "input", unrepresentable: "any", override: dropInexactRules });
-  const question = { text, schema: json, expiresInMs };
+export function ask(text: string, { schema = z.string(), expiresInMs, by }: AskOptions<unknown> = {}): unknown {
+  const question = { text, schema: inputSchemaOf(schema), expiresInMs, ...(by !== undefined && { by: checkRole(by) }) };
   const { answer, askAgain } = askQuestion(`ask ${digest(text)}`, question);
   // Refinements are not in the JSON Schema that the reply was first checked against.
   const parsed = schema.safeParse(answer);
   return parsed.success ? parsed.data : askAgain(`That answer does not fit: ${describeIssues(parsed.error)}`);
 }
 
-/** JSON Schema knows no regex flags and no `trim()` or `toUpperCase()`, so such a text's rules are left to zod. */
-const dropInexactRules: z.core.ToJSONSchemaParams["override"] = ({ zodSchema, jsonSchema }) => {
-  const inexact = zodSchema._zod.def.checks?.some(
-    (check) =>
-      check._zod.def.check === "overwrite" ||
-      (check instanceof z.core.$ZodCheckRegex && /[ims]/.test(check._zod.def.pattern.flags)),
-  );
-  if (!inexact || jsonSchema.type !== "string") return;
-  for (const rule of ["pattern", "allOf", "format", "minLength", "maxLength"]) delete jsonSchema[rule];
-};
+/** An empty role, as from a variable that is not set, must not come to mean that the requester answers. */
+export function checkRole(by: string): string {
+  if (plainName.safeParse(by).success) return by;
+  throw invalidGraph('The option by must be the name of one role, such as "sre-lead".');
+}
 
 /** Returns the answer to the next question of this `name` in the running node or step, or pauses the run for it. */
 export function askQuestion(
   name: string,
   fields: Omit<Question, "id"> & { id?: string },
-): { id: string; answer: unknown; askAgain(problem: string): never } {
+  waits?: Wait[],
+): AnswerSource & { id: string; answer: unknown; askAgain(problem: string): never } {
   const { run, config } = requireRun("Asking a person");
   const key = run.journal.nextKey(config, name);
   const question = { ...fields, id: fields.id ?? key };
   const pause = (problem?: string) =>
-    run.questions.pause(config, { question: { ...question, ...(problem && { problem }) }, via: "journal", key });
+    run.questions.pause(config, { question: { ...question, ...(problem && { problem }) }, via: "journal", key, waits });
   const { value: answer } = run.questions.answerTo(config, key) ?? pause();
-  return { id: question.id, answer, askAgain: pause };
+  return { ...run.questions.sourceOf(key), id: question.id, answer, askAgain: pause };
 }

@@ -7,7 +7,9 @@ import type { Action } from "../questions/actions.js";
 import { type Verdict, verdictOf } from "../questions/reply.js";
 import { type ActiveRun, activeRun, requireRun } from "../run/current-run.js";
 import { step } from "../run/step.js";
+import { requesterOf } from "../run/task.js";
 import { askQuestion } from "./ask.js";
+import { editProblem, editSchemaOf } from "./edits.js";
 
 /** Options of `requireApproval`. */
 export interface ApprovalOptions {
@@ -15,6 +17,10 @@ export interface ApprovalOptions {
   when?(args: Record<string, unknown>): boolean;
   /** How long the question stays open. The default is `limits.question-timeout`. */
   expiresInMs?: number;
+  /** The role whose holders may answer. Whoever asked for the task then cannot, even with that role. */
+  by?: string;
+  /** Lets the approver change the arguments. */
+  editable?: boolean;
 }
 
 /** Where a guarded tool keeps its guard. */
@@ -29,16 +35,16 @@ export type Guarded = StructuredToolInterface & {
 export interface Gate {
   identity: string;
   /** Returns the verdict, or pauses the run for it. */
-  decide(): Verdict;
+  decide(): Promise<Verdict>;
   /**
    * Runs an approved call as the step `name`, and records its outcome. If a crash cut it short, the person is asked
-   * again; `refused` gives the result when they then say no.
+   * again; `refused` gives the result when they then say no. `call` gets the approver's arguments, if they are others.
    */
-  run<T>(name: string, call: () => Promise<T>, refused: (verdict: Verdict) => T): Promise<T>;
+  run<T>(name: string, call: (edit: Verdict["arguments"]) => Promise<T>, refused: (verdict: Verdict) => T): Promise<T>;
 }
 
 /** What was decided when a call was first seen: that it needs approval, or, with null, that its guard let it through. */
-type Requirement = { identity: string; expiresInMs?: number; verdict?: Verdict } | null;
+type Requirement = ({ identity: string; verdict?: Verdict } & Omit<ApprovalOptions, "when">) | null;
 
 /** What the model is told about a call that a person refused. */
 export function refusalText(tool: string, { reason }: Verdict): string {
@@ -60,51 +66,71 @@ export function gateFor(tool: Guarded, args: Record<string, unknown>): Gate | un
   const active = activeRun();
   const need = active ? recordedNeed(active, tool, args) : needOf(tool, args);
   if (!need) return undefined;
-  const { identity, expiresInMs } = need;
-  const approval = { tool: tool.name, arguments: args };
-  let questionId: string | undefined;
+  const { identity, expiresInMs, by, editable } = need;
+  /** As the last verdict left them. */
+  let decided: { questionId?: string; approver?: string; edit?: Verdict["arguments"] } = {};
+  const callNow = () => ({ tool: tool.name, arguments: decided.edit ?? args });
 
-  const ask = (preface = ""): Verdict => {
-    const text = `${preface}Approve ${tool.name} with arguments ${JSON.stringify(args)}? Answer yes or no.`;
+  const ask = async (preface = ""): Promise<Verdict> => {
+    const approval = { ...callNow(), ...(editable && { editable, schema: editSchemaOf(tool) }) };
+    const text = `${preface}Approve ${tool.name} with arguments ${JSON.stringify(approval.arguments)}? Answer yes or no.`;
     // The arguments are part of the key, so a verdict can never apply to other ones.
-    const { id, answer } = askQuestion(`approval ${digest(identity, args)}`, { text, approval, expiresInMs });
-    questionId = id;
-    return verdictOf(answer) ?? { approved: false };
+    const asked = askQuestion(`approval ${digest(identity, args)}`, { text, approval, expiresInMs, ...(by && { by }) });
+    const verdict = verdictOf(asked.answer) ?? { approved: false };
+    const { journal } = requireRun("A tool that needs approval").run;
+    // An edit that was taken stands, even if the tool's schema has changed since.
+    if (verdict.arguments && !journal.read(`edit ${asked.id}`)) {
+      const problem = await editProblem(tool, verdict.arguments);
+      if (problem) asked.askAgain(problem);
+      journal.note(`edit ${asked.id}`, true);
+    }
+    decided = { questionId: asked.id, approver: asked.answerer?.name, edit: verdict.arguments ?? decided.edit };
+    return verdict;
   };
-  const decide = () => {
-    const verdict = need.verdict ?? ask();
+  const decide = async () => {
+    const verdict = need.verdict ?? (await ask());
     const { run, config } = requireRun("A tool that needs approval");
-    if (!verdict.approved) run.actions.noteProblem(config, approval, "was refused");
+    if (!verdict.approved) run.actions.noteProblem(config, callNow(), "was refused");
     return verdict;
   };
 
-  async function runOnce<T>(call: () => Promise<T>, refused: (verdict: Verdict) => T): Promise<T> {
+  async function runOnce<T>(call: (edit: Verdict["arguments"]) => Promise<T>, refused: (verdict: Verdict) => T) {
     const { run, config } = requireRun("A tool that needs approval");
     let marker = run.journal.nextKey(config, "started");
     while (run.journal.readPlain(marker)?.value) {
-      const verdict = ask(`The agent stopped while ${tool.name} was running, so it may or may not have taken effect. `);
+      const verdict = await ask(
+        `The agent stopped while ${tool.name} was running, so it may or may not have taken effect. `,
+      );
       const reason = "an earlier attempt was cut short, and may have taken effect";
       if (!verdict.approved) return refused({ reason, ...verdict });
       marker = run.journal.nextKey(config, "started");
     }
-    const record = (outcome: Action["outcome"]) => run.actions.set(questionId ?? marker, { ...approval, outcome });
+    const { questionId = marker, approver, edit } = decided;
+    const record = (outcome: Action["outcome"]) => run.actions.set(questionId, { ...callNow(), outcome });
+    const end = (outcome: Action["outcome"]) => {
+      record(outcome);
+      const people = { requester: requesterOf(run.task) ?? null, approver: approver ?? null };
+      const fields = { audit: "action", ...people, questionId, tool: tool.name, edited: edit !== undefined, outcome };
+      run.job.logger.info(fields, `An approved call of ${tool.name} has ended: ${outcome}.`);
+    };
     record("unknown");
+    run.actions.noteApprover(config, approver);
     await run.journal.writePlain(marker, true);
     try {
-      const result = await call();
-      record(isFailure(result) ? "failed" : "succeeded");
+      const result = await call(edit && structuredClone(edit));
+      end(isFailure(result) ? "failed" : "succeeded");
       return result;
     } catch (error) {
-      // A tool that stops to ask something was not cut short.
+      // A tool that stops to ask something, or to sleep, was not cut short.
       if (isGraphInterrupt(error)) await run.journal.writePlain(marker, false);
-      else if (!isControlFlow(error) && !run.control.signal.aborted && !config.signal?.aborted) record("failed");
+      else end(isControlFlow(error) || run.control.signal.aborted || config.signal?.aborted ? "unknown" : "failed");
       throw error;
     }
   }
 
   const run: Gate["run"] = async (name, call, refused) => {
     const { run, config } = requireRun("A tool that needs approval");
-    const noteFailure = () => run.actions.noteProblem(config, approval, "failed");
+    const noteFailure = () => run.actions.noteProblem(config, callNow(), "failed");
     const result = await step(name, () => runOnce(call, refused)).catch((error) => {
       if (!isControlFlow(error)) noteFailure();
       throw error;
@@ -121,7 +147,9 @@ function isFailure(result: unknown): boolean {
 
 function needOf(tool: Guarded, args: Record<string, unknown>): Requirement {
   const guard = tool[GUARD];
-  return guard && isGuarded(tool, args) ? { identity: guard.identity, expiresInMs: guard.options.expiresInMs } : null;
+  if (!guard || !isGuarded(tool, args)) return null;
+  const { expiresInMs, by, editable } = guard.options;
+  return { identity: guard.identity, expiresInMs, by, editable };
 }
 
 /** A replay follows what a guard decided, whatever it says now and whether or not it is still there. */

@@ -2,9 +2,10 @@ import { type ToolCall, ToolMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import { Command, getConfig, isCommand } from "@langchain/langgraph";
 import { digest } from "../digest.js";
-import { hooks } from "../langgraph/hooks.js";
+import { hooks, type Invoke } from "../langgraph/hooks.js";
 import { carriedIntoStep } from "../langgraph/pregel-config.js";
 import { activeRun } from "../run/current-run.js";
+import { asToolCall } from "../run/idempotency.js";
 import type { Run } from "../run/run.js";
 import { step } from "../run/step.js";
 import { answering, invokeGated, isCleared } from "./approval.js";
@@ -22,16 +23,17 @@ export function hookTools(): void {
   // A call that a person has decided on keeps its verdict when its guard is gone.
   hooks.toolInvoke((tool, original, input, config) => {
     if (!activeRun()) return original.call(tool, input, config);
-    const invoke = async (config: RunnableConfig | undefined) => {
+    const invoke: Invoke = async (input, config) => {
       const now = activeRun();
       const kind = `tool ${tool.name}`;
       now?.run.questions.throwIfPaused(now.config);
       const held = now && !now.run.calls.isRepeat(now.config, kind) && now.run.questions.admit(now.config);
       if (held) await held;
       now?.run.calls.noteUnrecorded(now.config, kind);
-      return original.call(tool, input, config);
+      const call = (config: RunnableConfig | undefined) => original.call(tool, input, config);
+      return now ? asToolCall(now, { name: tool.name, input, config }, call) : call(config);
     };
-    return isCleared(tool) ? invoke(config) : invokeGated(tool, input, config, invoke);
+    return isCleared(tool) ? invoke(input, config) : invokeGated(tool, input, config, invoke);
   });
 
   // Each call of a `ToolNode` is a step, so that a pause in one does not run the others again. Calls of guarded tools

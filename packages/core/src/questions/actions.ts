@@ -8,6 +8,24 @@ export interface Action {
   outcome: "succeeded" | "failed" | "unknown" | "not-run";
 }
 
+/** What became of one request to run a tool. */
+export interface Approval {
+  questionId: string;
+  tool: string;
+  /** Those that the verdict is on. */
+  arguments: unknown;
+  /** Those that were asked about, if the approver changed them. */
+  proposedArguments?: unknown;
+  verdict: "approved" | "refused" | "expired" | "canceled";
+  /** Who answered; null with no auth, or when nobody did. */
+  by: string | null;
+  /** The role that the question was for. */
+  role?: string;
+  askedAt?: number;
+  at: number;
+  reason?: string;
+}
+
 /** An earlier turn of the conversation that ended without an answer, after approved actions had run. */
 export interface UnfinishedTurn {
   taskId: string;

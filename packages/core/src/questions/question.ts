@@ -1,5 +1,6 @@
 import type { Interrupt } from "@langchain/langgraph";
 import { jsonReady } from "../json-ready.js";
+import type { Wait } from "./wait.js";
 
 /** Something that a run asks of a person. */
 export interface Question {
@@ -8,8 +9,10 @@ export interface Question {
   text: string;
   /** The JSON Schema that the answer must fit. */
   schema?: Record<string, unknown>;
-  /** Set when the question is whether a tool may run. */
-  approval?: { tool: string; arguments: unknown };
+  /** The role whose holders may answer. The requester then may not. Without it, the task's caller answers. */
+  by?: string;
+  /** Set when the question is whether a tool may run. With `editable`, other arguments that fit `schema` may be given. */
+  approval?: { tool: string; arguments: unknown; editable?: boolean; schema?: Record<string, unknown> };
   /** What a node passed to LangGraph's own `interrupt()`, when that was not text. */
   value?: unknown;
   /** Why the last answer was not taken. */
@@ -18,20 +21,27 @@ export interface Question {
   expiresInMs?: number;
 }
 
-/** A waiting run, as it is stored until the reply comes. */
+/** Who gave an answer, and the role that let them, if the question named one. */
+export interface Answerer {
+  name: string;
+  role?: string;
+}
+
+/** A run that has stopped, as it is stored until a reply comes or one of its waits ends. */
 export interface Pause {
   question: Question;
   /**
    * Where the answer goes: into the journal under `key`, to LangGraph's interrupt `key`, or into a fresh pass through
    * the graph from the state under `key`. `credential` needs a message, but no answer. `breakpoint` is as `journal`,
-   * but a "no" ends the task.
+   * but a "no" ends the task. With `wait` nobody is asked, and the question's text is only a status.
    */
-  via: "journal" | "breakpoint" | "credential" | "interrupt" | "restart";
+  via: "journal" | "breakpoint" | "credential" | "interrupt" | "restart" | "wait";
   key: string;
   /** How many passes through the graph have ended with a question. */
   pass: number;
   /** The node or step that asked. */
   place?: string;
+  waits?: Wait[];
 }
 
 /** The question for a call of LangGraph's own `interrupt(value)`. */

@@ -1,6 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import { type OutputUnit, Validator } from "@cfworker/json-schema";
 import { largeIntegerText, quoteLargeIntegers } from "../data/large-integers.js";
-import { jsonIn } from "../json.js";
+import { isJsonObject, jsonIn } from "../json.js";
 import { type AgentInput, resumeValue, textOf } from "../parts.js";
 import type { Question } from "./question.js";
 
@@ -8,6 +9,8 @@ import type { Question } from "./question.js";
 export interface Verdict {
   approved: boolean;
   reason?: string;
+  /** What the call is to run with, in place of the arguments that were asked about. */
+  arguments?: Record<string, unknown>;
 }
 
 const YES = /^(y|yes|approve|approved|allow|true)$/;
@@ -23,10 +26,12 @@ export function verdictOf(answer: unknown): Verdict | undefined {
   const approved = typeof answer === "string" ? yesOrNo(answer) : answer;
   if (typeof approved === "boolean") return { approved };
   if (typeof answer !== "object" || answer === null) return undefined;
-  const { approved: flag, reason, ...rest } = Object.fromEntries(Object.entries(answer));
-  // Further keys may be meant as edits to the arguments, which an approval cannot make.
-  if (typeof flag !== "boolean" || (flag && Object.keys(rest).length > 0)) return undefined;
-  return { approved: flag, ...(typeof reason === "string" && { reason }) };
+  const { approved: flag, reason, arguments: edit, ...rest } = Object.fromEntries(Object.entries(answer));
+  // Further keys may be meant as edits, and the call must not run without them.
+  const isUnclear = Object.keys(rest).length > 0 || (edit !== undefined && !isJsonObject(edit));
+  if (typeof flag !== "boolean" || (flag && isUnclear)) return undefined;
+  const edited = flag && isJsonObject(edit) && { arguments: edit };
+  return { approved: flag, ...(typeof reason === "string" && { reason }), ...edited };
 }
 
 /** What a reply says: its `resume` value, or else its text, or else its data. */
@@ -58,7 +63,7 @@ export function readReply(question: Question, reply: AgentInput): { answer: unkn
   if (question.approval) {
     const verdict = readingsOf(answer).map(verdictOf).find(Boolean);
     return verdict
-      ? { answer: verdict }
+      ? readVerdict(question.approval, verdict)
       : { problem: 'That was neither an approval nor a refusal. Say "yes" or "no".' };
   }
   if (!question.schema) return { answer };
@@ -70,8 +75,26 @@ export function readReply(question: Question, reply: AgentInput): { answer: unkn
   if (tooLarge) return { problem: tooLarge };
   // The reading that has the right type is the one that was meant.
   const { error } = checked.find(({ error }) => error?.keywordLocation !== "#/type") ?? checked.at(-1) ?? {};
+  return { problem: `That answer does not fit${describeMisfit(error)}` };
+}
+
+function readVerdict(call: NonNullable<Question["approval"]>, verdict: Verdict) {
+  const { arguments: edit, ...plain } = verdict;
+  if (!edit || isDeepStrictEqual(edit, call.arguments)) return { answer: plain };
+  if (!call.editable) return { problem: `The arguments of ${call.tool} cannot be changed. Say "yes" or "no".` };
+  const problem = misfitOf(call.schema, edit);
+  return problem ? { problem: `Those arguments do not fit ${call.tool}${problem}` } : { answer: verdict };
+}
+
+/** Where and why a value does not fit a JSON Schema, in words that follow "does not fit". */
+export function misfitOf(schema: Record<string, unknown> | undefined, value: unknown): string | undefined {
+  const error = schema && misfit(new Validator(structuredClone(schema), "2020-12"), value);
+  return error && describeMisfit(error);
+}
+
+function describeMisfit(error: OutputUnit | undefined): string {
   const where = error?.instanceLocation.slice(2);
-  return { problem: `That answer does not fit${where ? ` at "${where}"` : ""}: ${error?.error}` };
+  return `${where ? ` at "${where}"` : ""}: ${error?.keyword === "false" ? "There is no such field." : error?.error}`;
 }
 
 const OBJECTION = /^\W*(no|nope|not|don['’]?t|do not|never|stop|wait|cancel|abort|refuse|reject|deny|decline)\b/i;

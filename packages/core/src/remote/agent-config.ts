@@ -10,12 +10,12 @@ import { type ParsedSettings, parseSettings, parseSettingsYaml } from "../settin
 import type { Environment, Settings } from "../settings/settings.js";
 import { nearPath, readTextFile } from "../settings/text-file.js";
 import { callAgent } from "./call-agent.js";
-import { AGENTS } from "./cancel-remote.js";
 import type { AgentCard, Connector, McpServer } from "./connectors.js";
 import { type DependencySet, dependenciesOf } from "./dependencies.js";
 import type { AgentDependency, McpDependency } from "./dependency.js";
 import { listMcpTools } from "./mcp-tools.js";
 import type { RemoteAgent } from "./remote-agent.js";
+import { AGENTS } from "./remote-tasks.js";
 import { type McpToolInfo, policyOf, type UnmatchedEntry, unmatchedEntries } from "./tool-policy.js";
 
 /** Options of `AgentConfig.from` and `AgentConfig.load`. */

@@ -3,15 +3,17 @@ import { digest } from "../digest.js";
 import { BradkError, invalidGraph } from "../errors.js";
 import { askQuestion } from "../human/ask.js";
 import { type Part, textOf } from "../parts.js";
+import type { Action } from "../questions/actions.js";
 import { verdictOf } from "../questions/reply.js";
 import { requireRun } from "../run/current-run.js";
 import type { Run } from "../run/run.js";
 import { recordedCall, step } from "../run/step.js";
 import type { RemoteMessage } from "../team/messages.js";
-import { relayedId } from "./cancel-remote.js";
 import type { AgentDependency } from "./dependency.js";
-import { type AgentCall, exchange } from "./exchange.js";
+import { type AgentCall, exchange, type Outgoing } from "./exchange.js";
 import { isAnswered, RemoteAgentError, type RemoteCallOptions, type RemoteResult } from "./remote-agent.js";
+import { relayedId } from "./remote-tasks.js";
+import { agentWait } from "./sleeping-task.js";
 
 /** Where a call goes. It is recorded before anything is sent, so that a replay sends the same message. */
 interface Route {
@@ -93,6 +95,9 @@ export async function callAgent(
   throw new RemoteAgentError(officialName, result);
 }
 
+/** The codes with which a bradk agent refuses a reply, and leaves its task as it was. */
+const REPLY_REFUSALS = ["not_waiting", "not_allowed"];
+
 /** Sends the message, then each answer to the questions that come back, until the remote task ends. */
 async function converse(run: Run, call: AgentCall, key: string, parts: Part[]): Promise<RemoteResult> {
   const { agent, relayQuestions = true } = call;
@@ -100,10 +105,21 @@ async function converse(run: Run, call: AgentCall, key: string, parts: Part[]): 
   const ownContext = route.contextId;
   run.busyContexts.add(ownContext);
   let credentialResent = false;
+  let answer: Answer = { parts };
+  /** The last message that the remote task took. */
+  let taken: Outgoing | undefined;
   for (let round = 0; ; round++) {
     const { source, ...address } = route;
-    const message = { ...address, parts, messageId: digest(run.task.id, key, round) };
-    const result = await step("exchange", () => exchange(call, source, message));
+    const { action, elsewhere, ...said } = answer;
+    const message = { ...address, ...said, messageId: digest(run.task.id, key, round) };
+    const asked = route.replyTo?.questionId;
+    let result = elsewhere ? undefined : await step("exchange", () => send(run, call, source, message, action));
+    const refusal = taken && result && isRefusedReply(result) ? result.content : undefined;
+    // The question was answered there, or this answer will not do. Either way the task there says what comes next.
+    if (!result || refusal) {
+      const again = { ...(taken ?? message), takenBy: route.replyTo?.taskId };
+      result = await step("follow", () => exchange(call, source, again));
+    } else taken = message;
     if (result.errorCode === "depth_exceeded") throw run.control.stop(new BradkError("depth_exceeded", result.content));
 
     // An earlier process of ours left a question open in that conversation, and nobody can answer it now.
@@ -128,19 +144,53 @@ async function converse(run: Run, call: AgentCall, key: string, parts: Part[]): 
     route = next;
     // Only bradk's questions have an id. One that comes straight back is more than a lost credential, so it is relayed.
     credentialResent = wantsCredential && result.question?.id !== undefined && !credentialResent;
-    if (credentialResent) {
-      parts = [{ kind: "text", text: "Go on." }];
-      continue;
-    }
-    const { id, answer } = askQuestion("relay", {
-      ...result.question,
-      problem: undefined, // the remote agent's text already says it
-      id: relayedId(source, result.question?.id ?? round),
-      text: result.content,
-    });
-    // Until the worker says more, it may or may not have had the approval.
-    const approval = verdictOf(answer)?.approved && !run.actions.all[id] ? result.question?.approval : undefined;
-    if (approval) run.actions.set(id, { ...approval, outcome: "unknown" });
-    parts = [typeof answer === "string" ? { kind: "text", text: answer } : { kind: "data", data: { resume: answer } }];
+    const problem =
+      refusal && asked === result.question?.id ? `${agent.name} did not take that answer. ${refusal}` : "";
+    const id = relayedId(source, result.question?.id ?? round);
+    answer = credentialResent
+      ? { parts: [{ kind: "text", text: "Go on." }] }
+      : relay(agent, source, result, id, problem);
   }
+}
+
+/** What goes to the remote task next. With `elsewhere` nothing does: it has moved on by itself. */
+interface Answer extends Pick<Outgoing, "parts" | "approver"> {
+  elsewhere?: boolean;
+  /** The call that it approves. */
+  action?: { id: string } & Omit<Action, "outcome">;
+}
+
+const isRefusedReply = ({ taskId, errorCode = "" }: RemoteResult) => !taskId && REPLY_REFUSALS.includes(errorCode);
+
+/** Puts the remote task's question to our own caller. */
+function relay(agent: AgentDependency, source: string, result: RemoteResult, id: string, problem: string): Answer {
+  const { question = {}, taskId, content: text } = result;
+  const last = {
+    state: result.taskStatus === "auth-required" ? result.taskStatus : "input-required",
+    question,
+  } as const;
+  const waits =
+    taskId && question.id && agent.connection?.peek ? [agentWait({ agent, source, taskId }, last)] : undefined;
+  // The remote agent's text already says its own problem.
+  const asked = askQuestion("relay", { ...question, problem: problem || undefined, id, text }, waits);
+  const { answer, answerer: approver, elsewhere } = asked;
+  const verdict = verdictOf(answer);
+  const call = verdict?.approved && question.approval;
+  return {
+    parts: [typeof answer === "string" ? { kind: "text", text: answer } : { kind: "data", data: { resume: answer } }],
+    approver,
+    elsewhere,
+    action: call ? { id, tool: call.tool, arguments: verdict.arguments ?? call.arguments } : undefined,
+  };
+}
+
+/** Makes the exchange. Until the worker says more, it may or may not have had an approval. */
+async function send(run: Run, call: AgentCall, source: string, message: Outgoing, approved: Answer["action"]) {
+  if (!approved) return exchange(call, source, message);
+  const { id, ...action } = approved;
+  if ((run.actions.all[id]?.outcome ?? "not-run") === "not-run") run.actions.set(id, { ...action, outcome: "unknown" });
+  const result = await exchange(call, source, message);
+  const isStillOpen = isRefusedReply(result) || result.question?.id === message.replyTo?.questionId;
+  if (isStillOpen && message.replyTo?.questionId) run.actions.set(id, { ...action, outcome: "not-run" });
+  return result;
 }

@@ -106,6 +106,14 @@ export interface AgentConnection extends Connection {
   cancel?(taskId: string, options: RequestOptions): Promise<RemoteUpdate | undefined>;
   /** The id of the task that a message of ours started, or undefined if none has yet. Only bradk's agents have it. */
   find?(messageId: string, options: RequestOptions): Promise<string | undefined>;
+  /** How the task stands, in one try. Only bradk's agents have it, and a task of theirs that sleeps is not followed. */
+  peek?(taskId: string, options: RequestOptions): Promise<RemoteUpdate>;
+  /** Sends the task an event, once for each `key`. It throws `invalid_input` for one that the task refuses. */
+  sendEvent?(
+    taskId: string,
+    event: { name: string; data: unknown; key: string },
+    options: RequestOptions,
+  ): Promise<void>;
   /** Sets the task's share. Present only when the agent keeps to shares. */
   grant?(taskId: string, share: Allowance, options: RequestOptions): Promise<void>;
 }

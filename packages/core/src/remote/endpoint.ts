@@ -3,6 +3,13 @@ import type { AgentInput } from "../parts.js";
 import type { RemoteUpdate } from "../team/messages.js";
 import type { AgentCard } from "./connectors.js";
 
+/** A task as an endpoint reports it. */
+export interface EndpointUpdate extends Pick<RemoteUpdate, "state" | "text" | "parts"> {
+  taskId: string;
+  contextId: string;
+  metadata: Record<string, unknown>;
+}
+
 /** What a second protocol needs in order to serve an agent through the same task lifecycle as A2A. */
 export interface AgentEndpoint {
   card: AgentCard;
@@ -17,13 +24,11 @@ export interface AgentEndpoint {
   send(
     message: AgentInput & { contextId?: string; taskId?: string },
     signal: AbortSignal,
-  ): AsyncIterable<
-    Pick<RemoteUpdate, "state" | "text" | "parts"> & {
-      taskId: string;
-      contextId: string;
-      metadata: Record<string, unknown>;
-    }
-  >;
+  ): AsyncIterable<EndpointUpdate>;
+  /** How a task of this caller's stands now. */
+  peek(taskId: string): Promise<EndpointUpdate>;
+  /** Sends a task of this caller's an event, once for each `key`. */
+  sendEvent(taskId: string, event: { name: string; data: unknown; key: string }): Promise<void>;
   /** Cancels a task of this caller's, and returns its last metadata. */
   cancel(taskId: string): Promise<Record<string, unknown>>;
   /** Cancels the task that this caller started under `messageId`, on whichever replica; does nothing if there is none. */

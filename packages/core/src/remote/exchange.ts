@@ -1,45 +1,58 @@
 import { BradkError, isControlFlow } from "../errors.js";
+import type { Answerer } from "../questions/question.js";
 import { outboundHeaders } from "../run/ambient-run.js";
 import { requireRun } from "../run/current-run.js";
+import { memoryKeyOf } from "../run/memory-spaces.js";
 import type { Run } from "../run/run.js";
-import type { RemoteMessage, RemoteUpdate } from "../team/messages.js";
-import { agentBill, sumBills } from "../usage/bill.js";
-import { cancelRemoteTask, relayedActions } from "./cancel-remote.js";
+import { requesterOf } from "../run/task.js";
+import type { RemoteMessage, RemoteTerms, RemoteUpdate } from "../team/messages.js";
+import { agentBill } from "../usage/bill.js";
 import type { AgentDependency } from "./dependency.js";
 import { isAnswered, type RemoteCallOptions, type RemoteResult } from "./remote-agent.js";
+import { cancelRemoteTask, peekRemoteTask, recordUpdate } from "./remote-tasks.js";
+import { waitsForSleeper } from "./sleeping-task.js";
 
 /** One call of a remote agent. */
 export type AgentCall = RemoteCallOptions & { agent: AgentDependency; activityId: string };
 
+/** One message of a call. With `takenBy`, that task has had it, and is only to be followed. */
+export type Outgoing = Omit<RemoteMessage, "terms"> & { approver?: Answerer; takenBy?: string };
+
+const isOutage = (error: unknown) =>
+  !BradkError.is(error) || error.code === "dependency_unreachable" || error.code === "overloaded";
+
 /**
- * Sends one message and follows the remote task until it ends or asks. After a crash it picks that same task up.
- * `source` is the remote task's key in the ledger.
+ * Sends one message and follows the remote task until it ends or asks. After a crash it picks that same task up, and
+ * while that task sleeps the run does too. `source` is the remote task's key in the ledger.
  */
-export async function exchange(
-  call: AgentCall,
-  source: string,
-  message: Omit<RemoteMessage, "terms">,
-): Promise<RemoteResult> {
+export async function exchange(call: AgentCall, source: string, outgoing: Outgoing): Promise<RemoteResult> {
   const { agent, activityId, onStatus } = call;
+  const { approver, takenBy, ...message } = outgoing;
   const { run, config } = requireRun("Calling a remote agent");
   const { control, journal, budget } = run;
   const { signal } = control;
   const headers = outboundHeaders(agent.settings, activityId);
   const request = { headers, signal };
   const acceptedKey = journal.nextKey(config, "accepted");
-  let taskId = journal.readPlain<string>(acceptedKey)?.value;
-  const cancel = async (taskId: string) => {
-    const last = await cancelRemoteTask(agent, { taskId }, headers);
-    if (last) record(run, source, agent.name, last);
-    run.setRemoteTask(source, undefined);
+  const sleptKey = `slept ${acceptedKey}`;
+  let taskId = journal.readPlain<string>(acceptedKey)?.value ?? takenBy;
+  let isAsleep = false;
+
+  /** Pauses the run, unless the remote task has had an event and is awake. */
+  const sleepToo = async (taskId: string, last?: RemoteUpdate) => {
+    journal.note(sleptKey, true);
+    const waits = await waitsForSleeper({ run, agent, source, taskId, headers }, last);
+    isAsleep = waits !== undefined;
+    if (waits) run.questions.wait(config, acceptedKey, waits);
   };
-  try {
+
+  /** Undefined if the remote task slept, and is awake again. */
+  async function follow(): Promise<RemoteResult | undefined> {
     const connection = await agent.connect();
-    if (!connection.grant) await budget.admit("model");
+    if (!connection.grant && !journal.read(sleptKey)) await budget.admit("model");
     signal.throwIfAborted();
     if (!budget.ledger[source]) budget.setBill(source, agentBill(connection.name, null));
-    const share = connection.grant && budget.reserve(source);
-    const terms = { depth: run.task.terms.depth + 1, timeoutMs: Math.ceil(control.remainingMs), share };
+    const terms = { ...termsOf(run), approver, share: connection.grant && budget.reserve(source) };
     if (!taskId && !message.replyTo && connection.find) {
       // Stored first, so that whatever becomes of this process, a cancel can find what the message started.
       run.setRemoteTask(source, { agent: agent.settings.name, messageId: message.messageId });
@@ -50,7 +63,7 @@ export async function exchange(
     const updates = followed || connection.send({ ...message, terms }, request);
 
     for await (const update of updates) {
-      record(run, source, connection.name, update);
+      recordUpdate(run, source, connection.name, update);
       const ended = !["working", "input-required", "auth-required"].includes(update.state);
       // Where a task is followed by sending its message again, an agent that has lost it starts another.
       if (update.taskId && update.taskId !== taskId && !ended) {
@@ -67,21 +80,35 @@ export async function exchange(
         const { text: content = "", parts, question, errorCode, contextId } = told;
         return { taskStatus: update.state, content, parts, question, errorCode, taskId: told.taskId, contextId };
       }
+      if (update.waiting && taskId && connection.peek) return void (await sleepToo(taskId, update));
       if (update.text) onStatus ? onStatus(update.text) : run.output.status(`${connection.name}: ${update.text}`);
       if (!connection.grant) budget.check();
       else if (update.needs && taskId)
         await connection.grant(taskId, await budget.topUp(source, update.needs), request);
     }
     throw new BradkError("remote_error", `${connection.name} stopped answering before its task ended.`);
+  }
+
+  try {
+    // One try first. Following would wait for an agent that is down, and might start afresh a task that it has lost.
+    if (taskId && journal.read(sleptKey) && !(await peekRemoteTask(agent, taskId, headers))) {
+      const why = "It may have restarted without a durable store.";
+      throw new BradkError("not_found", `${agent.name} no longer knows the task. ${why}`);
+    }
+    for (;;) {
+      const result = await follow();
+      if (result) return result;
+    }
   } catch (error) {
     if (signal.aborted) {
       // When the task is only handed to another process, or left for a rollback, it goes on following the remote task.
       const goesOn = BradkError.is(signal.reason, "lease_lost") || BradkError.is(signal.reason, "graph_changed");
       // If this fails the task stays in `remoteTasks`, which are cancelled again when ours ends.
-      if (taskId && !goesOn) await cancel(taskId).catch(() => {});
+      if (taskId && !goesOn) await cancel(run, agent, source, taskId, headers).catch(() => {});
       throw signal.reason;
     }
     if (isControlFlow(error)) throw error;
+    if (taskId && journal.read(sleptKey) && isOutage(error)) await sleepToo(taskId);
     run.job.logger.warn({ err: error, dependency: agent.name }, `The call of ${agent.name} failed.`);
     return {
       taskStatus: "unreachable",
@@ -89,14 +116,25 @@ export async function exchange(
       taskId,
     };
   } finally {
-    budget.release(source);
+    if (!isAsleep) budget.release(source);
   }
 }
 
-/** Takes the bill and the actions from a remote task's report. */
-function record({ budget, actions }: Run, source: string, name: string, update: RemoteUpdate): void {
-  for (const [id, action] of Object.entries(relayedActions(source, update.actions))) actions.set(id, action);
-  const before = budget.ledger[source];
-  const after = update.bill ?? (update.usage && sumBills([before ?? [], agentBill(name, update.usage)].flat()));
-  if (after && JSON.stringify(after) !== JSON.stringify(before)) budget.setBill(source, after);
+function termsOf({ task, control }: Run): RemoteTerms {
+  const timeoutMs = Math.ceil(control.remainingMs);
+  const isAnyone = task.owner === "" && !task.onBehalfOf;
+  const memoryKey = isAnyone ? undefined : memoryKeyOf(task);
+  return { depth: task.terms.depth + 1, timeoutMs, requester: requesterOf(task), memoryKey };
+}
+
+async function cancel(
+  run: Run,
+  agent: AgentDependency,
+  source: string,
+  taskId: string,
+  headers: Record<string, string>,
+) {
+  const last = await cancelRemoteTask(agent, { taskId }, headers);
+  if (last) recordUpdate(run, source, agent.name, last);
+  run.setRemoteTask(source, undefined);
 }

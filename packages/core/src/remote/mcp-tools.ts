@@ -92,7 +92,7 @@ function withPolicy(server: McpDependency, offer: McpToolOffer, bare: Structured
   // Run as `plain` itself, which is the tool that its guard lets through.
   const invokePlain: Invoke = (input, config) => server.withoutSecrets(bare.invoke.call(plain, input, config));
   const plain = copyTool(bare, { invoke: invokePlain });
-  const guarded = guardTool(plain, {}, digest(server.settings.name, offer.name));
+  const guarded = guardTool(plain, { ...server.settings.approval }, digest(server.settings.name, offer.name));
   if (policyOf(server.settings, offer).needsApproval) return guarded;
 
   // Code may keep a tool for as long as it runs, and the server may mark it meanwhile. The mark then stays, so that a

@@ -1,24 +1,46 @@
+import { isDeepStrictEqual } from "node:util";
 import type { LangGraphRunnableConfig } from "@langchain/langgraph";
-import { type Action, describeCall } from "../questions/actions.js";
+import { type Action, type Approval, describeCall } from "../questions/actions.js";
 import type { Question } from "../questions/question.js";
-import { type Places, rootOf } from "./places.js";
+import { isWithin, type Places, rootOf } from "./places.js";
 
 /** The outcomes of a task's approved calls, its workers' included. */
 export class ActionLog {
   /** By step, the calls that were refused or have failed, which the next approval of the same reply mentions. */
   readonly #problems = new Map<string, Set<string>>();
 
+  /** Who approved each call that is running, by its place. */
+  readonly #approvers = new Map<string, string>();
+
   constructor(
     /** By the id of the question that approved each. */
     public all: Readonly<Record<string, Action>>,
+    /** The verdicts that workers have reported, by the same ids. */
+    public verdicts: Readonly<Record<string, Approval>> | undefined,
     private readonly places: Places,
     private readonly onChange: () => void,
   ) {}
 
   set(questionId: string, action: Action): void {
-    if (this.all[questionId]?.outcome === action.outcome) return;
+    if (isDeepStrictEqual(this.all[questionId], action)) return;
     this.all = { ...this.all, [questionId]: action };
     this.onChange();
+  }
+
+  setVerdict(approval: Approval): void {
+    if (this.verdicts?.[approval.questionId]?.at === approval.at) return;
+    this.verdicts = { ...this.verdicts, [approval.questionId]: approval };
+    this.onChange();
+  }
+
+  /** Notes who approved the call that runs as the step at `config`. */
+  noteApprover(config: LangGraphRunnableConfig, name: string | undefined): void {
+    if (name !== undefined) this.#approvers.set(this.places.of(config), name);
+  }
+
+  /** Who approved the innermost approved call that `config` is inside. */
+  approverAt(config: LangGraphRunnableConfig): string | undefined {
+    return [...this.#approvers].findLast(([place]) => isWithin(this.places.of(config), place))?.[1];
   }
 
   /** Notes that a call did not happen as the model planned it. */

@@ -1,7 +1,14 @@
 import { BradkError } from "../errors.js";
 import { unlessAborted } from "../net/signals.js";
 import { addUsage, agentBill, type Bill, type Ledger, type ModelUsage, NO_USAGE, sumBills } from "../usage/bill.js";
-import { type Allowance, type ParentBudget, RESOURCES, type Resource } from "../usage/budget.js";
+import {
+  type Allowance,
+  type CallerShare,
+  type ParentBudget,
+  RESOURCES,
+  type Resource,
+  tighter,
+} from "../usage/budget.js";
 import type { RunControl } from "./control.js";
 
 /** The ledger's entry for what the agent has spent itself. */
@@ -23,17 +30,30 @@ export class Budget {
   readonly #reserved = new Map<string, Allowance>();
   readonly #stalled = new Set<string>();
   readonly #waiters: (() => void)[] = [];
+  /** For each remote task that sleeps, what takes its share back. */
+  readonly #asleep = new Map<string, () => Promise<void>>();
+  #callerShare: CallerShare | undefined;
+  #limits: Allowance;
 
   constructor(
     private readonly agent: string,
     /** What the task has spent, in this agent and in each remote task. */
     public ledger: Ledger,
-    private readonly limits: Allowance,
+    private readonly taskLimits: Allowance,
     private readonly parent: ParentBudget | undefined,
+    private readonly readCallerShare: (() => Promise<CallerShare>) | undefined,
     private readonly control: RunControl,
     private readonly onChange: () => void,
   ) {
     this.ledger = { [OWN]: agentBill(agent, NO_USAGE), ...ledger };
+    this.#limits = taskLimits;
+  }
+
+  /** Takes in what the caller's other tasks have spent, where there is a cap on them all. */
+  async refresh(): Promise<void> {
+    if (!this.readCallerShare) return;
+    this.#callerShare = await this.readCallerShare();
+    this.#limits = tighter(this.taskLimits, this.#callerShare.allowance);
   }
 
   get bill(): Bill {
@@ -75,8 +95,29 @@ export class Budget {
    * that is picked up after a crash still has its old share, which is about the size of the new one.
    */
   reserve(source: string): Allowance {
-    this.#reserved.delete(source);
-    return this.#extend(source, RESOURCES, Math.floor);
+    return this.#reserved.get(source) ?? this.#extend(source, RESOURCES, Math.floor);
+  }
+
+  /** Keeps aside the share of a remote task that slept when the last run ended. */
+  restore(source: string, share: Allowance): void {
+    this.#reserved.set(source, share);
+  }
+
+  /** Keeps the share of a remote task that sleeps. If another branch runs short, `reclaim` is asked to get it back. */
+  keepAside(source: string, reclaim: () => Promise<void>): void {
+    this.#asleep.set(source, reclaim);
+    this.#wake();
+  }
+
+  /** What the remote task may have spent in all, while it holds a share. */
+  shareOf(source: string): Allowance | undefined {
+    return this.#reserved.get(source);
+  }
+
+  /** What it has spent of each resource that its share limits. */
+  spentOfShare(source: string): Allowance {
+    const limited = RESOURCES.filter((resource) => this.#reserved.get(source)?.[resource] !== undefined);
+    return Object.fromEntries(limited.map((resource) => [resource, spentOf(this.ledger[source], resource)]));
   }
 
   /** Waits until there is more for a remote task that has spent its share of `needs`, and returns its new share. */
@@ -103,22 +144,31 @@ export class Budget {
 
   /** Stops the run if a limit has been passed, which an agent that keeps to no share can cause. */
   check(): void {
-    const passed = RESOURCES.find((r) => this.limits[r] !== undefined && this.#spent(r) > this.limits[r]);
+    const passed = RESOURCES.find((r) => this.#limits[r] !== undefined && this.#spent(r) > this.#limits[r]);
     if (passed) throw this.#stopFor(passed);
   }
 
   async #whenFree<T>(resources: Resource[], take: () => T): Promise<T> {
     const { signal } = this.control;
     for (;;) {
+      if (this.readCallerShare && resources.some((resource) => resource !== "toolCalls")) await this.refresh();
       signal.throwIfAborted();
       const limited = resources.filter((resource) => this.covers(resource));
-      const gone = limited.find((resource) => this.#spent(resource) >= (this.limits[resource] ?? Infinity));
+      const gone = limited.find((resource) => this.#spent(resource) >= (this.#limits[resource] ?? Infinity));
       if (gone) throw this.#stopFor(gone);
       const short = limited.filter((resource) => this.#free(resource) <= 0);
       if (short.length === 0) return take();
+      for (const [source, reclaim] of this.#asleep) {
+        this.#asleep.delete(source);
+        // One that cannot be reached may still spend its share.
+        void reclaim()
+          .then(() => this.#reserved.delete(source))
+          .catch(() => this.#stalled.add(source))
+          .then(() => this.#wake());
+      }
       // A running remote task spends its share or gives it back. One that is waiting for more does neither.
       const stuck = short.filter((resource) => this.#held(resource, this.#stalled) === 0);
-      const final = stuck.find((resource) => this.#ceiling(resource) === this.limits[resource]);
+      const final = stuck.find((resource) => this.#ceiling(resource) === this.#limits[resource]);
       if (final) throw this.#stopFor(final);
       if (this.parent && stuck.length > 0)
         await this.parent.request(stuck, signal).catch((error) => Promise.reject(this.control.stop(error)));
@@ -145,7 +195,7 @@ export class Budget {
   }
 
   #ceiling(resource: Resource): number {
-    return Math.min(this.limits[resource] ?? Infinity, this.parent?.granted()[resource] ?? Infinity);
+    return Math.min(this.#limits[resource] ?? Infinity, this.parent?.granted()[resource] ?? Infinity);
   }
 
   #spent(resource: Resource): number {
@@ -166,7 +216,8 @@ export class Budget {
   }
 
   #stopFor(resource: Resource): unknown {
-    const cause = `${LIMIT_NAMES[resource]} is ${this.limits[resource]}, and ${this.#spent(resource)} was spent`;
+    const own = `${LIMIT_NAMES[resource]} is ${this.#limits[resource]}, and ${this.#spent(resource)} was spent`;
+    const cause = this.#limits[resource] === this.taskLimits[resource] ? own : this.#callerShare?.problem(resource);
     return this.control.stop(new BradkError("budget_exceeded", `The budget ran out: ${cause}.`));
   }
 }

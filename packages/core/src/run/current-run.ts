@@ -2,11 +2,14 @@ import { getConfig, type LangGraphRunnableConfig } from "@langchain/langgraph";
 import { invalidGraph } from "../errors.js";
 import { executionOf } from "../langgraph/pregel-config.js";
 import type { Logger } from "../logger.js";
+import type { LongTermMemory } from "../memory/long-term-memory.js";
 import type { AgentInput } from "../parts.js";
 import type { UnfinishedTurn } from "../questions/actions.js";
 import type { AnswerWriter } from "./events.js";
+import { idempotencyKeyOf } from "./idempotency.js";
+import { callerMemory } from "./memory-spaces.js";
 import type { Run } from "./run.js";
-import type { Caller } from "./task.js";
+import { type Caller, requesterOf } from "./task.js";
 
 /** The run that a node or tool is part of. */
 export interface RunContext {
@@ -15,6 +18,17 @@ export interface RunContext {
   readonly contextId: string;
   /** Undefined when the agent has no auth. */
   readonly caller: Caller | undefined;
+  /** The name of whoever asked for the work: the person whom a relay has named, or else the caller. */
+  readonly requester: string | undefined;
+  /** Inside an approved call, the name of whoever approved it. */
+  readonly approver: string | undefined;
+  /**
+   * The same on every try of this tool call or step, across crashes, pauses and retries, and different for any other.
+   * Give it to a service that drops a request which it has already had.
+   */
+  readonly idempotencyKey: string;
+  /** Long-term memory that only this caller's tasks see. A node's `config.store` is the whole agent's. */
+  readonly store: LongTermMemory;
   /** The message that started the task. */
   readonly input: AgentInput;
   /** The turns since the conversation's last answer in which approved actions ran. */
@@ -75,6 +89,16 @@ export function currentRun(): RunContext | undefined {
     taskId: task.id,
     contextId: task.contextId,
     caller,
+    requester: requesterOf(task),
+    get approver() {
+      return run.actions.approverAt(config);
+    },
+    get idempotencyKey() {
+      return idempotencyKeyOf(run, config);
+    },
+    get store() {
+      return callerMemory(run);
+    },
     input: task.messages[0],
     unfinishedTurns: run.unfinishedTurns,
     signal: run.control.signal,

@@ -9,16 +9,16 @@ import type { AgentInput } from "../parts.js";
 import { type Pause, questionOfInterrupt } from "../questions/question.js";
 import { isObjection, readReply } from "../questions/reply.js";
 import { ConversationMemory } from "./conversation-memory.js";
-import type { RunResult } from "./events.js";
 import { advance, type Pass } from "./graph-pass.js";
 import type { Job, Outcome } from "./job.js";
 import { REMEMBERED } from "./journal.js";
 import { readOwn, writeOwn } from "./own-checkpointer.js";
 import type { Memory } from "./program.js";
 import { type AgentSetup, Run } from "./run.js";
+import type { TaskPause } from "./task.js";
 
 /** An outcome, without the usage and progress that the run adds. */
-type Conclusion = Omit<RunResult, "usage"> & Pick<Outcome, "pause" | "memory" | "stuck">;
+type Conclusion = Omit<Outcome["result"], "usage"> & Pick<Outcome, "pause" | "memory" | "stuck">;
 
 /** How long a stopped run waits for its calls to finish, so that what they spent is still billed. */
 const WIND_DOWN_MS = 1000;
@@ -36,13 +36,13 @@ export async function execute(agent: AgentSetup, job: Job): Promise<Outcome> {
 }
 
 /** The answer that a run starts with, and its key in the journal. It is not new if an earlier run stored it and crashed. */
-type GivenAnswer = { pause: Pause; reply: AgentInput; answer: unknown; key: string; isNew: boolean };
+type GivenAnswer = { pause: TaskPause; reply: AgentInput; answer: unknown; key: string; isNew: boolean };
 
 function startOrResume(run: Run): Conclusion | Promise<Conclusion> {
   const { pause, messages } = run.task;
   const reply = messages.at(-1);
-  if (!pause || !reply) return runOrFail(run);
-  const read = readReply(pause.question, reply);
+  if (!pause || !reply || pause.woken === "wait") return runOrFail(run);
+  const read = pause.woken ? { answer: null } : readReply(pause.question, reply);
   if ("problem" in read) return askAgain(pause, read.problem);
   const key = pause.via === "journal" || pause.via === "breakpoint" ? pause.key : `answered ${pause.key}`;
   const isNew = !isDeepStrictEqual(run.journal.readPlain(key)?.value, read.answer);
@@ -87,6 +87,7 @@ async function runGraph(run: Run, given: GivenAnswer | undefined): Promise<Concl
     const cause = `max-depth is ${settings.limits.maxDepth}. Do some agents call each other in a circle?`;
     throw new BradkError("depth_exceeded", `This call is ${task.terms.depth} agents deep, and ${cause}`);
   }
+  if (job.callerShare) await run.budget.refresh();
   if (program.graph.checkpointer || settings.checkpoints) run.memory = await ConversationMemory.load(job);
   await run.checkpoints.load(job.steps, run.memory?.state?.hashes);
   const { remembered = [], mark } = run.memory?.found ?? {};
@@ -108,7 +109,8 @@ async function runGraph(run: Run, given: GivenAnswer | undefined): Promise<Concl
         mark: program.mark,
       };
     }
-    await run.questions.deliver(key, answer, isNew && pause.via === "journal" ? pause.place : undefined);
+    const source = { answerer: pause.answerer, elsewhere: pause.woken && true };
+    await run.questions.deliver(key, answer, source, isNew && pause.via === "journal" ? pause.place : undefined);
   }
 
   let interrupts: Interrupt[] | undefined;
@@ -128,7 +130,7 @@ async function runGraph(run: Run, given: GivenAnswer | undefined): Promise<Concl
   if (!interrupts) return conclude(run, pass);
   run.hasPaused = true;
   await Promise.all([run.calls.store(), run.questions.storeUnfinished(), run.writes.flush()]);
-  return waitFor(pauseAt(run, interrupts));
+  return pausedAt(pauseAt(run, interrupts));
 }
 
 /** What a breakpoint says where the graph does not declare it, and what each said in format 1. */
@@ -137,7 +139,13 @@ const PLAIN_BREAKPOINT = "The graph stopped at a breakpoint. Reply to go on.";
 function pauseAt(run: Run, [interrupt]: Interrupt[]): Pause {
   const { pass } = run;
   const asked = run.questions.next;
-  if (asked) return { ...asked, question: run.actions.withProblems(asked.question, asked.place), pass };
+  if (asked) {
+    // As the shares stand now, since another branch may have taken one back.
+    const waits = asked.waits?.map((wait) =>
+      wait.kind === "agent" ? { ...wait, share: run.budget.shareOf(wait.source) } : wait,
+    );
+    return { ...asked, question: run.actions.withProblems(asked.question, asked.place), waits, pass };
+  }
   if (interrupt?.id) {
     return { question: questionOfInterrupt(interrupt.id, interrupt), via: "interrupt", key: interrupt.id, pass };
   }
@@ -145,14 +153,15 @@ function pauseAt(run: Run, [interrupt]: Interrupt[]): Pause {
   return { question: { id: key, text: PLAIN_BREAKPOINT }, via: "breakpoint", key, pass };
 }
 
-function waitFor(pause: Pause): Conclusion {
+function pausedAt(pause: Pause): Conclusion {
   const { question } = pause;
+  if (pause.via === "wait") return { taskStatus: "sleeping", content: question.text, pause };
   const content = question.problem ? `${question.problem}\n${question.text}` : question.text;
   return { taskStatus: pause.via === "credential" ? "auth-required" : "input-required", content, question, pause };
 }
 
 function askAgain(pause: Pause, problem: string): Conclusion {
-  return waitFor({ ...pause, question: { ...pause.question, problem } });
+  return pausedAt({ ...pause, question: { ...pause.question, problem } });
 }
 
 async function conclude(run: Run, pass: Pass): Promise<Conclusion> {
@@ -175,7 +184,7 @@ async function conclude(run: Run, pass: Pass): Promise<Conclusion> {
     case "input-required": {
       const key = digest(run.task.id, "pass", run.pass);
       await run.journal.writePacked(key, run.job.packer.pack(toStored(memory)));
-      return { ...waitFor({ question: { id: key, text: content }, via: "restart", key, pass: run.pass + 1 }), parts };
+      return { ...pausedAt({ question: { id: key, text: content }, via: "restart", key, pass: run.pass + 1 }), parts };
     }
     case "working":
       throw new BradkError("no_result", "The agent's graph ended without an answer.");

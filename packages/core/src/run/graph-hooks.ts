@@ -6,9 +6,11 @@ import { addFormerNames } from "../langgraph/former-names.js";
 import { hooks } from "../langgraph/hooks.js";
 import { nodeOf, numberAttempt, STARTING_AFRESH, wrapTasks } from "../langgraph/pregel-config.js";
 import { wrapNodes } from "../langgraph/pregel-graph.js";
+import { LongTermMemory } from "../memory/long-term-memory.js";
 import { runIn } from "./current-run.js";
 import { GraphSaver } from "./graph-saver.js";
 import type { Journal } from "./journal.js";
+import { agentMemory } from "./memory-spaces.js";
 import { pausable } from "./pausable.js";
 import type { Run } from "./run.js";
 
@@ -21,6 +23,8 @@ export function hookGraphs(): void {
     const saver = original.call(graph, config);
     const run = runIn(config);
     if (!run) return saver;
+    // A subgraph keeps a store of its own. Its nodes get the agent's as any node does, without LangGraph's batching.
+    if (config && "store" in config && config.store instanceof LongTermMemory) config.store = undefined;
     // Otherwise a subgraph that has finished may leave no checkpoint, and run again when its node does.
     if (config?.configurable?.checkpoint_ns) Object.assign(config, { durability: "sync", checkpointDuring: undefined });
     addFormerNames(graph);
@@ -60,6 +64,7 @@ function runNode<T>(config: LangGraphRunnableConfig, policy: RetryPolicy | undef
   const run = runIn(config);
   if (!run) return work();
   if (run.control.signal.aborted) return Promise.reject(run.control.signal.reason);
+  config.store ??= agentMemory(run);
   const { generation, execution } = run.journal.scopeOf(config);
   // The attempts that failed before a pause count too.
   if (policy && execution.attempt === 1) policy.maxAttempts = (policy.maxAttempts ?? MAX_ATTEMPTS) - generation;

@@ -34,6 +34,8 @@ export class Journal {
   readonly isFormat1: boolean;
   readonly places: Places;
   readonly #entries: Map<string, string>;
+  /** What each key of this run was made from. */
+  readonly #names = new Map<string, [name: string, count: number]>();
   readonly #scopes = new Map<string, Scope>();
 
   constructor(
@@ -69,7 +71,15 @@ export class Journal {
     const { place, generation, counts } = this.scopeOf(config);
     const count = counts.get(name) ?? 0;
     counts.set(name, count + 1);
-    return (this.isFormat1 ? "" : KEY_PREFIX) + digest(place, generation, name, count);
+    const key = (this.isFormat1 ? "" : KEY_PREFIX) + digest(place, generation, name, count);
+    this.#names.set(key, [name, count]);
+    return key;
+  }
+
+  /** Names the node or step at `config` alike on every try, even after its node was retried and its keys have changed. */
+  lastingPlaceOf(config: LangGraphRunnableConfig): unknown[] {
+    const segments = this.places.of(config).split("|");
+    return segments.map((segment) => this.#names.get(segment.replace(/^step:/, "")) ?? segment);
   }
 
   read(key: string): string | undefined {

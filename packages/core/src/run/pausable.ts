@@ -32,7 +32,8 @@ export async function pausable<T>(
   } catch (error) {
     const answered = run.task.pause;
     if (isInvalidResume(error) && answered?.key === keyOf(answers.length - 1)) {
-      questions.pause(config, { ...answered, question: { ...answered.question, problem: messageOf(error) } });
+      const question = { ...answered.question, problem: messageOf(error) };
+      questions.pause(config, { question, via: answered.via, key: answered.key });
     }
     questions.throwIfPaused(config);
     const interrupt = isAsking() ? [error, Object(error).cause].find(isGraphInterrupt)?.interrupts[0] : undefined;

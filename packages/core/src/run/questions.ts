@@ -1,14 +1,18 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { GraphInterrupt, type LangGraphRunnableConfig } from "@langchain/langgraph";
 import { graphChanged } from "../errors.js";
-import type { Pause } from "../questions/question.js";
+import type { Answerer, Pause } from "../questions/question.js";
 import { isObjection } from "../questions/reply.js";
+import { describeWaits, type Wait } from "../questions/wait.js";
 import type { RunControl } from "./control.js";
 import type { Journal } from "./journal.js";
 import { isWithin, rootOf, sentIndex } from "./places.js";
 
 /** A pause as the code that asks describes it. */
 type Asked = Omit<Pause, "pass">;
+
+/** Where an answer came from. With `elsewhere` there is none: the worker that asked has had it, or no longer needs it. */
+export type AnswerSource = { answerer?: Answerer; elsewhere?: boolean };
 
 const UNFINISHED = "unfinished steps";
 /** How long new work waits for a branch beside it to reach the question that was refused. */
@@ -30,15 +34,25 @@ export class Questions {
     private readonly answeredKey: string | undefined,
   ) {}
 
-  /** The pause to show. Several are shown one by one: the others come up again when the graph resumes. */
+  /** The pause to show. Questions are shown one by one: the others come up again when the graph resumes. Waits all count. */
   get next(): Asked | undefined {
     // Calls that `Send` started are asked about in the model's order, whichever came to its question first.
     const open = this.#open.map(({ asked }) => asked).sort((a, b) => sentIndex(a.place) - sentIndex(b.place));
-    return open.find(({ key }) => key === this.answeredKey) ?? open[0];
+    const questions = open.filter(({ via }) => via !== "wait");
+    const shown = questions.find(({ key }) => key === this.answeredKey) ?? questions[0] ?? open[0];
+    const waits = open.flatMap((asked) => (asked.via === "wait" || asked === shown ? (asked.waits ?? []) : []));
+    if (!shown || waits.length === 0) return shown;
+    return {
+      ...shown,
+      waits,
+      ...(shown.via === "wait" && { question: { id: shown.key, text: describeWaits(waits) } }),
+    };
   }
 
   /** Stores the answer that this run starts with. `place` is where its question has to come up again. */
-  async deliver(key: string, answer: unknown, place: string | undefined): Promise<void> {
+  async deliver(key: string, answer: unknown, source: AnswerSource, place: string | undefined): Promise<void> {
+    if (source.answerer || source.elsewhere || this.journal.read(`source ${key}`))
+      this.journal.note(`source ${key}`, source);
     if (place && isObjection(answer)) this.#refusal = { key, place, askedAgain: new AbortController() };
     await this.journal.writePlain(key, answer);
   }
@@ -53,6 +67,10 @@ export class Questions {
       this.#refusal = undefined;
     }
     return found;
+  }
+
+  sourceOf(key: string): AnswerSource {
+    return this.journal.readPlain<AnswerSource>(`source ${key}`)?.value ?? {};
   }
 
   wasTaken(key: string): boolean {
@@ -74,6 +92,11 @@ export class Questions {
   /** Pauses the run. That holds even if the error is caught. */
   pause(config: LangGraphRunnableConfig, asked: Asked): never {
     throw this.note({ ...asked, place: this.journal.places.of(config) });
+  }
+
+  /** Pauses the run until one of these waits ends. */
+  wait(config: LangGraphRunnableConfig, key: string, waits: Wait[]): never {
+    return this.pause(config, { question: { id: key, text: "" }, via: "wait", key, waits });
   }
 
   /** Notes a pause, and returns the error that makes it. */

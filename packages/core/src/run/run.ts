@@ -50,6 +50,8 @@ export class Run {
   readonly busyContexts = new Set<string>();
   /** The nodes that have started, by their graph's namespace and step. */
   readonly nodesRun = new Map<string, string[]>();
+  /** The ids of the pending events that a wait of this run has taken. */
+  readonly claimedEvents = new Set<string>();
   /** What the conversation had when the run began. Undefined when it remembers nothing. */
   memory: ConversationMemory | undefined;
   /** The tasks that other agents are running for this one, which a cancel has to reach. */
@@ -68,7 +70,7 @@ export class Run {
     readonly job: Job,
   ) {
     const { progress, terms, pause, liveTokens } = job.task;
-    const { ledger = {}, activeMs = 0, remoteTasks = {}, actions = {}, contextTrimmed } = progress ?? {};
+    const { ledger = {}, activeMs = 0, remoteTasks = {}, actions = {}, verdicts, contextTrimmed } = progress ?? {};
     const { maxTokens, maxCost, maxToolCalls, taskTimeout } = agent.settings.limits;
     const limits = tighter({ tokens: maxTokens, cost: maxCost, toolCalls: maxToolCalls }, terms.limits);
     this.task = job.task;
@@ -83,11 +85,17 @@ export class Run {
       (node) => liveTokens && agent.program.writesAnswer(node, this.state),
       this.redactor,
     );
-    this.budget = new Budget(agent.name, ledger, limits, job.parentBudget, this.control, () => {
+    // After the writes, so that the store knows all that this task has spent.
+    const { callerShare: read } = job;
+    const callerShare = read && (() => this.writes.last.then(read));
+    this.budget = new Budget(agent.name, ledger, limits, job.parentBudget, callerShare, this.control, () => {
       this.output.emit({ type: "usage", usage: this.budget.bill });
       this.#saveProgress();
     });
-    this.actions = new ActionLog(actions, this.journal.places, () => this.#saveActions());
+    for (const wait of pause?.waits ?? []) {
+      if (wait.kind === "agent" && wait.share) this.budget.restore(wait.source, wait.share);
+    }
+    this.actions = new ActionLog(actions, verdicts, this.journal.places, () => this.#saveActions());
     this.questions = new Questions(this.journal, this.control, pause?.key);
     this.calls = new CallLog(this.journal, this.questions, this.control);
     const options = { prices: agent.settings.prices, traceNodes: job.traceNodes };
@@ -106,6 +114,7 @@ export class Run {
       remoteTasks: this.remoteTasks,
       ...(contextTrimmed && { contextTrimmed }),
       ...(Object.keys(this.actions.all).length > 0 && { actions: this.actions.all }),
+      ...(this.actions.verdicts && { verdicts: this.actions.verdicts }),
       ...(!this.journal.isFormat1 && { format: 2 }),
     };
   }
@@ -120,6 +129,13 @@ export class Run {
     const { [source]: _previous, ...others } = this.remoteTasks;
     this.remoteTasks = task ? { ...others, [source]: task } : others;
     this.#saveProgress();
+  }
+
+  /** Removes a pending event from the task, in one write with all that the journal has noted. */
+  removeEvent(id: string): Promise<void> {
+    this.writes.next.takenEvents = [...(this.writes.next.takenEvents ?? []), id];
+    this.writes.next.progress = this.progress;
+    return this.writes.flush();
   }
 
   #saveProgress(): void {

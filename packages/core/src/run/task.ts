@@ -1,7 +1,9 @@
 import { randomUUID } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import type { AgentInput, Part } from "../parts.js";
-import { type Action, describeActions } from "../questions/actions.js";
-import type { Pause } from "../questions/question.js";
+import { type Action, type Approval, describeActions } from "../questions/actions.js";
+import type { Answerer, Pause, Question } from "../questions/question.js";
+import type { Wait } from "../questions/wait.js";
 import { isFinal, isWaiting, type StoredTask } from "../store/store.js";
 import { type Bill, type Ledger, sumBills } from "../usage/bill.js";
 import type { Allowance, Resource } from "../usage/budget.js";
@@ -12,6 +14,8 @@ export interface Caller {
   name: string;
   /** A JWT's claims, or what your own hook returned. Of a JWT's, only those about rights are stored. */
   claims?: Record<string, unknown>;
+  /** From `auth.roles`, a JWT's `roles-claim`, or your own hook. */
+  roles?: string[];
 }
 
 /** A task that another agent runs for this one, and that has not ended. */
@@ -35,6 +39,8 @@ export interface Progress {
   contextTrimmed?: ContextTrimmed;
   /** What came of the approved calls, by the id of their question. */
   actions?: Readonly<Record<string, Action>>;
+  /** The verdicts that its workers have reported, by the same ids. */
+  verdicts?: Readonly<Record<string, Approval>>;
   /** Absent for a task that format 1 started. */
   format?: 2;
 }
@@ -53,17 +59,29 @@ export interface TaskMessage extends AgentInput, MaybeApart {
   extensions?: string[];
 }
 
-/** What became of one request to run a tool. */
-export interface Approval {
-  questionId: string;
-  tool: string;
-  arguments: unknown;
-  verdict: "approved" | "refused" | "expired" | "canceled";
-  /** The caller who answered; null with no auth, or when nobody did. */
-  by: string | null;
+/** An event that was sent to a task, and that it has not taken yet. */
+export interface PendingEvent extends MaybeApart {
+  id: string;
+  name: string;
   at: number;
-  reason?: string;
+  data: unknown;
 }
+
+/** A task's last pause, which is open while the task waits or sleeps. */
+export interface TaskPause extends Pause {
+  question: Question & MaybeApart;
+  expiresAt: number;
+  askedAt?: number;
+  /** Set when it ended with no reply: a wait of its own was over, or the worker that asked has moved on. */
+  woken?: "wait" | "worker";
+  /** Who gave the reply. */
+  answerer?: Answerer;
+}
+
+/** A question that the program's `onQuestion` has yet to take. */
+export interface UntoldQuestion
+  extends Pick<TaskPause, "question" | "expiresAt">,
+    Pick<Webhook, "tries" | "nextTryAt"> {}
 
 /** How a task is to end without an answer. */
 export interface TaskEnding {
@@ -113,6 +131,10 @@ export interface Task extends StoredTask {
   /** Goes up with every write. */
   revision: number;
   caller?: Caller;
+  /** The person whom `caller`, a relay, says that it works for. */
+  requester?: string;
+  /** Which of its own callers `caller` says that it works for. That keeps their memories apart, and grants nothing. */
+  onBehalfOf?: { key: string; name?: string };
   /** The claims that `caller` leaves out. Only the process that took the last message has them, under `id`. */
   withheldClaims?: { id: string; names: string[] };
   /** Whether its sender may be a stranger to the other tasks of its conversation, and so must not learn their ids. */
@@ -130,9 +152,13 @@ export interface Task extends StoredTask {
   messages: [TaskMessage, ...TaskMessage[]];
   status: { messageId: string; text: string; errorCode?: string; parts?: Part[] } & MaybeApart;
   answer?: { text: string; parts?: Part[]; asMessage?: boolean } & MaybeApart;
-  /** The last pause, which is open while the task waits. */
-  pause?: Pause & { expiresAt: number; question: MaybeApart };
+  pause?: TaskPause;
   approvals: Approval[];
+  /** The latest answers to questions that were for a role. `owner` stands for whoever sent one. */
+  answers?: (Answerer & { questionId: string; owner: string })[];
+  /** Oldest first. */
+  events?: PendingEvent[];
+  untold?: UntoldQuestion[];
   progress?: Progress;
   /** The resources for which the run waits on its caller. */
   needs?: Resource[];
@@ -150,7 +176,7 @@ export interface Task extends StoredTask {
 export const ENDING_GRACE_MS = 2000;
 
 /** A task's history keeps its first message and this many of the latest. */
-const MAX_HISTORY = 200;
+export const MAX_HISTORY = 200;
 
 /** The task in a new state. One that ends without an answer says which approved actions have run. */
 export function withStatus(task: Task, state: Task["state"], words: string, errorCode?: string): Task {
@@ -164,15 +190,41 @@ export function withMessage(task: Task, message: TaskMessage): Task {
   return { ...task, messages: [first, ...[...rest, message].slice(-MAX_HISTORY)] };
 }
 
-/** The task with a verdict on its open question recorded, if that is an approval. */
-export function withVerdict(task: Task, verdict: Pick<Approval, "verdict" | "by" | "reason">): Task {
-  const question = task.pause?.question;
+/** The task with a verdict on its open question recorded, if that is an approval. `edit` is the approver's arguments. */
+export function withVerdict(task: Task, verdict: Pick<Approval, "verdict" | "by" | "reason">, edit?: object): Task {
+  const { question, askedAt } = task.pause ?? {};
   if (!isWaiting(task.state) || !question?.approval) return task;
-  return {
-    ...task,
-    approvals: [...task.approvals, { questionId: question.id, ...question.approval, ...verdict, at: Date.now() }],
-  };
+  const { tool, arguments: proposed } = question.approval;
+  const call = { tool, arguments: edit ?? proposed, ...(edit && { proposedArguments: proposed }) };
+  const approval = { questionId: question.id, ...call, ...verdict, role: question.by, askedAt, at: Date.now() };
+  return { ...task, approvals: [...task.approvals, approval] };
 }
+
+/**
+ * The verdicts on a task's calls and its workers'. A question may be answered at any level, and the one that counts is
+ * the worker's. Without a role, a worker may know only its supervisor, so ours then stays if it agrees.
+ */
+export function approvalsOf({ approvals, progress }: Task): Approval[] {
+  if (!progress?.verdicts) return approvals;
+  const all = new Map(approvals.map((approval) => [approval.questionId, approval]));
+  for (const theirs of Object.values(progress.verdicts)) {
+    const ours = all.get(theirs.questionId);
+    const agrees = ours?.verdict === theirs.verdict && isDeepStrictEqual(ours.arguments, theirs.arguments);
+    if (!agrees || (theirs.role && theirs.by !== ours.by)) all.set(theirs.questionId, theirs);
+  }
+  return [...all.values()].sort((a, b) => a.at - b.at);
+}
+
+/** Who asked for the task: the person whom a relay has named, or else its caller. Undefined with no auth. */
+export const requesterOf = (task: Task): string | undefined => task.requester ?? task.caller?.name;
+
+/** The waits that are open, beside any question. */
+export function waitsOf({ state, pause, ending }: Pick<Task, "state" | "pause" | "ending">): Wait[] {
+  return ((isWaiting(state) || state === "sleeping") && !ending && pause?.waits) || [];
+}
+
+/** The state that callers are shown. */
+export const shownState = (state: Task["state"]) => (state === "sleeping" ? "working" : state);
 
 export function billOf(task: Task): Bill {
   return sumBills(Object.values(task.progress?.ledger ?? {}));

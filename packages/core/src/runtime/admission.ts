@@ -3,16 +3,17 @@ import { z } from "zod";
 import { digest } from "../digest.js";
 import { BradkError } from "../errors.js";
 import { resumeValue } from "../parts.js";
-import { readReply, verdictOf } from "../questions/reply.js";
-import { isExpired, type Task, type TaskMessage, withMessage, withStatus, withVerdict } from "../run/task.js";
+import { isExpired, type Task, type TaskMessage } from "../run/task.js";
 import { pathText, plainWords } from "../settings/parse-settings.js";
-import type { Settings } from "../settings/settings.js";
-import { isFinal, isWaiting, type Receipt, type Store, type TaskQuery } from "../store/store.js";
+import { isWaiting, type Receipt, type Store, type TaskCounts, type TaskQuery } from "../store/store.js";
 import { MIN_RESEND_ID_LENGTH, TEAM_EXTENSION, wireTerms } from "../team/wire.js";
-import { tighter } from "../usage/budget.js";
+import { authorize, holds, RELAY } from "./authorize.js";
+import type { CallerLimits } from "./caller-limits.js";
+import type { Capacity } from "./capacity.js";
+import { withReply } from "./reply.js";
 import { ownerOf, type Sender } from "./sender.js";
 import { type StoredSender, secretsIdOf } from "./sender-secrets.js";
-import { type TaskRepository, taskNotFound } from "./task-repository.js";
+import type { TaskRepository } from "./task-repository.js";
 
 /** A message for the agent, whichever protocol it came by. */
 export interface Submission {
@@ -23,6 +24,14 @@ export interface Submission {
   liveTokens: boolean;
   /** From this process: its ids and metadata are its own affair. It is never a resend, and a reply only with `taskId`. */
   direct?: boolean;
+  /** It starts a task, even in a conversation that waits for a reply. */
+  newTask?: boolean;
+  /** Whether its `messageId` marks a resend however short it is. */
+  exactId?: boolean;
+  /** For a reply: refuses an answer that does not fit, where otherwise the question would be asked again. */
+  strict?: boolean;
+  /** For a new task: see `InsertOptions.check`. */
+  check?(counts: TaskCounts): void;
   /** Further changes to the task, which are stored with the message. */
   amend?(task: Task): Task;
 }
@@ -44,29 +53,31 @@ type Metadata = z.output<typeof metadataSchema>;
 /** A conversation id that is as hard to guess as a task's. */
 const randomId = z.uuidv4();
 
+/** A message's receipt, and the owner whose it is. */
+type OwnedReceipt = Receipt & { owner: string };
+
 /** Decides what a message is (a new task, a reply or a resend) and stores it. */
 export class Admission {
   /** Set on shutdown. */
   closed = false;
-  #inserting = 0;
 
+  /** `refresh` finds out whether a task's question has been answered at the worker that asked it. */
   constructor(
     private readonly repository: TaskRepository,
-    private readonly limits: Settings["limits"],
-    private readonly running: () => number,
+    private readonly capacity: Capacity,
+    private readonly callerLimits: CallerLimits,
+    private readonly refresh: (task: Task) => Promise<unknown>,
   ) {}
 
   /** Returns the task as it stands once the message is stored. */
   async admit(submission: Arrival): Promise<Task> {
-    const { messageId, parts } = submission.message;
-    const resendable = !submission.direct && messageId.length >= MIN_RESEND_ID_LENGTH;
-    const receipt = resendable
-      ? { messageId, digest: digest(sorted(parts), submission.contextId, submission.taskId) }
-      : undefined;
+    const { sender, taskId } = submission;
+    const named = taskId ? await this.repository.store.get(taskId) : undefined;
+    const receipt = receiptOf(submission, named?.owner ?? ownerOf(sender));
     const first = await this.#firstSending(submission, receipt);
     if (first) return first;
     try {
-      return await this.#take(submission, receipt);
+      return await this.#take(submission, taskId ? authorize(sender, "reply", named) : undefined, receipt);
     } catch (error) {
       // A resend of this message may have been stored first.
       const stored = BradkError.is(error) && (await this.#firstSending(submission, receipt));
@@ -75,8 +86,8 @@ export class Admission {
     }
   }
 
-  async #firstSending({ sender, beforeWrite }: Arrival, receipt: Receipt | undefined): Promise<Task | undefined> {
-    const known = receipt && (await this.repository.store.receipt(ownerOf(sender), receipt.messageId));
+  async #firstSending({ beforeWrite }: Arrival, receipt: OwnedReceipt | undefined): Promise<Task | undefined> {
+    const known = receipt && (await this.repository.store.receipt(receipt.owner, receipt.messageId));
     if (!known) return undefined;
     if (known.digest !== receipt.digest) {
       throw new BradkError(
@@ -94,7 +105,7 @@ export class Admission {
     );
   }
 
-  async #take(submission: Arrival, receipt: Receipt | undefined): Promise<Task> {
+  async #take(submission: Arrival, named: Task | undefined, receipt: Receipt | undefined): Promise<Task> {
     if (this.closed) throw new BradkError("overloaded", "The agent is shutting down. Send the message again shortly.");
     const given = submission.direct ? undefined : submission.message.metadata;
     const parsed = metadataSchema.safeParse(given ?? {}, { error: plainWords });
@@ -103,39 +114,45 @@ export class Admission {
       throw new BradkError("invalid_input", `message.metadata.${pathText(issue?.path ?? [])}: ${issue?.message}.`);
     }
     const metadata = parsed.data;
-    const waiting = await this.#addressee(submission, metadata);
+    const waiting = await this.#addressee(submission, named, metadata);
     const { sender, stored, liveTokens, beforeWrite, amend = (task) => task } = submission;
-    const options = { receipt, local: secretsIdOf(stored) !== "" };
+    const local = secretsIdOf(stored) !== "";
     const fromSender = (task: Task) => amend({ ...task, ...stored, trace: sender.trace ?? task.trace, liveTokens });
     if (waiting) {
+      const { claims, ...terms } = metadata[TEAM_EXTENSION];
+      const questionId = metadata.interrupt?.id ?? (isWaiting(waiting.state) ? waiting.pause?.question.id : undefined);
+      const reply = { ...submission, questionId, approver: claims.approver, terms };
+      await this.refresh(waiting);
       beforeWrite(waiting.id);
-      const asked = metadata.interrupt?.id ?? (isWaiting(waiting.state) ? waiting.pause?.question.id : undefined);
-      const reply = (task: Task) => fromSender(replied(task, asked, submission, metadata));
-      return this.repository.update(waiting.id, reply, options);
+      // Whoever else answers leaves the task to go on as its own caller, with that one's credential.
+      const isCaller = waiting.owner === ownerOf(sender);
+      const change = (task: Task) => (isCaller ? fromSender(withReply(task, reply)) : withReply(task, reply));
+      return this.repository.update(waiting.id, change, { receipt, local: local && isCaller });
     }
     const task = fromSender(newTask(submission, metadata));
-    const ahead = this.#inserting++;
-    try {
-      await this.#checkRoom(ahead);
+    const { callerLimits } = this;
+    const check = (counts: TaskCounts) => {
+      submission.check?.(counts);
+      callerLimits.checkTasks(counts);
+    };
+    if (callerLimits.capsSpending) await callerLimits.checkSpending(task.owner);
+    return this.capacity.withRoom(() => {
       beforeWrite(task.id);
-      return await this.repository.insert(task, options);
-    } finally {
-      this.#inserting--;
-    }
+      const isChecked = submission.check || callerLimits.capsTasks;
+      return this.repository.insert(task, { receipt, local, check: isChecked ? check : undefined });
+    });
   }
 
   /** The task that a message replies to, or undefined when it starts one. */
-  async #addressee(submission: Submission, metadata: Metadata): Promise<Task | undefined> {
-    const { sender, taskId, contextId, message, direct } = submission;
+  async #addressee(submission: Submission, named: Task | undefined, metadata: Metadata): Promise<Task | undefined> {
+    const { sender, contextId, message, direct } = submission;
     const owner = ownerOf(sender);
-    if (taskId) {
-      const task = await this.repository.store.get(taskId);
-      if (task?.owner !== owner) throw taskNotFound();
-      if (contextId && contextId !== task.contextId)
+    if (named) {
+      if (contextId && contextId !== named.contextId)
         throw new BradkError("invalid_input", "That task belongs to another contextId.");
-      return task;
+      return named;
     }
-    if (direct || metadata[TEAM_EXTENSION].newTask) return undefined;
+    if (direct || submission.newTask || metadata[TEAM_EXTENSION].newTask) return undefined;
     const mayReply = contextId && (!sender.byIdOnly || randomId.safeParse(contextId).success);
     const waiting =
       mayReply &&
@@ -148,22 +165,6 @@ export class Admission {
     }
     return undefined;
   }
-
-  async #checkRoom(ahead: number): Promise<void> {
-    const { maxRunningTasks, maxQueuedTasks, maxWaitingTasks } = this.limits;
-    const { submitted, working, waiting } = await this.repository.store.count();
-    const running = this.repository.events.shared ? Math.min(working, this.running()) : working;
-    if (ahead + submitted + running >= maxRunningTasks + maxQueuedTasks) {
-      const limit = `max-running-tasks is ${maxRunningTasks} and max-queued-tasks is ${maxQueuedTasks}`;
-      throw new BradkError("overloaded", `The agent has too many tasks (${limit}). Try again shortly.`);
-    }
-    if (waiting >= maxWaitingTasks) {
-      throw new BradkError(
-        "overloaded",
-        `Too many tasks wait for a reply (max-waiting-tasks is ${maxWaitingTasks}). Try again later.`,
-      );
-    }
-  }
 }
 
 /** The conversation's task in one of `states`, unless it is about to end. At most one has started and not ended. */
@@ -171,12 +172,19 @@ export async function openTaskIn(
   store: Store<Task>,
   query: Pick<TaskQuery, "owner" | "contextId" | "states">,
 ): Promise<Task | undefined> {
-  const { tasks } = await store.list({ ...query, limit: 1 });
+  const { tasks } = await store.list({ ...query, limit: 1, uncounted: true });
   return tasks.find((task) => !task.ending && !isExpired(task));
 }
 
+/** A receipt belongs to the owner of its task, so the ids of anyone else who answers are set apart from that one's. */
+function receiptOf({ sender, message, contextId, taskId, direct, exactId }: Submission, owner: string) {
+  if (!exactId && (direct || message.messageId.length < MIN_RESEND_ID_LENGTH)) return undefined;
+  const messageId = owner === ownerOf(sender) ? message.messageId : `\t${digest(ownerOf(sender), message.messageId)}`;
+  return { owner, messageId, digest: digest(sorted(message.parts), contextId, taskId) };
+}
+
 /** A value with its keys in order, since a resend that was encoded afresh may have them in another. */
-function sorted(value: unknown): unknown {
+export function sorted(value: unknown): unknown {
   if (typeof value !== "object" || value === null) return value;
   if (Array.isArray(value)) return value.map(sorted);
   const entries = Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1));
@@ -184,12 +192,14 @@ function sorted(value: unknown): unknown {
 }
 
 function newTask(submission: Submission, metadata: Metadata): Task {
-  const { newTask: _newTask, ...terms } = metadata[TEAM_EXTENSION];
+  const { newTask: _newTask, claims, ...terms } = metadata[TEAM_EXTENSION];
   const now = Date.now();
   return {
     id: randomUUID(),
     contextId: submission.contextId ?? randomUUID(),
     owner: ownerOf(submission.sender),
+    ...(claims.requester && holds(submission.sender, RELAY) && { requester: claims.requester }),
+    ...(claims.memoryKey && { onBehalfOf: { key: claims.memoryKey, name: claims.requester } }),
     state: "submitted",
     createdAt: now,
     updatedAt: now,
@@ -200,46 +210,6 @@ function newTask(submission: Submission, metadata: Metadata): Task {
     messages: [{ ...submission.message, role: "user" }],
     status: { messageId: randomUUID(), text: "Received." },
     approvals: [],
-    attempts: 0,
-  };
-}
-
-/** `asked` is the only question that this reply can answer: the one it names, or the one open when it arrived. */
-function replied(task: Task, asked: string | undefined, submission: Submission, metadata: Metadata): Task {
-  const { pause } = task;
-  if (isExpired(task) || (task.ending ?? task.status).errorCode === "question_expired") {
-    throw new BradkError("not_waiting", "The question expired before this reply came. Start a new task.");
-  }
-  if (isFinal(task.state) || task.ending) {
-    throw new BradkError(
-      "not_waiting",
-      `The task is ${task.ending?.state ?? task.state}, and takes no more messages. Start a new one.`,
-    );
-  }
-  if (!isWaiting(task.state) || !pause)
-    throw new BradkError("not_waiting", "The task is running, and is not waiting for a reply.");
-  if (pause.question.id !== asked) {
-    throw new BradkError(
-      "not_waiting",
-      "This reply is not for the question that is open now. Get the task to see that one.",
-    );
-  }
-  const read = pause.question.approval && readReply(pause.question, submission.message);
-  const verdict = read && "answer" in read ? verdictOf(read.answer) : undefined;
-  const by = submission.sender.caller?.name ?? null;
-  const recorded = verdict
-    ? withVerdict(task, { verdict: verdict.approved ? "approved" : "refused", by, reason: verdict.reason })
-    : task;
-  const { limits, share, timeoutMs: leftMs = Infinity } = metadata[TEAM_EXTENSION];
-  const timeoutMs = Math.min(task.terms.timeoutMs ?? Infinity, (task.progress?.activeMs ?? 0) + leftMs);
-  return {
-    ...withStatus(withMessage(recorded, { ...submission.message, role: "user" }), "working", "Received."),
-    terms: {
-      ...task.terms,
-      limits: tighter(task.terms.limits, limits),
-      share: share ?? task.terms.share,
-      timeoutMs: Number.isFinite(timeoutMs) ? timeoutMs : undefined,
-    },
     attempts: 0,
   };
 }

@@ -10,10 +10,11 @@ import type { Settings } from "../settings/settings.js";
 import { type Change, isFinal, isRunnable, type Lease, type LeaseWrite } from "../store/store.js";
 import type { Resource } from "../usage/budget.js";
 import { openTaskIn } from "./admission.js";
+import type { CallerLimits } from "./caller-limits.js";
 import { LiveFeed } from "./live-feed.js";
 import { threadOf } from "./sender.js";
 import { type SenderSecrets, secretsIdOf } from "./sender-secrets.js";
-import { settled } from "./settlement.js";
+import { type QuestionOptions, settled } from "./settlement.js";
 import { withInputs } from "./task-content.js";
 import type { TaskRepository } from "./task-repository.js";
 import type { TaskStopper } from "./task-stopper.js";
@@ -25,6 +26,8 @@ export interface ExecutionDeps {
   secrets: SenderSecrets;
   engine: Pick<Engine, "execute">;
   limits: Settings["limits"];
+  callerLimits: CallerLimits;
+  questions: QuestionOptions;
   loggerFor(task: Task): Logger;
 }
 
@@ -89,14 +92,14 @@ export class Execution {
     }
   }
 
-  /** For a task that has not started: the one before it in its conversation that has asked something and not ended. */
+  /** For a task that has not started: the one before it in its conversation that has started and not ended. */
   async #earlierTask(): Promise<Task | undefined> {
     const { state, joinedConversation, owner, contextId } = this.#task;
     if (state !== "submitted" || !joinedConversation) return undefined;
     return openTaskIn(this.deps.repository.store, {
       owner,
       contextId,
-      states: ["working", "input-required", "auth-required"],
+      states: ["working", "input-required", "auth-required", "sleeping"],
     });
   }
 
@@ -108,13 +111,18 @@ export class Execution {
       return { state: "failed", text, errorCode: "too_many_attempts" };
     }
     if (!waiting) return undefined;
+    if (waiting.state === "sleeping") {
+      const which = this.#task.byIdOnly ? "another task" : `task ${waiting.id}`;
+      const text = `This conversation is held by ${which}, which is waiting. Let it end or cancel it, or use another conversation.`;
+      return { state: "rejected", text, errorCode: "conversation_waiting" };
+    }
     const which = this.#task.byIdOnly ? "another task, which must name its taskId" : `task ${waiting.id}`;
     const text = `This conversation waits for a reply to ${which}, and this message is not one. Answer or cancel that task, then send it again.`;
     return { state: "rejected", text, errorCode: "conversation_waiting" };
   }
 
   async #execute(): Promise<Outcome> {
-    const { repository, engine } = this.deps;
+    const { repository, engine, callerLimits } = this.deps;
     const { lease } = this;
     const unpack = (text: string) => this.#retryingOutages(() => repository.packer.unpack(text, true));
     const packer = { pack: repository.packer.pack, unpack };
@@ -136,6 +144,11 @@ export class Execution {
           granted: () => this.#task.terms.share ?? {},
           request: (needs, signal) => this.#askForMore(needs, signal),
         },
+        callerShare: callerLimits.capsSpending
+          ? () => this.#retryingOutages(() => callerLimits.shareOf(this.#task))
+          : undefined,
+        pendingEvents: async () => (await this.#retryingOutages(() => repository.store.get(task.id)))?.events ?? [],
+        items: repository.store.items,
         traceNodes: listeners.some((listener) => listener.traceNodes),
         traceHeaders: listeners.find((listener) => listener.traceHeaders)?.traceHeaders,
         logger: this.#logger,
@@ -151,9 +164,13 @@ export class Execution {
     }
   }
 
-  async #save({ progress, ...write }: RunWrite): Promise<void> {
+  async #save({ progress, takenEvents, ...write }: RunWrite): Promise<void> {
     const isNew = !this.#progressed && [...write.steps].some(([key, text]) => text && !this.lease.steps.has(key));
-    if (progress) await this.#update((task) => (isFinal(task.state) ? undefined : { ...task, progress }), write);
+    const eventsOf = ({ events }: Task) =>
+      takenEvents ? events?.filter(({ id }) => !takenEvents.includes(id)) : events;
+    const change: Change<Task> = (task) =>
+      isFinal(task.state) ? undefined : { ...task, progress, events: eventsOf(task) };
+    if (progress) await this.#update(change, write);
     else await this.#retryingOutages(() => this.lease.saveSteps(write));
     if (isFinal(this.#task.state)) throw new BradkError("lease_lost", "The task has ended.");
     if (!isNew) return;
@@ -177,10 +194,9 @@ export class Execution {
     const progress = goesOn
       ? outcome.progress
       : await this.deps.stopper.releaseRemoteTasks(this.#task, outcome.progress, this.#sender.credential ?? undefined);
-    const questionTimeoutMs = this.deps.limits.questionTimeout * 1000;
     // Settling sets attempts to 0, so a write that is tried again after its answer was lost changes nothing.
     const settle: Change<Task> = (task) =>
-      task.attempts > 0 ? settled(task, { ...outcome, progress }, questionTimeoutMs) : undefined;
+      task.attempts > 0 ? settled(task, { ...outcome, progress }, this.deps.questions) : undefined;
     // The conversation remembers a turn only together with its answer, so after a cancel the write is made without it.
     await this.#update((task) => (task.ending ? undefined : settle(task)), outcome.memory);
     if (this.#task.attempts > 0) await this.#update(settle);

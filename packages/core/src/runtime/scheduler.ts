@@ -20,9 +20,14 @@ export class Scheduler {
   constructor(
     private readonly repository: TaskRepository,
     private readonly stopper: TaskStopper,
+    private readonly refresh: (task: Task) => Promise<unknown>,
     private readonly retention: Settings["persistence"],
     private readonly logger: Logger,
   ) {}
+
+  get isBusy(): boolean {
+    return this.#sweeping || this.#attending.size > 0;
+  }
 
   /** Starts on what is due. It waits for none of it: one remote agent that is slow to cancel must not hold up the rest. */
   async sweep(): Promise<void> {
@@ -62,8 +67,11 @@ export class Scheduler {
     this.#attending.add(id);
     try {
       const finishAt = ending && !isFinal(state) ? ending.since + ENDING_GRACE_MS : (cleanup?.at ?? Infinity);
-      if (isExpired(task) && !ending) await this.stopper.expire(id);
-      else if (finishAt <= Date.now()) await this.stopper.finish(task);
+      if (isExpired(task) && !ending) {
+        // A worker's question may have been answered there in time.
+        await this.refresh(task);
+        await this.stopper.expire(id);
+      } else if (finishAt <= Date.now()) await this.stopper.finish(task);
     } catch (err) {
       this.logger.warn(
         { err, taskId: id, contextId },

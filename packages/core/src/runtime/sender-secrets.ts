@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
+import { LONGEST_TIMER_MS } from "../net/signals.js";
 import { pauseForCredential } from "../run/ambient-run.js";
 import type { Job } from "../run/job.js";
-import type { Caller, Task } from "../run/task.js";
-import { isRunnable } from "../store/store.js";
+import { type Caller, type Task, waitsOf } from "../run/task.js";
+import { isRunnable, isWaiting } from "../store/store.js";
 import type { RuntimeListener } from "./listener.js";
 import type { Sender } from "./sender.js";
 
@@ -11,6 +12,8 @@ export type StoredSender = Pick<Task, "caller" | "byIdOnly" | "credentialId" | "
 
 /** Secrets that no run has let go of by then, as when another replica ran the task, are forgotten. */
 const KEPT_MS = 3_600_000;
+/** As much as a token is still accepted after it has expired. */
+const CLOCK_SKEW_MS = 5000;
 
 /** The claims that say who issued a token, to whom, and for how long. */
 const ABOUT_THE_TOKEN = new Set(["iss", "sub", "aud", "exp", "nbf", "iat", "azp", "client_id", "acr", "amr"]);
@@ -22,8 +25,8 @@ const ABOUT_RIGHTS =
 export const secretsIdOf = (stored?: StoredSender): string => stored?.credentialId ?? stored?.withheldClaims?.id ?? "";
 
 /**
- * Holds a sender's credential and personal claims while its task is queued or running. Only an id is stored, so a
- * restart forgets them.
+ * Holds a sender's credential and personal claims while its task runs, sleeps or waits for someone else. Only an id is
+ * stored, so a restart forgets them.
  */
 export class SenderSecrets implements RuntimeListener {
   readonly #held = new Map<string, { credential?: string; caller?: Caller; timer: NodeJS.Timeout }>();
@@ -39,7 +42,7 @@ export class SenderSecrets implements RuntimeListener {
     const stored: StoredSender = { caller, byIdOnly, credentialId: undefined, withheldClaims: undefined };
     if (credential === undefined && names.length === 0) return stored;
     const id = randomUUID();
-    this.#held.set(id, { credential, caller, timer: setTimeout(() => this.forget(id), KEPT_MS).unref() });
+    this.#held.set(id, { credential, caller, timer: this.#forgetAfter(id, 0) });
     if (credential !== undefined) stored.credentialId = id;
     if (!caller?.claims || names.length === 0) return stored;
     const claims = Object.fromEntries(Object.entries(caller.claims).filter(([name]) => !isPersonal(name)));
@@ -51,8 +54,33 @@ export class SenderSecrets implements RuntimeListener {
     this.#held.delete(id);
   }
 
-  stateChanged({ state }: Task, before?: Task): void {
-    if (!isRunnable(state)) this.forget(secretsIdOf(before));
+  written(task: Task, before?: Task): void {
+    const id = secretsIdOf(before);
+    const held = this.#held.get(id);
+    if (!held || (task.state === before?.state && id === secretsIdOf(task))) return;
+    const { state, pause } = task;
+    const waits = waitsOf(task);
+    // Only a reply of the caller's own would bring them again.
+    const isNeeded = isRunnable(state) || waits.length > 0 || (isWaiting(state) && pause?.question.by !== undefined);
+    if (!isNeeded || id !== secretsIdOf(task)) {
+      this.forget(id);
+      return;
+    }
+    const ends = [isWaiting(state) ? pause?.expiresAt : 0, ...waits.map(({ until }) => until ?? Infinity)];
+    clearTimeout(held.timer);
+    held.timer = this.#forgetAfter(id, Math.max(0, ...ends.map((end = 0) => end - Date.now())));
+  }
+
+  /** The credential to send on: `null` if there was one, and this process does not have it or it has expired. */
+  credentialOf(task: Task): Job["credential"] {
+    if (!task.credentialId) return undefined;
+    const { exp } = task.caller?.claims ?? {};
+    const hasExpired = task.pause && task.owner.startsWith("jwt\t") && Number(exp) * 1000 + CLOCK_SKEW_MS < Date.now();
+    return (!hasExpired && this.#held.get(task.credentialId)?.credential) || null;
+  }
+
+  #forgetAfter(id: string, waitMs: number): NodeJS.Timeout {
+    return setTimeout(() => this.forget(id), Math.min(waitMs + KEPT_MS, LONGEST_TIMER_MS)).unref();
   }
 
   /**
@@ -61,8 +89,8 @@ export class SenderSecrets implements RuntimeListener {
    */
   senderOf(task: Task): Pick<Job, "caller" | "credential"> {
     const held = this.#held.get(secretsIdOf(task));
-    if (held) return { caller: held.caller, credential: held.credential };
-    const credential = task.credentialId ? null : undefined;
+    const credential = this.credentialOf(task);
+    if (held) return { caller: held.caller, credential };
     if (!task.caller || !task.withheldClaims) return { caller: task.caller, credential };
     const claims = { ...task.caller.claims };
     for (const name of task.withheldClaims.names) {

@@ -1,5 +1,6 @@
 // A task's messages, status, question and answer. One that is large is stored apart, and loaded only to be used.
 import { type Packer, packedBytes } from "../codec/packer.js";
+import type { Question } from "../questions/question.js";
 import type { MaybeApart, Task, TaskMessage } from "../run/task.js";
 
 /** A task as a caller is shown it. All of it is loaded, but for `messages`, of which `history` has those to show. */
@@ -9,7 +10,7 @@ export interface TaskView extends Task {
 
 /** The task with whatever is new since `before`, and large, replaced by a stub. The pieces are added to `pieces`. */
 export function withContentApart(task: Task, before: Task | undefined, packer: Packer, pieces: Map<string, string>) {
-  const known = new Set<unknown>(before && [...resultsOf(before), ...before.messages]);
+  const known = new Set<unknown>(before && [...resultsOf(before), ...before.messages, ...(before.events ?? [])]);
   function apart<Content extends MaybeApart>(content: Content, stub: (content: Content) => NoInfer<Content>): Content {
     const packed = content.apart || known.has(content) ? undefined : packer.pack(content);
     if (!packed?.pieces) return content;
@@ -17,13 +18,16 @@ export function withContentApart(task: Task, before: Task | undefined, packer: P
     return { ...stub(content), apart: packed.text };
   }
   const message = (each: TaskMessage) => apart(each, ({ role, messageId }) => ({ role, messageId, parts: [] }));
-  const { messages, status, answer, pause } = task;
-  const question = pause && apart(pause.question, ({ id, schema, approval }) => ({ id, schema, approval, text: "" }));
+  const { messages, status, answer, pause, events, untold } = task;
+  const stubOf = ({ id, schema, by, approval }: Question) => ({ id, schema, by, approval, text: "" });
+  const question = pause && apart(pause.question, stubOf);
   return {
     ...task,
     messages: [message(messages[0]), ...messages.slice(1).map(message)],
     status: apart(status, ({ messageId, errorCode }) => ({ messageId, errorCode, text: "" })),
     ...(answer && { answer: apart(answer, () => ({ text: "" })) }),
+    ...(events && { events: events.map((event) => apart(event, (whole) => ({ ...whole, data: null }))) }),
+    ...(untold && { untold: untold.map((each) => ({ ...each, question: apart(each.question, stubOf) })) }),
     ...(question && { pause: { ...pause, question } }),
   } satisfies Task;
 }

@@ -1,34 +1,21 @@
-import { setTimeout as delay } from "node:timers/promises";
+import { digest } from "../digest.js";
 import { BradkError } from "../errors.js";
-import type { Logger } from "../logger.js";
-import type { Engine } from "../run/engine.js";
 import { ENDING_GRACE_MS, type Task, type TaskEnding } from "../run/task.js";
-import type { Settings } from "../settings/settings.js";
-import { type Change, isFinal, isRunnable, isWaiting, PAGE_BYTES, type TaskQuery } from "../store/store.js";
+import { plainName } from "../settings/auth-settings.js";
+import { type Change, isFinal, PAGE_BYTES, type TaskQuery } from "../store/store.js";
 import type { Allowance } from "../usage/budget.js";
-import { Admission, type Submission } from "./admission.js";
+import { Admission, type Submission, sorted } from "./admission.js";
+import { authorize, holds, OPERATOR, owns, type TaskAction } from "./authorize.js";
+import { Capacity } from "./capacity.js";
 import { checkMessage } from "./message-checks.js";
-import { Scheduler, SWEEP_MS } from "./scheduler.js";
 import { ownerOf, type Sender } from "./sender.js";
-import { SenderSecrets, secretsIdOf } from "./sender-secrets.js";
+import { secretsIdOf } from "./sender-secrets.js";
 import { bytesApart, bytesToView, historyOf, loaded, type TaskView, withResults } from "./task-content.js";
-import { type TaskRepository, taskNotFound } from "./task-repository.js";
-import { type CancelRemoteTasks, TaskStopper } from "./task-stopper.js";
+import { inboxPage, type PageQuery, searchPage, type TaskPage, type TaskSearch } from "./task-lists.js";
+import type { TaskRepository } from "./task-repository.js";
+import { TaskRuntime, type TaskServiceOptions } from "./task-runtime.js";
+import { withEvent } from "./waking.js";
 import { type Interests, Watcher } from "./watcher.js";
-import { Worker } from "./worker.js";
-
-/** What a `TaskService` works with. */
-export interface TaskServiceOptions {
-  repository: TaskRepository;
-  engine: Pick<Engine, "execute" | "program">;
-  cancelRemoteTasks: CancelRemoteTasks;
-  settings: Settings;
-  /** The media types that a message's parts may have. The default is all. */
-  inputModes?: readonly string[];
-  logger: Logger;
-  /** The logger for lines about one task. */
-  loggerFor(task: Task): Logger;
-}
 
 /** A task as it stands, and its updates from there on. Whoever gets one reads the watcher or closes it. */
 export interface Watched {
@@ -37,63 +24,52 @@ export interface Watched {
 }
 
 const CANCELED: TaskEnding = { state: "canceled", text: "The task was canceled." };
-const SHUT_DOWN: TaskEnding = {
-  state: "failed",
-  text: "The agent shut down before the task ended.",
-  errorCode: "shutdown",
-};
 
 /** The one way to a task, whichever protocol asks and whichever store keeps it. It checks, authorizes and acts. */
 export class TaskService {
+  readonly runtime: TaskRuntime;
   readonly #repository: TaskRepository;
-  readonly #secrets: SenderSecrets;
-  readonly #stopper: TaskStopper;
-  readonly #worker: Worker;
   readonly #admission: Admission;
-  readonly #scheduler: Scheduler;
   readonly #watchers = new Set<Watcher>();
-  #sweeps: NodeJS.Timeout | undefined;
 
   constructor(private readonly options: TaskServiceOptions) {
-    const { repository, engine, settings, loggerFor } = options;
-    const { limits, persistence, remoteAgents, mcpServers } = settings;
-    const secrets = new SenderSecrets([...remoteAgents, ...mcpServers].some((target) => target.forwardCredential));
-    const stopper = new TaskStopper(repository, options.cancelRemoteTasks);
-    repository.listeners.push(secrets);
+    const { repository, settings } = options;
+    const runtime = new TaskRuntime(options, (submission) => this.start(submission));
+    const capacity = new Capacity(repository, settings.limits, () => runtime.worker.running);
+    this.runtime = runtime;
     this.#repository = repository;
-    this.#secrets = secrets;
-    this.#stopper = stopper;
-    this.#worker = new Worker({ repository, stopper, secrets, engine, limits, loggerFor });
-    this.#admission = new Admission(repository, limits, () => this.#worker.running);
-    this.#scheduler = new Scheduler(repository, stopper, persistence, options.logger);
-  }
-
-  /** Starts running tasks, those from before a crash first. With `sweeps: false`, calling `sweep` is up to you. */
-  async start({ sweeps = true } = {}): Promise<void> {
-    await this.#worker.start();
-    if (sweeps) this.#sweeps = setInterval(() => this.sweep(), SWEEP_MS).unref();
-  }
-
-  /** Starts on whatever is due by the clock. */
-  sweep(): Promise<void> {
-    return this.#scheduler.sweep();
+    this.#admission = new Admission(repository, capacity, runtime.callerLimits, (task) =>
+      runtime.alarm.refreshQuestion(task),
+    );
   }
 
   /** Stores a message, as a new task or as a reply, and only then returns. A resend joins its first sending. */
   async submit(submission: Submission, interests: Interests, signal?: AbortSignal): Promise<Watched> {
     const { settings, inputModes = ["*"] } = this.options;
     if (!submission.direct) checkMessage(submission, settings.limits.maxParts, inputModes);
-    const stored = this.#secrets.hold(submission.sender);
+    const { secrets } = this.runtime;
+    const stored = secrets.hold(submission.sender);
     let watched: Watched | undefined;
     try {
       watched = await this.#watch(interests, signal, (watcher) =>
         this.#admission.admit({ ...submission, stored, beforeWrite: (taskId) => watcher.attach(taskId) }),
       );
       return watched;
+    } catch (error) {
+      if (BradkError.is(error, "not_allowed") || BradkError.is(error, "not_found"))
+        for (const listener of this.#repository.listeners) listener.refused?.(submission, error);
+      throw error;
     } finally {
       // The message was refused, or joined an earlier sending.
-      if (secretsIdOf(watched?.task) !== secretsIdOf(stored)) this.#secrets.forget(secretsIdOf(stored));
+      if (secretsIdOf(watched?.task) !== secretsIdOf(stored)) secrets.forget(secretsIdOf(stored));
     }
+  }
+
+  /** As `submit`, for a sender who does not watch. */
+  async start(submission: Submission): Promise<Task> {
+    const { task, watcher } = await this.submit(submission, {});
+    watcher.close();
+    return task;
   }
 
   /** Whether the graph wants to answer this message with a bare message. */
@@ -108,12 +84,17 @@ export class TaskService {
     });
   }
 
-  /** Throws `not_found` unless the task is the sender's. Every other use of a task by its id comes through here. */
+  /** The task, if the sender may see it. Asking after one that waits for a worker makes it look at that worker. */
   async get(sender: Sender, id: string): Promise<Task> {
-    const task = await this.#repository.store.get(id);
-    if (task?.owner !== ownerOf(sender)) throw taskNotFound();
+    const task = await this.#authorized(sender, "read", id);
+    this.runtime.alarm.refreshSoon(task);
     const text = task.state === "working" && this.#repository.events.live.get(id)?.status;
     return text ? { ...task, status: { messageId: task.status.messageId, text } } : task;
+  }
+
+  /** As `get`, once it has looked. So a supervisor's one look goes all the way down. */
+  async peek(sender: Sender, id: string): Promise<Task> {
+    return this.runtime.alarm.refresh(await this.#authorized(sender, "read", id));
   }
 
   /** Loads what a caller is shown of a task that it has got. */
@@ -152,30 +133,74 @@ export class TaskService {
     return (await this.#repository.store.receipt(ownerOf(sender), messageId))?.taskId;
   }
 
+  /** The tasks whose open question the sender may answer. */
+  inbox(sender: Sender, page: PageQuery): Promise<TaskPage> {
+    return inboxPage(this.#repository.store, sender, page);
+  }
+
+  /** The sender's own tasks, or all for an operator. */
+  search(sender: Sender, search: TaskSearch): Promise<TaskPage> {
+    return searchPage(this.#repository.store, sender, search);
+  }
+
+  /** The sender's own task, for reading what it has set on it. */
+  own(sender: Sender, id: string): Promise<Task> {
+    return this.#authorized(sender, "amend", id);
+  }
+
   /** Changes what the sender has set on its task, such as its webhooks. */
   async amend(sender: Sender, id: string, change: Change<Task>): Promise<void> {
-    await this.get(sender, id);
-    await this.#repository.update(id, change);
+    await this.#repository.update(id, (task) => change(authorize(sender, "amend", task)));
   }
 
   /** Sets the share of its caller's budget that a task may spend. */
   grant(sender: Sender, id: string, share: Allowance): Promise<void> {
     return this.amend(sender, id, (task) =>
-      isRunnable(task.state) ? { ...task, needs: undefined, terms: { ...task.terms, share } } : undefined,
+      isFinal(task.state) ? undefined : { ...task, needs: undefined, terms: { ...task.terms, share } },
     );
+  }
+
+  /** Stores an event for the task. One with the `key` of an earlier one counts once. */
+  async sendEvent(
+    sender: Sender,
+    id: string,
+    { name, data = null, key }: { name: string; data?: unknown; key?: string },
+  ) {
+    const { owner } = await this.#authorized(sender, "send-event", id);
+    if (!plainName.safeParse(name).success)
+      throw new BradkError("invalid_input", "An event's name has 1 to 256 characters, and no control character.");
+    // No message's id holds a tab.
+    const receipt = key
+      ? { messageId: `\t${digest("event", id, name, key)}`, digest: digest(sorted(data)) }
+      : undefined;
+    const { maxPendingEvents } = this.options.settings.limits;
+    try {
+      await this.#repository.update(id, (task) => withEvent(task, name, data, maxPendingEvents), { receipt });
+    } catch (error) {
+      const first = receipt && (await this.#repository.store.receipt(owner, receipt.messageId));
+      if (!first) throw error;
+      if (first.digest === receipt.digest) return;
+      throw new BradkError("duplicate_message", "This key was already used for other data. Give each event a new one.");
+    }
   }
 
   /** Stops the task and every task below it, and returns it once it is `canceled`. Doing so again changes nothing. */
   async cancel(sender: Sender, id: string): Promise<Task> {
-    const { watcher } = await this.subscribe(sender, id, {});
+    const { stopper } = this.runtime;
+    const { watcher } = await this.#watch({}, undefined, (watcher) => {
+      watcher.attach(id);
+      return this.#authorized(sender, "cancel", id);
+    });
     const giveUp = setTimeout(() => watcher.close(), ENDING_GRACE_MS);
     try {
-      const task = await this.#stopper.requestStop(id, CANCELED);
+      const task = await stopper.requestStop(id, CANCELED);
       const lastState = isFinal(task.state) ? task.state : task.ending?.state;
       if (lastState !== "canceled") throw new BradkError("not_cancelable", `The task is already ${lastState}.`);
       // A run that is under way ends its own task, with all that it spent.
       const stopped = task.state === "working" ? await watcher.settled() : task;
-      return stopped && isFinal(stopped.state) ? stopped : await this.#stopper.finish(task, sender.credential);
+      if (stopped && isFinal(stopped.state)) return stopped;
+      // An operator's credential is not the workers' to see.
+      return await stopper.finish(task, owns(sender, task) ? sender.credential : undefined);
     } finally {
       clearTimeout(giveUp);
       watcher.close();
@@ -184,35 +209,34 @@ export class TaskService {
 
   /** Ends a task whose question has expired, without waiting for a sweep. */
   async expire(sender: Sender, id: string): Promise<Task> {
-    await this.get(sender, id);
-    return this.#stopper.expire(id);
+    await this.#authorized(sender, "cancel", id);
+    return this.runtime.stopper.expire(id);
+  }
+
+  /**
+   * Erases a caller's long-term memory, and returns how many items it had. Anyone may erase their own. An operator may
+   * erase another's, with what agents have stored here for someone of that name.
+   */
+  async eraseMemory(sender: Sender, whose: Sender = sender): Promise<number> {
+    const { items } = this.#repository.store;
+    const isOperator = holds(sender, OPERATOR);
+    if (sender.byIdOnly || (ownerOf(whose) !== ownerOf(sender) && !isOperator))
+      throw new BradkError("not_allowed", "Only an operator may erase a memory that is not their own.");
+    const relayed = isOperator && whose.caller ? await items.erase("person", whose.caller.name) : 0;
+    return relayed + (await items.erase("owner", ownerOf(whose)));
   }
 
   /** Takes no more work and lets what is running finish, for up to `limits.shutdown-timeout`. */
   async close(): Promise<void> {
-    const { store } = this.#repository;
     this.#admission.closed = true;
-    // What is queued in a durable store is safe there. What is queued in memory runs now or never.
-    if (store.durable) this.#worker.stopTaking();
-    const deadline = Date.now() + this.options.settings.limits.shutdownTimeout * 1000;
-    const busy = async () => this.#worker.running > 0 || (!store.durable && (await store.count()).submitted > 0);
-    while (Date.now() < deadline && (await busy())) await delay(20);
-    this.#worker.stopTaking();
-    clearInterval(this.#sweeps);
-    if (!store.durable) await this.#failOpenTasks();
-    await this.#worker.release();
-    const text = store.durable ? "The task is kept: get it, or subscribe again." : "The task is lost.";
+    await this.runtime.close();
+    const text = this.#repository.store.durable ? "The task is kept: get it, or subscribe again." : "The task is lost.";
     for (const watcher of this.#watchers)
       watcher.close(new BradkError("overloaded", `The agent is shutting down. ${text}`));
   }
 
-  /** With nowhere to hand tasks over to, their callers are told, and their remote tasks are cancelled. */
-  async #failOpenTasks(): Promise<void> {
-    const stop = (id: string) => this.#stopper.requestStop(id, SHUT_DOWN);
-    const running = [...this.#repository.events.live.keys()].map(stop);
-    // Every task that waits is due some time.
-    const waiting = (await this.#repository.store.due(Infinity, Infinity)).filter((task) => isWaiting(task.state));
-    await Promise.allSettled([...running, ...waiting.map(async ({ id }) => this.#stopper.finish(await stop(id)))]);
+  async #authorized(sender: Sender, action: TaskAction, id: string): Promise<Task> {
+    return authorize(sender, action, await this.#repository.store.get(id));
   }
 
   async #watch(

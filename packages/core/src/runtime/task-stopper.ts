@@ -1,11 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import { backoffMs } from "../net/backoff.js";
+import type { RemoteTasks } from "../remote/remote-tasks.js";
 import { isExpired, type Progress, type Task, type TaskEnding, withStatus, withVerdict } from "../run/task.js";
 import { isFinal } from "../store/store.js";
+import type { SenderSecrets } from "./sender-secrets.js";
 import type { TaskRepository } from "./task-repository.js";
-
-/** Cancels a task's open remote tasks. It returns `progress` with their last bills, and those that it did not reach. */
-export type CancelRemoteTasks = (task: Task, progress: Progress, credential: string | undefined) => Promise<Progress>;
 
 const CLEANUP_TRIES = 12;
 const EXPIRED: TaskEnding = {
@@ -24,7 +23,8 @@ export class TaskStopper {
 
   constructor(
     private readonly repository: TaskRepository,
-    private readonly cancelRemoteTasks: CancelRemoteTasks,
+    private readonly remote: RemoteTasks,
+    private readonly secrets: SenderSecrets,
   ) {}
 
   /** Records how a task is to end, unless that is decided already. */
@@ -59,8 +59,8 @@ export class TaskStopper {
   /** Cancels the remote tasks that are still open, and takes their last bills. */
   async releaseRemoteTasks(task: Task, progress: Progress, given?: string): Promise<Progress> {
     if (Object.keys(progress.remoteTasks).length === 0) return progress;
-    const credential = given ?? this.#credentials.get(task.id);
-    const left = await this.cancelRemoteTasks(task, progress, credential);
+    const credential = given ?? this.secrets.credentialOf(task) ?? this.#credentials.get(task.id);
+    const left = await this.remote.cancel(task, progress, credential);
     if (credential && withCleanup({ ...task, progress: left }).cleanup) this.#credentials.set(task.id, credential);
     else this.#credentials.delete(task.id);
     return left;

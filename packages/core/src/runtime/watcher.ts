@@ -1,11 +1,12 @@
 import { BradkError } from "../errors.js";
 import type { ActivityEvent } from "../run/events.js";
 import { billOf, type Task } from "../run/task.js";
-import { isRunnable } from "../store/store.js";
+import { isFinal, isWaiting } from "../store/store.js";
 import type { Bill } from "../usage/bill.js";
+import { taskNotFound } from "./authorize.js";
 import { withResults } from "./task-content.js";
 import type { TaskEvent } from "./task-event-bus.js";
-import { type TaskRepository, taskNotFound } from "./task-repository.js";
+import type { TaskRepository } from "./task-repository.js";
 
 /** What a watcher sees, in order. `settled` is last: the task has ended or waits, and its results are loaded. */
 export type TaskUpdate =
@@ -65,7 +66,7 @@ export class Watcher {
   begin(task: Task): void {
     this.#task = task;
     this.#bill = billOf(task);
-    if (!isRunnable(task.state)) this.#push({ type: "settled", task, bill: this.#bill });
+    if (isSettled(task)) this.#push({ type: "settled", task, bill: this.#bill });
     for (const event of this.#early.splice(0)) this.#onEvent(event);
     if (!this.#closed) this.#poll = this.repository.events.poll(task.id, POLL_MS);
   }
@@ -140,8 +141,15 @@ export class Watcher {
   #changed(task: Task, before: Task): void {
     if (task.revision <= before.revision) return;
     this.#task = task;
-    if (!isRunnable(task.state)) this.#push({ type: "settled", task, bill: billOf(task) });
+    const fellAsleep = task.state === "sleeping" && task.status.messageId !== before.status.messageId;
+    if (isSettled(task)) this.#push({ type: "settled", task, bill: billOf(task) });
+    else if (fellAsleep) this.#slept(task);
     else if (task.needs) this.#billed(billOf(task), task);
+  }
+
+  #slept(task: Task): void {
+    this.#bill = billOf(task);
+    if (this.interests.status) this.#push({ type: "status", text: task.status.text, bill: this.#bill, task });
   }
 
   #push(update: TaskUpdate): void {
@@ -166,6 +174,9 @@ export class Watcher {
     }
   }
 }
+
+/** A task that sleeps is still watched: to its callers it is working. */
+const isSettled = ({ state }: Task) => isFinal(state) || isWaiting(state);
 
 function sizeOf(update: TaskUpdate | undefined): number {
   return 100 + (update && "text" in update ? update.text.length : 0);

@@ -37,7 +37,7 @@ function afresh({ state }: Task, old: Webhook): Webhook {
 export function withNotices(task: Task): Task {
   const { webhooks, state, status, updatedAt } = task;
   if (!webhooks) return task;
-  const notice = { state, status, updatedAt, pause: isWaiting(state) ? task.pause : undefined };
+  const notice = { state, status, updatedAt, pause: isWaiting(state) || state === "sleeping" ? task.pause : undefined };
   const note = (webhook: Webhook): Webhook => ({
     ...webhook,
     noted: state,

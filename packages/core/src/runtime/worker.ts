@@ -60,7 +60,7 @@ export class Worker {
       this.#held.add(execution);
       this.#bytes.release(bytes);
     });
-    const running = this.#run(execution, turn, bytes);
+    const running = this.#run(execution, turn, bytes, lease.task.owner);
     this.#running.set(execution, running);
     try {
       await running;
@@ -75,10 +75,10 @@ export class Worker {
     }
   }
 
-  async #run(execution: Execution, turn: Promise<void> | undefined, bytes: number): Promise<void> {
+  async #run(execution: Execution, turn: Promise<void> | undefined, bytes: number, owner: string): Promise<void> {
     await turn;
-    await this.#bytes.take(bytes);
-    await this.#throttle.enter();
+    await this.#bytes.take(bytes, owner);
+    await this.#throttle.enter(owner);
     await execution.run();
   }
 }

@@ -55,6 +55,6 @@ export function findSecrets(env: Environment, settings?: Settings): string[] {
     ...[...urls, ...models.map(({ baseUrl }) => baseUrl)].flatMap(inUrl),
     ...mcpServers.flatMap(({ args }) => inArguments(args)),
     ...models.map(({ apiKey = "" }) => apiKey),
-    ...Object.values(auth?.tokens ?? {}),
+    ...Object.values(auth?.tokens ?? {}).flat(),
   ].filter(({ length }) => length >= MIN_LENGTH);
 }

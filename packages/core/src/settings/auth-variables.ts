@@ -1,5 +1,6 @@
 import { invalidConfig } from "../errors.js";
-import { type Environment, type Settings, token } from "./settings.js";
+import { token } from "./auth-settings.js";
+import type { Environment, Settings } from "./settings.js";
 
 /** The name of the caller who sends `BRADK_AUTH_TOKEN`. */
 const CALLER = "default";

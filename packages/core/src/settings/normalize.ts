@@ -1,7 +1,8 @@
 import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
 import { isJsonObject } from "../json.js";
-import { type Environment, offeredTools } from "./settings.js";
+import { ONE_OR_MORE } from "./auth-settings.js";
+import { type Environment, offeredTools, role } from "./settings.js";
 
 /** The keys that lead to a value. */
 export type Path = (string | number)[];
@@ -51,7 +52,10 @@ export class Normalizer {
     this.#written.set(JSON.stringify(path), from);
     const schema = unwrapped(wrapped);
     if (schema instanceof z.ZodUnknown) return this.#asWritten(raw, from);
+    const list = ONE_OR_MORE.get(schema);
+    if (list) return this.normalize(raw, Array.isArray(raw) ? list : list.element, path, from);
     const value = typeof raw === "string" ? this.#expand(raw, from) : raw;
+    if (wrapped === role && !value) return value;
     if (value === null && (schema instanceof z.ZodNumber || schema instanceof z.ZodUnion)) {
       this.warnings.push({ path: from, message: "has no value, so it is left at its default." });
     }

@@ -1,5 +1,7 @@
 import { getHeapStatistics } from "node:v8";
 import { z } from "zod";
+import { auth, httpUrl, plainName } from "./auth-settings.js";
+import { problemWithTimes } from "./cron.js";
 
 /** Environment variables by name. */
 export type Environment = Readonly<Record<string, string | undefined>>;
@@ -11,7 +13,6 @@ const text = z.string().min(1);
 const seconds = z.number().positive().max(315_360_000);
 const count = z.int().positive();
 const port = z.int().min(0).max(65535);
-const httpUrl = z.url({ protocol: /^https?$/, error: "must be an http or https URL, such as http://localhost:9900" });
 const headers = z
   .record(
     z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "is not a header name"),
@@ -32,6 +33,9 @@ const remoteAgent = z.object({ ...dependency, url: httpUrl, protocol: z.enum(["a
 /** What `tools` narrows a server to. Written with no value, it must not come to mean every tool. */
 export const offeredTools = z.array(text);
 
+/** Who approves. Written with no value, it must not come to mean the requester. */
+export const role = plainName.optional();
+
 const mcpServer = z
   .strictObject({
     ...dependency,
@@ -44,6 +48,7 @@ const mcpServer = z
     disabled: z.boolean().default(false),
     tools: offeredTools.optional(),
     noApproval: z.array(text).default([]),
+    approval: z.strictObject({ by: role, editable: z.boolean().default(false) }).optional(),
     requireApproval: z
       .union([z.boolean(), z.array(text)], { error: "must be true, false or a list of tool names" })
       .default(false),
@@ -60,23 +65,21 @@ const uniquelyNamed = <Entry extends z.ZodType<{ name: string }>>(entry: Entry) 
     })
     .default([]);
 
-/** A bearer token that callers send. */
-export const token = z
-  .string()
-  .regex(/^[\x21-\x7e]+$/, "must be a token with no spaces")
-  .refine((value) => !/^\$[A-Z_][A-Z_\d]*$/.test(value), "looks like a variable's name. Write it as ${NAME}");
+const perCaller = z.object({
+  maxRunningTasks: count.optional(),
+  maxWaitingTasks: count.optional(),
+  maxTokens: count.optional(),
+  maxCost: z.number().positive().optional(),
+  period: seconds.default(86_400),
+  maxBytesInFlight: count.optional(),
+});
 
-const jwt = z.strictObject({ issuer: text, audience: text, jwksUrl: httpUrl, nameClaim: text.default("sub") });
-
-const auth = z
-  .strictObject(
-    { tokens: z.record(text, token).optional(), jwt: jwt.optional() },
-    { error: "must be none, or a map with tokens or jwt" },
-  )
-  .refine(
-    ({ tokens, jwt }) => jwt || Object.keys(tokens ?? {}).length > 0,
-    "is empty. Give tokens or jwt, or remove it",
-  );
+const schedule = z
+  .object({ name: plainName.max(200), cron: text, timezone: text.default("UTC"), message: text })
+  .superRefine((times, context) => {
+    const problem = problemWithTimes(times);
+    if (problem) context.addIssue({ code: "custom", ...problem });
+  });
 
 const limits = z.object({
   maxTokens: count.optional(),
@@ -94,6 +97,9 @@ const limits = z.object({
   maxRunningTasks: count.default(2500),
   maxQueuedTasks: z.int().min(0).default(10_000),
   maxWaitingTasks: count.default(10_000),
+  maxSleepingTasks: count.default(100_000),
+  maxPendingEvents: count.default(100),
+  perCaller: perCaller.prefault({}),
   requestsPerMinute: count.default(60_000),
   maxStreamBufferBytes: count.default(4 * 1024 * 1024),
   maxBytesInFlight: count.default(() => shareOfHeap(12)),
@@ -109,6 +115,7 @@ const persistence = z
     schema: text.optional(),
     taskRetention: seconds.default(7 * 86_400),
     conversationRetention: seconds.default(30 * 86_400),
+    memoryRetention: seconds.optional(),
     maxTasks: count.default(5000),
     maxConversations: count.default(5000),
     maxBytes: count.optional(),
@@ -189,6 +196,8 @@ export const settingsSchema = z.object({
   endpoint: z.object({ url: text, port, mcpPort: port, host: text }).partial().default({}),
   model: model.extend({ fallbacks: z.array(model.extend({ name: text })).optional() }).optional(),
   instructions: z.string().optional(),
+  memory: z.boolean().default(false),
+  schedules: uniquelyNamed(schedule),
   remoteAgents: uniquelyNamed(remoteAgent),
   mcpServers: uniquelyNamed(mcpServer),
   auth: auth.optional(),

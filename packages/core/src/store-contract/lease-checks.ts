@@ -25,6 +25,14 @@ export const leaseChecks: Checks = {
     }
   },
 
+  async "owners take turns, and each one's tasks keep their order"(store) {
+    for (const id of ["a1", "a2", "a3", "a4", "b1", "b2", "c1"])
+      await store.insert(taskOf(id, { owner: id.slice(0, 1) }));
+    const leases = await leasesOf(store, 1);
+    for (let left = 7; left > 0; left--) await (await leases.next()).finish();
+    equal(leases.ids(), ["a1", "b1", "c1", "a2", "b2", "a3", "a4"]);
+  },
+
   async "two owners of one conversation id have their own memory, order and lease"(store) {
     const leases = await leasesOf(store);
     const owners = ["alice", "bob", ""];

@@ -3,20 +3,24 @@ import type { Logger } from "../logger.js";
 import { shareOfHeap } from "../settings/settings.js";
 import { LocalQueue } from "./local-queue.js";
 import { bytesOf, type ConversationContents, MemoryContents, type TaskContents } from "./memory-contents.js";
+import { MemoryIndex } from "./memory-index.js";
+import { MemoryItems } from "./memory-items.js";
 import { type KeptReceipt, MemoryReceipts } from "./memory-receipts.js";
 import { type Bound, SharedQuota } from "./shared-quota.js";
 import type {
   Change,
   Cutoffs,
+  InsertOptions,
   Lease,
   LeaseWrite,
+  Spending,
   Store,
   StoredTask,
   TaskQuery,
   WorkOptions,
   WriteOptions,
 } from "./store.js";
-import { countedAs, isFinal, isRunnable, PAGE_BYTES } from "./store.js";
+import { isFinal, isRunnable, newestFirst, PAGE_BYTES } from "./store.js";
 
 /**
  * How much a `MemoryStore` keeps. Past a bound, the caller who holds the most loses their oldest, and the log says so. A
@@ -35,7 +39,7 @@ export interface MemoryStoreOptions {
   maxReceipts?: number;
 }
 
-interface Entry<Task> extends TaskContents, Pick<StoredTask, "id" | "state" | "updatedAt" | "dueAt"> {
+interface Entry<Task> extends TaskContents, StoredTask {
   /** An ended task is kept as JSON, which is smaller and has a known size. */
   task: Task | string;
   conversation: Conversation<Task>;
@@ -49,19 +53,19 @@ interface Conversation<Task> extends ConversationContents, Pick<StoredTask, "own
   open: Set<Entry<Task>>;
 }
 
-type Position = Pick<StoredTask, "updatedAt" | "id">;
-const newestFirst = (a: Position, b: Position) =>
-  b.updatedAt - a.updatedAt || Number(a.id < b.id) - Number(a.id > b.id);
-
 const keyOf = (owner: string, contextId: string) => JSON.stringify([owner, contextId]);
 
 /** Keeps everything in this process, within bounds, and loses it when the process ends. */
 export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<Task> {
   readonly durable = false;
+  /** It gets a quarter of the store, so that tasks always have room. */
+  readonly items = new MemoryItems((bytes) => {
+    if (bytes > this.#maxBytes / 4) throw this.#full("has no room for more long-term memory");
+  });
   readonly #entries = new Map<string, Entry<Task>>();
   readonly #conversations = new Map<string, Conversation<Task>>();
-  readonly #due = new Set<Entry<Task>>();
-  readonly #counts = { submitted: 0, working: 0, waiting: 0 };
+  readonly #index = new MemoryIndex<Entry<Task>>();
+  readonly #spending = new Map<string, Spending>();
   readonly #queue = new LocalQueue();
   readonly #receipts: MemoryReceipts;
   readonly #ended: SharedQuota<Entry<Task>>;
@@ -100,8 +104,9 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
   async close(): Promise<void> {}
   async ping(): Promise<void> {}
 
-  async insert(task: Task, { receipt, pieces }: WriteOptions = {}): Promise<void> {
+  async insert(task: Task, { receipt, pieces, check }: InsertOptions = {}): Promise<void> {
     const { id, contextId, owner, state, updatedAt } = task;
+    check?.(this.#index.countsOf(owner));
     this.#checkRoom();
     if (receipt) this.#receipts.checkRoom(owner);
     const receipts = receipt ? [this.#receipts.add(owner, receipt, id)] : [];
@@ -117,7 +122,7 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
       holdings: {},
     };
     const bytes = { task: 0, steps: 0 };
-    const entry: Entry<Task> = { id, state, updatedAt, task, conversation, receipts, bytes, holdings: {} };
+    const entry = { id, contextId, owner, state, updatedAt, task, conversation, receipts, bytes, holdings: {} };
     this.#conversations.set(key, conversation);
     this.#entries.set(id, entry);
     conversation.entries.add(entry);
@@ -126,15 +131,15 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
     this.#write(entry, task);
   }
 
-  async update(id: string, change: Change<Task>, { receipt, pieces }: WriteOptions = {}): Promise<Task | undefined> {
+  async update(id: string, change: Change<Task>, options: WriteOptions = {}): Promise<Task | undefined> {
     const entry = this.#entries.get(id);
     // A small reply is always taken, since that is how waiting tasks come to an end.
     const checked: Change<Task> = (task) => {
       const next = change(task);
-      if (pieces?.some(({ add }) => add.size > 0)) this.#checkRoom();
+      if (options.pieces?.some(({ add }) => add.size > 0)) this.#checkRoom();
       return next;
     };
-    return entry && this.#change(entry, checked, { receipt, pieces });
+    return entry && this.#change(entry, checked, options);
   }
 
   async get(id: string): Promise<Task | undefined> {
@@ -142,20 +147,29 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
     return entry && taskOf(entry);
   }
 
-  async list({ owner, contextId, states, updatedSince = 0, after, limit }: TaskQuery) {
-    const conversation = contextId === undefined ? undefined : this.#conversations.get(keyOf(owner, contextId));
-    const inConversation = states?.some(isFinal) === false ? conversation?.open : conversation?.entries;
-    const matching = [...(contextId === undefined ? this.#entries.values() : (inConversation ?? []))]
-      .filter((entry) => entry.conversation.owner === owner && entry.updatedAt >= updatedSince)
-      .filter((entry) => !states || states.includes(entry.state))
-      .sort(newestFirst);
-    const later = matching.filter((entry) => !after || newestFirst(after, entry) < 0);
+  async list(query: TaskQuery) {
+    const { inbox, after, limit, uncounted } = query;
+    const matches = ({ owner, contextId, state, updatedAt }: StoredTask) =>
+      owner === (query.owner ?? owner) &&
+      contextId === (query.contextId ?? contextId) &&
+      updatedAt >= (query.updatedSince ?? 0) &&
+      query.states?.includes(state) !== false;
+    const ordered =
+      inbox === undefined
+        ? [...this.#candidates(query)].filter(matches).sort(newestFirst)
+        : this.#index.inbox(inbox, uncounted ? after : undefined);
+    const page = { tasks: [] as Task[], total: 0, more: false };
     let bytes = 0;
-    const page = later.slice(0, limit).filter((entry) => {
+    for (const entry of ordered) {
+      if (page.more && uncounted) break;
+      if (!matches(entry)) continue;
+      if (!uncounted) page.total++;
+      if (after && newestFirst(after, entry) >= 0) continue;
+      page.more ||= page.tasks.length === limit || bytes >= PAGE_BYTES;
+      if (!page.more) page.tasks.push(taskOf(entry));
       bytes += entry.bytes.task;
-      return bytes - entry.bytes.task < PAGE_BYTES;
-    });
-    return { tasks: page.map(taskOf), total: matching.length, more: page.length < later.length };
+    }
+    return page;
   }
 
   async pieces(hashes: string[]): Promise<Map<string, string>> {
@@ -166,16 +180,22 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
     return this.#receipts.get(owner, messageId);
   }
 
-  async due(now: number, limit: number): Promise<Task[]> {
-    const due = [...this.#due].filter(({ dueAt = 0 }) => dueAt <= now).sort((a, b) => (a.dueAt ?? 0) - (b.dueAt ?? 0));
-    return due.slice(0, limit).map(taskOf);
+  async due(now: number, limit: number, field: "dueAt" | "wakeAt" = "dueAt"): Promise<Task[]> {
+    return this.#index.due(now, limit, field).map(taskOf);
   }
 
   async count() {
-    return { ...this.#counts };
+    return { ...this.#index.counts };
+  }
+
+  async spending(owner: string): Promise<Spending | undefined> {
+    return this.#spending.get(owner);
   }
 
   async prune({ tasksBefore, conversationsBefore }: Cutoffs): Promise<void> {
+    const now = Date.now();
+    this.items.removeWhere(({ expiresAt = Infinity }) => expiresAt <= now);
+    for (const [owner, { resetsAt }] of this.#spending) if (resetsAt <= now) this.#spending.delete(owner);
     for (const entry of this.#entries.values()) {
       if (isFinal(entry.state) && entry.updatedAt < tasksBefore) this.#removeTask(entry);
     }
@@ -222,34 +242,47 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
       const held = conversation.holdings.conversation?.bytes ?? 0;
       this.#memories.set(conversation.owner, conversation, bytesOf(memory) + held);
     }
-    if (!isFinal(entry.state)) this.#counts[countedAs(entry.state)]--;
+    if (write.spent?.tokens || write.spent?.cost) this.#spend(entry.owner, write.spent);
+    this.#index.delete(entry);
     this.#write(entry, after);
     return after;
   }
 
+  #candidates({ owner = "", contextId, states }: TaskQuery): Iterable<Entry<Task>> {
+    if (contextId === undefined) return this.#entries.values();
+    const conversation = this.#conversations.get(keyOf(owner, contextId));
+    return (states?.some(isFinal) === false ? conversation?.open : conversation?.entries) ?? [];
+  }
+
+  #spend(owner: string, { tokens, cost, resetsAt, at }: Spending & { at: number }): void {
+    const known = this.#spending.get(owner);
+    const old = known && known.resetsAt > at ? known : { tokens: 0, cost: 0, resetsAt };
+    this.#spending.set(owner, { ...old, tokens: old.tokens + tokens, cost: old.cost + cost });
+  }
+
   #checkRoom(): void {
+    const bytes = this.#contents.bytes + this.#receipts.bytes + this.items.bytes;
     // With no task open, only a new one can push out what has ended.
-    if (this.#contents.bytes + this.#receipts.bytes < this.#maxBytes || !Object.values(this.#counts).some(Boolean))
-      return;
+    if (bytes >= this.#maxBytes && Object.values(this.#index.counts).some(Boolean)) throw this.#full("is full");
+  }
+
+  #full(problem: string): BradkError {
     const fix = "Try again later. To take more, the agent needs more memory or a durable store.";
-    throw new BradkError("overloaded", `The memory store is full (persistence.max-bytes is ${this.#maxBytes}). ${fix}`);
+    const limit = `persistence.max-bytes is ${this.#maxBytes}`;
+    return new BradkError("overloaded", `The memory store ${problem} (${limit}). ${fix}`);
   }
 
   #write(entry: Entry<Task>, task: Task): void {
-    const { state, updatedAt, dueAt } = task;
+    const { state, updatedAt, dueAt, wakeAt, inbox } = task;
     // A store with no bound may be given what JSON cannot hold. While a task works, only its bill grows.
     const json = this.#maxBytes === Infinity || (state === "working" && entry.bytes.task) ? "" : JSON.stringify(task);
     if (json) this.#contents.resize(entry, "task", bytesOf(json));
-    Object.assign(entry, { task, state, updatedAt, dueAt });
-    if (dueAt === undefined) this.#due.delete(entry);
-    else this.#due.add(entry);
+    Object.assign(entry, { task, state, updatedAt, dueAt, wakeAt, inbox });
+    this.#index.add(entry);
     const { conversation } = entry;
     conversation.updatedAt = Math.max(conversation.updatedAt, updatedAt);
-    if (isRunnable(state)) this.#queue.wake(conversation.key);
-    if (!isFinal(state)) {
-      this.#counts[countedAs(state)]++;
-      return;
-    }
+    if (isRunnable(state)) this.#queue.wake(conversation.key, conversation.owner);
+    if (!isFinal(state)) return;
     conversation.open.delete(entry);
     this.#contents.dropSteps(entry);
     entry.task = json || task;

@@ -73,7 +73,8 @@ function move<Task extends StoredTask>(
   }
   for (const task of moved) {
     const keys = [task.id, task.owner].map(toKey);
-    const update = "UPDATE tasks SET owner = $2, conversation = $3, body = $4 WHERE id = $1";
+    const update = `UPDATE tasks SET owner = $2, conversation = $3, body = $4,
+      inbox = CASE WHEN inbox IS NOT NULL THEN $2 END WHERE id = $1`;
     run(update, [...keys, idFor(task.owner), JSON.stringify(task)]);
     const taken = "SELECT 1 FROM receipts WHERE owner = $2 AND message_id = r.message_id";
     run(`UPDATE receipts AS r SET owner = $2 WHERE task_id = $1 AND NOT EXISTS (${taken})`, keys);

@@ -1,4 +1,5 @@
-import { type Holder, isFinal, type Lease, type StoredTask } from "./store.js";
+import type { Holder, Lease, StoredTask, TaskCounts, TaskState, WriteOptions } from "./store.js";
+import { countedAs, inboxOf, isFinal, noTasks, OPEN_STATES } from "./store.js";
 
 /** Runs a statement, whose parameters are written $1, $2 and so on, and returns its rows. */
 export type SqlQuery = <Row = unknown>(sql: string, values?: (string | number)[]) => Promise<Row[]>;
@@ -9,8 +10,8 @@ export interface SqlDialect {
   toKey(text: string): string;
   /** The text that `toKey` was given, or undefined if it cannot be told. */
   fromKey(key: string): string | undefined;
-  /** What follows `FROM tasks` to make a query use the index of conversations. */
-  conversationIndex: string;
+  /** What follows `FROM tasks` to make a query use this index, where the database has to be told. */
+  usingIndex(name: string): string;
   /** Selects the strings of the JSON list $1. */
   listItems: string;
   /** Gives the memory of the conversation $1 to $2, unless that has one. Its pieces go with it. */
@@ -38,10 +39,39 @@ export const conversationKey = (owner: string, contextId: string): string =>
 export const holderKey = (holder: Holder, task: string, conversation: string): string =>
   `${holder} ${holder === "conversation" ? conversation : task}`;
 
-/** A task's values for the columns `state`, `ended`, `updated_at`, `due_at` and `body`. */
-export function taskColumns(task: StoredTask): [string, number, number, number | null, string] {
-  const dueAt = typeof task.dueAt === "number" ? Math.ceil(task.dueAt) : null;
-  return [task.state, Number(isFinal(task.state)), Math.floor(task.updatedAt), dueAt, JSON.stringify(task)];
+/** A task's values for the columns `state`, `ended`, `updated_at`, `due_at`, `wake_at`, `inbox` and `body`. */
+export function taskColumns(task: StoredTask, { toKey }: SqlDialect) {
+  const time = (at: number | undefined) => (typeof at === "number" ? Math.ceil(at) : null);
+  const inbox = inboxOf(task);
+  const marks = [time(task.dueAt), time(task.wakeAt), inbox === undefined ? null : toKey(inbox)] as const;
+  return [task.state, Number(isFinal(task.state)), Math.floor(task.updatedAt), ...marks, JSON.stringify(task)] as const;
+}
+
+/** The statement for `WriteOptions.spent` and its values, unless nothing was spent. */
+export function addSpending(owner: string, spent: WriteOptions["spent"], { toKey }: SqlDialect) {
+  if (!spent?.tokens && !spent?.cost) return undefined;
+  const kept = (column: string) => `CASE WHEN s.resets_at > $5 THEN s.${column} ELSE 0 END + excluded.${column}`;
+  const sql = `INSERT INTO spending AS s (owner, tokens, cost, resets_at) VALUES ($1, $2, $3, $4)
+    ON CONFLICT (owner) DO UPDATE SET tokens = ${kept("tokens")}, cost = ${kept("cost")},
+      resets_at = CASE WHEN s.resets_at > $5 THEN s.resets_at ELSE excluded.resets_at END`;
+  return { sql, values: [toKey(owner), spent.tokens, spent.cost, Math.ceil(spent.resetsAt), Math.floor(spent.at)] };
+}
+
+/** A row of a statement that counts open tasks. */
+export interface CountRow {
+  state: TaskState;
+  n: unknown;
+}
+
+/** Selects the `CountRow`s of the owner $1. Naming the states lets it use their index. */
+export const OWNER_COUNTS = `SELECT state, count(*) AS n FROM tasks
+  WHERE NOT ended AND state IN ('${OPEN_STATES.join("', '")}') AND owner = $1 GROUP BY state`;
+
+/** Adds those rows up. */
+export function countsOf(rows: CountRow[]): TaskCounts {
+  const counts = noTasks();
+  for (const { state, n } of rows) counts[countedAs(state)] += Number(n);
+  return counts;
 }
 
 /** The columns that a run of a task starts from. */

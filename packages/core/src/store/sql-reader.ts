@@ -1,7 +1,8 @@
 import { format1Checkpoints } from "./format-1-checkpoints.js";
-import { conversationKey, fromColumn, fromRunRow, type SqlDialect, type SqlQuery } from "./sql-format.js";
-import type { Receipt, StoredTask, TaskQuery, TaskState } from "./store.js";
-import { countedAs, isFinal, PAGE_BYTES } from "./store.js";
+import type { CountRow, SqlDialect, SqlQuery } from "./sql-format.js";
+import { conversationKey, countsOf, fromColumn, fromRunRow } from "./sql-format.js";
+import type { Receipt, Spending, StoredTask, TaskCounts, TaskQuery, TaskState } from "./store.js";
+import { isFinal, OPEN_STATES, PAGE_BYTES } from "./store.js";
 
 /** The methods of `Store` that only read, for the tables that the SQLite and Postgres stores have in common. */
 export abstract class SqlReader<Task extends StoredTask> {
@@ -13,18 +14,24 @@ export abstract class SqlReader<Task extends StoredTask> {
     return bodiesOf<Task>(await this.query("SELECT body FROM tasks WHERE id = $1", [this.dialect.toKey(id)]))[0];
   }
 
-  async list({ owner, contextId, states, updatedSince = 0, after, limit }: TaskQuery) {
-    const { toKey, conversationIndex } = this.dialect;
+  async list({ owner, contextId, inbox, states, updatedSince = 0, after, limit, uncounted }: TaskQuery) {
+    const { toKey, usingIndex } = this.dialect;
     const values: (string | number)[] = [];
     const bind = (value: string | number) => `$${values.push(value)}`;
-    const where = [`owner = ${bind(toKey(owner))}`, `updated_at >= ${bind(Math.ceil(updatedSince))}`];
-    if (contextId !== undefined) where.push(`conversation = ${bind(conversationKey(toKey(owner), toKey(contextId)))}`);
+    const where = [`updated_at >= ${bind(Math.ceil(updatedSince))}`];
+    if (owner !== undefined) where.push(`owner = ${bind(toKey(owner))}`);
+    if (inbox !== undefined) where.push(`inbox = ${bind(toKey(inbox))}`);
+    if (contextId !== undefined)
+      where.push(`conversation = ${bind(conversationKey(toKey(owner ?? ""), toKey(contextId)))}`);
     if (states) where.push(`state IN (${states.map(bind).join() || "NULL"})`);
-    if (states?.some(isFinal) === false) where.push("NOT ended");
-    const from = `FROM tasks ${contextId === undefined ? "" : conversationIndex} WHERE ${where.join(" AND ")}`;
+    const isOpen = states?.some(isFinal) === false;
+    if (isOpen || states?.every(isFinal)) where.push(isOpen ? "NOT ended" : "ended");
+    const index =
+      contextId !== undefined ? "tasks_conversation" : inbox !== undefined ? "tasks_inbox" : isOpen && "tasks_open";
+    const from = `FROM tasks ${index && states?.length !== 0 ? usingIndex(index) : ""} WHERE ${where.join(" AND ")}`;
     const later = after && `AND (updated_at, id) < (${bind(Math.floor(after.updatedAt))}, ${bind(toKey(after.id))})`;
     const order = "updated_at DESC, id DESC";
-    const count = `SELECT CAST(count(*) AS integer) AS total ${from}`;
+    const count = uncounted ? "SELECT 0 AS total" : `SELECT CAST(count(*) AS integer) AS total ${from}`;
     const page = pageOf(`${from} ${later ?? ""}`, order, bind(limit));
     // One statement, so that the total and the page agree.
     const rows = await this.query<{ total: number; id: string | null; body: string | null }>(
@@ -46,25 +53,30 @@ export abstract class SqlReader<Task extends StoredTask> {
     return row && { messageId, digest: fromColumn(row.digest), taskId: fromColumn(row.task_id) };
   }
 
-  async due(now: number, limit: number): Promise<Task[]> {
-    const sql = `${pageOf("FROM tasks WHERE due_at <= $1", "due_at", "$2")} ORDER BY due_at`;
+  async due(now: number, limit: number, field = "dueAt"): Promise<Task[]> {
+    const column = field === "dueAt" ? "due_at" : "wake_at";
+    const sql = `${pageOf(`FROM tasks WHERE ${column} <= $1`, column, "$2")} ORDER BY ${column}`;
     return bodiesOf(await this.query(sql, [Math.floor(now), limit]));
   }
 
-  async count(): Promise<{ submitted: number; working: number; waiting: number }> {
-    const counts = { submitted: 0, working: 0, waiting: 0 };
-    const sql = "SELECT state, count(*) AS n FROM tasks WHERE NOT ended GROUP BY state";
-    for (const { state, n } of await this.query<{ state: TaskState; n: unknown }>(sql))
-      counts[countedAs(state)] += Number(n);
-    return counts;
+  async count(states: readonly TaskState[] = OPEN_STATES): Promise<TaskCounts> {
+    const list = OPEN_STATES.filter((state) => states.includes(state)).join("', '");
+    const sql = `SELECT state, count(*) AS n FROM tasks WHERE NOT ended AND state IN ('${list}') GROUP BY state`;
+    return countsOf(await this.query<CountRow>(sql));
+  }
+
+  async spending(owner: string): Promise<Spending | undefined> {
+    const sql = "SELECT tokens, cost, resets_at FROM spending WHERE owner = $1";
+    const [row] = await this.query<Record<string, unknown>>(sql, [this.dialect.toKey(owner)]);
+    return row && { tokens: Number(row.tokens), cost: Number(row.cost), resetsAt: Number(row.resets_at) };
   }
 }
 
 /** Selects up to `limit` tasks and one more. A body is read only for those that are on the page. */
 function pageOf(from: string, order: string, limit: string): string {
-  const sizes = `SELECT id, updated_at, due_at, octet_length(body) AS size ${from} ORDER BY ${order} LIMIT ${limit} + 1`;
+  const sizes = `SELECT id, updated_at, due_at, wake_at, octet_length(body) AS size ${from} ORDER BY ${order} LIMIT ${limit} + 1`;
   const isOnPage = `row_number() OVER earlier <= ${limit} AND sum(size) OVER earlier - size < ${PAGE_BYTES}`;
-  return `SELECT id, updated_at, CASE WHEN ${isOnPage} THEN (SELECT body FROM tasks WHERE id = sizes.id) END AS body
+  return `SELECT id, updated_at, due_at, wake_at, CASE WHEN ${isOnPage} THEN (SELECT body FROM tasks WHERE id = sizes.id) END AS body
           FROM (${sizes}) AS sizes WINDOW earlier AS (ORDER BY ${order} ROWS UNBOUNDED PRECEDING)`;
 }
 

@@ -1,8 +1,15 @@
 import type { Logger } from "../logger.js";
+import type { Items } from "./items.js";
+import { byText } from "./sorted-list.js";
 
-/** Where a task is in its life. */
-export type TaskState =
-  "submitted" | "working" | "input-required" | "auth-required" | "completed" | "failed" | "rejected" | "canceled";
+/** Where a task is in its life. One that is `sleeping` waits for a time, an event or another agent. */
+export type TaskState = (typeof OPEN_STATES)[number] | (typeof FINAL_STATES)[number];
+
+/** The states of a task that has not ended. */
+export const OPEN_STATES = ["submitted", "working", "input-required", "auth-required", "sleeping"] as const;
+
+/** The states of a task that has. */
+export const FINAL_STATES = ["completed", "failed", "rejected", "canceled"] as const;
 
 /** Whether a task in this state is to be handed to a worker. */
 export const isRunnable = (state: TaskState): boolean => state === "submitted" || state === "working";
@@ -11,10 +18,17 @@ export const isRunnable = (state: TaskState): boolean => state === "submitted" |
 export const isWaiting = (state: TaskState): boolean => state === "input-required" || state === "auth-required";
 
 /** Whether a task in this state has ended for good. */
-export const isFinal = (state: TaskState): boolean => !isRunnable(state) && !isWaiting(state);
+export const isFinal = (state: TaskState): boolean => !isRunnable(state) && !isWaiting(state) && state !== "sleeping";
 
-/** The number of `Store.count` that a task which has not ended adds to. */
-export const countedAs = (state: TaskState) => (state === "submitted" || state === "working" ? state : "waiting");
+/** How many tasks have not ended. `waiting` are those that wait for a reply. */
+export type TaskCounts = Record<"submitted" | "working" | "waiting" | "sleeping", number>;
+
+/** Counts to add to. */
+export const noTasks = (): TaskCounts => ({ submitted: 0, working: 0, waiting: 0, sleeping: 0 });
+
+/** The count that a task which has not ended adds to. */
+export const countedAs = (state: TaskState) =>
+  state === "submitted" || state === "working" || state === "sleeping" ? state : "waiting";
 
 /** The fields of a task that a store reads. It keeps all its other fields too, as JSON. Times are epoch milliseconds. */
 export interface StoredTask {
@@ -26,6 +40,20 @@ export interface StoredTask {
   updatedAt: number;
   /** When the task next needs attention; see `Store.due`. */
   dueAt?: number;
+  /** When its sleep ends. It is apart from `dueAt`, so that no backlog of webhooks delays a timer. */
+  wakeAt?: number;
+  /** The inbox that it is in while it waits for a reply. The default is its owner's. */
+  inbox?: string;
+}
+
+/** The inbox that a task is in, if any. */
+export const inboxOf = ({ state, inbox, owner }: StoredTask) => (isWaiting(state) ? (inbox ?? owner) : undefined);
+
+/** What an owner's tasks have used in one period, which ends at `resetsAt`. */
+export interface Spending {
+  tokens: number;
+  cost: number;
+  resetsAt: number;
 }
 
 /** Proof that a message was taken, which makes sending it again harmless. It lasts until `prune` removes its task. */
@@ -62,25 +90,47 @@ export const PAGE_BYTES = 4 * 2 ** 20;
 export interface WriteOptions {
   /** They are read after the write's `Change` has run, which may add to them. */
   pieces?: readonly PieceChange[];
+  /**
+   * Added to the owner's spending, and read as late as `pieces`. If the stored period has ended by `at`, this takes its
+   * place.
+   */
+  spent?: Spending & { at: number };
   /** If the owner already has one with this `messageId`, nothing is written and `duplicate_message` is thrown. */
   receipt?: Receipt;
   /** Prefer this process for the run, while it lives: it holds something that is never stored. */
   local?: boolean;
 }
 
+/** What is stored, and checked, in the same transaction as a new task. */
+export interface InsertOptions extends WriteOptions {
+  /** Throws to refuse the task. It is given the owner's counts, and no other checked insert of that owner's overlaps it. */
+  check?(counts: TaskCounts): void;
+}
+
 /** Returns the task's next version, or undefined to write nothing. It may throw, and may be called more than once. */
 export type Change<Task> = (task: Task) => Task | undefined;
 
-/** Which of an owner's tasks to list. They come by `updatedAt` and then `id`, highest first. */
+/** Which tasks to list. They come by `updatedAt` and then `id`, highest first. */
 export interface TaskQuery {
-  owner: string;
+  owner?: string;
+  /** Only together with `owner`. */
   contextId?: string;
+  /** See `inboxOf`. A page of an inbox must cost the same however many tasks are in it. */
+  inbox?: string;
+  /** Whether `total` may be left at 0, which saves counting. */
+  uncounted?: boolean;
   states?: readonly TaskState[];
   updatedSince?: number;
   /** Only those that come after this one. It does not narrow `total`. */
-  after?: { updatedAt: number; id: string };
+  after?: Position;
   limit: number;
 }
+
+/** A place in a list of tasks. */
+export type Position = Pick<StoredTask, "updatedAt" | "id">;
+
+/** The order of a list of tasks. */
+export const newestFirst = (a: Position, b: Position): number => b.updatedAt - a.updatedAt || byText(b.id, a.id);
 
 /** What `Store.prune` removes, in epoch milliseconds. */
 export interface Cutoffs {
@@ -89,7 +139,7 @@ export interface Cutoffs {
 }
 
 /** What a lease writes, in one transaction. */
-export interface LeaseWrite extends Pick<WriteOptions, "pieces"> {
+export interface LeaseWrite extends Pick<WriteOptions, "pieces" | "spent"> {
   /** Each adds or replaces a step. An empty text removes it. */
   steps?: ReadonlyMap<string, string>;
   /** Replaces the conversation's. */
@@ -111,7 +161,7 @@ export interface Lease<Task> {
   memory?: string;
   /** Whether `Store.reassign` gave the conversation its owner. Others know such a one by its bare id. */
   inherited?: boolean;
-  saveSteps(write: Omit<LeaseWrite, "memory">): Promise<void>;
+  saveSteps(write: Omit<LeaseWrite, "memory" | "spent">): Promise<void>;
   /** As `Store.update`. `write` is stored only if the task is, and its steps only if the task stays open. */
   update(change: Change<Task>, write?: LeaseWrite): Promise<Task>;
 }
@@ -178,7 +228,7 @@ export interface Store<Task extends StoredTask = StoredTask> {
    * Adds a task. Two owners who use one `contextId` have two conversations, with their own memory, order and lease. A
    * store that is full throws `overloaded`.
    */
-  insert(task: Task, options?: WriteOptions): Promise<void>;
+  insert(task: Task, options?: InsertOptions): Promise<void>;
   /**
    * Changes a task with no other write in between, and returns it as it then is; undefined if there is no such task.
    * When a task ends, its steps go.
@@ -189,20 +239,28 @@ export interface Store<Task extends StoredTask = StoredTask> {
   list(query: TaskQuery): Promise<{ tasks: Task[]; total: number; more: boolean }>;
   pieces: ReadPieces;
   receipt(owner: string, messageId: string): Promise<(Receipt & { taskId: string }) | undefined>;
-  /** Up to `limit` tasks whose `dueAt` is `now` or earlier, earliest first. It may stop at `PAGE_BYTES`. */
-  due(now: number, limit: number): Promise<Task[]>;
-  /** How many tasks have not ended, across all processes. It is called often, so it must be cheap. */
-  count(): Promise<{ submitted: number; working: number; waiting: number }>;
+  /** Up to `limit` tasks whose `dueAt`, or `wakeAt`, is `now` or earlier, earliest first. It may stop at `PAGE_BYTES`. */
+  due(now: number, limit: number, field?: "dueAt" | "wakeAt"): Promise<Task[]>;
+  /**
+   * How many tasks have not ended, across all processes. It is called often, so it must be cheap. Only the counts of
+   * `states` need be right.
+   */
+  count(states?: readonly TaskState[]): Promise<TaskCounts>;
+  /** An owner's latest spending, whose period may have ended. */
+  spending(owner: string): Promise<Spending | undefined>;
+  /** Long-term memory. */
+  readonly items: Items;
   /**
    * Removes tasks that ended before `tasksBefore` and have no `dueAt`, and the memory of conversations that have been
    * idle since `conversationsBefore` and have no open task. A conversation with neither task nor memory goes too.
+   * So do items that have expired, and spending whose period has ended.
    */
   prune(cutoffs: Cutoffs): Promise<void>;
 
   /**
    * Starts handing runnable tasks to `handler`, those from before a crash too: in each conversation one at a time, and
-   * always the one that was inserted first. The lease ends when the handler settles. A task that is still runnable then
-   * is handed out again, after a short wait if the handler rejected.
+   * always the one that was inserted first. Owners whose tasks are queued take turns. The lease ends when the handler
+   * settles. A task that is still runnable then is handed out again, after a short wait if the handler rejected.
    */
   work(handler: (lease: Lease<Task>) => Promise<void>, options: WorkOptions): Promise<void>;
 }

@@ -1,7 +1,8 @@
 // What one agent sends another, and what it hears back, whichever protocol carries it.
 import type { Part } from "../parts.js";
-import type { Action } from "../questions/actions.js";
-import type { Question } from "../questions/question.js";
+import type { Action, Approval } from "../questions/actions.js";
+import type { Answerer, Question } from "../questions/question.js";
+import type { Waiting } from "../questions/wait.js";
 import type { Bill, Usage } from "../usage/bill.js";
 import type { Allowance, Resource } from "../usage/budget.js";
 
@@ -13,6 +14,12 @@ export interface RemoteTerms {
   timeoutMs: number;
   /** The task's share of the caller's budget, which it may ask to have topped up. */
   share?: Allowance;
+  /** Who asked for the work. It is for bradk's agents alone, as the next two are. */
+  requester?: string;
+  /** Differs for each of the caller's own callers, whose long-term memories the agent keeps apart by it. */
+  memoryKey?: string;
+  /** On a reply: who gave it. */
+  approver?: Answerer;
 }
 
 /** A message for a remote agent. */
@@ -40,6 +47,10 @@ export interface RemoteUpdate {
   errorCode?: string;
   /** The outcomes of its approved calls, by the id of their question. */
   actions?: Record<string, Action>;
+  /** The verdicts on its calls. */
+  approvals?: Approval[];
+  /** Set while it sleeps. */
+  waiting?: Waiting;
   /** The remote task's whole bill so far. */
   bill?: Bill;
   /** From an agent that sends no `bill`: what it spent since its last update. */

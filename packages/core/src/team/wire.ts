@@ -1,10 +1,11 @@
 // The JSON that bradk agents put in A2A and MCP metadata. docs/teams.md specifies it.
 import { z } from "zod";
 import { lenient } from "../json.js";
-import type { Question } from "../questions/question.js";
+import { plainName } from "../settings/auth-settings.js";
 import type { Bill, ModelUsage, Usage } from "../usage/bill.js";
 import type { Allowance, Resource } from "../usage/budget.js";
 import type { RemoteMessage, RemoteUpdate } from "./messages.js";
+import { wireApproval, wireQuestion, wireWaiting } from "./question-wire.js";
 
 /** The URI of the A2A extension, and the key of its fields in a message's metadata. */
 export const TEAM_EXTENSION = "urn:bradk:team:v1";
@@ -17,6 +18,12 @@ export const FIND_METHOD = "bradk/find";
 
 /** The params of `FIND_METHOD`. */
 export const findParams = z.object({ message_id: z.string().min(1).max(1024) });
+
+/** The method, over A2A and MCP, that sends a task an event. */
+export const EVENT_METHOD = "bradk/event";
+
+/** The params of `EVENT_METHOD`. `key` makes sending it again harmless. */
+export const eventParams = z.object({ task_id: z.string(), name: z.string(), data: z.unknown(), key: z.string() });
 
 /** Real clients hard-code ids such as "1", so only a message id this long marks a message as the same one again. */
 export const MIN_RESEND_ID_LENGTH = 16;
@@ -91,13 +98,6 @@ export function needsToWire(needs: Resource[]): string[] {
   return needs.map((need) => WIRE_RESOURCES[need]);
 }
 
-/** A question as the `interrupt` in a status message's metadata. */
-export function questionToWire({ id, schema, approval, value, problem }: Question, expiresAt: number) {
-  return { id, response_schema: schema, approval, value, problem, expires_at: new Date(expiresAt).toISOString() };
-}
-
-const outcome = z.enum(["succeeded", "failed", "unknown", "not-run"]);
-
 const report = z.object({
   usage: lenient(usage),
   usage_total: lenient(usage),
@@ -107,32 +107,25 @@ const report = z.object({
   cost_total: lenient(amount),
   cost_unpriced: lenient(z.object({ models: z.array(z.string()), agents: z.array(z.string()) })),
   budget_request: lenient(z.array(resource).min(1)),
-  approvals: lenient(
-    z.array(lenient(z.object({ question_id: z.string(), tool: z.string(), arguments: z.unknown(), outcome }))),
-  ),
+  approvals: lenient(z.array(lenient(wireApproval))),
   error: lenient(z.object({ code: z.string() })),
-  interrupt: lenient(
-    z.object({
-      id: lenient(z.string()),
-      response_schema: lenient(z.record(z.string(), z.unknown())),
-      approval: lenient(z.object({ tool: z.string(), arguments: z.unknown() })),
-      value: z.unknown().optional(),
-      expires_at: lenient(z.iso.datetime()),
-    }),
-  ),
+  interrupt: lenient(wireQuestion),
+  waiting: lenient(wireWaiting),
 });
 
 /** Reads what `agent` reports in the metadata of a task or event and of its status message, merged into one object. */
 export function reportFromWire(
   agent: string,
   metadata: unknown,
-): Pick<RemoteUpdate, "bill" | "usage" | "needs" | "question" | "errorCode" | "actions"> {
+): Pick<RemoteUpdate, "bill" | "usage" | "needs" | "question" | "errorCode" | "actions" | "approvals" | "waiting"> {
   const wire = report.safeParse(metadata).data;
   if (!wire) return {};
   const total = wire.usage_total;
-  const { response_schema: schema, expires_at: expiresAt, ...asked } = wire.interrupt ?? {};
   const byAgent = wire.usage_by_agent ?? { [agent]: total ?? null };
-  const expiresInMs = expiresAt ? Math.max(0, Date.parse(expiresAt) - Date.now()) : undefined;
+  const approvals = wire.approvals?.filter((each) => each !== undefined);
+  const actions = approvals?.flatMap(({ questionId, tool, arguments: args, outcome }) =>
+    outcome ? [[questionId, { tool, arguments: args, outcome }] as const] : [],
+  );
   return {
     bill: total && {
       total,
@@ -145,12 +138,11 @@ export function reportFromWire(
     usage: total ? undefined : wire.usage,
     needs: wire.budget_request,
     errorCode: wire.error?.code,
-    actions:
-      wire.approvals &&
-      Object.fromEntries(
-        wire.approvals.filter((each) => each !== undefined).map(({ question_id, ...action }) => [question_id, action]),
-      ),
-    question: wire.interrupt && { ...asked, schema, expiresInMs },
+    actions: actions && Object.fromEntries(actions),
+    approvals: approvals?.map(({ outcome: _outcome, ...approval }) => approval),
+    question: wire.interrupt,
+    // Other kits may use this key for something else.
+    waiting: total && wire.waiting,
   };
 }
 
@@ -165,8 +157,8 @@ export const wireShare = z
   .partial()
   .transform(({ tool_calls, ...rest }): Allowance => ({ ...rest, toolCalls: tool_calls }));
 
-/** The metadata of a message to a remote agent. */
-export function messageMetadata({ terms, replyTo }: RemoteMessage): Record<string, unknown> {
+/** The metadata of a message to a remote agent. Only one that has the extension, `isTeam`, is told who is behind it. */
+export function messageMetadata({ terms, replyTo }: RemoteMessage, isTeam = true): Record<string, unknown> {
   const limited = terms.share && Object.keys(terms.share).length > 0;
   return {
     ...(replyTo?.questionId && { interrupt: { id: replyTo.questionId } }),
@@ -175,6 +167,7 @@ export function messageMetadata({ terms, replyTo }: RemoteMessage): Record<strin
       new_task: !replyTo,
       limits: { task_timeout: terms.timeoutMs / 1000 },
       share: limited && terms.share ? shareToWire(terms.share) : undefined,
+      ...(isTeam && { requester: terms.requester, approver: terms.approver, memory_key: terms.memoryKey }),
     },
   };
 }
@@ -189,11 +182,15 @@ export const wireTerms = z
       .partial()
       .default({}),
     share: wireShare.optional(),
+    requester: lenient(plainName),
+    approver: lenient(z.object({ name: plainName, role: plainName.optional() })),
+    memory_key: plainName.optional(),
   })
-  .transform(({ depth, new_task, limits, share }) => ({
+  .transform(({ depth, new_task, limits, share, requester, approver, memory_key }) => ({
     depth,
     newTask: new_task,
     share,
+    claims: { requester, approver, memoryKey: memory_key },
     limits: { tokens: limits.max_tokens, cost: limits.max_cost, toolCalls: limits.max_tool_calls },
     timeoutMs: limits.task_timeout === undefined ? undefined : limits.task_timeout * 1000,
   }));

@@ -20,3 +20,9 @@ export interface ParentBudget {
   /** Asks for more. Resolves once the caller has answered. */
   request(resources: Resource[], signal: AbortSignal): Promise<void>;
 }
+
+/** What a task may have spent in all before its caller's cap is reached, and the words for when it has. */
+export interface CallerShare {
+  allowance: Allowance;
+  problem(resource: Resource): string;
+}

@@ -1,8 +1,10 @@
 import { BradkError } from "@bradk/core";
 import {
   type AgentConnection,
+  EVENT_METHOD,
   FIND_METHOD,
   messageMetadata,
+  messageOf,
   type RemoteMessage,
   type RemoteUpdate,
   type RequestOptions,
@@ -11,7 +13,7 @@ import {
   textOf,
 } from "@bradk/core/spi";
 import { z } from "zod";
-import { CALL_TOOL, CANCEL_METHOD, PARTS_KEY, wireParts } from "../agent-wire.js";
+import { CALL_TOOL, CANCEL_METHOD, PARTS_KEY, STATUS_METHOD, wireParts } from "../agent-wire.js";
 import type { McpClient } from "../sdk/client.js";
 import { callWithProgress } from "./agent-progress.js";
 
@@ -26,6 +28,9 @@ const outcome = ids.extend({
   state: z.enum(["input-required", "auth-required", "completed", "failed", "rejected", "canceled"]),
   text: z.string(),
 });
+
+const anyState = z.union([outcome.shape.state, z.literal("working")]);
+const refusable = z.looseObject({ refusal: z.object({ code: z.string(), message: z.string() }).optional() });
 
 function paramsOf(message: RemoteMessage) {
   const { parts, contextId, messageId, replyTo } = message;
@@ -42,7 +47,7 @@ export function teamCalls(
   client: McpClient,
   name: string,
   timeoutMs: number,
-): Pick<AgentConnection, "send" | "cancel" | "find"> {
+): Pick<AgentConnection, "send" | "cancel" | "find" | "peek" | "sendEvent"> {
   async function* send(message: RemoteMessage, request: RequestOptions): AsyncGenerator<RemoteUpdate> {
     let taskId: string | undefined;
     let heardAt = Date.now();
@@ -51,11 +56,11 @@ export function teamCalls(
     for (;;) {
       const result = yield* callWithProgress(client, paramsOf(message), options, ({ message, _meta }) => {
         const { task_id, context_id } = ids.safeParse(_meta).data ?? {};
-        const { bill } = reportFromWire(name, _meta);
+        const { bill, actions, approvals, waiting } = reportFromWire(name, _meta);
         taskId = task_id ?? taskId;
         heardAt = Date.now();
         const text = _meta?.usage_only ? undefined : message;
-        return { state: "working", taskId, contextId: context_id, text, bill };
+        return { state: "working", taskId, contextId: context_id, text, bill, actions, approvals, waiting };
       });
       const { state, text, task_id, context_id } = client.parse(outcome, result.structuredContent);
       const report = reportFromWire(name, result._meta);
@@ -71,13 +76,31 @@ export function teamCalls(
   async function cancel(taskId: string, options: RequestOptions): Promise<RemoteUpdate> {
     const repeatable = { ...options, repeatable: true };
     const result = await client.request(CANCEL_METHOD, { task_id: taskId }, z.looseObject({}), repeatable);
-    const { bill, actions } = reportFromWire(name, result._meta);
-    return { taskId, state: "canceled", bill, actions };
+    const { bill, actions, approvals } = reportFromWire(name, result._meta);
+    return { taskId, state: "canceled", bill, actions, approvals };
   }
 
   async function find(message_id: string, options: RequestOptions): Promise<string | undefined> {
     return (await client.request(FIND_METHOD, { message_id }, ids.catch({}), { ...options, repeatable: true })).task_id;
   }
 
-  return { send, cancel, find };
+  /** Makes one try at a method that reports a refusal in its result. */
+  async function callOnce(method: string, params: Record<string, unknown>, options: RequestOptions) {
+    const result = await client.request(method, params, refusable, { ...options, retryForMs: 0 }).catch((cause) => {
+      throw new BradkError("dependency_unreachable", `${name} did not answer: ${messageOf(cause)}`, { cause });
+    });
+    if (result.refusal) throw new BradkError(result.refusal.code, result.refusal.message);
+    return result;
+  }
+
+  async function peek(taskId: string, options: RequestOptions): Promise<RemoteUpdate> {
+    const { state, _meta } = await callOnce(STATUS_METHOD, { task_id: taskId }, options);
+    return { ...reportFromWire(name, _meta), taskId, state: client.parse(anyState, state) };
+  }
+
+  const sendEvent: AgentConnection["sendEvent"] = async (task_id, event, options) => {
+    await callOnce(EVENT_METHOD, { task_id, ...event }, options);
+  };
+
+  return { send, cancel, find, peek, sendEvent };
 }

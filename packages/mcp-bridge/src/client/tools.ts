@@ -1,4 +1,4 @@
-import { BradkError, currentRun } from "@bradk/core";
+import { BradkError, currentRun, type RunContext } from "@bradk/core";
 import { lenient, type McpServerSettings, type McpToolOffer, outboundHeaders } from "@bradk/core/spi";
 import { DynamicStructuredTool, type StructuredToolInterface } from "@langchain/core/tools";
 import { z } from "zod";
@@ -38,6 +38,16 @@ export function onBehalfOfRun(entry: McpServerSettings, signal?: AbortSignal, ac
   return { headers, signal: signals.length > 1 ? AbortSignal.any(signals) : signals[0] };
 }
 
+/** Tells a server on whose word it acts, and lets it drop a call that it has already had. */
+function metaOf({ taskId, requester, approver, idempotencyKey }: RunContext) {
+  return {
+    "bradk/task-id": taskId,
+    "bradk/requester": requester,
+    "bradk/approver": approver,
+    "bradk/idempotency-key": idempotencyKey,
+  };
+}
+
 function progressText(tool: string, { message, progress, total }: Progress): string | undefined {
   // A bare count is a sign of life, and tells a person nothing.
   return message ? `${tool}: ${message}` : total ? `${tool}: ${progress} of ${total}` : undefined;
@@ -62,7 +72,7 @@ export function offerOf(client: McpClient, entry: McpServerSettings, listing: To
           const text = progressText(name, progress);
           if (text) run?.status(text);
         };
-        const params = { name: listing.name, arguments: args };
+        const params = { name: listing.name, arguments: args, ...(run && { _meta: metaOf(run) }) };
         const result = await client.request("tools/call", params, toolResult, { ...options, onProgress });
         if (result.isError) throw new BradkError("tool_error", resultText(result));
         const parts = result.content.map(partOf).filter((part) => part.kind !== "text");

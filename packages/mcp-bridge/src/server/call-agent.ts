@@ -1,10 +1,16 @@
 import { randomUUID } from "node:crypto";
 import type { ServerResponse } from "node:http";
 import { BradkError, type Part } from "@bradk/core";
-import { type AgentEndpoint, digest, LONGEST_TIMER_MS, MIN_RESEND_ID_LENGTH } from "@bradk/core/spi";
+import {
+  type AgentEndpoint,
+  digest,
+  type EndpointUpdate,
+  LONGEST_TIMER_MS,
+  MIN_RESEND_ID_LENGTH,
+} from "@bradk/core/spi";
 import { PARTS_KEY, wireParts } from "../agent-wire.js";
 import type { CallToolRequest, CallToolResult, RequestId, ServerNotification } from "../sdk/server.js";
-import { type EndpointUpdate, refusalOf, resultOf } from "./result.js";
+import { refusalOf, resultOf } from "./result.js";
 import { callArguments } from "./tools.js";
 
 interface CallContext {

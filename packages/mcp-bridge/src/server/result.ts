@@ -1,10 +1,7 @@
 import type { Part } from "@bradk/core";
-import { type AgentEndpoint, isWaiting, TEAM_EXTENSION } from "@bradk/core/spi";
+import { type EndpointUpdate, isWaiting, TEAM_EXTENSION } from "@bradk/core/spi";
 import { CALL_TOOL, PARTS_KEY } from "../agent-wire.js";
 import type { CallToolResult, ContentBlock } from "../sdk/server.js";
-
-/** What an endpoint yields. */
-export type EndpointUpdate = ReturnType<AgentEndpoint["send"]> extends AsyncIterable<infer Item> ? Item : never;
 
 function blockOf(part: Part, index: number): ContentBlock {
   if (part.kind === "text") return { type: "text", text: part.text };

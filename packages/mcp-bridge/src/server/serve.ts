@@ -1,8 +1,15 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { BradkError } from "@bradk/core";
-import { type AgentEndpoint, FIND_METHOD, findParams, TEAM_EXTENSION } from "@bradk/core/spi";
+import {
+  type AgentEndpoint,
+  EVENT_METHOD,
+  eventParams,
+  FIND_METHOD,
+  findParams,
+  TEAM_EXTENSION,
+} from "@bradk/core/spi";
 import { z } from "zod";
-import { CALL_TOOL, CANCEL_METHOD, CARD_TOOL } from "../agent-wire.js";
+import { CALL_TOOL, CANCEL_METHOD, CARD_TOOL, STATUS_METHOD } from "../agent-wire.js";
 import {
   CallToolRequestSchema,
   CancelledNotificationSchema,
@@ -18,6 +25,8 @@ const capabilities = { tools: {}, experimental: { [TEAM_EXTENSION]: {} } };
 const cancelTask = z.object({ method: z.literal(CANCEL_METHOD), params: z.unknown() });
 const findTask = z.object({ method: z.literal(FIND_METHOD), params: findParams });
 const cancelParams = z.object({ task_id: z.string().min(1) });
+const taskStatus = z.object({ method: z.literal(STATUS_METHOD), params: cancelParams });
+const sendEvent = z.object({ method: z.literal(EVENT_METHOD), params: eventParams });
 
 function serverFor(endpoint: AgentEndpoint, session: string | undefined, response: ServerResponse): RequestServer {
   const { card, logger } = endpoint;
@@ -35,6 +44,7 @@ function serverFor(endpoint: AgentEndpoint, session: string | undefined, respons
     const taskId = cancelParams.safeParse(params).data?.task_id;
     if (!taskId) throw new McpError(ErrorCode.InvalidParams, "task_id is missing. Give the id of the task to cancel.");
     const _meta = await endpoint.cancel(taskId).catch((err) => {
+      if (BradkError.is(err, "not_allowed")) throw new McpError(ErrorCode.InvalidRequest, err.message);
       if (BradkError.is(err, "not_found") || BradkError.is(err, "not_cancelable")) return undefined;
       logger.error({ err }, "A task could not be cancelled.");
       throw new McpError(ErrorCode.InternalError, "The task could not be cancelled. Try again.");
@@ -42,6 +52,17 @@ function serverFor(endpoint: AgentEndpoint, session: string | undefined, respons
     return { _meta };
   });
   server.setRequestHandler(findTask, async ({ params }) => ({ task_id: await endpoint.find(params.message_id) }));
+  const refusal = (err: unknown) => {
+    if (BradkError.is(err)) return { refusal: { code: err.code, message: err.message } };
+    logger.error({ err }, "An MCP request failed.");
+    throw new McpError(ErrorCode.InternalError, "The agent met an internal error. Its log has the details.");
+  };
+  server.setRequestHandler(taskStatus, ({ params }) =>
+    endpoint.peek(params.task_id).then(({ state, metadata }) => ({ state, _meta: metadata }), refusal),
+  );
+  server.setRequestHandler(sendEvent, ({ params: { task_id, ...event } }) =>
+    endpoint.sendEvent(task_id, event).then(() => ({}), refusal),
+  );
   return server;
 }
 

@@ -1,6 +1,14 @@
 import { setMaxListeners } from "node:events";
 import { step } from "@bradk/core";
-import { beginToolRound, gateFor, notRunText, refusalText, type ValidToolCall, type Verdict } from "@bradk/core/calls";
+import {
+  beginToolRound,
+  gateFor,
+  notRunText,
+  refusalText,
+  type ValidToolCall,
+  type Verdict,
+  withEditNote,
+} from "@bradk/core/calls";
 import { digest } from "@bradk/core/spi";
 import type { ToolMessage } from "@langchain/core/messages";
 import { getConfig, isGraphBubbleUp } from "@langchain/langgraph";
@@ -24,6 +32,8 @@ interface ToolRound extends Pick<LoopSettings, "middleware" | "toolCallPolicy"> 
   onResult(result: ToolMessage): void;
 }
 
+type Start = () => Promise<ToolMessage>;
+
 /** Collects the verdicts, then runs the calls. Returns their results in order. */
 export async function runRound(round: ToolRound): Promise<ToolMessage[]> {
   const { calls, problems, tools, refusals, onResult } = round;
@@ -44,7 +54,7 @@ export async function runRound(round: ToolRound): Promise<ToolMessage[]> {
   let approved: Promise<string | undefined> = Promise.resolve(undefined);
 
   // Deciding pauses the run, so nothing may start until every call has been through here.
-  const starts = planned.map(({ call, tool, gate }, position): (() => Promise<ToolMessage>) => {
+  const prepare = async ({ call, tool, gate }: (typeof planned)[number], position: number): Promise<Start> => {
     const name = `${round.name}.${position}`;
     const failure = (text: string) => reported(errorResult(call, text));
     const refused = (verdict: Verdict) => failure(refusalText(call.name, verdict));
@@ -52,16 +62,17 @@ export async function runRound(round: ToolRound): Promise<ToolMessage[]> {
     if (!tool) return () => step(name, () => failure(problems[position] ?? unknownTool(call.name, tools)));
 
     const key = digest(call.name, call.args);
-    const verdict = gate && (refusals.get(key) ?? gate.decide());
+    const verdict = gate && (refusals.get(key) ?? (await gate.decide()));
     if (verdict && !verdict.approved) {
       refusals.set(key, verdict);
       return () => step(name, () => refused(verdict));
     }
     running.add(call.name);
-    const work = async () => {
+    const work = async (edit?: Verdict["arguments"]) => {
       if (!announced) round.status(`Calling ${[...running].join(", ")}…`);
       announced = true;
-      return reported(await invokeWithMiddleware(round.middleware, { tool, toolCall: call }));
+      const toolCall = { ...call, args: edit ?? call.args };
+      return reported(withEditNote(await invokeWithMiddleware(round.middleware, { tool, toolCall }), edit));
     };
     if (!gate) return () => step(name, work);
     return () => {
@@ -73,7 +84,9 @@ export async function runRound(round: ToolRound): Promise<ToolMessage[]> {
       approved.catch(() => {}); // `result` reports it
       return result;
     };
-  });
+  };
+  const starts: Start[] = [];
+  for (const [position, each] of planned.entries()) starts.push(await prepare(each, position));
 
   if (round.toolCallPolicy === "sequential") {
     const results: ToolMessage[] = [];

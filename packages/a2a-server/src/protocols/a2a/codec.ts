@@ -10,6 +10,7 @@ import { statusMetadata, taskMetadata } from "../task-metadata.js";
 export const STATES: Record<Task["state"], TaskState> = {
   submitted: TaskState.TASK_STATE_SUBMITTED,
   working: TaskState.TASK_STATE_WORKING,
+  sleeping: TaskState.TASK_STATE_WORKING,
   "input-required": TaskState.TASK_STATE_INPUT_REQUIRED,
   "auth-required": TaskState.TASK_STATE_AUTH_REQUIRED,
   completed: TaskState.TASK_STATE_COMPLETED,

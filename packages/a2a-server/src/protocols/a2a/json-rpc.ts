@@ -1,6 +1,6 @@
 import { isLegacyJsonRpcMethod, isV1JsonRpcMethod } from "@a2a-js/sdk/compat/v0_3";
 import { BradkError } from "@bradk/core";
-import { FIND_METHOD, findParams, GRANT_METHOD } from "@bradk/core/spi";
+import { EVENT_METHOD, eventParams, FIND_METHOD, findParams, GRANT_METHOD } from "@bradk/core/spi";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { sendEventStream } from "../../http/event-stream.js";
@@ -21,7 +21,7 @@ const envelope = z.object({
 /** These statuses are for proxies and clients to act on. Every other error is in the body of a 200. */
 const HTTP_STATUSES = [401, 403, 429, 503];
 
-const isTeamMethod = (method: string) => method === GRANT_METHOD || method === FIND_METHOD;
+const isTeamMethod = (method: string) => [GRANT_METHOD, FIND_METHOD, EVENT_METHOD].includes(method);
 
 /** Serves both versions' JSON-RPC at `/`. */
 export function jsonRpcRoute(app: FastifyInstance, deps: ProtocolDeps): void {
@@ -32,6 +32,11 @@ export function jsonRpcRoute(app: FastifyInstance, deps: ProtocolDeps): void {
   const teamMethod: Dispatch = async ({ sender }, method, params) => {
     if (method === FIND_METHOD)
       return { result: { task_id: await (await tasks).find(sender, parseParams(findParams, params).message_id) } };
+    if (method === EVENT_METHOD) {
+      const { task_id, ...event } = parseParams(eventParams, params);
+      await (await tasks).sendEvent(sender, task_id, event);
+      return { result: {} };
+    }
     const { id, share } = parseParams(grantParams, params);
     await (await tasks).grant(sender, id, share);
     return { result: {} };
@@ -60,7 +65,9 @@ export function jsonRpcRoute(app: FastifyInstance, deps: ProtocolDeps): void {
     answer(request, reply).catch((error) => {
       const refusal = guards.refusalOf(error);
       const id = requestId.safeParse(Reflect.get(Object(request.body), "id")).data;
-      if (HTTP_STATUSES.includes(refusal.status)) return refuse(reply, refusal).send(rpcError(refusal, id));
+      // A caller who may not do one thing to one task has no reason to give up its credential.
+      if (HTTP_STATUSES.includes(refusal.status) && refusal.code !== "not_allowed")
+        return refuse(reply, refusal).send(rpcError(refusal, id));
       refuse(reply, refusal, 200);
       if (!readsOnlyEvents(request)) return reply.send(rpcError(refusal, id));
       return reply.type("text/event-stream").send(`event: error\ndata: ${JSON.stringify(rpcError(refusal, id))}\n\n`);

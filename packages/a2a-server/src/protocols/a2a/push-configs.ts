@@ -40,7 +40,7 @@ export class PushConfigs {
 
   async listTaskPushNotificationConfigs({ taskId }: { taskId: string }): Promise<ConfigList> {
     this.#requirePush();
-    const { webhooks = [] } = await this.tasks.get(this.call.sender, taskId);
+    const { webhooks = [] } = await this.tasks.own(this.call.sender, taskId);
     return { configs: webhooks.map((webhook) => encode(taskId, webhook)), nextPageToken: "" };
   }
 

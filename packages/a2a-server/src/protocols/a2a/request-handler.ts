@@ -12,13 +12,11 @@ import {
   withWebhook,
 } from "@bradk/core/runtime";
 import { isFinal, TEAM_EXTENSION } from "@bradk/core/spi";
-import { z } from "zod";
 import { traceIn } from "../../http/request-guards.js";
+import { pageTokenOf, readPageToken } from "../page-token.js";
 import { encodeBareMessage, encodeTask, STATES } from "./codec.js";
 import { PushConfigs } from "./push-configs.js";
 import { streamTask } from "./task-stream.js";
-
-const pageToken = z.tuple([z.int().min(0), z.uuid()]);
 
 /** The SDK's handler interface over `TaskService`, for one request. The push notification methods are inherited. */
 export class RequestHandler extends PushConfigs implements A2ARequestHandler {
@@ -61,7 +59,9 @@ export class RequestHandler extends PushConfigs implements A2ARequestHandler {
   }
 
   async getTask({ id, historyLength }: A2A.GetTaskRequest): Promise<A2A.Task> {
-    return encodeTask(await this.#view(await this.tasks.get(this.call.sender, id), historyLength));
+    const { sender, team } = this.call;
+    const task = await (team ? this.tasks.peek(sender, id) : this.tasks.get(sender, id));
+    return encodeTask(await this.#view(task, historyLength));
   }
 
   async cancelTask({ id }: A2A.CancelTaskRequest): Promise<A2A.Task> {
@@ -77,7 +77,7 @@ export class RequestHandler extends PushConfigs implements A2ARequestHandler {
       contextId: request.contextId || undefined,
       states: states.length > 0 ? states : undefined,
       updatedSince: request.statusTimestampAfter ? Date.parse(request.statusTimestampAfter) : undefined,
-      after: request.pageToken ? readPageToken(request.pageToken) : undefined,
+      after: request.pageToken ? readPageToken(request.pageToken, "params.pageToken") : undefined,
       limit,
     });
     const shown = request.includeArtifacts ? tasks : tasks.map((task) => ({ ...task, answer: undefined }));
@@ -85,7 +85,7 @@ export class RequestHandler extends PushConfigs implements A2ARequestHandler {
     const last = more || page.length < tasks.length ? page.at(-1) : undefined;
     return {
       tasks: page.map(encodeTask),
-      nextPageToken: last ? Buffer.from(JSON.stringify([last.updatedAt, last.id])).toString("base64url") : "",
+      nextPageToken: last ? pageTokenOf(last) : "",
       pageSize: limit,
       totalSize: total,
     };
@@ -146,14 +146,5 @@ export class RequestHandler extends PushConfigs implements A2ARequestHandler {
         ...(extensions.length > 0 && { extensions }),
       },
     };
-  }
-}
-
-function readPageToken(token: string): { updatedAt: number; id: string } {
-  try {
-    const [updatedAt, id] = pageToken.parse(JSON.parse(Buffer.from(token, "base64url").toString()));
-    return { updatedAt, id };
-  } catch {
-    throw new BradkError("invalid_input", "params.pageToken is not one that this agent gave out.");
   }
 }

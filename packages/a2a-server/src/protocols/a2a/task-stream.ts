@@ -38,7 +38,8 @@ class StreamEncoder {
       update.type === "status"
         ? {}
         : { usage_only: true, ...(update.type === "activity" && { activity: update.activity }) };
-    return [this.#status({ ...update.task, state: "working", status, updatedAt: Date.now() }, update.bill, more)];
+    const state = update.task.state === "sleeping" ? "sleeping" : "working";
+    return [this.#status({ ...update.task, state, status, updatedAt: Date.now() }, update.bill, more)];
   }
 
   /** The last artifact event makes what was streamed equal to what is stored. All usage is reported by then. */

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { BradkError } from "@bradk/core";
 import { billOf, importOptional, type Sender, type Task, type TaskService } from "@bradk/core/runtime";
-import { type AgentEndpoint, isRunnable } from "@bradk/core/spi";
+import { type AgentEndpoint, isFinal, isWaiting } from "@bradk/core/spi";
 import type { FastifyInstance } from "fastify";
 import { takeOver } from "../../http/event-stream.js";
 import { rpcError } from "../../http/refusal.js";
@@ -33,7 +33,7 @@ function taskMethods(tasks: TaskService, sender: Sender): Omit<AgentEndpoint, "c
   const report = (task: Task, text = task.answer?.text ?? task.status.text, bill = billOf(task)) => ({
     taskId: task.id,
     contextId: task.contextId,
-    state: task.state === "submitted" ? ("working" as const) : task.state,
+    state: task.state === "submitted" || task.state === "sleeping" ? ("working" as const) : task.state,
     text,
     parts: task.answer?.parts ?? task.status.parts,
     metadata: { ...taskMetadata(task, bill), ...statusMetadata(task) },
@@ -52,7 +52,7 @@ function taskMethods(tasks: TaskService, sender: Sender): Omit<AgentEndpoint, "c
         signal,
       );
       try {
-        if (isRunnable(task.state)) yield report(task, "");
+        if (!isFinal(task.state) && !isWaiting(task.state)) yield report(task, "");
         for await (const update of watcher) {
           if (update.type === "status") yield report(update.task, update.text, update.bill);
           if (update.type === "usage") yield report(update.task, "", update.bill);
@@ -68,6 +68,8 @@ function taskMethods(tasks: TaskService, sender: Sender): Omit<AgentEndpoint, "c
         BradkError.is(error, "not_cancelable") ? tasks.get(sender, taskId) : Promise.reject(error);
       return taskMetadata(await tasks.cancel(sender, taskId).catch(ended));
     },
+    peek: async (taskId) => report(await tasks.peek(sender, taskId)),
+    sendEvent: (taskId, event) => tasks.sendEvent(sender, taskId, event),
     find: (messageId) => tasks.find(sender, messageId),
     cancelMessage: async (messageId) => {
       const taskId = await tasks.find(sender, messageId);

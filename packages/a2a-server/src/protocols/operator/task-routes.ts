@@ -1,0 +1,122 @@
+// The routes under /bradk that are about tasks and memory. docs/protocols.md specifies them.
+import { randomUUID } from "node:crypto";
+import { BradkError } from "@bradk/core";
+import { billOf, billToWire, plainName, questionToWire, requesterOf, shownState, type Task } from "@bradk/core/runtime";
+import { FINAL_STATES, isWaiting, OPEN_STATES, type Position } from "@bradk/core/spi";
+import type { FastifyInstance } from "fastify";
+import { z } from "zod";
+import { hangUpSignal } from "../../http/event-stream.js";
+import type { ProtocolDeps } from "../deps.js";
+import { pageTokenOf, readPageToken } from "../page-token.js";
+import { statusMetadata } from "../task-metadata.js";
+import { parseInput, routeOptions } from "./json-routes.js";
+
+const STATES = [...OPEN_STATES, ...FINAL_STATES];
+/** How long an answer's reply waits to hear whether the run has taken it, when only the run can tell. */
+const TAKEN_WITHIN_MS = 2000;
+
+/** A filter that is left empty, as in `?state=&caller=`, is none. */
+const optional = <Schema extends z.ZodType>(schema: Schema) =>
+  z.preprocess((value) => (value === "" ? undefined : value), schema.optional());
+
+const pageQuery = z.object({ limit: optional(z.coerce.number().int().min(1).max(100)), next: optional(z.string()) });
+const tasksQuery = pageQuery.extend({ state: optional(z.enum(STATES)), caller: optional(plainName) });
+const answerBody = z.object({
+  question_id: z.string().min(1),
+  resume: z.unknown().refine((value) => value !== undefined, "is missing"),
+});
+
+type OfTask = { Params: { id: string; name: string } };
+
+function pageOf({ limit = 50, next }: z.output<typeof pageQuery>) {
+  return { limit, after: next === undefined ? undefined : readPageToken(next, "next") };
+}
+
+const nextOf = (position: Position | undefined) => position && pageTokenOf(position);
+const iso = (time: number) => new Date(time).toISOString();
+
+/** What a list shows of a task. A status that is stored apart, as too large, is left empty. */
+function summaryOf(task: Task) {
+  const { usage_total, cost_total } = billToWire(billOf(task));
+  const { waiting, error } = statusMetadata(task) ?? {};
+  return {
+    task_id: task.id,
+    context_id: task.contextId,
+    state: shownState(task.state),
+    caller: task.caller?.name ?? null,
+    requester: requesterOf(task) ?? null,
+    status: task.status.text,
+    created_at: iso(task.createdAt),
+    updated_at: iso(task.updatedAt),
+    ...{ waiting, error, usage_total, cost_total },
+  };
+}
+
+function inboxItemOf(task: Task) {
+  const { pause, status } = task;
+  return {
+    task_id: task.id,
+    context_id: task.contextId,
+    requester: requesterOf(task) ?? null,
+    asked_at: iso(pause?.askedAt ?? task.updatedAt),
+    question: pause && { ...questionToWire(pause.question, pause.expiresAt), text: status.text },
+  };
+}
+
+/** Adds the inbox, the list of tasks, answers, events and the erasing of memory. */
+export function addTaskRoutes(app: FastifyInstance, { guards, tasks }: ProtocolDeps): void {
+  const options = routeOptions(guards);
+
+  app.get("/bradk/inbox", options, async (request, reply) => {
+    const service = await tasks;
+    const page = await service.inbox(guards.senderOf(request), pageOf(parseInput(pageQuery, request.query)));
+    const shown = await service.page(page.tasks, 0, (bytes) => {
+      const refusal = guards.heldBytes.hold(reply, bytes);
+      if (refusal) throw refusal;
+    });
+    return { items: shown.map(inboxItemOf), next: nextOf(shown.length < page.tasks.length ? shown.at(-1) : page.next) };
+  });
+
+  app.get("/bradk/tasks", options, async (request) => {
+    const { state, caller, ...page } = parseInput(tasksQuery, request.query);
+    const states = state && STATES.filter((each) => each === state || shownState(each) === state);
+    const found = await (await tasks).search(guards.senderOf(request), { ...pageOf(page), states, caller });
+    return { items: found.tasks.map(summaryOf), next: nextOf(found.next) };
+  });
+
+  app.post<OfTask>("/bradk/tasks/:id/answer", options, async (request, reply) => {
+    const { question_id: id, resume } = parseInput(answerBody, request.body);
+    const parts = [{ kind: "data", data: { resume } } as const];
+    const message = { messageId: randomUUID(), parts, metadata: { interrupt: { id } } };
+    const submission = {
+      sender: guards.senderOf(request),
+      taskId: request.params.id,
+      message,
+      liveTokens: false,
+      strict: true,
+    };
+    const { task, watcher } = await (await tasks).submit(submission, {}, hangUpSignal(reply.raw));
+    // A rule that JSON Schema cannot state is checked by the run, and a worker has rules of its own.
+    const { question, waits } = task.pause ?? {};
+    const mayComeBack = question?.schema || waits || task.approvals.at(-1)?.proposedArguments;
+    const timer = setTimeout(() => watcher.close(), mayComeBack ? TAKEN_WITHIN_MS : 0);
+    const last = (await watcher.settled().finally(() => clearTimeout(timer))) ?? task;
+    const open = isWaiting(last.state) && last.pause?.question.id === id;
+    if (open) throw new BradkError("invalid_input", last.status.text);
+    return { task_id: task.id, state: shownState(last.state) };
+  });
+
+  app.post<OfTask>("/bradk/tasks/:id/events/:name", options, async (request) => {
+    const { id, name } = request.params;
+    const key = request.headers["idempotency-key"]?.toString();
+    await (await tasks).sendEvent(guards.senderOf(request), id, { name, data: request.body, key });
+    return { task_id: id, event: name };
+  });
+
+  app.delete("/bradk/memory", options, async (request) => {
+    const sender = guards.senderOf(request);
+    const { caller: name } = parseInput(z.object({ caller: plainName.optional() }), request.query);
+    const whose = name === undefined || name === sender.caller?.name ? sender : guards.roles.senderFor({ name });
+    return { erased: await (await tasks).eraseMemory(sender, whose) };
+  });
+}
