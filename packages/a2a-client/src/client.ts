@@ -14,6 +14,8 @@ import {
   Outage,
   shareToWire,
   TEAM_EXTENSION,
+  TIMELINE_METHOD,
+  wireTimeline,
 } from "@bradk/core/spi";
 import { z } from "zod";
 import { type Discovery, discover } from "./card.js";
@@ -40,7 +42,7 @@ const TASK_IS_OVER = [-32001, -32002, -32004];
 const INVALID_PARAMS = -32602;
 const rpcReply = z.object({
   jsonrpc: z.string(),
-  result: z.object({ task_id: z.string().optional() }).optional().catch(undefined),
+  result: z.looseObject({ task_id: z.string().optional() }).optional().catch(undefined),
   error: z.object({ code: z.number(), message: z.string() }).optional(),
 });
 
@@ -78,6 +80,7 @@ export class A2AClient implements A2AConnection {
   readonly tenant: string;
   readonly grant: AgentConnection["grant"];
   readonly find: AgentConnection["find"];
+  readonly timeline: AgentConnection["timeline"];
   readonly peek: AgentConnection["peek"];
   readonly sendEvent: AgentConnection["sendEvent"];
   // These are # fields, so that logging a connection shows no header.
@@ -104,6 +107,10 @@ export class A2AClient implements A2AConnection {
     this.sendEvent = async (task_id, event, options) => {
       await this.#callTeam(EVENT_METHOD, { task_id, ...event }, "take the event", options);
     };
+    this.timeline = async (task_id, content, options) =>
+      wireTimeline.parse(
+        await this.#callTeam(TIMELINE_METHOD, { task_id, content }, "give its timeline", { ...options, inspect: true }),
+      );
     this.peek = (id, options) => this.#peek(id, options);
   }
 

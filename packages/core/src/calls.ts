@@ -22,6 +22,14 @@ export { onNextBeat } from "./net/beat.js";
 export { unfinishedMessages } from "./questions/actions.js";
 export type { Verdict } from "./questions/reply.js";
 export { legalToolName } from "./remote/tool-policy.js";
-export { admit, beginToolRound, noteTrimmed, previewState, rememberField, toolResultLimit } from "./run/ambient-run.js";
+export {
+  admit,
+  beginToolRound,
+  noteSkippedCall,
+  noteTrimmed,
+  previewState,
+  rememberField,
+  toolResultLimit,
+} from "./run/ambient-run.js";
 export { observeModelCall } from "./run/model-call.js";
-export { recordedCall } from "./run/step.js";
+export { innerStep, recordedCall } from "./run/step.js";

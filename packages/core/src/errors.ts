@@ -33,6 +33,7 @@ export type ErrorCode =
   | "not_found"
   | "not_waiting"
   | "not_cancelable"
+  | "not_retryable"
   | "unsupported"
   | "duplicate_message"
   | "unauthorized"

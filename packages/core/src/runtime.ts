@@ -3,7 +3,7 @@ export { largeIntegersIn, tooLargeText } from "./data/large-integers.js";
 export { invalidConfig, RateLimited } from "./errors.js";
 export { engineOf } from "./graph/runner.js";
 export { importOptional } from "./optional-package.js";
-export { toInput } from "./parts.js";
+export { queryOf, toInput } from "./parts.js";
 export type { Approval } from "./questions/actions.js";
 export { waitingOf } from "./questions/wait.js";
 export { remoteTasksOf } from "./remote/remote-tasks.js";
@@ -21,7 +21,7 @@ export {
   waitsOf,
 } from "./run/task.js";
 export type { Submission } from "./runtime/admission.js";
-export { OPERATOR } from "./runtime/authorize.js";
+export { rightsOf } from "./runtime/authorize.js";
 export { ByteBudget } from "./runtime/byte-budget.js";
 export { format1Owners } from "./runtime/format-1-owners.js";
 export type { RunListener, RuntimeListener } from "./runtime/listener.js";

@@ -38,16 +38,19 @@ export { MemoryStore, type MemoryStoreOptions } from "./store/memory-store.js";
 export { TASKS_TO_MOVE, unassignedBatches } from "./store/reassignment.js";
 export {
   addSpending,
+  COPY_STEPS,
   type CountRow,
   conversationKey,
   countsOf,
   fromColumn,
   fromRunRow,
   holderKey,
+  IS_STEP,
   OWNER_COUNTS,
   type RunRow,
   type SqlDialect,
   type SqlQuery,
+  stepRows,
   taskColumns,
   toColumn,
 } from "./store/sql-format.js";
@@ -84,6 +87,7 @@ export {
   type WriteOptions,
 } from "./store/store.js";
 export type { RemoteMessage, RemoteTerms, RemoteUpdate } from "./team/messages.js";
+export { type TimelineEntry, wireTimeline } from "./team/timeline-wire.js";
 export {
   EVENT_METHOD,
   eventParams,
@@ -95,6 +99,8 @@ export {
   reportFromWire,
   shareToWire,
   TEAM_EXTENSION,
+  TIMELINE_METHOD,
+  timelineParams,
 } from "./team/wire.js";
 export { addUsage, NO_USAGE } from "./usage/bill.js";
 export type { Allowance, Resource } from "./usage/budget.js";

@@ -1,4 +1,4 @@
-import type { RunRow } from "@bradk/core/spi";
+import { IS_STEP, type RunRow } from "@bradk/core/spi";
 import type { Database } from "./database.js";
 import { firstRunnable, type Jobs } from "./jobs.js";
 
@@ -40,7 +40,8 @@ export class Claims {
       const start = `UPDATE conversations c SET token = gen_random_uuid(), task_id = (${firstRunnable("id")})
         WHERE id = ANY($1) RETURNING id, token, memory, inherited, (SELECT body FROM tasks t WHERE t.id = c.task_id),
           (SELECT xmin FROM tasks t WHERE t.id = c.task_id) AS version,
-          (SELECT json_agg(json_build_object('key', key, 'value', value)) FROM steps s WHERE s.task_id = c.task_id) AS steps`;
+          (SELECT json_agg(json_build_object('key', key, 'value', value)) FROM steps s 
+             WHERE s.task_id = c.task_id AND ${IS_STEP}) AS steps`;
       return {
         claims: mine.length > 0 ? await query<Claim>(start, [mine.map(({ id }) => id)]) : [],
         more: taken.length === limit || mine.length === limit,

@@ -1,3 +1,4 @@
+import { IS_STEP } from "@bradk/core/spi";
 import { LEASE_LOST, TASK_CHANGED, TASK_ENDED } from "./errors.js";
 
 /**
@@ -87,11 +88,17 @@ export const MIGRATIONS = [
    CREATE FUNCTION piece_released() RETURNS trigger LANGUAGE plpgsql AS $$
    BEGIN INSERT INTO released_pieces VALUES (old.hash); RETURN NULL; END $$;
    CREATE TRIGGER released AFTER DELETE ON piece_holders FOR EACH ROW EXECUTE FUNCTION piece_released();
-   CREATE FUNCTION holder_removed() RETURNS trigger LANGUAGE plpgsql AS $$
-   BEGIN DELETE FROM piece_holders WHERE holder = tg_argv[0] || ' ' || old.id COLLATE "C"; RETURN NULL; END $$;
-   CREATE TRIGGER removed AFTER DELETE ON tasks FOR EACH ROW EXECUTE FUNCTION holder_removed('task');
+   CREATE FUNCTION task_removed() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
+   BEGIN
+     DELETE FROM steps WHERE task_id = old.id;
+     DELETE FROM piece_holders WHERE holder IN ('task ' || old.id, 'steps ' || old.id, 'checkpoints ' || old.id);
+     RETURN NULL;
+   END $$;
+   CREATE TRIGGER removed AFTER DELETE ON tasks FOR EACH ROW EXECUTE FUNCTION task_removed();
+   CREATE FUNCTION memory_removed() RETURNS trigger LANGUAGE plpgsql AS $$
+   BEGIN DELETE FROM piece_holders WHERE holder = 'conversation ' || old.id COLLATE "C"; RETURN NULL; END $$;
    CREATE TRIGGER forgotten AFTER UPDATE OF memory ON conversations FOR EACH ROW WHEN (new.memory IS NULL)
-     EXECUTE FUNCTION holder_removed('conversation');
+     EXECUTE FUNCTION memory_removed();
 
    -- These two make most writes one statement. With a lease they check it first. Their plans are made once, perhaps while
    -- the tables are empty.
@@ -108,21 +115,29 @@ export const MIGRATIONS = [
    -- It fails unless the task's row is at this version, and returns the next.
    CREATE FUNCTION save_task(its_conversation text, lease uuid, task text, keys text[], texts text[], version xid,
        new_state text, has_ended boolean, updated bigint, due bigint, wake bigint, new_inbox text, new_body text,
-       new_home uuid, new_memory text)
+       new_home uuid, new_memory text, keeps_steps boolean)
      RETURNS xid LANGUAGE plpgsql SET enable_seqscan = off AS $$
    BEGIN
-     IF lease IS NOT NULL THEN PERFORM fence(its_conversation, lease, cardinality(keys) > 0); END IF;
+     IF lease IS NOT NULL THEN
+       PERFORM fence(its_conversation, lease, EXISTS (SELECT FROM unnest(keys) AS key WHERE ${IS_STEP}));
+     END IF;
+     IF keeps_steps AND EXISTS (SELECT FROM tasks WHERE id = task COLLATE "C" AND NOT ended) THEN
+       INSERT INTO piece_holders SELECT 'checkpoints ' || task, hash FROM piece_holders
+         WHERE holder = 'conversation ' || its_conversation COLLATE "C" ON CONFLICT DO NOTHING;
+     END IF;
      UPDATE tasks SET state = new_state, ended = has_ended, updated_at = updated, due_at = due, wake_at = wake,
        inbox = new_inbox, body = new_body, home = coalesce(new_home, home)
        WHERE id = task COLLATE "C" AND xmin = version RETURNING xmin INTO version;
      IF NOT FOUND THEN RAISE 'the task has changed' USING ERRCODE = '${TASK_CHANGED}'; END IF;
      IF new_memory IS NOT NULL THEN UPDATE conversations SET memory = new_memory WHERE id = its_conversation; END IF;
-     IF has_ended THEN
-       DELETE FROM steps WHERE task_id = task COLLATE "C";
+     IF cardinality(keys) > 0 THEN PERFORM save_steps(its_conversation, NULL, task, keys, texts); END IF;
+     IF has_ended AND NOT keeps_steps THEN
+       DELETE FROM steps WHERE task_id = task COLLATE "C" AND ${IS_STEP};
        DELETE FROM piece_holders WHERE holder = ANY(ARRAY['steps ' || task, 'checkpoints ' || task] COLLATE "C");
+     END IF;
+     IF has_ended THEN
        UPDATE conversations SET task_id = nullif(task_id, task COLLATE "C"), updated_at = greatest(updated_at, updated)
          WHERE id = its_conversation;
-     ELSIF cardinality(keys) > 0 THEN PERFORM save_steps(its_conversation, NULL, task, keys, texts);
      END IF;
      RETURN version;
    END $$;`,

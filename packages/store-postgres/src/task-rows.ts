@@ -1,12 +1,15 @@
 // The SQL that writes tasks. Each write locks the task's conversation first, which orders it with that one's leases.
+import { BradkError } from "@bradk/core";
 import type { Change, CountRow, InsertOptions, LeaseWrite, StoredTask } from "@bradk/core/spi";
 import {
   addSpending,
+  COPY_STEPS,
   conversationKey,
   countsOf,
   holderKey,
   isRunnable,
   OWNER_COUNTS,
+  stepRows,
   taskColumns,
   toColumn,
 } from "@bradk/core/spi";
@@ -16,7 +19,7 @@ import { changePieces } from "./pieces.js";
 import { DIALECT, toKey } from "./stored-key.js";
 
 /** What goes with a task's write. */
-export interface Extras extends LeaseWrite, Pick<InsertOptions, "receipt" | "check"> {
+export interface Extras extends LeaseWrite, Pick<InsertOptions, "receipt" | "check" | "stepsOf"> {
   /** The replica that should run the task. */
   home?: string;
   /** The token of the lease that it is made under. */
@@ -49,7 +52,15 @@ export async function insertTask<Task extends StoredTask>(
   );
   addReceipt(query, task, extras.receipt);
   savePieces(query, task, extras);
+  if (extras.stepsOf !== undefined) await copySteps(query, toKey(extras.stepsOf), toKey(task.id));
   return { task, queued: await jobs.enqueue(query, [conversation]) };
+}
+
+/** The lock keeps retention off the old task, and so off its pieces. */
+async function copySteps(query: Query, from: string, to: string): Promise<void> {
+  const found = await query("SELECT FROM tasks WHERE id = $1 FOR KEY SHARE", [from]);
+  if (found.length === 0) throw new BradkError("not_found", "The task was not found.");
+  for (const sql of COPY_STEPS) query(sql, [from, to]);
 }
 
 export async function changeTask<Task extends StoredTask>(
@@ -82,9 +93,16 @@ export async function changeTask<Task extends StoredTask>(
 export async function saveTask(query: Query, task: StoredTask, version: string, extras: Extras): Promise<string> {
   const { home, memory, spent } = extras;
   savePieces(query, task, extras);
-  const sql = "SELECT save_task($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15) AS version";
+  const sql = "SELECT save_task($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16) AS version";
   const columns = taskColumns(task, DIALECT);
-  const values = [...stepValues(task, extras), version, ...columns, home, memory && toColumn(memory)];
+  const values = [
+    ...stepValues(task, extras),
+    version,
+    ...columns,
+    home,
+    memory && toColumn(memory),
+    task.keepsSteps === true,
+  ];
   const saved = query<{ version: string }>(sql, values);
   // Last, since all of an owner's tasks share this row, and so hold its lock for the least time.
   const spending = addSpending(task.owner, spent, DIALECT);
@@ -98,9 +116,9 @@ export async function saveSteps(query: Query, task: StoredTask, extras: Extras):
   await query("SELECT save_steps($1, $2, $3, $4, $5)", stepValues(task, extras));
 }
 
-function stepValues(task: StoredTask, { token, steps = new Map() }: Extras): unknown[] {
-  const [keys, texts] = [[...steps.keys()].map(toColumn), [...steps.values()].map(toColumn)];
-  return [conversationOf(task), token, toKey(task.id), keys, texts];
+function stepValues(task: StoredTask, extras: Extras): unknown[] {
+  const rows = stepRows(extras);
+  return [conversationOf(task), extras.token, toKey(task.id), rows.map(([key]) => key), rows.map(([, text]) => text)];
 }
 
 function savePieces(query: Query, task: StoredTask, { pieces = [] }: Extras): void {

@@ -99,7 +99,8 @@ const MIGRATIONS = [
    CREATE TRIGGER piece_released AFTER DELETE ON piece_holders BEGIN
      DELETE FROM pieces WHERE hash = old.hash AND NOT EXISTS (SELECT 1 FROM piece_holders WHERE hash = old.hash); END;
    CREATE TRIGGER task_removed AFTER DELETE ON tasks BEGIN
-     DELETE FROM piece_holders WHERE holder = 'task ' || old.id; END;
+     DELETE FROM steps WHERE task_id = old.id;
+     DELETE FROM piece_holders WHERE holder IN ('task ' || old.id, 'steps ' || old.id, 'checkpoints ' || old.id); END;
    CREATE TRIGGER memory_removed AFTER DELETE ON memories BEGIN
      DELETE FROM piece_holders WHERE holder = 'conversation ' || old.conversation; END;
    CREATE TRIGGER memory_moved AFTER UPDATE OF conversation ON memories BEGIN

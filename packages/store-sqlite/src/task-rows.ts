@@ -3,6 +3,7 @@ import type {
   Change,
   CountRow,
   Cutoffs,
+  Holder,
   InsertOptions,
   Lease,
   LeaseWrite,
@@ -13,14 +14,17 @@ import type {
 } from "@bradk/core/spi";
 import {
   addSpending,
+  COPY_STEPS,
   conversationKey,
   countsOf,
   fromColumn,
   fromRunRow,
   holderKey,
+  IS_STEP,
   inboxOf,
   isFinal,
   OWNER_COUNTS,
+  stepRows,
   taskColumns,
   toColumn,
 } from "@bradk/core/spi";
@@ -46,10 +50,11 @@ export class TaskRows<Task extends StoredTask> {
     };
   }
 
-  insert(task: Task, { receipt, pieces, check }: InsertOptions): void {
+  insert(task: Task, { receipt, pieces, check, stepsOf }: InsertOptions): void {
     const [conversation, owner] = [keyOf(task), toColumn(task.owner)];
     const columns = taskColumns(task, DIALECT);
     this.#checkReceipt(task, receipt);
+    if (stepsOf !== undefined && !this.#read(stepsOf)) throw new BradkError("not_found", "The task was not found.");
     check?.(countsOf(this.db.all<CountRow>(numbered(OWNER_COUNTS), owner)));
     const upsert = `INSERT INTO conversations (id, owner, updated_at) VALUES (?, ?, ?) ON CONFLICT (id)
                     DO UPDATE SET updated_at = max(updated_at, excluded.updated_at)`;
@@ -59,6 +64,8 @@ export class TaskRows<Task extends StoredTask> {
     this.db.run(insert, toColumn(task.id), conversation, owner, ...columns);
     this.#addReceipt(task, receipt);
     this.#save(task, { pieces });
+    if (stepsOf === undefined) return;
+    for (const sql of COPY_STEPS) this.db.run(numbered(sql), toColumn(stepsOf), toColumn(task.id));
   }
 
   change(id: string, change: Change<Task>, write: LeaseWrite & WriteOptions = {}) {
@@ -85,11 +92,7 @@ export class TaskRows<Task extends StoredTask> {
     const spending = addSpending(task.owner, write.spent, DIALECT);
     if (spending) this.db.run(numbered(spending.sql), ...spending.values);
     if (isFinal(task.state)) {
-      this.db.run("DELETE FROM steps WHERE task_id = ?", toColumn(id));
-      const holders = (["steps", "checkpoints"] as const).map((holder) =>
-        holderKey(holder, toColumn(id), conversation),
-      );
-      this.db.run("DELETE FROM piece_holders WHERE holder IN (?, ?)", ...holders);
+      this.#end(task, before);
       this.db.run(
         "UPDATE conversations SET updated_at = ?1 WHERE id = ?2 AND updated_at < ?1",
         updatedAt,
@@ -133,7 +136,10 @@ export class TaskRows<Task extends StoredTask> {
                  ORDER BY seq LIMIT 1`;
     const [row] = this.db.all<Omit<RunRow, "steps"> & { id: string; inherited: number }>(sql, conversation);
     if (!row) return undefined;
-    const steps = this.db.all<{ key: string; value: string }>("SELECT key, value FROM steps WHERE task_id = ?", row.id);
+    const steps = this.db.all<{ key: string; value: string }>(
+      `SELECT key, value FROM steps WHERE task_id = ? AND ${IS_STEP}`,
+      row.id,
+    );
     const start = fromRunRow<Task>({ ...row, steps });
     const { id } = start.task;
     let isHeld = true;
@@ -162,6 +168,18 @@ export class TaskRows<Task extends StoredTask> {
     };
   }
 
+  /** Drops the steps of a task that has ended, or makes those that it keeps last. */
+  #end(task: Task, before: Task): void {
+    const keyFor = (holder: Holder) => holderKey(holder, toColumn(task.id), keyOf(task));
+    if (!task.keepsSteps) {
+      this.db.run(`DELETE FROM steps WHERE task_id = ? AND ${IS_STEP}`, toColumn(task.id));
+      this.db.run("DELETE FROM piece_holders WHERE holder IN (?, ?)", keyFor("steps"), keyFor("checkpoints"));
+    } else if (!isFinal(before.state)) {
+      const hold = "INSERT OR IGNORE INTO piece_holders SELECT ?, hash FROM piece_holders WHERE holder = ?";
+      this.db.run(hold, keyFor("checkpoints"), keyFor("conversation"));
+    }
+  }
+
   #read(id: string): Task | undefined {
     const known = this.#leased.get(id);
     if (known) return known;
@@ -169,9 +187,9 @@ export class TaskRows<Task extends StoredTask> {
     return row && JSON.parse(row.body);
   }
 
-  #save(task: Task, { steps = new Map(), pieces = [] }: LeaseWrite): void {
+  #save(task: Task, write: LeaseWrite): void {
     const id = toColumn(task.id);
-    for (const { holder, add, release = [] } of pieces) {
+    for (const { holder, add, release = [] } of write.pieces ?? []) {
       const key = holderKey(holder, id, keyOf(task));
       for (const [hash, text] of add) {
         if (this.db.all("SELECT 1 FROM pieces WHERE hash = ?", hash).length === 0)
@@ -180,9 +198,9 @@ export class TaskRows<Task extends StoredTask> {
       }
       for (const hash of release) this.db.run("DELETE FROM piece_holders WHERE holder = ? AND hash = ?", key, hash);
     }
-    for (const [key, text] of steps) {
-      if (text) this.db.run("INSERT OR REPLACE INTO steps VALUES (?, ?, ?)", id, toColumn(key), toColumn(text));
-      else this.db.run("DELETE FROM steps WHERE task_id = ? AND key = ?", id, toColumn(key));
+    for (const [key, text] of stepRows(write)) {
+      if (text) this.db.run("INSERT OR REPLACE INTO steps VALUES (?, ?, ?)", id, key, text);
+      else this.db.run("DELETE FROM steps WHERE task_id = ? AND key = ?", id, key);
     }
   }
 

@@ -71,7 +71,7 @@ export class AgentApplication {
       const agent = await this.#load("memory");
       agent.address.servedBy(app.server, app.prefix);
       if (agent.guards.localOnly) keepOnLoopback(app.server);
-      agent.addRoutes(app);
+      await agent.addRoutes(app);
       app.addHook("preClose", () => agent.close());
       app.addHook("onListen", async () => announce(agent));
       await agent.start().catch(async (error) => {

@@ -23,6 +23,7 @@ import { tracingFor } from "../observability/tracing.js";
 import { encodeNotification } from "../protocols/a2a/codec.js";
 import { addA2ARoutes } from "../protocols/a2a/routes.js";
 import { addMcpRoutes } from "../protocols/mcp/routes.js";
+import { addConsoleRoutes } from "../protocols/operator/console-routes.js";
 import { addOperatorRoutes } from "../protocols/operator/routes.js";
 import { addTaskRoutes } from "../protocols/operator/task-routes.js";
 import { PushSender } from "../push/push-sender.js";
@@ -98,6 +99,7 @@ export async function loadAgent(options: AgentApplicationOptions, byDefault: Sto
       repository,
       engine: engineOf(runner),
       remote: remoteTasksOf(config, loggerFor),
+      timelines: { agent: source.name, isOpen: isDev },
       tellsQuestions: options.onQuestion !== undefined,
       settings,
       inputModes: card.inputModes,
@@ -125,10 +127,11 @@ export async function loadAgent(options: AgentApplicationOptions, byDefault: Sto
     guards,
 
     /** Adds every route of the A2A port to `app`, which must be a scope of its own. */
-    addRoutes(app: FastifyInstance): void {
+    async addRoutes(app: FastifyInstance): Promise<void> {
       guards.protect(app);
       addA2ARoutes(app, protocolDeps);
       addTaskRoutes(app, protocolDeps);
+      if (settings.console) await addConsoleRoutes(app, protocolDeps);
       addOperatorRoutes(app, {
         guards,
         isReady: async () => !closing && (await running?.isReady()) === true,

@@ -29,6 +29,8 @@ export function taskMetadata(task: Task, bill: Bill = billOf(task)): Record<stri
     }),
     ...(approvals.length > 0 && { approvals }),
     ...(task.needs && { budget_request: needsToWire(task.needs) }),
+    ...(task.retryOf && { retry_of: task.retryOf.taskId }),
+    ...(task.retriedAs && { retried_as: task.retriedAs }),
     ...waitingMetadata(task),
     ...errorOf(task),
   };

@@ -6,7 +6,7 @@ import { graphChanged, isControlFlow } from "../errors.js";
 import type { Action } from "../questions/actions.js";
 import { type Verdict, verdictOf } from "../questions/reply.js";
 import { type ActiveRun, activeRun, requireRun } from "../run/current-run.js";
-import { step } from "../run/step.js";
+import { innerStep } from "../run/step.js";
 import { requesterOf } from "../run/task.js";
 import { askQuestion } from "./ask.js";
 import { editProblem, editSchemaOf } from "./edits.js";
@@ -131,7 +131,7 @@ export function gateFor(tool: Guarded, args: Record<string, unknown>): Gate | un
   const run: Gate["run"] = async (name, call, refused) => {
     const { run, config } = requireRun("A tool that needs approval");
     const noteFailure = () => run.actions.noteProblem(config, callNow(), "failed");
-    const result = await step(name, () => runOnce(call, refused)).catch((error) => {
+    const result = await innerStep(name, () => runOnce(call, refused)).catch((error) => {
       if (!isControlFlow(error)) noteFailure();
       throw error;
     });

@@ -4,10 +4,11 @@ import { Command, getConfig, isCommand } from "@langchain/langgraph";
 import { digest } from "../digest.js";
 import { hooks, type Invoke } from "../langgraph/hooks.js";
 import { carriedIntoStep } from "../langgraph/pregel-config.js";
+import { noteSkippedCall } from "../run/ambient-run.js";
 import { activeRun } from "../run/current-run.js";
-import { asToolCall } from "../run/idempotency.js";
 import type { Run } from "../run/run.js";
-import { step } from "../run/step.js";
+import { innerStep } from "../run/step.js";
+import { asToolCall } from "../run/tool-call.js";
 import { answering, invokeGated, isCleared } from "./approval.js";
 import { GUARD, notRunText } from "./gate.js";
 
@@ -43,10 +44,13 @@ export function hookTools(): void {
     // Format 1 recorded what a tool asked, and its own steps, under the node.
     if (!run || run.journal.isFormat1) return original.call(self, call, config, state);
     const start = (failed?: string) =>
-      step(`tool ${digest(call.name, call.args)}`, async (): Promise<Recorded> => {
+      innerStep(`tool ${digest(call.name, call.args)}`, async (): Promise<Recorded> => {
+        if (!self.tools.some(({ name }) => name === call.name))
+          noteSkippedCall(call, `There is no tool named ${call.name}.`);
         if (!failed)
           return record(run, call, () => original.call(self, call, carriedIntoStep(config, getConfig()), state));
         const content = notRunText(call.name, failed);
+        noteSkippedCall(call, content);
         return { message: new ToolMessage({ content, name: call.name, tool_call_id: "", status: "error" }) };
       });
 

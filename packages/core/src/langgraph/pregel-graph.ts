@@ -30,6 +30,7 @@ type AroundNode = (
   config: LangGraphRunnableConfig,
   policy: RetryPolicy | undefined,
   work: () => Promise<unknown>,
+  input: unknown,
 ) => Promise<unknown>;
 
 const wrapped = new WeakSet<PregelNode>();
@@ -46,7 +47,9 @@ export function wrapNodes(graph: PregelGraph, around: AroundNode): void {
       // LangGraph reads the policy right after this call, so each task gets a copy of its own.
       const policy = given && { ...given };
       node.retryPolicy = policy;
-      return task && { invoke: (input, config) => around(config, policy, () => invokeTask(task, input, config)) };
+      return (
+        task && { invoke: (input, config) => around(config, policy, () => invokeTask(task, input, config), input) }
+      );
     };
   }
 }

@@ -7,7 +7,9 @@ import type { Action } from "../questions/actions.js";
 import { verdictOf } from "../questions/reply.js";
 import { requireRun } from "../run/current-run.js";
 import type { Run } from "../run/run.js";
-import { recordedCall, step } from "../run/step.js";
+import { innerStep, recordedCall } from "../run/step.js";
+import { firstIdOf } from "../run/task.js";
+import type { EntryFields } from "../run/timeline.js";
 import type { RemoteMessage } from "../team/messages.js";
 import type { AgentDependency } from "./dependency.js";
 import { type AgentCall, exchange, type Outgoing } from "./exchange.js";
@@ -41,7 +43,7 @@ async function handBack(run: Run, agent: AgentDependency, source: string, reply:
   }
 }
 
-const sideContext = (run: Run, source: string) => digest(run.task.id, source, "context");
+const sideContext = (run: Run, source: string) => digest(firstIdOf(run.task), source, "context");
 
 function routeFor(run: Run, agent: AgentDependency, source: string): Route {
   const open = openQuestion(run, agent);
@@ -57,6 +59,12 @@ function routeFor(run: Run, agent: AgentDependency, source: string): Route {
   return route;
 }
 
+const isFailure = (result: RemoteResult) => !isAnswered(result.taskStatus) && result.taskStatus !== "auth-required";
+
+function endOfCall(result: RemoteResult): EntryFields {
+  return isFailure(result) ? { status: "failed", error: { message: result.content } } : { output: result.content };
+}
+
 /** See `RemoteAgent.call`. */
 export async function callAgent(
   name: string,
@@ -68,29 +76,43 @@ export async function callAgent(
   let officialName = name;
   // Named by the message, so that calls made side by side cannot swap results in a replay.
   const identity = { kind: `call ${name}`, name: `call ${name} ${digest(parts)}` };
-  const result = await recordedCall(identity, async (): Promise<RemoteResult> => {
-    let agent: AgentDependency;
-    try {
-      agent = await find();
-    } catch (error) {
-      if (BradkError.is(error, "dependency_unreachable")) return { taskStatus: "unreachable", content: error.message };
-      throw error;
-    }
-    officialName = agent.name;
-    const { run, config } = requireRun("Calling a remote agent");
-    const { output, journal } = run;
-    const id = randomUUID();
-    output.start({ type: "agent", id, parentId: output.activityAt(config), name: agent.name, input: textOf(parts) });
-    try {
-      const key = journal.nextKey(config, "remote task");
-      const result = await converse(run, { ...options, agent, activityId: id }, key, parts);
-      output.finish(id, isAnswered(result.taskStatus) ? { output: result.content } : { error: result.content });
-      return result;
-    } catch (error) {
-      output.fail(id, error);
-      throw error;
-    }
-  });
+  const result = await recordedCall(
+    identity,
+    async (): Promise<RemoteResult> => {
+      let agent: AgentDependency;
+      try {
+        agent = await find();
+      } catch (error) {
+        if (BradkError.is(error, "dependency_unreachable"))
+          return { taskStatus: "unreachable", content: error.message };
+        throw error;
+      }
+      officialName = agent.name;
+      const { run, config } = requireRun("Calling a remote agent");
+      const { output, journal, timeline } = run;
+      const id = randomUUID();
+      output.start({ type: "agent", id, parentId: output.activityAt(config), name: agent.name, input: textOf(parts) });
+      try {
+        const key = journal.nextKey(config, "remote task");
+        const entryId = journal.places.of(config);
+        const call = { ...options, agent, activityId: id, entryId, parts };
+        const entry = {
+          kind: "agent",
+          name: agent.name,
+          parent: timeline.parentOf(config),
+          input: textOf(parts),
+          attempt: 0,
+        } as const;
+        const result = await timeline.span(entryId, entry, () => converse(run, call, key), endOfCall);
+        output.finish(id, isAnswered(result.taskStatus) ? { output: result.content } : { error: result.content });
+        return result;
+      } catch (error) {
+        output.fail(id, error);
+        throw error;
+      }
+    },
+    isFailure,
+  );
   if (isAnswered(result.taskStatus)) return result;
   throw new RemoteAgentError(officialName, result);
 }
@@ -99,9 +121,9 @@ export async function callAgent(
 const REPLY_REFUSALS = ["not_waiting", "not_allowed"];
 
 /** Sends the message, then each answer to the questions that come back, until the remote task ends. */
-async function converse(run: Run, call: AgentCall, key: string, parts: Part[]): Promise<RemoteResult> {
-  const { agent, relayQuestions = true } = call;
-  let route = await step("route", () => routeFor(run, agent, key));
+async function converse(run: Run, call: AgentCall, key: string): Promise<RemoteResult> {
+  const { agent, parts, relayQuestions = true } = call;
+  let route = await innerStep("route", () => routeFor(run, agent, key));
   const ownContext = route.contextId;
   run.busyContexts.add(ownContext);
   let credentialResent = false;
@@ -111,14 +133,16 @@ async function converse(run: Run, call: AgentCall, key: string, parts: Part[]): 
   for (let round = 0; ; round++) {
     const { source, ...address } = route;
     const { action, elsewhere, ...said } = answer;
-    const message = { ...address, ...said, messageId: digest(run.task.id, key, round) };
+    const message = { ...address, ...said, messageId: digest(firstIdOf(run.task), key, round) };
     const asked = route.replyTo?.questionId;
-    let result = elsewhere ? undefined : await step("exchange", () => send(run, call, source, message, action));
+    let result = elsewhere
+      ? undefined
+      : await innerStep("exchange", () => send(run, call, source, message, action), isFailure);
     const refusal = taken && result && isRefusedReply(result) ? result.content : undefined;
     // The question was answered there, or this answer will not do. Either way the task there says what comes next.
     if (!result || refusal) {
       const again = { ...(taken ?? message), takenBy: route.replyTo?.taskId };
-      result = await step("follow", () => exchange(call, source, again));
+      result = await innerStep("follow", () => exchange(call, source, again), isFailure);
     } else taken = message;
     if (result.errorCode === "depth_exceeded") throw run.control.stop(new BradkError("depth_exceeded", result.content));
 

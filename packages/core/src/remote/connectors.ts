@@ -4,6 +4,7 @@ import type { Logger } from "../logger.js";
 import type { Part } from "../parts.js";
 import type { McpServerSettings, RemoteAgentSettings } from "../settings/settings.js";
 import type { RemoteMessage, RemoteUpdate } from "../team/messages.js";
+import type { TimelineEntry } from "../team/timeline-wire.js";
 import type { Allowance } from "../usage/budget.js";
 
 /** An A2A agent card, as JSON. Only the fields that every version has are spelt out. */
@@ -108,6 +109,8 @@ export interface AgentConnection extends Connection {
   find?(messageId: string, options: RequestOptions): Promise<string | undefined>;
   /** How the task stands, in one try. Only bradk's agents have it, and a task of theirs that sleeps is not followed. */
   peek?(taskId: string, options: RequestOptions): Promise<RemoteUpdate>;
+  /** The task's timeline, in one try. */
+  timeline?(taskId: string, content: boolean, options: RequestOptions): Promise<TimelineEntry[]>;
   /** Sends the task an event, once for each `key`. It throws `invalid_input` for one that the task refuses. */
   sendEvent?(
     taskId: string,

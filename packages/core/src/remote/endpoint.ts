@@ -1,6 +1,7 @@
 import type { Logger } from "../logger.js";
 import type { AgentInput } from "../parts.js";
 import type { RemoteUpdate } from "../team/messages.js";
+import type { TimelineEntry } from "../team/timeline-wire.js";
 import type { AgentCard } from "./connectors.js";
 
 /** A task as an endpoint reports it. */
@@ -27,6 +28,7 @@ export interface AgentEndpoint {
   ): AsyncIterable<EndpointUpdate>;
   /** How a task of this caller's stands now. */
   peek(taskId: string): Promise<EndpointUpdate>;
+  timeline(taskId: string, content: boolean): Promise<{ entries: TimelineEntry[] }>;
   /** Sends a task of this caller's an event, once for each `key`. */
   sendEvent(taskId: string, event: { name: string; data: unknown; key: string }): Promise<void>;
   /** Cancels a task of this caller's, and returns its last metadata. */

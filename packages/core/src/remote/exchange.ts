@@ -1,4 +1,6 @@
+import { digest } from "../digest.js";
 import { BradkError, isControlFlow } from "../errors.js";
+import type { Part } from "../parts.js";
 import type { Answerer } from "../questions/question.js";
 import { outboundHeaders } from "../run/ambient-run.js";
 import { requireRun } from "../run/current-run.js";
@@ -9,14 +11,25 @@ import type { RemoteMessage, RemoteTerms, RemoteUpdate } from "../team/messages.
 import { agentBill } from "../usage/bill.js";
 import type { AgentDependency } from "./dependency.js";
 import { isAnswered, type RemoteCallOptions, type RemoteResult } from "./remote-agent.js";
-import { cancelRemoteTask, peekRemoteTask, recordUpdate } from "./remote-tasks.js";
+import { cancelRemoteTask, peekRemoteTask, readRemoteTimeline, recordUpdate } from "./remote-tasks.js";
 import { waitsForSleeper } from "./sleeping-task.js";
 
-/** One call of a remote agent. */
-export type AgentCall = RemoteCallOptions & { agent: AgentDependency; activityId: string };
+/** One call of a remote agent, whose first message has these `parts`. `entryId` is its place in the timeline. */
+export type AgentCall = RemoteCallOptions & {
+  agent: AgentDependency;
+  activityId: string;
+  entryId: string;
+  parts: Part[];
+};
 
 /** One message of a call. With `takenBy`, that task has had it, and is only to be followed. */
 export type Outgoing = Omit<RemoteMessage, "terms"> & { approver?: Answerer; takenBy?: string };
+
+/** Which of our tasks started a remote task. `again` is set if that was a retry, and names the message that it replaced. */
+interface RemoteStart {
+  by: string;
+  again?: { messageId: string; retryOf: string | undefined };
+}
 
 const isOutage = (error: unknown) =>
   !BradkError.is(error) || error.code === "dependency_unreachable" || error.code === "overloaded";
@@ -27,7 +40,7 @@ const isOutage = (error: unknown) =>
  */
 export async function exchange(call: AgentCall, source: string, outgoing: Outgoing): Promise<RemoteResult> {
   const { agent, activityId, onStatus } = call;
-  const { approver, takenBy, ...message } = outgoing;
+  const { approver, takenBy, ...given } = outgoing;
   const { run, config } = requireRun("Calling a remote agent");
   const { control, journal, budget } = run;
   const { signal } = control;
@@ -37,6 +50,17 @@ export async function exchange(call: AgentCall, source: string, outgoing: Outgoi
   const sleptKey = `slept ${acceptedKey}`;
   let taskId = journal.readPlain<string>(acceptedKey)?.value ?? takenBy;
   let isAsleep = false;
+  let shownId: string | undefined;
+  const startKey = `start ${source}`;
+  let start = journal.readPlain<RemoteStart>(startKey)?.value ?? { by: run.task.id };
+  if (!journal.read(startKey)) journal.note(startKey, start);
+  const messageNow = () =>
+    start.again?.messageId === given.messageId
+      ? { contextId: given.contextId, parts: call.parts, messageId: digest(given.messageId, start.by) }
+      : given;
+  /** Whether the remote task ended badly for the task that ours goes on from. Its bill is then that one's. */
+  const isToRetry = ({ state }: RemoteUpdate) =>
+    start.by !== run.task.id && ["failed", "canceled", "rejected"].includes(state);
 
   /** Pauses the run, unless the remote task has had an event and is awake. */
   const sleepToo = async (taskId: string, last?: RemoteUpdate) => {
@@ -46,13 +70,15 @@ export async function exchange(call: AgentCall, source: string, outgoing: Outgoi
     if (waits) run.questions.wait(config, acceptedKey, waits);
   };
 
-  /** Undefined if the remote task slept, and is awake again. */
+  /** Undefined if it has to be called again: the remote task is awake after all, or is to be retried. */
   async function follow(): Promise<RemoteResult | undefined> {
+    const message: Omit<RemoteMessage, "terms"> = messageNow();
+    const retryOf = message === given ? undefined : start.again?.retryOf;
     const connection = await agent.connect();
     if (!connection.grant && !journal.read(sleptKey)) await budget.admit("model");
     signal.throwIfAborted();
     if (!budget.ledger[source]) budget.setBill(source, agentBill(connection.name, null));
-    const terms = { ...termsOf(run), approver, share: connection.grant && budget.reserve(source) };
+    const terms = { ...termsOf(run), approver, retryOf, share: connection.grant && budget.reserve(source) };
     if (!taskId && !message.replyTo && connection.find) {
       // Stored first, so that whatever becomes of this process, a cancel can find what the message started.
       run.setRemoteTask(source, { agent: agent.settings.name, messageId: message.messageId });
@@ -63,7 +89,22 @@ export async function exchange(call: AgentCall, source: string, outgoing: Outgoi
     const updates = followed || connection.send({ ...message, terms }, request);
 
     for await (const update of updates) {
+      // A reply that was refused names no task, and is followed by a look at the one that refused it.
+      if (isToRetry(update) && (update.taskId || !message.replyTo)) {
+        start = {
+          by: run.task.id,
+          again: { messageId: given.messageId, retryOf: update.state === "rejected" ? undefined : update.taskId },
+        };
+        taskId = undefined;
+        journal.remove(acceptedKey);
+        journal.note(startKey, start);
+        return undefined;
+      }
       recordUpdate(run, source, connection.name, update);
+      if (update.taskId && update.taskId !== shownId && connection.timeline) {
+        shownId = update.taskId;
+        run.timeline.set(call.entryId, { remote: { agent: agent.settings.name, taskId: shownId } });
+      }
       const ended = !["working", "input-required", "auth-required"].includes(update.state);
       // Where a task is followed by sending its message again, an agent that has lost it starts another.
       if (update.taskId && update.taskId !== taskId && !ended) {
@@ -75,6 +116,7 @@ export async function exchange(call: AgentCall, source: string, outgoing: Outgoi
       const known = run.remoteTasks[source];
       if (ended && known && (update.taskId || !known.taskId)) run.setRemoteTask(source, undefined);
       signal.throwIfAborted();
+      if (ended && update.taskId) await copyTimeline(run, call, update.taskId, headers);
       if (update.state !== "working") {
         const told = isAnswered(update.state) ? update : run.redactor().value(update);
         const { text: content = "", parts, question, errorCode, contextId } = told;
@@ -118,6 +160,18 @@ export async function exchange(call: AgentCall, source: string, outgoing: Outgoi
   } finally {
     if (!isAsleep) budget.release(source);
   }
+}
+
+/** Keeps a remote task's timeline with ours, which may outlast it. If that fails, it is asked for when ours is read. */
+async function copyTimeline(
+  { timeline }: Run,
+  { agent, entryId }: AgentCall,
+  taskId: string,
+  headers: Record<string, string>,
+) {
+  if (timeline.keepsContent === undefined) return;
+  const below = await readRemoteTimeline(agent, taskId, timeline.keepsContent, headers).catch(() => undefined);
+  timeline.set(entryId, { below });
 }
 
 function termsOf({ task, control }: Run): RemoteTerms {

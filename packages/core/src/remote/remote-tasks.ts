@@ -6,6 +6,7 @@ import type { AgentWait } from "../questions/wait.js";
 import type { Run } from "../run/run.js";
 import type { Progress, RemoteTask, Task } from "../run/task.js";
 import type { RemoteUpdate } from "../team/messages.js";
+import type { TimelineEntry } from "../team/timeline-wire.js";
 import { agentBill, sumBills } from "../usage/bill.js";
 import type { DependencySet } from "./dependencies.js";
 import type { AgentDependency } from "./dependency.js";
@@ -37,6 +38,17 @@ export async function peekRemoteTask(agent: AgentDependency, taskId: string, hea
     if (BradkError.is(error, "not_found")) return undefined;
     throw error;
   });
+}
+
+/** Makes one try at reading a remote task's timeline. Undefined for an agent that keeps none. */
+export async function readRemoteTimeline(
+  agent: AgentDependency,
+  taskId: string,
+  content: boolean,
+  headers: Record<string, string>,
+) {
+  const signal = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
+  return (await unlessAborted(agent.connect(), signal)).timeline?.(taskId, content, { headers, signal });
 }
 
 /** The id under which we relay a question of the remote task at `source`. */
@@ -74,6 +86,11 @@ export interface RemoteTasks {
   cancel(task: Task, progress: Progress, credential: string | undefined): Promise<Progress>;
   /** Whether the task should run to find out more. It rejects while the agent is down. `credential` is as a job's. */
   hasMovedOn(wait: AgentWait, credential: string | null | undefined): Promise<boolean>;
+  timeline(
+    task: { agent: string; taskId: string },
+    content: boolean,
+    credential: string | null | undefined,
+  ): Promise<TimelineEntry[] | undefined>;
 }
 
 /** Reaches remote tasks through the agents of an `AgentConfig`. */
@@ -101,6 +118,11 @@ export function remoteTasksOf(config: { logger: Logger }, loggerFor = (_task: Ta
       };
       await Promise.all(Object.entries(progress.remoteTasks).map(cancel));
       return next;
+    },
+
+    async timeline({ agent: name, taskId }, content, credential) {
+      const agent = await agents.get(name);
+      return readRemoteTimeline(agent, taskId, content, headersFor(agent, credential));
     },
 
     async hasMovedOn({ agent: name, taskId, seen, isAsking, isTimer, until = 0 }, credential) {

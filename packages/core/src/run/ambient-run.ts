@@ -1,4 +1,5 @@
 // What bradk's own packages need from the running task, beyond `currentRun()`. Each does nothing outside a run.
+import { randomUUID } from "node:crypto";
 import { digest } from "../digest.js";
 import { findSecrets } from "../secrets/find-secrets.js";
 import { Redactor } from "../secrets/redactor.js";
@@ -63,6 +64,25 @@ export function pauseForCredential(what: string): never {
   const key = digest(run.task.id, "credential", run.task.pause?.key);
   const text = `This task needs your credential again to ${what}. Send it any message to go on.`;
   return run.questions.pause(config, { question: { id: key, text }, via: "credential", key });
+}
+
+/** Gives the timeline a call that a model made and that is not run, with the reason that the model is told. */
+export function noteSkippedCall({ name, args }: { name: string; args: unknown }, message: string): void {
+  const active = activeRun();
+  if (!active) return;
+  const { timeline } = active.run;
+  const parent = timeline.parentAt(active.config);
+  const reason = "The call was not run.";
+  timeline.end(randomUUID(), {
+    kind: "tool",
+    name,
+    parent,
+    start: Date.now(),
+    status: "failed",
+    input: args,
+    reason,
+    error: { message },
+  });
 }
 
 /** Says that the calls which come next are those of another reply of the model's. */

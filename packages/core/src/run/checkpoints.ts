@@ -22,6 +22,7 @@ export class Checkpoints {
   readonly #unsaved = new Map<string, Entry | undefined>();
   /** By key, the values of each stored entry that have pieces. */
   readonly #packed = new Map<string, Packed[]>();
+  #end: { id: string; parentId: string } | undefined;
   #held = new HeldPieces("checkpoints", []);
 
   constructor(
@@ -50,8 +51,20 @@ export class Checkpoints {
     for (const ns of this.entries.keys()) this.#remove(ns, ({ pass }) => pass !== this.pass);
   }
 
-  has(ns: string, id: string): boolean {
-    return this.entries.get(ns)?.has(entryKey({ id })) === true;
+  /** Whether a run could still go on from this checkpoint. */
+  isLatest(ns: string, id: string): boolean {
+    return id !== this.#end?.parentId && this.entries.get(ns)?.has(entryKey({ id })) === true;
+  }
+
+  /** Says that a checkpoint is the root graph's last. The one before it is kept, for `dropEnd`. */
+  noteEnd(id: string, parentId: string): void {
+    this.#end = { id, parentId };
+  }
+
+  /** Goes back to before the root graph's last step, if it has ended. */
+  dropEnd(): void {
+    const end = this.#end;
+    if (end) this.#remove("", ({ id, write }) => id === end.id || (id === end.parentId && write !== undefined));
   }
 
   /** The checkpoint with this id, or the namespace's latest. */

@@ -1,5 +1,6 @@
 import type { Packed } from "../codec/packer.js";
 import { fromStored, toStored } from "../codec/serialization.js";
+import { digest } from "../digest.js";
 import type { UnfinishedTurn } from "../questions/actions.js";
 import type { PieceChange } from "../store/store.js";
 import { HeldPieces } from "./held-pieces.js";
@@ -19,6 +20,8 @@ export interface MemoryWrite {
 export class ConversationMemory {
   /** The state as it is stored. */
   state: Packed | undefined;
+  /** Differs once another turn has finished. */
+  readonly mark: string;
   readonly #held: HeldPieces;
 
   private constructor(
@@ -27,6 +30,7 @@ export class ConversationMemory {
     stored: Packed[],
   ) {
     this.state = stored[1];
+    this.mark = found.values ? digest((this.state ?? this.#pack(found.values)).text) : "";
     this.#held = new HeldPieces("conversation", stored);
   }
 

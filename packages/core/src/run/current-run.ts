@@ -6,10 +6,10 @@ import type { LongTermMemory } from "../memory/long-term-memory.js";
 import type { AgentInput } from "../parts.js";
 import type { UnfinishedTurn } from "../questions/actions.js";
 import type { AnswerWriter } from "./events.js";
-import { idempotencyKeyOf } from "./idempotency.js";
 import { callerMemory } from "./memory-spaces.js";
 import type { Run } from "./run.js";
 import { type Caller, requesterOf } from "./task.js";
+import { idempotencyKeyOf } from "./tool-call.js";
 
 /** The run that a node or tool is part of. */
 export interface RunContext {

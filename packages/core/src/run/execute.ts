@@ -14,8 +14,10 @@ import type { Job, Outcome } from "./job.js";
 import { REMEMBERED } from "./journal.js";
 import { readOwn, writeOwn } from "./own-checkpointer.js";
 import type { Memory } from "./program.js";
+import { noteAnswered, noteAsked } from "./question-entries.js";
 import { type AgentSetup, Run } from "./run.js";
-import type { TaskPause } from "./task.js";
+import { firstIdOf, type TaskPause } from "./task.js";
+import { TASK_ENTRY } from "./timeline.js";
 
 /** An outcome, without the usage and progress that the run adds. */
 type Conclusion = Omit<Outcome["result"], "usage"> & Pick<Outcome, "pause" | "memory" | "stuck">;
@@ -28,11 +30,24 @@ export async function execute(agent: AgentSetup, job: Job): Promise<Outcome> {
   const run = new Run(agent, job);
   const { control, output } = run;
   const { pause, memory, stuck, ...fields } = await startOrResume(run);
+  const error = fields.error?.code === "lease_lost" || stuck ? undefined : fields.error;
+  if (error) run.timeline.fail(TASK_ENTRY, error.cause ?? fields.content);
+  if (error || fields.taskStatus === "canceled") await storeForRetry(run, error?.cause);
+  if (pause && pause.via !== "wait") noteAsked(run, pause);
   for (const id of [...output.open.keys()].reverse()) output.fail(id, control.signal.reason ?? "The run ended.");
   control.end();
   const { progress, contextTrimmed } = run;
   const result = { ...fields, usage: run.budget.bill, ...(contextTrimmed && { contextTrimmed }) };
-  return { result, progress, pause, memory, stuck };
+  return { result, progress, pause, memory, stuck, timeline: run.timeline.close() };
+}
+
+/** A retry finds whatever of this could be stored. */
+async function storeForRetry(run: Run, cause: unknown): Promise<void> {
+  if (!run.job.timeline) return;
+  run.retryPoint.fail(cause);
+  run.checkpoints.dropEnd();
+  run.hasStopped = true;
+  await run.writes.flush().catch(() => {});
 }
 
 /** The answer that a run starts with, and its key in the journal. It is not new if an earlier run stored it and crashed. */
@@ -96,6 +111,7 @@ async function runGraph(run: Run, given: GivenAnswer | undefined): Promise<Concl
 
   if (given) {
     const { pause, reply, answer, key, isNew } = given;
+    if (isNew) noteAnswered(run, pause, answer);
     const isBreakpoint = pause.via === "breakpoint" || pause.question.text === PLAIN_BREAKPOINT;
     if (isBreakpoint && isObjection(answer))
       return { taskStatus: "canceled", content: "The task was ended at a breakpoint." };
@@ -128,7 +144,7 @@ async function runGraph(run: Run, given: GivenAnswer | undefined): Promise<Concl
     run.job.logger.warn({}, `The question that was answered did not come up again, so the answer is unused. ${hint}`);
   }
   if (!interrupts) return conclude(run, pass);
-  run.hasPaused = true;
+  run.hasStopped = true;
   await Promise.all([run.calls.store(), run.questions.storeUnfinished(), run.writes.flush()]);
   return pausedAt(pauseAt(run, interrupts));
 }
@@ -149,7 +165,7 @@ function pauseAt(run: Run, [interrupt]: Interrupt[]): Pause {
   if (interrupt?.id) {
     return { question: questionOfInterrupt(interrupt.id, interrupt), via: "interrupt", key: interrupt.id, pass };
   }
-  const key = digest(run.task.id, "breakpoint", run.task.pause?.key);
+  const key = digest(firstIdOf(run.task), "breakpoint", run.task.pause?.key);
   return { question: { id: key, text: PLAIN_BREAKPOINT }, via: "breakpoint", key, pass };
 }
 
@@ -176,13 +192,19 @@ async function conclude(run: Run, pass: Pass): Promise<Conclusion> {
       if (incomplete) throw incomplete;
       // The last checkpoint is stored only if there is something to wait for before the task's end is.
       if (program.ownCheckpointer || Object.keys(run.remoteTasks).length > 0) await run.writes.flush();
-      if (program.ownCheckpointer) await writeOwn(program.ownCheckpointer, run.job, run.state);
-      return { taskStatus, content, parts, asMessage, memory: run.memory?.replacedBy(memory) };
+      if (program.ownCheckpointer && !run.isOvertaken) await writeOwn(program.ownCheckpointer, run.job, run.state);
+      return {
+        taskStatus,
+        content,
+        parts,
+        asMessage,
+        memory: run.isOvertaken ? undefined : run.memory?.replacedBy(memory),
+      };
     }
     case "rejected":
       return { taskStatus, content, parts };
     case "input-required": {
-      const key = digest(run.task.id, "pass", run.pass);
+      const key = digest(firstIdOf(run.task), "pass", run.pass);
       await run.journal.writePacked(key, run.job.packer.pack(toStored(memory)));
       return { ...pausedAt({ question: { id: key, text: content }, via: "restart", key, pass: run.pass + 1 }), parts };
     }

@@ -1,5 +1,5 @@
 // What a run does at the start of each graph, subgraph and node, even one that only a node's own code knows of.
-import { getConfig, type LangGraphRunnableConfig, type RetryPolicy } from "@langchain/langgraph";
+import { getConfig, type LangGraphRunnableConfig, type RetryPolicy, START } from "@langchain/langgraph";
 import { copyOf } from "../codec/serialization.js";
 import { digest } from "../digest.js";
 import { addFormerNames } from "../langgraph/former-names.js";
@@ -60,19 +60,28 @@ function indexAmongSiblings(journal: Journal, place: string): number {
   return known.length;
 }
 
-function runNode<T>(config: LangGraphRunnableConfig, policy: RetryPolicy | undefined, work: () => Promise<T>) {
+function runNode<T>(
+  config: LangGraphRunnableConfig,
+  policy: RetryPolicy | undefined,
+  work: () => Promise<T>,
+  input: unknown,
+) {
   const run = runIn(config);
   if (!run) return work();
   if (run.control.signal.aborted) return Promise.reject(run.control.signal.reason);
   config.store ??= agentMemory(run);
-  const { generation, execution } = run.journal.scopeOf(config);
+  const { generation, execution, place } = run.journal.scopeOf(config);
   // The attempts that failed before a pause count too.
   if (policy && execution.attempt === 1) policy.maxAttempts = (policy.maxAttempts ?? MAX_ATTEMPTS) - generation;
   const { namespace, name, step } = nodeOf(config);
   const key = `${namespace.slice(0, Math.max(0, namespace.lastIndexOf("|")))} ${step}`;
   if (!namespace.includes("|")) run.calls.startStep(step);
   run.nodesRun.set(key, [...(run.nodesRun.get(key) ?? []), name]);
-  return runTask(run, config, work);
+  if (name === START) return runTask(run, config, work);
+  const path = namespace.split("|").flatMap((segment) => /^(?!step:)([^:]+):/.exec(segment)?.[1] ?? []);
+  const parent = run.timeline.parentOf(config);
+  const entry = { kind: "node", name, path, parent, input, attempt: generation } as const;
+  return run.timeline.span(place, entry, () => runTask(run, config, work));
 }
 
 /** Runs the code of a node, or of a `task()` inside one. */

@@ -21,6 +21,7 @@ import {
 import type { PregelGraph } from "../langgraph/pregel-graph.js";
 import type { Program, StateMark } from "./program.js";
 import type { Run } from "./run.js";
+import { firstIdOf } from "./task.js";
 import { afterMicrotasks } from "./write-queue.js";
 
 type Arguments<Method extends "put" | "putWrites"> = Parameters<BaseCheckpointSaver[Method]>;
@@ -102,11 +103,14 @@ export class GraphSaver extends BaseCheckpointSaver {
       run.control.stop(error);
       return saved;
     }
-    if (!needsAncestors(graph, checkpoint)) run.checkpoints.drop(ns, checkpoint.id);
+    const isEnd = given.source !== "input" && !ns && isLast(graph, checkpoint);
+    // If the graph's last state says that it has failed, a retry goes on from the one before.
+    if (isEnd && parentId) run.checkpoints.noteEnd(checkpoint.id, parentId);
+    else if (!needsAncestors(graph, checkpoint)) run.checkpoints.drop(ns, checkpoint.id);
     // With a delta channel, LangGraph may put an empty checkpoint ahead of the real one.
     if (given.step >= 0) run.checkpoints.dropSubgraphs(ns, checkpoint.id);
     // Only START runs between a StateGraph's input and its next checkpoint. The root's last is needed only by a pause.
-    const canWait = given.source === "input" ? START in graph.nodes : !ns && isLast(graph, checkpoint);
+    const canWait = given.source === "input" ? START in graph.nodes : isEnd;
     if (run.job.durable && !canWait) await this.#flush();
     return saved;
   }
@@ -129,7 +133,7 @@ export class GraphSaver extends BaseCheckpointSaver {
     if (!job.durable) return;
     // The writes of a step's last node are followed at once by a checkpoint, which takes their place.
     await afterMicrotasks();
-    if (checkpoints.has(namespaceOf(config), id)) await this.#flush();
+    if (checkpoints.isLatest(namespaceOf(config), id)) await this.#flush();
   }
 
   /** A task's checkpoints go when it ends. */
@@ -149,7 +153,7 @@ export class GraphSaver extends BaseCheckpointSaver {
       [...new Set(nodes)].filter((node) => node !== START && (stops === "*" || stops.includes(node))).join(" and ");
     const [before, after] = [among(interruptBefore, nextNodes(checkpoint)), among(interruptAfter, bradk?.ran)];
     const place = journal.places.ofNamespace(namespaceOf(config));
-    const key = digest(task.id, "breakpoint", pass, place, step);
+    const key = digest(firstIdOf(task), "breakpoint", pass, place, step);
     if ((!before && !after) || journal.read(key)) return undefined;
     const where = before ? `before ${before}` : `after ${after}`;
     const text = `The graph stopped at a breakpoint, ${where}. Reply to go on, or say no to end the task.`;

@@ -6,6 +6,7 @@ import type { Lease, LeaseWrite, PieceChange } from "../store/store.js";
 import type { CallerShare, ParentBudget } from "../usage/budget.js";
 import type { LiveEvent, RunResult } from "./events.js";
 import type { Caller, PendingEvent, Progress, Task } from "./task.js";
+import type { Timeline, TimelineWrite } from "./timeline.js";
 
 /** What a run stores, in one transaction. `memory` replaces the conversation's, and comes only with `progress`. */
 export interface RunWrite extends LeaseWrite {
@@ -38,6 +39,8 @@ export interface Job extends Pick<Lease<Task>, "steps" | "memory"> {
   /** The events that are pending now. */
   pendingEvents(): Promise<PendingEvent[]>;
   items: Items;
+  /** Present when a timeline is kept. `onStart` is given the way to read what is not stored yet. */
+  timeline?: { keepsContent: boolean; onStart(unsaved: Timeline["unsaved"]): void };
   /** Whether anyone wants node events. */
   traceNodes: boolean;
   /** The headers that continue the trace from an activity to another process. */
@@ -53,6 +56,8 @@ export interface Outcome {
   pause?: Pause;
   /** What the conversation's next turn starts from. Store it together with the result. */
   memory?: Pick<LeaseWrite, "memory" | "pieces">;
+  /** The rest of the timeline, to store with the result too. */
+  timeline?: TimelineWrite;
   /** The deployed graph cannot continue the task. It is to stay as it was before its last reply, or else as it is. */
   stuck?: boolean;
 }

@@ -113,6 +113,11 @@ export class Journal {
     this.#set(key, serialize(value));
   }
 
+  /** As `note`, to remove an entry. */
+  remove(key: string): void {
+    this.#set(key, "");
+  }
+
   #set(key: string, text: string): void {
     this.#entries.set(key, text);
     this.writes.next.steps.set(key, text);

@@ -12,19 +12,21 @@ export async function observeModelCall(
 ): Promise<AIMessage> {
   const active = activeRun();
   if (!active) return call(() => {});
-  const { observer, output } = active.run;
+  const { observer, output, timeline } = active.run;
   const id = randomUUID();
-  await observer.startModel({ ...model, id, parentId: output.activityAt(active.config) });
+  await observer.startModel(
+    { ...model, id, parentId: output.activityAt(active.config) },
+    timeline.parentAt(active.config),
+  );
   let spent: AIMessage["usage_metadata"];
   try {
     const reply = await call((usage) => {
       spent = usage;
     });
-    output.finish(id, { output: reply, usage: observer.charge(id, reply.usage_metadata) });
+    observer.endModel(id, reply);
     return reply;
   } catch (error) {
-    observer.charge(id, spent);
-    output.fail(id, error);
+    observer.failModel(id, error, spent);
     throw error;
   }
 }

@@ -14,6 +14,7 @@ import { modelUsage, type Prices, priceOf } from "../usage/prices.js";
 import type { Budget } from "./budget.js";
 import type { RunControl } from "./control.js";
 import { type ActivityStart, now, type Output } from "./output.js";
+import type { Timeline } from "./timeline.js";
 
 type Arguments<Method extends keyof CallbackHandlerMethods> = Parameters<Required<CallbackHandlerMethods>[Method]>;
 
@@ -29,24 +30,45 @@ export class Observer extends RunHandler {
     private readonly control: RunControl,
     private readonly budget: Budget,
     private readonly output: Output,
+    private readonly timeline: Timeline,
     private readonly redactor: () => Redactor,
     private readonly options: { prices: Prices; traceNodes?: boolean },
   ) {
     super(control.signal, options.traceNodes === true);
   }
 
-  /** Resolves when the call may go ahead. */
-  async startModel(call: Omit<ActivityStart, "type">): Promise<void> {
+  /** Resolves when the call may go ahead. `parent` is its place in the timeline. */
+  async startModel(call: Omit<ActivityStart, "type">, parent: string | undefined): Promise<void> {
     if (this.budget.covers("cost") && !priceOf(this.options.prices, call.name)) {
       const problem = `max-cost is set, but the model ${call.name} has no price.`;
       this.control.stop(new BradkError("budget_exceeded", `${problem} Add it under prices in config.yaml.`));
     }
     await this.budget.admit("model");
     this.output.start({ type: "model", ...call });
+    this.timeline.start(call.id, {
+      kind: "model",
+      name: call.name,
+      provider: call.provider,
+      parent,
+      input: call.input,
+    });
+  }
+
+  endModel(id: string, reply: AIMessage | undefined): void {
+    const fields = { output: reply, usage: this.#charge(id, reply?.usage_metadata) };
+    this.timeline.end(id, fields);
+    this.output.finish(id, fields);
+  }
+
+  /** `spent` is what its provider had reported by then. */
+  failModel(id: string, error: unknown, spent?: AIMessage["usage_metadata"]): void {
+    const usage = this.#charge(id, spent);
+    if (usage) this.timeline.fail(id, error, { usage });
+    this.output.fail(id, error);
   }
 
   /** Bills a model call that has started, and returns its usage. */
-  charge(id: string, reported: AIMessage["usage_metadata"]): ModelUsage | undefined {
+  #charge(id: string, reported: AIMessage["usage_metadata"]): ModelUsage | undefined {
     const started = this.output.open.get(id);
     if (!started) return undefined;
     const usage = modelUsage(reported, (now() - started.at) / 1000, priceOf(this.options.prices, started.name));
@@ -78,7 +100,10 @@ export class Observer extends RunHandler {
     if (tags?.includes(OBSERVED_TAG)) return;
     const name = String(metadata?.ls_model_name ?? model.id.at(-1));
     const provider = typeof metadata?.ls_provider === "string" ? metadata.ls_provider : undefined;
-    await this.startModel({ id, parentId, name, provider, input: messages });
+    await this.startModel(
+      { id, parentId, name, provider, input: messages },
+      this.timeline.parentIn(String(metadata?.langgraph_checkpoint_ns ?? "")),
+    );
   }
 
   override handleLLMEnd({ generations }: LLMResult, id: string): void {
@@ -86,7 +111,7 @@ export class Observer extends RunHandler {
     const message = generation && "message" in generation ? generation.message : undefined;
     const reply = AIMessage.isInstance(message) ? message : undefined;
     if (!this.output.open.has(id)) return;
-    this.output.finish(id, { output: reply, usage: this.charge(id, reply?.usage_metadata) });
+    this.endModel(id, reply);
     if (!reply) return;
     // LangChain puts the finish reason on the message of a whole reply, but only beside that of a streamed one.
     const { finish_reason } = generation?.generationInfo ?? {};
@@ -99,8 +124,7 @@ export class Observer extends RunHandler {
   }
 
   override handleLLMError(error: unknown, id: string): void {
-    this.charge(id, undefined);
-    this.output.fail(id, error);
+    this.failModel(id, error);
   }
 
   override async handleToolStart(...args: Arguments<"handleToolStart">): Promise<void> {

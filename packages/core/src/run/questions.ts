@@ -7,6 +7,7 @@ import { describeWaits, type Wait } from "../questions/wait.js";
 import type { RunControl } from "./control.js";
 import type { Journal } from "./journal.js";
 import { isWithin, rootOf, sentIndex } from "./places.js";
+import type { Timeline } from "./timeline.js";
 
 /** A pause as the code that asks describes it. */
 type Asked = Omit<Pause, "pass">;
@@ -20,7 +21,7 @@ const CATCH_UP_MS = 3000;
 
 /** The questions of one run: those that it has stopped for, and the answers that it has taken. */
 export class Questions {
-  readonly #open: { asked: Asked & { place: string }; interrupt: GraphInterrupt }[] = [];
+  readonly #open: { asked: Asked & { place: string }; interrupt: GraphInterrupt; parent?: string }[] = [];
   readonly #started = new Set<string>();
   /** The place that took each answer, by the answer's key. */
   readonly #taken = new Map<string, string>();
@@ -31,6 +32,7 @@ export class Questions {
   constructor(
     private readonly journal: Journal,
     private readonly control: RunControl,
+    private readonly timeline: Timeline,
     private readonly answeredKey: string | undefined,
   ) {}
 
@@ -69,6 +71,11 @@ export class Questions {
     return found;
   }
 
+  /** The timeline's entry that the pause with this key came from. */
+  parentOf(key: string): string | undefined {
+    return this.#open.find(({ asked }) => asked.key === key)?.parent;
+  }
+
   sourceOf(key: string): AnswerSource {
     return this.journal.readPlain<AnswerSource>(`source ${key}`)?.value ?? {};
   }
@@ -91,7 +98,7 @@ export class Questions {
 
   /** Pauses the run. That holds even if the error is caught. */
   pause(config: LangGraphRunnableConfig, asked: Asked): never {
-    throw this.note({ ...asked, place: this.journal.places.of(config) });
+    throw this.note({ ...asked, place: this.journal.places.of(config) }, this.timeline.parentAt(config));
   }
 
   /** Pauses the run until one of these waits ends. */
@@ -100,9 +107,9 @@ export class Questions {
   }
 
   /** Notes a pause, and returns the error that makes it. */
-  note(asked: Asked & { place: string }): GraphInterrupt {
+  note(asked: Asked & { place: string }, parent?: string): GraphInterrupt {
     const interrupt = new GraphInterrupt([{ id: asked.key, value: asked.question.text }]);
-    this.#open.push({ asked, interrupt });
+    this.#open.push({ asked, interrupt, parent });
     if (this.#refusal && rootOf(asked.place) === rootOf(this.#refusal.place)) this.#refusal.askedAgain.abort();
     return interrupt;
   }

@@ -18,7 +18,9 @@ import { Observer } from "./observer.js";
 import { Output } from "./output.js";
 import type { Program, Values } from "./program.js";
 import { Questions } from "./questions.js";
-import type { Progress, RemoteTask, Task } from "./task.js";
+import { RetryPoint } from "./retry-point.js";
+import { firstIdOf, type Progress, type RemoteTask, type Task } from "./task.js";
+import { Timeline } from "./timeline.js";
 import { WriteQueue } from "./write-queue.js";
 
 /** What all the runs of one agent share. None of it changes. */
@@ -37,6 +39,8 @@ export class Run {
   readonly writes = new WriteQueue((write) => this.#write(write));
   readonly journal: Journal;
   readonly checkpoints: Checkpoints;
+  readonly timeline: Timeline;
+  readonly retryPoint: RetryPoint;
   readonly output: Output;
   readonly budget: Budget;
   readonly actions: ActionLog;
@@ -60,10 +64,11 @@ export class Run {
   state: Values = {};
   /** It is stored with the next change of the bill. */
   contextTrimmed: ContextTrimmed | undefined;
-  /** Without a durable store, checkpoints are written only once this is set. */
-  hasPaused = false;
+  /** Without a durable store, checkpoints are written only once it has paused or failed. */
+  hasStopped = false;
   #redactor: Redactor | undefined;
   #hasNewActions = false;
+  #savesTimeline = false;
 
   constructor(
     readonly agent: AgentSetup,
@@ -80,6 +85,22 @@ export class Run {
     this.control = new RunControl(Math.min(taskTimeout * 1000, terms.timeoutMs ?? Infinity), activeMs, job.signal);
     this.journal = new Journal(job, this.writes);
     this.checkpoints = new Checkpoints(this.pass, job.packer, job.durable);
+    this.retryPoint = new RetryPoint(this.journal, job.task.id);
+    this.timeline = new Timeline(
+      job.timeline && {
+        runKey: String(job.task.revision).padStart(9, "0"),
+        keepsContent: job.timeline.keepsContent,
+        places: this.journal.places,
+        packer: job.packer,
+        redactor: this.redactor,
+        signal: this.control.signal,
+        flush: () => {
+          this.#savesTimeline = true;
+          void this.writes.flush();
+        },
+      },
+    );
+    job.timeline?.onStart(() => this.timeline.unsaved());
     this.output = new Output(
       (event) => void (this.control.hasEnded || job.onEvent(event)),
       (node) => liveTokens && agent.program.writesAnswer(node, this.state),
@@ -96,10 +117,10 @@ export class Run {
       if (wait.kind === "agent" && wait.share) this.budget.restore(wait.source, wait.share);
     }
     this.actions = new ActionLog(actions, verdicts, this.journal.places, () => this.#saveActions());
-    this.questions = new Questions(this.journal, this.control, pause?.key);
+    this.questions = new Questions(this.journal, this.control, this.timeline, pause?.key);
     this.calls = new CallLog(this.journal, this.questions, this.control);
     const options = { prices: agent.settings.prices, traceNodes: job.traceNodes };
-    this.observer = new Observer(this.control, this.budget, this.output, this.redactor, options);
+    this.observer = new Observer(this.control, this.budget, this.output, this.timeline, this.redactor, options);
   }
 
   /** Removes the agent's secrets and the caller's credential. */
@@ -114,6 +135,7 @@ export class Run {
       remoteTasks: this.remoteTasks,
       ...(contextTrimmed && { contextTrimmed }),
       ...(Object.keys(this.actions.all).length > 0 && { actions: this.actions.all }),
+      ...(this.memory && { memory: this.task.progress?.memory ?? this.memory.mark }),
       ...(this.actions.verdicts && { verdicts: this.actions.verdicts }),
       ...(!this.journal.isFormat1 && { format: 2 }),
     };
@@ -121,7 +143,21 @@ export class Run {
 
   /** See `RunContext.unfinishedTurns`. */
   get unfinishedTurns(): UnfinishedTurn[] {
-    return this.memory?.found.unfinished?.filter(({ taskId }) => taskId !== this.task.id) ?? [];
+    return this.memory?.found.unfinished?.filter(({ taskId }) => taskId !== firstIdOf(this.task)) ?? [];
+  }
+
+  /** Whether this is a retry, and other turns have changed the conversation since the task that it goes on from began. */
+  get isOvertaken(): boolean {
+    return this.task.retryOf !== undefined && this.progress.memory !== this.memory?.mark;
+  }
+
+  get #turnsWithOwn(): UnfinishedTurn[] {
+    const turn = {
+      taskId: firstIdOf(this.task),
+      query: queryOf(this.task.messages[0]),
+      actions: Object.values(this.actions.all),
+    };
+    return [...this.unfinishedTurns, turn];
   }
 
   /** Notes the remote task that is billed under `source`, or, with undefined, that it has ended. */
@@ -151,9 +187,7 @@ export class Run {
   }
 
   #addActionsTo(write: RunWrite, memory: ConversationMemory): void {
-    const { id: taskId, messages } = this.task;
-    const turn = { taskId, query: queryOf(messages[0]), actions: Object.values(this.actions.all) };
-    const changed = memory.withUnfinished([...this.unfinishedTurns, turn]);
+    const changed = memory.withUnfinished(this.#turnsWithOwn);
     write.memory = changed.memory;
     write.pieces.push(...changed.pieces);
     this.#hasNewActions = false;
@@ -162,9 +196,12 @@ export class Run {
   /** A run that cannot record what it does must not go on. */
   async #write(write: RunWrite): Promise<void> {
     try {
-      if (this.job.durable || this.hasPaused) this.checkpoints.addUnsavedTo(write);
+      if (this.job.durable || this.hasStopped) this.checkpoints.addUnsavedTo(write);
       if (this.memory && this.#hasNewActions) this.#addActionsTo(write, this.memory);
-      if (write.progress || write.steps.size > 0) await this.job.save(write);
+      if (!write.progress && write.steps.size === 0 && !this.#savesTimeline) return;
+      this.#savesTimeline = false;
+      this.timeline.addUnsavedTo(write);
+      await this.job.save(write);
     } catch (cause) {
       const message = "The task could not be stored.";
       throw this.control.stop(BradkError.is(cause) ? cause : new BradkError("store_unavailable", message, { cause }));

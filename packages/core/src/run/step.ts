@@ -16,25 +16,60 @@ import { pausable } from "./pausable.js";
  *
  * @example const ticket = await step("open ticket", () => tracker.open(summary));
  */
-export async function step<T>(name: string, work: () => T | Promise<T>): Promise<T> {
+export function step<T>(name: string, work: () => T | Promise<T>): Promise<T> {
+  return innerStep(name, async () => {
+    const active = activeRun();
+    if (!active) return work();
+    const { run, config } = active;
+    const entry = { kind: "step", name, parent: run.timeline.parentOf(config) } as const;
+    return run.timeline.span(run.journal.places.of(config), entry, async () => work());
+  });
+}
+
+/** As `step`, for bradk's own. It has no entry in the timeline. A retry runs it again if its result `isFailure`. */
+export async function innerStep<T>(
+  name: string,
+  work: () => T | Promise<T>,
+  isFailure?: (result: T) => boolean,
+): Promise<T> {
   const active = activeRun();
-  return active ? stepAt(active, active.run.journal.nextKey(active.config, `step ${name}`), name, work) : work();
+  if (!active) return work();
+  return stepAt(active, active.run.journal.nextKey(active.config, `step ${name}`), { name, work, isFailure });
 }
 
 /** Makes a call of a model or an agent as a step, which a change of its words during a pause does not repeat. */
-export async function recordedCall<T>(call: CallIdentity, work: () => Promise<T>): Promise<T> {
+export async function recordedCall<T>(
+  call: CallIdentity,
+  work: () => Promise<T>,
+  isFailure?: (result: T) => boolean,
+): Promise<T> {
   const active = activeRun();
-  return active ? stepAt(active, await active.run.calls.keyOf(active.config, call), call.kind, work) : work();
+  if (!active) return work();
+  return stepAt(active, await active.run.calls.keyOf(active.config, call), { name: call.kind, work, isFailure });
 }
 
-async function stepAt<T>(
-  { run, config }: ActiveRun,
-  key: string,
-  name: string,
-  work: () => T | Promise<T>,
-): Promise<T> {
-  const recorded = run.journal.read(key);
-  if (recorded) return readRecord(recorded, run.job.packer);
+interface Step<T> {
+  name: string;
+  work(): T | Promise<T>;
+  isFailure?(result: T): boolean;
+}
+
+async function stepAt<T>(active: ActiveRun, key: string, step: Step<T>): Promise<T> {
+  const { journal, retryPoint, job } = active.run;
+  const place = journal.places.of(active.config);
+  const recorded = journal.read(key);
+  retryPoint.noteStep(place);
+  try {
+    const result = await (recorded ? readRecord<T>(recorded, job.packer) : runStep(active, key, step));
+    if (step.isFailure?.(result)) retryPoint.noteFailure(key, place, result);
+    return result;
+  } catch (error) {
+    retryPoint.noteFailure(key, place, error);
+    throw error;
+  }
+}
+
+async function runStep<T>({ run, config }: ActiveRun, key: string, { name, work }: Step<T>): Promise<T> {
   const own = stepConfig(config, key, step);
   const held = run.questions.admit(config, key);
   if (held) await held;

@@ -41,6 +41,8 @@ export interface Progress {
   actions?: Readonly<Record<string, Action>>;
   /** The verdicts that its workers have reported, by the same ids. */
   verdicts?: Readonly<Record<string, Approval>>;
+  /** Stands for the conversation's state as the task's first run found it. */
+  memory?: string;
   /** Absent for a task that format 1 started. */
   format?: 2;
 }
@@ -156,6 +158,10 @@ export interface Task extends StoredTask {
   approvals: Approval[];
   /** The latest answers to questions that were for a role. `owner` stands for whoever sent one. */
   answers?: (Answerer & { questionId: string; owner: string })[];
+  /** The task that this one goes on from, and the first of that line. */
+  retryOf?: { taskId: string; firstId: string };
+  /** The task that goes on from this one. */
+  retriedAs?: string;
   /** Oldest first. */
   events?: PendingEvent[];
   untold?: UntoldQuestion[];
@@ -182,7 +188,9 @@ export const MAX_HISTORY = 200;
 export function withStatus(task: Task, state: Task["state"], words: string, errorCode?: string): Task {
   const text = isFinal(state) && state !== "completed" ? describeActions(words, task.progress?.actions) : words;
   const status = { messageId: randomUUID(), text, errorCode };
-  return { ...task, state, status, needs: undefined, updatedAt: Math.max(Date.now(), task.updatedAt) };
+  // A worker's task is canceled when its supervisor fails, and goes on when that is retried.
+  const keepsSteps = state === "failed" || (state === "canceled" && task.terms.depth > 0) || undefined;
+  return { ...task, state, status, keepsSteps, needs: undefined, updatedAt: Math.max(Date.now(), task.updatedAt) };
 }
 
 export function withMessage(task: Task, message: TaskMessage): Task {
@@ -214,6 +222,9 @@ export function approvalsOf({ approvals, progress }: Task): Approval[] {
   }
   return [...all.values()].sort((a, b) => a.at - b.at);
 }
+
+/** What keys and message ids are made from, so that a retry has the same ones. */
+export const firstIdOf = ({ id, retryOf }: Task): string => retryOf?.firstId ?? id;
 
 /** Who asked for the task: the person whom a relay has named, or else its caller. Undefined with no auth. */
 export const requesterOf = (task: Task): string | undefined => task.requester ?? task.caller?.name;

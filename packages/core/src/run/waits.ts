@@ -30,7 +30,16 @@ export async function sleep(msOrDate: number | Date): Promise<void> {
   const key = journal.nextKey(active.config, "sleep");
   if (questions.answerTo(active.config, key)) return;
   const until = deadlineOf(active.run, key, msOrDate, "sleep()");
+  const { timeline } = active.run;
+  timeline.start(key, {
+    kind: "wait",
+    name: "sleep",
+    parent: timeline.parentAt(active.config),
+    status: "waiting",
+    until,
+  });
   if (until > Date.now()) questions.wait(active.config, key, [{ kind: "timer", until }]);
+  timeline.end(key);
   journal.note(key, true);
   questions.answerTo(active.config, key);
 }
@@ -50,7 +59,16 @@ export async function waitFor(name: string, { schema, timeoutMs }: WaitForOption
   const key = journal.nextKey(config, `event ${name}`);
   if (questions.answerTo(config, key)) return readRecord(journal.read(`data ${key}`) ?? "{}", run.job.packer);
   const until = deadlineOf(run, key, timeoutMs ?? Infinity, "The timeoutMs of waitFor()");
-  const finish = (data: unknown) => {
+  const deadline = until < FAR_FUTURE ? { until } : {};
+  run.timeline.start(key, {
+    kind: "wait",
+    name,
+    parent: run.timeline.parentAt(config),
+    status: "waiting",
+    ...deadline,
+  });
+  const finish = (data: unknown, status?: "expired") => {
+    run.timeline.end(key, { output: data, ...(status && { status }) });
     void journal.writePacked(`data ${key}`, run.job.packer.pack(toStored(data, `The event "${name}"`)));
     journal.note(key, true);
     questions.answerTo(config, key);
@@ -69,9 +87,9 @@ export async function waitFor(name: string, { schema, timeoutMs }: WaitForOption
       problem = `An event was dropped, because it does not fit: ${describeIssues(parsed.error)}`;
       run.job.logger.warn({ event: name }, problem);
     }
-    if (isOver) return finish(undefined);
+    if (isOver) return finish(undefined, "expired");
     const awaited = { name, schema: schema && inputSchemaOf(schema), problem };
-    return questions.wait(config, key, [{ kind: "event", ...awaited, ...(until < FAR_FUTURE && { until }) }]);
+    return questions.wait(config, key, [{ kind: "event", ...awaited, ...deadline }]);
   });
 }
 

@@ -5,12 +5,20 @@ import { BradkError } from "../errors.js";
 import { resumeValue } from "../parts.js";
 import { isExpired, type Task, type TaskMessage } from "../run/task.js";
 import { pathText, plainWords } from "../settings/parse-settings.js";
-import { isWaiting, type Receipt, type Store, type TaskCounts, type TaskQuery } from "../store/store.js";
+import {
+  type InsertOptions,
+  isWaiting,
+  type Receipt,
+  type Store,
+  type TaskCounts,
+  type TaskQuery,
+} from "../store/store.js";
 import { MIN_RESEND_ID_LENGTH, TEAM_EXTENSION, wireTerms } from "../team/wire.js";
 import { authorize, holds, RELAY } from "./authorize.js";
 import type { CallerLimits } from "./caller-limits.js";
 import type { Capacity } from "./capacity.js";
 import { withReply } from "./reply.js";
+import { canRetry, notRetryable, retryOf, retryReceipt } from "./retry.js";
 import { ownerOf, type Sender } from "./sender.js";
 import { type StoredSender, secretsIdOf } from "./sender-secrets.js";
 import type { TaskRepository } from "./task-repository.js";
@@ -129,17 +137,68 @@ export class Admission {
       const change = (task: Task) => (isCaller ? fromSender(withReply(task, reply)) : withReply(task, reply));
       return this.repository.update(waiting.id, change, { receipt, local: local && isCaller });
     }
-    const task = fromSender(newTask(submission, metadata));
+    const { retryOf: earlierId, ...wanted } = metadata[TEAM_EXTENSION];
+    const task = newTask(submission, wanted);
+    if (earlierId === undefined) return this.#insert(fromSender(task), submission, { receipt, local });
+
+    const earlier = authorize(sender, "amend", await this.repository.store.get(earlierId));
+    if (!earlier.keepsSteps && !earlier.retriedAs) throw notRetryable(earlier);
+    const { id } = await this.#retry(
+      earlier,
+      (retry) => fromSender({ ...retry, terms: task.terms }),
+      submission,
+      local,
+    );
+    beforeWrite(id);
+    return this.repository.update(id, (retry) => retry, { receipt });
+  }
+
+  /** Starts the task that goes on from a failed one, or returns the one that was started. */
+  async retry(old: Task, sender: Sender, stored: StoredSender): Promise<Task> {
+    if (this.closed) throw new BradkError("overloaded", "The agent is shutting down. Try again shortly.");
+    if (!canRetry(old)) throw notRetryable(old);
+    // An operator's retry runs as the task's own caller, and asks that one for any credential that it needs.
+    const own = old.owner === ownerOf(sender) ? stored : undefined;
+    return this.#retry(old, (retry) => ({ ...retry, ...own }), { beforeWrite() {} }, secretsIdOf(own) !== "");
+  }
+
+  async #retry(
+    old: Task,
+    amend: (retry: Task) => Task,
+    arrival: Pick<Arrival, "beforeWrite">,
+    local: boolean,
+  ): Promise<Task> {
+    const { store } = this.repository;
+    const receipt = retryReceipt(old.id);
+    const started = async () => {
+      const id = old.retriedAs ?? (await store.receipt(old.owner, receipt.messageId))?.taskId;
+      return id === undefined ? undefined : store.get(id);
+    };
+    const start = () =>
+      this.#insert(amend(retryOf(old)), arrival, { receipt, local, stepsOf: old.id }).catch(
+        async (error) => (await started()) ?? Promise.reject(error),
+      );
+    const task = (await started()) ?? (old.retriedAs ? undefined : await start());
+    if (!task) throw new BradkError("not_retryable", "The task was retried already, and that retry is no longer kept.");
+    await this.repository.update(old.id, (current) =>
+      current.retriedAs ? undefined : { ...current, retriedAs: task.id, keepsSteps: undefined },
+    );
+    return task;
+  }
+
+  async #insert(task: Task, arrival: Pick<Arrival, "check" | "beforeWrite">, options: InsertOptions): Promise<Task> {
     const { callerLimits } = this;
     const check = (counts: TaskCounts) => {
-      submission.check?.(counts);
+      arrival.check?.(counts);
       callerLimits.checkTasks(counts);
     };
     if (callerLimits.capsSpending) await callerLimits.checkSpending(task.owner);
     return this.capacity.withRoom(() => {
-      beforeWrite(task.id);
-      const isChecked = submission.check || callerLimits.capsTasks;
-      return this.repository.insert(task, { receipt, local, check: isChecked ? check : undefined });
+      arrival.beforeWrite(task.id);
+      return this.repository.insert(task, {
+        ...options,
+        check: arrival.check || callerLimits.capsTasks ? check : undefined,
+      });
     });
   }
 
@@ -191,8 +250,8 @@ export function sorted(value: unknown): unknown {
   return Object.fromEntries(entries.map(([key, item]) => [key, sorted(item)]));
 }
 
-function newTask(submission: Submission, metadata: Metadata): Task {
-  const { newTask: _newTask, claims, ...terms } = metadata[TEAM_EXTENSION];
+function newTask(submission: Submission, wanted: Omit<Metadata[typeof TEAM_EXTENSION], "retryOf">): Task {
+  const { newTask: _newTask, claims, ...terms } = wanted;
   const now = Date.now();
   return {
     id: randomUUID(),

@@ -2,7 +2,8 @@
 import { BradkError } from "../errors.js";
 import type { Answerer } from "../questions/question.js";
 import { requesterOf, type Task } from "../run/task.js";
-import { isWaiting } from "../store/store.js";
+import { isFinal, isWaiting } from "../store/store.js";
+import { canRetry } from "./retry.js";
 import { isProgramOwner, ownerOf, type Sender } from "./sender.js";
 
 /**
@@ -52,6 +53,20 @@ export function authorize(sender: Sender, action: TaskAction, task: Task | undef
   if (!task || !sees(sender, task)) throw taskNotFound();
   const others = action === "amend" ? "" : ", or an operator,";
   throw new BradkError("not_allowed", `Only the task's own caller${others} may do that.`);
+}
+
+/** A relay is told the real errors of its own tasks, to pass on to its operators. */
+export const seesErrors = (sender: Sender, task: Task): boolean =>
+  holds(sender, OPERATOR) || (holds(sender, RELAY) && owns(sender, task));
+
+/** What the sender could do with a task now. */
+export function rightsOf(sender: Sender, task: Task) {
+  const isOpen = !isFinal(task.state) && !task.ending;
+  return {
+    answer: isOpen && isWaiting(task.state) && !("problem" in answererOf(sender, task)),
+    cancel: isOpen && isAllowed(sender, "cancel", task),
+    retry: canRetry(task) && !task.retriedAs && isAllowed(sender, "retry", task),
+  };
 }
 
 /** Whose answer to the open question this would be, or why it would not count. `named` is the message's own claim. */

@@ -28,6 +28,8 @@ export interface ExecutionDeps {
   limits: Settings["limits"];
   callerLimits: CallerLimits;
   questions: QuestionOptions;
+  /** Absent where no timeline is kept. */
+  keepsContent?(): boolean;
   loggerFor(task: Task): Logger;
 }
 
@@ -122,7 +124,7 @@ export class Execution {
   }
 
   async #execute(): Promise<Outcome> {
-    const { repository, engine, callerLimits } = this.deps;
+    const { repository, engine, callerLimits, keepsContent } = this.deps;
     const { lease } = this;
     const unpack = (text: string) => this.#retryingOutages(() => repository.packer.unpack(text, true));
     const packer = { pack: repository.packer.pack, unpack };
@@ -148,6 +150,10 @@ export class Execution {
           ? () => this.#retryingOutages(() => callerLimits.shareOf(this.#task))
           : undefined,
         pendingEvents: async () => (await this.#retryingOutages(() => repository.store.get(task.id)))?.events ?? [],
+        timeline: keepsContent && {
+          keepsContent: keepsContent(),
+          onStart: (timeline) => Object.assign(repository.events.live.get(task.id) ?? {}, { timeline }),
+        },
         items: repository.store.items,
         traceNodes: listeners.some((listener) => listener.traceNodes),
         traceHeaders: listeners.find((listener) => listener.traceHeaders)?.traceHeaders,
@@ -185,7 +191,7 @@ export class Execution {
       // Being handed over is not the task's fault. If the lease is really gone this write is refused, as it should be.
       const kept: Change<Task> = (task) =>
         isFinal(task.state) ? undefined : { ...task, progress: outcome.progress, attempts: task.attempts - 1 };
-      await this.deps.repository.updateLeased(this.lease, kept).catch(() => {});
+      await this.deps.repository.updateLeased(this.lease, kept, outcome.timeline).catch(() => {});
       return;
     }
     if (outcome.stuck) this.#logger.error({ code: "graph_changed" }, result.content);
@@ -197,9 +203,11 @@ export class Execution {
     // Settling sets attempts to 0, so a write that is tried again after its answer was lost changes nothing.
     const settle: Change<Task> = (task) =>
       task.attempts > 0 ? settled(task, { ...outcome, progress }, this.deps.questions) : undefined;
+    const { memory, timeline } = outcome;
+    const pieces = [...(memory?.pieces ?? []), ...(timeline?.pieces ?? [])];
     // The conversation remembers a turn only together with its answer, so after a cancel the write is made without it.
-    await this.#update((task) => (task.ending ? undefined : settle(task)), outcome.memory);
-    if (this.#task.attempts > 0) await this.#update(settle);
+    await this.#update((task) => (task.ending ? undefined : settle(task)), { ...memory, ...timeline, pieces });
+    if (this.#task.attempts > 0) await this.#update(settle, timeline);
     for (const listener of this.deps.repository.listeners)
       listener.runSettled?.(this.#task, { ...outcome, progress }, this.#logger);
   }

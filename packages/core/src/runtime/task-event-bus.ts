@@ -1,5 +1,6 @@
 import type { LiveEvent } from "../run/events.js";
 import type { Task } from "../run/task.js";
+import type { Timeline } from "../run/timeline.js";
 import type { Store } from "../store/store.js";
 
 /** What has happened to a task. `changed` has no task when the store no longer has it. */
@@ -9,6 +10,7 @@ export type TaskEvent = LiveEvent | { type: "changed"; task?: Task };
 export interface LiveState {
   status?: string;
   answer: string;
+  timeline?: Timeline["unsaved"];
 }
 
 const LOCAL_ONLY = new Set<TaskEvent["type"]>(["node", "model", "tool", "agent"]);

@@ -120,12 +120,18 @@ function prepareWrite(draft: Task): Task {
     dueAt: times.length > 0 ? Math.ceil(Math.min(...times)) : undefined,
     wakeAt: wakeTimeOf(task),
     inbox: role !== undefined ? roleInbox(role) : isProgramOwner(task.owner) ? "" : undefined,
-    events: isFinal(task.state) ? undefined : task.events,
+    events: isFinal(task.state) && !task.keepsSteps ? undefined : task.events,
   };
 }
 
-/** An ended task keeps no claims or roles, unless it is from format 1 and they are what tells whose it is. */
+/**
+ * An ended task keeps no claims, unless it is from format 1 and they are what tells whose it is. One that may be retried
+ * keeps their names, so that a run which reads one asks the caller for it.
+ */
 function withoutSpentClaims(task: Task): Task {
-  if (!isFinal(task.state) || !(task.caller?.claims || task.caller?.roles) || isBareName(task.owner)) return task;
-  return { ...task, caller: { name: task.caller.name }, withheldClaims: undefined };
+  const { state, caller, owner, keepsSteps, withheldClaims } = task;
+  if (!isFinal(state) || !caller?.claims || isBareName(owner)) return task;
+  const { claims, ...rest } = caller;
+  const names = [...Object.keys(claims), ...(withheldClaims?.names ?? [])];
+  return { ...task, caller: rest, withheldClaims: keepsSteps ? { id: "", names } : undefined };
 }

@@ -26,6 +26,8 @@ export interface TaskServiceOptions {
   inputModes?: readonly string[];
   /** Whether each question is kept on its task until a listener has told the program of it. */
   tellsQuestions?: boolean;
+  /** The agent's name in timelines, and whether callers may see their content and real errors, as in dev mode. */
+  timelines?: { agent: string; isOpen(): boolean };
   /** For a runner with no server: nothing is swept, and a task that sleeps keeps the process alive. */
   inProcess?: boolean;
   logger: Logger;
@@ -60,10 +62,22 @@ export class TaskRuntime {
     const stopper = new TaskStopper(repository, remote, secrets);
     const callerLimits = new CallerLimits(repository.store, limits.perCaller);
     const questions = { timeoutMs: limits.questionTimeout * 1000, tellsProgram: options.tellsQuestions === true };
+    const { timelines } = options;
+    const keepsContent = timelines && (() => settings.history.content || timelines.isOpen());
     this.secrets = secrets;
     this.stopper = stopper;
     this.callerLimits = callerLimits;
-    this.worker = new Worker({ repository, stopper, secrets, engine, limits, callerLimits, questions, loggerFor });
+    this.worker = new Worker({
+      repository,
+      stopper,
+      secrets,
+      engine,
+      limits,
+      callerLimits,
+      questions,
+      keepsContent,
+      loggerFor,
+    });
     this.alarm = new Alarm(repository, remote, secrets, logger, inProcess);
     this.#scheduler = new Scheduler(
       repository,

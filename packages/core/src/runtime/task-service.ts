@@ -5,7 +5,7 @@ import { plainName } from "../settings/auth-settings.js";
 import { type Change, isFinal, PAGE_BYTES, type TaskQuery } from "../store/store.js";
 import type { Allowance } from "../usage/budget.js";
 import { Admission, type Submission, sorted } from "./admission.js";
-import { authorize, holds, OPERATOR, owns, type TaskAction } from "./authorize.js";
+import { authorize, holds, OPERATOR, owns, seesErrors, type TaskAction } from "./authorize.js";
 import { Capacity } from "./capacity.js";
 import { checkMessage } from "./message-checks.js";
 import { ownerOf, type Sender } from "./sender.js";
@@ -14,6 +14,7 @@ import { bytesApart, bytesToView, historyOf, loaded, type TaskView, withResults 
 import { inboxPage, type PageQuery, searchPage, type TaskPage, type TaskSearch } from "./task-lists.js";
 import type { TaskRepository } from "./task-repository.js";
 import { TaskRuntime, type TaskServiceOptions } from "./task-runtime.js";
+import { readTimeline } from "./timeline-view.js";
 import { withEvent } from "./waking.js";
 import { type Interests, Watcher } from "./watcher.js";
 
@@ -205,6 +206,34 @@ export class TaskService {
       clearTimeout(giveUp);
       watcher.close();
     }
+  }
+
+  /** Starts a task that goes on from where this one failed. Doing so again gives the same task. */
+  async retry(sender: Sender, id: string): Promise<Task> {
+    const old = await this.#authorized(sender, "retry", id);
+    const { secrets } = this.runtime;
+    const stored = secrets.hold(sender);
+    let task: Task | undefined;
+    try {
+      task = await this.#admission.retry(old, sender, stored);
+      return task;
+    } finally {
+      if (secretsIdOf(task) !== secretsIdOf(stored)) secrets.forget(secretsIdOf(stored));
+    }
+  }
+
+  /** What the task did, as far as the sender may see it. Without `content`, none is loaded. */
+  async timeline(sender: Sender, id: string, { content = true, entry }: { content?: boolean; entry?: string } = {}) {
+    const task = await this.#authorized(sender, "read", id);
+    const { timelines, settings, remote } = this.options;
+    const isOpen = timelines?.isOpen() === true;
+    return readTimeline(this.#repository, remote, task, {
+      agent: timelines?.agent ?? "",
+      content: content && (isOpen || settings.history.content),
+      errors: isOpen || seesErrors(sender, task),
+      entry,
+      credential: owns(sender, task) ? sender.credential : this.runtime.secrets.credentialOf(task),
+    });
   }
 
   /** Ends a task whose question has expired, without waiting for a sweep. */

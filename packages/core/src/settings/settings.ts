@@ -196,6 +196,8 @@ export const settingsSchema = z.object({
   endpoint: z.object({ url: text, port, mcpPort: port, host: text }).partial().default({}),
   model: model.extend({ fallbacks: z.array(model.extend({ name: text })).optional() }).optional(),
   instructions: z.string().optional(),
+  history: z.object({ content: z.boolean().default(false) }).prefault({}),
+  console: z.boolean().default(false),
   memory: z.boolean().default(false),
   schedules: uniquelyNamed(schedule),
   remoteAgents: uniquelyNamed(remoteAgent),

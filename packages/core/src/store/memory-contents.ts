@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers";
 import { type Holding, MemoryPieces } from "./memory-pieces.js";
-import type { Holder, LeaseWrite } from "./store.js";
+import type { Holder, LeaseWrite, PieceChange } from "./store.js";
 
 /** What the memory store holds for a conversation. */
 export interface ConversationContents {
@@ -11,10 +11,11 @@ export interface ConversationContents {
 /** What it holds for a task. */
 export interface TaskContents {
   conversation: ConversationContents;
-  /** Present from its first lease until it ends. */
+  /** Present from its first lease for as long as it keeps them. */
   steps?: Map<string, string>;
-  /** Of the task and its steps, without their pieces. */
-  bytes: { task: number; steps: number };
+  history?: Map<string, string>;
+  /** Of the task, its steps and its history, without their pieces. */
+  bytes: { task: number; steps: number; history: number };
   holdings: Partial<Record<Holder, Holding>>;
 }
 
@@ -29,7 +30,11 @@ export class MemoryContents {
     return this.#otherBytes + this.pieces.bytes;
   }
 
-  save(task: TaskContents, { steps = new Map(), pieces = [], memory }: LeaseWrite): void {
+  save(task: TaskContents, { steps = new Map(), pieces = [], memory, history }: LeaseWrite): void {
+    if (history && !task.history?.has(history.key)) {
+      task.history = (task.history ?? new Map()).set(history.key, history.text);
+      this.resize(task, "history", task.bytes.history + bytesOf(history.text));
+    }
     const kept = task.steps;
     for (const [key, text] of kept ? steps : []) {
       this.resize(task, "steps", task.bytes.steps + bytesOf(text) - bytesOf(kept?.get(key)));
@@ -45,9 +50,33 @@ export class MemoryContents {
     if (memory !== undefined) this.#remember(task.conversation, memory);
   }
 
-  resize({ bytes }: TaskContents, part: "task" | "steps", size: number): void {
+  resize({ bytes }: TaskContents, part: keyof TaskContents["bytes"], size: number): void {
     this.#otherBytes += size - bytes[part];
     bytes[part] = size;
+  }
+
+  /** See `InsertOptions.stepsOf`. */
+  copySteps(from: TaskContents, to: TaskContents): void {
+    to.steps = new Map();
+    const pieces = (["task", "steps", "checkpoints"] as const).map((holder) =>
+      this.#all(from.holdings[holder], holder),
+    );
+    this.save(to, { steps: from.steps, pieces });
+  }
+
+  /** Lets a task that has ended keep its checkpoints whatever becomes of its conversation, whose pieces they share. */
+  holdConversation(task: TaskContents): void {
+    this.save(task, { pieces: [this.#all(task.conversation.holdings.conversation, "checkpoints")] });
+  }
+
+  /** How much a task holds in all. */
+  sizeOf({ bytes, holdings }: TaskContents): number {
+    const sizes = [...Object.values(bytes), ...Object.values(holdings).map((holding) => holding.bytes)];
+    return sizes.reduce((a, b) => a + b);
+  }
+
+  #all(holding: Holding | undefined, holder: Holder): PieceChange {
+    return { holder, add: this.pieces.read([...(holding?.hashes ?? [])]) };
   }
 
   dropSteps(task: TaskContents): void {
@@ -57,7 +86,9 @@ export class MemoryContents {
   }
 
   dropTask(task: TaskContents): void {
+    this.dropSteps(task);
     this.resize(task, "task", 0);
+    this.resize(task, "history", 0);
     // Whoever has just been handed the task loads its content before this turn of the event loop ends.
     if (task.holdings.task) setImmediate(() => this.pieces.release(task.holdings.task));
   }

@@ -104,8 +104,10 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
   async close(): Promise<void> {}
   async ping(): Promise<void> {}
 
-  async insert(task: Task, { receipt, pieces, check }: InsertOptions = {}): Promise<void> {
+  async insert(task: Task, { receipt, pieces, check, stepsOf }: InsertOptions = {}): Promise<void> {
     const { id, contextId, owner, state, updatedAt } = task;
+    const earlier = stepsOf === undefined ? undefined : this.#entries.get(stepsOf);
+    if (stepsOf !== undefined && !earlier) throw new BradkError("not_found", "The task was not found.");
     check?.(this.#index.countsOf(owner));
     this.#checkRoom();
     if (receipt) this.#receipts.checkRoom(owner);
@@ -121,12 +123,13 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
       open: new Set(),
       holdings: {},
     };
-    const bytes = { task: 0, steps: 0 };
+    const bytes = { task: 0, steps: 0, history: 0 };
     const entry = { id, contextId, owner, state, updatedAt, task, conversation, receipts, bytes, holdings: {} };
     this.#conversations.set(key, conversation);
     this.#entries.set(id, entry);
     conversation.entries.add(entry);
     conversation.open.add(entry);
+    if (earlier) this.#contents.copySteps(earlier, entry);
     this.#contents.save(entry, { pieces });
     this.#write(entry, task);
   }
@@ -176,6 +179,10 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
     return this.#contents.pieces.read(hashes);
   }
 
+  async history(id: string): Promise<Map<string, string>> {
+    return new Map(this.#entries.get(id)?.history);
+  }
+
   async receipt(owner: string, messageId: string) {
     return this.#receipts.get(owner, messageId);
   }
@@ -223,7 +230,7 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
       steps: new Map(entry.steps),
       memory: entry.conversation.memory,
       saveSteps: async (write) => {
-        if (!entry.steps) throw new BradkError("lease_lost", "The task has ended.");
+        if (isFinal(entry.state)) throw new BradkError("lease_lost", "The task has ended.");
         this.#contents.save(entry, write);
       },
       update: async (change, options) => this.#change(entry, change, options ?? {}),
@@ -283,10 +290,11 @@ export class MemoryStore<Task extends StoredTask = StoredTask> implements Store<
     conversation.updatedAt = Math.max(conversation.updatedAt, updatedAt);
     if (isRunnable(state)) this.#queue.wake(conversation.key, conversation.owner);
     if (!isFinal(state)) return;
-    conversation.open.delete(entry);
-    this.#contents.dropSteps(entry);
+    const hasJustEnded = conversation.open.delete(entry);
+    if (!task.keepsSteps) this.#contents.dropSteps(entry);
+    else if (hasJustEnded) this.#contents.holdConversation(entry);
     entry.task = json || task;
-    this.#ended.set(conversation.owner, entry, entry.bytes.task + (entry.holdings.task?.bytes ?? 0));
+    this.#ended.set(conversation.owner, entry, this.#contents.sizeOf(entry));
   }
 
   /** Returns false for one that has to stay. */

@@ -1,4 +1,4 @@
-import type { Holder, Lease, StoredTask, TaskCounts, TaskState, WriteOptions } from "./store.js";
+import type { Holder, Lease, LeaseWrite, StoredTask, TaskCounts, TaskState, WriteOptions } from "./store.js";
 import { countedAs, inboxOf, isFinal, noTasks, OPEN_STATES } from "./store.js";
 
 /** Runs a statement, whose parameters are written $1, $2 and so on, and returns its rows. */
@@ -34,6 +34,27 @@ export const fromColumn = (column: string): string => JSON.parse(`"${column}"`);
 /** The id of a conversation's row, from two keys, which never hold a line break. */
 export const conversationKey = (owner: string, contextId: string): string =>
   owner === "" ? contextId : `${owner}\n${contextId}`;
+
+/** A task's history is in the table `steps`, whose pages a write changes anyway. This starts its keys there. */
+export const HISTORY_KEY = "~";
+
+/** The condition for a row of `steps` that is a step. */
+export const IS_STEP = `key NOT LIKE '${HISTORY_KEY}%'`;
+
+/** The rows of `steps` that a write adds or removes, as columns hold them. */
+export function stepRows({ steps = new Map<string, string>(), history }: LeaseWrite): [key: string, text: string][] {
+  const rows = [...steps, ...(history ? [[HISTORY_KEY + history.key, history.text] as const] : [])];
+  return rows.map(([key, text]) => [toColumn(key), toColumn(text)]);
+}
+
+/** The statements for `InsertOptions.stepsOf`. They take the keys of the old task and the new. */
+export const COPY_STEPS = [
+  `INSERT INTO steps SELECT $2, key, value FROM steps WHERE task_id = $1 AND ${IS_STEP}`,
+  ...["task", "steps", "checkpoints"].map(
+    (holder) => `INSERT INTO piece_holders SELECT '${holder} ' || $2, hash FROM piece_holders
+                 WHERE holder = '${holder} ' || $1 ON CONFLICT DO NOTHING`,
+  ),
+];
 
 /** How the table `piece_holders` names a holder, given the keys of its task and its conversation. */
 export const holderKey = (holder: Holder, task: string, conversation: string): string =>

@@ -1,6 +1,6 @@
 import { format1Checkpoints } from "./format-1-checkpoints.js";
 import type { CountRow, SqlDialect, SqlQuery } from "./sql-format.js";
-import { conversationKey, countsOf, fromColumn, fromRunRow } from "./sql-format.js";
+import { conversationKey, countsOf, fromColumn, fromRunRow, HISTORY_KEY, IS_STEP } from "./sql-format.js";
 import type { Receipt, Spending, StoredTask, TaskCounts, TaskQuery, TaskState } from "./store.js";
 import { isFinal, OPEN_STATES, PAGE_BYTES } from "./store.js";
 
@@ -44,6 +44,12 @@ export abstract class SqlReader<Task extends StoredTask> {
 
   pieces(hashes: string[]): Promise<Map<string, string>> {
     return readPieces(this.query, this.dialect, hashes);
+  }
+
+  async history(id: string): Promise<Map<string, string>> {
+    const sql = `SELECT key, value FROM steps WHERE task_id = $1 AND NOT ${IS_STEP}`;
+    const rows = await this.query<{ key: string; value: string }>(sql, [this.dialect.toKey(id)]);
+    return new Map(rows.map(({ key, value }) => [fromColumn(key).slice(HISTORY_KEY.length), fromColumn(value)]));
   }
 
   async receipt(owner: string, messageId: string): Promise<(Receipt & { taskId: string }) | undefined> {
@@ -92,7 +98,7 @@ const bodiesOf = <Task>(rows: { body: string | null }[]): Task[] =>
 /** Does the reading of `Store.inspect`, on a connection of its own whose transactions each see one snapshot. */
 export async function* readOpenTasks<Task>(query: SqlQuery, dialect: SqlDialect, format: number) {
   const pieces = (hashes: string[]) => readPieces(query, dialect, hashes);
-  const stepsSql = "SELECT key, value FROM steps WHERE task_id = $1";
+  const stepsSql = `SELECT key, value FROM steps WHERE task_id = $1 AND ${IS_STEP}`;
   // The plus keeps SQLite on the index of open tasks.
   for (const { id } of await query<{ id: string }>("SELECT id FROM tasks WHERE NOT ended ORDER BY +seq")) {
     // One snapshot for each task, so that it agrees with its steps while it runs.

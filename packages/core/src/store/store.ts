@@ -44,6 +44,8 @@ export interface StoredTask {
   wakeAt?: number;
   /** The inbox that it is in while it waits for a reply. The default is its owner's. */
   inbox?: string;
+  /** Keeps its steps once it has ended, so that another task can go on from them. */
+  keepsSteps?: boolean;
 }
 
 /** The inbox that a task is in, if any. */
@@ -64,7 +66,7 @@ export interface Receipt {
 }
 
 /**
- * Who keeps a piece of a large value: a task for as long as it is kept, its steps and its checkpoints until it ends, or
+ * Who keeps a piece of a large value: a task for as long as it is kept, its steps and its checkpoints for as long as those are, or
  * its conversation for as long as that has a memory.
  */
 export type Holder = "task" | "steps" | "checkpoints" | "conversation";
@@ -105,6 +107,8 @@ export interface WriteOptions {
 export interface InsertOptions extends WriteOptions {
   /** Throws to refuse the task. It is given the owner's counts, and no other checked insert of that owner's overlaps it. */
   check?(counts: TaskCounts): void;
+  /** The id of a task whose steps the new one starts with, and whose pieces it holds too. If that is gone, it throws `not_found`. */
+  stepsOf?: string;
 }
 
 /** Returns the task's next version, or undefined to write nothing. It may throw, and may be called more than once. */
@@ -142,6 +146,8 @@ export interface Cutoffs {
 export interface LeaseWrite extends Pick<WriteOptions, "pieces" | "spent"> {
   /** Each adds or replaces a step. An empty text removes it. */
   steps?: ReadonlyMap<string, string>;
+  /** Adds to the task's history, even if it has ended. Adding a key again does nothing. */
+  history?: { key: string; text: string };
   /** Replaces the conversation's. */
   memory?: string;
 }
@@ -162,7 +168,7 @@ export interface Lease<Task> {
   /** Whether `Store.reassign` gave the conversation its owner. Others know such a one by its bare id. */
   inherited?: boolean;
   saveSteps(write: Omit<LeaseWrite, "memory" | "spent">): Promise<void>;
-  /** As `Store.update`. `write` is stored only if the task is, and its steps only if the task stays open. */
+  /** As `Store.update`. `write` is stored only if the task is, and its steps only if the task keeps any. */
   update(change: Change<Task>, write?: LeaseWrite): Promise<Task>;
 }
 
@@ -231,13 +237,15 @@ export interface Store<Task extends StoredTask = StoredTask> {
   insert(task: Task, options?: InsertOptions): Promise<void>;
   /**
    * Changes a task with no other write in between, and returns it as it then is; undefined if there is no such task.
-   * When a task ends, its steps go.
+   * When a task ends its steps go, unless it `keepsSteps`. It then also holds its conversation's pieces as "checkpoints".
    */
   update(id: string, change: Change<Task>, options?: WriteOptions): Promise<Task | undefined>;
   get(id: string): Promise<Task | undefined>;
   /** `more` says whether `limit` or `PAGE_BYTES` has left any out. */
   list(query: TaskQuery): Promise<{ tasks: Task[]; total: number; more: boolean }>;
   pieces: ReadPieces;
+  /** All that was added to a task's history, by its keys. It goes with the task. */
+  history(id: string): Promise<Map<string, string>>;
   receipt(owner: string, messageId: string): Promise<(Receipt & { taskId: string }) | undefined>;
   /** Up to `limit` tasks whose `dueAt`, or `wakeAt`, is `now` or earlier, earliest first. It may stop at `PAGE_BYTES`. */
   due(now: number, limit: number, field?: "dueAt" | "wakeAt"): Promise<Task[]>;

@@ -14,6 +14,8 @@ export interface RemoteTerms {
   timeoutMs: number;
   /** The task's share of the caller's budget, which it may ask to have topped up. */
   share?: Allowance;
+  /** The agent's own task that this one is to go on from. An agent that cannot starts afresh. */
+  retryOf?: string;
   /** Who asked for the work. It is for bradk's agents alone, as the next two are. */
   requester?: string;
   /** Differs for each of the caller's own callers, whose long-term memories the agent keeps apart by it. */

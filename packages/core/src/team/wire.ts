@@ -25,6 +25,12 @@ export const EVENT_METHOD = "bradk/event";
 /** The params of `EVENT_METHOD`. `key` makes sending it again harmless. */
 export const eventParams = z.object({ task_id: z.string(), name: z.string(), data: z.unknown(), key: z.string() });
 
+/** The method, over A2A and MCP, that gives a task's timeline. */
+export const TIMELINE_METHOD = "bradk/timeline";
+
+/** The params of `TIMELINE_METHOD`. Without `content`, none is sent even if it is kept. */
+export const timelineParams = z.object({ task_id: z.string(), content: z.boolean().default(false) });
+
 /** Real clients hard-code ids such as "1", so only a message id this long marks a message as the same one again. */
 export const MIN_RESEND_ID_LENGTH = 16;
 
@@ -165,6 +171,7 @@ export function messageMetadata({ terms, replyTo }: RemoteMessage, isTeam = true
     [TEAM_EXTENSION]: {
       depth: terms.depth,
       new_task: !replyTo,
+      retry_of: terms.retryOf,
       limits: { task_timeout: terms.timeoutMs / 1000 },
       share: limited && terms.share ? shareToWire(terms.share) : undefined,
       ...(isTeam && { requester: terms.requester, approver: terms.approver, memory_key: terms.memoryKey }),
@@ -185,10 +192,12 @@ export const wireTerms = z
     requester: lenient(plainName),
     approver: lenient(z.object({ name: plainName, role: plainName.optional() })),
     memory_key: plainName.optional(),
+    retry_of: plainName.optional(),
   })
-  .transform(({ depth, new_task, limits, share, requester, approver, memory_key }) => ({
+  .transform(({ depth, new_task, limits, share, requester, approver, memory_key, retry_of }) => ({
     depth,
     newTask: new_task,
+    retryOf: retry_of,
     share,
     claims: { requester, approver, memoryKey: memory_key },
     limits: { tokens: limits.max_tokens, cost: limits.max_cost, toolCalls: limits.max_tool_calls },

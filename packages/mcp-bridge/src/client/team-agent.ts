@@ -10,7 +10,9 @@ import {
   type RequestOptions,
   reportFromWire,
   sleep,
+  TIMELINE_METHOD,
   textOf,
+  wireTimeline,
 } from "@bradk/core/spi";
 import { z } from "zod";
 import { CALL_TOOL, CANCEL_METHOD, PARTS_KEY, STATUS_METHOD, wireParts } from "../agent-wire.js";
@@ -47,7 +49,7 @@ export function teamCalls(
   client: McpClient,
   name: string,
   timeoutMs: number,
-): Pick<AgentConnection, "send" | "cancel" | "find" | "peek" | "sendEvent"> {
+): Pick<AgentConnection, "send" | "cancel" | "find" | "peek" | "sendEvent" | "timeline"> {
   async function* send(message: RemoteMessage, request: RequestOptions): AsyncGenerator<RemoteUpdate> {
     let taskId: string | undefined;
     let heardAt = Date.now();
@@ -102,5 +104,8 @@ export function teamCalls(
     await callOnce(EVENT_METHOD, { task_id, ...event }, options);
   };
 
-  return { send, cancel, find, peek, sendEvent };
+  const timeline: AgentConnection["timeline"] = async (task_id, content, options) =>
+    client.parse(wireTimeline, await callOnce(TIMELINE_METHOD, { task_id, content }, options));
+
+  return { send, cancel, find, peek, sendEvent, timeline };
 }

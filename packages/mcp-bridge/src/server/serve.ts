@@ -7,6 +7,8 @@ import {
   FIND_METHOD,
   findParams,
   TEAM_EXTENSION,
+  TIMELINE_METHOD,
+  timelineParams,
 } from "@bradk/core/spi";
 import { z } from "zod";
 import { CALL_TOOL, CANCEL_METHOD, CARD_TOOL, STATUS_METHOD } from "../agent-wire.js";
@@ -26,6 +28,7 @@ const cancelTask = z.object({ method: z.literal(CANCEL_METHOD), params: z.unknow
 const findTask = z.object({ method: z.literal(FIND_METHOD), params: findParams });
 const cancelParams = z.object({ task_id: z.string().min(1) });
 const taskStatus = z.object({ method: z.literal(STATUS_METHOD), params: cancelParams });
+const readTimeline = z.object({ method: z.literal(TIMELINE_METHOD), params: timelineParams });
 const sendEvent = z.object({ method: z.literal(EVENT_METHOD), params: eventParams });
 
 function serverFor(endpoint: AgentEndpoint, session: string | undefined, response: ServerResponse): RequestServer {
@@ -62,6 +65,9 @@ function serverFor(endpoint: AgentEndpoint, session: string | undefined, respons
   );
   server.setRequestHandler(sendEvent, ({ params: { task_id, ...event } }) =>
     endpoint.sendEvent(task_id, event).then(() => ({}), refusal),
+  );
+  server.setRequestHandler(readTimeline, ({ params }) =>
+    endpoint.timeline(params.task_id, params.content).then(({ entries }) => ({ entries }), refusal),
   );
   return server;
 }

@@ -1,5 +1,12 @@
-import { BradkError, currentRun, isControlFlow, step } from "@bradk/core";
-import { admit, throughMiddleware, type ValidToolCall, withExactResult, withoutGuard } from "@bradk/core/calls";
+import { BradkError, currentRun, isControlFlow } from "@bradk/core";
+import {
+  admit,
+  innerStep,
+  throughMiddleware,
+  type ValidToolCall,
+  withExactResult,
+  withoutGuard,
+} from "@bradk/core/calls";
 import { digest, messageOf } from "@bradk/core/spi";
 import type { Middleware, ToolCallRequest } from "@bradk/llm";
 import type { ToolMessage } from "@langchain/core/messages";
@@ -25,7 +32,7 @@ export async function invokeWithMiddleware(middleware: readonly Middleware[], { 
     if (isAsApproved) approved = undefined;
     const { args } = request.toolCall;
     // A step of its own, so that the tool does not run again when middleware pauses after it.
-    const result = await step(`run ${digest(target.name, args)}`, () => invoke(target, { ...toolCall, args }));
+    const result = await innerStep(`run ${digest(target.name, args)}`, () => invoke(target, { ...toolCall, args }));
     results.add(result);
     return result;
   };

@@ -1,5 +1,5 @@
-import { BradkError, step } from "@bradk/core";
-import { incompleteReply, messageText, type ValidToolCall, type Verdict } from "@bradk/core/calls";
+import { BradkError } from "@bradk/core";
+import { incompleteReply, innerStep, messageText, type ValidToolCall, type Verdict } from "@bradk/core/calls";
 import { digest } from "@bradk/core/spi";
 import type { ChatModelClient } from "@bradk/llm";
 import { AIMessage, type BaseMessage, type BaseMessageLike, type ToolMessage } from "@langchain/core/messages";
@@ -52,7 +52,7 @@ export async function runToolLoop(turn: ToolLoopOptions): Promise<{ answer: stri
 
   for (let round = 0; ; round++) {
     // The problems are recorded with the reply, so that a replay judges the calls alike even if the tools have changed.
-    const { reply, problems, cutOff } = await step(`${name} model ${round}`, () => {
+    const { reply, problems, cutOff } = await innerStep(`${name} model ${round}`, () => {
       if (round === 0) onMessage(turn.input);
       else if (emptyReplies === 0 && !wasCutOff) status("Reading the results…");
       return askModel(turn, history, { messages: bounded(), callsLeft }).catch((error) => {

@@ -1,8 +1,9 @@
 import { setMaxListeners } from "node:events";
-import { step } from "@bradk/core";
 import {
   beginToolRound,
   gateFor,
+  innerStep,
+  noteSkippedCall,
   notRunText,
   refusalText,
   type ValidToolCall,
@@ -57,15 +58,19 @@ export async function runRound(round: ToolRound): Promise<ToolMessage[]> {
   const prepare = async ({ call, tool, gate }: (typeof planned)[number], position: number): Promise<Start> => {
     const name = `${round.name}.${position}`;
     const failure = (text: string) => reported(errorResult(call, text));
+    const skipped = (text: string) => {
+      noteSkippedCall(call, text);
+      return failure(text);
+    };
     const refused = (verdict: Verdict) => failure(refusalText(call.name, verdict));
     // Still a step: the tool may have run before a pause, and have been removed since.
-    if (!tool) return () => step(name, () => failure(problems[position] ?? unknownTool(call.name, tools)));
+    if (!tool) return () => innerStep(name, () => skipped(problems[position] ?? unknownTool(call.name, tools)));
 
     const key = digest(call.name, call.args);
     const verdict = gate && (refusals.get(key) ?? (await gate.decide()));
     if (verdict && !verdict.approved) {
       refusals.set(key, verdict);
-      return () => step(name, () => refused(verdict));
+      return () => innerStep(name, () => refused(verdict));
     }
     running.add(call.name);
     const work = async (edit?: Verdict["arguments"]) => {
@@ -74,11 +79,11 @@ export async function runRound(round: ToolRound): Promise<ToolMessage[]> {
       const toolCall = { ...call, args: edit ?? call.args };
       return reported(withEditNote(await invokeWithMiddleware(round.middleware, { tool, toolCall }), edit));
     };
-    if (!gate) return () => step(name, work);
+    if (!gate) return () => innerStep(name, work);
     return () => {
       const before = approved;
       const result = before.then((failed) =>
-        failed ? step(name, () => failure(notRunText(call.name, failed))) : gate.run(name, work, refused),
+        failed ? innerStep(name, () => skipped(notRunText(call.name, failed))) : gate.run(name, work, refused),
       );
       approved = result.then(async ({ status }) => (await before) ?? (status === "error" ? call.name : undefined));
       approved.catch(() => {}); // `result` reports it

@@ -6,8 +6,8 @@ import {
   type RemoteAgent,
   RemoteAgentError,
   type RemoteResult,
-  step,
 } from "@bradk/core";
+import { innerStep } from "@bradk/core/calls";
 import { PrebuiltWorkflow } from "../prebuilt-workflow.js";
 import { checkKeys, updateOf, type WritableKey } from "../state-keys.js";
 import { answerText } from "./remote-result.js";
@@ -67,7 +67,7 @@ export class CallAgentNode<S extends object> extends PrebuiltWorkflow<S> {
 
   protected async run(state: S): Promise<Partial<S>> {
     const { buildMessage, outputKey, statusKey, inputRequiredKey } = this.#options;
-    const message = await step(`message for ${this.#options.agentName}`, () => buildMessage(state));
+    const message = await innerStep(`message for ${this.#options.agentName}`, () => buildMessage(state));
     if (!message?.length) {
       const problem = `buildMessage gave nothing to send to ${this.#agent.name}`;
       throw new BradkError("invalid_state", `CallAgentNode: ${problem}. Return text, or a list of parts.`);

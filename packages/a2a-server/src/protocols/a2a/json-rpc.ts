@@ -1,6 +1,14 @@
 import { isLegacyJsonRpcMethod, isV1JsonRpcMethod } from "@a2a-js/sdk/compat/v0_3";
 import { BradkError } from "@bradk/core";
-import { EVENT_METHOD, eventParams, FIND_METHOD, findParams, GRANT_METHOD } from "@bradk/core/spi";
+import {
+  EVENT_METHOD,
+  eventParams,
+  FIND_METHOD,
+  findParams,
+  GRANT_METHOD,
+  TIMELINE_METHOD,
+  timelineParams,
+} from "@bradk/core/spi";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
 import { sendEventStream } from "../../http/event-stream.js";
@@ -21,7 +29,7 @@ const envelope = z.object({
 /** These statuses are for proxies and clients to act on. Every other error is in the body of a 200. */
 const HTTP_STATUSES = [401, 403, 429, 503];
 
-const isTeamMethod = (method: string) => [GRANT_METHOD, FIND_METHOD, EVENT_METHOD].includes(method);
+const isTeamMethod = (method: string) => [GRANT_METHOD, FIND_METHOD, EVENT_METHOD, TIMELINE_METHOD].includes(method);
 
 /** Serves both versions' JSON-RPC at `/`. */
 export function jsonRpcRoute(app: FastifyInstance, deps: ProtocolDeps): void {
@@ -32,6 +40,10 @@ export function jsonRpcRoute(app: FastifyInstance, deps: ProtocolDeps): void {
   const teamMethod: Dispatch = async ({ sender }, method, params) => {
     if (method === FIND_METHOD)
       return { result: { task_id: await (await tasks).find(sender, parseParams(findParams, params).message_id) } };
+    if (method === TIMELINE_METHOD) {
+      const { task_id, content } = parseParams(timelineParams, params);
+      return { result: await (await tasks).timeline(sender, task_id, { content }) };
+    }
     if (method === EVENT_METHOD) {
       const { task_id, ...event } = parseParams(eventParams, params);
       await (await tasks).sendEvent(sender, task_id, event);

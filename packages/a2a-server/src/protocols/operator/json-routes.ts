@@ -6,7 +6,7 @@ import { refuse } from "../../http/refusal.js";
 import type { RequestGuards } from "../../http/request-guards.js";
 
 /** A2A fixes these at 400. Here they can say that the request was sound, and the task has moved on. */
-const CONFLICTS = ["not_waiting", "not_cancelable", "duplicate_message"];
+const CONFLICTS = ["not_waiting", "not_cancelable", "not_retryable", "duplicate_message"];
 
 /** The options of a route under /bradk: it needs a credential, and its errors are `{ error: { code, message } }`. */
 export function routeOptions(guards: RequestGuards) {

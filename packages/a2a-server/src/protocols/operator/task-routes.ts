@@ -1,15 +1,15 @@
 // The routes under /bradk that are about tasks and memory. docs/protocols.md specifies them.
 import { randomUUID } from "node:crypto";
 import { BradkError } from "@bradk/core";
-import { billOf, billToWire, plainName, questionToWire, requesterOf, shownState, type Task } from "@bradk/core/runtime";
+import { bytesToView, plainName, shownState } from "@bradk/core/runtime";
 import { FINAL_STATES, isWaiting, OPEN_STATES, type Position } from "@bradk/core/spi";
-import type { FastifyInstance } from "fastify";
+import type { FastifyInstance, FastifyReply } from "fastify";
 import { z } from "zod";
 import { hangUpSignal } from "../../http/event-stream.js";
 import type { ProtocolDeps } from "../deps.js";
 import { pageTokenOf, readPageToken } from "../page-token.js";
-import { statusMetadata } from "../task-metadata.js";
 import { parseInput, routeOptions } from "./json-routes.js";
+import { detailOf, inboxItemOf, summaryOf } from "./task-json.js";
 
 const STATES = [...OPEN_STATES, ...FINAL_STATES];
 /** How long an answer's reply waits to hear whether the run has taken it, when only the run can tell. */
@@ -33,47 +33,24 @@ function pageOf({ limit = 50, next }: z.output<typeof pageQuery>) {
 }
 
 const nextOf = (position: Position | undefined) => position && pageTokenOf(position);
-const iso = (time: number) => new Date(time).toISOString();
 
-/** What a list shows of a task. A status that is stored apart, as too large, is left empty. */
-function summaryOf(task: Task) {
-  const { usage_total, cost_total } = billToWire(billOf(task));
-  const { waiting, error } = statusMetadata(task) ?? {};
-  return {
-    task_id: task.id,
-    context_id: task.contextId,
-    state: shownState(task.state),
-    caller: task.caller?.name ?? null,
-    requester: requesterOf(task) ?? null,
-    status: task.status.text,
-    created_at: iso(task.createdAt),
-    updated_at: iso(task.updatedAt),
-    ...{ waiting, error, usage_total, cost_total },
-  };
-}
-
-function inboxItemOf(task: Task) {
-  const { pause, status } = task;
-  return {
-    task_id: task.id,
-    context_id: task.contextId,
-    requester: requesterOf(task) ?? null,
-    asked_at: iso(pause?.askedAt ?? task.updatedAt),
-    question: pause && { ...questionToWire(pause.question, pause.expiresAt), text: status.text },
-  };
-}
-
-/** Adds the inbox, the list of tasks, answers, events and the erasing of memory. */
+/** Adds the inbox, tasks and their timelines, answers, events, retries and the erasing of memory. */
 export function addTaskRoutes(app: FastifyInstance, { guards, tasks }: ProtocolDeps): void {
   const options = routeOptions(guards);
+  const hold = (reply: FastifyReply, bytes: number) => {
+    const refusal = guards.heldBytes.hold(reply, bytes);
+    if (refusal) throw refusal;
+  };
+
+  app.get("/bradk/me", options, async (request) => {
+    const { name = null, roles = [] } = guards.senderOf(request).caller ?? {};
+    return { name, roles };
+  });
 
   app.get("/bradk/inbox", options, async (request, reply) => {
     const service = await tasks;
     const page = await service.inbox(guards.senderOf(request), pageOf(parseInput(pageQuery, request.query)));
-    const shown = await service.page(page.tasks, 0, (bytes) => {
-      const refusal = guards.heldBytes.hold(reply, bytes);
-      if (refusal) throw refusal;
-    });
+    const shown = await service.page(page.tasks, 0, (bytes) => hold(reply, bytes));
     return { items: shown.map(inboxItemOf), next: nextOf(shown.length < page.tasks.length ? shown.at(-1) : page.next) };
   });
 
@@ -83,6 +60,23 @@ export function addTaskRoutes(app: FastifyInstance, { guards, tasks }: ProtocolD
     const found = await (await tasks).search(guards.senderOf(request), { ...pageOf(page), states, caller });
     return { items: found.tasks.map(summaryOf), next: nextOf(found.next) };
   });
+
+  app.get<OfTask>("/bradk/tasks/:id", options, async (request, reply) => {
+    const [service, sender] = [await tasks, guards.senderOf(request)];
+    const found = await service.get(sender, request.params.id);
+    const task = { ...found, messages: [found.messages[0]] } satisfies typeof found;
+    hold(reply, bytesToView(task));
+    return detailOf(await service.view(task), sender);
+  });
+
+  app.get<OfTask>("/bradk/tasks/:id/timeline", options, async (request) => {
+    const { entry } = parseInput(z.object({ entry: optional(z.string()) }), request.query);
+    return (await tasks).timeline(guards.senderOf(request), request.params.id, { entry });
+  });
+
+  app.post<OfTask>("/bradk/tasks/:id/retry", options, async (request) => ({
+    task_id: (await (await tasks).retry(guards.senderOf(request), request.params.id)).id,
+  }));
 
   app.post<OfTask>("/bradk/tasks/:id/answer", options, async (request, reply) => {
     const { question_id: id, resume } = parseInput(answerBody, request.body);

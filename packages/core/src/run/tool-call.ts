@@ -1,20 +1,20 @@
+import { ToolMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
 import type { LangGraphRunnableConfig } from "@langchain/langgraph";
 import { digest } from "../digest.js";
 import { jsonReady } from "../json-ready.js";
 import { withAmbientConfig } from "../langgraph/ambient-config.js";
 import type { Run } from "./run.js";
-
-/** The key in `configurable` that names the tool call which the code is inside. */
-const CALL_KEY = "__bradk_call";
+import { firstIdOf } from "./task.js";
+import { CALL_KEY, type EntryFields } from "./timeline.js";
 
 /** See `RunContext.idempotencyKey`. */
 export function idempotencyKeyOf(run: Run, config: LangGraphRunnableConfig): string {
-  return digest(run.task.id, run.journal.lastingPlaceOf(config), config.configurable?.[CALL_KEY]);
+  return digest(firstIdOf(run.task), run.journal.lastingPlaceOf(config), config.configurable?.[CALL_KEY]);
 }
 
 /**
- * Invokes a tool with an idempotency key of its own, made from its place, its name and its arguments. Equal calls in one
+ * Invokes a tool as an entry of the timeline, and with an idempotency key of its own, made from its place, its name and its arguments. Equal calls in one
  * place are numbered, and one that throws leaves its number to the next, which is taken for another try.
  */
 export async function asToolCall<T>(
@@ -32,12 +32,21 @@ export async function asToolCall<T>(
   const id = `${base} ${number}`;
   counts.set(id, 1);
   const inCall = (given: RunnableConfig) => ({ ...given, configurable: { ...given.configurable, [CALL_KEY]: id } });
+  const entry = { kind: "tool", name, parent: run.timeline.parentAt(outer), input: args } as const;
+  const work = () => withAmbientConfig(inCall(outer), () => invoke(config?.configurable ? inCall(config) : config));
   try {
-    return await withAmbientConfig(inCall(outer), () => invoke(config?.configurable ? inCall(config) : config));
+    return await run.timeline.span(id, entry, work, endOfCall);
   } catch (error) {
     counts.delete(id);
     throw error;
   }
+}
+
+function endOfCall(result: unknown): EntryFields {
+  if (!ToolMessage.isInstance(result)) return { output: result };
+  return result.status === "error"
+    ? { status: "failed", error: { message: result.text.slice(0, 4000) } }
+    : { output: result.content };
 }
 
 /** Code may give a tool what JSON cannot hold. Such calls are told apart by their order alone. */
