@@ -27,7 +27,7 @@ export { format1Owners } from "./runtime/format-1-owners.js";
 export type { RunListener, RuntimeListener } from "./runtime/listener.js";
 export { idText } from "./runtime/message-checks.js";
 export { type AuthMethod, ownerOf, type Sender } from "./runtime/sender.js";
-export { bytesToView, loaded, type TaskView, withResults } from "./runtime/task-content.js";
+export { bytesToView, loaded, previewOf, type TaskView, withResults } from "./runtime/task-content.js";
 export type { TaskPage } from "./runtime/task-lists.js";
 export { TaskRepository } from "./runtime/task-repository.js";
 export { TaskService, type Watched } from "./runtime/task-service.js";

@@ -136,7 +136,8 @@ export async function loadAgent(options: AgentApplicationOptions, byDefault: Sto
         guards,
         isReady: async () => !closing && (await running?.isReady()) === true,
         metrics,
-        drawGraph: async () => (isDev() ? started.then(() => running?.runner.drawMermaid()) : undefined),
+        drawGraph: async () =>
+          isDev() ? started.then(() => running && engineOf(running.runner).drawing()) : undefined,
       });
     },
 

@@ -69,7 +69,6 @@ export class Runner {
 
   /** The graph as a Mermaid flowchart. */
   async drawMermaid(): Promise<string> {
-    // CompiledLangGraph leaves the type of the config open, and none is needed.
-    return (await engineOf(this).program.graph.getGraphAsync({} as never)).drawMermaid();
+    return (await engineOf(this).drawing()).mermaid;
   }
 }

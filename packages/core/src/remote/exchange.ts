@@ -12,7 +12,7 @@ import { agentBill } from "../usage/bill.js";
 import type { AgentDependency } from "./dependency.js";
 import { isAnswered, type RemoteCallOptions, type RemoteResult } from "./remote-agent.js";
 import { cancelRemoteTask, peekRemoteTask, readRemoteTimeline, recordUpdate } from "./remote-tasks.js";
-import { waitsForSleeper } from "./sleeping-task.js";
+import { finishPassing, waitsForSleeper } from "./sleeping-task.js";
 
 /** One call of a remote agent, whose first message has these `parts`. `entryId` is its place in the timeline. */
 export type AgentCall = RemoteCallOptions & {
@@ -137,6 +137,7 @@ export async function exchange(call: AgentCall, source: string, outgoing: Outgoi
       const why = "It may have restarted without a durable store.";
       throw new BradkError("not_found", `${agent.name} no longer knows the task. ${why}`);
     }
+    if (taskId) await finishPassing({ run, agent, source, taskId, headers });
     for (;;) {
       const result = await follow();
       if (result) return result;

@@ -70,6 +70,7 @@ export function recordUpdate({ budget, actions }: Run, source: string, name: str
   const records = relayedRecords(source, update);
   for (const [id, action] of records.actions) actions.set(id, action);
   for (const verdict of records.verdicts) actions.setVerdict(verdict);
+  if (update.question?.id) actions.withdrawVerdict(relayedId(source, update.question.id));
   const before = budget.ledger[source];
   const after = update.bill ?? (update.usage && sumBills([before ?? [], agentBill(name, update.usage)].flat()));
   if (after && JSON.stringify(after) !== JSON.stringify(before)) budget.setBill(source, after);

@@ -2,6 +2,7 @@
 import { BradkError, messageOf } from "../errors.js";
 import { type AgentWait, nextCheck, type Wait } from "../questions/wait.js";
 import type { Run } from "../run/run.js";
+import type { PendingEvent } from "../run/task.js";
 import { claimEvents } from "../run/waits.js";
 import type { RemoteUpdate } from "../team/messages.js";
 import type { AgentDependency } from "./dependency.js";
@@ -45,7 +46,8 @@ export async function waitsForSleeper(remote: RemoteTaskOfRun, last?: RemoteUpda
   const { run, source } = remote;
   const events = last?.waiting?.events ?? [];
   try {
-    if (events.length > 0 && (await passEvent(remote, events))) return undefined;
+    if (events.length > 0 && (await passEvent(remote, (event) => events.some(({ name }) => name === event.name))))
+      return undefined;
   } catch (error) {
     run.control.signal.throwIfAborted();
     run.job.logger.warn({ dependency: remote.agent.name }, `An event could not be passed on yet: ${messageOf(error)}`);
@@ -55,13 +57,26 @@ export async function waitsForSleeper(remote: RemoteTaskOfRun, last?: RemoteUpda
   return [agentWait(remote, last), ...events.map((event) => ({ kind: "event" as const, ...event }))];
 }
 
-async function passEvent({ run, agent, taskId, headers }: RemoteTaskOfRun, awaited: { name: string }[]) {
-  for await (const { id, name, data } of claimEvents(run, (event) => awaited.some(({ name }) => name === event.name))) {
+const passingKey = (source: string) => `passing to ${source}`;
+
+/** Sends again an event that may have arrived just before a crash. Left here, it would be taken a second time. */
+export async function finishPassing(remote: RemoteTaskOfRun): Promise<void> {
+  const id = remote.run.journal.readPlain<string>(passingKey(remote.source))?.value;
+  if (id !== undefined) await passEvent(remote, (event) => event.id === id);
+}
+
+async function passEvent(
+  { run, agent, source, taskId, headers }: RemoteTaskOfRun,
+  isWanted: (event: PendingEvent) => boolean,
+) {
+  for await (const { id, name, data } of claimEvents(run, isWanted)) {
+    await run.journal.writePlain(passingKey(source), id);
     const request = { headers, signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS) };
     const refusal = await agent.connection?.sendEvent?.(taskId, { name, data, key: id }, request).catch((error) => {
-      if (BradkError.is(error, "invalid_input")) return error;
+      if (BradkError.is(error, "invalid_input") || BradkError.is(error, "not_waiting")) return error;
       throw error;
     });
+    run.journal.remove(passingKey(source));
     await run.removeEvent(id);
     if (!refusal) return true;
     run.job.logger.warn({ event: name }, `An event was dropped, because ${agent.name} refused it: ${refusal.message}`);

@@ -33,6 +33,12 @@ export class ActionLog {
     this.onChange();
   }
 
+  /** A verdict on a question that is still open was never given. */
+  withdrawVerdict(questionId: string): void {
+    const { [questionId]: withdrawn, ...others } = this.verdicts ?? {};
+    if (withdrawn) this.verdicts = others;
+  }
+
   /** Notes who approved the call that runs as the step at `config`. */
   noteApprover(config: LangGraphRunnableConfig, name: string | undefined): void {
     if (name !== undefined) this.#approvers.set(this.places.of(config), name);

@@ -34,6 +34,19 @@ export class Engine {
     return execute(this.#agent, job);
   }
 
+  /** The graph's shape. Mermaid alone would not do for a page: it gives names outside ASCII the same id. */
+  async drawing() {
+    // CompiledLangGraph leaves the type of the config open, and none is needed.
+    const graph = await this.program.graph.getGraphAsync({} as never);
+    const edges = graph.edges.map(({ source, target, conditional = false, data }) => ({
+      source,
+      target,
+      conditional,
+      label: data,
+    }));
+    return { mermaid: graph.drawMermaid(), nodes: Object.keys(graph.nodes), edges };
+  }
+
   /**
    * Why the graph could not continue an open task, or undefined if it could. Nothing is run or written, so it does not
    * see a subgraph that only a node's own code knows of.

@@ -34,7 +34,11 @@ export interface CompiledLangGraph {
   checkpointer?: unknown;
   stream(input: never, options: never): Promise<AsyncIterable<unknown>>;
   getState(config: never): Promise<{ tasks: readonly { interrupts: readonly { id?: string }[] }[] }>;
-  getGraphAsync(config: never): Promise<{ drawMermaid(): string }>;
+  getGraphAsync(config: never): Promise<{
+    drawMermaid(): string;
+    nodes: object;
+    edges: { source: string; target: string; conditional?: boolean; data?: string }[];
+  }>;
 }
 
 /** A compiled graph with all that the runner has to know about its state. */

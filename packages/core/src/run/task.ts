@@ -57,6 +57,8 @@ export interface MaybeApart {
 export interface TaskMessage extends AgentInput, MaybeApart {
   role: "user" | "agent";
   messageId: string;
+  /** In a stub, how its text starts. */
+  preview?: string;
   referenceTaskIds?: string[];
   extensions?: string[];
 }

@@ -9,6 +9,9 @@ import type { Submission } from "./admission.js";
 
 type Schedule = Settings["schedules"][number];
 
+/** A schedule, with the time of its next tick, and of the last one whose failure was logged as a warning. */
+type Kept = Schedule & { key: string; tickAfter(time: number): number; nextAt: number; warnedOf?: number };
+
 /** Among the store's items, where no long-term memory can be. */
 const SPACE = digest("schedules");
 
@@ -19,13 +22,13 @@ const STILL_OPEN = "schedule_still_open";
  * after that names its message, so replicas that fire it together, or one that crashed in between, start one task.
  */
 export class Schedules {
-  readonly #all: (Schedule & { key: string; tickAfter(time: number): number; nextAt: number })[];
+  readonly #all: Kept[];
   #firing: Promise<unknown> | undefined;
 
   constructor(
     schedules: Schedule[],
     private readonly items: Items,
-    private readonly submit: (submission: Submission) => Promise<unknown>,
+    private readonly submit: (submission: Submission) => Promise<{ createdAt: number }>,
     private readonly logger: Logger,
   ) {
     this.#all = schedules.map((schedule) => {
@@ -45,7 +48,9 @@ export class Schedules {
       this.#all.map(async (schedule) => {
         if (schedule.nextAt > Date.now()) return;
         schedule.nextAt = await this.#catchUp(schedule).catch((err) => {
-          this.logger.debug({ err, schedule: schedule.name }, "A schedule could not fire, and will be tried again.");
+          const level = schedule.warnedOf === schedule.nextAt ? "debug" : "warn";
+          this.logger[level]({ err, schedule: schedule.name }, "A schedule could not fire, and will be tried again.");
+          schedule.warnedOf = schedule.nextAt;
           return schedule.nextAt;
         });
       }),
@@ -56,21 +61,23 @@ export class Schedules {
   }
 
   /** Returns the time of its next tick. */
-  async #catchUp(schedule: Schedule & { key: string; tickAfter(time: number): number }): Promise<number> {
+  async #catchUp(schedule: Kept): Promise<number> {
     const { key, tickAfter } = schedule;
     const now = Date.now();
     const doneUpTo = await this.items.get(SPACE, key);
-    const tick = doneUpTo === undefined ? undefined : tickAfter(Number(doneUpTo));
-    if (tick !== undefined && tick > now) return tick;
-    if (tick !== undefined) await this.#start(schedule, tick);
+    let tick = tickAfter(Number(doneUpTo ?? now));
+    if (doneUpTo !== undefined && tick > now) return tick;
+    // A tick that had its task already covers only the time until then, so a later one may still be due.
+    while (tick <= now) tick = tickAfter(Math.max(tick, (await this.#start(schedule, tick)) ?? now));
     await this.items.put({ space: SPACE, key, body: String(now) });
     return tickAfter(now);
   }
 
-  async #start({ name, message }: Schedule, tick: number): Promise<void> {
+  /** Returns when the tick's task was started, or undefined if the tick is skipped. */
+  async #start({ name, message }: Schedule, tick: number): Promise<number | undefined> {
     const at = new Date(tick).toISOString();
     try {
-      await this.submit({
+      const task = await this.submit({
         sender: { caller: { name: SCHEDULE_PREFIX + name }, method: "program" },
         message: {
           messageId: `${name} ${at}`,
@@ -84,9 +91,11 @@ export class Schedules {
           if (Object.values(counts).some(Boolean)) throw new BradkError(STILL_OPEN, "Its last task is still open.");
         },
       });
+      return task.createdAt;
     } catch (error) {
       if (!BradkError.is(error) || ![STILL_OPEN, "rate_limited", "duplicate_message"].includes(error.code)) throw error;
       this.logger.info({ schedule: name, tick: at }, `A tick of the schedule ${name} is skipped. ${error.message}`);
+      return undefined;
     }
   }
 }

@@ -1,5 +1,6 @@
 // A task's messages, status, question and answer. One that is large is stored apart, and loaded only to be used.
 import { type Packer, packedBytes } from "../codec/packer.js";
+import { queryOf } from "../parts.js";
 import type { Question } from "../questions/question.js";
 import type { MaybeApart, Task, TaskMessage } from "../run/task.js";
 
@@ -17,7 +18,8 @@ export function withContentApart(task: Task, before: Task | undefined, packer: P
     for (const piece of packed.pieces) pieces.set(...piece);
     return { ...stub(content), apart: packed.text };
   }
-  const message = (each: TaskMessage) => apart(each, ({ role, messageId }) => ({ role, messageId, parts: [] }));
+  const message = (each: TaskMessage) =>
+    apart(each, ({ role, messageId }) => ({ role, messageId, parts: [], preview: previewOf(each) }));
   const { messages, status, answer, pause, events, untold } = task;
   const stubOf = ({ id, schema, by, approval }: Question) => ({ id, schema, by, approval, text: "" });
   const question = pause && apart(pause.question, stubOf);
@@ -31,6 +33,10 @@ export function withContentApart(task: Task, before: Task | undefined, packer: P
     ...(question && { pause: { ...pause, question } }),
   } satisfies Task;
 }
+
+/** How a message's text starts, for a list. */
+export const previewOf = (message: TaskMessage): string =>
+  message.preview ?? Array.from(queryOf(message).slice(0, 400)).slice(0, 200).join("");
 
 /** The status, the answer and the last question. */
 const resultsOf = ({ status, answer, pause }: Task): MaybeApart[] => [status, answer ?? {}, pause?.question ?? {}];

@@ -26,6 +26,8 @@ export interface TaskPage {
 export interface TaskSearch extends PageQuery {
   states?: readonly TaskState[];
   caller?: string;
+  /** A conversation of `caller`'s, or else of the sender's own. */
+  contextId?: string;
 }
 
 type Source = Omit<TaskQuery, keyof PageQuery>;
@@ -46,22 +48,22 @@ export function inboxPage(store: Store<Task>, sender: Sender, page: PageQuery): 
 export function searchPage(
   store: Store<Task>,
   sender: Sender,
-  { states, caller, ...page }: TaskSearch,
+  { states, caller, contextId, ...page }: TaskSearch,
 ): Promise<TaskPage> {
   const isOperator = holds(sender, OPERATOR);
   const isShown = (task: Task) =>
     (isOperator || owns(sender, task)) && task.caller?.name === (caller ?? task.caller?.name);
   if (sender.byIdOnly) return merged(store, [], isShown, page);
-  if (sender.caller && !isOperator) {
-    const isOwn = sender.caller.name === (caller ?? sender.caller.name);
-    return merged(store, isOwn ? [{ owner: ownerOf(sender), states }] : [], isShown, page);
+  if ((sender.caller && !isOperator) || (contextId !== undefined && caller === undefined)) {
+    const isOwn = caller === undefined || caller === sender.caller?.name;
+    return merged(store, isOwn ? [{ owner: ownerOf(sender), states, contextId }] : [], isShown, page);
   }
   if (caller !== undefined) {
     const methods = ["token", "jwt", "hook", "program"] as const;
     const owners = methods.map((method) => ownerOf({ caller: { name: caller }, method }));
     return merged(
       store,
-      owners.map((owner) => ({ owner, states })),
+      owners.map((owner) => ({ owner, states, contextId })),
       isShown,
       page,
     );

@@ -54,7 +54,7 @@ export class TaskRuntime {
 
   constructor(
     private readonly options: TaskServiceOptions,
-    submit: (submission: Submission) => Promise<unknown>,
+    submit: (submission: Submission) => Promise<Task>,
   ) {
     const { repository, engine, remote, settings, logger, loggerFor, inProcess = false } = options;
     const { limits, persistence, remoteAgents, mcpServers } = settings;

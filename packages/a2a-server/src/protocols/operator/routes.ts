@@ -7,8 +7,8 @@ export interface OperatorDeps {
   guards: RequestGuards;
   isReady(): Promise<boolean>;
   metrics: Metrics;
-  /** The graph as Mermaid, or undefined if callers may not see it. */
-  drawGraph(): Promise<string | undefined>;
+  /** The graph's shape, or undefined if callers may not see it. */
+  drawGraph(): Promise<object | undefined>;
 }
 
 /** Adds the probes, the metrics and the routes under /bradk. */
@@ -25,7 +25,6 @@ export function addOperatorRoutes(app: FastifyInstance, { guards, isReady, metri
   );
 
   app.get("/bradk/graph", { onRequest: guards.identify }, async (_request, reply) => {
-    const mermaid = await drawGraph();
-    return mermaid === undefined ? reply.callNotFound() : { mermaid };
+    return (await drawGraph()) ?? reply.callNotFound();
   });
 }

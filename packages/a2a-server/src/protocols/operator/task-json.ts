@@ -2,6 +2,7 @@
 import {
   billOf,
   billToWire,
+  previewOf,
   queryOf,
   questionToWire,
   requesterOf,
@@ -18,7 +19,7 @@ const iso = (time: number) => new Date(time).toISOString();
 
 /** What a list shows of a task. A status that is stored apart, as too large, is left empty. */
 export function summaryOf(task: Task) {
-  const { usage_total, cost_total } = billToWire(billOf(task));
+  const { usage_total, cost_total, cost_partial } = billToWire(billOf(task));
   const { waiting, error } = statusMetadata(task) ?? {};
   return {
     task_id: task.id,
@@ -26,12 +27,13 @@ export function summaryOf(task: Task) {
     state: shownState(task.state),
     caller: task.caller?.name ?? null,
     requester: requesterOf(task) ?? null,
+    query: previewOf(task.messages[0]),
     status: task.status.text,
     created_at: iso(task.createdAt),
     updated_at: iso(task.updatedAt),
     retry_of: task.retryOf?.taskId,
     retried_as: task.retriedAs,
-    ...{ waiting, error, usage_total, cost_total },
+    ...{ waiting, error, usage_total, cost_total, cost_partial },
   };
 }
 

@@ -20,7 +20,11 @@ const optional = <Schema extends z.ZodType>(schema: Schema) =>
   z.preprocess((value) => (value === "" ? undefined : value), schema.optional());
 
 const pageQuery = z.object({ limit: optional(z.coerce.number().int().min(1).max(100)), next: optional(z.string()) });
-const tasksQuery = pageQuery.extend({ state: optional(z.enum(STATES)), caller: optional(plainName) });
+const tasksQuery = pageQuery.extend({
+  state: optional(z.enum(STATES)),
+  caller: optional(plainName),
+  context_id: optional(plainName),
+});
 const answerBody = z.object({
   question_id: z.string().min(1),
   resume: z.unknown().refine((value) => value !== undefined, "is missing"),
@@ -55,9 +59,9 @@ export function addTaskRoutes(app: FastifyInstance, { guards, tasks }: ProtocolD
   });
 
   app.get("/bradk/tasks", options, async (request) => {
-    const { state, caller, ...page } = parseInput(tasksQuery, request.query);
+    const { state, caller, context_id: contextId, ...page } = parseInput(tasksQuery, request.query);
     const states = state && STATES.filter((each) => each === state || shownState(each) === state);
-    const found = await (await tasks).search(guards.senderOf(request), { ...pageOf(page), states, caller });
+    const found = await (await tasks).search(guards.senderOf(request), { ...pageOf(page), states, caller, contextId });
     return { items: found.tasks.map(summaryOf), next: nextOf(found.next) };
   });
 
