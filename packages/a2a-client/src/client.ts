@@ -56,10 +56,13 @@ function monitorFor(agent: string, timeoutMs: number, { signal, inspect, lingerM
       const message = `${agent} did not answer for ${monitor.timeoutMs / 1000} s${why}.`;
       return new BradkError("dependency_unreachable", message, { cause });
     },
-    shouldRetry({ retryAfterMs }) {
+    shouldRetry(cause) {
+      const { retryAfterMs } = cause;
       if (retryAfterMs === 0 || retryAfterMs < monitor.timeoutMs - monitor.silentMs) return !inspect;
       const wait = `${Math.ceil(retryAfterMs / 1000)} s`;
-      throw new BradkError("overloaded", `${agent} is busy, and asks for a wait of ${wait}, past its timeout.`);
+      throw new BradkError("overloaded", `${agent} asks for a wait of ${wait}, past its timeout: ${cause.message}.`, {
+        cause,
+      });
     },
   });
   return monitor;

@@ -9,10 +9,12 @@ import {
   Outage,
   parseRetryAfter,
   quoteLargeIntegers,
+  redactorOf,
   sendRequest,
 } from "@bradk/core/spi";
 
 const MAX_REDIRECTS = 5;
+const MAX_QUOTED_CHARS = 300;
 const EVENT_STREAM = { "content-type": "text/event-stream" };
 
 /** The error for a response, or an assembled answer, that is over `MAX_MESSAGE_BYTES`. */
@@ -64,7 +66,9 @@ export function agentFetch(
       throw new BradkError("unauthorized", `The agent at ${url.origin} refused the request (HTTP ${status}). ${fix}`);
     }
     if (status === 429 || status === 503) {
-      throw new Outage(`it is busy (HTTP ${status})`, false, parseRetryAfter(response.headers["retry-after"]));
+      const { message } = Object(Object(jsonIn(text)).error);
+      const words = typeof message === "string" ? `: ${redactorOf().text(message).slice(0, MAX_QUOTED_CHARS)}` : "";
+      throw new Outage(`it is busy (HTTP ${status}${words})`, false, parseRetryAfter(response.headers["retry-after"]));
     }
     if (status > 500 || status === 408 || (status === 500 && !hasField(text, "error"))) {
       throw new Outage(`it answered HTTP ${status}`, true);

@@ -96,6 +96,15 @@ test("a caller's cost counts its workers' too, and holds for them", async ({ rig
   await expect(top.as("engineer").send("1")).rejects.toThrow("per-caller.max-cost is 0.045");
 });
 
+test("a supervisor that is past its cap at a worker is told which, and when to come back", async ({ rig, expect }) => {
+  const worker = await serve(rig, { type: "memory" }, spending(), { limits: { perCaller: { maxTokens: 10 } } });
+  const engineer = (await serveAbove(rig, { type: "memory" }, worker)).as("engineer");
+  await engineer.send("1");
+  expect((await engineer.send("1")).statusText).toMatch(
+    /per-caller.max-tokens is 10 in 86400 s.*Try again in 86\d{3} s/,
+  );
+});
+
 test("a caller's large requests leave room for others'", async ({ rig, expect }) => {
   const config = { limits: { perCaller: { maxBytesInFlight: 150_000 } } };
   let running = 0;
