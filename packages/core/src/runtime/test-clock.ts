@@ -1,4 +1,4 @@
-// The test kit's clock moves `Date`, and reaches the agents of its process over this channel. docs/extending.md has it.
+// The test kit's clock moves `Date`, and reaches the agents of its process over this channel.
 import { subscribe } from "node:diagnostics_channel";
 
 /** Does what is due, and says whether any task is still at work and when more will be due. */
