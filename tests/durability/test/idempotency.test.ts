@@ -61,3 +61,12 @@ test("an MCP call that a restart cuts short is sent again with its key", async (
   expect([again, next]).toEqual([first, expect.stringMatching(/^[\da-f]{32}$/)]);
   expect(next).not.toBe(first);
 });
+
+test("a call that middleware tries again has the same key", async ({ rig, expect }) => {
+  const keys = [];
+  const middleware = [{ wrapToolCall: (request, next) => next(request).then(() => next(request)) }];
+  const llm = new ScriptedModel([{ toolCalls: [{ name: "work", args: { n: 1 } }] }, "Done."]);
+  const graph = new Agent({ llm, middleware, tools: [toolOf(() => String(keys.push(keyNow())))] });
+  await (await serve(rig, MEMORY, graph)).as("engineer").send("go");
+  expect(keys).toEqual([keys[0], keys[0]]);
+});

@@ -66,6 +66,9 @@ describe.concurrent.for(STORES)("on %s", (type) => {
     for (const _try of [1, 2])
       expect((await agent.as("lead").reply(task, "yes", { messageId })).text).toBe("tilt is 4");
     await expect(agent.as("stranger").reply(task, "yes", { messageId })).rejects.toThrow("not found");
+    const own = await agent.as("stranger").send("go", { messageId });
+    for (const id of [task.id, `${own.id}-none`])
+      await expect(agent.as("stranger").send("yes", { taskId: id, messageId })).rejects.toThrow("not found");
     expect(ran).toHaveLength(1);
   });
 });

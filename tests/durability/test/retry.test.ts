@@ -1,6 +1,7 @@
-import { ask, currentRun, step } from "@bradk/core";
+import { ask, currentRun, requireApproval, sleep, step } from "@bradk/core";
 import { Agent } from "@bradk/prebuilt";
 import { ScriptedModel, startMockAgent, startTestClock } from "@bradk/testing";
+import { tool } from "@langchain/core/tools";
 import { describe } from "vitest";
 import { z } from "zod";
 import { graphOf, oneNode } from "./deployed.js";
@@ -152,7 +153,7 @@ test.concurrent("a model that was down is asked again, with a bill of its own; a
   );
   const failed = await other.as("lead").reply(await other.as("engineer").send("go"), "yes");
   expect((await retried(other.as("engineer"), failed, "input-required")).statusText).toContain(
-    "may or may not have taken effect",
+    "set_tilt failed when it last ran, so it may or may not have taken effect",
   );
 });
 
@@ -241,4 +242,63 @@ test.concurrent("another kit's worker is sent the message again", async ({ rig, 
   rig.defer(() => worker.close());
   const engineer = (await serveAbove(rig, MEMORY, worker)).as("engineer");
   expect((await retried(engineer, await engineer.send("go"))).text).toBe("up");
+});
+
+test.concurrent("a retry that its conversation has no room for is refused, and can be made later", async ({
+  rig,
+  expect,
+}) => {
+  const world = worldOf();
+  const engineer = (
+    await serve(
+      rig,
+      MEMORY,
+      oneNode(({ query }) => (query === "ask" ? ask("Go?") : world.flaky())),
+    )
+  ).as("engineer");
+  const old = await engineer.send("go");
+  const later = await engineer.send("ask", { contextId: old.contextId });
+  expect((await engineer.retry(old)).status).toBe(409);
+  await engineer.reply(later, "yes");
+  world.isUp = true;
+  expect((await retried(engineer, old)).text).toBe("up");
+});
+
+test("a retry is held to today's guard, and never runs an edit that was sent back", async ({ rig, expect }) => {
+  const clock = startTestClock();
+  rig.defer(clock.stop);
+  const ran = [];
+  const guardedBy = (options, isAllowed) => {
+    const schema = z.object({ tilt: z.int().refine(isAllowed) });
+    const guarded = requireApproval(
+      tool((args) => String(ran.push(args)), { name: "t", description: "t", schema }),
+      options,
+    );
+    return oneNode(() => guarded.invoke({ tilt: 4 }));
+  };
+  const before = await serve(
+    rig,
+    rig.place("sqlite"),
+    guardedBy({ editable: true }, (tilt) => tilt < 9),
+  );
+  const old = await before.as("engineer").send("go");
+  expect((await before.as("engineer").answer(old, { approved: true, arguments: { tilt: 13 } })).status).toBe(400);
+  await clock.advance(86_400_000);
+  const engineer = (await before.restart(guardedBy({ by: "sre-lead" }, () => true))).as("engineer");
+  const asking = await retried(engineer, old, "input-required");
+  expect([(await engineer.answer(asking, true)).status, ran]).toEqual([403, []]);
+});
+
+test.concurrent("no retry undoes an operator's cancel at a worker", async ({ rig, expect }) => {
+  const worker = await serve(
+    rig,
+    MEMORY,
+    oneNode(() => sleep(3_600_000)),
+  );
+  const engineer = (await serveAbove(rig, MEMORY, worker)).as("engineer");
+  const task = await engineer.asleep(await engineer.start());
+  await worker.as("ops").cancel((await worker.as("ops").read("tasks")).items[0].task_id);
+  await engineer.waitFor(task.id, "failed");
+  await retried(engineer, task, "failed");
+  expect((await worker.as("ops").read("tasks")).items).toHaveLength(1);
 });

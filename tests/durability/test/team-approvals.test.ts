@@ -66,6 +66,20 @@ describe.concurrent.for(["a2a", "mcp"])("two hops down, over %s", (protocol) => 
     expect(ran).toEqual(RAN);
   });
 
+  test("of two answers at once at two levels, one is told that it lost", async ({ rig, expect }) => {
+    const { ran, top, worker, task, taskAt } = await asking(rig);
+    const below = await taskAt(worker);
+    const [no, yes] = await Promise.all([
+      top.as("deputy").answer(task, false),
+      eventually(() => expect(top.logs.map(({ audit }) => audit)).toContain("verdict")).then(() =>
+        worker.as("lead").answer(below, true),
+      ),
+    ]);
+    const winner = yes.status === 200 ? "lead" : "deputy";
+    expect([[yes.status, no.status].sort(), ran.length]).toEqual([[200, 409], winner === "lead" ? 1 : 0]);
+    expect(top.logs.findLast(({ audit }) => audit === "verdict").approver).toBe(winner);
+  });
+
   test("a cancel after an answer at the worker says what ran", async ({ rig, expect }) => {
     const { top, worker, task, taskAt } = await asking(rig);
     await worker.as("lead").reply(await taskAt(worker), { resume: EDIT });
@@ -82,7 +96,9 @@ describe.concurrent.for(["a2a", "mcp"])("two hops down, over %s", (protocol) => 
     rig,
     expect,
   }) => {
-    const config = { auth: { ...AUTH, roles: { ...AUTH.roles, relay: [], "sre-lead": ["lead", "supervisor"] } } };
+    const config = {
+      auth: { ...AUTH, roles: { ...AUTH.roles, relay: [], "sre-lead": ["lead", "supervisor", "engineer"] } },
+    };
     const { ran, top, worker, task, taskAt } = await asking(rig, { config });
     const open = await top.as("lead").reply(task, "yes");
     expect([open.state, open.statusText, open.metadata.approvals, ran]).toEqual([
@@ -91,6 +107,7 @@ describe.concurrent.for(["a2a", "mcp"])("two hops down, over %s", (protocol) => 
       undefined,
       [],
     ]);
+    expect((await worker.as("engineer").answer(await taskAt(worker), true)).status).toBe(403);
     await worker.as("lead").answer(await taskAt(worker), true);
     const done = await top.as("engineer").waitFor(task.id, "completed");
     expect(done.metadata.approvals).toMatchObject([{ by: "lead", outcome: "succeeded" }]);

@@ -116,6 +116,7 @@ test("with history.content it has prompts, arguments and results, until that is 
     { input: { cell: "cell-7" }, output: "secret reading of cell-7" },
     expect.stringContaining("There is no tool named"),
   ]);
+  expect(JSON.stringify(await agent.as("deputy").timeline(task))).not.toContain("secret");
   expect(JSON.stringify(await (await agent.restart(busyAgent(), {})).as("ops").timeline(task))).not.toContain("secret");
 });
 
@@ -204,4 +205,16 @@ describe.concurrent.for(["a2a", "mcp"])("in a team over %s", (protocol) => {
     await worker.close();
     expect((await top.as("engineer").timeline(task)).entries.at(-1).reason).toBe("Its timeline could not be read.");
   });
+});
+
+test("why a worker did not run a call is for operators", async ({ rig, expect }) => {
+  const llm = new ScriptedModel([{ toolCalls: [{ name: "nowhere" }] }, "Done."]);
+  const top = await serveAbove(rig, MEMORY, await serve(rig, MEMORY, new Agent({ llm, tools: [setTilt([])] })));
+  const task = await top.as("engineer").send("go");
+  const reasonFor = async (name) =>
+    (await top.as(name).timeline(task)).entries.find(({ kind }) => kind === "tool").reason;
+  expect([await reasonFor("engineer"), await reasonFor("ops")]).toEqual([
+    "The call was not run.",
+    expect.stringContaining("set_tilt"),
+  ]);
 });

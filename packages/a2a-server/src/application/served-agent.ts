@@ -59,7 +59,7 @@ export async function loadAgent(options: AgentApplicationOptions, byDefault: Sto
     metrics,
     { runStarted: () => ({ traceNodes: isDev() }) },
     taskLogging,
-    auditLogging(logger),
+    auditLogging(logger, guards.authenticates),
   ];
 
   let store: Store<Task> | undefined;

@@ -55,6 +55,12 @@ export class Roles {
     return { caller: this.withRoles(caller, method), method };
   }
 
+  /** The holder of the token with this name, or else everyone else who may have that name. */
+  namesakes(name: string): Sender[] {
+    const methods = this.#hasToken(name) ? (["token"] as const) : (["jwt", "hook", "program"] as const);
+    return methods.map((method) => ({ caller: { name }, method }));
+  }
+
   #hasToken(name: string): boolean {
     return Object.hasOwn(this.auth?.tokens ?? {}, name);
   }

@@ -54,5 +54,10 @@ export function askQuestion(
   const pause = (problem?: string) =>
     run.questions.pause(config, { question: { ...question, ...(problem && { problem }) }, via: "journal", key, waits });
   const { value: answer } = run.questions.answerTo(config, key) ?? pause();
-  return { ...run.questions.sourceOf(key), id: question.id, answer, askAgain: pause };
+  const askAgain = (problem: string) => {
+    // Left in the journal, it would be looked at again by each replay, and might pass some day.
+    run.journal.remove(key);
+    return pause(problem);
+  };
+  return { ...run.questions.sourceOf(key), id: question.id, answer, askAgain };
 }

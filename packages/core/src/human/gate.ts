@@ -96,11 +96,26 @@ export function gateFor(tool: Guarded, args: Record<string, unknown>): Gate | un
 
   async function runOnce<T>(call: (edit: Verdict["arguments"]) => Promise<T>, refused: (verdict: Verdict) => T) {
     const { run, config } = requireRun("A tool that needs approval");
+    const log = (questionId: string, outcome: Action["outcome"]) => {
+      const people = { requester: requesterOf(run.task) ?? null, approver: decided.approver ?? null };
+      const fields = {
+        audit: "action",
+        ...people,
+        questionId,
+        tool: tool.name,
+        edited: decided.edit !== undefined,
+        outcome,
+      };
+      run.job.logger.info(fields, `An approved call of ${tool.name} has ended: ${outcome}.`);
+    };
     let marker = run.journal.nextKey(config, "started");
-    while (run.journal.readPlain(marker)?.value) {
-      const verdict = await ask(
-        `The agent stopped while ${tool.name} was running, so it may or may not have taken effect. `,
-      );
+    for (let mark = run.journal.readPlain(marker)?.value; mark; mark = run.journal.readPlain(marker)?.value) {
+      // The process that was killed could not say so.
+      if (mark === true) log(decided.questionId ?? marker, "unknown");
+      if (mark === true) run.journal.note(marker, "unknown");
+      const what =
+        mark === "failed" ? `${tool.name} failed when it last ran` : `The agent stopped while ${tool.name} was running`;
+      const verdict = await ask(`${what}, so it may or may not have taken effect. `);
       const reason = "an earlier attempt was cut short, and may have taken effect";
       if (!verdict.approved) return refused({ reason, ...verdict });
       marker = run.journal.nextKey(config, "started");
@@ -109,9 +124,8 @@ export function gateFor(tool: Guarded, args: Record<string, unknown>): Gate | un
     const record = (outcome: Action["outcome"]) => run.actions.set(questionId, { ...callNow(), outcome });
     const end = (outcome: Action["outcome"]) => {
       record(outcome);
-      const people = { requester: requesterOf(run.task) ?? null, approver: approver ?? null };
-      const fields = { audit: "action", ...people, questionId, tool: tool.name, edited: edit !== undefined, outcome };
-      run.job.logger.info(fields, `An approved call of ${tool.name} has ended: ${outcome}.`);
+      run.journal.note(marker, outcome);
+      log(questionId, outcome);
     };
     record("unknown");
     run.actions.noteApprover(config, approver);
@@ -158,11 +172,27 @@ function recordedNeed(active: ActiveRun, tool: Guarded, args: Record<string, unk
   const guard = tool[GUARD];
   if (!guard && !active.run.task.pause) return null;
   const key = journal.nextKey(active.config, `guard ${digest(tool.name, args)}`);
-  const recorded = journal.readPlain<Requirement>(key)?.value;
+  const recorded = recordedIn(active, key, () => needOf(tool, args));
   // Another server's tool may have taken the name, and no verdict holds for that one.
   if (recorded !== undefined) return recorded && { ...recorded, identity: guard?.identity ?? recorded.identity };
   const need = needOf(tool, args) ?? unrecordedNeed(active, tool, args);
   if (guard) journal.note(key, need);
+  return need;
+}
+
+/** A retry runs on today's code, so it decides once more, and may only become stricter. Verdicts that were given stand. */
+function recordedIn(
+  { run: { journal, task } }: ActiveRun,
+  key: string,
+  today: () => Requirement,
+): Requirement | undefined {
+  const first = journal.readPlain<Requirement>(key)?.value;
+  if (!task.retryOf || first === undefined) return first;
+  const own = journal.readPlain<Requirement>(`${key} ${task.id}`);
+  if (own) return own.value;
+  const now = today();
+  const need = now ? { ...now, by: now.by ?? first?.by } : first;
+  journal.note(`${key} ${task.id}`, need);
   return need;
 }
 

@@ -137,12 +137,12 @@ async function converse(run: Run, call: AgentCall, key: string): Promise<RemoteR
     const asked = route.replyTo?.questionId;
     let result = elsewhere
       ? undefined
-      : await innerStep("exchange", () => send(run, call, source, message, action), isFailure);
+      : await innerStep("exchange", () => send(run, call, source, message, action), { isFailure });
     const refusal = taken && result && isRefusedReply(result) ? result.content : undefined;
     // The question was answered there, or this answer will not do. Either way the task there says what comes next.
     if (!result || refusal) {
       const again = { ...(taken ?? message), takenBy: route.replyTo?.taskId };
-      result = await innerStep("follow", () => exchange(call, source, again), isFailure);
+      result = await innerStep("follow", () => exchange(call, source, again), { isFailure });
     } else taken = message;
     if (result.errorCode === "depth_exceeded") throw run.control.stop(new BradkError("depth_exceeded", result.content));
 

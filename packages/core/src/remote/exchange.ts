@@ -177,9 +177,10 @@ async function copyTimeline(
 
 function termsOf({ task, control }: Run): RemoteTerms {
   const timeoutMs = Math.ceil(control.remainingMs);
-  const isAnyone = task.owner === "" && !task.onBehalfOf;
+  const isAnyone = task.owner === "" && !task.onBehalfOf && !task.byIdOnly;
   const memoryKey = isAnyone ? undefined : memoryKeyOf(task);
-  return { depth: task.terms.depth + 1, timeoutMs, requester: requesterOf(task), memoryKey };
+  const requester = requesterOf(task);
+  return { depth: task.terms.depth + 1, timeoutMs, requester, memoryKey, person: task.onBehalfOf?.name ?? requester };
 }
 
 async function cancel(

@@ -6,6 +6,7 @@ import { Redactor } from "../secrets/redactor.js";
 import { activeRun, requireRun } from "./current-run.js";
 import type { ContextTrimmed } from "./events.js";
 import { REMEMBERED } from "./journal.js";
+import { NOT_RUN } from "./timeline.js";
 
 /** Resolves when the budget allows another call; rejects when it has run out or the run was stopped. */
 export async function admit(call: "model" | "tool"): Promise<void> {
@@ -72,7 +73,6 @@ export function noteSkippedCall({ name, args }: { name: string; args: unknown },
   if (!active) return;
   const { timeline } = active.run;
   const parent = timeline.parentAt(active.config);
-  const reason = "The call was not run.";
   timeline.end(randomUUID(), {
     kind: "tool",
     name,
@@ -80,7 +80,7 @@ export function noteSkippedCall({ name, args }: { name: string; args: unknown },
     start: Date.now(),
     status: "failed",
     input: args,
-    reason,
+    reason: NOT_RUN,
     error: { message },
   });
 }

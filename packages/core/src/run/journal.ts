@@ -67,12 +67,12 @@ export class Journal {
   }
 
   /** The key of the next entry called `name` in the node or step that `config` belongs to. */
-  nextKey(config: LangGraphRunnableConfig, name: string): string {
+  nextKey(config: LangGraphRunnableConfig, name: string, isTry = false): string {
     const { place, generation, counts } = this.scopeOf(config);
     const count = counts.get(name) ?? 0;
     counts.set(name, count + 1);
     const key = (this.isFormat1 ? "" : KEY_PREFIX) + digest(place, generation, name, count);
-    this.#names.set(key, [name, count]);
+    this.#names.set(key, [name, isTry ? 0 : count]);
     return key;
   }
 

@@ -26,15 +26,23 @@ export function step<T>(name: string, work: () => T | Promise<T>): Promise<T> {
   });
 }
 
-/** As `step`, for bradk's own. It has no entry in the timeline. A retry runs it again if its result `isFailure`. */
+/** Options of `innerStep`. */
+interface StepOptions<T> {
+  /** A retry of the task runs the step again if this is true of its result. */
+  isFailure?(result: T): boolean;
+  /** Whether the steps of this name in one place are tries at one thing, which share their idempotency keys. */
+  isTry?: boolean;
+}
+
+/** As `step`, for bradk's own. It has no entry in the timeline. */
 export async function innerStep<T>(
   name: string,
   work: () => T | Promise<T>,
-  isFailure?: (result: T) => boolean,
+  { isFailure, isTry }: StepOptions<T> = {},
 ): Promise<T> {
   const active = activeRun();
   if (!active) return work();
-  return stepAt(active, active.run.journal.nextKey(active.config, `step ${name}`), { name, work, isFailure });
+  return stepAt(active, active.run.journal.nextKey(active.config, `step ${name}`, isTry), { name, work, isFailure });
 }
 
 /** Makes a call of a model or an agent as a step, which a change of its words during a pause does not repeat. */

@@ -92,6 +92,8 @@ export interface TaskEnding {
   state: "failed" | "canceled" | "rejected";
   text: string;
   errorCode?: string;
+  /** Set on an operator's cancel, which no retry may undo. */
+  byOperator?: boolean;
 }
 
 /** What the caller has set for the task. */
@@ -191,7 +193,8 @@ export function withStatus(task: Task, state: Task["state"], words: string, erro
   const text = isFinal(state) && state !== "completed" ? describeActions(words, task.progress?.actions) : words;
   const status = { messageId: randomUUID(), text, errorCode };
   // A worker's task is canceled when its supervisor fails, and goes on when that is retried.
-  const keepsSteps = state === "failed" || (state === "canceled" && task.terms.depth > 0) || undefined;
+  const keepsSteps =
+    state === "failed" || (state === "canceled" && task.terms.depth > 0 && !task.ending?.byOperator) || undefined;
   return { ...task, state, status, keepsSteps, needs: undefined, updatedAt: Math.max(Date.now(), task.updatedAt) };
 }
 

@@ -12,11 +12,14 @@ const MAX_ERROR_CHARS = 4000;
 const MAX_CAUSES = 5;
 
 function plainMessage(message: BaseMessage) {
-  const calls = AIMessage.isInstance(message) ? message.tool_calls : undefined;
+  const { tool_calls: calls, invalid_tool_calls } = AIMessage.isInstance(message)
+    ? message
+    : { tool_calls: [], invalid_tool_calls: [] };
   return {
     role: ROLES.get(message.type) ?? message.type,
     content: message.content,
     ...(calls?.length && { tool_calls: calls.map(({ id, name, args }) => ({ id, name, args })) }),
+    ...(invalid_tool_calls?.length && { invalid_tool_calls }),
     ...(ToolMessage.isInstance(message) && {
       tool_call_id: message.tool_call_id,
       name: message.name,

@@ -1,3 +1,4 @@
+import { ToolInputParsingException } from "@langchain/core/tools";
 import { isParentCommand, type LangGraphRunnableConfig } from "@langchain/langgraph";
 import type { Packer } from "../codec/packer.js";
 import { isControlFlow, isPause } from "../errors.js";
@@ -41,6 +42,9 @@ export type TimelineWrite = Pick<LeaseWrite, "history"> & { pieces: PieceChange[
 
 /** The id under which a task's own failure is recorded. */
 export const TASK_ENTRY = "task";
+
+/** The `reason` of a call whose `error` says why it was not run. */
+export const NOT_RUN = "The call was not run.";
 
 /** The key in `configurable` that names the tool call which the code is inside. */
 export const CALL_KEY = "__bradk_call";
@@ -114,7 +118,7 @@ export class Timeline {
       },
       (error) => {
         if (!isControlFlow(error)) this.#failures.set(key, attempt + 1);
-        this.fail(id, error);
+        this.fail(id, error, { kind: fields.kind });
         throw error;
       },
     );
@@ -134,7 +138,13 @@ export class Timeline {
     if (isPause(error)) this.#paused(id, error);
     else if (id !== TASK_ENTRY && (signal.aborted || isControlFlow(error)))
       this.end(id, { ...fields, status: "stopped" });
-    else this.end(id, { ...fields, status: "failed", error: errorOf(error, redactor()) });
+    else
+      this.end(id, {
+        ...fields,
+        ...(error instanceof ToolInputParsingException && fields?.kind === "tool" && { reason: NOT_RUN }),
+        status: "failed",
+        error: errorOf(error, redactor()),
+      });
   }
 
   set(id: string, { input, output, below, ...fields }: EntryFields): void {
@@ -143,8 +153,10 @@ export class Timeline {
     const known = this.#unsaved.get(id);
     const record: EntryRecord = { ...known, ...fields, id, start: known?.start ?? fields.start };
     this.#unsaved.set(id, record);
-    if (deps.keepsContent && input !== undefined) record.input = this.#pack(deps, contentOf(input));
-    if (deps.keepsContent && output !== undefined) record.output = this.#pack(deps, contentOf(output));
+    if (deps.keepsContent && input !== undefined)
+      record.input = this.#pack(deps, deps.redactor().value(contentOf(input)));
+    if (deps.keepsContent && output !== undefined)
+      record.output = this.#pack(deps, deps.redactor().value(contentOf(output)));
     if (below) record.below = this.#pack(deps, below);
     this.#timer ??= setTimeout(deps.flush, SAVE_WITHIN_MS).unref();
   }

@@ -80,12 +80,12 @@ export class Admission {
   /** Returns the task as it stands once the message is stored. */
   async admit(submission: Arrival): Promise<Task> {
     const { sender, taskId } = submission;
-    const named = taskId ? await this.repository.store.get(taskId) : undefined;
+    const named = taskId ? authorize(sender, "reply", await this.repository.store.get(taskId)) : undefined;
     const receipt = receiptOf(submission, named?.owner ?? ownerOf(sender));
     const first = await this.#firstSending(submission, receipt);
     if (first) return first;
     try {
-      return await this.#take(submission, taskId ? authorize(sender, "reply", named) : undefined, receipt);
+      return await this.#take(submission, named, receipt);
     } catch (error) {
       // A resend of this message may have been stored first.
       const stored = BradkError.is(error) && (await this.#firstSending(submission, receipt));
@@ -157,6 +157,13 @@ export class Admission {
   async retry(old: Task, sender: Sender, stored: StoredSender): Promise<Task> {
     if (this.closed) throw new BradkError("overloaded", "The agent is shutting down. Try again shortly.");
     if (!canRetry(old)) throw notRetryable(old);
+    const { owner, contextId } = old;
+    const states = ["input-required", "auth-required", "sleeping"] as const;
+    if (!old.retriedAs && (await openTaskIn(this.repository.store, { owner, contextId, states })))
+      throw new BradkError(
+        "not_retryable",
+        "A later task of its conversation is waiting. Let that one end, or cancel it.",
+      );
     // An operator's retry runs as the task's own caller, and asks that one for any credential that it needs.
     const own = old.owner === ownerOf(sender) ? stored : undefined;
     return this.#retry(old, (retry) => ({ ...retry, ...own }), { beforeWrite() {} }, secretsIdOf(own) !== "");
@@ -258,7 +265,7 @@ function newTask(submission: Submission, wanted: Omit<Metadata[typeof TEAM_EXTEN
     contextId: submission.contextId ?? randomUUID(),
     owner: ownerOf(submission.sender),
     ...(claims.requester && holds(submission.sender, RELAY) && { requester: claims.requester }),
-    ...(claims.memoryKey && { onBehalfOf: { key: claims.memoryKey, name: claims.requester } }),
+    ...(claims.memoryKey && { onBehalfOf: { key: claims.memoryKey, name: claims.person } }),
     state: "submitted",
     createdAt: now,
     updatedAt: now,

@@ -1,7 +1,7 @@
 // Who may do what with a task. Every door comes through here, and docs/security.md has the table.
 import { BradkError } from "../errors.js";
 import type { Answerer } from "../questions/question.js";
-import { requesterOf, type Task } from "../run/task.js";
+import type { Task } from "../run/task.js";
 import { isFinal, isWaiting } from "../store/store.js";
 import { canRetry } from "./retry.js";
 import { isProgramOwner, ownerOf, type Sender } from "./sender.js";
@@ -59,6 +59,9 @@ export function authorize(sender: Sender, action: TaskAction, task: Task | undef
 export const seesErrors = (sender: Sender, task: Task): boolean =>
   holds(sender, OPERATOR) || (holds(sender, RELAY) && owns(sender, task));
 
+/** Whoever only answers a question is not shown the requester's conversation. */
+export const seesContent = (sender: Sender, task: Task): boolean => owns(sender, task) || holds(sender, OPERATOR);
+
 /** What the sender could do with a task now. */
 export function rightsOf(sender: Sender, task: Task) {
   const isOpen = !isFinal(task.state) && !task.ending;
@@ -84,8 +87,9 @@ export function answererOf(
     return { answerer: name === undefined ? undefined : { name } };
   }
   const rule = `This question is for someone with the role "${role}"`;
-  // By name alone, so that nobody approves their own request with a second credential.
-  const isRequester = name === requesterOf(task) || name === task.caller?.name;
+  // By name alone, so that nobody approves their own request with a second credential. What any caller says of
+  // whom it works for counts here, since that can only take a right away.
+  const isRequester = [task.requester, task.caller?.name, task.onBehalfOf?.name].includes(name);
   if (named && !vouched && isOwner)
     return { problem: `${rule}, and only a caller with the role "${RELAY}" can pass on their answer.` };
   if (name === undefined) return { problem: `${rule}, and with no auth nobody has one.` };

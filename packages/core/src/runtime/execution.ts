@@ -113,14 +113,16 @@ export class Execution {
       return { state: "failed", text, errorCode: "too_many_attempts" };
     }
     if (!waiting) return undefined;
+    // A retry that were rejected would lose the steps that it has taken over.
+    const state = this.#task.retryOf ? "failed" : "rejected";
     if (waiting.state === "sleeping") {
       const which = this.#task.byIdOnly ? "another task" : `task ${waiting.id}`;
       const text = `This conversation is held by ${which}, which is waiting. Let it end or cancel it, or use another conversation.`;
-      return { state: "rejected", text, errorCode: "conversation_waiting" };
+      return { state, text, errorCode: "conversation_waiting" };
     }
     const which = this.#task.byIdOnly ? "another task, which must name its taskId" : `task ${waiting.id}`;
     const text = `This conversation waits for a reply to ${which}, and this message is not one. Answer or cancel that task, then send it again.`;
-    return { state: "rejected", text, errorCode: "conversation_waiting" };
+    return { state, text, errorCode: "conversation_waiting" };
   }
 
   async #execute(): Promise<Outcome> {

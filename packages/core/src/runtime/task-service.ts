@@ -5,16 +5,16 @@ import { plainName } from "../settings/auth-settings.js";
 import { type Change, isFinal, PAGE_BYTES, type TaskQuery } from "../store/store.js";
 import type { Allowance } from "../usage/budget.js";
 import { Admission, type Submission, sorted } from "./admission.js";
-import { authorize, holds, OPERATOR, owns, seesErrors, type TaskAction } from "./authorize.js";
+import { authorize, holds, OPERATOR, owns, seesContent, seesErrors, type TaskAction } from "./authorize.js";
 import { Capacity } from "./capacity.js";
 import { checkMessage } from "./message-checks.js";
 import { ownerOf, type Sender } from "./sender.js";
-import { secretsIdOf } from "./sender-secrets.js";
+import { type StoredSender, secretsIdOf } from "./sender-secrets.js";
 import { bytesApart, bytesToView, historyOf, loaded, type TaskView, withResults } from "./task-content.js";
 import { inboxPage, type PageQuery, searchPage, type TaskPage, type TaskSearch } from "./task-lists.js";
 import type { TaskRepository } from "./task-repository.js";
 import { TaskRuntime, type TaskServiceOptions } from "./task-runtime.js";
-import { readTimeline } from "./timeline-view.js";
+import { readTimeline, type TimelineQuery } from "./timeline-view.js";
 import { withEvent } from "./waking.js";
 import { type Interests, Watcher } from "./watcher.js";
 
@@ -48,21 +48,16 @@ export class TaskService {
   async submit(submission: Submission, interests: Interests, signal?: AbortSignal): Promise<Watched> {
     const { settings, inputModes = ["*"] } = this.options;
     if (!submission.direct) checkMessage(submission, settings.limits.maxParts, inputModes);
-    const { secrets } = this.runtime;
-    const stored = secrets.hold(submission.sender);
-    let watched: Watched | undefined;
     try {
-      watched = await this.#watch(interests, signal, (watcher) =>
-        this.#admission.admit({ ...submission, stored, beforeWrite: (taskId) => watcher.attach(taskId) }),
+      return await this.#watch(interests, signal, (watcher) =>
+        this.#withSecrets(submission.sender, (stored) =>
+          this.#admission.admit({ ...submission, stored, beforeWrite: (taskId) => watcher.attach(taskId) }),
+        ),
       );
-      return watched;
     } catch (error) {
       if (BradkError.is(error, "not_allowed") || BradkError.is(error, "not_found"))
         for (const listener of this.#repository.listeners) listener.refused?.(submission, error);
       throw error;
-    } finally {
-      // The message was refused, or joined an earlier sending.
-      if (secretsIdOf(watched?.task) !== secretsIdOf(stored)) secrets.forget(secretsIdOf(stored));
     }
   }
 
@@ -188,13 +183,13 @@ export class TaskService {
   /** Stops the task and every task below it, and returns it once it is `canceled`. Doing so again changes nothing. */
   async cancel(sender: Sender, id: string): Promise<Task> {
     const { stopper } = this.runtime;
-    const { watcher } = await this.#watch({}, undefined, (watcher) => {
+    const { task: found, watcher } = await this.#watch({}, undefined, (watcher) => {
       watcher.attach(id);
       return this.#authorized(sender, "cancel", id);
     });
     const giveUp = setTimeout(() => watcher.close(), ENDING_GRACE_MS);
     try {
-      const task = await stopper.requestStop(id, CANCELED);
+      const task = await stopper.requestStop(id, owns(sender, found) ? CANCELED : { ...CANCELED, byOperator: true });
       const lastState = isFinal(task.state) ? task.state : task.ending?.state;
       if (lastState !== "canceled") throw new BradkError("not_cancelable", `The task is already ${lastState}.`);
       // A run that is under way ends its own task, with all that it spent.
@@ -211,27 +206,23 @@ export class TaskService {
   /** Starts a task that goes on from where this one failed. Doing so again gives the same task. */
   async retry(sender: Sender, id: string): Promise<Task> {
     const old = await this.#authorized(sender, "retry", id);
-    const { secrets } = this.runtime;
-    const stored = secrets.hold(sender);
-    let task: Task | undefined;
-    try {
-      task = await this.#admission.retry(old, sender, stored);
-      return task;
-    } finally {
-      if (secretsIdOf(task) !== secretsIdOf(stored)) secrets.forget(secretsIdOf(stored));
-    }
+    return this.#withSecrets(sender, (stored) => this.#admission.retry(old, sender, stored));
   }
 
   /** What the task did, as far as the sender may see it. Without `content`, none is loaded. */
-  async timeline(sender: Sender, id: string, { content = true, entry }: { content?: boolean; entry?: string } = {}) {
+  async timeline(
+    sender: Sender,
+    id: string,
+    { content = true, ...wanted }: Partial<Pick<TimelineQuery, "content" | "entry" | "isForAgent">> = {},
+  ) {
     const task = await this.#authorized(sender, "read", id);
     const { timelines, settings, remote } = this.options;
     const isOpen = timelines?.isOpen() === true;
     return readTimeline(this.#repository, remote, task, {
       agent: timelines?.agent ?? "",
-      content: content && (isOpen || settings.history.content),
+      content: content && (isOpen || (settings.history.content && seesContent(sender, task))),
       errors: isOpen || seesErrors(sender, task),
-      entry,
+      ...wanted,
       credential: owns(sender, task) ? sender.credential : this.runtime.secrets.credentialOf(task),
     });
   }
@@ -246,13 +237,17 @@ export class TaskService {
    * Erases a caller's long-term memory, and returns how many items it had. Anyone may erase their own. An operator may
    * erase another's, with what agents have stored here for someone of that name.
    */
-  async eraseMemory(sender: Sender, whose: Sender = sender): Promise<number> {
+  async eraseMemory(sender: Sender, whose: Sender[] = [sender]): Promise<number> {
     const { items } = this.#repository.store;
     const isOperator = holds(sender, OPERATOR);
-    if (sender.byIdOnly || (ownerOf(whose) !== ownerOf(sender) && !isOperator))
+    if (sender.byIdOnly || (!isOperator && whose.some((each) => ownerOf(each) !== ownerOf(sender))))
       throw new BradkError("not_allowed", "Only an operator may erase a memory that is not their own.");
-    const relayed = isOperator && whose.caller ? await items.erase("person", whose.caller.name) : 0;
-    return relayed + (await items.erase("owner", ownerOf(whose)));
+    let erased = 0;
+    for (const each of whose) {
+      if (isOperator && each.caller) erased += await items.erase("person", each.caller.name);
+      erased += await items.erase("owner", ownerOf(each));
+    }
+    return erased;
   }
 
   /** Takes no more work and lets what is running finish, for up to `limits.shutdown-timeout`. */
@@ -262,6 +257,18 @@ export class TaskService {
     const text = this.#repository.store.durable ? "The task is kept: get it, or subscribe again." : "The task is lost.";
     for (const watcher of this.#watchers)
       watcher.close(new BradkError("overloaded", `The agent is shutting down. ${text}`));
+  }
+
+  /** Holds the sender's secrets for the task that `admit` gives, unless it was refused, joined or is another's. */
+  async #withSecrets(sender: Sender, admit: (stored: StoredSender) => Promise<Task>): Promise<Task> {
+    const stored = this.runtime.secrets.hold(sender);
+    let task: Task | undefined;
+    try {
+      task = await admit(stored);
+      return task;
+    } finally {
+      if (secretsIdOf(task) !== secretsIdOf(stored)) this.runtime.secrets.forget(secretsIdOf(stored));
+    }
   }
 
   async #authorized(sender: Sender, action: TaskAction, id: string): Promise<Task> {

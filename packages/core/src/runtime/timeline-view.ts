@@ -19,6 +19,8 @@ export interface TimelineQuery {
   errors: boolean;
   /** The id of the only entry that is wanted. */
   entry?: string;
+  /** Whether the reader is a supervisor, which decides what its own readers are shown. */
+  isForAgent?: boolean;
   /** For the workers that are sent one. */
   credential: string | null | undefined;
 }
@@ -190,7 +192,7 @@ function entryOf(task: Task, record: Folded, isOfLastRun: boolean): Omit<Timelin
 }
 
 /** Why a call was not run quotes its arguments, so it is shown where those or the errors are. */
-function forReader({ error, ...entry }: TimelineEntry, { errors, content }: TimelineQuery): TimelineEntry {
-  const isSkipped = entry.kind === "tool" && entry.reason !== undefined && error !== undefined;
+function forReader({ error, ...entry }: TimelineEntry, { errors, content, isForAgent }: TimelineQuery): TimelineEntry {
+  const isSkipped = !isForAgent && entry.kind === "tool" && entry.reason !== undefined && error !== undefined;
   return { ...entry, ...(isSkipped && (errors || content) && { reason: error.message }), ...(errors && { error }) };
 }

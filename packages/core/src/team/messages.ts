@@ -16,10 +16,12 @@ export interface RemoteTerms {
   share?: Allowance;
   /** The agent's own task that this one is to go on from. An agent that cannot starts afresh. */
   retryOf?: string;
-  /** Who asked for the work. It is for bradk's agents alone, as the next two are. */
+  /** Who asked for the work. It is for bradk's agents alone, as the next three are. */
   requester?: string;
   /** Differs for each of the caller's own callers, whose long-term memories the agent keeps apart by it. */
   memoryKey?: string;
+  /** The name of the person at the very top, even if nobody vouches for it. */
+  person?: string;
   /** On a reply: who gave it. */
   approver?: Answerer;
 }

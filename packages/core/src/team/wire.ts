@@ -174,7 +174,12 @@ export function messageMetadata({ terms, replyTo }: RemoteMessage, isTeam = true
       retry_of: terms.retryOf,
       limits: { task_timeout: terms.timeoutMs / 1000 },
       share: limited && terms.share ? shareToWire(terms.share) : undefined,
-      ...(isTeam && { requester: terms.requester, approver: terms.approver, memory_key: terms.memoryKey }),
+      ...(isTeam && {
+        requester: terms.requester,
+        approver: terms.approver,
+        memory_key: terms.memoryKey,
+        person: terms.person,
+      }),
     },
   };
 }
@@ -192,14 +197,15 @@ export const wireTerms = z
     requester: lenient(plainName),
     approver: lenient(z.object({ name: plainName, role: plainName.optional() })),
     memory_key: plainName.optional(),
+    person: lenient(plainName),
     retry_of: plainName.optional(),
   })
-  .transform(({ depth, new_task, limits, share, requester, approver, memory_key, retry_of }) => ({
+  .transform(({ depth, new_task, limits, share, requester, approver, memory_key, person, retry_of }) => ({
     depth,
     newTask: new_task,
     retryOf: retry_of,
     share,
-    claims: { requester, approver, memoryKey: memory_key },
+    claims: { requester, approver, memoryKey: memory_key, person },
     limits: { tokens: limits.max_tokens, cost: limits.max_cost, toolCalls: limits.max_tool_calls },
     timeoutMs: limits.task_timeout === undefined ? undefined : limits.task_timeout * 1000,
   }));

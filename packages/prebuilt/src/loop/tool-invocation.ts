@@ -32,7 +32,9 @@ export async function invokeWithMiddleware(middleware: readonly Middleware[], { 
     if (isAsApproved) approved = undefined;
     const { args } = request.toolCall;
     // A step of its own, so that the tool does not run again when middleware pauses after it.
-    const result = await innerStep(`run ${digest(target.name, args)}`, () => invoke(target, { ...toolCall, args }));
+    const result = await innerStep(`run ${digest(target.name, args)}`, () => invoke(target, { ...toolCall, args }), {
+      isTry: true,
+    });
     results.add(result);
     return result;
   };

@@ -42,7 +42,7 @@ export function jsonRpcRoute(app: FastifyInstance, deps: ProtocolDeps): void {
       return { result: { task_id: await (await tasks).find(sender, parseParams(findParams, params).message_id) } };
     if (method === TIMELINE_METHOD) {
       const { task_id, content } = parseParams(timelineParams, params);
-      return { result: await (await tasks).timeline(sender, task_id, { content }) };
+      return { result: await (await tasks).timeline(sender, task_id, { content, isForAgent: true }) };
     }
     if (method === EVENT_METHOD) {
       const { task_id, ...event } = parseParams(eventParams, params);

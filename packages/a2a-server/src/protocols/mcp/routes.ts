@@ -69,7 +69,7 @@ function taskMethods(tasks: TaskService, sender: Sender): Omit<AgentEndpoint, "c
       return taskMetadata(await tasks.cancel(sender, taskId).catch(ended));
     },
     peek: async (taskId) => report(await tasks.peek(sender, taskId)),
-    timeline: (taskId, content) => tasks.timeline(sender, taskId, { content }),
+    timeline: (taskId, content) => tasks.timeline(sender, taskId, { content, isForAgent: true }),
     sendEvent: (taskId, event) => tasks.sendEvent(sender, taskId, event),
     find: (messageId) => tasks.find(sender, messageId),
     cancelMessage: async (messageId) => {

@@ -1,7 +1,7 @@
 // The routes under /bradk that are about tasks and memory. docs/protocols.md specifies them.
 import { randomUUID } from "node:crypto";
 import { BradkError } from "@bradk/core";
-import { bytesToView, plainName, shownState } from "@bradk/core/runtime";
+import { approvalsOf, bytesToView, plainName, shownState } from "@bradk/core/runtime";
 import { FINAL_STATES, isWaiting, OPEN_STATES, type Position } from "@bradk/core/spi";
 import type { FastifyInstance, FastifyReply } from "fastify";
 import { z } from "zod";
@@ -101,6 +101,16 @@ export function addTaskRoutes(app: FastifyInstance, { guards, tasks }: ProtocolD
     const last = (await watcher.settled().finally(() => clearTimeout(timer))) ?? task;
     const open = isWaiting(last.state) && last.pause?.question.id === id;
     if (open) throw new BradkError("invalid_input", last.status.text);
+    // Another answer may have reached the worker first.
+    const ours = waits && task.approvals.find(({ questionId }) => questionId === id);
+    const counted =
+      ours &&
+      approvalsOf(await (await tasks).get(submission.sender, task.id)).find(({ questionId }) => questionId === id);
+    if (ours && counted && (counted.by !== ours.by || counted.verdict !== ours.verdict))
+      throw new BradkError(
+        "not_waiting",
+        `That question was already answered by ${counted.by ?? "someone"}, at the agent that asked it.`,
+      );
     return { task_id: task.id, state: shownState(last.state) };
   });
 
@@ -114,7 +124,7 @@ export function addTaskRoutes(app: FastifyInstance, { guards, tasks }: ProtocolD
   app.delete("/bradk/memory", options, async (request) => {
     const sender = guards.senderOf(request);
     const { caller: name } = parseInput(z.object({ caller: plainName.optional() }), request.query);
-    const whose = name === undefined || name === sender.caller?.name ? sender : guards.roles.senderFor({ name });
+    const whose = name === undefined || name === sender.caller?.name ? [sender] : guards.roles.namesakes(name);
     return { erased: await (await tasks).eraseMemory(sender, whose) };
   });
 }
