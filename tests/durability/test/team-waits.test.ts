@@ -1,4 +1,4 @@
-import { sleep, waitFor } from "@bradk/core";
+import { ask, sleep, waitFor } from "@bradk/core";
 import { ScriptedModel, startTestClock } from "@bradk/testing";
 import { describe } from "vitest";
 import { z } from "zod";
@@ -118,3 +118,21 @@ test.for([
     expect((await engineer.waitFor(task.id, state)).metadata.usage_total.total_tokens).toBe(tokens);
   },
 );
+
+test("events reach a worker that has a question open, which stays the same question", async ({ rig, expect }) => {
+  const [clock, got] = [clockOf(rig), []];
+  const graph = graphOf((builder) =>
+    builder
+      .addNode("asking", () => ({ answer: ask("Go?") }))
+      .addNode("waiting", async () => got.push([await waitFor("first"), await waitFor("second")]) && {})
+      .addEdge("__start__", "asking")
+      .addEdge("__start__", "waiting"),
+  );
+  const engineer = (await serveAbove(rig, MEMORY, await serve(rig, MEMORY, graph))).as("engineer");
+  const task = await engineer.send("go");
+  await engineer.event(task, "first", 1);
+  await engineer.event(task, "second", 2);
+  await clock.advance(60_000);
+  expect([got, (await engineer.get(task.id)).question.id]).toEqual([[[1, 2]], task.question.id]);
+  expect((await engineer.reply(task, "yes")).text).toBe("yes");
+});

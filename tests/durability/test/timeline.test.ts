@@ -2,6 +2,7 @@ import { sleep, step } from "@bradk/core";
 import { Agent } from "@bradk/prebuilt";
 import { ScriptedModel } from "@bradk/testing";
 import { tool } from "@langchain/core/tools";
+import { FakeListChatModel } from "@langchain/core/utils/testing";
 import { MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { describe } from "vitest";
 import { z } from "zod";
@@ -216,5 +217,26 @@ test("why a worker did not run a call is for operators", async ({ rig, expect })
   expect([await reasonFor("engineer"), await reasonFor("ops")]).toEqual([
     "The call was not run.",
     expect.stringContaining("set_tilt"),
+  ]);
+});
+
+test.concurrent("a tool that a replay runs again shows each run, with the model that it calls", async ({
+  rig,
+  expect,
+}) => {
+  const model = new FakeListChatModel({ responses: ["said"] });
+  const read = tool(async () => (await model.invoke("Read.")).text, {
+    name: "read",
+    description: "Reads.",
+    schema: z.object({}),
+  });
+  const graph = oneNode(async () => (await read.invoke({}).then(() => sleep(50))) ?? "done");
+  const engineer = (await serve(rig, MEMORY, graph)).as("engineer");
+  expect(treeOf(await engineer.timeline(await engineer.send("go")))).toEqual([
+    "node work succeeded",
+    "  tool read succeeded",
+    "    model FakeListChatModel succeeded",
+    "  wait sleep succeeded",
+    "  tool read succeeded",
   ]);
 });

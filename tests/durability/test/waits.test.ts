@@ -180,3 +180,71 @@ test("with no server, a run sleeps, takes events and is canceled by its signal",
   stop.abort();
   expect([(await done).content, (await canceled).taskStatus]).toEqual(["sent", "canceled"]);
 });
+
+describe("waits side by side in one node", () => {
+  const hoursSince = (start) => Math.round((Date.now() - start) / HOUR);
+  const started = async (rig, work, options) => {
+    const clock = clockOf(rig);
+    const engineer = (await serve(rig, MEMORY, oneNode(work, "work", options))).as("engineer");
+    return { clock, engineer, task: await engineer.asleep(await engineer.start()) };
+  };
+
+  test("each keep their own times, when each chain is a step", async ({ rig, expect }) => {
+    const [start, acted] = [Date.now(), []];
+    const chain = (name, first, second) =>
+      step(name, async () => {
+        await sleep(first * HOUR);
+        await sleep(second * HOUR);
+        await step("act", () => acted.push([name, hoursSince(start)]));
+        await step("report", () => acted.push([name, hoursSince(start)]));
+      });
+    const { clock } = await started(rig, async () => String(await Promise.all([chain("a", 2, 10), chain("b", 1, 2)])));
+    await clock.advance(DAY);
+    expect(acted.join(" ")).toBe("b,3 b,3 a,12 a,12");
+  });
+
+  test("hold back no step that starts with them", async ({ rig, expect }) => {
+    const acted = [];
+    await started(rig, () => Promise.all([sleep(HOUR), step("act", () => acted.push("now"))]));
+    expect(acted).toEqual(["now"]);
+  });
+
+  const slowly = () => new Promise((resolve) => setTimeout(resolve, 10));
+  test.for([
+    ["a race of events", () => Promise.race([waitFor("b"), waitFor("a")])],
+    ["a race with a timer", () => Promise.race([sleep(DAY), waitFor("a").then(() => "a")])],
+    [
+      "a race that goes on slowly",
+      (act) =>
+        Promise.race([waitFor("a"), sleep(DAY)])
+          .then(slowly)
+          .then(act),
+    ],
+    ["chains", (act) => Promise.all([sleep(DAY), waitFor("a").then(act)])],
+    ["chains of waits", () => Promise.all([sleep(DAY), waitFor("a").then(() => sleep(HOUR))])],
+  ])("are refused as %s, which a replay could not follow", async ([, work], { rig, expect }) => {
+    const acted = [];
+    const { engineer, task } = await started(rig, () => work(() => step("act", () => acted.push("acted"))));
+    await engineer.event(task, "a", "data");
+    const { metadata, statusText } = await engineer.waitFor(task.id, "failed");
+    expect([metadata.error.code, statusText, acted]).toEqual([
+      "invalid_graph",
+      expect.stringContaining("timeoutMs"),
+      [],
+    ]);
+  });
+
+  test("a node that its retry policy runs again has the event that it took", async ({ rig, expect }) => {
+    let tries = 0;
+    const work = async () => {
+      const data = await waitFor("a");
+      if (++tries === 1) throw new Error("once");
+      return data;
+    };
+    const { engineer, task } = await started(rig, work, {
+      retryPolicy: { initialInterval: 1, jitter: false, logWarning: false },
+    });
+    await engineer.event(task, "a", "data");
+    expect([(await engineer.waitFor(task.id, "completed")).text, tries]).toEqual(["data", 2]);
+  });
+});

@@ -14,7 +14,8 @@ import { type ApprovalOptions, GUARD, type Guarded, gateFor, refusalText } from 
 
 /**
  * Returns a copy of `tool` that runs only after a person has approved the exact arguments. The guard is in the tool,
- * so it holds whoever calls it: a `ReActLoop`, LangGraph's `ToolNode` or your own node.
+ * so it holds whoever calls it: a `ReActLoop`, LangGraph's `ToolNode` or your own node. If the tool itself asks
+ * or sleeps, its code runs again from its start afterwards, so put what it does before that in a `step`.
  *
  * @example const tools = [readKpi, requireApproval(applyConfig)];
  */

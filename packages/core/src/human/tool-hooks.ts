@@ -31,6 +31,7 @@ export function hookTools(): void {
       const held = now && !now.run.calls.isRepeat(now.config, kind) && now.run.questions.admit(now.config);
       if (held) await held;
       now?.run.calls.noteUnrecorded(now.config, kind);
+      now?.run.retryPoint.noteAction(now.run.journal.places.of(now.config));
       const call = (config: RunnableConfig | undefined) => original.call(tool, input, config);
       return now ? asToolCall(now, { name: tool.name, input, config }, call) : call(config);
     };

@@ -10,14 +10,14 @@ const copies = new WeakMap<object, StructuredToolInterface>();
  * the result before that, so this copy of the tool wraps the private `_call`.
  */
 export function withExactResult(tool: StructuredToolInterface): StructuredToolInterface {
-  const call: unknown = Reflect.get(tool, "_call");
-  if (typeof call !== "function" || tool.invoke !== StructuredTool.prototype.invoke) return tool;
+  if (typeof Reflect.get(tool, "_call") !== "function" || tool.invoke !== StructuredTool.prototype.invoke) return tool;
   const known = copies.get(tool);
   if (known) return known;
   const hasArtifact = Reflect.get(tool, "responseFormat") === "content_and_artifact";
   const exact = (content: unknown) => (isDirectToolOutput(content) ? content : jsonReady(content));
   const _call = async (...args: unknown[]) => {
-    const result: unknown = await call.apply(tool, args);
+    // Looked up now, since a cassette may have replaced it.
+    const result: unknown = await Reflect.get(tool, "_call").apply(tool, args);
     if (!hasArtifact) return exact(result);
     return Array.isArray(result) ? result.map((item, index) => (index === 0 ? exact(item) : item)) : result;
   };

@@ -5,6 +5,7 @@ import { askQuestion } from "../human/ask.js";
 import { type Part, textOf } from "../parts.js";
 import type { Action } from "../questions/actions.js";
 import { verdictOf } from "../questions/reply.js";
+import { outboundHeaders } from "../run/ambient-run.js";
 import { requireRun } from "../run/current-run.js";
 import type { Run } from "../run/run.js";
 import { innerStep, recordedCall } from "../run/step.js";
@@ -12,10 +13,10 @@ import { firstIdOf } from "../run/task.js";
 import type { EntryFields } from "../run/timeline.js";
 import type { RemoteMessage } from "../team/messages.js";
 import type { AgentDependency } from "./dependency.js";
-import { type AgentCall, exchange, type Outgoing } from "./exchange.js";
+import { type AgentCall, type Exchanged, exchange, type Outgoing } from "./exchange.js";
 import { isAnswered, RemoteAgentError, type RemoteCallOptions, type RemoteResult } from "./remote-agent.js";
 import { relayedId } from "./remote-tasks.js";
-import { agentWait } from "./sleeping-task.js";
+import { waitsForAsker } from "./sleeping-task.js";
 
 /** Where a call goes. It is recorded before anything is sent, so that a replay sends the same message. */
 interface Route {
@@ -79,31 +80,26 @@ export async function callAgent(
   const result = await recordedCall(
     identity,
     async (): Promise<RemoteResult> => {
+      const { run, config } = requireRun("Calling a remote agent");
+      const { output, journal, timeline } = run;
+      const entryId = journal.places.of(config);
+      const entry = { kind: "agent", parent: timeline.parentOf(config), input: textOf(parts), attempt: 0 } as const;
       let agent: AgentDependency;
       try {
         agent = await find();
       } catch (error) {
-        if (BradkError.is(error, "dependency_unreachable"))
-          return { taskStatus: "unreachable", content: error.message };
-        throw error;
+        if (!BradkError.is(error, "dependency_unreachable")) throw error;
+        const unreachable = { taskStatus: "unreachable", content: error.message } as const;
+        return timeline.span(entryId, { ...entry, name }, async () => unreachable, endOfCall);
       }
       officialName = agent.name;
-      const { run, config } = requireRun("Calling a remote agent");
-      const { output, journal, timeline } = run;
       const id = randomUUID();
       output.start({ type: "agent", id, parentId: output.activityAt(config), name: agent.name, input: textOf(parts) });
       try {
         const key = journal.nextKey(config, "remote task");
-        const entryId = journal.places.of(config);
         const call = { ...options, agent, activityId: id, entryId, parts };
-        const entry = {
-          kind: "agent",
-          name: agent.name,
-          parent: timeline.parentOf(config),
-          input: textOf(parts),
-          attempt: 0,
-        } as const;
-        const result = await timeline.span(entryId, entry, () => converse(run, call, key), endOfCall);
+        const work = () => converse(run, call, key);
+        const result = await timeline.span(entryId, { ...entry, name: agent.name }, work, endOfCall);
         output.finish(id, isAnswered(result.taskStatus) ? { output: result.content } : { error: result.content });
         return result;
       } catch (error) {
@@ -111,7 +107,7 @@ export async function callAgent(
         throw error;
       }
     },
-    isFailure,
+    { isFailure },
   );
   if (isAnswered(result.taskStatus)) return result;
   throw new RemoteAgentError(officialName, result);
@@ -147,7 +143,9 @@ async function converse(run: Run, call: AgentCall, key: string): Promise<RemoteR
     if (result.errorCode === "depth_exceeded") throw run.control.stop(new BradkError("depth_exceeded", result.content));
 
     // An earlier process of ours left a question open in that conversation, and nobody can answer it now.
-    if (result.errorCode === "conversation_waiting" && route.contextId !== sideContext(run, key)) {
+    // A retry fails instead of being rejected, and must not start afresh.
+    const isHeld = result.errorCode === "conversation_waiting" && result.taskStatus === "rejected";
+    if (isHeld && route.contextId !== sideContext(run, key)) {
       route = { source, contextId: sideContext(run, key) };
       continue;
     }
@@ -173,7 +171,7 @@ async function converse(run: Run, call: AgentCall, key: string): Promise<RemoteR
     const id = relayedId(source, result.question?.id ?? round);
     answer = credentialResent
       ? { parts: [{ kind: "text", text: "Go on." }] }
-      : relay(agent, source, result, id, problem);
+      : await relay(call, source, result, id, problem);
   }
 }
 
@@ -187,24 +185,27 @@ interface Answer extends Pick<Outgoing, "parts" | "approver"> {
 const isRefusedReply = ({ taskId, errorCode = "" }: RemoteResult) => !taskId && REPLY_REFUSALS.includes(errorCode);
 
 /** Puts the remote task's question to our own caller. */
-function relay(agent: AgentDependency, source: string, result: RemoteResult, id: string, problem: string): Answer {
-  const { question = {}, taskId, content: text } = result;
-  const last = {
-    state: result.taskStatus === "auth-required" ? result.taskStatus : "input-required",
-    question,
-  } as const;
+async function relay(call: AgentCall, source: string, result: Exchanged, id: string, problem: string): Promise<Answer> {
+  const { run } = requireRun("Calling a remote agent");
+  const { agent, activityId } = call;
+  const { question = {}, taskId, content: text, waiting } = result;
+  const state = result.taskStatus === "auth-required" ? result.taskStatus : "input-required";
+  // A credential that is lost is asked for only if an event may have to be passed on.
+  const headers = waiting ? outboundHeaders(agent.settings, activityId) : {};
   const waits =
-    taskId && question.id && agent.connection?.peek ? [agentWait({ agent, source, taskId }, last)] : undefined;
+    taskId && question.id && agent.connection?.peek
+      ? await waitsForAsker({ run, agent, source, taskId, headers }, { state, question, waiting })
+      : undefined;
   // The remote agent's text already says its own problem.
   const asked = askQuestion("relay", { ...question, problem: problem || undefined, id, text }, waits);
   const { answer, answerer: approver, elsewhere } = asked;
   const verdict = verdictOf(answer);
-  const call = verdict?.approved && question.approval;
+  const approved = verdict?.approved && question.approval;
   return {
     parts: [typeof answer === "string" ? { kind: "text", text: answer } : { kind: "data", data: { resume: answer } }],
     approver,
     elsewhere,
-    action: call ? { id, tool: call.tool, arguments: verdict.arguments ?? call.arguments } : undefined,
+    action: approved ? { id, tool: approved.tool, arguments: verdict.arguments ?? approved.arguments } : undefined,
   };
 }
 

@@ -25,6 +25,9 @@ export type AgentCall = RemoteCallOptions & {
 /** One message of a call. With `takenBy`, that task has had it, and is only to be followed. */
 export type Outgoing = Omit<RemoteMessage, "terms"> & { approver?: Answerer; takenBy?: string };
 
+/** How an exchange ended. A task that asks may also be `waiting` for events. */
+export type Exchanged = RemoteResult & Pick<RemoteUpdate, "waiting">;
+
 /** Which of our tasks started a remote task. `again` is set if that was a retry, and names the message that it replaced. */
 interface RemoteStart {
   by: string;
@@ -38,7 +41,7 @@ const isOutage = (error: unknown) =>
  * Sends one message and follows the remote task until it ends or asks. After a crash it picks that same task up, and
  * while that task sleeps the run does too. `source` is the remote task's key in the ledger.
  */
-export async function exchange(call: AgentCall, source: string, outgoing: Outgoing): Promise<RemoteResult> {
+export async function exchange(call: AgentCall, source: string, outgoing: Outgoing): Promise<Exchanged> {
   const { agent, activityId, onStatus } = call;
   const { approver, takenBy, ...given } = outgoing;
   const { run, config } = requireRun("Calling a remote agent");
@@ -71,7 +74,7 @@ export async function exchange(call: AgentCall, source: string, outgoing: Outgoi
   };
 
   /** Undefined if it has to be called again: the remote task is awake after all, or is to be retried. */
-  async function follow(): Promise<RemoteResult | undefined> {
+  async function follow(): Promise<Exchanged | undefined> {
     const message: Omit<RemoteMessage, "terms"> = messageNow();
     const retryOf = message === given ? undefined : start.again?.retryOf;
     const connection = await agent.connect();
@@ -120,7 +123,16 @@ export async function exchange(call: AgentCall, source: string, outgoing: Outgoi
       if (update.state !== "working") {
         const told = isAnswered(update.state) ? update : run.redactor().value(update);
         const { text: content = "", parts, question, errorCode, contextId } = told;
-        return { taskStatus: update.state, content, parts, question, errorCode, taskId: told.taskId, contextId };
+        const result = {
+          taskStatus: update.state,
+          content,
+          parts,
+          question,
+          errorCode,
+          taskId: told.taskId,
+          contextId,
+        };
+        return { ...result, ...(told.waiting?.events && { waiting: { events: told.waiting.events } }) };
       }
       if (update.waiting && taskId && connection.peek) return void (await sleepToo(taskId, update));
       if (update.text) onStatus ? onStatus(update.text) : run.output.status(`${connection.name}: ${update.text}`);

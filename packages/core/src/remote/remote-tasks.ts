@@ -78,7 +78,7 @@ export function recordUpdate({ budget, actions }: Run, source: string, name: str
 
 /** Stands for what a remote task waits for, so that a later look can tell whether it has moved on. */
 export function markOf({ state, question, waiting }: Pick<RemoteUpdate, "state" | "question" | "waiting">): string {
-  return digest(state, state === "working" ? waiting : question?.id);
+  return digest(state, state === "working" ? waiting : [question?.id, waiting?.events]);
 }
 
 /** What the runtime does to a task's remote tasks between its runs. */

@@ -1,6 +1,6 @@
 // A remote task that sleeps is not followed. The run pauses too, and is woken once that task has moved on.
 import { BradkError, messageOf } from "../errors.js";
-import { type AgentWait, nextCheck, type Wait } from "../questions/wait.js";
+import { type AgentWait, type AwaitedEvent, nextCheck, type Wait } from "../questions/wait.js";
 import type { Run } from "../run/run.js";
 import type { PendingEvent } from "../run/task.js";
 import { claimEvents } from "../run/waits.js";
@@ -18,11 +18,10 @@ export interface RemoteTaskOfRun {
   headers: Record<string, string>;
 }
 
+type Seen = Pick<RemoteUpdate, "state" | "question" | "waiting">;
+
 /** The wait for a remote task that was last seen like this; with nothing, for one whose agent is down. */
-export function agentWait(
-  { agent, source, taskId }: Pick<RemoteTaskOfRun, "agent" | "source" | "taskId">,
-  last?: Pick<RemoteUpdate, "state" | "question" | "waiting">,
-): AgentWait {
+function agentWait({ agent, source, taskId }: RemoteTaskOfRun, last?: Seen): AgentWait {
   const { until, isTimer } = last?.waiting ?? {};
   const seen = last ? markOf(last) : "";
   const wait = {
@@ -43,18 +42,39 @@ export function agentWait(
  * if the remote task has had an event, and so is awake.
  */
 export async function waitsForSleeper(remote: RemoteTaskOfRun, last?: RemoteUpdate): Promise<Wait[] | undefined> {
-  const { run, source } = remote;
-  const events = last?.waiting?.events ?? [];
-  try {
-    if (events.length > 0 && (await passEvent(remote, (event) => events.some(({ name }) => name === event.name))))
-      return undefined;
-  } catch (error) {
+  const passed = await passAwaited(remote, last?.waiting?.events);
+  if (passed === true) return undefined;
+  remote.run.budget.keepAside(remote.source, () => takeShareBack(remote));
+  return waitsOn(remote, passed === false ? last : undefined);
+}
+
+/** As `waitsForSleeper`, for a remote task whose question the run relays. */
+export async function waitsForAsker(remote: RemoteTaskOfRun, last: Seen): Promise<Wait[]> {
+  // A replay comes by earlier questions too, and the task may no longer wait for what it did then.
+  const awaited = remote.run.task.pause?.waits?.flatMap((wait) => (wait.kind === "event" ? wait.name : []));
+  const passed = await passAwaited(
+    remote,
+    last.waiting?.events?.filter(({ name }) => awaited?.includes(name)),
+  );
+  return waitsOn(remote, passed === undefined ? { ...last, waiting: undefined } : last);
+}
+
+function waitsOn(remote: RemoteTaskOfRun, last: Seen | undefined): Wait[] {
+  return [
+    agentWait(remote, last),
+    ...(last?.waiting?.events ?? []).map((event) => ({ kind: "event" as const, ...event })),
+  ];
+}
+
+/** Whether one of these events was passed on. Undefined if the agent could not be reached. */
+async function passAwaited(remote: RemoteTaskOfRun, events: AwaitedEvent[] = []): Promise<boolean | undefined> {
+  const { run, agent } = remote;
+  if (events.length === 0) return false;
+  return passEvent(remote, (event) => events.some(({ name }) => name === event.name)).catch((error) => {
     run.control.signal.throwIfAborted();
-    run.job.logger.warn({ dependency: remote.agent.name }, `An event could not be passed on yet: ${messageOf(error)}`);
-    return waitsForSleeper(remote);
-  }
-  run.budget.keepAside(source, () => takeShareBack(remote));
-  return [agentWait(remote, last), ...events.map((event) => ({ kind: "event" as const, ...event }))];
+    run.job.logger.warn({ dependency: agent.name }, `An event could not be passed on yet: ${messageOf(error)}`);
+    return undefined;
+  });
 }
 
 const passingKey = (source: string) => `passing to ${source}`;
@@ -72,10 +92,12 @@ async function passEvent(
   for await (const { id, name, data } of claimEvents(run, isWanted)) {
     await run.journal.writePlain(passingKey(source), id);
     const request = { headers, signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS) };
-    const refusal = await agent.connection?.sendEvent?.(taskId, { name, data, key: id }, request).catch((error) => {
-      if (BradkError.is(error, "invalid_input") || BradkError.is(error, "not_waiting")) return error;
-      throw error;
-    });
+    const refusal = await (await agent.connect())
+      .sendEvent?.(taskId, { name, data, key: id }, request)
+      .catch((error) => {
+        if (BradkError.is(error, "invalid_input") || BradkError.is(error, "not_waiting")) return error;
+        throw error;
+      });
     run.journal.remove(passingKey(source));
     await run.removeEvent(id);
     if (!refusal) return true;

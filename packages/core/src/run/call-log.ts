@@ -35,8 +35,8 @@ interface ScopeCalls {
 }
 
 /**
- * The calls that the unfinished nodes of a run have made. They are stored only when it pauses. A person may then have
- * seen what one of them gave, so the same call gets the same result afterwards, even if its words have changed.
+ * The calls that the unfinished nodes of a run have made. They are stored only when it pauses or fails. A person or a
+ * worker may have seen what one of them gave, so the same call gets the same result afterwards, even if its words have changed.
  */
 export class CallLog {
   readonly #calls = new Map<Scope, ScopeCalls>();
@@ -77,10 +77,10 @@ export class CallLog {
     return made.key;
   }
 
-  /** Keeps a result that is not a step's, in case the run pauses. It is copied now, before its caller can change it. */
+  /** Keeps a result that is not a step's, in case the run pauses or fails. It is copied now, before its caller can change it. */
   keep(config: LangGraphRunnableConfig, key: string, copy: () => string): void {
     const record = new Promise<string>((resolve) => resolve(copy()));
-    record.catch(() => {}); // a result that cannot be stored matters only at a pause
+    record.catch(() => {}); // a result that cannot be stored matters only then
     this.#at(config).kept.set(key, record);
   }
 

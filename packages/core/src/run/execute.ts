@@ -47,7 +47,7 @@ async function storeForRetry(run: Run, cause: unknown): Promise<void> {
   run.retryPoint.fail(cause);
   run.checkpoints.dropEnd();
   run.hasStopped = true;
-  await run.writes.flush().catch(() => {});
+  await Promise.allSettled([run.calls.store(), run.writes.flush()]);
 }
 
 /** The answer that a run starts with, and its key in the journal. It is not new if an earlier run stored it and crashed. */
@@ -56,6 +56,9 @@ type GivenAnswer = { pause: TaskPause; reply: AgentInput; answer: unknown; key: 
 function startOrResume(run: Run): Conclusion | Promise<Conclusion> {
   const { pause, messages } = run.task;
   const reply = messages.at(-1);
+  // The retry of a task that failed before this question was answered. Its graph has ended, and cannot ask it again.
+  if (pause?.via === "restart" && reply?.role !== "user")
+    return pausedAt({ ...pause, question: { ...pause.question, id: pause.key } });
   if (!pause || !reply || pause.woken === "wait") return runOrFail(run);
   const read = pause.woken ? { answer: null } : readReply(pause.question, reply);
   if ("problem" in read) return askAgain(pause, read.problem);

@@ -76,10 +76,15 @@ export class Journal {
     return key;
   }
 
+  /** What a key of this run was made from, other than its place. */
+  nameOf(key: string): unknown {
+    return this.#names.get(key);
+  }
+
   /** Names the node or step at `config` alike on every try, even after its node was retried and its keys have changed. */
   lastingPlaceOf(config: LangGraphRunnableConfig): unknown[] {
     const segments = this.places.of(config).split("|");
-    return segments.map((segment) => this.#names.get(segment.replace(/^step:/, "")) ?? segment);
+    return segments.map((segment) => this.nameOf(segment.replace(/^step:/, "")) ?? segment);
   }
 
   read(key: string): string | undefined {

@@ -11,13 +11,13 @@ import { isRecordable } from "./step.js";
 
 type Chunks = AsyncGenerator<AIMessageChunk>;
 
-/** Installs the hooks on chat models. A reply is stored only if its node pauses, since otherwise it is in the state. */
+/** Installs the hooks on chat models. A reply is stored only if its node pauses or fails, since otherwise it is in the state. */
 export function hookModels(): void {
   hooks.modelInvoke(async (model, original, input, config) => {
     const active = activeRun();
     if (!active || config?.tags?.includes(OBSERVED_TAG)) return original.call(model, input, config);
-    const { recorded, keep, fail } = await startCall(active, identify("chat model", model, input));
-    if (recorded) return readRecord(recorded, active.run.job.packer);
+    const { replay, keep, fail } = await startCall(active, identify("chat model", model, input));
+    if (replay) return replay();
     const reply = await original.call(model, input, config).catch(fail);
     keep(reply);
     return reply;
@@ -33,8 +33,8 @@ export function hookModels(): void {
 
 /** A replay gives the whole reply as one chunk. */
 async function* keptStream(active: ActiveRun, call: CallIdentity, chunks: Chunks): Chunks {
-  const { recorded, keep, fail } = await startCall(active, call);
-  if (recorded) return yield await readRecord<AIMessageChunk>(recorded, active.run.job.packer);
+  const { replay, keep, fail } = await startCall(active, call);
+  if (replay) return yield await replay<AIMessageChunk>();
   let whole: AIMessageChunk | undefined;
   try {
     for await (const chunk of chunks) {
@@ -52,15 +52,25 @@ async function* keptStream(active: ActiveRun, call: CallIdentity, chunks: Chunks
 async function startCall({ run, config }: ActiveRun, call: CallIdentity) {
   const key = await run.calls.keyOf(config, call);
   const recorded = run.journal.read(key);
+  const place = run.journal.places.of(config);
+  run.retryPoint.noteStep(place);
   if (!recorded) run.questions.throwIfPaused(config);
+  const replied = <Reply>(reply: Reply) => {
+    run.retryPoint.noteReply(key, place);
+    return reply;
+  };
+  const failed = (error: unknown): never => {
+    run.retryPoint.noteFailure(key, place, error);
+    throw error;
+  };
   return {
-    recorded,
-    keep: (reply: unknown) => run.calls.keep(config, key, () => serialize(reply)),
+    replay: recorded && (<Reply>() => readRecord<Reply>(recorded, run.job.packer).then(replied, failed)),
+    keep: (reply: unknown) => run.calls.keep(config, key, () => serialize(replied(reply))),
     // Otherwise a replay could succeed, and never come to the fallback or the retry whose reply a person saw.
     fail: (error: unknown): never => {
       const record = () => serializeFailure(run.redactor().error(error));
       if (isRecordable({ run, config }, error)) run.calls.keep(config, key, record);
-      throw error;
+      return failed(error);
     },
   };
 }

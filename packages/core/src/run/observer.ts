@@ -1,7 +1,7 @@
 import type { CallbackHandlerMethods } from "@langchain/core/callbacks/base";
 import { AIMessage, ToolMessage } from "@langchain/core/messages";
 import type { LLMResult } from "@langchain/core/outputs";
-import { isCommand } from "@langchain/langgraph";
+import { getConfig, isCommand } from "@langchain/langgraph";
 import { BradkError, isPause } from "../errors.js";
 import { jsonIn } from "../json.js";
 import { OBSERVED_TAG, RunHandler } from "../langgraph/callback-handlers.js";
@@ -100,10 +100,8 @@ export class Observer extends RunHandler {
     if (tags?.includes(OBSERVED_TAG)) return;
     const name = String(metadata?.ls_model_name ?? model.id.at(-1));
     const provider = typeof metadata?.ls_provider === "string" ? metadata.ls_provider : undefined;
-    await this.startModel(
-      { id, parentId, name, provider, input: messages },
-      this.timeline.parentIn(String(metadata?.langgraph_checkpoint_ns ?? "")),
-    );
+    const config = getConfig();
+    await this.startModel({ id, parentId, name, provider, input: messages }, config && this.timeline.parentAt(config));
   }
 
   override handleLLMEnd({ generations }: LLMResult, id: string): void {

@@ -7,7 +7,9 @@ import { describeWaits, type Wait } from "../questions/wait.js";
 import type { RunControl } from "./control.js";
 import type { Journal } from "./journal.js";
 import { isWithin, rootOf, sentIndex } from "./places.js";
+import type { RetryPoint } from "./retry-point.js";
 import type { Timeline } from "./timeline.js";
+import type { WaitGroups } from "./wait-groups.js";
 
 /** A pause as the code that asks describes it. */
 type Asked = Omit<Pause, "pass">;
@@ -33,6 +35,8 @@ export class Questions {
     private readonly journal: Journal,
     private readonly control: RunControl,
     private readonly timeline: Timeline,
+    private readonly retryPoint: RetryPoint,
+    private readonly waits: WaitGroups,
     private readonly answeredKey: string | undefined,
   ) {}
 
@@ -42,7 +46,9 @@ export class Questions {
     const open = this.#open.map(({ asked }) => asked).sort((a, b) => sentIndex(a.place) - sentIndex(b.place));
     const questions = open.filter(({ via }) => via !== "wait");
     const shown = questions.find(({ key }) => key === this.answeredKey) ?? questions[0] ?? open[0];
-    const waits = open.flatMap((asked) => (asked.via === "wait" || asked === shown ? (asked.waits ?? []) : []));
+    const waits = open.flatMap((asked) =>
+      (asked.waits ?? []).filter(({ kind }) => kind === "event" || asked.via === "wait" || asked === shown),
+    );
     if (!shown || waits.length === 0) return shown;
     return {
       ...shown,
@@ -62,6 +68,7 @@ export class Questions {
   /** The answer under `key`, if there is one. */
   answerTo(config: LangGraphRunnableConfig, key: string): { value: unknown } | undefined {
     const found = this.journal.readPlain(key);
+    this.retryPoint.noteAction(this.journal.places.of(config));
     if (!found || this.#taken.has(key)) return found;
     this.#taken.set(key, this.journal.places.of(config));
     if (key === this.#refusal?.key) {
@@ -118,6 +125,7 @@ export class Questions {
   throwIfPaused(config: LangGraphRunnableConfig): void {
     if (this.#open.length === 0) return;
     const place = this.journal.places.of(config);
+    this.waits.refuseGoingOn(place);
     const open = this.#open.find(({ asked }) => isWithin(asked.place, place));
     if (open) throw open.interrupt;
   }

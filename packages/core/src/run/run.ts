@@ -21,6 +21,7 @@ import { Questions } from "./questions.js";
 import { RetryPoint } from "./retry-point.js";
 import { firstIdOf, type Progress, type RemoteTask, type Task } from "./task.js";
 import { Timeline } from "./timeline.js";
+import { WaitGroups } from "./wait-groups.js";
 import { WriteQueue } from "./write-queue.js";
 
 /** What all the runs of one agent share. None of it changes. */
@@ -44,6 +45,7 @@ export class Run {
   readonly output: Output;
   readonly budget: Budget;
   readonly actions: ActionLog;
+  readonly waits: WaitGroups;
   readonly questions: Questions;
   readonly calls: CallLog;
   readonly observer: Observer;
@@ -117,7 +119,8 @@ export class Run {
       if (wait.kind === "agent" && wait.share) this.budget.restore(wait.source, wait.share);
     }
     this.actions = new ActionLog(actions, verdicts, this.journal.places, () => this.#saveActions());
-    this.questions = new Questions(this.journal, this.control, this.timeline, pause?.key);
+    this.waits = new WaitGroups(this.control);
+    this.questions = new Questions(this.journal, this.control, this.timeline, this.retryPoint, this.waits, pause?.key);
     this.calls = new CallLog(this.journal, this.questions, this.control);
     const options = { prices: agent.settings.prices, traceNodes: job.traceNodes };
     this.observer = new Observer(this.control, this.budget, this.output, this.timeline, this.redactor, options);

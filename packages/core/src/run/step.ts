@@ -30,6 +30,8 @@ export function step<T>(name: string, work: () => T | Promise<T>): Promise<T> {
 interface StepOptions<T> {
   /** A retry of the task runs the step again if this is true of its result. */
   isFailure?(result: T): boolean;
+  /** Whether its result is what a model said, which a retry asks for again if nothing has acted on it. */
+  isReply?: boolean;
   /** Whether the steps of this name in one place are tries at one thing, which share their idempotency keys. */
   isTry?: boolean;
 }
@@ -38,28 +40,27 @@ interface StepOptions<T> {
 export async function innerStep<T>(
   name: string,
   work: () => T | Promise<T>,
-  { isFailure, isTry }: StepOptions<T> = {},
+  { isTry, ...options }: StepOptions<T> = {},
 ): Promise<T> {
   const active = activeRun();
   if (!active) return work();
-  return stepAt(active, active.run.journal.nextKey(active.config, `step ${name}`, isTry), { name, work, isFailure });
+  return stepAt(active, active.run.journal.nextKey(active.config, `step ${name}`, isTry), { name, work, ...options });
 }
 
 /** Makes a call of a model or an agent as a step, which a change of its words during a pause does not repeat. */
 export async function recordedCall<T>(
   call: CallIdentity,
   work: () => Promise<T>,
-  isFailure?: (result: T) => boolean,
+  options: StepOptions<T> = { isReply: true },
 ): Promise<T> {
   const active = activeRun();
   if (!active) return work();
-  return stepAt(active, await active.run.calls.keyOf(active.config, call), { name: call.kind, work, isFailure });
+  return stepAt(active, await active.run.calls.keyOf(active.config, call), { name: call.kind, work, ...options });
 }
 
-interface Step<T> {
+interface Step<T> extends StepOptions<T> {
   name: string;
   work(): T | Promise<T>;
-  isFailure?(result: T): boolean;
 }
 
 async function stepAt<T>(active: ActiveRun, key: string, step: Step<T>): Promise<T> {
@@ -70,6 +71,7 @@ async function stepAt<T>(active: ActiveRun, key: string, step: Step<T>): Promise
   try {
     const result = await (recorded ? readRecord<T>(recorded, job.packer) : runStep(active, key, step));
     if (step.isFailure?.(result)) retryPoint.noteFailure(key, place, result);
+    if (step.isReply) retryPoint.noteReply(key, place);
     return result;
   } catch (error) {
     retryPoint.noteFailure(key, place, error);

@@ -94,11 +94,6 @@ export class Timeline {
     return this.deps && this.#innermost(config, this.deps.places.of(config).replace(/\|?[^|]*$/, ""));
   }
 
-  /** As `parentAt`, where only the namespace of a node is known. */
-  parentIn(namespace: string): string | undefined {
-    return this.deps && this.#around(this.deps.places.ofNamespace(namespace))?.id;
-  }
-
   /** Records `work` as an entry that others may be inside. `judge` gives the fields of its result. */
   span<T>(
     key: string,

@@ -1,13 +1,15 @@
 import type { z } from "zod";
 import { readRecord, toStored } from "../codec/serialization.js";
+import { digest } from "../digest.js";
 import { invalidGraph } from "../errors.js";
 import { inputSchemaOf } from "../questions/json-schema.js";
 import { FAR_FUTURE } from "../questions/wait.js";
 import { plainName } from "../settings/auth-settings.js";
 import { describeIssues } from "../state/task-result.js";
-import { requireRun } from "./current-run.js";
+import { type ActiveRun, requireRun } from "./current-run.js";
 import type { Run } from "./run.js";
 import type { PendingEvent } from "./task.js";
+import type { EntryFields } from "./timeline.js";
 
 /** Options of `waitFor`. */
 export interface WaitForOptions<Data> {
@@ -25,23 +27,18 @@ export interface WaitForOptions<Data> {
  * @example await sleep(60 * 60 * 1000);
  */
 export async function sleep(msOrDate: number | Date): Promise<void> {
-  const active = requireRun("sleep()");
-  const { journal, questions } = active.run;
-  const key = journal.nextKey(active.config, "sleep");
-  if (questions.answerTo(active.config, key)) return;
-  const until = deadlineOf(active.run, key, msOrDate, "sleep()");
-  const { timeline } = active.run;
-  timeline.start(key, {
-    kind: "wait",
-    name: "sleep",
-    parent: timeline.parentAt(active.config),
-    status: "waiting",
-    until,
+  const { run, config } = requireRun("sleep()");
+  const { journal, questions, timeline } = run;
+  return run.waits.run(journal.places.of(config), async () => {
+    const key = journal.nextKey(config, "sleep");
+    if (questions.answerTo(config, key)) return;
+    const until = deadlineOf(run, key, msOrDate, "sleep()");
+    timeline.start(key, { kind: "wait", name: "sleep", parent: timeline.parentAt(config), status: "waiting", until });
+    if (until > Date.now()) questions.wait(config, key, [{ kind: "timer", until }]);
+    timeline.end(key);
+    journal.note(key, true);
+    questions.answerTo(config, key);
   });
-  if (until > Date.now()) questions.wait(active.config, key, [{ kind: "timer", until }]);
-  timeline.end(key);
-  journal.note(key, true);
-  questions.answerTo(active.config, key);
 }
 
 /**
@@ -51,46 +48,55 @@ export async function sleep(msOrDate: number | Date): Promise<void> {
  * @example const result = await waitFor("rollout-done", { schema: z.object({ ok: z.boolean() }), timeoutMs: 600_000 });
  */
 export function waitFor<Data = unknown>(name: string, options?: WaitForOptions<Data>): Promise<Data | undefined>;
-export async function waitFor(name: string, { schema, timeoutMs }: WaitForOptions<unknown> = {}): Promise<unknown> {
-  const { run, config } = requireRun("waitFor()");
-  const { journal, questions } = run;
+export async function waitFor(name: string, options: WaitForOptions<unknown> = {}): Promise<unknown> {
+  const active = requireRun("waitFor()");
   if (!plainName.safeParse(name).success)
     throw invalidGraph("waitFor() needs an event's name, of 1 to 256 characters.");
+  return active.run.waits.run(active.run.journal.places.of(active.config), () => takeEvent(active, name, options));
+}
+
+async function takeEvent({ run, config }: ActiveRun, name: string, { schema, timeoutMs }: WaitForOptions<unknown>) {
+  const { journal, questions, timeline, job } = run;
   const key = journal.nextKey(config, `event ${name}`);
-  if (questions.answerTo(config, key)) return readRecord(journal.read(`data ${key}`) ?? "{}", run.job.packer);
+  // The same for each attempt at a node, since the event's sender cannot know that one has failed.
+  const dataKey = `event ${digest(journal.lastingPlaceOf(config), journal.nameOf(key))}`;
+  const expired = () => {
+    // A retry waits afresh, if the code failed for want of the event.
+    for (const each of [key, `until ${key}`]) run.retryPoint.noteFailure(each, journal.places.of(config), key);
+    return undefined;
+  };
+  run.retryPoint.noteStep(journal.places.of(config));
+  const isOver = questions.answerTo(config, key);
+  const taken = journal.read(dataKey);
+  if (taken) return readRecord(taken, job.packer);
+  if (isOver) return expired();
+
   const until = deadlineOf(run, key, timeoutMs ?? Infinity, "The timeoutMs of waitFor()");
   const deadline = until < FAR_FUTURE ? { until } : {};
-  run.timeline.start(key, {
-    kind: "wait",
-    name,
-    parent: run.timeline.parentAt(config),
-    status: "waiting",
-    ...deadline,
-  });
-  const finish = (data: unknown, status?: "expired") => {
-    run.timeline.end(key, { output: data, ...(status && { status }) });
-    void journal.writePacked(`data ${key}`, run.job.packer.pack(toStored(data, `The event "${name}"`)));
+  timeline.start(key, { kind: "wait", name, parent: timeline.parentAt(config), status: "waiting", ...deadline });
+  const finish = (fields: EntryFields) => {
+    timeline.end(key, fields);
     journal.note(key, true);
     questions.answerTo(config, key);
   };
-
   // Read before the events, so that none which came in time is missed.
-  const isOver = until <= Date.now();
-  // Tracked, so that a pause beside it waits until this has taken its event or noted its own wait.
-  return run.control.track(async () => {
-    let problem: string | undefined;
-    for await (const { id, data } of claimEvents(run, (event) => event.name === name && event.at <= until)) {
-      const parsed = (await schema?.safeParseAsync(data)) ?? { success: true, data };
-      if (parsed.success) finish(parsed.data);
-      await run.removeEvent(id);
-      if (parsed.success) return parsed.data;
-      problem = `An event was dropped, because it does not fit: ${describeIssues(parsed.error)}`;
-      run.job.logger.warn({ event: name }, problem);
+  const isLate = until <= Date.now();
+  let problem: string | undefined;
+  for await (const { id, data } of claimEvents(run, (event) => event.name === name && event.at <= until)) {
+    const parsed = (await schema?.safeParseAsync(data)) ?? { success: true, data };
+    if (parsed.success) {
+      void journal.writePacked(dataKey, job.packer.pack(toStored(parsed.data, `The event "${name}"`)));
+      finish({ output: parsed.data });
     }
-    if (isOver) return finish(undefined, "expired");
-    const awaited = { name, schema: schema && inputSchemaOf(schema), problem };
-    return questions.wait(config, key, [{ kind: "event", ...awaited, ...deadline }]);
-  });
+    await run.removeEvent(id);
+    if (parsed.success) return parsed.data;
+    problem = `An event was dropped, because it does not fit: ${describeIssues(parsed.error)}`;
+    job.logger.warn({ event: name }, problem);
+  }
+  const awaited = { name, schema: schema && inputSchemaOf(schema), problem };
+  if (!isLate) questions.wait(config, key, [{ kind: "event", ...awaited, ...deadline }]);
+  finish({ status: "expired" });
+  return expired();
 }
 
 /** Yields the pending events that are wanted, oldest first and loaded. No other wait of the run is then given them. */

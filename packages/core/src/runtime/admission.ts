@@ -188,7 +188,7 @@ export class Admission {
     const task = (await started()) ?? (old.retriedAs ? undefined : await start());
     if (!task) throw new BradkError("not_retryable", "The task was retried already, and that retry is no longer kept.");
     await this.repository.update(old.id, (current) =>
-      current.retriedAs ? undefined : { ...current, retriedAs: task.id, keepsSteps: undefined },
+      current.retriedAs ? undefined : { ...current, retriedAs: task.id, keepsSteps: undefined, cleanup: undefined },
     );
     return task;
   }

@@ -215,11 +215,11 @@ export class Execution {
   }
 
   /** Keeps a half-run task as it is until the process ends, or for a while where another replica may have the older code. */
-  async #hold({ result, progress }: Outcome): Promise<void> {
+  async #hold({ result, progress, timeline }: Outcome): Promise<void> {
     await this.#update((task) => {
       if (task.state !== "working" || task.ending) return undefined;
       return { ...withStatus(task, "working", result.content, result.error?.code), progress, attempts: 0 };
-    });
+    }, timeline);
     this.onProgress(true);
     const waitMs = this.deps.repository.events.shared ? HOLD_MS : LONGEST_TIMER_MS;
     await delay(waitMs, undefined, { signal: this.#stop.signal, ref: false }).catch(() => {});

@@ -68,16 +68,18 @@ function openPause(task: Task, questionId: string | undefined) {
   const isSettledBelow = pause?.woken === "worker" && pause.question.id === questionId;
   const where = name ? `by ${name}` : isSettledBelow && "at the agent that asked it";
   const answered = where && !isOpen ? `That question was already answered ${where}. ` : "";
-  throw new BradkError("not_waiting", answered + whyClosed(task));
+  throw new BradkError("not_waiting", answered + whyClosed(task, questionId));
 }
 
-function whyClosed(task: Task): string {
+function whyClosed(task: Task, questionId: string | undefined): string {
   const { state, ending, status } = task;
   if (isExpired(task) || (ending ?? status).errorCode === "question_expired")
     return "The question expired before this reply came. Start a new task.";
   if (isFinal(state) || ending)
     return `The task is ${ending?.state ?? state}, and takes no more messages. Start a new one.`;
   if (state === "sleeping") return `Task ${task.id} is not waiting for a reply. ${status.text}`;
+  if (task.pause?.woken === "wait" && task.pause.question.id === questionId)
+    return "The task is running a branch beside that question. Send the answer again in a moment.";
   if (!isWaiting(state)) return "The task is running, and is not waiting for a reply.";
   return "This reply is not for the question that is open now. Get the task to see that one.";
 }

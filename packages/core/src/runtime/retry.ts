@@ -28,13 +28,14 @@ export function retryOf(old: Task): Task {
     retryOf: { taskId: old.id, firstId: firstIdOf(old) },
     contextId: old.contextId,
     owner: old.owner,
-    ...{
-      caller: old.caller,
-      byIdOnly: old.byIdOnly,
-      credentialId: old.credentialId,
-      withheldClaims: old.withheldClaims,
-    },
-    ...{ requester: old.requester, onBehalfOf: old.onBehalfOf, answers: old.answers, events: old.events },
+    caller: old.caller,
+    byIdOnly: old.byIdOnly,
+    credentialId: old.credentialId,
+    withheldClaims: old.withheldClaims,
+    requester: old.requester,
+    onBehalfOf: old.onBehalfOf,
+    answers: old.answers,
+    events: old.events,
     state: "submitted",
     createdAt: now,
     updatedAt: now,
@@ -48,7 +49,11 @@ export function retryOf(old: Task): Task {
     approvals: kept,
     attempts: 0,
     // A question that was open is asked afresh.
-    pause: pause && { ...pause, question: { id: "", text: "" }, waits: undefined, woken: "wait" },
-    progress: progress && { ...progress, ledger: {}, activeMs: 0, remoteTasks: {}, verdicts: undefined },
+    pause:
+      pause?.via === "restart"
+        ? { ...pause, question: { ...pause.question, id: "" } }
+        : pause && { ...pause, question: { id: "", text: "" }, waits: undefined, woken: "wait" },
+    // It takes over the remote tasks that are still to be cancelled.
+    progress: progress && { ...progress, ledger: {}, activeMs: 0, verdicts: undefined },
   };
 }

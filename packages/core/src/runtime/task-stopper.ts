@@ -70,7 +70,7 @@ export class TaskStopper {
 /** An ended task, with another try planned if some of its remote tasks could not be reached. */
 export function withCleanup(task: Task): Task {
   const tries = (task.cleanup?.tries ?? 0) + 1;
-  const open = Object.keys(task.progress?.remoteTasks ?? {}).length > 0 && tries <= CLEANUP_TRIES;
+  const open = Object.keys(task.progress?.remoteTasks ?? {}).length > 0 && tries <= CLEANUP_TRIES && !task.retriedAs;
   const at = Date.now() + backoffMs(tries, { firstMs: 1000, maxMs: 300_000 });
   return { ...task, cleanup: open ? { tries, at } : undefined };
 }

@@ -136,15 +136,24 @@ export async function readTimeline(
 /** Puts together what each write knew of each entry. */
 function fold(chunks: (readonly [key: string, text: string])[]): Map<string, Folded> {
   const records = new Map<string, Folded>();
+  /** The ids of the tool calls that a replay has made again, and those that their last entries are under. */
+  const repeats = new Map<string, string>();
   for (const [key, text] of chunks.toSorted(([a], [b]) => byText(a, b))) {
     const written: EntryRecord[] = JSON.parse(text);
+    const [run = ""] = key.split(" ");
     for (const record of written) {
-      const known = records.get(record.id);
-      records.set(record.id, {
+      const last = records.get(repeats.get(record.id) ?? record.id);
+      if (last?.kind === "tool" && last.end && last.run !== run) repeats.set(record.id, `${record.id} ${run}`);
+      const id = repeats.get(record.id) ?? record.id;
+      const known = records.get(id);
+      const parent = record.parent && (repeats.get(record.parent) ?? record.parent);
+      records.set(id, {
         ...known,
         ...record,
+        id,
+        parent: known?.parent ?? parent,
         start: known?.start ?? record.start,
-        run: key.split(" ")[0] ?? "",
+        run,
       });
     }
   }
@@ -178,16 +187,14 @@ function entryOf(task: Task, record: Folded, isOfLastRun: boolean): Omit<Timelin
     status: isCut ? (hasExpired ? "expired" : "stopped") : given,
     started_at: iso(start),
     ended_at: end === undefined ? null : iso(Math.max(start, end)),
-    ...{
-      path,
-      provider,
-      usage: usage && usageToWire(usage),
-      by,
-      role,
-      until: until === undefined ? undefined : iso(until),
-      reason,
-      error,
-    },
+    path,
+    provider,
+    usage: usage && usageToWire(usage),
+    by,
+    role,
+    until: until === undefined ? undefined : iso(until),
+    reason,
+    error,
   };
 }
 

@@ -51,8 +51,7 @@ export async function runToolLoop(turn: ToolLoopOptions): Promise<{ answer: stri
   let last = { round: "", times: 0 };
 
   for (let round = 0; ; round++) {
-    // The problems are recorded with the reply, so that a replay judges the calls alike even if the tools have changed.
-    const { reply, problems, cutOff } = await innerStep(`${name} model ${round}`, () => {
+    const ask = () => {
       if (round === 0) onMessage(turn.input);
       else if (emptyReplies === 0 && !wasCutOff) status("Reading the results…");
       return askModel(turn, history, { messages: bounded(), callsLeft }).catch((error) => {
@@ -60,7 +59,9 @@ export async function runToolLoop(turn: ToolLoopOptions): Promise<{ answer: stri
         turn.onRestart?.();
         return { reply: new AIMessage(""), problems: [], cutOff: true };
       });
-    });
+    };
+    // The problems are recorded with the reply, so that a replay judges the calls alike even if the tools have changed.
+    const { reply, problems, cutOff } = await innerStep(`${name} model ${round}`, ask, { isReply: true });
 
     if (cutOff) {
       wasCutOff = true;

@@ -33,7 +33,11 @@ export function summaryOf(task: Task) {
     updated_at: iso(task.updatedAt),
     retry_of: task.retryOf?.taskId,
     retried_as: task.retriedAs,
-    ...{ waiting, error, usage_total, cost_total, cost_partial },
+    waiting,
+    error,
+    usage_total,
+    cost_total,
+    cost_partial,
   };
 }
 
