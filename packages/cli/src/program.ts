@@ -69,6 +69,36 @@ export function createProgram(): Command {
       exitWith((await import("./chat/chat-command.js")).runChat(url, message, options)),
     );
 
+  const tasks = program
+    .command("tasks")
+    .description("list an agent's tasks, see what one did, or act on it")
+    .argument("<url>", "the agent's address", agentUrl)
+    .argument("[action...]", "list (the default), show TASK, retry TASK, cancel TASK, or event TASK NAME [JSON]")
+    .option("--state <state>", "list only the tasks in this state")
+    .option("--caller <name>", "list only this caller's tasks")
+    .option("--key <key>", "with event: one that is sent twice under this key counts once")
+    .action(async (url, words, options) =>
+      exitWith((await import("./tasks/tasks-command.js")).runTasks(url, words, options)),
+    );
+
+  const inbox = program
+    .command("inbox")
+    .description("list the questions that you may answer, or answer one")
+    .argument("<url>", "the agent's address", agentUrl)
+    .argument("[action...]", "list (the default), approve TASK, refuse TASK, or answer TASK TEXT")
+    .option("--question <id>", "the question that you answer; without it, the question is shown and nothing is sent")
+    .option("--arguments <json>", "with approve: run the tool with these instead")
+    .option("--reason <text>", "with refuse: what the model is told")
+    .action(async (url, words, options) =>
+      exitWith((await import("./tasks/inbox-command.js")).runInbox(url, words, options)),
+    );
+
+  for (const command of [tasks, inbox]) {
+    command
+      .option("--limit <count>", "list no more than this many", wholeNumber(1, 1_000_000))
+      .option("--json", "print the result as JSON");
+  }
+
   program
     .command("doctor")
     .description("check an agent's card, config, model, store and dependencies")
@@ -90,7 +120,7 @@ export function createProgram(): Command {
     .option("--junit <file>", "also write a JUnit report")
     .action(async (file, options) => exitWith((await import("./eval/eval-command.js")).runEval(file, options)));
 
-  for (const command of [dev, chat, evaluate]) {
+  for (const command of [dev, chat, tasks, inbox, evaluate]) {
     command
       .option("-H, --header <header>", '"Name: value" for each request; BRADK_TOKEN gives a bearer token', collect)
       .hook("preAction", () => void command.setOptionValue("headers", headersOf(command)));
