@@ -117,7 +117,10 @@ export function createProgram(): Command {
     .option("--repeat <count>", "run each case this often", wholeNumber(1, 1000))
     .option("--only <text>", "run only the cases with this in their name")
     .option("--concurrency <count>", "run this many conversations at once", wholeNumber(1, 256), 1)
+    .option("--model <name>", "run the cases on this model; repeat it to compare several", collect)
+    .option("--no-judge", "make only the checks that need no judge")
     .option("--junit <file>", "also write a JUnit report")
+    .option("--html <file>", "also write a report with charts")
     .action(async (file, options) => exitWith((await import("./eval/eval-command.js")).runEval(file, options)));
 
   for (const command of [dev, chat, tasks, inbox, evaluate]) {

@@ -2,7 +2,7 @@ import { readTextFile } from "@bradk/core/runtime";
 import { isJsonObject, messageOf, pathText, plainWords } from "@bradk/core/spi";
 import { isNode, LineCounter, parseDocument } from "yaml";
 import { z } from "zod";
-import { invalidInput } from "../invalid-input.js";
+import { httpUrl, invalidInput } from "../invalid-input.js";
 
 /** Strict, because a misspelt check that was ignored would always pass. Keys may be kebab-case or snake_case. */
 function keys<Shape extends z.ZodRawShape>(shape: Shape) {
@@ -34,6 +34,23 @@ const pattern = text.transform((source, context) => {
 const named = (value: unknown) => (typeof value === "string" ? { name: value } : value);
 const times = z.int().min(0).optional();
 
+const score = z.int().min(1).max(5).optional();
+const scores = keys({ relevance: score, completion: score, grounding: score, "tool-choice": score });
+
+const modelKeys = {
+  name: text,
+  "base-url": text.refine(httpUrl, "must be an http or https address with no password").optional(),
+};
+const model = z.preprocess(named, keys({ ...modelKeys, label: text.optional() }));
+const judge = z.preprocess(
+  named,
+  keys({
+    ...modelKeys,
+    "api-key-env": text.optional(),
+    scores: scores.default({ relevance: 3, completion: 3, grounding: 3, "tool-choice": 3 }),
+  }),
+);
+
 const expectation = keys({
   state: z
     .enum(["completed", "input-required", "auth-required", "failed", "rejected", "canceled"])
@@ -47,6 +64,8 @@ const expectation = keys({
   agents: oneOrMore(z.preprocess(named, keys({ name: text, times }))),
   "max-tokens": z.int().min(0).optional(),
   "max-seconds": z.number().positive().optional(),
+  scores: scores.optional(),
+  reference: text.optional(),
 });
 
 const turnKeys = { say: text.optional(), answer: z.json().optional(), expect: expectation.optional() };
@@ -69,6 +88,8 @@ const suite = keys({
   start: text.optional(),
   repeat: repeat.default(1),
   timeout: z.number().positive().max(86_400).default(120),
+  models: z.array(model).min(1).optional(),
+  judge: judge.optional(),
   cases: z
     .array(testCase)
     .min(1)
@@ -81,6 +102,13 @@ export type Suite = z.output<typeof suite>;
 export type Case = Suite["cases"][number];
 /** What must hold after one turn. */
 export type Expectation = z.output<typeof expectation>;
+
+/** What a judge scores. */
+export type Criterion = keyof z.output<typeof scores>;
+/** A model to run the cases on. */
+export type ModelChoice = z.output<typeof model>;
+/** The model that scores, and the least scores of a case that gives none. */
+export type JudgeChoice = z.output<typeof judge>;
 
 /** Reads and checks a file of cases. Its errors name the line. */
 export async function loadSuite(file: string): Promise<Suite> {

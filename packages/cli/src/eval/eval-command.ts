@@ -5,10 +5,15 @@ import { BradkError } from "@bradk/core";
 import { messageOf } from "@bradk/core/spi";
 import { EXIT } from "../exit-codes.js";
 import { checkUrlOption, invalidInput } from "../invalid-input.js";
-import { loadSuite, type Suite } from "./cases.js";
+import { oneLine } from "../terminal.js";
+import { type Case, loadSuite } from "./cases.js";
+import { htmlReport } from "./html-report.js";
+import { judgeFor } from "./judge.js";
+import { modelsToRun } from "./models.js";
 import { junitOf, progressLine, tableOf } from "./reports.js";
-import { type CaseRun, runCase } from "./run-case.js";
+import { type RunSetting, runCase } from "./run-case.js";
 import { startAgent } from "./start-agent.js";
+import type { CaseRun } from "./summary.js";
 
 /** Options of `bradk eval`. */
 export interface EvalOptions {
@@ -16,7 +21,11 @@ export interface EvalOptions {
   repeat?: number;
   /** Runs only the cases whose names hold this. */
   only?: string;
+  /** In place of the file's `models`. */
+  model?: string[];
+  judge: boolean;
   junit?: string;
+  html?: string;
   concurrency: number;
   headers: Record<string, string>;
 }
@@ -26,35 +35,54 @@ const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
 
 /** `bradk eval`: runs the cases in `file`. Returns the exit code. */
 export async function runEval(file: string, options: EvalOptions): Promise<number> {
-  if (options.url !== undefined) checkUrlOption(options.url);
+  const { url, only = "", junit, html } = options;
+  if (url !== undefined) checkUrlOption(url);
   const suite = await loadSuite(file);
-  const { only = "", junit } = options;
   const cases = suite.cases.filter(({ name }) => name.toLowerCase().includes(only.toLowerCase()));
   if (cases.length === 0) throw invalidInput(`No case in ${file} has "${only}" in its name.`);
+  const directory = dirname(file);
+  const models = await modelsToRun(suite.models, options, directory);
+  const judge = options.judge ? await judgeFor({ ...suite, cases }, directory) : undefined;
   // Now, so that a bad path costs no run, and an earlier report cannot pass for this one.
-  if (junit) await writeReport(junit, "");
+  if (junit) await writeReport("--junit", junit, "");
+  if (html) await writeReport("--html", html, "");
 
-  const interrupt = new AbortController();
-  for (const signal of STOP_SIGNALS) process.on(signal, () => interrupt.abort());
-  let stopAgent: (() => Promise<void>) | undefined;
-  try {
-    let { url } = options;
-    if (url === undefined) {
-      console.error("Starting the agent…");
-      ({ url, stop: stopAgent } = await startAgent(dirname(file), suite.start, interrupt.signal));
+  const stop = new AbortController();
+  for (const signal of STOP_SIGNALS) process.on(signal, () => stop.abort());
+  const interrupt = stop.signal;
+  const runs: CaseRun[] = [];
+  for (const model of models) {
+    const planned = cases.flatMap((testCase) => {
+      const repeat = options.repeat ?? testCase.repeat ?? suite.repeat;
+      const common = { testCase, name: testCase.name, model: model?.label, repeat };
+      return Array.from({ length: repeat }, (_, index) => ({ ...common, attempt: index + 1 }));
+    });
+    let started: Awaited<ReturnType<typeof startAgent>> | undefined;
+    try {
+      if (url === undefined) {
+        console.error(`Starting the agent${model ? ` on ${oneLine(model.label)}` : ""}…`);
+        started = await startAgent(directory, suite.start, model?.variables ?? {}, interrupt);
+      }
+      const agent = await connect(started?.url ?? url ?? "", options.headers, interrupt);
+      const setting = { agent, judge, model: model?.name, timeoutMs: suite.timeout * 1000, interrupt };
+      runs.push(...(await runAll(planned, setting, options.concurrency)));
+    } catch (error) {
+      if (interrupt.aborted) break;
+      if (models.length === 1 || !BradkError.is(error, "dependency_unreachable")) throw error;
+      // The other models' runs have been paid for, and are still worth their report.
+      const problems = [{ kind: "error" as const, message: error.message }];
+      runs.push(...planned.map((run) => ({ ...run, problems, turns: [] })));
+    } finally {
+      await started?.stop();
     }
-    const connection = await connect(url, options.headers, interrupt.signal);
-    const runs = await runAll(connection, { ...suite, cases }, options, interrupt.signal);
-    console.log(`\n${tableOf(runs)}`);
-    if (interrupt.signal.aborted) return EXIT.interrupted;
-    if (junit) await writeReport(junit, junitOf(file, runs));
-    return runs.every(({ problems }) => problems.length === 0) ? EXIT.ok : EXIT.failed;
-  } catch (error) {
-    if (interrupt.signal.aborted) return EXIT.interrupted;
-    throw error;
-  } finally {
-    await stopAgent?.();
+    if (interrupt.aborted) break;
   }
+  if (runs.length > 0) console.log(`\n${tableOf(runs)}`);
+  if (judge) console.log(oneLine(`The judge, ${judge.name}, used ${judge.tokens} tokens, which no figure includes.`));
+  if (interrupt.aborted) return EXIT.interrupted;
+  if (junit) await writeReport("--junit", junit, junitOf(file, runs));
+  if (html) await writeReport("--html", html, htmlReport(file, runs, judge));
+  return runs.every(({ problems }) => problems.length === 0) ? EXIT.ok : EXIT.failed;
 }
 
 /** Only the card has a time-out here, since each turn has its own. */
@@ -68,32 +96,29 @@ async function connect(url: string, headers: Record<string, string>, interrupt: 
   });
 }
 
-async function runAll(agent: A2AConnection, suite: Suite, options: EvalOptions, interrupt: AbortSignal) {
-  const planned = suite.cases.flatMap((testCase) => {
-    const repeat = options.repeat ?? testCase.repeat ?? suite.repeat;
-    return Array.from({ length: repeat }, (_, index) => ({ testCase, attempt: index + 1, repeat }));
-  });
+type PlannedRun = Pick<CaseRun, "name" | "model" | "attempt" | "repeat"> & { testCase: Case };
+
+async function runAll(planned: PlannedRun[], setting: RunSetting, concurrency: number): Promise<CaseRun[]> {
   const runs: CaseRun[] = [];
   const queue = planned.entries();
   let done = 0;
   const work = async () => {
     for (const [index, { testCase, ...place }] of queue) {
-      const result = await runCase(agent, testCase, suite.timeout * 1000, interrupt);
-      if (interrupt.aborted) return;
-      const run = { name: testCase.name, ...place, ...result };
+      const run = { ...place, ...(await runCase(testCase, setting)) };
+      if (setting.interrupt.aborted) return;
       runs[index] = run;
       console.error(progressLine(run, ++done, planned.length));
     }
   };
-  await Promise.all(Array.from({ length: options.concurrency }, work));
+  await Promise.all(Array.from({ length: concurrency }, work));
   return runs.filter(Boolean);
 }
 
-async function writeReport(file: string, text: string): Promise<void> {
+async function writeReport(option: string, file: string, text: string): Promise<void> {
   try {
     await mkdir(dirname(file), { recursive: true });
     await writeFile(file, text);
   } catch (cause) {
-    throw invalidInput(`${file} cannot be written (${messageOf(cause)}). Give --junit another path.`);
+    throw invalidInput(`${file} cannot be written (${messageOf(cause)}). Give ${option} another path.`);
   }
 }

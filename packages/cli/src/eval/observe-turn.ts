@@ -29,6 +29,7 @@ export async function observeTurn(conversation: Conversation, part: Part, signal
   const seen = [...activities.values()];
   // A tool that stopped to ask has not run yet. An agent that asks has been called.
   const tools = seen.filter(({ type, paused }) => type === "tool" && !paused);
+  const isBilled = bill && bill !== billBefore;
   const agents = seen.filter(({ type }) => type === "agent");
   return {
     state,
@@ -38,9 +39,14 @@ export async function observeTurn(conversation: Conversation, part: Part, signal
     /** Undefined when the agent does not show what it does. One that does has shown a node at least. */
     calls: seen.length > 0 ? { tools, agents } : undefined,
     /** Undefined when the agent reports no usage. */
-    tokens: bill && bill !== billBefore ? bill.total.totalTokens - (billBefore?.total.totalTokens ?? 0) : undefined,
+    tokens: isBilled ? bill.total.totalTokens - (billBefore?.total.totalTokens ?? 0) : undefined,
     /** The agents of the team whose tokens are missing from `tokens`. */
     unreported: Object.entries(bill?.byAgent ?? {}).flatMap(([name, usage]) => (usage ? [] : [name])),
+    /** Undefined when nothing that it used has a price. */
+    cost: isBilled && bill.cost !== undefined ? bill.cost - (billBefore?.cost ?? 0) : undefined,
+    isCostPartial: bill?.unpriced !== undefined,
+    /** The models that have answered in this task, where the agent reports them. */
+    models: Object.entries(bill?.byModel ?? {}).flatMap(([name, usage]) => (usage.totalTokens > 0 ? [name] : [])),
     seconds: (performance.now() - started) / 1000,
   };
 }

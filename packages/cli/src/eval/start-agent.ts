@@ -13,7 +13,12 @@ const START_TIMEOUT_MS = 120_000;
 const STOP_TIMEOUT_MS = 5000;
 
 /** Starts the agent in dev mode on a free loopback port: with the shell command `start`, or else with `bradk serve`. */
-export async function startAgent(directory: string, start: string | undefined, interrupt: AbortSignal) {
+export async function startAgent(
+  directory: string,
+  start: string | undefined,
+  variables: Record<string, string>,
+  interrupt: AbortSignal,
+) {
   if (!start && entryFileIn(directory)) {
     const fix = "Add a line such as `start: tsx src/main.ts` to the cases, or give --url.";
     throw invalidInput(`This agent has code, and the cases do not say how to start it. ${fix}`);
@@ -24,6 +29,7 @@ export async function startAgent(directory: string, start: string | undefined, i
   const scratch = mkdtempSync(join(tmpdir(), "bradk-eval-"));
   const env = {
     ...process.env,
+    ...variables,
     PATH,
     BRADK_SCRATCH: scratch,
     // The cases must not take over, or add to, the tasks of the agent that is kept in this folder.
