@@ -73,10 +73,16 @@ export function createProgram(): Command {
     .command("tasks")
     .description("list an agent's tasks, see what one did, or act on it")
     .argument("<url>", "the agent's address", agentUrl)
-    .argument("[action...]", "list (the default), show TASK, retry TASK, cancel TASK, or event TASK NAME [JSON]")
+    .argument(
+      "[action...]",
+      "list (the default), show TASK, retry TASK, cancel TASK, event TASK NAME [JSON], or save TASK",
+    )
     .option("--state <state>", "list only the tasks in this state")
     .option("--caller <name>", "list only this caller's tasks")
     .option("--key <key>", "with event: one that is sent twice under this key counts once")
+    .option("--cassette <file>", "with save: write a cassette for @bradk/testing")
+    .option("--case <file>", "with save: add a case to this file of bradk eval's")
+    .option("--secret <value>", "with save: keep this out of the file; repeat it for more", collect)
     .action(async (url, words, options) =>
       exitWith((await import("./tasks/tasks-command.js")).runTasks(url, words, options)),
     );

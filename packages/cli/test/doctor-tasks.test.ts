@@ -12,21 +12,28 @@ it("names each open task that new code could not carry on, beside the running ag
   const running = bradk([], { cwd: directory, env: { PORT: "0" }, script: "main.mjs" });
   const client = new TestClient((await running.prints(/Serving (\S+) now/))[1]);
   const [early, late] = [await client.send("early"), await client.send("late")];
+  const asleep = await client.send("asleep", { blocking: false });
+  await expect.poll(async () => (await client.get(asleep.id)).metadata.waiting?.kind).toBe("timer");
   const before = await client.list();
 
   const stuckWith = async (env) => {
     const { code, stdout } = await bradk(["doctor", directory, "--tasks", "--json"], { env }).done;
     return [code, JSON.parse(stdout).findings.map(({ check, message }) => `${check}: ${message}`)];
   };
-  const naming = ({ id }, words) => expect.stringMatching(new RegExp(`^task ${id} \\(input-required\\): .*${words}`));
+  const naming = (words, ...tasks) =>
+    tasks.map(({ id }) =>
+      expect.stringMatching(
+        new RegExp(`^task ${id} \\(${id === asleep.id ? "sleeping" : "input-required"}\\): .*${words}`),
+      ),
+    );
   expect(
     await Promise.all(
       [{ NODE_NAME: "check" }, { NODE_NAME: "check", FORMERLY: "review" }, { COUNT: "1" }].map(stuckWith),
     ),
   ).toEqual([
-    [1, [naming(late, '"review".*formerly'), "tasks: 1 of 2 open tasks can go on"]],
-    [0, ["tasks: 2 of 2 open tasks can go on"]],
-    [1, [naming(early, "query.*migrate"), naming(late, "query.*migrate"), "tasks: 0 of 2 open tasks can go on"]],
+    [1, [...naming('"review".*formerly', late, asleep), "tasks: 1 of 3 open tasks can go on"]],
+    [0, ["tasks: 3 of 3 open tasks can go on"]],
+    [1, [...naming("query.*migrate", early, late, asleep), "tasks: 0 of 3 open tasks can go on"]],
   ]);
   expect(await client.list()).toEqual(before);
   expect((await client.reply(late, "yes")).text).toBe("yes");

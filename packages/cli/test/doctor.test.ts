@@ -38,7 +38,26 @@ describe("bradk doctor", () => {
     expect([code, mcp.calls]).toEqual([0, []]);
   });
 
+  it("takes roles, shares, schedules, memory and history", async () => {
+    const { code, findings } = await examine(({ config }) => {
+      config["mcp-servers"][0].approval = { by: "sre-lead", editable: true };
+      Object.assign(config, {
+        auth: { tokens: { lead: ["old-token", "new-token"] }, roles: { "sre-lead": ["lead"] } },
+        limits: { "per-caller": { "max-running-tasks": 2, "max-tokens": 1000 } },
+        schedules: [{ name: "watch", cron: "* * * * * *", timezone: "Europe/Paris", message: "Check." }],
+        history: { content: true },
+        memory: true,
+      });
+    });
+    expect([code, findings.filter(({ status }) => status !== "ok")]).toEqual([0, []]);
+  });
+
   it.each([
+    [
+      "config",
+      /schedules\[0\]\.cron/,
+      ({ config }) => (config.schedules = [{ name: "a", cron: "61 *", message: "a" }]),
+    ],
     ["card", /agent\.json:1.*comma.*Remove it/, ({ files }) => (files["agent.json"] = '{"name": "A",}')],
     [
       "config",

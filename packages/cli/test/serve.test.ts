@@ -68,6 +68,27 @@ describe("bradk serve", () => {
     await expect.poll(async () => (await client.send("hi")).text).toBe("tools: read_kpi,call_late_one");
   });
 
+  it("with memory: true remembers, recalls and forgets, apart by caller", async () => {
+    const model = await kept(
+      startModelServer(({ messages }) => {
+        const { role, text } = messages.at(-1);
+        return role === "tool" ? text : { toolCalls: [JSON.parse(text)] };
+      }),
+    );
+    const tokens = { engineer: "engineer-token-0123456789", ops: "ops-token-0123456789" };
+    const { url } = await serve({ memory: true, auth: { tokens } }, model.env);
+    const [engineer, ops] = Object.values(tokens).map((token) => async (name, args) => {
+      return (await new TestClient(url, { token }).send(JSON.stringify({ name, args }))).text;
+    });
+    await engineer("remember", { text: "Looks after cell 7" });
+    const [{ id, text }] = JSON.parse(await engineer("recall", { query: "cell" }));
+    expect(text).toBe("Looks after cell 7");
+    expect(await ops("recall", { query: "cell" })).toContain("Nothing is remembered");
+    expect(await ops("forget", { id })).toContain("No memory has the id");
+    expect(await engineer("forget", { id })).toBe("Forgotten.");
+    expect(await engineer("recall", {})).toContain("Nothing is remembered");
+  });
+
   it.each([
     { limits: {}, wanted: 30, made: 25, state: "completed" },
     { limits: { maxToolCalls: 40 }, wanted: 30, made: 30, state: "completed" },

@@ -1,4 +1,7 @@
 export { type Cassette, type CassetteOptions, withCassette } from "./cassette/cassette.js";
+export type { SavedTask } from "./cassette/recording.js";
+export type { SavedCalls } from "./cassette/saved-task.js";
+export { type SecretsOptions, withoutSecrets } from "./cassette/secrets.js";
 export type { TaskState, TaskView } from "./client/task-view.js";
 export {
   type MessageInput,

@@ -2,12 +2,13 @@ import { connectA2A } from "@bradk/a2a-client";
 import { BradkError } from "@bradk/core";
 import { invalidInput } from "../invalid-input.js";
 import { oneLine } from "../terminal.js";
-import { type Action, type CommonOptions, exactJson, runAction } from "./actions.js";
+import { type Action, exactJson, runAction } from "./actions.js";
+import { type SaveOptions, saveTask } from "./save-task.js";
 import { taskPage, taskTable } from "./views.js";
 import { receipt, taskDetail, taskSummary, timeline } from "./wire.js";
 
 /** Options of `bradk tasks`. */
-export interface TasksOptions extends CommonOptions {
+export interface TasksOptions extends SaveOptions {
   state?: string;
   caller?: string;
   limit?: number;
@@ -65,6 +66,11 @@ const ACTIONS: Record<string, Action<TasksOptions>> = {
         text: "Sent.",
       };
     },
+  },
+  save: {
+    takes: ["TASK"],
+    options: ["cassette", "case", "secret"],
+    run: (routes, [id = ""], options) => saveTask(routes, id, options),
   },
 };
 

@@ -2,7 +2,8 @@
 import { z } from "zod";
 
 const text = z.string().nullish();
-const usage = z.looseObject({ total_tokens: z.number().optional() });
+const tokens = z.number().optional();
+const usage = z.looseObject({ input_tokens: tokens, output_tokens: tokens, total_tokens: tokens });
 
 const question = z.looseObject({
   id: z.string(),

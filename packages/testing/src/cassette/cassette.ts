@@ -5,6 +5,7 @@ import { Player } from "./player.js";
 import { recordingProxy, replayingProxy } from "./proxy.js";
 import { Recorder } from "./recorder.js";
 import { RECORD_AGAIN, readRecording } from "./recording.js";
+import { type SavedCalls, savedCalls, withoutEarlierTurns } from "./saved-task.js";
 import { Secrets } from "./secrets.js";
 
 /** Options of {@link withCassette}. */
@@ -28,6 +29,8 @@ export interface Cassette {
   proxy(name: string, url: string | (() => string | Promise<string>)): Promise<string>;
   /** Records or replays an in-process tool, wherever it is called from, until the test ends. */
   tool(tool: StructuredToolInterface): void;
+  /** For a file that `bradk tasks save` wrote: its task, and what takes the place of `proxy`. */
+  saved(): SavedCalls;
 }
 
 /**
@@ -47,7 +50,10 @@ export async function withCassette<T>(
 ): Promise<T> {
   const path = typeof file === "string" ? file : fileURLToPath(file);
   const secrets = new Secrets(named);
-  const backend = record ? new Recorder(secrets, ignore) : new Player(await readRecording(path), secrets, ignore);
+  const found = await (record ? readRecording(path).catch(() => undefined) : readRecording(path));
+  // A saved task happened once, so recording a suite's other cassettes again must not replace it.
+  const isReplay = found && (!record || found.task);
+  const backend = isReplay ? new Player(withoutEarlierTurns(found), secrets, ignore) : new Recorder(secrets, ignore);
   const undo: (() => unknown)[] = [];
   const names = new Set<string>();
   const claim = (name: string) => {
@@ -55,8 +61,9 @@ export async function withCassette<T>(
     names.add(name);
   };
   const cassette: Cassette = {
-    recording: record,
+    recording: !isReplay,
     async proxy(name, url) {
+      if (found?.task) throw new Error(`${path} is a saved task, which has no HTTP to replay. Use cassette.saved().`);
       claim(name);
       const proxy = await (backend instanceof Player
         ? replayingProxy(name, backend)
@@ -68,21 +75,26 @@ export async function withCassette<T>(
       claim(tool.name);
       undo.push(interceptTool(tool, backend));
     },
+    saved() {
+      if (backend instanceof Player && found?.task) return savedCalls(found.task, backend, names);
+      throw new Error(`${path} is not a saved task. Write one with: bradk tasks URL save TASK --cassette FILE`);
+    },
   };
 
   const [outcome] = await Promise.allSettled([(async () => test(cassette))()]);
   await Promise.all(undo.map((step) => step()));
   // The first miss is the cause of the later ones, and of whatever the test then saw.
   const cause = outcome.status === "rejected" ? { cause: outcome.reason } : undefined;
+  const fix = found?.task ? "edit the file, or save a newer task" : RECORD_AGAIN;
   const stale = (why: string) =>
-    new Error(`The run does not match ${path}. ${why}\n\nIf the change is meant, ${RECORD_AGAIN}.`, cause);
+    new Error(`The run does not match ${path}. ${why}\n\nIf the change is meant, ${fix}.`, cause);
   if (backend instanceof Player && backend.misses[0]) throw stale(await backend.misses[0]);
   if (backend instanceof Recorder && backend.problems[0])
     throw new Error(`${path} was not recorded. ${backend.problems[0]}`, cause);
   if (outcome.status === "rejected") throw outcome.reason;
   if (backend instanceof Recorder) await backend.save(path);
-  else if (backend.unplayed().length > 0)
-    throw stale(`These recorded calls were not made:\n\n${backend.unplayed().join("\n")}`);
+  else if (backend.unplayed(names).length > 0)
+    throw stale(`These recorded calls were not made:\n\n${backend.unplayed(names).join("\n")}`);
   return outcome.value;
 }
 

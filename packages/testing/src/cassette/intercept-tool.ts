@@ -23,12 +23,14 @@ export function interceptTool(tool: StructuredToolInterface, backend: Recorder |
   if (!(backend instanceof Player)) backend.addTrack(name);
 
   async function intercepted(this: unknown, ...args: unknown[]): Promise<unknown> {
-    const request = { body: asJson(args[0]) };
+    // A timeline has the arguments as the model gave them, before the schema's defaults, and a result's content alone.
+    const isSaved = backend instanceof Player && backend.recording.task !== undefined;
+    const request = { body: asJson((isSaved ? Object(args[2]).toolCall?.args : undefined) ?? args[0]) };
     backend.secrets.learnFields(request);
     if (backend instanceof Player) {
       const { json, error } = await backend.answer(name, request);
-      if (error === undefined) return json;
-      throw new Error(error);
+      if (error !== undefined) throw new Error(error);
+      return isSaved && Reflect.get(tool, "responseFormat") === "content_and_artifact" ? [json, undefined] : json;
     }
     const call = backend.begin(name, request);
     try {

@@ -31,6 +31,13 @@ export class Player {
 
   /** Rejects with a diff if no recorded call fits. */
   async answer(name: string, request: RecordedRequest): Promise<RecordedResponse> {
+    const response = this.find(name, request);
+    if (!response) throw new Error(await this.misses.at(-1));
+    return response;
+  }
+
+  /** As `answer`, at once. A call that none fits gives undefined, and is added to `misses`. */
+  find(name: string, request: RecordedRequest): RecordedResponse | undefined {
     const entries = this.#entries.filter(({ track }) => track === name);
     const hidden = this.secrets.hide(request);
     // What is a secret here may not have been one where the recording was made.
@@ -45,9 +52,8 @@ export class Player {
       ? (closest.find(({ entry }) => !entry.played) ?? closest.at(-1))
       : fitting.find(({ entry }) => !entry.played);
     if (!found) {
-      const miss = this.#explain(name, hidden, entries, fitting.length);
-      this.misses.push(miss);
-      throw new Error(await miss);
+      this.misses.push(this.#explain(name, hidden, entries, fitting.length));
+      return undefined;
     }
     const { entry, live } = found;
     entry.played = true;
@@ -59,9 +65,10 @@ export class Player {
     return withStrings(entry.response, (text) => text.replace(ID, (id) => this.#ids.get(id) ?? id));
   }
 
-  /** The recorded calls that this run never made. */
-  unplayed(): string[] {
-    const missing = this.#entries.filter(({ played, request }) => !played && !isLookup(request));
+  /** The recorded calls that this run never made. Of a saved task, a test replays only the tracks that it has `claimed`. */
+  unplayed(claimed: ReadonlySet<string>): string[] {
+    const expected = this.#entries.filter(({ track }) => !this.recording.task || claimed.has(track));
+    const missing = expected.filter(({ played, request }) => !played && !isLookup(request));
     return missing.map(({ track, request }) => `"${track}": ${methodOf(request)}`);
   }
 

@@ -41,10 +41,26 @@ export interface Track {
   calls: RecordedCall[];
 }
 
+/** The task that `bradk tasks save` made a cassette from. */
+export interface SavedTask {
+  id: string;
+  /** The official name of its agent. */
+  agent: string;
+  /** Its first message. */
+  query: string;
+  /** What each of its questions was answered, in order, as a `resume` value. */
+  answers: unknown[];
+  /** How it ended, and its answer or else its status. */
+  state: string;
+  text: string;
+}
+
 /** A cassette file. Later releases must go on reading version 1. */
 export interface Recording {
   version: 1;
   recordedAt: string;
+  /** Set when the calls come from a task's timeline, and not from the wire. */
+  task?: SavedTask;
   tracks: Record<string, Track>;
 }
 
@@ -68,7 +84,8 @@ function isRecording(value: Partial<Recording> | null): value is Recording {
   const isTrack = (track: Partial<Track> | null) =>
     Array.isArray(track?.calls) && track.calls.every((call) => call?.request && call.response);
   const isDated = !Number.isNaN(Date.parse(value?.recordedAt ?? ""));
-  return value?.version === 1 && isDated && Object.values(value.tracks ?? [null]).every(isTrack);
+  const isTaskWhole = !value?.task || (typeof value.task.query === "string" && Array.isArray(value.task.answers));
+  return value?.version === 1 && isDated && isTaskWhole && Object.values(value.tracks ?? [null]).every(isTrack);
 }
 
 /** Reads and checks a cassette file. */
@@ -81,7 +98,9 @@ export async function readRecording(file: string): Promise<Recording> {
   try {
     const recording = parse(text);
     if (isRecording(recording)) return recording;
-    throw new Error("It needs version: 1, recordedAt, and tracks whose calls each have a request and a response.");
+    throw new Error(
+      "It needs version: 1, recordedAt, and tracks whose calls each have a request and a response. Any task needs its query and answers.",
+    );
   } catch (cause) {
     const problem = cause instanceof Error ? cause.message : cause;
     throw new Error(`${file} is not a cassette. Correct it, or ${RECORD_AGAIN}.\n${problem}`, { cause });

@@ -10,6 +10,22 @@ const SECRET_FIELD =
 /** A shorter value, such as "1" or "ollama", would be found in ordinary text. */
 const MIN_LENGTH = 8;
 
+/** Options of {@link withoutSecrets}. */
+export interface SecretsOptions {
+  /** Values to remove, beside those in variables and fields that are named like secrets. */
+  secrets?: readonly (string | undefined)[];
+  /** The values of those that are named like secrets are removed too. */
+  headers?: Record<string, string>;
+}
+
+/** A copy of JSON with `[secret]` in place of each value that a recorded cassette would not hold. */
+export function withoutSecrets<T>(json: T, { secrets: named = [], headers = {} }: SecretsOptions = {}): T {
+  const secrets = new Secrets(named);
+  secrets.learn(Object.entries(headers));
+  secrets.learnFields(json);
+  return secrets.hide(json);
+}
+
 /** The values that must not reach a cassette or a diff. */
 export class Secrets {
   readonly #values = new Set<string>();

@@ -1,0 +1,70 @@
+// A task's timeline as a case of `bradk eval`.
+import { isDeepStrictEqual } from "node:util";
+import { isJsonObject } from "@bradk/core/spi";
+import { isMap, isSeq, parseDocument } from "yaml";
+import { invalidInput } from "../invalid-input.js";
+import { oneLine } from "../terminal.js";
+import type { Entry, TaskDetail } from "./wire.js";
+
+/** What @bradk/testing leaves where a secret was. */
+const HIDDEN = "[secret]";
+
+function distinct<T>(values: T[]): T[] | undefined {
+  const kept = values.filter((value, at) => values.findIndex((other) => isDeepStrictEqual(value, other)) === at);
+  return kept.length > 0 ? kept : undefined;
+}
+
+/** A removed secret would never match, so an argument that held one is not checked. */
+function toolCheck({ name, input }: Entry) {
+  const args = Object.entries(isJsonObject(input) ? input : {});
+  const checked = args.filter((field) => !JSON.stringify(field).includes(HIDDEN));
+  return { name, args: checked.length > 0 ? Object.fromEntries(checked) : undefined };
+}
+
+/**
+ * A turn for the first message and for each answer, which expects the calls that the task made. A task that failed is
+ * expected to complete, so its case fails until the fault is fixed. `stop` is a question that the case cannot answer.
+ */
+export function caseOf(task: TaskDetail, entries: Entry[]) {
+  const own = entries.filter(({ task_id }) => task_id === task.task_id);
+  const asked = own.filter(({ kind }) => kind === "question");
+  // The cases run as one caller, who may never answer for a role.
+  const stop = asked.find(({ role, output }) => role || output === undefined);
+  const answered = stop ? asked.slice(0, asked.indexOf(stop)) : asked;
+  const turnAt = (time: string | null) => asked.filter(({ ended_at }) => ended_at && time && ended_at <= time).length;
+  const agents = own.filter(({ kind }) => kind === "agent");
+  // What a model says to another agent is in its own words each time.
+  const tools = own.filter(
+    ({ id, kind, status }) => kind === "tool" && status === "succeeded" && !agents.some((a) => a.parent_id === id),
+  );
+  const last = stop ? "input-required" : task.state === "rejected" ? "rejected" : "completed";
+  const turns = [{ say: task.query }, ...answered.map(({ output }) => ({ answer: output }))].map((message, at) => ({
+    ...message,
+    expect: {
+      state: at < answered.length ? "input-required" : last,
+      tools: distinct(tools.filter(({ ended_at }) => turnAt(ended_at) === at).map(toolCheck)),
+      agents: distinct(agents.filter(({ started_at }) => turnAt(started_at) === at).map(({ name }) => name)),
+    },
+  }));
+  const testCase = { name: `task ${task.task_id}`, ...(turns.length > 1 ? { turns } : turns[0]) };
+  return { testCase, comment: oneLine(`The task was ${task.state}: ${task.answer ?? task.status}`), stop };
+}
+
+/** The text of `file`, with the case at the end of its list. Its comments are kept. */
+export function withCase(file: string, source: string, { testCase, comment }: ReturnType<typeof caseOf>): string {
+  const document = parseDocument(source, { intAsBigInt: true });
+  const notCases = invalidInput(`${file} is not a YAML file of cases. Correct it, or give --case another path.`);
+  if (document.errors.length > 0 || (document.contents && !(isMap(document.contents) && document.has("cases"))))
+    throw notCases;
+  if (!document.get("cases")) document.set("cases", document.createNode([]));
+  const cases = document.get("cases");
+  if (!isSeq(cases)) throw notCases;
+  if (cases.items.some((each) => isMap(each) && each.get("name") === testCase.name)) {
+    throw invalidInput(`${file} has the case "${testCase.name}" already. Remove or rename it first.`);
+  }
+  const node = document.createNode(testCase, { aliasDuplicateObjects: false });
+  node.commentBefore = ` ${comment}`;
+  cases.flow = false;
+  cases.add(node);
+  return document.toString({ lineWidth: 0 });
+}
