@@ -53,9 +53,10 @@ export function caseOf(task: TaskDetail, entries: Entry[]) {
 /** The text of `file`, with the case at the end of its list. Its comments are kept. */
 export function withCase(file: string, source: string, { testCase, comment }: ReturnType<typeof caseOf>): string {
   const document = parseDocument(source, { intAsBigInt: true });
+  const [error] = document.errors;
+  if (error) throw invalidInput(`${file} is not valid YAML. ${error.message}`);
   const notCases = invalidInput(`${file} is not a YAML file of cases. Correct it, or give --case another path.`);
-  if (document.errors.length > 0 || (document.contents && !(isMap(document.contents) && document.has("cases"))))
-    throw notCases;
+  if (document.contents && !(isMap(document.contents) && document.has("cases"))) throw notCases;
   if (!document.get("cases")) document.set("cases", document.createNode([]));
   const cases = document.get("cases");
   if (!isSeq(cases)) throw notCases;

@@ -22,6 +22,12 @@ const message = z.object({
 const prompt = z.array(message);
 type Message = z.output<typeof message>;
 
+function readMessages<T>(schema: z.ZodType<T>, content: unknown): T {
+  const { success, data } = schema.safeParse(content);
+  if (success) return data;
+  throw invalidInput("A model call of this task was not kept as messages, so it cannot be replayed. Use --case.");
+}
+
 /** A call's id is new in each run, so it is left out. */
 const plain = ({ content, tool_calls }: Message) => ({
   text: content,
@@ -65,7 +71,7 @@ function responseOf(entry: Entry, later: Entry[]) {
   }
   if (kind !== "model") return { json: output };
   const tokens = usage && { inputTokens: usage.input_tokens ?? 0, outputTokens: usage.output_tokens ?? 0 };
-  return { json: { ...plain(message.parse(output)), usage: tokens } };
+  return { json: { ...plain(readMessages(message, output)), usage: tokens } };
 }
 
 /** The file's content, and the workers that are not in it because they keep none. */
@@ -79,7 +85,8 @@ export function cassetteOf(task: TaskDetail, entries: Entry[]) {
     const later = calls.slice(at + 1);
     if (leftOut.has(agent) || wasTriedAgain(entry, later)) continue;
     const key = kind === "model" ? `model of ${agent}` : kind === "agent" ? `agent ${name}` : name;
-    const body = kind === "model" ? prompt.parse(input).map((each) => ({ role: each.role, ...plain(each) })) : input;
+    const body =
+      kind === "model" ? readMessages(prompt, input).map((each) => ({ role: each.role, ...plain(each) })) : input;
     const track = tracks.get(key) ?? { calls: [] };
     track.calls.push({ request: { body }, response: responseOf(entry, later) });
     tracks.set(key, track);
