@@ -1,7 +1,12 @@
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { json } from "node:stream/consumers";
+import { AgentApplication } from "@bradk/a2a-server";
 import { startMockAgent, startModelServer } from "@bradk/testing";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { bradk, card, folder, inProcess, kept, radioAgent } from "./rig.js";
+import { noCodeAgent } from "../src/serve/serve-command.js";
+import { card, folder, inProcess, kept, radioAgent } from "./rig.js";
 
 const DEV = { env: { BRADK_DEV: "1" } };
 
@@ -19,6 +24,19 @@ async function judged(url, script, cases, { flags = [], files = {}, ...settings 
   const judge = { name: "openai:judge", "base-url": model.baseUrl, ...settings };
   const directory = folder({ "cases.yaml": { judge, cases }, ...files });
   return { model, ...(await inProcess(["eval", `${directory}/cases.yaml`, "--url", url, ...flags])) };
+}
+
+/** A `start` command that has its folder's agent served here, with its environment, which is quicker than a process. */
+async function startInThisProcess() {
+  const server = createServer(async (request, response) => {
+    const [directory, env] = await json(request);
+    const agent = new AgentApplication({ graph: noCodeAgent, directory, env: { ...env, LOG_LEVEL: "silent" } });
+    await kept(agent.listen()).catch(() => response.end());
+  }).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  onTestFinished(() => void server.close());
+  const request = `http.request({ host: '127.0.0.1', port: ${server.address().port}, method: 'POST' }, () => process.exit(1))`;
+  return `"${process.execPath}" -e "${request}.end(JSON.stringify([process.cwd(), process.env]))"`;
 }
 
 describe("a model as judge", () => {
@@ -106,6 +124,7 @@ describe("several models", () => {
         prices: { large: { input: 4, output: 0 }, small: { input: 1, output: 0 } },
       },
       "cases.yaml": {
+        start: await startInThisProcess(),
         models: ["openai:large", { name: "openai:small", "base-url": other.baseUrl, label: "<b>small" }, "nobody:x"],
         judge: { name: "openai:judge", "base-url": own.baseUrl, scores: { relevance: 3 } },
         cases: [
@@ -114,7 +133,9 @@ describe("several models", () => {
         ],
       },
     });
-    const { code, stdout } = await bradk(["eval", "--html", "out/report.html"], { cwd, env: { BASE_URL: "" } }).done;
+    onTestFinished(() => void vi.unstubAllEnvs());
+    vi.stubEnv("BASE_URL", "");
+    const { code, stdout } = await inProcess(["eval", `${cwd}/cases.yaml`, "--html", `${cwd}/out/report.html`]);
     expect(stdout).toMatch(/2\/2 +1000 +0\.004 .* openai:large\n0\/2 +1000 +0\.0005 \(partial\) .* <b>small\n0\/2 +- /);
     expect(stdout).toContain("error: spare answered, not openai:small");
     expect(stdout).toMatch(/\[nobody:x\]\n {2}error: The agent did not start/);

@@ -138,7 +138,8 @@ describe("a task saved as a case", () => {
   });
 
   it("leaves alone a file that holds something else, and saves nothing where content is not kept", async () => {
-    const [{ url }, plain] = [await radioAgent({ env: DEV }), await radioAgent()];
+    const agent = (env) => serve({}, env, { graph: new Agent({ llm: new ScriptedModel(["Fine"]) }) });
+    const [{ url }, plain] = [await agent(DEV), await agent()];
     const { id } = await new TestClient(url).send("read");
     for (const [kind, text] of [
       ["case", "cases: ["],

@@ -92,10 +92,10 @@ describe("bradk tasks", () => {
   it("lists every page, with filters, and only what the caller may see", async () => {
     const { client, ops, stranger, url } = await team();
     const waiting = await client.send("name");
-    await Promise.all(Array.from({ length: 101 }, () => client.send("hi")));
+    await Promise.all(Array.from({ length: 49 }, () => client.send("hi")));
     await new TestClient(url, { token: tokenOf("lead") }).send("hi");
     const idsOf = async (who, ...flags) => (await who("tasks", "--json", ...flags)).json.items.map((t) => t.task_id);
-    expect(new Set(await idsOf(ops)).size).toBe(103);
+    expect(new Set(await idsOf(ops)).size).toBe(51);
     expect(await idsOf(ops, "list", "--caller", "lead")).toHaveLength(1);
     expect(await idsOf(ops, "--limit", "2")).toHaveLength(2);
     expect(await idsOf(stranger)).toEqual([]);

@@ -4,7 +4,7 @@ import { z } from "zod";
 import { httpUrl, invalidInput } from "../invalid-input.js";
 
 const TIMEOUT_MS = 60_000;
-const PAGE_SIZE = 100;
+const PAGE_SIZE = 50;
 const refusal = z.object({ error: z.object({ code: z.string(), message: z.string() }) });
 
 /** One request. `path` is the segments after /bradk. */
