@@ -280,6 +280,9 @@ importers:
         specifier: ^11.7.1
         version: 11.7.1
     devDependencies:
+      '@bradk/console':
+        specifier: workspace:^
+        version: link:../console
       '@bradk/core':
         specifier: workspace:^
         version: link:../core
@@ -334,6 +337,9 @@ importers:
       '@bradk/a2a-server':
         specifier: workspace:^
         version: link:../a2a-server
+      '@bradk/console':
+        specifier: workspace:^
+        version: link:../console
       '@bradk/core':
         specifier: workspace:^
         version: link:../core
@@ -386,18 +392,42 @@ importers:
       '@bradk/testing':
         specifier: workspace:^
         version: link:../testing
-      '@dagrejs/dagre':
-        specifier: ^3.1.5
-        version: 3.1.5
       '@modelcontextprotocol/sdk':
         specifier: 'catalog:'
         version: 1.32.3(@cfworker/json-schema@4.1.8)(zod@4.6.7)
-      '@preact/signals':
-        specifier: ^2.12.0
-        version: 2.12.0(preact@11.3.0)
       '@types/mustache':
         specifier: ^4.2.6
         version: 4.2.6
+      '@types/node':
+        specifier: 'catalog:'
+        version: 20.19.43
+      esbuild:
+        specifier: ^0.28.0
+        version: 0.28.2
+      tsx:
+        specifier: 'catalog:'
+        version: 4.23.16
+      typescript:
+        specifier: 'catalog:'
+        version: 7.1.2
+      vitest:
+        specifier: 'catalog:'
+        version: 4.1.12(@opentelemetry/api@1.9.1)(@types/node@20.19.43)(vite@8.4.5(@types/node@20.19.43)(esbuild@0.28.2)(tsx@4.23.16)(yaml@2.9.1))
+
+  packages/console:
+    devDependencies:
+      '@bradk/core':
+        specifier: workspace:^
+        version: link:../core
+      '@cfworker/json-schema':
+        specifier: ^4.1.1
+        version: 4.1.8
+      '@dagrejs/dagre':
+        specifier: ^3.1.5
+        version: 3.1.5
+      '@preact/signals':
+        specifier: ^2.12.0
+        version: 2.12.0(preact@11.3.0)
       '@types/node':
         specifier: 'catalog:'
         version: 20.19.43
@@ -413,15 +443,9 @@ importers:
       preact:
         specifier: ^11.3.0
         version: 11.3.0
-      tsx:
-        specifier: 'catalog:'
-        version: 4.23.16
       typescript:
         specifier: 'catalog:'
         version: 7.1.2
-      vitest:
-        specifier: 'catalog:'
-        version: 4.1.12(@opentelemetry/api@1.9.1)(@types/node@20.19.43)(vite@8.4.5(@types/node@20.19.43)(esbuild@0.28.2)(tsx@4.23.16)(yaml@2.9.1))
 
   packages/core:
     dependencies:
@@ -723,6 +747,12 @@ importers:
       '@bradk/core':
         specifier: workspace:^
         version: link:../../packages/core
+      '@bradk/llm':
+        specifier: workspace:^
+        version: link:../../packages/llm
+      '@bradk/prebuilt':
+        specifier: workspace:^
+        version: link:../../packages/prebuilt
       '@bradk/testing':
         specifier: workspace:^
         version: link:../../packages/testing
@@ -735,6 +765,9 @@ importers:
       '@types/node':
         specifier: 'catalog:'
         version: 20.19.43
+      fastify:
+        specifier: 'catalog:'
+        version: 5.12.10
       playwright-core:
         specifier: ^1.66.1
         version: 1.66.1

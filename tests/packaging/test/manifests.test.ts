@@ -14,10 +14,11 @@ const DIRECTIONS = {
   testing: {},
   llm: { peers: ["core"] },
   prebuilt: { peers: ["core", "llm"] },
+  console: { peers: ["core"] },
   "a2a-client": { peers: ["core"] },
   ...Object.fromEntries(BACKENDS.map((name) => [name, { peers: ["core"] }])),
-  "a2a-server": { installs: ["a2a-client", "store-sqlite"], peers: ["core"], optional: OPTIONAL },
-  cli: { installs: ["a2a-client", "a2a-server", "core", "llm", "prebuilt"], optional: OPTIONAL },
+  "a2a-server": { installs: ["a2a-client", "store-sqlite"], peers: ["core"], optional: ["console", ...OPTIONAL] },
+  cli: { installs: ["a2a-client", "a2a-server", "console", "core", "llm", "prebuilt"], optional: OPTIONAL },
 };
 
 /** The only packages that may bring each of these with them. */

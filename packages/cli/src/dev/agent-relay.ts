@@ -1,36 +1,30 @@
-import { connectA2A } from "@bradk/a2a-client";
+import { isDeepStrictEqual } from "node:util";
+import type { AgentInfo, AgentStatus, PageCall, PageUpdate } from "@bradk/console";
 import { BradkError } from "@bradk/core";
 import { messageOf } from "@bradk/core/spi";
-import { z } from "zod";
-import type { AgentInfo, AgentStatus, PageCall, PageUpdate } from "./page-api.js";
+import { type Probe, probeAgent } from "./agent-probe.js";
 import { makeCall } from "./page-calls.js";
 
-const CONNECT_TIMEOUT_MS = 30_000;
-/** Long, since someone may have stopped the agent in a debugger. */
-const SILENCE_TIMEOUT_MS = 300_000;
-const graph = z.object({ mermaid: z.string() });
-
-/** Reads the card, and the graph if the agent shows it. */
-async function connect(url: string, headers: Record<string, string>) {
-  const signal = AbortSignal.timeout(CONNECT_TIMEOUT_MS);
-  const connection = await connectA2A(url, { headers, signal, timeoutMs: SILENCE_TIMEOUT_MS });
-  const { name, card, endpoint, protocolVersion } = connection;
-  const address = (endpoint.origin + endpoint.pathname).replace(/\/$/, "");
-  // A redirect would take the headers to some other server.
-  const mermaid = await fetch(`${address}/bradk/graph${endpoint.search}`, { headers, signal, redirect: "error" })
-    .then(async (response) => graph.parse(await response.json()).mermaid)
-    .catch(() => undefined);
-  const info: AgentInfo = { name, address, protocol: `A2A ${protocolVersion}`, card, mermaid };
-  return { connection, info };
-}
+/** How often an agent that has answered is looked at again, while a page is open. */
+const PROBE_EVERY_MS = 1500;
+const CREDENTIAL_FIX = "Start bradk dev with BRADK_TOKEN or --header.";
+const PROBLEMS = {
+  ready: undefined,
+  refused: `The agent answers 401: it wants a credential, or another one. ${CREDENTIAL_FIX}`,
+  unready: "The agent takes no work now. It is starting or shutting down, or cannot reach its store.",
+};
 
 /** Relays the page's calls to its one agent, which may come and go. */
 export class AgentRelay {
   #status: AgentStatus = { state: "starting", revision: Date.now() };
-  /** The latest attempt to connect, until it fails or its connection is lost. */
-  #attempt: ReturnType<typeof connect> | undefined;
+  /** The latest look at the agent, while it is thought to be there. */
+  #found: Probe | undefined;
+  #foundAt = 0;
+  #probing: Promise<Probe> | undefined;
+  /** Whether the latest call was refused, which for another kit's agent is the only sign. */
+  #refused = false;
   /** Known only for an agent that `bradk dev` runs itself. */
-  #process: "running" | "stopped" | undefined;
+  #process: "starting" | "running" | "stopped" | undefined;
 
   constructor(
     private readonly url: string,
@@ -39,7 +33,7 @@ export class AgentRelay {
 
   /** Its process is about to start, so a refused connection only means that it is not ready yet. */
   starting(): void {
-    this.#process = "running";
+    this.#process = "starting";
     this.#forget("starting");
   }
 
@@ -49,44 +43,74 @@ export class AgentRelay {
     this.#forget("down", problem);
   }
 
-  /** What is known now. Unless the agent is ready, asking also starts a fresh attempt to reach it. */
+  /** What is known now. If that is not recent, asking also starts a fresh look at the agent. */
   status(): AgentStatus {
-    this.#connect().catch(() => {}); // the next status reports it
+    const isRecent = this.#found && this.#status.state !== "starting" && performance.now() < this.#foundAt + PROBE_EVERY_MS;
+    if (!isRecent) this.#probe().catch(() => {}); // the next status reports it
     return this.#status;
   }
 
   async *call(call: PageCall, signal: AbortSignal): AsyncGenerator<PageUpdate> {
-    const { connection, attempt } = await this.#connect();
+    const found = this.#found ?? (await this.#probe());
     try {
-      yield* makeCall(connection, call, signal);
+      for await (const update of makeCall(found.connection, call, signal)) {
+        this.#refused = false;
+        yield update;
+      }
     } catch (error) {
+      // Something may have changed.
+      this.#foundAt = Number.NEGATIVE_INFINITY;
       if (BradkError.is(error, "unauthorized")) {
-        throw new BradkError(error.code, `${error.message} Start bradk dev with BRADK_TOKEN or --header.`);
+        // An agent may let a caller send, and yet not list.
+        this.#refused ||= call.action !== "list";
+        throw new BradkError(error.code, `${error.message} ${CREDENTIAL_FIX}`);
       }
       if (!BradkError.is(error, "dependency_unreachable")) throw error;
-      if (this.#attempt === attempt) this.#forget("starting");
       throw new BradkError(error.code, `The connection to the agent was lost. ${error.message}`);
     }
   }
 
+  /** Passes on a request for one of the agent's own routes. */
+  async request(path: string, body?: string): ReturnType<Probe["request"]> {
+    const found = this.#found ?? (await this.#probe());
+    return found.request(path, body).catch((cause) => {
+      throw new BradkError("dependency_unreachable", "The agent did not answer.", { cause });
+    });
+  }
+
   #forget(state: AgentStatus["state"], problem?: string): void {
-    this.#attempt = undefined;
+    this.#found = undefined;
+    this.#probing = undefined;
     this.#status = { ...this.#status, state, problem };
   }
 
-  async #connect() {
+  #note(found: Probe): void {
+    const state = found.state ?? (this.#refused ? "refused" : "ready");
+    const last = this.#status;
+    // An agent that is not ready shows no routes or graph, so the page keeps those that it had.
+    const agent: AgentInfo = state === "ready" ? found.info : { ...last.agent, ...found.info, hasRoutes: last.agent?.hasRoutes === true };
+    const isNew = state === "ready" && (last.state !== "ready" || !isDeepStrictEqual(agent, last.agent));
+    this.#found = found;
+    this.#foundAt = performance.now();
+    this.#probing = undefined;
+    if (state === "unready" && this.#process === "starting") return;
+    if (this.#process) this.#process = "running";
+    this.#status = { state, revision: last.revision + Number(isNew), problem: PROBLEMS[state], agent };
+  }
+
+  async #probe(): Promise<Probe> {
     if (this.#process === "stopped") throw new BradkError("dependency_unreachable", "The agent is not running.");
-    this.#attempt ??= connect(this.url, this.headers);
-    const attempt = this.#attempt;
+    this.#probing ??= probeAgent(this.url, this.headers);
+    const probing = this.#probing;
     try {
-      const { connection, info } = await attempt;
-      if (this.#attempt === attempt && this.#status.state !== "ready") {
-        this.#status = { state: "ready", revision: this.#status.revision + 1, agent: info };
-      }
-      return { connection, attempt };
+      const found = await probing;
+      if (this.#probing === probing) this.#note(found);
+      return found;
     } catch (error) {
-      const notYet = this.#process === "running" && BradkError.is(error, "dependency_unreachable");
-      if (this.#attempt === attempt) this.#forget(notYet ? "starting" : "down", notYet ? undefined : messageOf(error));
+      if (this.#probing !== probing) throw error;
+      if (BradkError.is(error, "unauthorized")) this.#forget("refused", `${error.message} ${CREDENTIAL_FIX}`);
+      else if (this.#process === "starting" && BradkError.is(error, "dependency_unreachable")) this.#forget("starting");
+      else this.#forget("down", messageOf(error));
       throw error;
     }
   }

@@ -1,7 +1,19 @@
 import type { A2AConnection, A2AMessage } from "@bradk/a2a-client";
 import { TEAM_EXTENSION } from "@bradk/core/spi";
-import { activityOf } from "../activity.js";
-import type { PageCall, PageUpdate } from "./page-api.js";
+import type { PageCall, PageUpdate } from "@bradk/console";
+import { z } from "zod";
+
+const optional = z.string().optional();
+const message = { contextId: optional, taskId: optional, questionId: optional, text: optional };
+
+/** Parses the body of `POST /api/call`. */
+export const pageCall: z.ZodType<PageCall> = z.discriminatedUnion("action", [
+  z
+    .object({ action: z.literal("send"), ...message, resume: z.unknown().optional() })
+    .refine(({ text, resume }) => text !== undefined || resume !== undefined),
+  z.object({ action: z.enum(["follow", "cancel"]), taskId: z.string() }),
+  z.object({ action: z.literal("list") }),
+]);
 
 function messageOf({ contextId, taskId, questionId, text, resume }: PageCall & { action: "send" }): A2AMessage {
   return {
@@ -29,6 +41,6 @@ export async function* makeCall(agent: A2AConnection, call: PageCall, signal: Ab
     const task = history && JSON.stringify(event);
     if (!update || (task && task === lastTask && update.state === "working")) continue;
     lastTask = task;
-    yield { ...update, taskId: update.taskId ?? message?.id ?? "", activity: activityOf(update) };
+    yield { ...update, taskId: update.taskId ?? message?.id ?? "" };
   }
 }

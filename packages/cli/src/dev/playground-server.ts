@@ -1,58 +1,27 @@
 import { once } from "node:events";
-import { readdir, readFile } from "node:fs/promises";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
-import { extname } from "node:path";
-import { json } from "node:stream/consumers";
-import { pathToFileURL } from "node:url";
+import { json, text } from "node:stream/consumers";
+import { loadPage, type ResponseLine } from "@bradk/console";
 import { messageOf } from "@bradk/core/spi";
-import { PACKAGE_DIRECTORY } from "../installation.js";
 import { listenOnLoopback } from "../process/ports.js";
 import type { AgentRelay } from "./agent-relay.js";
-import { pageCall, type ResponseLine } from "./page-api.js";
+import { pageCall } from "./page-calls.js";
 
 const USUAL_PORT = 9700;
 const MAX_BODY_BYTES = 1024 * 1024;
 
+/** The agent's own routes that the page uses. No other is passed on. */
+const AGENT_ROUTE =
+  /^(GET \/bradk\/(me|inbox|tasks(\/[^/]+(\/timeline)?)?)|POST \/(bradk\/tasks\/[^/]+\/(answer|retry)|tasks\/[^/]+:cancel))$/;
+
 const HEADERS = {
-  "content-security-policy": [
-    "default-src 'none'",
-    "script-src 'self'",
-    "style-src 'self'",
-    "img-src 'self'",
-    "connect-src 'self'",
-    "base-uri 'none'",
-    "form-action 'none'",
-    "frame-ancestors 'none'",
-    "require-trusted-types-for 'script'",
-    "trusted-types dompurify",
-  ].join("; "),
-  "cross-origin-opener-policy": "same-origin",
+  "content-security-policy": "default-src 'none'",
   "cross-origin-resource-policy": "same-origin",
-  "referrer-policy": "same-origin",
   "x-content-type-options": "nosniff",
-  "x-dns-prefetch-control": "off",
   "cache-control": "no-store",
 };
 
-const TYPES: Record<string, string> = {
-  ".html": "text/html",
-  ".js": "text/javascript",
-  ".css": "text/css",
-  ".svg": "image/svg+xml",
-};
-
-/** The page's files by name: bundled now when running from source, and otherwise as the build left them. */
-async function pageFiles(): Promise<Map<string, Uint8Array>> {
-  if (import.meta.url.endsWith(".ts")) {
-    return (await import(pathToFileURL(`${PACKAGE_DIRECTORY}page/bundle.js`).href)).bundlePage();
-  }
-  const folder = `${PACKAGE_DIRECTORY}dist/page`;
-  const files = new Map<string, Uint8Array>();
-  for (const name of await readdir(folder)) files.set(name, await readFile(`${folder}/${name}`));
-  return files;
-}
-
-function send(response: ServerResponse, status: number, body: string | Uint8Array, type = "text/plain"): void {
+function send(response: ServerResponse, status: number, body: string, type = "text/plain"): void {
   response.writeHead(status, { ...HEADERS, "content-type": `${type}; charset=utf-8` }).end(body);
 }
 
@@ -64,11 +33,15 @@ function isOwnPage({ headers: { host = "", origin } }: IncomingMessage): boolean
   return /^(localhost|127\.0\.0\.1)(:\d+)?$/.test(host) && (origin === undefined || origin === `http://${host}`);
 }
 
+/** Answers with the agent's own JSON, or in the same form with why there is none. */
+async function passOn(relay: AgentRelay, path: string, request: IncomingMessage, response: ServerResponse) {
+  const { status, body } = await relay
+    .request(path, request.method === "POST" ? await text(request) : undefined)
+    .catch((error) => ({ status: 502, body: JSON.stringify({ error: { message: messageOf(error) } }) }));
+  send(response, status, body, "application/json");
+}
+
 async function answerCall(relay: AgentRelay, request: IncomingMessage, response: ServerResponse): Promise<void> {
-  if (request.headers["content-type"] !== "application/json") return send(response, 415, "Send application/json.");
-  if (!(Number(request.headers["content-length"]) <= MAX_BODY_BYTES)) {
-    return send(response, 413, "The playground sends messages of up to 1 MiB. Shorten this one.");
-  }
   const call = pageCall.safeParse(await json(request).catch(() => undefined)).data;
   if (!call) return send(response, 400, "That is not a call that the playground knows.");
 
@@ -87,17 +60,21 @@ async function answerCall(relay: AgentRelay, request: IncomingMessage, response:
 
 /** Serves the page on loopback, and passes its calls to `relay` and nowhere else. Returns the page's address. */
 export async function servePlayground(relay: AgentRelay, port: number | undefined): Promise<string> {
-  const files = await pageFiles();
-  const server = createServer((request, response) => {
+  const page = await loadPage("playground");
+  async function answer(request: IncomingMessage, response: ServerResponse): Promise<unknown> {
     if (!isOwnPage(request)) return send(response, 403, "The playground answers only its own page, on localhost.");
-    const path = request.url?.split("?")[0] ?? "/";
-    if (request.method === "POST" && path === "/api/call") {
-      return void answerCall(relay, request, response).catch(() => response.destroy());
+    const { method, headers } = request;
+    if (method === "POST" && headers["content-type"] !== "application/json") return send(response, 415, "Send application/json.");
+    if (method === "POST" && !(Number(headers["content-length"]) <= MAX_BODY_BYTES)) {
+      return send(response, 413, "The playground sends messages of up to 1 MiB. Shorten this one.");
     }
-    if (path === "/api/agent") return send(response, 200, JSON.stringify(relay.status()), "application/json");
-    const name = path.slice(1) || "index.html";
-    const file = files.get(name);
-    return file ? send(response, 200, file, TYPES[extname(name)]) : send(response, 404, "There is no such page.");
-  });
+    const { pathname, search } = new URL(request.url ?? "/", "http://localhost");
+    if (method === "POST" && pathname === "/api/call") return answerCall(relay, request, response);
+    if (pathname === "/api/agent") return send(response, 200, JSON.stringify(relay.status()), "application/json");
+    if (AGENT_ROUTE.test(`${method} ${pathname}`)) return passOn(relay, pathname + search, request, response);
+    const file = pathname === "/" ? page.document : page.assets.get(pathname.replace("/bradk/console/", ""));
+    return file ? response.writeHead(200, file.headers).end(file.body) : send(response, 404, "There is no such page.");
+  }
+  const server = createServer((request, response) => answer(request, response).catch(() => response.destroy()));
   return `http://127.0.0.1:${await listenOnLoopback(server, { chosen: port, usual: USUAL_PORT, setting: "--port" })}`;
 }

@@ -77,7 +77,7 @@ function manifestOf(name: string, { template, store, mcp }: Choices, { tarballs 
       // With no registry to ask, what our packages need of each other must be named here too.
       ...(code || tarballs ? ours : []),
       ...(code ? ["@langchain/langgraph", "zod"] : ["@bradk/cli"]),
-      ...(tarballs ? ["@bradk/a2a-client", "@bradk/store-sqlite"] : []),
+      ...(tarballs ? ["@bradk/a2a-client", "@bradk/console", "@bradk/store-sqlite"] : []),
       "@langchain/core",
       store === "postgres" && "@bradk/store-postgres",
       mcp && "@bradk/mcp-bridge",

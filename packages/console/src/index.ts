@@ -1,0 +1,11 @@
+export { loadPage, type Page, type PageFile } from "./page.js";
+export type {
+  AgentInfo,
+  AgentStatus,
+  Artifact,
+  GraphShape,
+  PageCall,
+  PageUpdate,
+  ResponseLine,
+  TaskMessage,
+} from "./playground-api.js";
