@@ -27,12 +27,11 @@ test("it runs a no-code agent, shows why a bad edit stops it, reloads, and takes
 }, async () => {
   const model = await kept(startModelServer(["Hello."]));
   const directory = folder({ "agent.json": card });
-  const { child, done, status, call, becomes } = await dev([directory], model.env);
-  await becomes({ state: "ready", agent: { name: "Test Agent", mermaid: expect.stringContaining("agent -->") } });
+  const { child, done, url, status, call, becomes } = await dev([directory], model.env);
+  await becomes({ state: "ready", agent: { name: "Test Agent", graph: { nodes: expect.arrayContaining(["agent"]) } } });
   const updates = await call({ action: "send", text: "Hi" });
-  expect(updates.flatMap(({ activity }) => activity ?? [])).toContainEqual(
-    expect.objectContaining({ type: "model", output: { role: "ai", content: "Hello." } }),
-  );
+  const { entries } = await (await fetch(`${url}/bradk/tasks/${updates[0].taskId}/timeline`)).json();
+  expect(entries.find(({ kind }) => kind === "model").output.content).toBe("Hello.");
   expect(updates.at(-1).state).toBe("completed");
 
   writeFileSync(join(directory, "agent.json"), "{");
@@ -63,6 +62,10 @@ test("only its own page may use it, and the token goes to the one agent and nowh
   expect((await post(" ".repeat(2 ** 20 + 1))).status).toBe(413);
   const rebound = await new Promise((resolve) => get(url, { headers: { host: "rebound.test" } }, resolve));
   expect(rebound.resume().statusCode).toBe(403);
+  for (const path of ["/metrics", "/bradk/memory", "/bradk/tasks/1/events/go"]) {
+    expect((await fetch(url + path)).status).toBe(404);
+    expect(agent.requests.map(({ path }) => path)).not.toContain(path);
+  }
   expect(agent.messages).toEqual([]);
   expect((await fetch(url)).headers.get("content-security-policy")).toMatch(/^default-src 'none'(?!.*unsafe)/);
 

@@ -20,7 +20,14 @@ async function licences(inputs) {
 export async function bundlePage() {
   const { outputFiles, metafile } = await build({
     absWorkingDir: here,
-    entryPoints: ["console.html", "playground.html", "icon.svg", "console.tsx", "playground.tsx", { in: "styles/index.css", out: "styles" }],
+    entryPoints: [
+      "console.html",
+      "playground.html",
+      "icon.svg",
+      "console.tsx",
+      "playground.tsx",
+      { in: "styles/index.css", out: "styles" },
+    ],
     loader: { ".html": "copy", ".svg": "copy" },
     bundle: true,
     minify: true,

@@ -35,4 +35,5 @@ export const messageOf = (error: unknown) => (error instanceof Error ? error.mes
 export const cost = (amount: number) =>
   amount.toLocaleString([], amount < 1 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 2 });
 
-export const dateAndTime = (iso: string) => new Date(iso).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
+export const dateAndTime = (iso: string) =>
+  new Date(iso).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });

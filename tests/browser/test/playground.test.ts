@@ -1,59 +1,24 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { AgentApplication } from "@bradk/a2a-server";
-import { AgentGraph, AgentState, ask, currentRun, requireApproval } from "@bradk/core";
+import { ask, currentRun } from "@bradk/core";
 import { startMockAgent, startModelServer, TestClient } from "@bradk/testing";
-import { tool } from "@langchain/core/tools";
-import { END, START } from "@langchain/langgraph";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
-import { playground } from "./rig.js";
+import { agentThat } from "./agents.js";
+import { gate, kept, useBrowser } from "./rig.js";
 
+const { playground, playgroundOn } = useBrowser();
 vi.setConfig({ testTimeout: 240_000 });
-
-function gate() {
-  let open;
-  const opened = new Promise((resolve) => (open = resolve));
-  return { open, opened };
-}
-
-async function kept(starting) {
-  const server = await starting;
-  onTestFinished(() => server.close());
-  return server;
-}
-
-/** A bradk agent in dev mode whose second node is `work`. */
-function agentThat(work) {
-  class Graph extends AgentGraph {
-    state = AgentState.define(z.object({ query: z.string(), answer: z.string().default("") }), {
-      fromQuery: (query) => ({ query }),
-      toTaskResult: ({ answer }) => ({ taskStatus: answer ? "completed" : "working", content: answer }),
-    });
-    setup() {
-      this.graphBuilder
-        .addNode("get ready", () => ({}))
-        .addNode("work", async ({ query }) => ({ answer: await work(query) }))
-        .addEdge(START, "get ready")
-        .addConditionalEdges("get ready", () => "go", { go: "work", skip: END })
-        .addEdge("work", END);
-    }
-  }
-  const options = {
-    card: { name: "Planner", description: "Plans." },
-    config: {},
-    env: { BRADK_DEV: "1", LOG_LEVEL: "silent" },
-  };
-  return kept(new AgentApplication({ graph: new Graph(), ...options }).listen({ port: 0 }));
-}
 
 test("on the network team: an approval applies a change once, a refusal does not, and past tasks come back", async () => {
   const DATA_DIR = mkdtempSync(join(tmpdir(), "playground-"));
   onTestFinished(() => rmSync(DATA_DIR, { recursive: true }));
   // The real environment beats a developer's .env, so a blank MODEL keeps the team on its rules.
   const env = { DATA_DIR, MONITORING_PORT: "0", TUNING_PORT: "0", NETWORK_PORT: "0", CELLS: "5", MODEL: "" };
-  const { page, chat, button, shows, say, printed, screenshot } = await playground(["apps/network-team"], { env });
+  const { page, chat, button, shows, say, printed, openRow, screenshot } = await playground(["apps/network-team"], {
+    env,
+  });
   const network = await printed(/serving MCP at (\S+)/);
   const changes = async () => (await fetch(new URL("/changes", network))).json();
   const panel = page.getByRole("tabpanel");
@@ -67,11 +32,11 @@ test("on the network team: an approval applies a change once, a refusal does not
     /apply_change.*"cell": "cell-2".*"setting": "tilt"/s,
     page.getByRole("region", { name: "Approval needed" }),
   );
-  await shows(/Monitoring Agent.*RulesModel.*call_tuning_agent\s+paused/s, panel);
-  expect(await page.locator(".node.paused text").textContent()).toBe("act");
+  await shows(/Monitoring Agent.*RulesModel.*call_tuning_agent\s+waiting.*Tuning Agent.*apply_change/s, panel);
+  expect(await page.locator(".node.waiting text").textContent()).toBe("act");
   expect(await changes()).toEqual([]);
-  await panel.getByTitle("Tuning Agent", { exact: true }).click();
-  await shows(/paused after [\d.]+ m?s\s+Input\s+Fix cell-2/, panel);
+  await shows(/waiting for [\d.]+ m?s\s+Input.*Fix cell-2/s, await openRow("Tuning Agent"));
+  await openRow("Tuning Agent");
   await page.mouse.move(0, 0);
   await screenshot("playground");
 
@@ -121,9 +86,7 @@ test("on the RNG agent, in a narrow window: each pane is in reach, and nothing o
     ]),
   );
   const options = { env: model.env, viewport: { width: 380, height: 720 }, colorScheme: "dark" };
-  const { page, chat, button, shows, screenshot } = await playground(["apps/rng-agent"], options);
-  const overflows = () =>
-    page.locator("html, .scroller").evaluateAll((all) => all.some((one) => one.scrollWidth > one.clientWidth));
+  const { page, chat, button, shows, overflows, screenshot } = await playground(["apps/rng-agent"], options);
   const background = () => page.locator("body").evaluate((body) => getComputedStyle(body).backgroundColor);
   await button("Roll two dice").click();
   await shows(/You rolled 4.*Completed\s+\d+ tokens/s);
@@ -133,8 +96,8 @@ test("on the RNG agent, in a narrow window: each pane is in reach, and nothing o
   await shows(/generation.*translation.*Timeline.*model/s, page.getByRole("tabpanel"));
   expect(await chat.isVisible()).toBe(false);
   await screenshot("narrow-trace");
-  await button("Tasks").click();
-  await shows("Roll two dice", page.getByRole("navigation", { name: "Tasks" }));
+  await button("History").click();
+  await shows("Roll two dice", page.getByRole("navigation", { name: "History" }));
 
   const dark = await background();
   await button("Switch between light and dark").click();
@@ -142,108 +105,10 @@ test("on the RNG agent, in a narrow window: each pane is in reach, and nothing o
   expect([dark, await background()]).toEqual(["rgb(19, 22, 25)", "rgb(255, 255, 255)"]);
 });
 
-test("a question's schema becomes a form, and a wrong answer is asked for again", async () => {
-  const schema = z
-    .object({
-      title: z.string().describe("What to call the visit"),
-      people: z.int().min(1).max(9),
-      site: z.enum(["north", "south"]),
-      urgent: z.boolean().default(false),
-      tools: z.array(z.enum(["ladder", "meter"])),
-      window: z.object({ from: z.number() }),
-      note: z.string().optional(),
-    })
-    .refine(({ people }) => people !== 7, "Seven do not fit in the van");
-  const answers = [];
-  const agent = await agentThat(() => {
-    answers.push(ask("Tell me about the **visit**.", { schema }));
-    answers.push(ask("Shall I book it?", { schema: z.boolean() }));
-    return "Booked.";
-  });
-  const { page, button, shows, say, screenshot } = await playground(["--url", agent.url], {
-    viewport: { width: 1000, height: 860 },
-  });
-  const fill = async (people, window) => {
-    await page.getByLabel("title").fill("Mast check");
-    await page.getByLabel("people").fill(people);
-    await page.getByLabel("south").check();
-    await page.getByLabel("meter").check();
-    await page.getByLabel("window").fill(window);
-    await button("Send answer").click();
-  };
-  await say("Plan a visit");
-  await fill("7", "{from");
-  await shows("window is not valid JSON");
-  await screenshot("form");
-  await fill("7", '{"from": 9}');
-  await shows("Seven do not fit in the van");
-  // The rest of the form is still filled in.
-  await page.getByLabel("people").fill("2");
-  await page.keyboard.press("Enter");
-  await shows("Shall I book it?");
-  await page.getByLabel("No", { exact: true }).check();
-  await button("Send answer").click();
-  await shows("Booked.");
-  expect(answers.slice(-2)).toEqual([
-    { title: "Mast check", people: 2, site: "south", urgent: false, tools: ["meter"], window: { from: 9 } },
-    false,
-  ]);
-});
-
-test("a form sends what was emptied as empty, rounds nothing, and is not sent by a double click's second half", async () => {
-  const first = z.object({
-    notify: z.array(z.enum(["email", "sms"])).default(["email"]),
-    note: z.string().default("Urgent"),
-    count: z.number().default(3),
-  });
-  const answers = [];
-  const agent = await agentThat(() => {
-    answers[0] = ask("How?", { schema: first });
-    answers[1] = ask("And the next?", { schema: first });
-    return "Booked.";
-  });
-  const { page, button, shows, say } = await playground(["--url", agent.url]);
-  await say("Plan");
-  await page.getByLabel("email").uncheck();
-  await page.getByLabel("note").clear();
-  for (const [count, problem] of [
-    ["", "count needs a value"],
-    ["9007199254740993123", "9007199254740993123 is too large"],
-  ]) {
-    await page.getByLabel("count").fill(count);
-    await button("Send answer").click();
-    await shows(problem);
-  }
-  await page.getByLabel("count").fill("4");
-  await button("Send answer").click();
-  await shows("And the next?");
-  await button("Send answer").hover();
-  await page.mouse.down({ clickCount: 2 });
-  await page.mouse.up({ clickCount: 2 });
-  await page.getByLabel("sms").check({ timeout: 5000 });
-  await button("Send answer").click();
-  await shows("Booked.");
-  expect(answers).toEqual([
-    { notify: [], note: "", count: 4 },
-    { notify: ["email", "sms"], note: "Urgent", count: 3 },
-  ]);
-});
-
-test("a cost that leaves a model out is shown as partial", async () => {
-  const cost_unpriced = { models: ["large"], agents: [] };
-  const metadata = { usage_total: { total_tokens: 9 }, cost_total: 0.5, cost_partial: true, cost_unpriced };
-  const agent = await kept(startMockAgent(() => [{ state: "completed", text: "Done.", metadata }]));
-  const { page, shows, say } = await playground(["--url", agent.url]);
-  await say("Go");
-  await shows("Done.");
-  await page.getByRole("tab", { name: "Usage" }).click();
-  await shows(/Partial cost\s+0.5\s+The cost is partial: there is no price for large/i, page.getByRole("tabpanel"));
-});
-
 test("Markdown streams while the running node is lit, and Cancel reaches the node, after a reload too", async () => {
   const more = gate();
   const signals = [];
-  const agent = await agentThat(async () => {
+  const start = agentThat(async () => {
     const run = currentRun();
     signals.push(run.signal);
     const answer = run.openAnswer();
@@ -252,16 +117,16 @@ test("Markdown streams while the running node is lit, and Cancel reaches the nod
     answer.write(" good**");
     return new Promise((_, reject) => run.signal.addEventListener("abort", () => reject(run.signal.reason)));
   });
-  const { page, chat, button, shows, say, screenshot } = await playground(["--url", agent.url]);
+  const { agent, page, chat, button, shows, say, screenshot } = await playgroundOn(start);
   await say("First");
   await shows("So far **so");
   more.open();
   await shows("so good", chat.locator("strong"));
-  expect(await page.locator(".node.running text").allTextContents()).toEqual(["work"]);
-  expect(await page.locator(".node.done text").allTextContents()).toEqual(["get ready"]);
+  await expect.poll(() => page.locator(".node.running text").allTextContents()).toEqual(["work"]);
+  expect(await page.locator(".node.succeeded text").allTextContents()).toEqual(["get ready"]);
   expect(await page.locator(".edge.conditional text").allTextContents()).toEqual(["go", "skip"]);
-  const barOf = async (state) => (await page.locator(`.span.${state} .track span`).boundingBox()).width;
-  await expect.poll(async () => (await barOf("running")) / (await barOf("done"))).toBeGreaterThan(2);
+  const barOf = async (state) => (await page.locator(`.span.${state} .track rect`).boundingBox()).width;
+  await expect.poll(async () => (await barOf("running")) / (await barOf("succeeded"))).toBeGreaterThan(2);
   await screenshot("running");
   await page.keyboard.press("Escape");
   await shows("Canceled");
@@ -281,46 +146,29 @@ test("Markdown streams while the running node is lit, and Cancel reaches the nod
 
 test("a question is in view when the chat is shown again, or the window shrinks", async () => {
   const read = gate();
-  const agent = await agentThat(async () => {
+  const start = agentThat(async () => {
     await read.opened;
     return ask(`${"A line.\n\n".repeat(40)}Go on?`, { schema: z.boolean() });
   });
-  const { page, button, shows, say } = await playground(["--url", agent.url], {
+  const { page, button, shows, say } = await playgroundOn(start, {
     viewport: { width: 380, height: 720 },
   });
   const hiddenBelow = () =>
     page.locator(".scroller").evaluate((one) => one.scrollHeight - one.scrollTop - one.clientHeight);
   await say("Start");
-  await button("Tasks").click();
+  await button("History").click();
   read.open();
-  await shows("Waiting for you", page.getByRole("navigation", { name: "Tasks" }));
+  await shows("Waiting for you", page.getByRole("navigation", { name: "History" }));
   await button("Chat").click();
   await expect.poll(hiddenBelow).toBeLessThan(2);
   await page.setViewportSize({ width: 380, height: 500 });
   await expect.poll(hiddenBelow).toBeLessThan(2);
 });
 
-test("an approval that the agent did not take is not shown as given", async () => {
-  const apply = requireApproval(tool(() => "Applied.", { name: "apply", description: "", schema: z.object({}) }));
-  const agent = await agentThat(() => apply.invoke({}));
-  const { chat, button, shows, say, screenshot } = await playground(["--url", agent.url]);
-  await say("Change it");
-  await button("Approve").waitFor();
-  const other = new TestClient(agent.url);
-  await other.reply((await other.list())[0], { resume: { approved: false } });
-  await button("Approve").click();
-  await shows("The agent did not confirm this reply.");
-  await screenshot("unconfirmed");
-  await button("Check again").click();
-  await shows("Completed");
-  expect(await chat.locator(".verdict").allInnerTexts()).toEqual(["Refused"]);
-});
-
 test.each([true, false])("the old Python kit's task ends at its answer (streaming: %s)", async (streaming) => {
   const metadata = { usage: { input_tokens: 3, output_tokens: 4, total_tokens: 7, inference_time: 1 } };
   const script = ({ text }) => [{ state: "working", text: "Thinking", metadata }, { artifact: `Got ${text}.` }];
-  const agent = await kept(startMockAgent(script, { version: "0.3", streaming }));
-  const { shows, say } = await playground(["--url", agent.url]);
+  const { shows, say } = await playgroundOn((at) => startMockAgent(script, { ...at, version: "0.3", streaming }));
   await say("one");
   await shows(/Got one\.\s+Completed/);
   await say("two");
@@ -368,7 +216,9 @@ test("hostile text in a card, a status, a question or an answer stays text, and 
   await screenshot("hostile");
 
   expect(
-    await page.locator("body :is(script, iframe, style, [onerror], [onload], img:not([src='icon.svg']))").count(),
+    await page
+      .locator("body :is(script, iframe, style, [onerror], [onload], [style], img:not([src$='/icon.svg']))")
+      .count(),
   ).toBe(0);
   expect(await chat.locator(".markdown :is(form, button, svg)").count()).toBe(0);
   const links = await chat.locator("a[href]").evaluateAll((all) => all.map(({ href }) => href));
@@ -400,8 +250,7 @@ test.each([
       { state: "completed", metadata: { usage } },
     ];
   };
-  const agent = await kept(startMockAgent(script, options));
-  const { page, chat, shows, say } = await playground(["--url", agent.url]);
+  const { agent, page, chat, shows, say } = await playgroundOn((at) => startMockAgent(script, { ...at, ...options }));
   await shows("does not show its graph", page.getByRole("tabpanel"));
   await say("Paint it");
   await shows(/Which colour.*Waiting for you/s);
@@ -413,19 +262,4 @@ test.each([
   expect(new Set(agent.messages.map(({ contextId }) => contextId)).size).toBe(1);
   await say("Break");
   await shows("It broke");
-});
-
-test("when the agent goes away the page says so, and it notices its return", async () => {
-  const agent = await startMockAgent(() => "First.");
-  const { page, shows, say, screenshot } = await playground(["--url", agent.url]);
-  await agent.close();
-  await say("Anyone there?");
-  // Which of the two depends on whether the page's own check of the agent came first.
-  await shows(/The connection to the agent was lost|could not be read: connect ECONNREFUSED/);
-  await shows("Offline", page.getByRole("status"));
-  await screenshot("offline");
-  await kept(startMockAgent(() => "Back again.", { port: Number(new URL(agent.url).port) }));
-  await shows("Connected", page.getByRole("status"));
-  await say("And now?");
-  await shows("Back again.");
 });

@@ -45,7 +45,8 @@ export class AgentRelay {
 
   /** What is known now. If that is not recent, asking also starts a fresh look at the agent. */
   status(): AgentStatus {
-    const isRecent = this.#found && this.#status.state !== "starting" && performance.now() < this.#foundAt + PROBE_EVERY_MS;
+    const isRecent =
+      this.#found && this.#status.state !== "starting" && performance.now() < this.#foundAt + PROBE_EVERY_MS;
     if (!isRecent) this.#probe().catch(() => {}); // the next status reports it
     return this.#status;
   }
@@ -88,7 +89,8 @@ export class AgentRelay {
     const state = found.state ?? (this.#refused ? "refused" : "ready");
     const last = this.#status;
     // An agent that is not ready shows no routes or graph, so the page keeps those that it had.
-    const agent: AgentInfo = state === "ready" ? found.info : { ...last.agent, ...found.info, hasRoutes: last.agent?.hasRoutes === true };
+    const agent: AgentInfo =
+      state === "ready" ? found.info : { ...last.agent, ...found.info, hasRoutes: last.agent?.hasRoutes === true };
     const isNew = state === "ready" && (last.state !== "ready" || !isDeepStrictEqual(agent, last.agent));
     this.#found = found;
     this.#foundAt = performance.now();

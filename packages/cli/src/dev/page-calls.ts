@@ -1,6 +1,6 @@
 import type { A2AConnection, A2AMessage } from "@bradk/a2a-client";
-import { TEAM_EXTENSION } from "@bradk/core/spi";
 import type { PageCall, PageUpdate } from "@bradk/console";
+import { TEAM_EXTENSION } from "@bradk/core/spi";
 import { z } from "zod";
 
 const optional = z.string().optional();

@@ -64,7 +64,8 @@ export async function servePlayground(relay: AgentRelay, port: number | undefine
   async function answer(request: IncomingMessage, response: ServerResponse): Promise<unknown> {
     if (!isOwnPage(request)) return send(response, 403, "The playground answers only its own page, on localhost.");
     const { method, headers } = request;
-    if (method === "POST" && headers["content-type"] !== "application/json") return send(response, 415, "Send application/json.");
+    if (method === "POST" && headers["content-type"] !== "application/json")
+      return send(response, 415, "Send application/json.");
     if (method === "POST" && !(Number(headers["content-length"]) <= MAX_BODY_BYTES)) {
       return send(response, 413, "The playground sends messages of up to 1 MiB. Shorten this one.");
     }

@@ -3,7 +3,7 @@ import { contact, generation, RequestError, request } from "./request.js";
 
 const RETRY_MS = 2000;
 
-interface Polled<Data> {
+export interface Polled<Data> {
   data?: Data;
   error?: RequestError;
 }

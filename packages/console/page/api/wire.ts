@@ -21,7 +21,15 @@ export interface WireUsage {
 export interface TaskSummary {
   task_id: string;
   context_id: string;
-  state: "submitted" | "working" | "input-required" | "auth-required" | "completed" | "failed" | "rejected" | "canceled";
+  state:
+    | "submitted"
+    | "working"
+    | "input-required"
+    | "auth-required"
+    | "completed"
+    | "failed"
+    | "rejected"
+    | "canceled";
   caller: string | null;
   requester: string | null;
   query?: string;

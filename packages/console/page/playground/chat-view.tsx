@@ -32,7 +32,13 @@ export function ChatView() {
     <div class="chat-view" data-pane={pane.value}>
       <nav class="panes" aria-label="Panes">
         {PANES.map(([name, title]) => (
-          <button key={name} type="button" data-for={name} aria-pressed={pane.value === name} onClick={() => (pane.value = name)}>
+          <button
+            key={name}
+            type="button"
+            data-for={name}
+            aria-pressed={pane.value === name}
+            onClick={() => (pane.value = name)}
+          >
             {title}
           </button>
         ))}

@@ -57,7 +57,11 @@ function Items({ field, path, form }: Props<"list">) {
     <>
       {keys.map((key, index) => (
         <div key={key} class="item">
-          <Control field={{ ...field.item, label: `${field.label} ${index + 1}` }} path={`${path}.${key}`} form={form} />
+          <Control
+            field={{ ...field.item, label: `${field.label} ${index + 1}` }}
+            path={`${path}.${key}`}
+            form={form}
+          />
           <button
             type="button"
             class="quiet"

@@ -1,5 +1,5 @@
 import { validate } from "@cfworker/json-schema";
-import { type Entries, type Field, type JsonSchema } from "./schema-fields.js";
+import type { Entries, Field, JsonSchema } from "./schema-fields.js";
 
 const FORMATS: Record<string, string> = {
   email: "an email address, such as name@example.com",
@@ -49,7 +49,8 @@ function parsed(kind: "number" | "json", text: string): unknown {
   const rounded = numerals.find((digits) => Number(digits).toLocaleString("en", { useGrouping: false }) !== digits);
   if (rounded) throw new Error(`${rounded} is too large for a number, and would be rounded.`);
   if (kind === "number") {
-    if (!/^\s*[+-]?[\d.]+(e[+-]?\d+)?\s*$/i.test(text) || !Number.isFinite(Number(text))) throw new Error("Enter a number.");
+    if (!/^\s*[+-]?[\d.]+(e[+-]?\d+)?\s*$/i.test(text) || !Number.isFinite(Number(text)))
+      throw new Error("Enter a number.");
     return Number(text);
   }
   try {

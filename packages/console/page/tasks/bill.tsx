@@ -18,7 +18,9 @@ const shareOf = (wire: WireUsage): Share => ({
 export function billOf(task: TaskDetail): ShownBill {
   return {
     total: shareOf(task.usage_total),
-    byAgent: Object.fromEntries(Object.entries(task.usage_by_agent).map(([name, wire]) => [name, wire && shareOf(wire)])),
+    byAgent: Object.fromEntries(
+      Object.entries(task.usage_by_agent).map(([name, wire]) => [name, wire && shareOf(wire)]),
+    ),
     byModel: Object.fromEntries(Object.entries(task.usage_by_model).map(([name, wire]) => [name, shareOf(wire)])),
     toolCalls: task.tool_calls_total,
     cost: task.cost_total,
@@ -30,36 +32,38 @@ function Shares({ by, shares }: { by: string; shares: Record<string, Share | nul
   if (Object.keys(shares).length === 0) return null;
   const priced = Object.values(shares).some((share) => share?.cost !== undefined);
   return (
-    <div class="table"><table aria-label={`Usage by ${by.toLowerCase()}`}>
-      <thead>
-        <tr>
-          <th>{by}</th>
-          <th>In</th>
-          <th>Out</th>
-          <th>Total</th>
-          <th>Time</th>
-{priced && <th>Cost</th>}
-        </tr>
-      </thead>
-      <tbody>
-        {Object.entries(shares).map(([name, share]) => (
-          <tr key={name}>
-            <th scope="row">{name}</th>
-            {share ? (
-              <>
-                <td>{share.inputTokens.toLocaleString()}</td>
-                <td>{share.outputTokens.toLocaleString()}</td>
-                <td>{share.totalTokens.toLocaleString()}</td>
-                <td>{duration(share.inferenceTime * 1000)}</td>
-{priced && <td>{share.cost === undefined ? "No price" : cost(share.cost)}</td>}
-              </>
-            ) : (
-              <td colSpan={priced ? 5 : 4}>Not reported</td>
-            )}
+    <div class="table">
+      <table aria-label={`Usage by ${by.toLowerCase()}`}>
+        <thead>
+          <tr>
+            <th>{by}</th>
+            <th>In</th>
+            <th>Out</th>
+            <th>Total</th>
+            <th>Time</th>
+            {priced && <th>Cost</th>}
           </tr>
-        ))}
-      </tbody>
-    </table></div>
+        </thead>
+        <tbody>
+          {Object.entries(shares).map(([name, share]) => (
+            <tr key={name}>
+              <th scope="row">{name}</th>
+              {share ? (
+                <>
+                  <td>{share.inputTokens.toLocaleString()}</td>
+                  <td>{share.outputTokens.toLocaleString()}</td>
+                  <td>{share.totalTokens.toLocaleString()}</td>
+                  <td>{duration(share.inferenceTime * 1000)}</td>
+                  {priced && <td>{share.cost === undefined ? "No price" : cost(share.cost)}</td>}
+                </>
+              ) : (
+                <td colSpan={priced ? 5 : 4}>Not reported</td>
+              )}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
   );
 }
 

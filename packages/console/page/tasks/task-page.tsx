@@ -19,7 +19,8 @@ const pollMs = ({ state, waiting }: TaskDetail) =>
   isActive(state) && !waiting ? 700 : isActive(state) || isAsking(state) ? 2000 : 15_000;
 
 function waitText({ kind, until, events = [], agents = [] }: NonNullable<TaskDetail["waiting"]>): string {
-  const what = kind === "event" ? `for the event ${events.map(({ name }) => name).join(" or ")}` : `on ${agents.join(", ")}`;
+  const what =
+    kind === "event" ? `for the event ${events.map(({ name }) => name).join(" or ")}` : `on ${agents.join(", ")}`;
   return `${kind === "timer" ? "Sleeping" : `Waiting ${what}`}${until ? ` until ${dateAndTime(until)}` : ""}.`;
 }
 

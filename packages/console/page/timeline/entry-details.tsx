@@ -37,7 +37,8 @@ export function EntryDetails({ entry, ms, taskId, content }: Props) {
   ];
   const sections = {
     Reason: entry.reason,
-    Error: error && (error.stack?.includes(error.message) ? error.stack : [error.message, error.stack].join("\n").trim()),
+    Error:
+      error && (error.stack?.includes(error.message) ? error.stack : [error.message, error.stack].join("\n").trim()),
     [inputTitle]: input,
     [outputTitle]: output,
   };

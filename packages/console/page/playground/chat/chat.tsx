@@ -56,7 +56,8 @@ export function Chat() {
     // The last task's end matters more than its start, since a question would be there.
     const held = all.slice(0, -1).findIndex(({ key }) => key === anchor.peek());
     if (held >= 0) scroller.current?.querySelectorAll("article")[held]?.scrollIntoView({ block: "start" });
-    else if (following.current || anchor.peek()) scroller.current?.scrollTo(0, all.length > 0 ? scroller.current.scrollHeight : 0);
+    else if (following.current || anchor.peek())
+      scroller.current?.scrollTo(0, all.length > 0 ? scroller.current.scrollHeight : 0);
   };
   useLayoutEffect(keepUp, [tasks, anchored]);
   // A hidden pane cannot scroll, so it catches up when it gets a size again.

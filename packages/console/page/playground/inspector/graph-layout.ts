@@ -37,7 +37,9 @@ export function draw(shape: GraphShape, rankdir: "LR" | "TB"): Drawing {
   graph.setGraph({ rankdir, nodesep: 20, ranksep: 26, edgesep: 20, marginx: 6, marginy: 6 });
   // A name could be anything, such as "constructor".
   const keyOf = (name: string) => `n${shape.nodes.indexOf(name)}`;
-  const known = shape.edges.filter(({ source, target }) => shape.nodes.includes(source) && shape.nodes.includes(target));
+  const known = shape.edges.filter(
+    ({ source, target }) => shape.nodes.includes(source) && shape.nodes.includes(target),
+  );
   const across = rankdir === "LR";
 
   const boxes = shape.nodes.map((id) => {
@@ -64,12 +66,15 @@ export function draw(shape: GraphShape, rankdir: "LR" | "TB"): Drawing {
   /** Moves an edge's end from the room around a node onto the node. */
   const onto = (name: string, point: Point): Point => {
     const { x = 0, y = 0, width = 0, height = 0 } = nodes.find(({ id }) => id === name) ?? {};
-    const within = (at: number, middle: number, size: number) => Math.min(middle + size / 2, Math.max(middle - size / 2, at));
+    const within = (at: number, middle: number, size: number) =>
+      Math.min(middle + size / 2, Math.max(middle - size / 2, at));
     return { x: within(point.x, x, width), y: within(point.y, y, height) };
   };
   const edges = links.map(({ source, target, label = "", conditional = false }, index) => {
     const { points = [], x = 0, y = 0 } = graph.edge(keyOf(source), keyOf(target), `${index}`);
-    const ends = points.map((point, at) => (at === 0 ? onto(source, point) : at === points.length - 1 ? onto(target, point) : point));
+    const ends = points.map((point, at) =>
+      at === 0 ? onto(source, point) : at === points.length - 1 ? onto(target, point) : point,
+    );
     return { path: pathThrough(ends), conditional, label, x, y };
   });
   const loops = nodes.flatMap(({ loop, x, y, width, height }) => {
@@ -78,7 +83,13 @@ export function draw(shape: GraphShape, rankdir: "LR" | "TB"): Drawing {
     const [top, right] = [y - height / 2, x + width / 2];
     return across
       ? { path: `M${x + 8} ${top}c8 ${-LOOP} -24 ${-LOOP} -16 0`, conditional, label, x, y: top - LOOP - 4 }
-      : { path: `M${right} ${y + 8}c${LOOP} 8 ${LOOP} -24 0 -16`, conditional, label, x: right + LOOP + widthOf(label) / 2, y };
+      : {
+          path: `M${right} ${y + 8}c${LOOP} 8 ${LOOP} -24 0 -16`,
+          conditional,
+          label,
+          x: right + LOOP + widthOf(label) / 2,
+          y,
+        };
   });
   const { width = 0, height = 0 } = graph.graph();
   return { width, height, nodes, edges: [...edges, ...loops] };

@@ -13,7 +13,8 @@ export function GraphView({ graph, entries }: { graph: GraphShape; entries: Entr
     return across.width <= MAX_WIDTH ? across : draw(graph, "TB");
   }, [graph]);
   // A subgraph's node has a longer path, whatever its name.
-  const stateOf = (name: string) => entries.findLast(({ path }) => path?.length === 1 && path[0] === name)?.status ?? "idle";
+  const stateOf = (name: string) =>
+    entries.findLast(({ path }) => path?.length === 1 && path[0] === name)?.status ?? "idle";
   return (
     <div class="graph">
       <svg viewBox={`0 0 ${width} ${height}`} width={width} aria-label="The agent's graph">

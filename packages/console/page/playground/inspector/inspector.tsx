@@ -21,10 +21,10 @@ function Trace() {
   if (!agent.hasRoutes) return <p class="hint">This agent does not show its graph and calls. A bradk agent does.</p>;
   return (
     <>
-      {agent.graph && <GraphView graph={agent.graph} entries={data?.entries.filter(({ task_id }) => task_id === id) ?? []} />}
-      <h2>
-        Timeline {id && <a href={linkTo("tasks", id)}>Open the task</a>}
-      </h2>
+      {agent.graph && (
+        <GraphView graph={agent.graph} entries={data?.entries.filter(({ task_id }) => task_id === id) ?? []} />
+      )}
+      <h2>Timeline {id && <a href={linkTo("tasks", id)}>Open the task</a>}</h2>
       {id ? (
         <Waterfall key={id} taskId={id} timeline={data} problem={error?.message} />
       ) : (

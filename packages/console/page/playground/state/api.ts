@@ -12,15 +12,15 @@ export async function* callAgent(call: PageCall, signal?: AbortSignal): AsyncGen
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
   try {
-  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-    const lines = (rest + chunk.value).split("\n");
-    rest = lines.pop() ?? "";
-    for (const text of lines) {
-      const line: ResponseLine = JSON.parse(text);
-      if ("error" in line) throw new Error(line.error);
-      yield line;
+    for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+      const lines = (rest + chunk.value).split("\n");
+      rest = lines.pop() ?? "";
+      for (const text of lines) {
+        const line: ResponseLine = JSON.parse(text);
+        if ("error" in line) throw new Error(line.error);
+        yield line;
+      }
     }
-  }
   } finally {
     // For a caller that stops early.
     reader.cancel().catch(() => {});

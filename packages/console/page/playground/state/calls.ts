@@ -4,7 +4,18 @@ import { batch } from "@preact/signals";
 import type { PageCall, PageUpdate } from "../../../src/playground-api.js";
 import { readAgain } from "../../api/request.js";
 import { callAgent, problemOf } from "./api.js";
-import { add, anchor, change, composerOf, conversation, select, selected, tasks, taskWithKey, updateLink } from "./store.js";
+import {
+  add,
+  anchor,
+  change,
+  composerOf,
+  conversation,
+  select,
+  selected,
+  tasks,
+  taskWithKey,
+  updateLink,
+} from "./store.js";
 import { isRunning, newTask, type Task, updated } from "./task.js";
 
 /** A browser gives one server six connections, and Cancel must always find one free. */
