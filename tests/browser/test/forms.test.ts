@@ -112,8 +112,8 @@ test("each broken rule is shown beside its field, in plain words, and the first 
       .locator('[aria-invalid="true"]')
       .evaluateAll((all) =>
         all.map((one) => [
-          one.closest(".field").firstElementChild.innerText,
-          document.getElementById(one.getAttribute("aria-describedby")).innerText,
+          one.closest(".field").firstElementChild.textContent.trim(),
+          document.getElementById(one.getAttribute("aria-describedby")).textContent.trim(),
         ]),
       );
   await expect.poll(errors).toEqual([
