@@ -53,7 +53,7 @@ test("a task fails two hops down; after a restart an operator retries it, a lead
   const model = await kept(
     startModelServer(({ messages }) =>
       messages.at(-1).role === "tool"
-        ? messages.at(-1).text
+        ? messages.at(-1).text.split("\n").at(-1)
         : { toolCalls: [{ name: "apply_change", args: { cell: "cell-2", tilt: 9 } }] },
     ),
   );
@@ -80,7 +80,7 @@ test("a task fails two hops down; after a restart an operator retries it, a lead
   await ops.page.getByText("Stack").click();
   await ops.shows(/team-member\.ts:\d+/, ops.region("Failure"));
   await ops.button("Retry from the failure").click();
-  await ops.shows(/Needs an answer.*Retry of.*apply_change.*someone with the role lead/s);
+  await ops.shows(/Needs an answer.*Retry of.*apply_change.*someone with the role sre-lead/s);
   expect(await ops.button("Approve").count()).toBe(0);
   const retried = ops.page.url();
 
@@ -197,6 +197,22 @@ test("under a prefix and behind a hook: filters, paging, an answer, a refusal an
   await page.getByRole("textbox", { name: "Answer" }).fill("green");
   await button("Send answer").click();
   await shows("It is green.", region("Answer"));
+
+  const contested = await clientOf("ops").send("Ask both");
+  await page.goto(`${url}/bradk/console#/inbox/${contested.id}`);
+  await page.getByRole("textbox", { name: "Answer" }).fill("red");
+  await page.route(
+    "**/answer",
+    (route) =>
+      clientOf("ops")
+        .reply(contested, "blue")
+        .then(() => route.continue()),
+    { times: 1 },
+  );
+  await button("Send answer").click();
+  await shows("It is blue.", region("Answer"));
+  await shows(/answered|ended|completed/, page.getByRole("alert"));
+
   await page.getByRole("link", { name: "apply_change" }).click();
   await page.getByLabel("Reason for refusing").fill(tag);
   await button("Refuse").click();

@@ -163,7 +163,8 @@ async function openPage(browser, url, options) {
       page.locator("html, main, .scroller").evaluateAll((all) => all.some((one) => one.scrollWidth > one.clientWidth)),
     /** With SCREENSHOTS set to a folder, saves the page there. */
     async screenshot(name) {
-      if (process.env.SCREENSHOTS) await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`) });
+      if (process.env.SCREENSHOTS)
+        await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`), caret: "initial" });
     },
   };
 }

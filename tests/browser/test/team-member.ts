@@ -22,7 +22,7 @@ const applyChange = guardedChange(
     record("changes", change);
     return `The tilt of ${change.cell} is now ${change.tilt}.`;
   },
-  { by: "lead", editable: true },
+  { by: "sre-lead", editable: true },
 );
 
 const tune = graphOf((builder) =>
@@ -52,7 +52,7 @@ await new AgentApplication({
     prices: { scripted: { input: 3, output: 15 } },
     auth: {
       tokens: Object.fromEntries(callers.map((name) => [name, `token-of-the-${name}`])),
-      roles: { lead: ["lead"], operator: ["ops"], relay: ["supervisor"] },
+      roles: { "sre-lead": ["lead"], operator: ["ops"], relay: ["supervisor"] },
     },
     "remote-agents": WORKER_URL
       ? [{ name: "worker", url: WORKER_URL, headers: { authorization: "Bearer token-of-the-supervisor" } }]

@@ -84,6 +84,13 @@ async function withAgent(directory, command, use, provider = "openai") {
 
 const ask = (client) => client.send("What time is it in Tokyo?");
 
+/** The script of the page that an agent with `console: true` serves. */
+async function consoleScript({ url }) {
+  const page = `${url}/bradk/console`;
+  const [, script] = /<script type="module" src="([^"]+)"/.exec(await (await fetch(page)).text());
+  return (await fetch(new URL(script, page))).text();
+}
+
 /** Asks, restarts the agent, and returns the task as the new process has it. */
 async function askAcrossRestart(directory, command, provider) {
   const { id } = await withAgent(directory, command, ask, provider);
@@ -122,13 +129,15 @@ describe.concurrent("outside the checkout", () => {
     const recipe = /```sh\n(.*?)```/s.exec(page)[1].replace(/git\+https:.+COMMIT/, `git+file://${clone}#${commit}`);
     const project = folder("from-git", {
       "package.json": { type: "module" },
-      "recipe.sh": recipe,
+      "recipe.sh": recipe.replace("for name in ", "$&console ").replace("pnpm add ", '$&"$from/console" '),
+      "config.yaml": { console: true },
       "agent.json": { name: "From Git", description: "" },
       "main.js": `import { AgentApplication } from "@bradk/a2a-server";
         import { Agent } from "@bradk/prebuilt";
         await new AgentApplication({ graph: new Agent() }).run();`,
     });
     await sh(project, `npx -y -p ${packageManager} -c "sh -e recipe.sh"`, installing);
+    expect(await withAgent(project, "node main.js", consoleScript)).toContain("Retry from the failure");
     expect((await askAcrossRestart(project, "node main.js")).text).toBe("Tokyo.");
   });
 
@@ -169,7 +178,11 @@ describe.concurrent("outside the checkout", () => {
     const project = join(scratch, "from-clone");
     await sh(project, `${pnpm} install`, installing);
     expect(await sh(project, `${pnpm} test`)).toMatch(/pass 1\b/);
+    appendFileSync(join(project, "config.yaml"), "\nconsole: true\n");
     await sh(project, `${pnpm} typecheck && ${pnpm} build`);
+    for (const place of [[project, `${pnpm} start`], imageOf(project, "console-image")]) {
+      expect(await withAgent(...place, consoleScript)).toContain("Retry from the failure");
+    }
     expect((await askAcrossRestart(project, `${pnpm} start`)).text).toMatch(ANSWER);
     expect((await askAcrossRestart(...imageOf(project, "graph-image"))).text).toMatch(ANSWER);
   });

@@ -20,6 +20,8 @@ export interface Probe {
   info: AgentInfo;
   /** Only a bradk agent can be asked whether it takes the credential, and whether it takes work. */
   state?: "ready" | "refused" | "unready";
+  /** Whether a rate limit or an outage kept it from saying. */
+  inconclusive?: boolean;
   /** GETs a path beside the agent's endpoint, or POSTs JSON to it. */
   request(path: string, body?: string): Promise<{ status: number; body: string }>;
 }
@@ -50,7 +52,7 @@ export async function probeAgent(url: string, headers: Record<string, string>): 
   const [me, ready] = await Promise.all([look("/bradk/me"), look("/readyz")]);
   if (me?.status === 401) return { connection, info, request, state: "refused" };
   if (ready?.status === 503) return { connection, info, request, state: "unready" };
-  if (me?.status !== 200) return { connection, info, request };
+  if (me?.status !== 200) return { connection, info, request, inconclusive: !me || me.status >= 429 };
   const graph = await request("/bradk/graph")
     .then(({ body }) => graphShape.parse(JSON.parse(body)))
     .catch(() => undefined);

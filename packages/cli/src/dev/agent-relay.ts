@@ -7,6 +7,7 @@ import { makeCall } from "./page-calls.js";
 
 /** How often an agent that has answered is looked at again, while a page is open. */
 const PROBE_EVERY_MS = 1500;
+const OWN_PROBE_EVERY_MS = 15_000;
 const CREDENTIAL_FIX = "Start bradk dev with BRADK_TOKEN or --header.";
 const PROBLEMS = {
   ready: undefined,
@@ -37,6 +38,12 @@ export class AgentRelay {
     this.#forget("starting");
   }
 
+  /** Its process is being stopped, to be started again. */
+  restarting(): void {
+    this.#process = "stopped";
+    this.#forget("starting");
+  }
+
   /** Its process has ended. Whatever answers on its port now is something else. */
   stopped(problem: string): void {
     this.#process = "stopped";
@@ -45,9 +52,10 @@ export class AgentRelay {
 
   /** What is known now. If that is not recent, asking also starts a fresh look at the agent. */
   status(): AgentStatus {
-    const isRecent =
-      this.#found && this.#status.state !== "starting" && performance.now() < this.#foundAt + PROBE_EVERY_MS;
-    if (!isRecent) this.#probe().catch(() => {}); // the next status reports it
+    const age = performance.now() - this.#foundAt;
+    // An agent that `bradk dev` runs seldom changes unannounced, and each look counts towards its rate limit.
+    const lasts = this.#process && this.#status.state === "ready" ? OWN_PROBE_EVERY_MS : PROBE_EVERY_MS;
+    if (!this.#found || this.#status.state === "starting" || age > lasts) this.#probe().catch(() => {}); // the next status reports it
     return this.#status;
   }
 
@@ -95,6 +103,7 @@ export class AgentRelay {
     this.#found = found;
     this.#foundAt = performance.now();
     this.#probing = undefined;
+    if (found.inconclusive && last.state !== "down" && last.agent && this.#process !== "starting") return;
     if (state === "unready" && this.#process === "starting") return;
     if (this.#process) this.#process = "running";
     this.#status = { state, revision: last.revision + Number(isNew), problem: PROBLEMS[state], agent };

@@ -44,6 +44,7 @@ export async function runReloading(directory: string, command: string[], port: n
   function restart(file: string): void {
     console.log(`${file} changed. Restarting the agent…`);
     restarts = restarts.then(async () => {
+      relay.restarting();
       await stop();
       if (!watcher.closed) start();
     });

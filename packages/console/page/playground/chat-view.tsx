@@ -8,6 +8,7 @@ import { catchUp, loadTasks, openById } from "./state/loading.js";
 import { pane } from "./state/store.js";
 
 const CATCH_UP_MS = 1500;
+const LIST_EVERY_MS = 4000;
 const PANES = [
   ["tasks", "History"],
   ["chat", "Chat"],
@@ -22,8 +23,12 @@ export function ChatView() {
     if (state !== "ready") return undefined;
     void loadTasks();
     void catchUp();
-    const timer = setInterval(() => document.hidden || catchUp(), CATCH_UP_MS);
-    return () => clearInterval(timer);
+    const timers = [
+      setInterval(() => document.hidden || catchUp(), CATCH_UP_MS),
+      // Another kit's list has whole tasks, and is too heavy to read unasked.
+      setInterval(() => !document.hidden && status.value.agent?.hasRoutes && loadTasks(), LIST_EVERY_MS),
+    ];
+    return () => timers.forEach(clearInterval);
   }, [state, revision]);
   useEffect(() => {
     if (state === "ready") void openById(taskId);

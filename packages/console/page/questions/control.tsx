@@ -84,10 +84,16 @@ function Parts({ field, path, form }: Props<"group">) {
   return (
     <>
       {isOptional(field) && (
-        <label class="options">
-          <input type="checkbox" checked={included} onChange={() => form.change({ [path]: included ? [] : ["on"] })} />
-          Give {field.label}
-        </label>
+        <div class="options">
+          <label>
+            <input
+              type="checkbox"
+              checked={included}
+              onChange={() => form.change({ [path]: included ? [] : ["on"] })}
+            />
+            Include
+          </label>
+        </div>
       )}
       {included &&
         field.fields.map(([name, part], index) => (

@@ -21,7 +21,7 @@ export function Verdicts({ verdicts }: { verdicts: Verdict[] }) {
           <div key={question_id} class="record">
             <p>
               <code>{visible(tool)}</code> {edited && "edited and "}
-              {verdict} {by && `by ${by}`} {role && `(${role})`} <span class="hint">{dateAndTime(at)}</span>
+              {verdict} {by && `by ${by}`} {role && `as ${role}`} <span class="hint">{dateAndTime(at)}</span>
             </p>
             <span class={`state ${tone}`}>{label}</span>
             <p class="arguments">{json(call.arguments)}</p>

@@ -11,6 +11,12 @@ const TITLES: Partial<Record<Entry["kind"], [input: string, output: string]>> = 
   question: ["Question", "Answer"],
 };
 
+/** The stack with its message, unless it only repeats why the call did not run. */
+function errorText({ error, reason }: Entry): string | undefined {
+  if (!error?.stack) return error?.message === reason ? undefined : error?.message;
+  return error.stack.includes(error.message) ? error.stack : `${error.message}\n${error.stack}`;
+}
+
 interface Props {
   entry: Entry;
   ms: number;
@@ -23,7 +29,7 @@ export function EntryDetails({ entry, ms, taskId, content }: Props) {
   const path = `${taskPath(taskId)}/timeline?entry=${encodeURIComponent(entry.id)}`;
   const whole = usePolled<Timeline>(entry.content_omitted ? path : undefined);
   const { input, output } = whole.data?.entries.find(({ id }) => id === entry.id) ?? entry;
-  const { agent, kind, status, usage, by, role, until, error } = entry;
+  const { agent, kind, status, usage, by, role, until } = entry;
   const [inputTitle, outputTitle] = TITLES[kind] ?? ["Input", "Result"];
   const facts = [
     agent,
@@ -37,8 +43,7 @@ export function EntryDetails({ entry, ms, taskId, content }: Props) {
   ];
   const sections = {
     Reason: entry.reason,
-    Error:
-      error && (error.stack?.includes(error.message) ? error.stack : [error.message, error.stack].join("\n").trim()),
+    Error: errorText(entry),
     [inputTitle]: input,
     [outputTitle]: output,
   };

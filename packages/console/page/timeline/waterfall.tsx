@@ -20,6 +20,8 @@ export function useTimeline(taskId: string | undefined, everyMs: number | undefi
 function EntryRow({ row, taskId, content }: { row: Row; taskId: string; content: boolean }) {
   const [open, setOpen] = useState(false);
   const { entry, depth, ms, from, to } = row;
+  // A question that is not an approval has no name of its own.
+  const name = entry.name === entry.kind && typeof entry.input === "string" ? entry.input.slice(0, 200) : entry.name;
   const levels = Math.min(depth, MAX_DEPTH);
   return (
     <details
@@ -32,7 +34,7 @@ function EntryRow({ row, taskId, content }: { row: Row; taskId: string; content:
           <svg class="indent" width={levels * INDENT} aria-hidden="true">
             <path d={Array.from({ length: levels }, (_, level) => `M${level * INDENT + 2.5} 0v40`).join("")} />
           </svg>
-          <span class="kind">{entry.kind}</span> <span title={entry.name}>{visible(entry.name)}</span>
+          <span class="kind">{entry.kind}</span> <span title={name}>{visible(name)}</span>
         </span>
         <svg class="track" aria-hidden="true">
           <rect x={`${100 * from}%`} width={`${100 * Math.max(to - from, 0.002)}%`} y="1" height="6" rx="1" />

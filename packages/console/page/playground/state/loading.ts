@@ -1,5 +1,5 @@
 // Reading the tasks that this page did not start, or has lost sight of.
-import { signal } from "@preact/signals";
+import { batch, signal } from "@preact/signals";
 import { request } from "../../api/request.js";
 import type { Paged, TaskSummary } from "../../api/wire.js";
 import { status } from "./agent.js";
@@ -13,6 +13,8 @@ export const listsTasks = signal(true);
 /** The token of the first page of tasks that has not been read. */
 export const olderTasks = signal<string | undefined>(undefined);
 
+let hasPaged = false;
+
 const withId = (id: string) => tasks.value.find((task) => task.id === id);
 const isOpen = (task: Task) => isRunning(task) || isWaiting(task);
 
@@ -22,16 +24,22 @@ function note({ task_id: id, context_id, created_at, query: title, ...item }: Ta
   const at = Date.parse(created_at);
   const known = withId(id);
   if (!known) add({ ...newTask(context_id), id, at, state, title, unread: true });
-  else if (!isWatched(known)) {
-    const moved = isOpen(known) && known.state !== state && { state, question: undefined, unread: true };
-    change(known.key, (task) => ({ ...task, at, ...moved }));
-    tasks.value = tasks.value.toSorted((a, b) => a.at - b.at);
+  else if (known.at !== at) change(known.key, (task) => ({ ...task, at }));
+  // The open conversation is followed, which gives newer news than a list.
+  if (
+    known &&
+    isOpen(known) &&
+    known.state !== state &&
+    !isWatched(known) &&
+    !conversation.value.some((task) => task.id === id)
+  ) {
+    change(known.key, (task) => ({ ...task, state, question: undefined, unread: true }));
   }
 }
 
 async function readPage(query: Record<string, string>): Promise<string | undefined> {
   const { items, next } = await request<Paged<TaskSummary>>(`bradk/tasks?${new URLSearchParams(query)}`);
-  items.forEach(note);
+  batch(() => items.forEach(note));
   return next;
 }
 
@@ -52,7 +60,9 @@ async function readLatest(): Promise<void> {
 export async function loadTasks(next?: string): Promise<void> {
   try {
     if (status.value.agent?.hasRoutes) {
-      olderTasks.value = await readPage(next ? { next } : {});
+      const following = await readPage(next ? { next } : {});
+      if (next || !hasPaged) olderTasks.value = following;
+      hasPaged ||= next !== undefined;
       if (!next) for (const state of ["input-required", "auth-required"]) await readPage({ state, limit: "100" });
     } else await readLatest();
     listsTasks.value = true;

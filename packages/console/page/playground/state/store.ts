@@ -27,14 +27,16 @@ const draftOf = drafts<{ text: string; problem?: string }>();
 /** What is typed in a conversation's message box, and why its last message came back. With no id, a new one's. */
 export const composerOf = (contextId = "") => draftOf(contextId, { text: "" });
 
+const byTime = (a: Task, b: Task) => a.at - b.at;
+
 export const taskWithKey = (key: string) => tasks.value.find((task) => task.key === key);
 
 export function change(key: string, how: (task: Task) => Task): void {
-  tasks.value = tasks.value.map((task) => (task.key === key ? how(task) : task));
+  tasks.value = tasks.value.map((task) => (task.key === key ? how(task) : task)).sort(byTime);
 }
 
 export function add(task: Task): void {
-  tasks.value = [...tasks.value, task].sort((a, b) => a.at - b.at);
+  tasks.value = [...tasks.value, task].sort(byTime);
 }
 
 /** Puts the selected task in the URL, if the chat is showing. */
