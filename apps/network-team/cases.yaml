@@ -1,5 +1,5 @@
 # `npm run eval` runs these on a new network: on the built-in rules, or on the model that MODEL names.
-# A change lasts, so the case that makes one cannot be repeated.
+# The team runs solo, so the cases both ask and approve. A change lasts, so a case that leaves one cannot be repeated.
 start: >-
   DATA_DIR="$BRADK_SCRATCH" MONITORING_PORT=0 TUNING_PORT=0 NETWORK_PORT=0
   node --import tsx --conditions=@bradk/source src/main.ts
@@ -19,6 +19,16 @@ cases:
         expect: { contains: refused }
       - say: How is cell-4?
         expect: { contains: slow }
+
+  - name: a change that makes a cell worse is rolled back
+    turns:
+      - say: Fix cell-4
+        expect: { state: input-required, contains: [apply_change, cell-4] }
+      - answer: { approved: true, arguments: { cell: cell-4, setting: bandwidth, value: 10 } }
+        expect: { state: input-required, contains: [apply_change, '"value":20'] }
+      - answer: true
+      - say: How is cell-4?
+        expect: { contains: "| cell-4 | slow | 67 Mbps |" }
 
   - name: an approved change fixes the cell
     turns:

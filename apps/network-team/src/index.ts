@@ -1,1 +1,2 @@
 export { startTeam, type Team } from "./start-team.js";
+export { newTokens } from "./tokens.js";

@@ -6,6 +6,7 @@ import { extname, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { prettyFactory } from "pino-pretty";
 import { assemble } from "./members.js";
+import { newTokens } from "./tokens.js";
 import { welcome } from "./welcome.js";
 
 if (existsSync(".env")) {
@@ -32,7 +33,11 @@ async function stop(code: number) {
 }
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => stop(0));
 
-const settings = { ...process.env, DATA_DIR: resolve(process.env.DATA_DIR || process.env.BRADK_DATA_DIR || "data") };
+// `bradk dev` and `bradk eval` are one caller with no token, so for them the team runs solo, and checks at once.
+const defaults = process.env.BRADK_DEV === "1" ? {} : { ...newTokens(), CHECK_AFTER: "15" };
+const unset = Object.fromEntries(Object.entries(defaults).filter(([name]) => !process.env[name]));
+const DATA_DIR = resolve(process.env.DATA_DIR || process.env.BRADK_DATA_DIR || "data");
+const settings = { ...process.env, ...unset, DATA_DIR };
 const urls = await assemble(settings, async (name, env) => {
   if (stopping) return new Promise(() => {});
   const child = fork(script, [name], { env, silent: true });
@@ -52,4 +57,4 @@ const urls = await assemble(settings, async (name, env) => {
   });
   return String((await once(child, "message"))[0]);
 });
-console.log(welcome(urls.supervisor, Boolean(process.env.MODEL)));
+console.log(welcome(urls, settings, unset));

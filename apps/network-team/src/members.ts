@@ -1,6 +1,7 @@
 import { fileURLToPath } from "node:url";
 import type { AgentApplication } from "@bradk/a2a-server";
 import type { Environment } from "@bradk/core";
+import { hasTokens } from "./tokens.js";
 
 // Loaded on demand, so that each process holds only its own part.
 const GRAPHS = {
@@ -12,11 +13,12 @@ const GRAPHS = {
 /** One of the three agents, or the MCP server. */
 export type Member = keyof typeof GRAPHS | "network";
 
-/** An agent, with the agent.json and config.yaml of its folder. */
+/** An agent, with the agent.json of its folder, and its config.yaml or, with no tokens, its solo.yaml. */
 export async function application(name: keyof typeof GRAPHS, env?: Environment): Promise<AgentApplication> {
   const { AgentApplication } = await import("@bradk/a2a-server");
   const directory = fileURLToPath(new URL(`../agents/${name}`, import.meta.url));
-  return new AgentApplication({ graph: await GRAPHS[name](), directory, env });
+  const config = hasTokens(env ?? process.env) ? "config.yaml" : "solo.yaml";
+  return new AgentApplication({ graph: await GRAPHS[name](), directory, config, env });
 }
 
 /** Starts each member once those that it needs are up, and tells it where they are. Returns every address. */

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import type { Environment } from "@bradk/core";
 import { application, assemble, type Member } from "./members.js";
 import type { Change } from "./network/cells.js";
+import type { AuditEntry } from "./network/change-log.js";
 import { serveNetwork } from "./network/server.js";
 
 /** The team, running in this process. */
@@ -11,12 +12,15 @@ export interface Team extends AsyncDisposable {
   urls: Record<Member, string>;
   /** Every change that the network has applied, oldest first. */
   changes(): Promise<Change[]>;
+  /** The same, with who asked and who approved. */
+  audit(): Promise<AuditEntry[]>;
   close(): Promise<void>;
 }
 
 /**
  * Starts all four members in this process, on free ports and with their data in a temporary folder, for tests.
- * `settings` is their whole environment, such as `{ CELLS: "100" }`; `process.env` is not read.
+ * `settings` is their whole environment, such as `{ CELLS: "100" }`; `process.env` is not read. They run solo, unless
+ * it has the tokens of `newTokens()`.
  */
 export async function startTeam(settings: Environment = {}): Promise<Team> {
   const scratch = await mkdtemp(join(tmpdir(), "network-team-"));
@@ -34,6 +38,6 @@ export async function startTeam(settings: Environment = {}): Promise<Team> {
     await close();
     throw error;
   });
-  const changes = async () => JSON.parse(await (await fetch(new URL("/changes", urls.network))).text());
-  return { urls, changes, close, [Symbol.asyncDispose]: close };
+  const reader = (path: string) => async () => JSON.parse(await (await fetch(new URL(path, urls.network))).text());
+  return { urls, changes: reader("/changes"), audit: reader("/audit"), close, [Symbol.asyncDispose]: close };
 }

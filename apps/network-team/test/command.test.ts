@@ -6,6 +6,7 @@ import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { TestClient } from "@bradk/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { bundledTeam } from "./bundled-team.js";
 
@@ -30,7 +31,7 @@ async function start(env = {}, { dotEnv = "", fromSource = false } = {}) {
     const read = (text) => {
       output += text;
       // The supervisor's own line comes through a pipe, so it may follow the welcome.
-      if (/curl .*"yes".*\n/.test(output) && /^supervisor .*serving.*\n/m.test(output)) resolve();
+      if (/The supervisor is at/.test(output) && /^supervisor .*serving.*\n/m.test(output)) resolve();
     };
     for (const stream of [child.stdout, child.stderr]) stream.setEncoding("utf8").on("data", read);
     exited.then(resolve);
@@ -38,19 +39,24 @@ async function start(env = {}, { dotEnv = "", fromSource = false } = {}) {
   return { child, cwd, exited, output };
 }
 
-test("one command starts all four, its two curls fix a cell, and a signal stops them all", {
+test("one command starts all four, the tokens that it prints fix a cell, and a signal stops them all", {
   timeout: 180_000,
 }, async () => {
-  const { child, cwd, exited, output } = await start();
+  const OPS_TOKEN = "chosen-and-never-printed";
+  const { child, cwd, exited, output } = await start({ OPS_TOKEN, CHECK_AFTER: "0", WATCH_CRON: "0 0 29 2 *" });
+  expect(output).toContain("BRADK_TOKEN=$OPS_TOKEN ");
+  expect(output).not.toContain(OPS_TOKEN);
   expect(output).toContain("NOT an LLM");
   const urls = ["network", "monitoring", "tuning", "supervisor"].map(
     (name) => output.match(new RegExp(`^${name} *\\| .*serving \\w+ at (http://[\\w.:/]+)`, "m"))[1],
   );
-  for (const [, url, body] of output.matchAll(/curl -N '(\S+)' -H 'Content-Type: application\/json' -d '(.*)'/g)) {
-    await (await fetch(url, { method: "POST", headers: { "content-type": "application/json" }, body })).text();
-  }
-  const changes = await fetch(new URL("/changes", urls[0]));
-  expect(await changes.json()).toEqual([{ cell: "cell-2", setting: "tilt", value: 6 }]);
+  const [engineer, lead] = ["chat", "inbox"].map((command) => {
+    const [, token, url] = output.match(new RegExp(`BRADK_TOKEN=(\\w{32}) npm run -s bradk -- ${command} (\\S+)`));
+    return new TestClient(url, { token });
+  });
+  await lead.reply(await engineer.send("Fix cell-2"), "yes");
+  const audit = await fetch(output.match(/curl (\S+)/)[1]);
+  expect(await audit.json()).toMatchObject([{ cell: "cell-2", value: 6, requester: "engineer", approver: "lead" }]);
   expect(await readdir(join(cwd, "data"))).toEqual(expect.arrayContaining(["supervisor.db", "tuning.db"]));
 
   child.kill("SIGTERM");

@@ -1,3 +1,4 @@
+import { setTimeout as delay } from "node:timers/promises";
 import type { A2AConnection, A2AUpdate } from "@bradk/a2a-client";
 import { type Bill, BradkError, type Part } from "@bradk/core";
 import { addUsage, isWaiting, NO_USAGE } from "@bradk/core/spi";
@@ -14,7 +15,12 @@ export interface ConversationOptions {
 /** The state that a message left its task in. `bill` is the whole task's, if the agent reports any usage. */
 export type Outcome = Omit<A2AUpdate, "usage" | "chunk">;
 
+/** Whether the agent turned the message down. No task has failed then, and one that waited still does. */
+export const isRefusal = ({ state, taskId, errorCode }: Outcome): boolean =>
+  state === "failed" && taskId === undefined && errorCode !== undefined;
+
 const CANCEL_TIMEOUT_MS = 10_000;
+const POLL_MS = 1000;
 const isOpen = ({ state }: A2AUpdate) => state === "working" || isWaiting(state);
 
 /** One conversation with an agent. A message answers the open question, if there is one, and else starts a task. */
@@ -77,6 +83,30 @@ export class Conversation {
     return undefined;
   }
 
+  /**
+   * Leaves the open question to someone else, and resolves when the task ends or asks another. Once `stop` aborts, it
+   * resolves with undefined, and the task goes on.
+   */
+  async followPastQuestion(onProgress: (update: A2AUpdate) => void, stop: AbortSignal): Promise<Outcome | undefined> {
+    const { taskId, questionId } = this.#waiting ?? {};
+    this.#waiting = undefined;
+    try {
+      // A stream ends at a question, so the task is asked for again and again.
+      while (taskId) {
+        await delay(POLL_MS, undefined, { signal: stop });
+        for await (const update of this.agent.follow(taskId, { live: true, signal: stop })) {
+          if (isWaiting(update.state) && update.question?.id === questionId) break;
+          const outcome = this.#record(update);
+          if (update.state !== "working") return outcome;
+          onProgress(update);
+        }
+      }
+    } catch (error) {
+      if (!stop.aborted) throw error;
+    }
+    return undefined;
+  }
+
   /** Cancels the latest task, and returns the state that the agent says it is in. */
   async cancel(): Promise<Outcome> {
     this.#waiting = undefined;
@@ -99,5 +129,7 @@ export class Conversation {
 }
 
 function unconfirmed(cause?: unknown): never {
-  throw new BradkError("not_cancelable", "The agent did not confirm the cancel, so the task may go on.", { cause });
+  const why = BradkError.is(cause) ? ` ${cause.message}` : "";
+  const message = `The agent did not confirm the cancel, so the task may go on.${why}`;
+  throw new BradkError("not_cancelable", message, { cause });
 }

@@ -1,7 +1,8 @@
-import { type AgentConfig, BradkError } from "@bradk/core";
+import type { AgentConfig } from "@bradk/core";
 import { PrebuiltWorkflow } from "@bradk/prebuilt";
 import { cellsIn } from "../cell-names.js";
-import { Kpis } from "../network/cells.js";
+import type { Kpis } from "../network/cells.js";
+import { readKpis } from "../network/tools.js";
 
 const SLOW_BELOW_MBPS = 100;
 const MAX_ROWS = 10;
@@ -15,9 +16,7 @@ export class KpiCheck extends PrebuiltWorkflow<{ query: string; table: string; p
   protected async run({ query }: { query: string }) {
     const named = cellsIn(query);
     this.status(`Reading the KPIs of ${named.join(", ") || "every cell"}…`);
-    const readKpis = (await this.config.listTools("network")).find(({ name }) => name === "read_kpis");
-    if (!readKpis) throw new BradkError("tool_error", "The network has no read_kpis tool. Check NETWORK_URL.");
-    const all = Kpis.array().parse(JSON.parse(await readKpis.invoke({ cell: "all" })));
+    const all = await readKpis(this.config, "all");
 
     const unknown = named.find((name) => !all.some(({ cell }) => cell === name));
     if (unknown) return { problem: `There is no ${unknown}. Name one of cell-1 to cell-${all.length}.` };

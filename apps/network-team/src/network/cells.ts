@@ -19,12 +19,14 @@ export const Change = z.object({
 });
 export type Change = z.output<typeof Change>;
 
+/** A change that has been made: the cell as it was, and as it is. */
+export const Applied = z.object({ setting: Change.shape.setting, before: Kpis, after: Kpis });
+export type Applied = z.output<typeof Applied>;
+
 const RANGES = { tilt: [0, 12], bandwidth: [10, 100] } as const;
 
 /** A toy radio network. Its odd cells are healthy; cells 2, 6, 10… point too high, and 4, 8, 12… lack bandwidth. */
 export class Cells {
-  /** Every change that has been applied, oldest first. */
-  readonly changes: Change[] = [];
   readonly #cells = new Map<string, { tilt: number; bandwidth: number; noise: number }>();
 
   constructor(count: number) {
@@ -53,13 +55,13 @@ export class Cells {
     };
   }
 
-  apply({ cell, setting, value }: Change): Kpis {
+  apply({ cell, setting, value }: Change): Applied {
     const [least, most] = RANGES[setting];
     if (value < least || value > most)
       throw new Error(`A ${setting} of ${value} is not possible. Give ${least} to ${most}.`);
+    const before = this.read(cell);
     this.#find(cell)[setting] = value;
-    this.changes.push({ cell, setting, value });
-    return this.read(cell);
+    return { setting, before, after: this.read(cell) };
   }
 
   #find(cell: string) {

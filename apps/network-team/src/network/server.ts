@@ -5,12 +5,14 @@ import type { Environment } from "@bradk/core";
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import { z } from "zod";
+import { wholeNumber } from "../whole-number.js";
 import { Cells, Change } from "./cells.js";
+import { ChangeLog } from "./change-log.js";
 
 const json = (value: unknown) => ({ content: [{ type: "text" as const, text: JSON.stringify(value) }] });
 const which = z.object({ cell: z.string().describe('Such as cell-2, or "all"') });
 
-function mcpServer(cells: Cells): McpServer {
+function mcpServer(cells: Cells, log: ChangeLog): McpServer {
   const server = new McpServer({ name: "Radio Network", version: "1.0.0" });
   server.registerTool(
     "read_kpis",
@@ -19,36 +21,38 @@ function mcpServer(cells: Cells): McpServer {
   );
   server.registerTool(
     "apply_change",
-    { description: "Changes one setting of a cell, and returns its new KPIs.", inputSchema: Change },
-    (change) => json(cells.apply(change)),
+    { description: "Changes one setting of a cell, and returns its KPIs before and after.", inputSchema: Change },
+    (change, { _meta }) => {
+      const applied = log.apply(change, _meta);
+      return { ...json(applied), structuredContent: applied };
+    },
   );
   return server;
 }
 
-async function handle(cells: Cells, request: IncomingMessage, response: ServerResponse) {
+async function handle(cells: Cells, log: ChangeLog, request: IncomingMessage, response: ServerResponse) {
   const { method, url, headers } = request;
   // A web page must not be able to retune the network.
   if (headers.origin || !/^(localhost|127\.0\.0\.1):\d+$/.test(headers.host ?? ""))
     return response.writeHead(403).end();
-  if (url === "/changes")
-    return response.setHeader("content-type", "application/json").end(JSON.stringify(cells.changes));
+  const send = (list: object[]) => response.setHeader("content-type", "application/json").end(JSON.stringify(list));
+  if (url === "/changes") return send(log.entries.map((entry) => Change.parse(entry)));
+  if (url === "/audit") return send(log.entries);
   if (url !== "/mcp" || method !== "POST") return response.writeHead(url === "/mcp" ? 405 : 404).end();
-  const server = mcpServer(cells);
+  const server = mcpServer(cells, log);
   const transport = new StreamableHTTPServerTransport({ enableJsonResponse: true });
   response.on("close", () => server.close());
   await server.connect(transport);
   await transport.handleRequest(request, response);
 }
 
-function wholeNumber(name: string, text: string, least: number, most: number): number {
-  if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
-  throw new Error(`${name} is "${text}". Give a whole number from ${least} to ${most}.`);
-}
-
-/** Serves `CELLS` simulated cells on loopback: MCP at `/mcp`, and the change log as JSON at `/changes`. */
+/** Serves `CELLS` simulated cells on loopback: MCP at `/mcp`, and the change log as JSON at `/changes` and `/audit`. */
 export async function serveNetwork(env: Environment) {
   const cells = new Cells(wholeNumber("CELLS", env.CELLS || "5", 1, 10_000));
-  const server = createServer((request, response) => handle(cells, request, response).catch(() => response.destroy()));
+  const log = new ChangeLog(cells);
+  const server = createServer((request, response) =>
+    handle(cells, log, request, response).catch(() => response.destroy()),
+  );
   const wanted = wholeNumber("PORT", env.PORT || "9903", 0, 65_535);
   await once(server.listen(wanted, "127.0.0.1"), "listening").catch((error) => {
     throw error.code === "EADDRINUSE" ? new Error(`Port ${wanted} is in use. Free it, or set PORT to another.`) : error;

@@ -1,6 +1,7 @@
 import { cellsIn } from "../cell-names.js";
 import type { Rules } from "../model.js";
 import { type Change, Kpis } from "../network/cells.js";
+import { appliedIn, describeChange } from "./applied.js";
 
 function remedyFor({ cell, sinr_db, load_percent }: Kpis): Change | undefined {
   if (sinr_db < 15) return { cell, setting: "tilt", value: 6 };
@@ -15,19 +16,13 @@ export const tuningRules: Rules = (request, [read, applied]) => {
   if (!read) return { name: "read_kpis", args: { cell } };
   if (read.status === "error") return `I could not read ${cell}. ${read.text}`;
 
-  const before = Kpis.parse(JSON.parse(read.text)[0]);
-  const change = remedyFor(before);
+  const change = remedyFor(Kpis.parse(JSON.parse(read.text)[0]));
   if (!change) return `${cell} needs no change.`;
   if (!applied) return { name: "apply_change", args: change };
-  if (applied.status === "error") {
-    // After a crash, a refusal also says that an earlier attempt may have taken effect. That has to be passed on.
-    const justRefused = applied.text.includes("refused") && !applied.text.includes("may have taken effect");
-    return justRefused
-      ? `The change was refused, so ${cell} is as it was.`
-      : `I could not fix ${cell}. ${applied.text}`;
-  }
+  const done = appliedIn(applied);
+  if (done) return describeChange(done);
 
-  const after = Kpis.parse(JSON.parse(applied.text));
-  const gain = `Its throughput went from ${before.throughput_mbps} to ${after.throughput_mbps} Mbps.`;
-  return `I changed the ${change.setting} of ${cell} from ${before[change.setting]} to ${change.value}. ${gain}`;
+  // After a crash, a refusal also says that an earlier attempt may have taken effect. That has to be passed on.
+  const justRefused = applied.text.includes("refused") && !applied.text.includes("may have taken effect");
+  return justRefused ? `The change was refused, so ${cell} is as it was.` : `I could not fix ${cell}. ${applied.text}`;
 };

@@ -1,4 +1,4 @@
-import { type A2AConnection, connectA2A } from "@bradk/a2a-client";
+import { type A2AConnection, type A2AUpdate, connectA2A } from "@bradk/a2a-client";
 import { BradkError } from "@bradk/core";
 import { isWaiting, messageOf } from "@bradk/core/spi";
 import { Conversation, type Outcome } from "../conversation.js";
@@ -6,6 +6,7 @@ import { EXIT } from "../exit-codes.js";
 import { invalidInput } from "../invalid-input.js";
 import { oneLine, paint, printableJson, shellWord } from "../terminal.js";
 import { Display, writeJson } from "./display.js";
+import { mayAnswer } from "./may-answer.js";
 import { UserLines } from "./user-lines.js";
 
 /** Options of `bradk chat`. */
@@ -20,6 +21,9 @@ export interface ChatOptions {
   timeout: number;
   headers: Record<string, string>;
 }
+
+/** The codes of a reply that came too late, or from the wrong caller. */
+const REFUSED_REPLY: (string | undefined)[] = ["not_waiting", "not_allowed"];
 
 /** `bradk chat`: sends `message`, or else each line of the input. Returns the exit code. */
 export async function runChat(url: string, message: string | undefined, options: ChatOptions): Promise<number> {
@@ -46,6 +50,7 @@ class ChatSession {
   readonly #conversation: Conversation;
   #interrupt = new AbortController();
   readonly #onInterrupt = () => this.#interrupt.abort();
+  readonly #onProgress = (update: A2AUpdate) => this.options.json || this.display.progress(update);
 
   constructor(
     private readonly agent: A2AConnection,
@@ -60,7 +65,7 @@ class ChatSession {
   async sendOnce(message: string): Promise<number> {
     let outcome = await this.#send(message);
     for (const answer of this.options.answer ?? []) {
-      if (!isWaiting(outcome.state)) break;
+      if (!isWaiting(outcome.state) || (await this.#awaitedRole(outcome))) break;
       this.display.note(`${outcome.text}\n> ${answer}`);
       outcome = await this.#send(answer);
     }
@@ -85,7 +90,10 @@ class ChatSession {
           last = await (line === undefined ? this.#conversation.cancel() : this.#send(line));
           this.#show(last);
           failed ||= last.state !== "completed" && !isWaiting(last.state);
-          if (last.errorCode === "not_waiting") last = (await this.#showOpenQuestion()) ?? last;
+          if (REFUSED_REPLY.includes(last.errorCode)) last = (await this.#showOpenQuestion()) ?? last;
+          if (lines.isTyped) last = await this.#waitForOthers(last, lines);
+          // A script's next line would be taken for an answer.
+          else if (await this.#awaitedRole(last)) break;
         } catch (error) {
           // A person can try again. The rest of a script would be out of step.
           if (!lines.isTyped) throw error;
@@ -97,12 +105,41 @@ class ChatSession {
       process.stdout.off("error", this.#onInterrupt);
       lines.close();
     }
-    const code = this.#leave(last);
+    const code = await this.#leave(last);
     if (lines.isTyped) return code === EXIT.waiting ? code : EXIT.ok;
     return failed && code === EXIT.ok ? EXIT.failed : code;
   }
 
-  /** Someone else answered first. If the task has asked again, the next line would answer that question unread. */
+  /** The role that the open question is for, unless this caller may answer it. */
+  async #awaitedRole({ state, taskId, question }: Outcome): Promise<string | undefined> {
+    if (!isWaiting(state) || !question?.by || !taskId) return undefined;
+    // Without --task this chat started the task, and whoever asks never answers for a role.
+    const isAllowed = taskId === this.options.task && (await mayAnswer(this.agent, taskId, this.options.headers));
+    return isAllowed ? undefined : question.by;
+  }
+
+  /** Follows the task for as long as its questions are for others. Ctrl-C cancels it, and Ctrl-D leaves it running. */
+  async #waitForOthers(asked: Outcome, lines: UserLines): Promise<Outcome> {
+    const role = await this.#awaitedRole(asked);
+    if (!role) return asked;
+    this.display.note(`${this.#whoAnswers(role, asked)}\nCtrl-C cancels the task, and Ctrl-D leaves it open.`);
+    const { signal } = this.#interrupt;
+    const next = await this.#conversation
+      .followPastQuestion(this.#onProgress, AbortSignal.any([signal, lines.ended]))
+      .finally(() => lines.dropTypedAhead());
+    if (!next && !signal.aborted) return { ...asked, state: "working" };
+    const outcome = next ?? (await this.#conversation.cancel());
+    this.#show(outcome);
+    return this.#waitForOthers(outcome, lines);
+  }
+
+  #whoAnswers(role: string, { taskId = "" }: Outcome): string {
+    const { origin, pathname } = this.agent.endpoint;
+    const inbox = `bradk inbox ${shellWord(origin + pathname.replace(/\/$/, ""))}`;
+    return `Task ${oneLine(taskId)} waits for someone else, with the role "${oneLine(role)}". They find it with: ${inbox}`;
+  }
+
+  /** A reply was refused. If the task has asked again, the next line would answer that question unread. */
   async #showOpenQuestion(): Promise<Outcome | undefined> {
     const asked = await this.#conversation.openQuestion(this.#interrupt.signal);
     if (asked) this.#show(asked);
@@ -124,8 +161,7 @@ class ChatSession {
   }
 
   #send(text: string): Promise<Outcome> {
-    const { json } = this.options;
-    return this.#conversation.send(text, (update) => json || this.display.progress(update), this.#interrupt.signal);
+    return this.#conversation.send(text, this.#onProgress, this.#interrupt.signal);
   }
 
   #show(outcome: Outcome): void {
@@ -134,11 +170,15 @@ class ChatSession {
   }
 
   /** The exit code for the last outcome. If its task waits, this says how to come back to it. */
-  #leave(last: Outcome | undefined): number {
+  async #leave(last: Outcome | undefined): Promise<number> {
+    // It was left while it was followed.
+    if (last?.state === "working") return EXIT.waiting;
     if (last && isWaiting(last.state)) {
       const ids = Object.entries({ context: last.contextId, task: last.taskId, question: last.question?.id });
       const flags = ids.flatMap(([name, id]) => (id ? [`--${name}=${shellWord(id)}`] : []));
-      if (!this.options.json) this.display.note(`The task waits. To answer it, chat again with ${flags.join(" ")}`);
+      const role = await this.#awaitedRole(last);
+      const yours = `The task waits. To answer it, chat again with ${flags.join(" ")}`;
+      if (!this.options.json) this.display.note(role ? this.#whoAnswers(role, last) : yours);
       return EXIT.waiting;
     }
     if (this.#interrupt.signal.aborted) return EXIT.interrupted;

@@ -1,7 +1,7 @@
 import type { A2AUpdate } from "@bradk/a2a-client";
 import type { Bill, Part } from "@bradk/core";
 import { isWaiting } from "@bradk/core/spi";
-import type { Outcome } from "../conversation.js";
+import { isRefusal, type Outcome } from "../conversation.js";
 import { oneLine, paint, printable, printableJson } from "../terminal.js";
 
 const { stdout, stderr } = process;
@@ -29,12 +29,14 @@ export class Display {
       this.#show(text);
       this.#endLine();
       for (const part of parts) stdout.write(`${describePart(part)}\n`);
+    } else if (isRefusal(outcome)) {
+      this.note(`The agent refused that (${errorCode}).\n${text}`, "red");
     } else {
       this.note(`The task ${state === "failed" ? "" : "was "}${state}${errorCode ? ` (${errorCode})` : ""}.`, "red");
       if (state !== "canceled") this.note(text, "red");
     }
     if (question?.schema && !question.approval) this.note(`The answer must fit ${printableJson(question.schema)}`);
-    if (bill && !isWaiting(state)) this.note(describeBill(bill));
+    if (bill && !isWaiting(state) && !isRefusal(outcome)) this.note(describeBill(bill));
     [this.#written, this.#status] = ["", ""];
   }
 

@@ -6,7 +6,9 @@ export class UserLines {
   readonly isTyped = Boolean(process.stdin.isTTY && process.stderr.isTTY);
   readonly #reader: Interface;
   readonly #lines: string[] = [];
-  #ended = false;
+  readonly #end = new AbortController();
+  /** Aborts at the end of the input, which on a terminal is Ctrl-D. */
+  readonly ended = this.#end.signal;
   readonly #changes = new EventEmitter();
 
   /** A terminal in raw mode sends no signal for Ctrl-C, so `onInterrupt` gets it. */
@@ -19,7 +21,7 @@ export class UserLines {
       this.#changes.emit("change");
     });
     this.#reader.on("close", () => {
-      this.#ended = true;
+      this.#end.abort();
       this.#changes.emit("change");
     });
   }
@@ -28,14 +30,14 @@ export class UserLines {
   dropTypedAhead(): void {
     if (!this.isTyped) return;
     this.#lines.length = 0;
-    if (this.#ended) return;
+    if (this.ended.aborted) return;
     this.#reader.write(null, { ctrl: true, name: "e" });
     this.#reader.write(null, { ctrl: true, name: "u" });
   }
 
   /** The next line, or undefined at the end of the input or when `interrupt` aborts. */
   async next(prompt: string, interrupt: AbortSignal): Promise<string | undefined> {
-    while (this.#lines.length === 0 && !this.#ended && !interrupt.aborted) {
+    while (this.#lines.length === 0 && !this.ended.aborted && !interrupt.aborted) {
       this.#reader.setPrompt(prompt);
       if (this.isTyped) this.#reader.prompt(true);
       await once(this.#changes, "change", { signal: interrupt }).catch(() => {});
