@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { extname, resolve } from "node:path";
 import { createInterface } from "node:readline";
+import type { Environment } from "@bradk/core";
 import { prettyFactory } from "pino-pretty";
 import { assemble } from "./members.js";
 import { newTokens } from "./tokens.js";
@@ -34,7 +35,7 @@ async function stop(code: number) {
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => stop(0));
 
 // `bradk dev` and `bradk eval` are one caller with no token, so for them the team runs solo, and checks at once.
-const defaults = process.env.BRADK_DEV === "1" ? {} : { ...newTokens(), CHECK_AFTER: "15" };
+const defaults: Environment = process.env.BRADK_DEV === "1" ? {} : { ...newTokens(), CHECK_AFTER: "15" };
 const unset = Object.fromEntries(Object.entries(defaults).filter(([name]) => !process.env[name]));
 const DATA_DIR = resolve(process.env.DATA_DIR || process.env.BRADK_DATA_DIR || "data");
 const settings = { ...process.env, ...unset, DATA_DIR };
