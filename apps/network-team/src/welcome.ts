@@ -19,12 +19,12 @@ export function welcome(urls: Record<Member, string>, env: Environment, made: En
 The engineer asks for a fix:
   ${as("ENGINEER_TOKEN")} chat ${url} "Fix cell-2"
 
-The lead finds it in the inbox, and approves it:
+The lead finds it in the inbox, and approves it by the two ids that are shown there:
   ${as("LEAD_TOKEN")} inbox ${url}
-  ${as("LEAD_TOKEN")} inbox ${url} approve TASK
+  ${as("LEAD_TOKEN")} inbox ${url} approve TASK --question QUESTION
 
 To see a rollback proposed after the wait, approve a bad edit instead:
-  ${as("LEAD_TOKEN")} inbox ${url} approve TASK --arguments '{"cell":"cell-2","setting":"tilt","value":12}'
+  ${as("LEAD_TOKEN")} inbox ${url} approve TASK --question QUESTION --arguments '{"cell":"cell-2","setting":"tilt","value":12}'
 
 Ops sees every task, and the network knows who asked and who approved:
   ${as("OPS_TOKEN")} tasks ${url} list

@@ -55,7 +55,7 @@ test("only the lead approves, the network is told who did, and the change is che
 
 test.for([
   ["approves", true, [tilt(12), tilt(2)], "I changed the tilt of cell-2 from 12 to 2"],
-  ["refuses", false, [tilt(12)], "That was refused"],
+  ["refuses", false, [tilt(12)], "The user refused this call"],
 ])("after an edit that makes the cell worse, the lead %s a rollback", async ([, resume, changes, said]) => {
   const clock = clockAt("2030-01-01T08:00:00Z");
   const { team, inbox, engineer, lead } = await start();

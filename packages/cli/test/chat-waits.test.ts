@@ -110,7 +110,7 @@ describe("a question for a role", () => {
 
 it("a task that sleeps says until when, and is not timed out", async () => {
   const { chat } = await start();
-  const { code, stdout, stderr } = await chat("engineer", "3500", "--timeout", "3");
+  const { code, stdout, stderr } = await chat("engineer", "2500", "--timeout", "2");
   expect({ code, stdout }).toEqual({ code: 0, stdout: "Done: \n" });
   expect(stderr).toMatch(/· Waiting until \d{4}-/);
 });
@@ -122,6 +122,19 @@ describe("a refusal is shown in the agent's words", () => {
     const { code, stderr } = await chat("engineer", "mine", "--task", (await task()).id);
     expect(stderr).toContain('refused that (not_allowed).\nThis question is for someone with the role "lead"');
     expect([code, (await task()).state]).toEqual([1, "input-required"]);
+  });
+
+  it("for a cancel by someone who may only answer", async () => {
+    const { chat, task } = await start();
+    await chat("engineer", "lead");
+    const keys = input({ isTTY: true });
+    const run = chat("lead", "--task", (await task()).id);
+    await shown("Your answer: ");
+    keys.write("\x03");
+    await shown("Only the task's own caller, or an operator, may do that.");
+    keys.end();
+    await run;
+    expect((await task()).state).toBe("input-required");
   });
 
   it("for a caller past its share, with when to come back", async () => {

@@ -16,6 +16,7 @@ export async function followUp(config: AgentConfig, { setting, before }: Applied
   currentRun()?.status(`${fall}. Proposing a rollback…`);
   const tool = await networkTool(config, "apply_change");
   const args = { cell, setting, value: before[setting] };
-  const undone = appliedIn(await tool.invoke({ type: "tool_call", id: "rollback", name: tool.name, args }));
-  return `${fall}, so I proposed a rollback. ${undone ? describeChange(undone) : "That was refused."}`;
+  const result = await tool.invoke({ type: "tool_call", id: "rollback", name: tool.name, args });
+  const undone = appliedIn(result);
+  return `${fall}, so I proposed a rollback. ${undone ? describeChange(undone) : result.text}`;
 }
