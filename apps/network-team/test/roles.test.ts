@@ -8,7 +8,7 @@ import { serveNetwork } from "../src/network/server.js";
 
 const HOUR = 3_600_000;
 const tokens = newTokens();
-const tilt = (value) => ({ cell: "cell-2", setting: "tilt", value });
+const tilt = (value, cell = "cell-2") => ({ cell, setting: "tilt", value });
 
 function clockAt(now) {
   const clock = startTestClock({ now });
@@ -18,7 +18,7 @@ function clockAt(now) {
 
 /** The team with roles. It checks a change after an hour, and its watch is at noon. */
 async function start(settings = {}) {
-  const team = await startTeam({ ...tokens, CHECK_AFTER: "3600", WATCH_CRON: "0 12 * * *", ...settings });
+  const team = await startTeam({ ...tokens, CELLS: "6", CHECK_AFTER: "3600", WATCH_CRON: "0 12 * * *", ...settings });
   onTestFinished(team.close);
   const as = (token) => new TestClient(team.urls.supervisor, { token });
   const inbox = async (token, url = team.urls.supervisor) => {
@@ -28,9 +28,11 @@ async function start(settings = {}) {
   return { team, inbox, engineer: as(tokens.ENGINEER_TOKEN), lead: as(tokens.LEAD_TOKEN), ops: as(tokens.OPS_TOKEN) };
 }
 
-test("only the lead approves, the network is told who did, and the change is checked an hour later", async () => {
+test("only the lead approves, the network is told who did, and the check an hour later outlives a restart", async () => {
   const clock = clockAt("2030-01-01T08:00:00Z");
-  const { team, inbox, engineer, lead, ops } = await start();
+  const DATA_DIR = await mkdtemp(join(tmpdir(), "team-data-"));
+  onTestFinished(() => rm(DATA_DIR, { recursive: true }));
+  const { team, inbox, engineer, lead, ops } = await start({ DATA_DIR });
   const asked = await engineer.send("Fix cell-2");
   for (const url of [team.urls.supervisor, team.urls.tuning, team.urls.monitoring])
     await expect(new TestClient(url).send("Fix cell-2")).rejects.toMatchObject({ status: 401 });
@@ -47,53 +49,41 @@ test("only the lead approves, the network is told who did, and the change is che
   ]);
   expect(await ops.get(asked.id)).toMatchObject({ state: "working", metadata: { waiting: { kind: "timer" } } });
 
+  // The simulator starts afresh, so a check that reads the cell anew finds it back at 52 Mbps.
+  await team.close();
+  const restarted = await start({ DATA_DIR });
   await clock.advance(120_000);
-  const done = await engineer.get(asked.id);
-  expect(done).toMatchObject({ state: "completed", text: expect.stringContaining("it holds at 127 Mbps") });
-  expect(await team.changes()).toEqual([tilt(6)]);
+  const done = await restarted.engineer.get(asked.id);
+  expect(done).toMatchObject({ state: "completed", text: expect.stringContaining("it holds at 52 Mbps") });
+  expect(await restarted.team.changes()).toEqual([]);
 });
 
-test.for([
-  ["approves", true, [tilt(12), tilt(2)], "I changed the tilt of cell-2 from 12 to 2"],
-  ["refuses", false, [tilt(12)], "The user refused this call"],
-])("after an edit that makes the cell worse, the lead %s a rollback", async ([, resume, changes, said]) => {
+test("an hour after edits that make two cells worse, the lead approves one rollback and refuses the other", async () => {
   const clock = clockAt("2030-01-01T08:00:00Z");
   const { team, inbox, engineer, lead } = await start();
-  const asked = await engineer.send("Fix cell-2");
-  await lead.reply(asked, { resume: { approved: true, arguments: tilt(12) } }, { blocking: false });
-  await clock.advance(HOUR - 60_000);
+  const asked = [];
+  for (const cell of ["cell-2", "cell-6"]) {
+    asked.push(await engineer.send(`Fix ${cell}`));
+    await lead.reply(asked.at(-1), { resume: { approved: true, arguments: tilt(12, cell) } }, { blocking: false });
+    await clock.advance(60_000);
+  }
   expect(await inbox(tokens.LEAD_TOKEN)).toEqual([]);
 
-  await clock.advance(120_000);
-  expect(await inbox(tokens.LEAD_TOKEN)).toMatchObject([{ question: { approval: { arguments: tilt(2) } } }]);
-  expect(await team.changes()).toEqual([tilt(12)]);
-  const { text } = await lead.reply(await lead.get(asked.id), { resume });
-  expect(text).toContain("I changed the tilt of cell-2 from 2 to 12");
-  expect(text).toContain(`fallen from 52 to 24 Mbps, so I proposed a rollback. ${said}`);
-  expect(await team.audit()).toMatchObject(changes.map((change) => ({ ...change, approver: "lead" })));
-});
-
-test("the wait outlives a restart, and the check reads the cell as it is by then", async () => {
-  const clock = clockAt("2030-01-01T08:00:00Z");
-  const DATA_DIR = await mkdtemp(join(tmpdir(), "team-data-"));
-  onTestFinished(() => rm(DATA_DIR, { recursive: true }));
-  const first = await start({ DATA_DIR });
-  const asked = await first.engineer.send("Fix cell-2");
-  await first.lead.reply(asked, "yes", { blocking: false });
-  await clock.advance(60_000);
-  await first.team.close();
-
-  // The simulator starts afresh, so cell-2 is back at 52 Mbps.
-  const { team, engineer } = await start({ DATA_DIR });
   await clock.advance(HOUR);
-  expect((await engineer.get(asked.id)).text).toContain("it holds at 52 Mbps");
-  expect(await team.changes()).toEqual([]);
+  const proposed = (await inbox(tokens.LEAD_TOKEN)).map(({ question }) => question.approval.arguments);
+  expect(new Set(proposed)).toEqual(new Set([tilt(2), tilt(2, "cell-6")]));
+  const undone = await lead.reply(await lead.get(asked[0].id), "yes");
+  const kept = await lead.reply(await lead.get(asked[1].id), "no");
+  expect(undone.text).toMatch(/from 2 to 12.*fallen from 52 to 24 Mbps, so I proposed a rollback.*from 12 to 2/s);
+  expect(kept.text).toContain("so I proposed a rollback. The user refused");
+  const changes = [tilt(12), tilt(12, "cell-6"), tilt(2)];
+  expect(await team.audit()).toMatchObject(changes.map((change) => ({ ...change, approver: "lead" })));
 });
 
 test("the watch proposes a fix by itself, and no second one while that is open", async () => {
   const clock = clockAt("2030-01-01T08:00:30Z");
   const { team, inbox, lead } = await start({ WATCH_CRON: "" });
-  await clock.advance(HOUR);
+  await clock.advance(HOUR / 2);
   const items = await inbox(tokens.LEAD_TOKEN);
   expect(items).toMatchObject([{ requester: "schedule:watch", question: { approval: { arguments: tilt(6) } } }]);
 

@@ -37,6 +37,7 @@ test.each([
     const done = await client.reply(waiting, { resume: true });
     expect(done.state).toBe("completed");
     expect(done.text).toContain(gain);
+    expect(done.text).toContain(`I checked ${change.cell} again, and it holds`);
     expect(done.text).toContain(`| ${change.cell} | healthy |`);
     expect(done.text).toContain("not by an LLM");
     await expect(client.reply(waiting, { resume: true })).rejects.toThrow();
