@@ -8,7 +8,7 @@ export class UserLines {
   readonly #lines: string[] = [];
   readonly #end = new AbortController();
   /** Aborts at the end of the input, which on a terminal is Ctrl-D. */
-  readonly ended = this.#end.signal;
+  readonly ended: AbortSignal = this.#end.signal;
   readonly #changes = new EventEmitter();
 
   /** A terminal in raw mode sends no signal for Ctrl-C, so `onInterrupt` gets it. */
