@@ -105,6 +105,9 @@ importers:
       '@bradk/a2a-server':
         specifier: workspace:^
         version: link:../../packages/a2a-server
+      '@bradk/console':
+        specifier: workspace:^
+        version: link:../../packages/console
       '@bradk/core':
         specifier: workspace:^
         version: link:../../packages/core

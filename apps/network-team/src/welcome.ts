@@ -29,5 +29,7 @@ To see a rollback proposed after the wait, approve a bad edit instead:
 Ops sees every task, and the network knows who asked and who approved:
   ${as("OPS_TOKEN")} tasks ${url} list
   curl ${new URL("/audit", urls.network)}
+
+The console takes the same tokens: ${url}/bradk/console
 `;
 }

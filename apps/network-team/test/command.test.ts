@@ -57,6 +57,7 @@ test("one command starts all four, the tokens that it prints fix a cell, and a s
   await lead.reply(await engineer.send("Fix cell-2"), "yes");
   const audit = await fetch(output.match(/curl (\S+)/)[1]);
   expect(await audit.json()).toMatchObject([{ cell: "cell-2", value: 6, requester: "engineer", approver: "lead" }]);
+  expect((await fetch(output.match(/\S+\/bradk\/console/)[0])).headers.get("content-type")).toContain("text/html");
   expect(await readdir(join(cwd, "data"))).toEqual(expect.arrayContaining(["supervisor.db", "tuning.db"]));
 
   child.kill("SIGTERM");

@@ -3,6 +3,7 @@ persistence: { type: sqlite, url: "${DATA_DIR:-../../data}/supervisor.db" }
 auth:
   tokens: { engineer: "${ENGINEER_TOKEN}", lead: "${LEAD_TOKEN}", ops: "${OPS_TOKEN}" }
   roles: { lead: [lead], operator: [ops] }
+console: true
 remote-agents:
   - name: monitoring
     url: ${MONITORING_URL:-http://localhost:9901}
