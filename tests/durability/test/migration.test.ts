@@ -5,6 +5,7 @@ import { AgentProcess } from "../src/rig/agent-process.js";
 import { answerTo } from "../src/rig/team.js";
 import { format1, formatOf } from "./format-1.js";
 import { JWT_CLAIMS, threeAlices } from "./issuer.js";
+import { AUTH } from "./organisation.js";
 import { DURABLE, needs, test } from "./with-rig.js";
 
 const POLL = { timeout: 30_000, interval: 50 };
@@ -62,6 +63,17 @@ for (const type of DURABLE) {
         expect(await rig.sql(place, "SELECT 1 FROM tasks WHERE body LIKE '%\"claims\"%'")).toEqual([]);
       });
     }
+
+    test("a question that was open is in its caller's inbox, and can be answered there", async ({ rig, expect }) => {
+      const auth = { tokens: { alice: AUTH.tokens.engineer } };
+      const agent = await rig.serve(await leftByAlice(rig, type, () => "token"), { config: { auth, persistence } });
+      const headers = { authorization: `Bearer ${auth.tokens.alice}`, "content-type": "application/json" };
+      const { items } = await (await fetch(new URL("/bradk/inbox", agent.url), { headers })).json();
+      expect(items).toMatchObject([{ requester: "alice", question: { approval: { tool: "apply_config" } } }]);
+      const body = JSON.stringify({ question_id: items[0].question.id, resume: { approved: true } });
+      const url = new URL(`/bradk/tasks/${items[0].task_id}/answer`, agent.url);
+      expect((await fetch(url, { method: "POST", headers, body })).status).toBe(200);
+    });
 
     test("two callers of one name each keep their tasks, and neither a memory that both wrote", async ({
       rig,

@@ -1,7 +1,7 @@
 import type { CallbackHandlerMethods } from "@langchain/core/callbacks/base";
 import { AIMessage, ToolMessage } from "@langchain/core/messages";
 import type { LLMResult } from "@langchain/core/outputs";
-import { getConfig, isCommand } from "@langchain/langgraph";
+import { isCommand } from "@langchain/langgraph";
 import { BradkError, isPause } from "../errors.js";
 import { jsonIn } from "../json.js";
 import { OBSERVED_TAG, RunHandler } from "../langgraph/callback-handlers.js";
@@ -100,8 +100,8 @@ export class Observer extends RunHandler {
     if (tags?.includes(OBSERVED_TAG)) return;
     const name = String(metadata?.ls_model_name ?? model.id.at(-1));
     const provider = typeof metadata?.ls_provider === "string" ? metadata.ls_provider : undefined;
-    const config = getConfig();
-    await this.startModel({ id, parentId, name, provider, input: messages }, config && this.timeline.parentAt(config));
+    const parent = this.timeline.parentIn(metadata);
+    await this.startModel({ id, parentId, name, provider, input: messages }, parent);
   }
 
   override handleLLMEnd({ generations }: LLMResult, id: string): void {

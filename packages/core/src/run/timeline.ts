@@ -46,7 +46,7 @@ export const TASK_ENTRY = "task";
 /** The `reason` of a call whose `error` says why it was not run. */
 export const NOT_RUN = "The call was not run.";
 
-/** The key in `configurable` that names the tool call which the code is inside. */
+/** The key in `configurable` and `metadata` that names the tool call which the code is inside. */
 export const CALL_KEY = "__bradk_call";
 
 /** How long an entry waits for a write to go with, before it gets one of its own. */
@@ -92,6 +92,12 @@ export class Timeline {
   /** The id of the entry that the node or step at `config` is itself inside. */
   parentOf(config: LangGraphRunnableConfig): string | undefined {
     return this.deps && this.#innermost(config, this.deps.places.of(config).replace(/\|?[^|]*$/, ""));
+  }
+
+  /** As `parentAt`, where only the metadata of a LangChain callback is known. */
+  parentIn(metadata: Record<string, unknown> = {}): string | undefined {
+    const place = this.deps?.places.ofNamespace(String(metadata.langgraph_checkpoint_ns ?? ""));
+    return place && this.#innermost({ configurable: metadata }, place);
   }
 
   /** Records `work` as an entry that others may be inside. `judge` gives the fields of its result. */

@@ -31,7 +31,11 @@ export async function asToolCall<T>(
   while (counts.has(`${base} ${number}`)) number++;
   const id = `${base} ${number}`;
   counts.set(id, 1);
-  const inCall = (given: RunnableConfig) => ({ ...given, configurable: { ...given.configurable, [CALL_KEY]: id } });
+  const inCall = (given: RunnableConfig) => ({
+    ...given,
+    configurable: { ...given.configurable, [CALL_KEY]: id },
+    metadata: { ...given.metadata, [CALL_KEY]: id },
+  });
   const entry = { kind: "tool", name, parent: run.timeline.parentAt(outer), input: args } as const;
   const work = () => withAmbientConfig(inCall(outer), () => invoke(config?.configurable ? inCall(config) : config));
   try {
