@@ -29,6 +29,7 @@ const LAYERS = {
   llm: ["index.ts", "client", "providers", "context langchain", "call", "config"],
   prebuilt: ["index.ts", "agent remote react-loop.ts", "loop", "*"],
   "mcp-bridge": ["index.ts", "client server", "sdk", "*"],
+  "ui-bridge": ["index.ts", "ag-ui ai-sdk", "turn"],
   cli: ["main.ts", "program.ts", "chat dev doctor eval init serve tasks", "process", "*"],
   testing: [
     "index.ts",

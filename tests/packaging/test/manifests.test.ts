@@ -15,9 +15,10 @@ const DIRECTIONS = {
   llm: { peers: ["core"] },
   prebuilt: { peers: ["core", "llm"] },
   console: { peers: ["core"] },
+  "ui-bridge": { peers: ["core"] },
   "a2a-client": { peers: ["core"] },
   ...Object.fromEntries(BACKENDS.map((name) => [name, { peers: ["core"] }])),
-  "a2a-server": { installs: ["a2a-client", "store-sqlite"], peers: ["core"], optional: ["console", ...OPTIONAL] },
+  "a2a-server": { installs: ["a2a-client", "store-sqlite"], peers: ["core"], optional: ["console", ...OPTIONAL, "ui-bridge"] },
   cli: { installs: ["a2a-client", "a2a-server", "console", "core", "llm", "prebuilt"], optional: OPTIONAL },
 };
 

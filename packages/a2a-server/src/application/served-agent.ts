@@ -22,6 +22,7 @@ import { idsOf, taskLogging } from "../observability/task-logger.js";
 import { tracingFor } from "../observability/tracing.js";
 import { encodeNotification } from "../protocols/a2a/codec.js";
 import { addA2ARoutes } from "../protocols/a2a/routes.js";
+import { addFrontEndRoutes } from "../protocols/front-ends/routes.js";
 import { addMcpRoutes } from "../protocols/mcp/routes.js";
 import { addConsoleRoutes } from "../protocols/operator/console-routes.js";
 import { addOperatorRoutes } from "../protocols/operator/routes.js";
@@ -132,6 +133,7 @@ export async function loadAgent(options: AgentApplicationOptions, byDefault: Sto
       addA2ARoutes(app, protocolDeps);
       addTaskRoutes(app, protocolDeps);
       if (settings.console) await addConsoleRoutes(app, protocolDeps);
+      if (settings.frontEnds.length > 0) await addFrontEndRoutes(app, protocolDeps, settings);
       addOperatorRoutes(app, {
         guards,
         isReady: async () => !closing && (await running?.isReady()) === true,

@@ -198,6 +198,7 @@ export const settingsSchema = z.object({
   instructions: z.string().optional(),
   history: z.object({ content: z.boolean().default(false) }).prefault({}),
   console: z.boolean().default(false),
+  frontEnds: z.array(z.enum(["ag-ui", "ai-sdk"])).default([]),
   memory: z.boolean().default(false),
   schedules: uniquelyNamed(schedule),
   remoteAgents: uniquelyNamed(remoteAgent),
