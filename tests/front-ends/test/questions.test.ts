@@ -82,7 +82,7 @@ describe.each(PAGES)("%s", (_name, open) => {
     const { graph, ran } = guarded();
     const worker = await serve(graph);
     const llm = new ScriptedModel(({ messages, tools }) =>
-      messages.at(-1).role === "user" ? { toolCalls: [{ name: tools[0].name, args: { message: "41" } }] } : "Passed on.",
+      messages.at(-1).role === "user" ? { toolCalls: [{ name: tools[0].name, args: { query: "41" } }] } : "Passed on.",
     );
     const config = { "remote-agents": [{ name: "radio", url: worker.url }] };
     const page = open((await serve(new Agent({ llm }), config)).url);

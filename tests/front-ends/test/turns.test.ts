@@ -80,7 +80,7 @@ describe.each(PAGES)("%s", (_name, open) => {
 
   test("a thread is one caller's conversation, and a resent message counts once", async () => {
     const llm = new ScriptedModel(({ messages }) => messages.flatMap(({ role, text }) => (role === "user" ? text : [])).join());
-    const { url } = await serve(new Agent({ llm }), { auth: AUTH });
+    const { url } = await serve(new Agent({ llm }), { auth: AUTH, checkpoints: true });
     const [first, again, other, elsewhere] = [{}, {}, { as: "ops" }, { thread: "u" }].map((options) =>
       open(url, { thread: "t", ...options }),
     );

@@ -40,7 +40,7 @@ export class ToolCalls {
     const { tasks, sender } = this.connection;
     this.#readAt = performance.timeOrigin + performance.now();
     const { entries } = await tasks.timeline(sender, task.id, { content: false });
-    const tools = new Set(entries.filter(({ kind }) => kind === "tool"));
+    const tools = new Set(entries.filter(isAttempt));
     const found: { at: number; event: TurnEvent }[] = [];
 
     for (const approval of approvalsOf(task)) {
@@ -88,12 +88,15 @@ export class ToolCalls {
   }
 }
 
+/** Leaves out the entry that stands for a call while its approval is open or refused. The approval tells of that. */
+const isAttempt = ({ kind, status, reason }: TimelineEntry) => kind === "tool" && (!reason || status === "failed");
+
 const withOutput = ({ output = SUCCEEDED.output }: TimelineEntry): CallResult => ({ ...SUCCEEDED, output });
 
 function resultOf({ status, reason }: TimelineEntry): CallResult | undefined {
   if (status === "running" || status === "waiting") return undefined;
   if (status === "succeeded") return SUCCEEDED;
-  return status === "failed" ? (reason ? NOT_RUN : FAILED) : status === "refused" ? REFUSED : CUT_SHORT;
+  return status === "failed" ? (reason ? NOT_RUN : FAILED) : CUT_SHORT;
 }
 
 function approvedResult({ state, progress }: Task, { verdict, questionId }: Approval): CallResult | undefined {
