@@ -31,5 +31,7 @@ export {
   rememberField,
   toolResultLimit,
 } from "./run/ambient-run.js";
+export { describeFile, taskFiles } from "./run/attach-file.js";
 export { observeModelCall } from "./run/model-call.js";
 export { innerStep, recordedCall } from "./run/step.js";
+export { type NamedFile, namedFiles } from "./run/task-files.js";

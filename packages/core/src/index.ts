@@ -9,7 +9,7 @@ export type { ApprovalOptions } from "./human/gate.js";
 export type { Logger } from "./logger.js";
 export type { LongTermMemory } from "./memory/long-term-memory.js";
 export { IncompleteReplyError } from "./model/reply-ending.js";
-export type { AgentInput, Part } from "./parts.js";
+export type { AgentInput, FilePart, Part } from "./parts.js";
 export type { Action, UnfinishedTurn } from "./questions/actions.js";
 export type { Question } from "./questions/question.js";
 export { AgentConfig, type AgentConfigOptions, type DependencyInfo } from "./remote/agent-config.js";
@@ -22,6 +22,7 @@ export {
   type RemoteResult,
 } from "./remote/remote-agent.js";
 export type { McpToolInfo, UnmatchedEntry } from "./remote/tool-policy.js";
+export { attachFile, type NewFile } from "./run/attach-file.js";
 export { currentRun, type RunContext } from "./run/current-run.js";
 export type { ActivityEvent, AnswerWriter, ContextTrimmed, RunEvent, RunResult } from "./run/events.js";
 export { step } from "./run/step.js";

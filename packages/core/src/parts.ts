@@ -7,6 +7,12 @@ export type Part = (
   | { kind: "file"; bytes?: string; url?: string }
 ) & { mediaType?: string; filename?: string; metadata?: Record<string, unknown> };
 
+/** A part that is a file. */
+export type FilePart = Extract<Part, { kind: "file" }>;
+
+/** The file parts. */
+export const filesIn = (parts: readonly Part[] = []): FilePart[] => parts.filter((part) => part.kind === "file");
+
 /** A caller's whole message. */
 export interface AgentInput {
   parts: Part[];

@@ -15,6 +15,8 @@ export interface Question {
   approval?: { tool: string; arguments: unknown; editable?: boolean; schema?: Record<string, unknown> };
   /** What a node passed to LangGraph's own `interrupt()`, when that was not text. */
   value?: unknown;
+  /** Set when a worker wants the caller to sign in or to give a credential. The task is then `auth-required`. */
+  needsAuth?: boolean;
   /** Why the last answer was not taken. */
   problem?: string;
   /** How long it stays open, when not for `limits.question-timeout`. */

@@ -1,11 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { digest } from "../digest.js";
 import { BradkError, invalidGraph } from "../errors.js";
-import { askQuestion } from "../human/ask.js";
 import { type Part, textOf } from "../parts.js";
-import type { Action } from "../questions/actions.js";
-import { verdictOf } from "../questions/reply.js";
-import { outboundHeaders } from "../run/ambient-run.js";
 import { requireRun } from "../run/current-run.js";
 import type { Run } from "../run/run.js";
 import { innerStep, recordedCall } from "../run/step.js";
@@ -13,10 +9,10 @@ import { firstIdOf } from "../run/task.js";
 import type { EntryFields } from "../run/timeline.js";
 import type { RemoteMessage } from "../team/messages.js";
 import type { AgentDependency } from "./dependency.js";
-import { type AgentCall, type Exchanged, exchange, type Outgoing } from "./exchange.js";
+import { type AgentCall, exchange, type Outgoing } from "./exchange.js";
+import { type Answer, relay } from "./relay.js";
 import { isAnswered, RemoteAgentError, type RemoteCallOptions, type RemoteResult } from "./remote-agent.js";
 import { relayedId } from "./remote-tasks.js";
-import { waitsForAsker } from "./sleeping-task.js";
 
 /** Where a call goes. It is recorded before anything is sent, so that a replay sends the same message. */
 interface Route {
@@ -150,9 +146,9 @@ async function converse(run: Run, call: AgentCall, key: string): Promise<RemoteR
       continue;
     }
 
-    // A worker that lost our caller's credential needs only a message that carries it.
-    const wantsCredential = result.taskStatus === "auth-required" && agent.settings.forwardCredential;
-    const asks = result.taskStatus === "input-required" || wantsCredential;
+    const needsAuth = result.taskStatus === "auth-required" && result.taskId !== undefined;
+    const wantsCredential = needsAuth && agent.settings.forwardCredential;
+    const asks = result.taskStatus === "input-required" || wantsCredential || (needsAuth && relayQuestions);
     const next = {
       source,
       contextId: result.contextId ?? route.contextId,
@@ -164,50 +160,19 @@ async function converse(run: Run, call: AgentCall, key: string): Promise<RemoteR
       return result;
     }
     route = next;
-    // Only bradk's questions have an id. One that comes straight back is more than a lost credential, so it is relayed.
-    credentialResent = wantsCredential && result.question?.id !== undefined && !credentialResent;
+    // A bradk worker that has lost a credential needs only a message that carries it.
+    credentialResent =
+      needsAuth && result.question?.id !== undefined && !result.question.needsAuth && !credentialResent;
     const problem =
       refusal && asked === result.question?.id ? `${agent.name} did not take that answer. ${refusal}` : "";
     const id = relayedId(source, result.question?.id ?? round);
     answer = credentialResent
       ? { parts: [{ kind: "text", text: "Go on." }] }
-      : await relay(call, source, result, id, problem);
+      : await relay(call, source, result, { id, problem });
   }
 }
 
-/** What goes to the remote task next. With `elsewhere` nothing does: it has moved on by itself. */
-interface Answer extends Pick<Outgoing, "parts" | "approver"> {
-  elsewhere?: boolean;
-  /** The call that it approves. */
-  action?: { id: string } & Omit<Action, "outcome">;
-}
-
 const isRefusedReply = ({ taskId, errorCode = "" }: RemoteResult) => !taskId && REPLY_REFUSALS.includes(errorCode);
-
-/** Puts the remote task's question to our own caller. */
-async function relay(call: AgentCall, source: string, result: Exchanged, id: string, problem: string): Promise<Answer> {
-  const { run } = requireRun("Calling a remote agent");
-  const { agent, activityId } = call;
-  const { question = {}, taskId, content: text, waiting } = result;
-  const state = result.taskStatus === "auth-required" ? result.taskStatus : "input-required";
-  // A credential that is lost is asked for only if an event may have to be passed on.
-  const headers = waiting ? outboundHeaders(agent.settings, activityId) : {};
-  const waits =
-    taskId && question.id && agent.connection?.peek
-      ? await waitsForAsker({ run, agent, source, taskId, headers }, { state, question, waiting })
-      : undefined;
-  // The remote agent's text already says its own problem.
-  const asked = askQuestion("relay", { ...question, problem: problem || undefined, id, text }, waits);
-  const { answer, answerer: approver, elsewhere } = asked;
-  const verdict = verdictOf(answer);
-  const approved = verdict?.approved && question.approval;
-  return {
-    parts: [typeof answer === "string" ? { kind: "text", text: answer } : { kind: "data", data: { resume: answer } }],
-    approver,
-    elsewhere,
-    action: approved ? { id, tool: approved.tool, arguments: verdict.arguments ?? approved.arguments } : undefined,
-  };
-}
 
 /** Makes the exchange. Until the worker says more, it may or may not have had an approval. */
 async function send(run: Run, call: AgentCall, source: string, message: Outgoing, approved: Answer["action"]) {

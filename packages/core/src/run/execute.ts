@@ -149,7 +149,9 @@ async function runGraph(run: Run, given: GivenAnswer | undefined): Promise<Concl
   if (!interrupts) return conclude(run, pass);
   run.hasStopped = true;
   await Promise.all([run.calls.store(), run.questions.storeUnfinished(), run.writes.flush()]);
-  return pausedAt(pauseAt(run, interrupts));
+  const pause = pauseAt(run, interrupts);
+  const parts = run.questionParts.get(pause.question.id);
+  return { ...pausedAt(pause), ...(parts?.length && { parts }) };
 }
 
 /** What a breakpoint says where the graph does not declare it, and what each said in format 1. */
@@ -176,7 +178,12 @@ function pausedAt(pause: Pause): Conclusion {
   const { question } = pause;
   if (pause.via === "wait") return { taskStatus: "sleeping", content: question.text, pause };
   const content = question.problem ? `${question.problem}\n${question.text}` : question.text;
-  return { taskStatus: pause.via === "credential" ? "auth-required" : "input-required", content, question, pause };
+  return {
+    taskStatus: pause.via === "credential" || question.needsAuth ? "auth-required" : "input-required",
+    content,
+    question,
+    pause,
+  };
 }
 
 function askAgain(pause: Pause, problem: string): Conclusion {
@@ -185,7 +192,8 @@ function askAgain(pause: Pause, problem: string): Conclusion {
 
 async function conclude(run: Run, pass: Pass): Promise<Conclusion> {
   const { program } = run.agent;
-  const { taskStatus, content, parts, asMessage } = program.resultOf(run.state);
+  const { taskStatus, content, parts: own, asMessage } = program.resultOf(run.state);
+  const parts = taskStatus === "completed" || taskStatus === "input-required" ? await run.files.addedTo(own) : own;
   const added = run.journal.readPlain<string[]>(REMEMBERED)?.value ?? [];
   const remembered = [...new Set([...(pass.memory?.remembered ?? []), ...added])];
   const memory: Memory = { values: run.state, remembered, mark: program.mark };

@@ -1,5 +1,5 @@
 import { BradkError } from "../errors.js";
-import { queryOf } from "../parts.js";
+import { type Part, queryOf } from "../parts.js";
 import type { UnfinishedTurn } from "../questions/actions.js";
 import { piecesOf } from "../secrets/find-secrets.js";
 import type { Redactor } from "../secrets/redactor.js";
@@ -20,6 +20,7 @@ import type { Program, Values } from "./program.js";
 import { Questions } from "./questions.js";
 import { RetryPoint } from "./retry-point.js";
 import { firstIdOf, type Progress, type RemoteTask, type Task } from "./task.js";
+import { TaskFiles } from "./task-files.js";
 import { Timeline } from "./timeline.js";
 import { WaitGroups } from "./wait-groups.js";
 import { WriteQueue } from "./write-queue.js";
@@ -41,6 +42,7 @@ export class Run {
   readonly journal: Journal;
   readonly checkpoints: Checkpoints;
   readonly timeline: Timeline;
+  readonly files: TaskFiles;
   readonly retryPoint: RetryPoint;
   readonly output: Output;
   readonly budget: Budget;
@@ -58,6 +60,8 @@ export class Run {
   readonly nodesRun = new Map<string, string[]>();
   /** The ids of the pending events that a wait of this run has taken. */
   readonly claimedEvents = new Set<string>();
+  /** The data and files that go with the questions which it relays, by their ids. */
+  readonly questionParts = new Map<string, Part[] | undefined>();
   /** What the conversation had when the run began. Undefined when it remembers nothing. */
   memory: ConversationMemory | undefined;
   /** The tasks that other agents are running for this one, which a cancel has to reach. */
@@ -87,6 +91,7 @@ export class Run {
     this.control = new RunControl(Math.min(taskTimeout * 1000, terms.timeoutMs ?? Infinity), activeMs, job.signal);
     this.journal = new Journal(job, this.writes);
     this.checkpoints = new Checkpoints(this.pass, job.packer, job.durable);
+    this.files = new TaskFiles(this.journal, job);
     this.retryPoint = new RetryPoint(this.journal, job.task.id);
     this.timeline = new Timeline(
       job.timeline && {

@@ -11,8 +11,8 @@ const time = z.iso.datetime().transform(Date.parse);
 const jsonSchema = lenient(z.record(z.string(), z.unknown()));
 
 /** A question as the `interrupt` in a status message's metadata. */
-export function questionToWire({ id, schema, by, approval, value, problem }: Question, expiresAt: number) {
-  return { id, response_schema: schema, by, approval, value, problem, expires_at: iso(expiresAt) };
+export function questionToWire({ id, schema, by, approval, value, needsAuth, problem }: Question, expiresAt: number) {
+  return { id, response_schema: schema, by, approval, value, needs_auth: needsAuth, problem, expires_at: iso(expiresAt) };
 }
 
 /** Parses what `questionToWire` made. */
@@ -25,12 +25,14 @@ export const wireQuestion = z
       z.object({ tool: z.string(), arguments: z.unknown(), editable: lenient(z.boolean()), schema: jsonSchema }),
     ),
     value: z.unknown().optional(),
+    needs_auth: lenient(z.boolean()),
     expires_at: lenient(time),
   })
   .transform(
-    ({ response_schema: schema, expires_at: expiresAt, ...asked }): Partial<Question> => ({
+    ({ response_schema: schema, needs_auth: needsAuth, expires_at: expiresAt, ...asked }): Partial<Question> => ({
       ...asked,
       schema,
+      ...(needsAuth && { needsAuth }),
       expiresInMs: expiresAt === undefined ? undefined : Math.max(0, expiresAt - Date.now()),
     }),
   );

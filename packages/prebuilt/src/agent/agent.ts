@@ -7,7 +7,7 @@ import {
   type Part,
   type Runner,
 } from "@bradk/core";
-import { recordedCall, setupScope, toHumanMessage, withAmbientConfig } from "@bradk/core/calls";
+import { namedFiles, recordedCall, setupScope, toHumanMessage, withAmbientConfig } from "@bradk/core/calls";
 import { digest } from "@bradk/core/spi";
 import { ChatModelClient, ChatModelClientConfig } from "@bradk/llm";
 import { toJsonSchema } from "@langchain/core/utils/json_schema";
@@ -89,6 +89,7 @@ export class Agent {
         tools,
         history,
         input: toHumanMessage(input),
+        files: input === currentRun()?.input ? [] : namedFiles(input.parts),
         instructions: config.exposeToolsToSystemPrompt
           ? withToolInfo(instructions, tools, config.toolInfoFormat)
           : instructions,

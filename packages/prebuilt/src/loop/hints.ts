@@ -12,7 +12,8 @@ export const HINTS = {
   repeated: "You keep making the same tool call and getting the same result. Try something else, or answer.",
 };
 
-const NOTE = "bradk_note";
+/** Where a message has a note for the model. */
+export const NOTE = "bradk_note";
 
 /** Replaces an unusable reply in the history. Some chat templates want the roles to alternate. */
 export function afterUnusableReply(hint: string): BaseMessage[] {

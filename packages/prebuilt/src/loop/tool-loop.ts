@@ -1,5 +1,12 @@
 import { BradkError } from "@bradk/core";
-import { incompleteReply, innerStep, messageText, type ValidToolCall, type Verdict } from "@bradk/core/calls";
+import {
+  incompleteReply,
+  innerStep,
+  messageText,
+  type NamedFile,
+  type ValidToolCall,
+  type Verdict,
+} from "@bradk/core/calls";
 import { digest } from "@bradk/core/spi";
 import type { ChatModelClient } from "@bradk/llm";
 import { AIMessage, type BaseMessage, type BaseMessageLike, type ToolMessage } from "@langchain/core/messages";
@@ -10,6 +17,14 @@ import type { LoopSettings } from "./loop-options.js";
 import { callsOf, repairCalls, withCalls } from "./tool-calls.js";
 import { runRound } from "./tool-round.js";
 import type { Toolset } from "./toolset.js";
+import {
+  passesFiles,
+  turnFilesOf,
+  withFileNames,
+  withFileNamesOnly,
+  withFilesAtHand,
+  withTurnFiles,
+} from "./turn-files.js";
 
 /** What the loop needs for one turn of a conversation. */
 export interface ToolLoopOptions extends LoopSettings {
@@ -20,6 +35,8 @@ export interface ToolLoopOptions extends LoopSettings {
   tools: Toolset;
   history: readonly BaseMessageLike[];
   input: BaseMessage;
+  /** The files of `input`, where they may be other than the task's. */
+  files?: NamedFile[];
   status(text: string): void;
   onToken?(text: string): void;
   /** The text of the current reply must be discarded. */
@@ -27,6 +44,9 @@ export interface ToolLoopOptions extends LoopSettings {
   /** Gets each new message once, however often the turn is replayed. */
   onMessage?(message: BaseMessage): void;
 }
+
+/** A model's reply and the problem of each of its calls, or why there is none. */
+type Asked = { reply: AIMessage; problems: (string | null)[]; cutOff?: boolean; refusedFiles?: boolean };
 
 const MAX_EMPTY_REPLIES = 3;
 /** Polling is repetitive by nature, so after this many equal rounds the model gets a hint and is not stopped. */
@@ -37,10 +57,17 @@ export async function runToolLoop(turn: ToolLoopOptions): Promise<{ answer: stri
   if (isBlank(turn.input)) throw new BradkError("invalid_input", "The message is empty. Send some text.");
   const { name, tools, status, onMessage = () => {} } = turn;
   const history = repairHistory(turn.history);
-  const current = [turn.input];
-  const bounded = () => [...newestTurns(history.messages, turn.maxHistoryMessages - current.length), ...current];
-  const finish = (reply: AIMessage) => {
+  const files = passesFiles(tools) ? turnFilesOf(history.messages, turn.files) : undefined;
+  let input = files ? withFileNames(turn.input, files) : turn.input;
+  const current: BaseMessage[] = [];
+  const bounded = () => [
+    ...newestTurns(history.messages, turn.maxHistoryMessages - current.length - 1),
+    input,
+    ...current,
+  ];
+  const finish = async (reply: AIMessage) => {
     current.push(reply);
+    if (files) input = await withTurnFiles(input, files);
     return { answer: messageText(reply), messages: [...history.system, ...bounded()] };
   };
   const middleware = [...turn.middleware, ...turn.client.middleware];
@@ -51,18 +78,24 @@ export async function runToolLoop(turn: ToolLoopOptions): Promise<{ answer: stri
   let last = { round: "", times: 0 };
 
   for (let round = 0; ; round++) {
-    const ask = () => {
+    const ask = (): Promise<Asked> => {
       if (round === 0) onMessage(turn.input);
-      else if (emptyReplies === 0 && !wasCutOff) status("Reading the results…");
+      else if (current.at(-1)?.type === "tool" && !wasCutOff) status("Reading the results…");
       return askModel(turn, history, { messages: bounded(), callsLeft }).catch((error) => {
+        if (round === 0 && files?.given.length && BradkError.is(error, "unsupported"))
+          return { reply: new AIMessage(""), problems: [], refusedFiles: true };
         if (wasCutOff || !BradkError.is(error, "model_truncated")) throw error;
         turn.onRestart?.();
         return { reply: new AIMessage(""), problems: [], cutOff: true };
       });
     };
     // The problems are recorded with the reply, so that a replay judges the calls alike even if the tools have changed.
-    const { reply, problems, cutOff } = await innerStep(`${name} model ${round}`, ask, { isReply: true });
+    const { reply, problems, cutOff, refusedFiles } = await innerStep(`${name} model ${round}`, ask, { isReply: true });
 
+    if (refusedFiles && files) {
+      input = withFileNamesOnly(input, files);
+      continue;
+    }
     if (cutOff) {
       wasCutOff = true;
       current.push(...afterUnusableReply(HINTS.cutOff));
@@ -79,7 +112,9 @@ export async function runToolLoop(turn: ToolLoopOptions): Promise<{ answer: stri
     callsLeft -= calls.length;
     for (const { id } of calls) history.callIds.add(id);
     const how = { name: `${name} tool ${round}`, middleware, toolCallPolicy: turn.toolCallPolicy };
-    const results = await runRound({ ...how, calls, problems, tools, refusals, status, onResult: onMessage });
+    const results = await withFilesAtHand(files, () =>
+      runRound({ ...how, calls, problems, tools, refusals, status, onResult: onMessage }),
+    );
     current.push(reply, ...results);
 
     const direct = directAnswer(calls, results, tools);
@@ -95,7 +130,7 @@ async function askModel(
   { client, instructions, tools, middleware, maxToolCalls, onToken, onRestart = () => {}, onMessage }: ToolLoopOptions,
   history: History,
   { messages: kept, callsLeft }: { messages: BaseMessage[]; callsLeft: number },
-): Promise<{ reply: AIMessage; problems: (string | null)[]; cutOff?: boolean }> {
+): Promise<Asked> {
   const messages = kept.map(withHintShown);
   // What is new to the model is the input: the user's message, or the last round's results.
   const start = Math.min(messages.findLastIndex(({ type }) => type !== "tool") + 1, messages.length - 1);

@@ -1,17 +1,14 @@
-import type { AgentConfig, RemoteAgent } from "@bradk/core";
+import { type AgentConfig, attachFile, type RemoteAgent } from "@bradk/core";
 import { legalToolName } from "@bradk/core/calls";
 import { digest } from "@bradk/core/spi";
 import { type StructuredToolInterface, tool } from "@langchain/core/tools";
-import { z } from "zod";
+import type { z } from "zod";
 import { truncate } from "../loop/tool-result.js";
+import { agentArguments, filesNamed } from "../loop/turn-files.js";
 import { answerText } from "./remote-result.js";
 
 /** Some providers refuse a longer description. */
 const DESCRIPTION_CHARS = 1024;
-
-const schema = z.object({
-  query: z.string().min(1).describe("What the agent should do, with all that it needs to know."),
-});
 
 function snakeCase(name: string): string {
   const words = name
@@ -33,14 +30,17 @@ function describe({ name, card }: RemoteAgent): string {
 }
 
 /**
- * A remote agent as the tool `call_<official name in snake_case>`, described from its card. Its questions go up to the
+ * A remote agent as the tool `call_<official name in snake_case>`, described from its card. Its questions and files go up to the
  * caller, and its failure is an error result for the model.
  *
  * @example const tools = [agentTool(config.remoteAgent("Tuning Agent"))];
  */
 export function agentTool(agent: RemoteAgent, { name = toolName(agent.name) } = {}): StructuredToolInterface {
-  const call = async ({ query }: z.output<typeof schema>) => answerText(await agent.call(query));
-  return tool(call, { name, description: describe(agent), schema });
+  const call = async ({ query, files }: z.output<typeof agentArguments>) => {
+    const parts = [{ kind: "text" as const, text: query }, ...(await filesNamed(files))];
+    return answerText(await agent.call(parts), attachFile);
+  };
+  return tool(call, { name, description: describe(agent), schema: agentArguments });
 }
 
 /**

@@ -1,13 +1,14 @@
 import {
   type AgentConfig,
   type AgentState,
+  attachFile,
   BradkError,
   type Part,
   type RemoteAgent,
   RemoteAgentError,
   type RemoteResult,
 } from "@bradk/core";
-import { innerStep } from "@bradk/core/calls";
+import { describeFile, innerStep, taskFiles } from "@bradk/core/calls";
 import { PrebuiltWorkflow } from "../prebuilt-workflow.js";
 import { checkKeys, updateOf, type WritableKey } from "../state-keys.js";
 import { answerText } from "./remote-result.js";
@@ -22,6 +23,8 @@ export interface CallAgentNodeOptions<S extends object> {
   agentName: string;
   /** Makes the message to send. */
   buildMessage(state: NoInfer<S>): string | Part[] | Promise<string | Part[]>;
+  /** By default the caller's files go with a message that is text, and the agent's files go to the caller. */
+  passFiles?: boolean;
   /** The field that gets what the agent said: its answer, or else its question or why it failed. */
   outputKey: NoInfer<WritableKey<S, string>>;
   /** The field that gets how the remote task ended. Without it, a remote failure fails this task too. */
@@ -66,19 +69,24 @@ export class CallAgentNode<S extends object> extends PrebuiltWorkflow<S> {
   }
 
   protected async run(state: S): Promise<Partial<S>> {
-    const { buildMessage, outputKey, statusKey, inputRequiredKey } = this.#options;
+    const { buildMessage, outputKey, statusKey, inputRequiredKey, passFiles = true } = this.#options;
     const message = await innerStep(`message for ${this.#options.agentName}`, () => buildMessage(state));
     if (!message?.length) {
       const problem = `buildMessage gave nothing to send to ${this.#agent.name}`;
       throw new BradkError("invalid_state", `CallAgentNode: ${problem}. Return text, or a list of parts.`);
     }
+    const given = (passFiles && taskFiles()?.given.map(({ part }) => part)) || [];
     const result = await this.#agent
-      .call(message, { relayQuestions: inputRequiredKey === undefined })
+      .call(typeof message === "string" ? [{ kind: "text", text: message }, ...given] : message, {
+        relayQuestions: inputRequiredKey === undefined,
+      })
       .catch((error) => {
         if (statusKey && error instanceof RemoteAgentError) return error.result;
         throw error;
       });
     const asks = result.taskStatus === "input-required";
-    return updateOf<S>([outputKey, answerText(result)], [statusKey, result.taskStatus], [inputRequiredKey, asks]);
+    const isPassedOn = passFiles && (asks || result.taskStatus === "completed");
+    const text = answerText(result, isPassedOn ? attachFile : describeFile);
+    return updateOf<S>([outputKey, text], [statusKey, result.taskStatus], [inputRequiredKey, asks]);
   }
 }

@@ -1,0 +1,155 @@
+import { randomBytes } from "node:crypto";
+import { AgentGraph, AgentState, ask, attachFile, currentRun, step } from "@bradk/core";
+import { Agent, agentTools, CallAgentNode, tool } from "@bradk/prebuilt";
+import { ScriptedModel, startMockAgent, startModelServer } from "@bradk/testing";
+import { describe } from "vitest";
+import { z } from "zod";
+import { oneNode } from "./deployed.js";
+import { serve, serveAbove } from "./organisation.js";
+import { needs, STORES, test } from "./with-rig.js";
+
+const MEMORY = { type: "memory" };
+const file = (filename, mediaType, content = randomBytes(200_000)) => ({
+  kind: "file",
+  filename,
+  mediaType,
+  bytes: Buffer.from(content).toString("base64"),
+});
+const [PHOTO, PLOT] = [file("photo.png", "image/png"), file("plot.png", "image/png")];
+const CSV = file("kpi.csv", "text/csv", "cell,load\nA,0.9\n");
+const say = (text, ...files) => [{ kind: "text", text }, ...files];
+const filesIn = (parts) => parts.filter(({ kind }) => kind === "file");
+const call = (args = {}) => ({ toolCalls: [{ name: "call_agent", args: { query: "Look.", ...args } }] });
+const lastSaid = (llm) => JSON.stringify(llm.requests.at(-1).messages.at(-1));
+
+/** A worker that notes the files of each message, and returns `made`. */
+const workerGraph = (got, made = [], before = () => {}) =>
+  oneNode(() => {
+    before();
+    got.push(filesIn(currentRun().input.parts));
+    for (const each of made) attachFile(each);
+    return "Looked.";
+  });
+
+const supervising = (llm, tools = []) => (config) =>
+  new Agent({ llm, tools: async () => [...tools, ...(await agentTools(config))] });
+
+const state = AgentState.define(z.object({ query: z.string(), answer: z.string().default("") }), {
+  fromQuery: (query) => ({ query }),
+  toTaskResult: ({ answer }) => ({ taskStatus: answer ? "completed" : "working", content: answer }),
+});
+
+const handingOn = (options) =>
+  class extends AgentGraph {
+    state = state;
+    setup(config) {
+      const fields = { config, state, agentName: "worker", buildMessage: ({ query }) => query, outputKey: "answer" };
+      const node = new CallAgentNode({ ...fields, ...options });
+      this.graphBuilder.addNode("call", node.asRunnable()).addEdge("__start__", "call");
+    }
+  };
+
+describe.concurrent.for(STORES)("on %s", (type) => {
+  test("files cross two hops both ways, over A2A and MCP, a pause and a restart", needs(type), async ({ rig, expect }) => {
+    const got = [];
+    const worker = await serve(rig, MEMORY, workerGraph(got, [PLOT, CSV]), {}, { exposeMcp: true });
+    const middle = await serveAbove(rig, MEMORY, worker, { protocol: "mcp", graph: handingOn(), name: "Agent" });
+    const confirm = tool(() => ask("Sure?"), { name: "confirm", description: "Asks.", schema: z.object({}) });
+    const llm = new ScriptedModel([call(), { toolCalls: [{ name: "confirm" }] }, "Here it is."]);
+    let top = await serveAbove(rig, rig.place(type), middle, { graph: supervising(llm, [confirm]) });
+    const asking = await top.as("engineer").send(say("What is this?", PHOTO));
+    expect(lastSaid(llm)).toContain(JSON.stringify("[File kpi.csv]\ncell,load\nA,0.9").slice(1, -1));
+    expect(lastSaid(llm)).not.toContain(PLOT.bytes.slice(0, 40));
+    if (type !== "memory") top = await top.restart();
+    const done = await top.as("engineer").reply(asking, "yes");
+    expect([done.text, got, filesIn(done.parts)]).toEqual(["Here it is.", [[PHOTO]], [PLOT, CSV]]);
+  });
+});
+
+test.concurrent("a model names the files that it passes on: the user's, a tool's and an earlier turn's", async ({ rig, expect }) => {
+  const [got, twin, link] = [[], file("photo.png", "image/png"), { kind: "file", url: "https://example.com/a.pdf" }];
+  const report = { filename: "report.md", mediaType: "text/markdown", content: "# Zürich" };
+  const write = tool(() => attachFile(report), { name: "write", description: "Writes.", schema: z.object({}) });
+  const llm = new ScriptedModel([
+    { toolCalls: [{ name: "write" }] },
+    call({ files: ["photo.png (2)", "report.md", "file"] }),
+    call({ files: [] }),
+    "Sent.",
+    call({ files: ["photo.jpg"] }),
+    call({ files: ["report.md", "photo.png"] }),
+    call(),
+    "Sent again.",
+  ]);
+  const worker = await serve(rig, MEMORY, workerGraph(got));
+  const top = await serveAbove(rig, MEMORY, worker, { graph: supervising(llm, [write]), config: { checkpoints: true } });
+  const first = await top.as("engineer").send(say("Two photos.", PHOTO, twin, link));
+  const second = await top.as("engineer").send("Again.", { contextId: first.contextId });
+  const written = file(report.filename, report.mediaType, report.content);
+  expect(got).toEqual([[twin, written, link], [], [written, PHOTO], []]);
+  expect([filesIn(first.parts), filesIn(second.parts)]).toEqual([[written], []]);
+  expect(JSON.stringify(llm.requests[0].messages)).toMatch(/Attached files: .*photo.png \(2\)/);
+  expect(JSON.stringify(llm.requests[5].messages.at(-1))).toMatch(/no file named .*photo.jpg.*report.md/);
+});
+
+test.concurrent("a model that cannot take a file still passes it on", async ({ rig, expect }) => {
+  const [got, archive] = [[], file("logs.zip", "application/zip")];
+  const server = await startModelServer([call(), "Sent."]);
+  rig.defer(() => server.close());
+  const llm = { provider: "openai", model: "gpt-4.1-mini", baseUrl: server.url, apiKey: "key" };
+  const top = await serveAbove(rig, MEMORY, await serve(rig, MEMORY, workerGraph(got)), { graph: supervising(llm) });
+  expect([(await top.as("engineer").send([archive])).text, got]).toEqual(["Sent.", [[archive]]]);
+  expect(JSON.stringify(server.requests[0].messages)).toMatch(/cannot open.*logs.zip/);
+});
+
+test.concurrent("a node with passFiles off, and a call from code, pass nothing on", async ({ rig, expect }) => {
+  const got = [];
+  const worker = await serve(rig, MEMORY, workerGraph(got, [PLOT]));
+  for (const graph of [handingOn({ passFiles: false }), undefined]) {
+    const done = await (await serveAbove(rig, MEMORY, worker, { graph })).as("engineer").send(say("Look.", PHOTO));
+    expect([done.state, got.pop(), filesIn(done.parts)]).toEqual(["completed", [], []]);
+  }
+});
+
+test.concurrent("code that runs again attaches its file once, and a failed task gives none", async ({ rig, expect }) => {
+  let runs = 0;
+  const graph = oneNode(async () => {
+    await step("draw", () => attachFile(PLOT));
+    const long = attachFile({ filename: "runs.txt", mediaType: "text/plain", content: String(++runs).repeat(40_000) });
+    ask("Go on?");
+    if (runs === 2) attachFile({ filename: "no content" });
+    return long;
+  });
+  const engineer = (await serve(rig, MEMORY, graph)).as("engineer");
+  const failed = await engineer.reply(await engineer.send("go"), "yes");
+  expect([failed.statusText, filesIn(failed.parts)]).toEqual([expect.stringContaining("attachFile() needs"), []]);
+  const done = await engineer.waitFor((await engineer.retry(failed)).task_id, "completed");
+  expect(done.text).toBe("[File runs.txt, 40000 bytes, too long to show]");
+  expect(filesIn(done.parts)).toEqual([PLOT, file("runs.txt", "text/plain", "3".repeat(40_000))]);
+});
+
+test.concurrent("a worker's question and its reply carry their files", async ({ rig, expect }) => {
+  const toTaskResult = ({ answer }) => ({ taskStatus: answer ? answer : "working", content: "Is this it?" });
+  const got = [];
+  const fromQuery = (query, { parts }) => got.push(filesIn(parts)) && { query };
+  const asking = class extends AgentGraph {
+    state = AgentState.define(z.object({ query: z.string(), answer: z.string().default("") }), { fromQuery, toTaskResult });
+    setup() {
+      const work = ({ query }) => ({ answer: query === "go" ? attachFile(PLOT) && "input-required" : "completed" });
+      this.graphBuilder.addNode("work", work).addEdge("__start__", "work");
+    }
+  };
+  const engineer = (await serveAbove(rig, MEMORY, await serve(rig, MEMORY, asking))).as("engineer");
+  const task = await engineer.send("go");
+  expect(task.raw.status.message.parts[1]).toMatchObject({ filename: "plot.png", raw: PLOT.bytes });
+  expect([(await engineer.reply(task, say("No, this.", PHOTO))).state, got.at(-1)]).toEqual(["completed", [PHOTO]]);
+});
+
+test.concurrent("another kit's worker that needs a sign-in has the caller told, two hops up, and goes on", async ({ rig, expect }) => {
+  const worker = await startMockAgent([{ state: "auth-required", text: "Sign in at the portal." }, "Signed in."]);
+  rig.defer(() => worker.close());
+  const engineer = (await serveAbove(rig, MEMORY, await serveAbove(rig, MEMORY, worker))).as("engineer");
+  const task = await engineer.send("go");
+  expect([task.state, task.statusText, worker.messages.length]).toEqual(["auth-required", "Sign in at the portal.", 1]);
+  const done = await engineer.reply(task, [{ kind: "data", data: { code: "abc" } }]);
+  expect([done.text, worker.messages[1]]).toMatchObject(["Signed in.", { parts: [{ data: { code: "abc" } }] }]);
+});
