@@ -1,20 +1,26 @@
 import type { TaskView } from "@bradk/testing";
-import { answerTo, TOKENS_PER_CALL } from "../rig/team.js";
-import type { Call, Handover } from "../rig/world.js";
-
-/** What must never happen. */
-export type Fault = "lost" | "wrongAnswer" | "wrongUsage" | "ranWithoutApproval" | "repeatedRecordedStep" | "crashed";
+import { answerTo, type Role, TOKENS_PER_CALL } from "../rig/team.js";
+import type { Call, Handover, Start } from "../rig/world.js";
+import type { Fault } from "./faults.js";
+import { jobOf } from "./jobs.js";
+import { KeyAudit } from "./key-audit.js";
+import { WaitAudit } from "./wait-audit.js";
 
 interface Job {
   approvals: Set<string>;
   applied: number;
   modelCalls: number;
+  supervisorCalls: number;
+  /** By role, the task that makes its calls. */
+  tasks: Map<string, string>;
   /** By role, the last step that has begun. */
   reached: Map<string, number>;
 }
 
 /** How long after waking a frozen replica may still deliver a call that it had begun. */
 const WAKING_MS = 5000;
+
+const callsIn = (usage: unknown) => Number(Object(usage).total_tokens) / TOKENS_PER_CALL;
 
 /** Judges a chaos run from what the callers and the world saw. */
 export class Audit {
@@ -26,7 +32,11 @@ export class Audit {
     callsInFlightRunAgain: 0,
     approvalsAskedAgain: 0,
     lateCallsOnWaking: 0,
+    ticksFired: 0,
+    ticksMadeUp: 0,
   };
+  readonly waits = new WaitAudit(this);
+  readonly keys = new KeyAudit(this);
   /** From each kill until a task of the victim's was handed out again, unless the database was down in between. */
   readonly takeoversMs: number[] = [];
   readonly #jobs = new Map<string, Job>();
@@ -41,6 +51,7 @@ export class Audit {
 
   killed(replica: string): void {
     this.#killedAt.set(replica, Date.now());
+    this.waits.killed();
   }
 
   databaseWasDown(): void {
@@ -67,10 +78,24 @@ export class Audit {
     if (killedAt) this.takeoversMs.push(Date.now() - killedAt);
   }
 
-  called({ name, kind, replica }: Call): void {
+  started({ role, taskId, query }: Start): void {
+    const { tasks } = this.#job(jobOf(query));
+    if (taskId !== (tasks.get(role) ?? taskId)) this.report("doubledTask", `"${query}" has a second ${role}'s task`);
+    tasks.set(role, taskId);
+  }
+
+  workerTaskOf(job: string): string | undefined {
+    return this.#job(job).tasks.get("worker");
+  }
+
+  called(call: Call): void {
+    this.waits.called(call);
+    this.keys.called(call);
+    const { name, kind, replica } = call;
     const [id = "", role = "", index] = name.split(".");
     const [job, step] = [this.#job(id), Number(index)];
     if (kind === "model") job.modelCalls++;
+    if (role === "supervisor") job.supervisorCalls++;
     if (kind === "apply_config" && ++job.applied > job.approvals.size) {
       this.report("ranWithoutApproval", `${name} ran ${job.applied} times on ${job.approvals.size} approvals`);
     }
@@ -87,24 +112,40 @@ export class Audit {
   }
 
   /** Judges a task as it was last seen; undefined if its message was never acknowledged. */
-  ended(message: string, task: TaskView | undefined): void {
+  ended(message: string, task: TaskView | undefined, role: Role = "supervisor", isScheduled = false): void {
     const [id = "", ...tools] = message.split(" ");
-    if (task) this.figures.acknowledged++;
+    if (task && !isScheduled) this.figures.acknowledged++;
     if (task?.state !== "completed") {
       this.report("lost", `${id} is ${task?.state ?? "not acknowledged"}. ${task?.statusText ?? ""}`);
       return;
     }
-    this.figures.completed++;
-    if (task.text !== answerTo(message, "supervisor")) this.report("wrongAnswer", `${id} answered ${task.text}`);
+    if (!isScheduled) this.figures.completed++;
+    if (task.text !== answerTo(message, role)) this.report("wrongAnswer", `${id} answered ${task.text}`);
     // A call that a kill cut short may or may not have been billed.
-    const calls = Number(Object(task.metadata.usage_total).total_tokens) / TOKENS_PER_CALL;
-    if (!(calls >= tools.length + 3 && calls <= this.#job(id).modelCalls)) {
+    const calls = callsIn(task.metadata.usage_total);
+    if (!(calls >= tools.length + (role === "supervisor" ? 3 : 1) && calls <= this.#job(id).modelCalls)) {
       this.report("wrongUsage", `${id} is billed for ${calls} of ${this.#job(id).modelCalls} model calls`);
     }
   }
 
+  /** A supervisor's bill has to be its own calls, and exactly what its worker's task has on its own bill. */
+  billed(job: string, { metadata }: TaskView, below: TaskView): void {
+    const shares = Object(metadata.usage_by_agent);
+    const [own, passedUp, total] = [callsIn(shares.supervisor), callsIn(shares.worker), callsIn(metadata.usage_total)];
+    const workers = callsIn(below.metadata.usage_total);
+    if (passedUp === workers && own + workers === total && own >= 2 && own <= this.#job(job).supervisorCalls) return;
+    this.report("wrongUsage", `${job} is billed ${own} + ${passedUp} = ${total} calls, and its worker ${workers}`);
+  }
+
   #job(id: string): Job {
-    const job = this.#jobs.get(id) ?? { approvals: new Set(), applied: 0, modelCalls: 0, reached: new Map() };
+    const job = this.#jobs.get(id) ?? {
+      approvals: new Set(),
+      applied: 0,
+      modelCalls: 0,
+      supervisorCalls: 0,
+      tasks: new Map(),
+      reached: new Map(),
+    };
     this.#jobs.set(id, job);
     return job;
   }

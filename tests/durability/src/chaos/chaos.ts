@@ -4,11 +4,15 @@ import { TestClient } from "@bradk/testing";
 import type { Place } from "../rig/agent-spec.js";
 import type { Rig } from "../rig/rig.js";
 import type { Role } from "../rig/team.js";
-import type { Call } from "../rig/world.js";
+import { WAITS } from "../rig/waits.js";
 import { Audit } from "./audit.js";
-import { seeThrough } from "./caller.js";
+import { type Errand, type Scene, seeThrough } from "./caller.js";
 import { Cluster } from "./cluster.js";
+import { sendEvents } from "./event-sender.js";
 import { Fleet, type Replica } from "./fleet.js";
+import { JOBS, SCHEDULE } from "./jobs.js";
+import { until } from "./patience.js";
+import { ScheduleWatcher } from "./schedule-watcher.js";
 
 /** What a chaos run does. */
 export interface Plan {
@@ -25,10 +29,8 @@ export interface Plan {
 /** A round waits for the open tasks to fall to this many, so that tasks in every stage meet the faults. */
 const OPEN_TASKS = 40;
 
-/** Waits until `condition` holds, for at most `limitMs`. */
-async function until(condition: () => unknown, limitMs: number): Promise<void> {
-  for (const deadline = Date.now() + limitMs; !condition() && Date.now() < deadline; ) await delay(10);
-}
+/** What a victim may be caught in. `event` is taking one, or passing it on. The rest are the worker's tools. */
+const AMBUSHES = [["apply_config"], ["read_kpi", ...Object.keys(WAITS)], ["event"]];
 
 /** Runs a supervisor and a worker through tasks and faults. The seed fixes the plan; the system decides the rest. */
 export async function runChaos(plan: Plan, rig: Rig, log: (line: string) => void): Promise<Audit> {
@@ -37,17 +39,11 @@ export async function runChaos(plan: Plan, rig: Rig, log: (line: string) => void
     createHash("sha256").update(`${plan.seed} ${purpose}`).digest().readUInt32BE() % bound;
   const audit = new Audit();
   rig.world.onHandover = (handover) => audit.handedOver(handover);
-  let ambush: ((call: Call) => void) | undefined;
-  rig.world.onCall = (call) => {
-    audit.called(call);
-    ambush?.(call);
-    return delay(20 + draw(call.name, 400));
-  };
 
   const cluster = plan.store === "postgres" ? new Cluster() : undefined;
   rig.defer(() => cluster?.remove());
   await cluster?.create();
-  const startFleet = async (role: Role, worker?: string) => {
+  const fleetOf = async (role: Role, worker?: string) => {
     const place: Place = cluster
       ? { type: "postgres", url: cluster.url, takeoverMs: plan.takeoverMs }
       : rig.place("sqlite");
@@ -57,6 +53,8 @@ export async function runChaos(plan: Plan, rig: Rig, log: (line: string) => void
       worker,
       world: rig.world.url,
       logLevel: "warn",
+      waits: true,
+      config: { schedules: [SCHEDULE] },
       audit: { recovery: plan.recovery },
     });
     fleet.onServing = ({ name }) => log(`${name} is serving`);
@@ -66,11 +64,31 @@ export async function runChaos(plan: Plan, rig: Rig, log: (line: string) => void
       else if (!served && end !== "SIGKILL") log(`${name} could not start: ${agent.output.trim().split("\n").at(-1)}`);
     };
     rig.defer(() => fleet.close());
-    await fleet.start(cluster ? 2 : 1);
+    await fleet.balancer.start();
     return fleet;
   };
-  const workers = await startFleet("worker");
-  const supervisors = await startFleet("supervisor", workers.balancer.url);
+  const workers = await fleetOf("worker");
+  const supervisors = await fleetOf("supervisor", workers.balancer.url);
+
+  const giveUp = new AbortController();
+  rig.defer(() => giveUp.abort());
+  const clients = {
+    worker: new TestClient(workers.balancer.url),
+    supervisor: new TestClient(supervisors.balancer.url),
+  };
+  const scene: Scene = { clients, audit, giveUp: giveUp.signal };
+  const schedules = [new ScheduleWatcher(scene, "worker"), new ScheduleWatcher(scene, "supervisor")];
+  rig.world.onStart = (start) => {
+    for (const watcher of [audit, ...schedules]) watcher.started(start);
+  };
+  let ambush: ((kind: string, replicas: Replica[]) => void) | undefined;
+  rig.world.onCall = (call) => {
+    audit.called(call);
+    const caller = [...workers.serving].filter(({ name }) => name === call.replica);
+    ambush?.(call.kind, caller);
+    return delay(20 + draw(call.name, 400));
+  };
+  for (const fleet of [workers, supervisors]) await fleet.start(cluster ? 2 : 1);
 
   let frozen: Replica | undefined;
   const pick = async (purpose: string): Promise<Replica> => {
@@ -82,16 +100,18 @@ export async function runChaos(plan: Plan, rig: Rig, log: (line: string) => void
     }
     throw new Error("No replica came back.");
   };
-  /** Every third victim, or so, is caught in the middle of an approved action. */
+  /** Each of the ambushes catches a quarter of the victims, or so. */
   const victim = async (purpose: string): Promise<Replica> => {
     let caught: Replica | undefined;
-    if (draw(`${purpose} ambush`, 3) === 0) {
-      ambush = ({ kind, replica }) => {
-        if (kind === "apply_config" && replica !== frozen?.name)
-          caught = [...workers.serving].find(({ name }) => name === replica);
+    const kinds = AMBUSHES[draw(`${purpose} ambush`, AMBUSHES.length + 1)];
+    if (kinds) {
+      ambush = (kind, replicas) => {
+        const awake = replicas.filter((replica) => replica !== frozen);
+        if (kinds.includes(kind)) caught ??= awake[draw(`${purpose} replica`, awake.length)];
       };
-      await until(() => caught, 5000);
+      await until(() => caught, 3000);
       ambush = undefined;
+      if (caught && kinds.includes("event")) await delay(draw(`${purpose} lag`, 60));
     }
     return caught ?? pick(purpose);
   };
@@ -120,8 +140,6 @@ export async function runChaos(plan: Plan, rig: Rig, log: (line: string) => void
   const kinds = Array<"kill" | "freeze" | "database">(plan.kills).fill("kill");
   kinds.splice(draw("freeze", Math.ceil(plan.kills / 2)), 0, "freeze");
   if (cluster) kinds.splice(kinds.length - draw("database", Math.ceil(plan.kills / 2)), 0, "database");
-  const client = new TestClient(supervisors.balancer.url);
-  const giveUp = new AbortController();
   const callers: Promise<void>[] = [];
   let freezing: Promise<void> | undefined;
   let ended = 0;
@@ -131,10 +149,13 @@ export async function runChaos(plan: Plan, rig: Rig, log: (line: string) => void
     await until(() => callers.length - ended <= OPEN_TASKS, 2 * plan.takeoverMs);
     while (callers.length < ((round + 1) * plan.tasks) / kinds.length) {
       const job = `job${callers.length}`;
-      const tools = ["apply_config", "read_kpi apply_config", "apply_config read_kpi"][draw(`${job} tools`, 3)];
+      const errand: Errand = { message: `${job} ${JOBS[draw(`${job} tools`, JOBS.length)]}`, role: "supervisor" };
+      const to = draw(`${job} addressee`, 3) ? "supervisor" : "worker";
+      const onSend = () => ambush?.("event", [...(to === "worker" ? workers : supervisors).serving]);
+      const sending = { to, isEarly: draw(`${job} early`, 2) === 0, onSend } as const;
       const call = async () => {
         await delay(draw(`${job} start`, 1000));
-        await seeThrough(client, `${job} ${tools}`, audit, giveUp.signal);
+        await Promise.all([seeThrough(scene, errand), sendEvents(scene, errand, sending)]);
         ended++;
         endedAt = Date.now();
       };
@@ -145,7 +166,7 @@ export async function runChaos(plan: Plan, rig: Rig, log: (line: string) => void
     else if (kind === "freeze") freezing = freeze(await victim(`${round}`));
     else {
       const { name, agent } = await victim(`${round}`);
-      log(`killing ${name}; ${audit.figures.completed} of ${callers.length} tasks have completed`);
+      log(`killing ${name}; ${ended} of ${callers.length} tasks have ended`);
       audit.killed(name);
       await agent.kill();
     }
@@ -154,7 +175,7 @@ export async function runChaos(plan: Plan, rig: Rig, log: (line: string) => void
 
   endedAt = Date.now();
   const watch = setInterval(() => Date.now() - endedAt > plan.patienceMs && giveUp.abort(), 250);
-  await Promise.all(callers);
+  await Promise.all([...callers, ...schedules.map((schedule) => schedule.close())]);
   clearInterval(watch);
   return audit;
 }

@@ -25,8 +25,8 @@ export class Fleet {
 
   constructor(private readonly spec: Omit<AgentSpec, "replica">) {}
 
+  /** Its balancer has to be started first. */
   async start(size: number): Promise<void> {
-    await this.balancer.start();
     this.balancer.targets = Array(size).fill(undefined);
     this.#loops = this.balancer.targets.map((_target, slot) => this.#keepRunning(slot));
     const deadline = Date.now() + 120_000;

@@ -33,12 +33,16 @@ async function exit(code: number): Promise<never> {
   process.exit(code);
 }
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => exit(2));
+process.on("uncaughtException", (error) => {
+  console.error(error);
+  void exit(2);
+});
 
 try {
   const plan = planOfArguments();
-  const { faults, figures, takeoversMs } = await runChaos(plan, rig, (line) =>
-    console.log(`${seconds(Date.now() - startedAt)} s: ${line}`),
-  );
+  const audit = await runChaos(plan, rig, (line) => console.log(`${seconds(Date.now() - startedAt)} s: ${line}`));
+  const { faults, takeoversMs } = audit;
+  const figures = { ...audit.figures, ...audit.waits.figures, ...audit.keys.figures };
   for (const { fault, detail } of faults.slice(0, 20)) console.log(`${fault}: ${detail}`);
   const found: Record<string, number> = {};
   for (const { fault } of faults) found[fault] = (found[fault] ?? 0) + 1;
@@ -56,6 +60,8 @@ try {
     ),
   );
   if (figures.recoveredRuns === 0) throw new Error("No fault hit a running task, so this run shows nothing.");
+  if (faults.length === 0 && figures.waitsAcrossAKill === 0)
+    throw new Error("No kill came during a sleep or a wait for an event, so this run shows nothing of those.");
   await exit(faults.length > 0 ? 1 : 0);
 } catch (error) {
   console.error(error);

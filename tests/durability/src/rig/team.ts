@@ -7,6 +7,7 @@ import { type ModelReply, type ModelRequest, ScriptedModel } from "@bradk/testin
 import type { BaseMessage } from "@langchain/core/messages";
 import { END, START } from "@langchain/langgraph";
 import { z } from "zod";
+import { WAITS } from "./waits.js";
 import { type Call, tell } from "./world.js";
 
 export type Role = "supervisor" | "worker";
@@ -44,6 +45,8 @@ export interface Member {
   world: string;
   replica: string;
   maxHistoryMessages?: number;
+  /** For the chaos script: the worker also has the tools of `WAITS`, and the world is told of starts and keys. */
+  waits?: boolean;
 }
 
 /** Either agent: a ReAct loop on a scripted model. */
@@ -55,11 +58,12 @@ export class TeamGraph extends AgentGraph<StateOf<typeof TeamState>> {
   }
 
   setup(config: AgentConfig): void {
-    const { role, maxHistoryMessages } = this.member;
+    const { role, maxHistoryMessages, waits } = this.member;
+    const waiting = waits ? Object.keys(WAITS).map((kind) => this.#tool(kind)) : [];
     const tools =
       role === "supervisor"
         ? [agentTool(config.remoteAgent("worker"), { name: "call_worker" })]
-        : [this.#tool("read_kpi"), requireApproval(this.#tool("apply_config"))];
+        : [this.#tool("read_kpi"), requireApproval(this.#tool("apply_config")), ...waiting];
     const chatModel = new ScriptedModel((request) => this.#reply(request), { keepRequests: false });
     const loop = new ReActLoop({
       state: TeamState,
@@ -69,12 +73,31 @@ export class TeamGraph extends AgentGraph<StateOf<typeof TeamState>> {
       messagesKey: "messages",
       maxHistoryMessages,
     });
-    this.graphBuilder.addNode("loop", loop.asRunnable()).addEdge(START, "loop").addEdge("loop", END);
+    const graph = this.graphBuilder.addNode("loop", loop.asRunnable()).addEdge("loop", END);
+    if (!waits) graph.addEdge(START, "loop");
+    else
+      graph
+        .addNode("start", ({ query }) => this.#start(query))
+        .addEdge(START, "start")
+        .addEdge("start", "loop");
+  }
+
+  /** A schedule sends the same message each time, so the job of each of its tasks is named for that task. */
+  async #start(message: string): Promise<{ query: string }> {
+    const { taskId = "", input } = currentRun() ?? {};
+    const scheduledAt = input?.metadata?.scheduled_at?.toString();
+    const query = scheduledAt ? message.replace(/^\w+/, taskId) : message;
+    await tell(this.member.world, { role: this.member.role, taskId, query, scheduledAt });
+    return { query };
   }
 
   #tool(kind: string) {
     const schema = z.object({ name: z.string() });
-    return tool(({ name }) => this.#call({ name, kind }), { name: kind, description: kind, schema });
+    const run = async ({ name }: z.output<typeof schema>) => {
+      const wait = WAITS[kind]?.wait;
+      return this.#call({ name, kind, ...(wait && { event: await wait() }) });
+    };
+    return tool(run, { name: kind, description: kind, schema });
   }
 
   async #reply({ messages }: ModelRequest): Promise<ModelReply> {
@@ -95,7 +118,12 @@ export class TeamGraph extends AgentGraph<StateOf<typeof TeamState>> {
 
   async #call(call: Omit<Call, "replica">): Promise<string> {
     const run = currentRun();
-    await tell(this.member.world, { ...call, replica: this.member.replica, caller: run?.caller?.name }, run?.signal);
+    const { world, replica, waits } = this.member;
+    await tell(
+      world,
+      { ...call, ...(waits && { key: run?.idempotencyKey }), replica, caller: run?.caller?.name },
+      run?.signal,
+    );
     return `<${call.name}>`;
   }
 }

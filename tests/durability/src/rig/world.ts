@@ -14,6 +14,10 @@ export interface Call {
   caller?: string;
   /** The user messages that a model was given. */
   history?: string[];
+  /** A tool's idempotency key, in a chaos run. */
+  key?: string;
+  /** Whom the event that it took was for. */
+  event?: string;
   /** Whether the agent hung up before it had the result. */
   aborted?: boolean;
 }
@@ -29,8 +33,20 @@ export interface Handover {
   recorded: string[];
 }
 
-/** Tells the world of a call or a handover, and waits until it lets the agent go on. */
-export async function tell(world: string, news: Call | Handover, signal?: AbortSignal): Promise<void> {
+/** A task that is about to make its first call, in a chaos run. */
+export interface Start {
+  role: string;
+  taskId: string;
+  /** Its message, which names its job. */
+  query: string;
+  /** The tick that started it. */
+  scheduledAt?: string;
+}
+
+type News = Call | Handover | Start;
+
+/** Tells the world some news, and waits until it lets the agent go on. */
+export async function tell(world: string, news: News, signal?: AbortSignal): Promise<void> {
   await (await fetch(world, { method: "POST", body: JSON.stringify(news), signal })).text();
 }
 
@@ -41,12 +57,14 @@ export class World {
   /** A call returns when this has. */
   onCall: (call: Call) => unknown = () => {};
   onHandover: (handover: Handover) => void = () => {};
+  onStart: (start: Start) => void = () => {};
   readonly #arrivals = new EventEmitter().setMaxListeners(0);
   readonly #holds = new Map<string, Promise<unknown>>();
   readonly #server = createServer(async (request, response) => {
     // Only `tell` posts here. A replica that is killed may leave half a request.
-    const news = (await json(request).catch(() => undefined)) as Call | Handover | undefined;
-    if (news && "taskId" in news) this.onHandover(news);
+    const news = (await json(request).catch(() => undefined)) as News | undefined;
+    if (news && "recorded" in news) this.onHandover(news);
+    else if (news && "query" in news) this.onStart(news);
     else if (news) {
       response.on("close", () => Object.assign(news, { aborted: !response.writableEnded }));
       this.calls.push(news);
