@@ -44,6 +44,9 @@ async function postgres() {
       number(`SELECT sum(pg_total_relation_size(oid)) AS value FROM pg_class
               WHERE relnamespace = '${schema}'::regnamespace AND relkind = 'r'`),
     written: () => number("SELECT pg_current_wal_lsn() - '0/0' AS value"),
+    rowsRead: () =>
+      number(`SELECT (SELECT sum(seq_tup_read) FROM pg_stat_user_tables WHERE schemaname = '${schema}')
+                   + (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE schemaname = '${schema}') AS value`),
     async [Symbol.asyncDispose]() {
       await client.query(`DROP SCHEMA IF EXISTS ${schema} CASCADE`);
       await client.end();
@@ -54,5 +57,6 @@ async function postgres() {
 /**
  * A new database for `store`, with any files under `directory`. `persistence` is its config. A durable one has `size()`,
  * in bytes, and `written(usage)`, a running count of the bytes that the agent with that usage has written.
+ * Postgres has `rowsRead()`, a running count of the rows and index entries that its server has read.
  */
 export const createDatabase = async (store, directory) => ({ memory, sqlite, postgres })[store](directory);

@@ -52,7 +52,7 @@ const run = {};
 for (const measure of measures) {
   const began = process.uptime();
   if (measure === "growth") {
-    run.growth = await growth({ servers, cases, directory, nodeFlags });
+    run.growth = await growth({ servers, cases, directory, nodeFlags, start });
   } else {
     const { take, on } = MEASURES[measure];
     run[measure] = await take({ measure, servers: on.filter((name) => servers.includes(name)), start });

@@ -9,21 +9,21 @@ const IMPORTS = new URL("workspace-imports.js", import.meta.url).href;
 /** An agent may go on writing for a moment after it has answered. */
 const SETTLE_MS = 100;
 
-/** Starts one of agent.js's graphs on `database`. */
-export async function startAgent({ directory, nodeFlags, doubles }, database, graph, { heapMb } = {}) {
+/** Starts one of agent.js's graphs on `database`, with any more `config` and `flags` for Node. */
+export async function startAgent({ directory, nodeFlags, doubles }, database, graph, { config, flags = [] } = {}) {
   const server = await startServer({
     script,
     cwd: directory,
     env: {
       ...doubles.env,
       GRAPH: graph,
-      PERSISTENCE: JSON.stringify(database.persistence),
+      SETTINGS: JSON.stringify({ persistence: database.persistence, ...config }),
       HOST: "127.0.0.1",
       COUNT_FILE_WRITES: "1",
       // The log is a file too, and would count as bytes written.
       LOG_LEVEL: "error",
     },
-    nodeFlags: [...nodeFlags, "--import", IMPORTS, ...(heapMb ? [`--max-old-space-size=${heapMb}`] : [])],
+    nodeFlags: [...nodeFlags, "--import", IMPORTS, ...flags],
     logFile: join(directory, "growth.log"),
   });
   const totals = async () => {

@@ -1,7 +1,7 @@
 // Serves the graph that `GRAPH` names, through the public API alone.
 import { setTimeout as delay } from "node:timers/promises";
 import { AgentApplication } from "@bradk/a2a-server";
-import { AgentConfig, ask } from "@bradk/core";
+import { AgentConfig, ask, sleep, step } from "@bradk/core";
 import { mcpConnector } from "@bradk/mcp-bridge";
 import { Agent } from "@bradk/prebuilt";
 import { AIMessage } from "@langchain/core/messages";
@@ -45,6 +45,14 @@ function after(wait) {
     .addEdge(START, "answer");
 }
 
+/** Sleeps until the time in its message, and says how late it went on. */
+async function sleepUntilTold({ messages }) {
+  const time = Number(messages[0].text);
+  const slept = await step("look at the clock", () => Date.now() < time);
+  await sleep(new Date(time));
+  return say(JSON.stringify({ lateMs: Date.now() - time, slept }));
+}
+
 const GRAPHS = {
   list: () =>
     growing(
@@ -63,6 +71,9 @@ const GRAPHS = {
   instant: () => after(() => {}),
   slow: () => after(() => delay(3000)),
   asking: () => after(() => ask("Go on?")),
+  "asking a role": () => after(() => ask("Go on?", { by: "approver" })),
+  brief: () => after(() => delay(100)),
+  sleeping: () => new StateGraph(MessagesAnnotation).addNode("answer", sleepUntilTold).addEdge(START, "answer"),
   agent() {
     const mcpServers = [{ name: "tools", url: process.env.TOOLS_URL }];
     const config = AgentConfig.from({ mcpServers }, { connectors: [mcpConnector] });
@@ -70,9 +81,9 @@ const GRAPHS = {
   },
 };
 
-const { GRAPH, PERSISTENCE } = process.env;
+const { GRAPH, SETTINGS } = process.env;
 await new AgentApplication({
   graph: GRAPHS[GRAPH](),
   card: { name: "Growth", description: "Serves one case of the benchmark." },
-  config: { persistence: JSON.parse(PERSISTENCE), checkpoints: true, limits: { maxSteps: 1000 } },
+  config: { checkpoints: true, limits: { maxSteps: 1000 }, ...JSON.parse(SETTINGS) },
 }).run();

@@ -3,7 +3,7 @@ import { createDatabase } from "../databases.js";
 import { expectTask, startAgent } from "./agent-process.js";
 import { digest, MB, randomText } from "./content.js";
 
-const SMALL_HEAP = { heapMb: 512 };
+const SMALL_HEAP = { flags: ["--max-old-space-size=512"] };
 
 /** Sends a new message of `length` characters. `task` is missing if it was refused with 503. */
 async function offer({ client }, seed, length) {
