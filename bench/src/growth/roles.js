@@ -68,8 +68,8 @@ export async function quietCaller(setting) {
   const behindFloodOf = async (flooder) => {
     const flood = await each(FLOOD, () => flooder.send("flood", { blocking: false }));
     const ms = await oneTask();
-    for (const { id } of flood.toReversed())
-      expectTask(await flooder.waitFor(id, "completed"), "completed", digest("flood"));
+    await flooder.waitFor(flood.at(-1).id, "completed");
+    await each(FLOOD, (index) => flooder.waitFor(flood[index].id, "completed"));
     return ms;
   };
   await behindFloodOf(other);

@@ -40,6 +40,7 @@ export class Audit {
   /** From each kill until a task of the victim's was handed out again, unless the database was down in between. */
   readonly takeoversMs: number[] = [];
   readonly #jobs = new Map<string, Job>();
+  readonly #jobOfTask = new Map<string, string>();
   readonly #recorded = new Set<string>();
   readonly #holders = new Map<string, string>();
   readonly #killedAt = new Map<string, number>();
@@ -69,7 +70,8 @@ export class Audit {
     approvals.add(questionId);
   }
 
-  handedOver({ taskId, replica, recovered, recorded }: Handover): void {
+  handedOver({ taskId, replica, recovered, recorded, deadlines = [] }: Handover): void {
+    for (const until of deadlines) this.waits.dueAt(this.#jobOfTask.get(taskId) ?? taskId, until);
     for (const name of recorded) this.#recorded.add(name);
     const killedAt = this.#killedAt.get(this.#holders.get(taskId) ?? "");
     this.#holders.set(taskId, replica);
@@ -82,6 +84,7 @@ export class Audit {
     const { tasks } = this.#job(jobOf(query));
     if (taskId !== (tasks.get(role) ?? taskId)) this.report("doubledTask", `"${query}" has a second ${role}'s task`);
     tasks.set(role, taskId);
+    this.#jobOfTask.set(taskId, jobOf(query));
   }
 
   workerTaskOf(job: string): string | undefined {

@@ -15,7 +15,7 @@ export class WaitAudit {
   readonly figures = { sleeps: 0, eventsTaken: 0, supervisorsSeenAsleep: 0, waitsAcrossAKill: 0 };
   /** When each call first began. */
   readonly #begunAt = new Map<string, number>();
-  /** By job, the deadline that was first shown, and when the wait was first over. */
+  /** By job, its deadline, and when the wait was first over. */
   readonly #deadlines = new Map<string, { until?: number; overAt?: number }>();
   readonly #asleep = new Set<string>();
   #lastKillAt = 0;
@@ -35,10 +35,15 @@ export class WaitAudit {
   shown(job: string, task: TaskView): void {
     const { until, agents } = waitingSchema.parse(task.metadata.waiting ?? {});
     if (agents) this.figures.supervisorsSeenAsleep = this.#asleep.add(job).size;
-    if (!until) return;
+    if (until) this.dueAt(job, Date.parse(until));
+  }
+
+  /** The job's deadline, as a caller was shown it or as a store handed it to a replica. */
+  dueAt(job: string, until: number): void {
     const known = this.#deadlines.get(job)?.until;
-    if (known === undefined) this.#learn(job, { until: Date.parse(until) });
-    else if (iso(known) !== until) this.audit.report("movedDeadline", `${job} went from ${iso(known)} to ${until}`);
+    if (known !== undefined && known !== until)
+      this.audit.report("movedDeadline", `${job} went from ${iso(known)} to ${iso(until)}`);
+    if (known !== until) this.#learn(job, { until });
   }
 
   /** A tool makes its call once its wait is over. */

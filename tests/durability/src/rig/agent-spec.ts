@@ -2,6 +2,7 @@ import type { AgentApplicationOptions } from "@bradk/a2a-server";
 import { MemoryStore, type Store, type StoredTask } from "@bradk/core/spi";
 import { PostgresStore, type PostgresStoreOptions } from "@bradk/store-postgres";
 import { SqliteStore } from "@bradk/store-sqlite";
+import { z } from "zod";
 import { type Member, resultsIn, TeamGraph } from "./team.js";
 import { tell } from "./world.js";
 
@@ -37,6 +38,9 @@ export function optionsOf(spec: AgentSpec): AgentApplicationOptions {
   };
 }
 
+const waits = z.array(z.object({ until: z.number().optional() }));
+const paused = z.object({ pause: z.object({ waits: waits.optional() }).optional() });
+
 function audited(store: Store, { audit, world, replica }: AgentSpec): Store {
   if (!audit) return store;
   const work = store.work.bind(store);
@@ -45,7 +49,8 @@ function audited(store: Store, { audit, world, replica }: AgentSpec): Store {
       const { task, steps } = lease;
       const recovered = "attempts" in task && Number(task.attempts) > 0;
       const recorded = [...steps.values()].flatMap(resultsIn);
-      await tell(world, { kind: "lease", replica, taskId: task.id, recovered, recorded });
+      const deadlines = paused.parse(task).pause?.waits?.flatMap(({ until }) => until ?? []);
+      await tell(world, { kind: "lease", replica, taskId: task.id, recovered, recorded, deadlines });
       if (recovered && !audit.recovery) await new Promise(() => {});
       await handler(lease);
     }, options);

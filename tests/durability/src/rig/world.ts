@@ -31,6 +31,8 @@ export interface Handover {
   recovered: boolean;
   /** The calls whose results the store holds. */
   recorded: string[];
+  /** Those of the waits that it last paused for. */
+  deadlines?: number[];
 }
 
 /** A task that is about to make its first call, in a chaos run. */
