@@ -72,7 +72,6 @@ export async function quietCaller(setting) {
     await each(FLOOD, (index) => flooder.waitFor(flood[index].id, "completed"));
     return ms;
   };
-  await behindFloodOf(other);
   const rounds = [];
   while (rounds.length < 3)
     rounds.push({ other: await behindFloodOf(other), own: await behindFloodOf(quiet), none: await oneTask() });

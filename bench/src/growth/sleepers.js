@@ -9,14 +9,13 @@ const [MANY, FEW] = [10_000, 100];
 const HOUR_MS = 3_600_000;
 /** As many tasks end on the agent with few sleepers, so that its code is compiled too. */
 const WARM_UP = 500;
-const IDLE = { rounds: 5, roundMs: 3000, settleMs: 2000 };
-const TIMERS = 500;
+const IDLE = { rounds: 5, roundMs: 2000, settleMs: 2000 };
 
 const sleepUntil = ({ client }, time) => client.send(String(Math.round(time)), { blocking: false });
 
 async function withSleepers(setting, count) {
   const database = setting.kept.use(await createDatabase(setting.store, setting.directory));
-  // V8 would shrink each heap at a time of its own, in a collection that costs more than a minute of idling.
+  // V8 would shrink each heap at a time of its own, in a collection that would outweigh the idling.
   const agent = await startAgent(setting, database, "sleeping", { flags: ["--no-memory-reducer"] });
   setting.kept.use(agent);
   const began = Date.now();
@@ -74,14 +73,14 @@ export async function idleSleepers(setting) {
   ].filter(Boolean);
 }
 
-/** How late each of `TIMERS` tasks goes on, when they are due evenly over `spreadMs`. */
-async function lateness(agent, spreadMs) {
-  const first = Date.now() + 1000 + 2 * TIMERS * agent.msPerTask;
-  const tasks = await each(TIMERS, (index) => sleepUntil(agent, first + (spreadMs * index) / TIMERS));
+/** How late each of `count` tasks goes on, when they are due evenly over `spreadMs`. */
+async function lateness(agent, count, spreadMs) {
+  const first = Date.now() + 1000 + 2 * count * agent.msPerTask;
+  const tasks = await each(count, (index) => sleepUntil(agent, first + (spreadMs * index) / count));
   // Nothing is asked of the agent until the last has ended, or its timers would compete with the asking.
   await delay(first + spreadMs - Date.now());
   await until("the last timer has fired", async () => (await agent.client.get(tasks.at(-1).id)).state !== "working");
-  return each(TIMERS, async (index) => {
+  return each(count, async (index) => {
     const { lateMs, slept } = JSON.parse((await agent.client.waitFor(tasks[index].id, "completed")).text);
     if (!slept) throw new Error("A task was due before it could fall asleep, so the machine is too busy.");
     if (lateMs < 0) throw new Error(`A timer fired ${-lateMs} ms early.`);
@@ -91,7 +90,7 @@ async function lateness(agent, spreadMs) {
 
 export async function timers(setting) {
   const agent = await withMany(setting);
-  const [spread, together] = [await lateness(agent, 10_000), await lateness(agent, 0)];
+  const [spread, together] = [await lateness(agent, 500, 10_000), await lateness(agent, 200, 0)];
   const result = (late) => `${percentile(late, 0.5)} ms, ${percentile(late, 0.99)} ms`;
   return [
     {
@@ -99,6 +98,6 @@ export async function timers(setting) {
       result: result(spread),
       must: { "p99 within 1 s": percentile(spread, 0.99) <= 1000 },
     },
-    { title: "500 timers due at one instant: late by, at p50 and p99", result: result(together) },
+    { title: "200 timers due at one instant: late by, at p50 and p99", result: result(together) },
   ];
 }

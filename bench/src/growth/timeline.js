@@ -6,7 +6,7 @@ import { read } from "./callers.js";
 const NO_TIMELINE = new URL("no-timeline.js", import.meta.url).href;
 /** With no token streaming the task is at its cheapest, so the timeline's share is at its largest. */
 const LOAD = { method: "send", tokens: 60, concurrency: 10 };
-const [WARM_UP, ROUNDS, BLOCK] = [800, 7, 150];
+const [WARM_UP, ROUNDS, BLOCK] = [600, 7, 150];
 
 async function cpuPerTask(server, count) {
   const before = await server.usage();
