@@ -67,6 +67,7 @@ export async function startServer({ script, cwd, env, logFile, nodeFlags = [] })
   };
   return {
     origin,
+    pid: child.pid,
     startMs: performance.now() - began,
     usage: () => ask("usage"),
     /** The same, after collecting garbage. */

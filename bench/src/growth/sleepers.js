@@ -1,4 +1,5 @@
 // What tasks that sleep cost, and how punctually they wake.
+import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
 import { createDatabase } from "../databases.js";
 import { medians, percentile, times, withSpread } from "../figures.js";
@@ -35,12 +36,17 @@ async function withMany(setting) {
   return crowded.get(setting.store);
 }
 
+/** Read from outside, since an idle agent would spend a good part of its CPU on answering. */
+function cpuMsOf({ pid }) {
+  const nanoseconds = (thread) => Number.parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, "utf8"), 10);
+  return readdirSync(`/proc/${pid}/task`).reduce((sum, thread) => sum + nanoseconds(thread) / 1e6, 0);
+}
+
 /** Each agent's CPU, in ms a second, over one and the same stretch of time. */
 async function idleRound(agents) {
-  const cpu = () => Promise.all(agents.map(async (agent) => (await agent.usage()).cpuMs));
-  const before = await cpu();
+  const before = agents.map(cpuMsOf);
   await delay(IDLE.roundMs);
-  return (await cpu()).map((cpuMs, index) => ((cpuMs - before[index]) * 1000) / IDLE.roundMs);
+  return agents.map(cpuMsOf).map((cpuMs, index) => ((cpuMs - before[index]) * 1000) / IDLE.roundMs);
 }
 
 export async function idleSleepers(setting) {
