@@ -67,19 +67,24 @@ export class Journal {
   }
 
   /** The key of the next entry called `name` in the node or step that `config` belongs to. */
-  nextKey(config: LangGraphRunnableConfig, name: string): string {
+  nextKey(config: LangGraphRunnableConfig, name: string, isTry = false): string {
     const { place, generation, counts } = this.scopeOf(config);
     const count = counts.get(name) ?? 0;
     counts.set(name, count + 1);
     const key = (this.isFormat1 ? "" : KEY_PREFIX) + digest(place, generation, name, count);
-    this.#names.set(key, [name, count]);
+    this.#names.set(key, [name, isTry ? 0 : count]);
     return key;
+  }
+
+  /** What a key of this run was made from, other than its place. */
+  nameOf(key: string): unknown {
+    return this.#names.get(key);
   }
 
   /** Names the node or step at `config` alike on every try, even after its node was retried and its keys have changed. */
   lastingPlaceOf(config: LangGraphRunnableConfig): unknown[] {
     const segments = this.places.of(config).split("|");
-    return segments.map((segment) => this.#names.get(segment.replace(/^step:/, "")) ?? segment);
+    return segments.map((segment) => this.nameOf(segment.replace(/^step:/, "")) ?? segment);
   }
 
   read(key: string): string | undefined {

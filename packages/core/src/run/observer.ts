@@ -100,10 +100,8 @@ export class Observer extends RunHandler {
     if (tags?.includes(OBSERVED_TAG)) return;
     const name = String(metadata?.ls_model_name ?? model.id.at(-1));
     const provider = typeof metadata?.ls_provider === "string" ? metadata.ls_provider : undefined;
-    await this.startModel(
-      { id, parentId, name, provider, input: messages },
-      this.timeline.parentIn(String(metadata?.langgraph_checkpoint_ns ?? "")),
-    );
+    const parent = this.timeline.parentIn(metadata);
+    await this.startModel({ id, parentId, name, provider, input: messages }, parent);
   }
 
   override handleLLMEnd({ generations }: LLMResult, id: string): void {

@@ -1,3 +1,4 @@
+import { ToolInputParsingException } from "@langchain/core/tools";
 import { isParentCommand, type LangGraphRunnableConfig } from "@langchain/langgraph";
 import type { Packer } from "../codec/packer.js";
 import { isControlFlow, isPause } from "../errors.js";
@@ -42,7 +43,10 @@ export type TimelineWrite = Pick<LeaseWrite, "history"> & { pieces: PieceChange[
 /** The id under which a task's own failure is recorded. */
 export const TASK_ENTRY = "task";
 
-/** The key in `configurable` that names the tool call which the code is inside. */
+/** The `reason` of a call whose `error` says why it was not run. */
+export const NOT_RUN = "The call was not run.";
+
+/** The key in `configurable` and `metadata` that names the tool call which the code is inside. */
 export const CALL_KEY = "__bradk_call";
 
 /** How long an entry waits for a write to go with, before it gets one of its own. */
@@ -90,9 +94,10 @@ export class Timeline {
     return this.deps && this.#innermost(config, this.deps.places.of(config).replace(/\|?[^|]*$/, ""));
   }
 
-  /** As `parentAt`, where only the namespace of a node is known. */
-  parentIn(namespace: string): string | undefined {
-    return this.deps && this.#around(this.deps.places.ofNamespace(namespace))?.id;
+  /** As `parentAt`, where only the metadata of a LangChain callback is known. */
+  parentIn(metadata: Record<string, unknown> = {}): string | undefined {
+    const place = this.deps?.places.ofNamespace(String(metadata.langgraph_checkpoint_ns ?? ""));
+    return place && this.#innermost({ configurable: metadata }, place);
   }
 
   /** Records `work` as an entry that others may be inside. `judge` gives the fields of its result. */
@@ -114,7 +119,7 @@ export class Timeline {
       },
       (error) => {
         if (!isControlFlow(error)) this.#failures.set(key, attempt + 1);
-        this.fail(id, error);
+        this.fail(id, error, { kind: fields.kind });
         throw error;
       },
     );
@@ -134,7 +139,13 @@ export class Timeline {
     if (isPause(error)) this.#paused(id, error);
     else if (id !== TASK_ENTRY && (signal.aborted || isControlFlow(error)))
       this.end(id, { ...fields, status: "stopped" });
-    else this.end(id, { ...fields, status: "failed", error: errorOf(error, redactor()) });
+    else
+      this.end(id, {
+        ...fields,
+        ...(error instanceof ToolInputParsingException && fields?.kind === "tool" && { reason: NOT_RUN }),
+        status: "failed",
+        error: errorOf(error, redactor()),
+      });
   }
 
   set(id: string, { input, output, below, ...fields }: EntryFields): void {
@@ -143,8 +154,10 @@ export class Timeline {
     const known = this.#unsaved.get(id);
     const record: EntryRecord = { ...known, ...fields, id, start: known?.start ?? fields.start };
     this.#unsaved.set(id, record);
-    if (deps.keepsContent && input !== undefined) record.input = this.#pack(deps, contentOf(input));
-    if (deps.keepsContent && output !== undefined) record.output = this.#pack(deps, contentOf(output));
+    if (deps.keepsContent && input !== undefined)
+      record.input = this.#pack(deps, deps.redactor().value(contentOf(input)));
+    if (deps.keepsContent && output !== undefined)
+      record.output = this.#pack(deps, deps.redactor().value(contentOf(output)));
     if (below) record.below = this.#pack(deps, below);
     this.#timer ??= setTimeout(deps.flush, SAVE_WITHIN_MS).unref();
   }

@@ -113,14 +113,16 @@ export class Execution {
       return { state: "failed", text, errorCode: "too_many_attempts" };
     }
     if (!waiting) return undefined;
+    // A retry that were rejected would lose the steps that it has taken over.
+    const state = this.#task.retryOf ? "failed" : "rejected";
     if (waiting.state === "sleeping") {
       const which = this.#task.byIdOnly ? "another task" : `task ${waiting.id}`;
       const text = `This conversation is held by ${which}, which is waiting. Let it end or cancel it, or use another conversation.`;
-      return { state: "rejected", text, errorCode: "conversation_waiting" };
+      return { state, text, errorCode: "conversation_waiting" };
     }
     const which = this.#task.byIdOnly ? "another task, which must name its taskId" : `task ${waiting.id}`;
     const text = `This conversation waits for a reply to ${which}, and this message is not one. Answer or cancel that task, then send it again.`;
-    return { state: "rejected", text, errorCode: "conversation_waiting" };
+    return { state, text, errorCode: "conversation_waiting" };
   }
 
   async #execute(): Promise<Outcome> {
@@ -213,11 +215,11 @@ export class Execution {
   }
 
   /** Keeps a half-run task as it is until the process ends, or for a while where another replica may have the older code. */
-  async #hold({ result, progress }: Outcome): Promise<void> {
+  async #hold({ result, progress, timeline }: Outcome): Promise<void> {
     await this.#update((task) => {
       if (task.state !== "working" || task.ending) return undefined;
       return { ...withStatus(task, "working", result.content, result.error?.code), progress, attempts: 0 };
-    });
+    }, timeline);
     this.onProgress(true);
     const waitMs = this.deps.repository.events.shared ? HOLD_MS : LONGEST_TIMER_MS;
     await delay(waitMs, undefined, { signal: this.#stop.signal, ref: false }).catch(() => {});
