@@ -48,6 +48,8 @@ export function refusalOf(thrown: unknown): Refusal | undefined {
     kind: notFound ? "not_found" : unsupported ? "unsupported" : known,
     // Before the cut, which could leave half a secret.
     message: redactorOf().text(error.message).slice(0, MAX_MESSAGE_CHARS),
-    code: details.map((item) => detail.safeParse(item).data?.code).find(Boolean),
+    code:
+      details.map((item) => detail.safeParse(item).data?.code).find(Boolean) ??
+      (error.name === "ContentTypeNotSupportedError" ? "unsupported_part" : undefined),
   };
 }

@@ -11,6 +11,7 @@ export { ambientConfig, withAmbientConfig, withoutAmbientConfig } from "./langgr
 export { OBSERVED_TAG } from "./langgraph/callback-handlers.js";
 export { withExactResult } from "./langgraph/exact-tool.js";
 export { modelKind } from "./langgraph/model-kind.js";
+export { takesPart } from "./media-types.js";
 export { checkMiddleware } from "./model/check-middleware.js";
 export { hintMessage, opensTurn, withContent, withNote } from "./model/hints.js";
 export { messageText } from "./model/message-text.js";

@@ -1,14 +1,19 @@
 import { randomBytes } from "node:crypto";
-import { AgentGraph, AgentState, ask, attachFile, currentRun, step } from "@bradk/core";
+import { AgentState, ask, attachFile, currentRun, step } from "@bradk/core";
 import { Agent, agentTools, CallAgentNode, tool } from "@bradk/prebuilt";
 import { ScriptedModel, startMockAgent, startModelServer } from "@bradk/testing";
 import { describe } from "vitest";
 import { z } from "zod";
-import { oneNode } from "./deployed.js";
-import { serve, serveAbove } from "./organisation.js";
+import { graphOf, oneNode } from "./deployed.js";
+import * as organisation from "./organisation.js";
 import { needs, STORES, test } from "./with-rig.js";
 
 const MEMORY = { type: "memory" };
+const takes = (modes, name = "Agent") => ({ card: { name, description: name, defaultInputModes: modes } });
+const serve = (rig, place, graph, config, options) =>
+  organisation.serve(rig, place, graph, config, { ...takes(["*/*"]), ...options });
+const serveAbove = (rig, place, worker, options) =>
+  organisation.serveAbove(rig, place, worker, { ...takes(["*/*"]), ...options });
 const file = (filename, mediaType, content = randomBytes(200_000)) => ({
   kind: "file",
   filename,
@@ -17,7 +22,10 @@ const file = (filename, mediaType, content = randomBytes(200_000)) => ({
 });
 const [PHOTO, PLOT] = [file("photo.png", "image/png"), file("plot.png", "image/png")];
 const CSV = file("kpi.csv", "text/csv", "cell,load\nA,0.9\n");
-const say = (text, ...files) => [{ kind: "text", text }, ...files];
+const onWire = ({ kind: _, bytes: raw, ...rest }) => ({ ...rest, raw });
+const say = (text, ...files) => [{ text }, ...files.map(onWire)];
+const filesOf = ({ raw }) =>
+  ((raw.task ?? raw).artifacts ?? []).flatMap(({ parts }) => parts).filter((part) => "raw" in part);
 const filesIn = (parts) => parts.filter(({ kind }) => kind === "file");
 const call = (args = {}) => ({ toolCalls: [{ name: "call_agent", args: { query: "Look.", ...args } }] });
 const lastSaid = (llm) => JSON.stringify(llm.requests.at(-1).messages.at(-1));
@@ -31,8 +39,10 @@ const workerGraph = (got, made = [], before = () => {}) =>
     return "Looked.";
   });
 
-const supervising = (llm, tools = []) => (config) =>
-  new Agent({ llm, tools: async () => [...tools, ...(await agentTools(config))] });
+const supervising =
+  (llm, tools = []) =>
+  (config) =>
+    new Agent({ llm, tools: async () => [...tools, ...(await agentTools(config))] });
 
 const state = AgentState.define(z.object({ query: z.string(), answer: z.string().default("") }), {
   fromQuery: (query) => ({ query }),
@@ -40,33 +50,36 @@ const state = AgentState.define(z.object({ query: z.string(), answer: z.string()
 });
 
 const handingOn = (options) =>
-  class extends AgentGraph {
-    state = state;
-    setup(config) {
-      const fields = { config, state, agentName: "worker", buildMessage: ({ query }) => query, outputKey: "answer" };
-      const node = new CallAgentNode({ ...fields, ...options });
-      this.graphBuilder.addNode("call", node.asRunnable()).addEdge("__start__", "call");
-    }
-  };
+  graphOf((builder, config) => {
+    const fields = { config, state, agentName: "worker", buildMessage: ({ query }) => query, outputKey: "answer" };
+    builder.addNode("call", new CallAgentNode({ ...fields, ...options }).asRunnable()).addEdge("__start__", "call");
+  });
 
 describe.concurrent.for(STORES)("on %s", (type) => {
-  test("files cross two hops both ways, over A2A and MCP, a pause and a restart", needs(type), async ({ rig, expect }) => {
-    const got = [];
-    const worker = await serve(rig, MEMORY, workerGraph(got, [PLOT, CSV]), {}, { exposeMcp: true });
-    const middle = await serveAbove(rig, MEMORY, worker, { protocol: "mcp", graph: handingOn(), name: "Agent" });
-    const confirm = tool(() => ask("Sure?"), { name: "confirm", description: "Asks.", schema: z.object({}) });
-    const llm = new ScriptedModel([call(), { toolCalls: [{ name: "confirm" }] }, "Here it is."]);
-    let top = await serveAbove(rig, rig.place(type), middle, { graph: supervising(llm, [confirm]) });
-    const asking = await top.as("engineer").send(say("What is this?", PHOTO));
-    expect(lastSaid(llm)).toContain(JSON.stringify("[File kpi.csv]\ncell,load\nA,0.9").slice(1, -1));
-    expect(lastSaid(llm)).not.toContain(PLOT.bytes.slice(0, 40));
-    if (type !== "memory") top = await top.restart();
-    const done = await top.as("engineer").reply(asking, "yes");
-    expect([done.text, got, filesIn(done.parts)]).toEqual(["Here it is.", [[PHOTO]], [PLOT, CSV]]);
-  });
+  test(
+    "files cross two hops both ways, over A2A and MCP, a pause and a restart",
+    needs(type),
+    async ({ rig, expect }) => {
+      const got = [];
+      const worker = await serve(rig, MEMORY, workerGraph(got, [PLOT, CSV]), {}, { exposeMcp: true });
+      const middle = await serveAbove(rig, MEMORY, worker, { protocol: "mcp", graph: handingOn() });
+      const confirm = tool(() => ask("Sure?"), { name: "confirm", description: "Asks.", schema: z.object({}) });
+      const llm = new ScriptedModel([call(), { toolCalls: [{ name: "confirm" }] }, "Here it is."]);
+      let top = await serveAbove(rig, rig.place(type), middle, { graph: supervising(llm, [confirm]) });
+      const asking = await top.as("engineer").send(say("What is this?", PHOTO));
+      expect(lastSaid(llm)).toContain(JSON.stringify("[File kpi.csv]\ncell,load\nA,0.9").slice(1, -1));
+      expect(lastSaid(llm)).not.toContain(PLOT.bytes.slice(0, 40));
+      if (type !== "memory") top = await top.restart();
+      const done = await top.as("engineer").reply(asking, "yes");
+      expect([done.text, got, filesOf(done)]).toEqual(["Here it is.", [[PHOTO]], [PLOT, CSV].map(onWire)]);
+    },
+  );
 });
 
-test.concurrent("a model names the files that it passes on: the user's, a tool's and an earlier turn's", async ({ rig, expect }) => {
+test.concurrent("a model names the files that it passes on: the user's, a tool's and an earlier turn's", async ({
+  rig,
+  expect,
+}) => {
   const [got, twin, link] = [[], file("photo.png", "image/png"), { kind: "file", url: "https://example.com/a.pdf" }];
   const report = { filename: "report.md", mediaType: "text/markdown", content: "# Zürich" };
   const write = tool(() => attachFile(report), { name: "write", description: "Writes.", schema: z.object({}) });
@@ -81,12 +94,15 @@ test.concurrent("a model names the files that it passes on: the user's, a tool's
     "Sent again.",
   ]);
   const worker = await serve(rig, MEMORY, workerGraph(got));
-  const top = await serveAbove(rig, MEMORY, worker, { graph: supervising(llm, [write]), config: { checkpoints: true } });
+  const top = await serveAbove(rig, MEMORY, worker, {
+    graph: supervising(llm, [write]),
+    config: { checkpoints: true },
+  });
   const first = await top.as("engineer").send(say("Two photos.", PHOTO, twin, link));
   const second = await top.as("engineer").send("Again.", { contextId: first.contextId });
   const written = file(report.filename, report.mediaType, report.content);
   expect(got).toEqual([[twin, written, link], [], [written, PHOTO], []]);
-  expect([filesIn(first.parts), filesIn(second.parts)]).toEqual([[written], []]);
+  expect([filesOf(first), filesOf(second)]).toEqual([[onWire(written)], []]);
   expect(JSON.stringify(llm.requests[0].messages)).toMatch(/Attached files: .*photo.png \(2\)/);
   expect(JSON.stringify(llm.requests[5].messages.at(-1))).toMatch(/no file named .*photo.jpg.*report.md/);
 });
@@ -97,7 +113,7 @@ test.concurrent("a model that cannot take a file still passes it on", async ({ r
   rig.defer(() => server.close());
   const llm = { provider: "openai", model: "gpt-4.1-mini", baseUrl: server.url, apiKey: "key" };
   const top = await serveAbove(rig, MEMORY, await serve(rig, MEMORY, workerGraph(got)), { graph: supervising(llm) });
-  expect([(await top.as("engineer").send([archive])).text, got]).toEqual(["Sent.", [[archive]]]);
+  expect([(await top.as("engineer").send([onWire(archive)])).text, got]).toEqual(["Sent.", [[archive]]]);
   expect(JSON.stringify(server.requests[0].messages)).toMatch(/cannot open.*logs.zip/);
 });
 
@@ -106,11 +122,14 @@ test.concurrent("a node with passFiles off, and a call from code, pass nothing o
   const worker = await serve(rig, MEMORY, workerGraph(got, [PLOT]));
   for (const graph of [handingOn({ passFiles: false }), undefined]) {
     const done = await (await serveAbove(rig, MEMORY, worker, { graph })).as("engineer").send(say("Look.", PHOTO));
-    expect([done.state, got.pop(), filesIn(done.parts)]).toEqual(["completed", [], []]);
+    expect([done.state, got.pop(), filesOf(done)]).toEqual(["completed", [], []]);
   }
 });
 
-test.concurrent("code that runs again attaches its file once, and a failed task gives none", async ({ rig, expect }) => {
+test.concurrent("code that runs again attaches its file once, and a failed task gives none", async ({
+  rig,
+  expect,
+}) => {
   let runs = 0;
   const graph = oneNode(async () => {
     await step("draw", () => attachFile(PLOT));
@@ -121,35 +140,65 @@ test.concurrent("code that runs again attaches its file once, and a failed task 
   });
   const engineer = (await serve(rig, MEMORY, graph)).as("engineer");
   const failed = await engineer.reply(await engineer.send("go"), "yes");
-  expect([failed.statusText, filesIn(failed.parts)]).toEqual([expect.stringContaining("attachFile() needs"), []]);
+  expect([failed.statusText, filesOf(failed)]).toEqual([expect.stringContaining("attachFile() needs"), []]);
   const done = await engineer.waitFor((await engineer.retry(failed)).task_id, "completed");
   expect(done.text).toBe("[File runs.txt, 40000 bytes, too long to show]");
-  expect(filesIn(done.parts)).toEqual([PLOT, file("runs.txt", "text/plain", "3".repeat(40_000))]);
+  expect(filesOf(done)).toEqual([PLOT, file("runs.txt", "text/plain", "3".repeat(40_000))].map(onWire));
 });
 
 test.concurrent("a worker's question and its reply carry their files", async ({ rig, expect }) => {
   const toTaskResult = ({ answer }) => ({ taskStatus: answer ? answer : "working", content: "Is this it?" });
   const got = [];
   const fromQuery = (query, { parts }) => got.push(filesIn(parts)) && { query };
-  const asking = class extends AgentGraph {
-    state = AgentState.define(z.object({ query: z.string(), answer: z.string().default("") }), { fromQuery, toTaskResult });
-    setup() {
-      const work = ({ query }) => ({ answer: query === "go" ? attachFile(PLOT) && "input-required" : "completed" });
-      this.graphBuilder.addNode("work", work).addEdge("__start__", "work");
-    }
-  };
+  const work = ({ query }) => ({ answer: query === "go" ? attachFile(PLOT) && "input-required" : "completed" });
+  const asking = graphOf(
+    (it) => it.addNode("work", work).addEdge("__start__", "work"),
+    {},
+    { fromQuery, toTaskResult },
+  );
   const engineer = (await serveAbove(rig, MEMORY, await serve(rig, MEMORY, asking))).as("engineer");
   const task = await engineer.send("go");
-  expect(task.raw.status.message.parts[1]).toMatchObject({ filename: "plot.png", raw: PLOT.bytes });
+  expect(task.raw.task.status.message.parts[1]).toMatchObject({ filename: "plot.png", raw: PLOT.bytes });
   expect([(await engineer.reply(task, say("No, this.", PHOTO))).state, got.at(-1)]).toEqual(["completed", [PHOTO]]);
 });
 
-test.concurrent("another kit's worker that needs a sign-in has the caller told, two hops up, and goes on", async ({ rig, expect }) => {
-  const worker = await startMockAgent([{ state: "auth-required", text: "Sign in at the portal." }, "Signed in."]);
+test.concurrent("another kit's worker that needs a sign-in has the caller told, two hops up, and goes on", async ({
+  rig,
+  expect,
+}) => {
+  const worker = await startMockAgent(({ taskId }) =>
+    taskId ? "Signed in." : [{ state: "auth-required", text: "Sign in at the portal." }],
+  );
   rig.defer(() => worker.close());
   const engineer = (await serveAbove(rig, MEMORY, await serveAbove(rig, MEMORY, worker))).as("engineer");
   const task = await engineer.send("go");
   expect([task.state, task.statusText, worker.messages.length]).toEqual(["auth-required", "Sign in at the portal.", 1]);
-  const done = await engineer.reply(task, [{ kind: "data", data: { code: "abc" } }]);
+  const done = await engineer.reply(task, [{ data: { code: "abc" } }]);
   expect([done.text, worker.messages[1]]).toMatchObject(["Signed in.", { parts: [{ data: { code: "abc" } }] }]);
+});
+
+test.concurrent("a worker that refuses some of the caller's files gets the rest, and both sides are told", async ({
+  rig,
+  expect,
+}) => {
+  const [got, archive] = [[], file("logs.zip", "application/zip")];
+  for (const [modes, sent, missing] of [
+    [["text", "image/*"], [PHOTO], "logs.zip"],
+    [["text"], [], "photo.png, logs.zip"],
+  ]) {
+    const graph = oneNode(({ query }) => got.push(filesIn(currentRun().input.parts)) && query);
+    const worker = await serve(rig, MEMORY, graph, {}, takes(modes));
+    const top = await serveAbove(rig, MEMORY, worker, { graph: handingOn() });
+    const note = `[Not sent, since Agent refused it: ${missing}]`;
+    const { text } = await top.as("engineer").send(say("Look.", PHOTO, archive));
+    expect([text, got.splice(0)]).toEqual([`Look.\n${note}\n${note}`, [sent]]);
+  }
+});
+
+test.concurrent("another kit's refusal of a file is understood too", async ({ rig, expect }) => {
+  const refusal = [{ error: { code: -32005, message: "Incompatible content types" } }];
+  const worker = await startMockAgent(({ parts }) => (parts.length > 1 ? refusal : "Text will do."));
+  rig.defer(() => worker.close());
+  const top = await serveAbove(rig, MEMORY, worker, { graph: handingOn() });
+  expect((await top.as("engineer").send(say("Look.", PHOTO))).text).toMatch(/^Text will do.\n.Not sent.*photo.png/);
 });

@@ -110,7 +110,7 @@ export async function callAgent(
 }
 
 /** The codes with which a bradk agent refuses a reply, and leaves its task as it was. */
-const REPLY_REFUSALS = ["not_waiting", "not_allowed"];
+const REPLY_REFUSALS = ["not_waiting", "not_allowed", "unsupported_part"];
 
 /** Sends the message, then each answer to the questions that come back, until the remote task ends. */
 async function converse(run: Run, call: AgentCall, key: string): Promise<RemoteResult> {
@@ -155,7 +155,8 @@ async function converse(run: Run, call: AgentCall, key: string): Promise<RemoteR
       replyTo: { taskId: result.taskId, questionId: result.question?.id },
     };
     if (!asks || !(relayQuestions || wantsCredential)) {
-      await handBack(run, agent, source, asks ? next : undefined);
+      // A reply that was refused for its files leaves the question open.
+      if (result.errorCode !== "unsupported_part") await handBack(run, agent, source, asks ? next : undefined);
       run.busyContexts.delete(ownContext);
       return result;
     }

@@ -1,5 +1,5 @@
 import { askQuestion } from "../human/ask.js";
-import { type Part, resumeValue } from "../parts.js";
+import { filesIn, type Part, resumeValue } from "../parts.js";
 import type { Action } from "../questions/actions.js";
 import { verdictOf } from "../questions/reply.js";
 import { outboundHeaders } from "../run/ambient-run.js";
@@ -41,12 +41,11 @@ export async function relay(
   const approved = verdict?.approved && question.approval;
   const said: Part =
     typeof answer === "string" ? { kind: "text", text: answer } : { kind: "data", data: { resume: answer } };
-  // Only the run that the reply starts has it. Another kit's agent reads data in its own way, so it gets that unchanged.
+  // Only the run that the reply starts has it. An agent may read data in its own way, so that goes on unchanged.
   const partsOfReply = () => {
     const reply = !elsewhere && run.task.pause?.question.id === id ? (run.task.messages.at(-1)?.parts ?? []) : [];
-    if (question.id || reply.length === 0 || reply.some((part) => resumeValue(part).length > 0))
-      return [said, ...reply.filter(({ kind }) => kind === "file")];
-    return reply.every(({ kind }) => kind === "text") ? [said] : reply;
+    const hasOwnData = reply.some((part) => part.kind === "data" && resumeValue(part).length === 0);
+    return hasOwnData ? reply : [said, ...filesIn(reply)];
   };
   return {
     parts: await innerStep("reply", partsOfReply),

@@ -12,7 +12,16 @@ const jsonSchema = lenient(z.record(z.string(), z.unknown()));
 
 /** A question as the `interrupt` in a status message's metadata. */
 export function questionToWire({ id, schema, by, approval, value, needsAuth, problem }: Question, expiresAt: number) {
-  return { id, response_schema: schema, by, approval, value, needs_auth: needsAuth, problem, expires_at: iso(expiresAt) };
+  return {
+    id,
+    response_schema: schema,
+    by,
+    approval,
+    value,
+    needs_auth: needsAuth,
+    problem,
+    expires_at: iso(expiresAt),
+  };
 }
 
 /** Parses what `questionToWire` made. */

@@ -5,6 +5,7 @@ import { type StructuredToolInterface, tool } from "@langchain/core/tools";
 import type { z } from "zod";
 import { truncate } from "../loop/tool-result.js";
 import { agentArguments, filesNamed } from "../loop/turn-files.js";
+import { callWithFiles } from "./call-with-files.js";
 import { answerText } from "./remote-result.js";
 
 /** Some providers refuse a longer description. */
@@ -37,8 +38,9 @@ function describe({ name, card }: RemoteAgent): string {
  */
 export function agentTool(agent: RemoteAgent, { name = toolName(agent.name) } = {}): StructuredToolInterface {
   const call = async ({ query, files }: z.output<typeof agentArguments>) => {
-    const parts = [{ kind: "text" as const, text: query }, ...(await filesNamed(files))];
-    return answerText(await agent.call(parts), attachFile);
+    const parts = await filesNamed(files);
+    const result = files ? agent.call([{ kind: "text", text: query }, ...parts]) : callWithFiles(agent, query, parts);
+    return answerText(await result, attachFile);
   };
   return tool(call, { name, description: describe(agent), schema: agentArguments });
 }

@@ -11,6 +11,7 @@ import {
 import { describeFile, innerStep, taskFiles } from "@bradk/core/calls";
 import { PrebuiltWorkflow } from "../prebuilt-workflow.js";
 import { checkKeys, updateOf, type WritableKey } from "../state-keys.js";
+import { callWithFiles } from "./call-with-files.js";
 import { answerText } from "./remote-result.js";
 
 /** Options of a `CallAgentNode`. */
@@ -76,14 +77,15 @@ export class CallAgentNode<S extends object> extends PrebuiltWorkflow<S> {
       throw new BradkError("invalid_state", `CallAgentNode: ${problem}. Return text, or a list of parts.`);
     }
     const given = (passFiles && taskFiles()?.given.map(({ part }) => part)) || [];
-    const result = await this.#agent
-      .call(typeof message === "string" ? [{ kind: "text", text: message }, ...given] : message, {
-        relayQuestions: inputRequiredKey === undefined,
-      })
-      .catch((error) => {
-        if (statusKey && error instanceof RemoteAgentError) return error.result;
-        throw error;
-      });
+    const options = { relayQuestions: inputRequiredKey === undefined };
+    const call =
+      typeof message === "string"
+        ? callWithFiles(this.#agent, message, given, options)
+        : this.#agent.call(message, options);
+    const result = await call.catch((error) => {
+      if (statusKey && error instanceof RemoteAgentError) return error.result;
+      throw error;
+    });
     const asks = result.taskStatus === "input-required";
     const isPassedOn = passFiles && (asks || result.taskStatus === "completed");
     const text = answerText(result, isPassedOn ? attachFile : describeFile);
