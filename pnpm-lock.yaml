@@ -957,6 +957,9 @@ importers:
       ai:
         specifier: 6.0.347
         version: 6.0.347(zod@4.6.7)
+      fastify:
+        specifier: 'catalog:'
+        version: 5.12.10
       pino:
         specifier: 'catalog:'
         version: 10.4.0

@@ -1,10 +1,12 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { sleep } from "@bradk/core";
+import { AgentApplication } from "@bradk/a2a-server";
+import { ask, currentRun, sleep } from "@bradk/core";
+import Fastify from "fastify";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { PAGES } from "./pages.js";
-import { AUTH, graphOf, serve } from "./rig.js";
+import { AUTH, graphOf, latch, optionsOf, serve } from "./rig.js";
 
 const ok = () => graphOf(() => "ok");
 const BODIES = {
@@ -65,7 +67,7 @@ test("bad input is refused with its place, and starts no task", async () => {
 test.for(PAGES)("with %s, a shutdown is an error that leaves the task to the next process", async ([, open]) => {
   const directory = mkdtempSync(join(tmpdir(), "front-ends-"));
   onTestFinished(() => rmSync(directory, { recursive: true }));
-  const config = { persistence: { type: "sqlite", path: join(directory, "tasks.db") } };
+  const config = { persistence: { type: "sqlite", url: join(directory, "tasks.db") } };
   const start = () => serve(graphOf(() => sleep(60_000)), config);
   const first = await start();
   const page = open(first.url, { extra: { onDisconnect: "cancel" } });
@@ -75,4 +77,36 @@ test.for(PAGES)("with %s, a shutdown is an error that leaves the task to the nex
   await said;
   expect(page.error()).toMatch(/shutting down. The task is kept/);
   expect(await (await start()).states()).toEqual(["working"]);
+});
+
+test.for(PAGES)("with %s, under a prefix, a connection that the server drops cancels nothing", async ([, open]) => {
+  const held = latch();
+  const graph = graphOf(async () => {
+    currentRun().openAnswer().write("Half");
+    await held.opened;
+    return "Half and half.";
+  });
+  const app = Fastify({ forceCloseConnections: true });
+  await app.register(new AgentApplication(optionsOf(graph)).plugin(), { prefix: "/agent" });
+  onTestFinished(() => app.close());
+  const page = open(`${await app.listen({ host: "127.0.0.1", port: 0 })}/agent`);
+  const said = page.say("Go.");
+  await expect.poll(page.texts).toEqual(["Half"]);
+  app.server.closeAllConnections();
+  await said;
+  expect(page.error()).toBeDefined();
+  held.open();
+  await page.comeBack();
+  expect(page.texts()).toEqual(["Half and half."]);
+});
+
+test.for(PAGES)("with %s and no auth beyond loopback, a thread's id alone answers no question", async ([, open]) => {
+  const graph = graphOf(async () => `Cell ${await ask("Which?")}.`);
+  const { url, call } = await serve(graph, { auth: "none" }, { env: { HOST: "0.0.0.0" } });
+  const [page, second] = [open(url, { thread: "t" }), open(url, { thread: "t" })];
+  await page.say("Go.");
+  expect((await call("/ai-sdk/t/stream")).status).toBe(204);
+  await second.say("8");
+  await page.say("7");
+  expect([page.texts(), second.texts()]).toEqual([["Which?", "Cell 7."], []]);
 });

@@ -1,5 +1,5 @@
 import { ask, requireApproval } from "@bradk/core";
-import { Agent } from "@bradk/prebuilt";
+import { Agent, agentTools } from "@bradk/prebuilt";
 import { ScriptedModel } from "@bradk/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
@@ -84,8 +84,8 @@ describe.each(PAGES)("%s", (_name, open) => {
     const llm = new ScriptedModel(({ messages, tools }) =>
       messages.at(-1).role === "user" ? { toolCalls: [{ name: tools[0].name, args: { query: "41" } }] } : "Passed on.",
     );
-    const config = { "remote-agents": [{ name: "radio", url: worker.url }] };
-    const page = open((await serve(new Agent({ llm }), config)).url);
+    const settings = { "remote-agents": [{ name: "radio", url: worker.url }] };
+    const page = open((await serve((config) => new Agent({ llm, tools: () => agentTools(config) }), settings)).url);
     await page.say("Go.");
     await page.decide(true);
     expect([ran, page.texts()]).toEqual([[41], ["Passed on."]]);

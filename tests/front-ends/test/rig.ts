@@ -13,17 +13,18 @@ export const AUTH = {
   roles: { "sre-lead": ["lead"] },
 };
 
-/** Serves a graph with both front ends, on a free port, until the test ends. */
+/** The options of an agent with both front ends. */
+export const optionsOf = (graph, config = {}) => ({
+  graph,
+  card: { name: "Test Agent", description: "Does what the test says.", defaultInputModes: ["*/*"] },
+  config: { "front-ends": ["ag-ui", "ai-sdk"], ...config },
+  env: {},
+  logger: pino({ level: "silent" }),
+});
+
+/** Serves a graph on a free port until the test ends. */
 export async function serve(graph, config = {}, options = {}) {
-  const app = new AgentApplication({
-    graph,
-    card: { name: "Test Agent", description: "Does what the test says.", defaultInputModes: ["*/*"] },
-    config: { "front-ends": ["ag-ui", "ai-sdk"], ...config },
-    env: {},
-    logger: pino({ level: "silent" }),
-    ...options,
-  });
-  const running = await app.listen({ port: 0 });
+  const running = await new AgentApplication({ ...optionsOf(graph, config), ...options }).listen({ port: 0 });
   onTestFinished(() => running.close());
   const call = async (path, { as = "engineer", body = undefined, headers = {}, method = body ? "POST" : "GET" } = {}) => {
     const response = await fetch(running.url + path, {

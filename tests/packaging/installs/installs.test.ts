@@ -21,7 +21,7 @@ const { packageManager } = json(ROOT, "package.json");
 const pnpm = `npx -y ${packageManager}`;
 const ANSWER = /^It is .*\d\d:\d\d:\d\d GMT\+9$/;
 const NOT_FOR_A2A_ONLY =
-  /^(@modelcontextprotocol\/|@bradk\/(mcp|store-postgres|telemetry)|(pg|better-sqlite3|ollama)$|@anthropic-ai\/|@google\/|@langchain\/(anthropic|deepseek|google|ollama))/;
+  /^(@modelcontextprotocol\/|@bradk\/(mcp|store-postgres|telemetry|ui-bridge)|(pg|better-sqlite3|ollama)$|@anthropic-ai\/|@google\/|@langchain\/(anthropic|deepseek|google|ollama))/;
 
 let model;
 let registry;
@@ -89,6 +89,13 @@ async function consoleScript({ url }) {
   const page = `${url}/bradk/console`;
   const [, script] = /<script type="module" src="([^"]+)"/.exec(await (await fetch(page)).text());
   return (await fetch(new URL(script, page))).text();
+}
+
+/** The events of one run at an agent with `front-ends: [ag-ui]`. */
+async function askOverAgUi({ url }) {
+  const messages = [{ id: "1", role: "user", content: "What time is it in Tokyo?" }];
+  const body = JSON.stringify({ threadId: "1", runId: "1", messages });
+  return (await fetch(`${url}/ag-ui`, { method: "POST", headers: { "content-type": "application/json" }, body })).text();
 }
 
 /** Asks, restarts the agent, and returns the task as the new process has it. */
@@ -160,6 +167,12 @@ describe.concurrent("outside the checkout", () => {
     expect(installedIn(project)).toContain("fastify");
     expect(installedIn(project).filter((name) => NOT_FOR_A2A_ONLY.test(name))).toEqual([]);
     expect((await askAcrossRestart(project, "npm start")).text).toMatch(ANSWER);
+
+    appendFileSync(join(project, "config.yaml"), "\nfront-ends: [ag-ui]\n");
+    const { code, output } = await start(project, "npm start", scripted).done;
+    expect([code, output]).toEqual([1, expect.stringContaining("Run: npm install @bradk/ui-bridge")]);
+    await sh(project, "npm install @bradk/ui-bridge", installing);
+    expect(await withAgent(project, "npm start", askOverAgUi)).toMatch(/"current_time".*"TEXT_MESSAGE_CONTENT".*"RUN_FINISHED"/s);
   });
 
   it("from the registry, with pnpm, an agent with no code works, and brings nothing that it does not need", async ({

@@ -59,6 +59,7 @@ export async function readChatRequest(body: unknown): Promise<{ request: TurnReq
     id: parse(id, last.id, "messages", index, "id"),
     parts: await Promise.all(last.parts.map((part, at) => partOf(part, "messages", index, "parts", at))),
     hasReply,
+    follows: key.safeParse(messages[index - 1]?.parts.findLast(({ type }) => type === "data-question")?.id).data,
   };
   return { request: { threadId, message, answer, again, onDisconnect }, history: historyOf(messages, continued) };
 }

@@ -4,7 +4,7 @@ import { isWaiting } from "@bradk/core/spi";
 import type { Connection } from "./connection.js";
 import { Draft } from "./draft.js";
 import type { OpenQuestion, TurnEvent } from "./events.js";
-import { type Turn, unlessEnded } from "./open-turn.js";
+import { type Turn, unless } from "./open-turn.js";
 import { questionKey, type TurnRequest } from "./request.js";
 import { ToolCalls } from "./tool-calls.js";
 
@@ -46,7 +46,7 @@ export async function* followTurn(
 async function stop({ tasks, sender, wasClosedByClient }: Connection, id: string, always: boolean): Promise<void> {
   if (!wasClosedByClient()) return;
   const { state } = await tasks.get(sender, id);
-  if (always || state === "submitted" || state === "working") await tasks.cancel(sender, id).catch(unlessEnded);
+  if (always || state === "submitted" || state === "working") await tasks.cancel(sender, id).catch(unless("not_cancelable"));
 }
 
 function statusOf(task: Task, text: string): TurnEvent {

@@ -1,9 +1,9 @@
 // Finds or starts the task that a request is about.
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { BradkError, type Part } from "@bradk/core";
+import { BradkError, type ErrorCode, type Part } from "@bradk/core";
 import { approvalsOf, bytesToView, rightsOf, type Submission, type Task, type Watched } from "@bradk/core/runtime";
-import { digest, isFinal, isWaiting, OPEN_STATES } from "@bradk/core/spi";
+import { digest, isWaiting, OPEN_STATES } from "@bradk/core/spi";
 import type { Connection } from "./connection.js";
 import { type Answer, readQuestionKey, type TurnRequest, type UserMessage } from "./request.js";
 
@@ -54,29 +54,34 @@ async function openMessage(connection: Connection, threadId: string, message: Us
   if (message.data !== undefined) parts.push({ kind: "data", data: message.data });
   if (parts.every((part) => part.kind === "text" && !part.text.trim()))
     throw new BradkError("invalid_input", "The last user message is empty.");
-  return submit(connection, { contextId: threadId, message: { messageId, parts } });
+  const taskId = await askingTask(connection, threadId, message);
+  return submit(connection, { contextId: threadId, taskId, message: { messageId, parts } });
+}
+
+/** Where tasks are reached only by their ids, a reply has to name its task. Elsewhere its thread finds it. */
+async function askingTask({ tasks, sender }: Connection, threadId: string, { follows }: UserMessage) {
+  if (!sender.byIdOnly || !follows) return undefined;
+  const task = await tasks.own(sender, readQuestionKey(follows).taskId).catch(unless("not_found"));
+  return task?.contextId === threadId && isWaiting(task.state) ? task.id : undefined;
 }
 
 async function openAnswer(connection: Connection, { threadId, message }: TurnRequest, answer: Answer): Promise<Turn> {
   const { tasks, sender } = connection;
   const { taskId, questionId } = readQuestionKey(answer.key);
-  const isNew = message && !message.hasReply && !(await tasks.find(sender, messageIdOf(threadId, message)));
-  // Those who answer for a role use the inbox: this stream shows the requester's conversation.
-  const task = await tasks.own(sender, taskId).catch((error) => {
-    // A client cannot leave an interrupt behind in any other way, once its task is no longer kept.
-    if (answer.cancel && isNew && BradkError.is(error, "not_found")) return undefined;
-    throw error;
-  });
-  if (task && task.contextId !== threadId) throw new BradkError("invalid_input", "That question is of another thread.");
-  const isOpen = task !== undefined && isWaiting(task.state) && task.pause?.question.id === questionId;
-  if (answer.cancel && isOpen) await tasks.cancel(sender, taskId).catch(unlessEnded);
-  const wasForRole = !isOpen && task?.answers?.some((each) => each.questionId === questionId);
-  if (task && !answer.cancel && answer.value !== undefined && !wasForRole) return reply(connection, task, answer, isOpen);
+  const beside = message && !message.hasReply ? { ...message, follows: answer.key } : undefined;
+  // Those who answer for a role use the inbox, since this stream shows the requester's conversation.
+  const task = await tasks.own(sender, taskId).catch(unless("not_found"));
+  // An AG-UI client has no other way past an interrupt whose task is no longer kept.
+  if (!task && answer.cancel && beside) return openMessage(connection, threadId, beside);
+  if (!task) throw new BradkError("not_found", "The task of that question was not found.");
+  if (task.contextId !== threadId) throw new BradkError("invalid_input", "That question is of another thread.");
 
-  // A resend of a cancel and a message must find that message's task.
-  const sent = message && !message.hasReply && (isNew || (answer.cancel && task && isFinal(task.state)));
-  if (sent) return openMessage(connection, threadId, message);
-  return { ...(await tasks.subscribe(sender, taskId, INTERESTS, connection.signal)), onlyLooks: true };
+  const isOpen = isWaiting(task.state) && task.pause?.question.id === questionId;
+  const wasForRole = !isOpen && task.answers?.some((each) => each.questionId === questionId);
+  if (!answer.cancel && answer.value !== undefined && !wasForRole) return reply(connection, task, answer, isOpen);
+  if (answer.cancel && isOpen) await tasks.cancel(sender, taskId).catch(unless("not_cancelable"));
+  if (beside) return openMessage(connection, threadId, beside);
+  return { ...(await watch(connection, task)), onlyLooks: true };
 }
 
 async function reply(connection: Connection, task: Task, answer: Answer, isOpen: boolean): Promise<Turn> {
@@ -111,10 +116,12 @@ const messageIdOf = (threadId: string, { id, parts }: UserMessage) => digest(thr
 const isSameJson = (sent: unknown, stored: unknown) =>
   isDeepStrictEqual(sent, JSON.parse(JSON.stringify(stored ?? null)));
 
-/** For a cancel that may come too late. */
-export function unlessEnded(error: unknown): undefined {
-  if (!BradkError.is(error, "not_cancelable")) throw error;
-}
+/** A `catch` handler that lets one kind of error go. */
+export const unless =
+  (code: ErrorCode) =>
+  (error: unknown): undefined => {
+    if (!BradkError.is(error, code)) throw error;
+  };
 
 function explainIfGone(error: unknown): never {
   if (!BradkError.is(error, "not_found")) throw error;

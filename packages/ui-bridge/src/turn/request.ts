@@ -22,6 +22,8 @@ export interface UserMessage {
   data?: unknown;
   /** Whether the history has a reply after it, so that it cannot be new. */
   hasReply: boolean;
+  /** The key of the question that the client showed just before it. */
+  follows?: string;
 }
 
 /** A client's response to a question. With no `value`, it asks how the task stands. */
