@@ -37,7 +37,10 @@ test("the model sees nothing of the client's history, tools, context or state", 
   expect(page.error()).toMatch(/400.*End the history with a new user message/);
   page.agent.addMessage({ id: "new", role: "user", content: "Hello." });
   const claimed = { description: "claimed" };
-  await page.run({ context: [{ ...claimed, value: "claimed" }], tools: [{ ...claimed, name: "claimed", parameters: {} }] });
+  await page.run({
+    context: [{ ...claimed, value: "claimed" }],
+    tools: [{ ...claimed, name: "claimed", parameters: {} }],
+  });
   expect([page.texts().at(-1), ran]).toEqual(["Done.", []]);
   expect(JSON.stringify(llm.requests)).not.toContain("claimed");
 });
@@ -76,7 +79,9 @@ test("a payload answers a question as it is", async () => {
   const schema = z.object({ approved: z.boolean(), editedArgs: z.string() });
   const page = agUiPage((await serve(graphOf(async () => (await ask("Well?", { schema })).editedArgs))).url);
   await page.say("Go.");
-  expect(page.agent.pendingInterrupts).toMatchObject([{ reason: "input_required", responseSchema: { type: "object" } }]);
+  expect(page.agent.pendingInterrupts).toMatchObject([
+    { reason: "input_required", responseSchema: { type: "object" } },
+  ]);
   await page.decide(true, "Kept.");
   expect(page.texts()).toEqual(["Well?", "Kept."]);
 });

@@ -15,7 +15,12 @@ test("files and data go both ways", async () => {
   await page.chat.sendMessage({ parts: [...files, csv, { type: "data-form", data: { cell: 7 } }] });
   expect(page.parts("file")).toEqual([
     ...files,
-    { type: "file", url: "data:text/csv;base64,YSxi", mediaType: "text/csv", providerMetadata: { bradk: { filename: "c.csv" } } },
+    {
+      type: "file",
+      url: "data:text/csv;base64,YSxi",
+      mediaType: "text/csv",
+      providerMetadata: { bradk: { filename: "c.csv" } },
+    },
   ]);
   expect(page.parts("data-result")).toMatchObject([{ data: { cell: 7 } }]);
 });

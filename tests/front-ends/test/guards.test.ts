@@ -28,7 +28,10 @@ describe.each(Object.entries(BODIES))("%s", (path, bodyOf) => {
     expect(await status({ headers: { "content-type": "text/plain" } })).toBe(415);
     expect(await status({ body: bodyOf("x".repeat(2000)) })).toBe(413);
     const { headers } = await call(path, { body, headers: { origin } });
-    expect([headers.get("access-control-allow-origin"), headers.get("content-type")]).toEqual([origin, "text/event-stream"]);
+    expect([headers.get("access-control-allow-origin"), headers.get("content-type")]).toEqual([
+      origin,
+      "text/event-stream",
+    ]);
     expect(await status()).toBe(429);
   });
 
@@ -59,7 +62,10 @@ test("bad input is refused with its place, and starts no task", async () => {
     ["/ai-sdk", withPart({ type: "data-form" }), /^messages\[0]\.parts\[0]\.data /],
     ["/ai-sdk", withPart({ type: "file", url: "data:image/png;base64,!" }), /cannot be decoded/],
   ]) {
-    expect(await call(path, { body })).toMatchObject({ status: 400, json: { error: { message: expect.stringMatching(message) } } });
+    expect(await call(path, { body })).toMatchObject({
+      status: 400,
+      json: { error: { message: expect.stringMatching(message) } },
+    });
   }
   expect(await states()).toEqual([]);
 });
@@ -68,7 +74,11 @@ test.for(PAGES)("with %s, a shutdown is an error that leaves the task to the nex
   const directory = mkdtempSync(join(tmpdir(), "front-ends-"));
   onTestFinished(() => rmSync(directory, { recursive: true }));
   const config = { persistence: { type: "sqlite", url: join(directory, "tasks.db") } };
-  const start = () => serve(graphOf(() => sleep(60_000)), config);
+  const start = () =>
+    serve(
+      graphOf(() => sleep(60_000)),
+      config,
+    );
   const first = await start();
   const page = open(first.url, { extra: { onDisconnect: "cancel" } });
   const said = page.say("Go.");

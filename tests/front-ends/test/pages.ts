@@ -6,7 +6,11 @@ import { expect, onTestFinished, vi } from "vitest";
 
 /** `HttpAgent` checks each event against the protocol's schemas and its order. What it only warns of fails the test. */
 export function agUiPage(url, { as = "engineer", thread = randomUUID(), extra = {} } = {}) {
-  const agent = new HttpAgent({ url: `${url}/ag-ui`, threadId: thread, headers: { authorization: `Bearer ${as}-token` } });
+  const agent = new HttpAgent({
+    url: `${url}/ag-ui`,
+    threadId: thread,
+    headers: { authorization: `Bearer ${as}-token` },
+  });
   const warn = vi.spyOn(console, "warn");
   const quiet = vi.spyOn(console, "error").mockImplementation(() => {});
   onTestFinished(() => {
@@ -91,7 +95,9 @@ export function aiSdkPage(url, { as = "engineer", thread = randomUUID(), extra =
     onToolCall: () => expect.unreachable("The page was asked to run one of the agent's tools."),
   });
   const parts = (type) =>
-    chat.messages.flatMap(({ role, parts }) => (role === "assistant" ? parts.filter((part) => part.type === type) : []));
+    chat.messages.flatMap(({ role, parts }) =>
+      role === "assistant" ? parts.filter((part) => part.type === type) : [],
+    );
   const asked = () => parts("dynamic-tool").findLast(({ state }) => state === "approval-requested")?.approval;
   return {
     chat,

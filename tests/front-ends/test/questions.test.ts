@@ -13,7 +13,10 @@ describe.each(PAGES)("%s", (_name, open) => {
     const { graph, ran } = guarded();
     const page = open((await serve(graph)).url);
     await page.say("41 42 43");
-    expect(page.question()).toMatchObject({ can_answer: true, approval: { tool: "set_power", arguments: { dbm: 41 } } });
+    expect(page.question()).toMatchObject({
+      can_answer: true,
+      approval: { tool: "set_power", arguments: { dbm: 41 } },
+    });
     for (const approved of [true, false, true]) {
       expect(ran).toEqual([]);
       await page.decide(approved);

@@ -26,7 +26,10 @@ export const optionsOf = (graph, config = {}) => ({
 export async function serve(graph, config = {}, options = {}) {
   const running = await new AgentApplication({ ...optionsOf(graph, config), ...options }).listen({ port: 0 });
   onTestFinished(() => running.close());
-  const call = async (path, { as = "engineer", body = undefined, headers = {}, method = body ? "POST" : "GET" } = {}) => {
+  const call = async (
+    path,
+    { as = "engineer", body = undefined, headers = {}, method = body ? "POST" : "GET" } = {},
+  ) => {
     const response = await fetch(running.url + path, {
       method,
       headers: { "content-type": "application/json", ...(as && { authorization: `Bearer ${as}-token` }), ...headers },

@@ -8,7 +8,9 @@ import { AUTH, graphOf, latch, powerAgent, serve } from "./rig.js";
 describe.each(PAGES)("%s", (_name, open) => {
   test("the answer comes live, with the task's bill", async () => {
     const usage = { inputTokens: 7, outputTokens: 3 };
-    const { url, a2a } = await serve(new Agent({ llm: new ScriptedModel([{ text: "All is well.", usage, tokenDelayMs: 60 }]) }));
+    const { url, a2a } = await serve(
+      new Agent({ llm: new ScriptedModel([{ text: "All is well.", usage, tokenDelayMs: 60 }]) }),
+    );
     const page = open(url);
     const said = page.say("How is it?");
     await expect.poll(() => page.texts()[0], { interval: 2 }).toMatch(/^All( is)? ?$/);
@@ -79,7 +81,9 @@ describe.each(PAGES)("%s", (_name, open) => {
   });
 
   test("a thread is one caller's conversation, and a resent message counts once", async () => {
-    const llm = new ScriptedModel(({ messages }) => messages.flatMap(({ role, text }) => (role === "user" ? text : [])).join());
+    const llm = new ScriptedModel(({ messages }) =>
+      messages.flatMap(({ role, text }) => (role === "user" ? text : [])).join(),
+    );
     const { url } = await serve(new Agent({ llm }), { auth: AUTH, checkpoints: true });
     const [first, again, other, elsewhere] = [{}, {}, { as: "ops" }, { thread: "u" }].map((options) =>
       open(url, { thread: "t", ...options }),
@@ -130,7 +134,11 @@ describe.each(PAGES)("%s", (_name, open) => {
     const { page, said, a2a, call } = await busy();
     await a2a.cancel((await call("/bradk/tasks")).json.items[0].task_id);
     await said;
-    expect([page.texts(), page.summary().state, page.error()]).toEqual([["The task was canceled."], "canceled", undefined]);
+    expect([page.texts(), page.summary().state, page.error()]).toEqual([
+      ["The task was canceled."],
+      "canceled",
+      undefined,
+    ]);
   });
 
   test("the stream stays open through a sleep", async () => {

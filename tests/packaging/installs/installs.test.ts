@@ -95,7 +95,9 @@ async function consoleScript({ url }) {
 async function askOverAgUi({ url }) {
   const messages = [{ id: "1", role: "user", content: "What time is it in Tokyo?" }];
   const body = JSON.stringify({ threadId: "1", runId: "1", messages });
-  return (await fetch(`${url}/ag-ui`, { method: "POST", headers: { "content-type": "application/json" }, body })).text();
+  return (
+    await fetch(`${url}/ag-ui`, { method: "POST", headers: { "content-type": "application/json" }, body })
+  ).text();
 }
 
 /** Asks, restarts the agent, and returns the task as the new process has it. */
@@ -172,7 +174,9 @@ describe.concurrent("outside the checkout", () => {
     const { code, output } = await start(project, "npm start", scripted).done;
     expect([code, output]).toEqual([1, expect.stringContaining("Run: npm install @bradk/ui-bridge")]);
     await sh(project, "npm install @bradk/ui-bridge", installing);
-    expect(await withAgent(project, "npm start", askOverAgUi)).toMatch(/"current_time".*"TEXT_MESSAGE_CONTENT".*"RUN_FINISHED"/s);
+    expect(await withAgent(project, "npm start", askOverAgUi)).toMatch(
+      /"current_time".*"TEXT_MESSAGE_CONTENT".*"RUN_FINISHED"/s,
+    );
   });
 
   it("from the registry, with pnpm, an agent with no code works, and brings nothing that it does not need", async ({

@@ -75,7 +75,9 @@ async function partOf(part: z.output<typeof contentPart>): Promise<Part> {
   if (part.type === "text") return { kind: "text", text: part.text };
   const { type, value, mimeType } = part.source;
   const filename = part.metadata?.filename;
-  return type === "url" ? fileAt(value, mimeType, filename) : { kind: "file", bytes: value, mediaType: mimeType, filename };
+  return type === "url"
+    ? fileAt(value, mimeType, filename)
+    : { kind: "file", bytes: value, mediaType: mimeType, filename };
 }
 
 function answerOf({ interruptId, status, payload }: z.output<typeof resumeEntry>): Answer {

@@ -46,7 +46,8 @@ export async function* followTurn(
 async function stop({ tasks, sender, wasClosedByClient }: Connection, id: string, always: boolean): Promise<void> {
   if (!wasClosedByClient()) return;
   const { state } = await tasks.get(sender, id);
-  if (always || state === "submitted" || state === "working") await tasks.cancel(sender, id).catch(unless("not_cancelable"));
+  if (always || state === "submitted" || state === "working")
+    await tasks.cancel(sender, id).catch(unless("not_cancelable"));
 }
 
 function statusOf(task: Task, text: string): TurnEvent {

@@ -52,7 +52,9 @@ export function readQuestionKey(key: string) {
 export const id = idText.min(1);
 
 /** The id of a question, as a client sends it back. */
-export const key = z.string().regex(/^[\w-]{1,256}:[^\p{Cc}]{1,1024}$/u, "is not the id of one of this agent's questions");
+export const key = z
+  .string()
+  .regex(/^[\w-]{1,256}:[^\p{Cc}]{1,1024}$/u, "is not the id of one of this agent's questions");
 
 /** What a closed connection does to the task, if not the default. */
 export const onDisconnect = z.enum(["cancel", "continue"]).optional();

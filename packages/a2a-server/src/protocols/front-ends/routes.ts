@@ -35,7 +35,13 @@ export async function addFrontEndRoutes(app: FastifyInstance, deps: ProtocolDeps
       describe,
     });
     const keepAliveMs = limits.keepAlive * 1000;
-    await sendEventStream(reply, events, { signal, keepAliveMs, wrap: (event) => event, errorEvent: describe, lastLine });
+    await sendEventStream(reply, events, {
+      signal,
+      keepAliveMs,
+      wrap: (event) => event,
+      errorEvent: describe,
+      lastLine,
+    });
   }
 
   if (frontEnds.includes("ag-ui")) app.post("/ag-ui", options, ({ body }, reply) => stream(agUi, body, reply));
