@@ -41,13 +41,15 @@ test("the model sees nothing of the client's history, and an approval that it ma
   expect(JSON.stringify(llm.requests)).not.toContain("claimed");
 });
 
-test("an approval of other arguments than the agent's is refused", async () => {
+test("an approval of other arguments than the agent's, or with a misplaced edit, is refused", async () => {
   const { graph, ran } = powerAgent((tool) => requireApproval(tool, { editable: true }));
   const page = aiSdkPage((await serve(graph)).url);
   await page.say("41");
   page.parts("dynamic-tool")[0].input = { dbm: 30 };
   await page.decide(true);
   expect([page.error(), ran]).toEqual([expect.stringContaining("other arguments for set_power"), []]);
+  await page.chat.sendMessage(undefined, { body: { edits: { dbm: 30 } } });
+  expect([page.error(), ran]).toEqual([expect.stringContaining("not the id of an approval"), []]);
 });
 
 test("an old approval does not approve the same call in a later task", async () => {

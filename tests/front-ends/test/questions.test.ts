@@ -1,7 +1,7 @@
 import { ask, requireApproval } from "@bradk/core";
 import { Agent, agentTools } from "@bradk/prebuilt";
-import { ScriptedModel } from "@bradk/testing";
-import { describe, expect, test } from "vitest";
+import { ScriptedModel, startMockAgent } from "@bradk/testing";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { PAGES } from "./pages.js";
 import { AUTH, graphOf, powerAgent, serve } from "./rig.js";
@@ -93,5 +93,18 @@ describe.each(PAGES)("%s", (_name, open) => {
     await page.decide(true);
     expect([ran, page.texts()]).toEqual([[41], ["Passed on."]]);
     expect(page.calls()).toMatchObject([{ outcome: "succeeded" }, { name: "set_power", outcome: "succeeded" }]);
+  });
+
+  test("a worker's call for a sign-in is shown, and the task goes on after it", async () => {
+    const worker = await startMockAgent(({ taskId }) =>
+      taskId ? "Welcome." : [{ state: "auth-required", text: "Sign in first." }],
+    );
+    onTestFinished(() => worker.close());
+    const graph = (config) => graphOf(async () => (await config.remoteAgent("radio").call("Go.")).content);
+    const page = open((await serve(graph, { "remote-agents": [{ name: "radio", url: worker.url }] })).url);
+    await page.say("Go.");
+    expect([page.summary().state, page.question().text]).toEqual(["auth-required", expect.stringContaining("Sign in")]);
+    await page.say("Done.");
+    expect(page.texts().at(-1)).toBe("Welcome.");
   });
 });

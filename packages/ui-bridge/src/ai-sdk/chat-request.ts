@@ -1,4 +1,4 @@
-import type { Part } from "@bradk/core";
+import { BradkError, type Part } from "@bradk/core";
 import { z } from "zod";
 import { fileAt } from "../turn/files.js";
 import { type Answer, id, key, lastUserMessage, onDisconnect, parse, type TurnRequest } from "../turn/request.js";
@@ -76,6 +76,9 @@ function answerIn({ parts }: UiMessage, index: number, edits: Record<string, unk
   const { input, approval } = parse(response, parts[at], "messages", index, "parts", at);
   const { id: key, ...verdict } = approval;
   if (!verdict.approved) return { key, value: verdict };
+  // A mistyped id would let the call run without its edit.
+  if (Object.keys(edits).some((id) => !parts.some(({ toolCallId }) => toolCallId === id)))
+    throw new BradkError("invalid_input", "edits has a key that is not the id of an approval in this message.");
   const edit = edits[key];
   return edit === undefined
     ? { key, value: verdict, shownArguments: input }

@@ -1,7 +1,4 @@
-import { BradkError, type Part } from "@bradk/core";
-
-/** A part that is a file. */
-export type FilePart = Extract<Part, { kind: "file" }>;
+import { BradkError, type FilePart } from "@bradk/core";
 
 const UNKNOWN_TYPE = "application/octet-stream";
 

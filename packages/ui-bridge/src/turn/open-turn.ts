@@ -41,7 +41,8 @@ async function openMessage(connection: Connection, threadId: string, message: Us
     while (task.retriedAs) task = await tasks.get(sender, task.retriedAs).catch(explainIfGone);
     if (again && task.state === "failed" && rightsOf(sender, task).retry)
       return watch(connection, await tasks.retry(sender, task.id));
-    if (task.state !== "canceled" || task.messages[0].messageId !== messageId) return watch(connection, task);
+    const isCanceled = (task.ending ?? task).state === "canceled";
+    if (!isCanceled || task.messages[0].messageId !== messageId) return watch(connection, task);
     // A canceled task cannot go on, so another try is a new one. A resend finds the latest of them.
     messageId = digest(messageId, task.id);
     if (!again && !(await tasks.find(sender, messageId))) return watch(connection, task);
