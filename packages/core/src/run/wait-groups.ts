@@ -1,12 +1,10 @@
 import { invalidGraph, isPause } from "../errors.js";
 import type { RunControl } from "./control.js";
+import { afterMicrotasks } from "./write-queue.js";
 
 const WENT_ON =
   "The code went on from one wait while another beside it was open, as with Promise.race. For an event or a deadline, " +
   "give waitFor() a timeoutMs. If each wait has work after it, put each with its work in a step of its own.";
-
-/** Resolves once all the code that needs no I/O has run. */
-const settled = () => new Promise<void>((resolve) => process.nextTick(resolve));
 
 /**
  * Waits that start together in one node or step. They may only be awaited together: a replay tells waits apart by their
@@ -27,16 +25,16 @@ export class WaitGroups {
     const group = this.#starting.get(place) ?? [];
     this.#starting.set(place, group);
     // Steps beside it start first, since a pause would hold them back. Tracked, so that the run waits for its outcome.
-    const own = this.control.track(() => settled().then(wait));
+    const own = this.control.track(() => afterMicrotasks().then(wait));
     group.push(own);
     own.catch(() => {}); // thrown below
-    await settled();
+    await afterMicrotasks();
     this.#starting.delete(place);
     const ends = await Promise.allSettled(group);
     const pause = ends.find((end) => end.status === "rejected")?.reason;
     if (isPause(pause) && ends.some(({ status }) => status === "fulfilled"))
       this.#partlyOver.set(place, { pause, hasThrown: false });
-    if (ends[group.indexOf(own)]?.status === "rejected") await settled();
+    if (ends[group.indexOf(own)]?.status === "rejected") await afterMicrotasks();
     return own;
   }
 
