@@ -3,6 +3,7 @@ import { type OutputUnit, Validator } from "@cfworker/json-schema";
 import { largeIntegerText, quoteLargeIntegers } from "../data/large-integers.js";
 import { isJsonObject, jsonIn } from "../json.js";
 import { type AgentInput, resumeValue, textOf } from "../parts.js";
+import { elicitationAnswers, isElicitation } from "./elicitation-reply.js";
 import type { Question } from "./question.js";
 
 /** A person's decision on a tool call. */
@@ -66,6 +67,7 @@ export function readReply(question: Question, reply: AgentInput): { answer: unkn
       ? readVerdict(question.approval, verdict)
       : { problem: 'That was neither an approval nor a refusal. Say "yes" or "no".' };
   }
+  if (isElicitation(question)) return readElicited(question, answer);
   if (!question.schema) return { answer };
   const validator = new Validator(structuredClone(question.schema), "2020-12");
   const checked = readingsOf(answer).map((reading) => ({ reading, error: misfit(validator, reading) }));
@@ -76,6 +78,18 @@ export function readReply(question: Question, reply: AgentInput): { answer: unkn
   // The reading that has the right type is the one that was meant.
   const { error } = checked.find(({ error }) => error?.keywordLocation !== "#/type") ?? checked.at(-1) ?? {};
   return { problem: `That answer does not fit${describeMisfit(error)}` };
+}
+
+function readElicited(question: Question, answer: unknown) {
+  const checked = elicitationAnswers(question, readingsOf(answer)).map((answer) => ({
+    answer,
+    problem: typeof answer === "string" ? undefined : misfitOf(question.schema, answer),
+  }));
+  const { problem, ...fitting } = checked.find(({ problem }) => !problem) ?? checked.at(-1) ?? {};
+  if ("answer" in fitting && !problem) return { answer: fitting.answer };
+  return {
+    problem: problem ? `That answer does not fit${problem}` : "That is not one of the answers that the question takes.",
+  };
 }
 
 function readVerdict(call: NonNullable<Question["approval"]>, verdict: Verdict) {
