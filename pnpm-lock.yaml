@@ -467,6 +467,9 @@ importers:
       lru-cache:
         specifier: ^11.6.8
         version: 11.6.8
+      strip-json-comments:
+        specifier: ^5.0.3
+        version: 5.1.0
       undici:
         specifier: ^6.29.2
         version: 6.29.2

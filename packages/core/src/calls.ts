@@ -22,6 +22,7 @@ export { checkToolSchema } from "./model/tool-schema.js";
 export { onNextBeat } from "./net/beat.js";
 export { unfinishedMessages } from "./questions/actions.js";
 export type { Verdict } from "./questions/reply.js";
+export { serverInstructions } from "./remote/server-instructions.js";
 export { legalToolName } from "./remote/tool-policy.js";
 export {
   admit,

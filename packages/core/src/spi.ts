@@ -14,9 +14,11 @@ export {
   mergeHeaders,
   sendRequest,
 } from "./net/guarded-fetch.js";
-export { type HttpResponse, httpRequest } from "./net/http-request.js";
+export { type HttpResponse, httpRequest, LOOPBACK } from "./net/http-request.js";
 export { Outage, parseRetryAfter } from "./net/outage.js";
 export { LONGEST_TIMER_MS, sleep, unlessAborted } from "./net/signals.js";
+export { type RequestTls, secureContextOf, type TlsFiles } from "./net/tls.js";
+export { tlsRefusal } from "./net/tls-refusal.js";
 export { resumeValue, textOf } from "./parts.js";
 export { cardFromWire } from "./remote/card.js";
 export type {
@@ -27,8 +29,11 @@ export type {
   McpToolOffer,
   RequestOptions,
 } from "./remote/connectors.js";
+export { type Answered, type Attempt, callWithQuestions, type Elicitation } from "./remote/elicitation.js";
 export type { AgentEndpoint, EndpointUpdate } from "./remote/endpoint.js";
+export { outputMisfit } from "./remote/output-schema.js";
 export { outboundHeaders, redactorOf } from "./run/ambient-run.js";
+export { hideIssuedSecret } from "./secrets/redactor.js";
 export { pathText, plainWords } from "./settings/parse-settings.js";
 export type { McpServerSettings, RemoteAgentSettings } from "./settings/settings.js";
 export { migrateCheckpoints } from "./store/format-1-checkpoints.js";

@@ -110,7 +110,7 @@ test.each([
   ["limits:\n\u00a0\u00a0max-tokens: 1\n", "config.yaml:2: this line has a no-break space"],
   ["- a\n", "the file must be a map"],
   ["auth:\n  tokens:\n    a: ${TOKEN:?required}\n", "config.yaml:3: auth.tokens.a has a ${ that is neither"],
-  ["auth:\n  tokens:\n    a: ${input:token}\n", "has a ${ that is neither"],
+  ["auth:\n  tokens:\n    a: ${input:token}\n", "Set the variable TOKEN instead"],
   ["auth:\n  tokens:\n    a: ${TOKEN\n", "has a ${ that is neither"],
   ["auth:\n  tokens:\n    a: ${TOKEN:-${OTHER}}\n", "has a ${ that is neither"],
   ["auth:\n  tokens:\n    a: $TOKEN\n", "config.yaml:3: auth.tokens.a looks like a variable's name"],

@@ -1,61 +1,13 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
-import { createServer, type RequestListener } from "node:http";
 import { createRequire } from "node:module";
-import type { AddressInfo } from "node:net";
 import { dirname, join } from "node:path";
 import { json } from "node:stream/consumers";
-import { AgentConfig, compileGraph, type Logger } from "@bradk/core";
 import { engineOf, type Task } from "@bradk/core/runtime";
 import { TEAM_EXTENSION } from "@bradk/core/spi";
-import { type MockMcpServerOptions, type MockMcpTools, startMockMcpServer } from "@bradk/testing";
-import { AIMessage, type BaseMessage } from "@langchain/core/messages";
-import { MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { mcpConnector } from "../src/index.js";
-
-const here = import.meta.dirname;
-const hang = () => new Promise<string>(() => {});
-
-function configOf(settings: object) {
-  const logs: string[] = [];
-  const log = (_fields: object, message: string) => void logs.push(message);
-  const logger: Logger = { debug() {}, info: log, warn: log, error: log, child: () => logger };
-  const config = AgentConfig.from(settings, { connectors: [mcpConnector], logger, directory: dirname(here), env: {} });
-  onTestFinished(() => config.close());
-  const names = async () => (await config.listTools()).map((tool) => tool.name);
-  const tool = async (name: string) =>
-    (await config.listTools()).find((tool) => tool.name === name) ?? expect.unreachable(name);
-  const call = async (name: string, args = {}) => (await tool(name)).invoke(args);
-  return { config, logs, names, tool, call };
-}
-
-async function serve(tools: MockMcpTools, options?: MockMcpServerOptions) {
-  const mock = await startMockMcpServer(tools, options);
-  onTestFinished(mock.close);
-  return mock;
-}
-
-async function rig(tools: MockMcpTools, entry = {}, options?: MockMcpServerOptions) {
-  const mock = await serve(tools, options);
-  return { mock, ...configOf({ mcpServers: [{ name: "net", url: mock.url, ...entry }] }) };
-}
-
-async function listen(listener: RequestListener) {
-  const server = createServer(listener);
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => server.close().closeAllConnections());
-  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-}
-
-function runnerOf(config: AgentConfig, work: (query: string) => Promise<string>) {
-  const node = async ({ messages }: { messages: BaseMessage[] }) => ({
-    messages: [new AIMessage(await work(messages.at(-1)?.text ?? ""))],
-  });
-  return compileGraph(new StateGraph(MessagesAnnotation).addNode("work", node).addEdge(START, "work").compile(), {
-    config,
-  });
-}
+import { configOf, hang, here, listen, rig, runnerOf, serve } from "./rig.js";
 
 /** Fails on anything outside the part of JSON Schema that OpenAI, Anthropic and Google all document. */
 function expectPortable(schema: object) {
@@ -93,7 +45,7 @@ describe("the reference server", () => {
   test.each([
     ["stdio", overStdio],
     ["HTTP", overHttp],
-  ])("over %s: tools, progress, prompts and resources", async (_name, start) => {
+  ])("over %s: tools, progress, questions, prompts and resources", async (_name, start) => {
     const { config, call } = configOf({ mcpServers: [{ name: "all", ...(await start()) }] });
     for (const tool of await config.listTools()) expectPortable(tool.schema);
     expect(await call("get-sum", { a: 2, b: 3 })).toBe("The sum of 2 and 3 is 5.");
@@ -106,7 +58,18 @@ describe("the reference server", () => {
     for await (const event of runner.stream("go")) if (event.type === "status") statuses.push(event.text);
     expect(statuses.join()).toMatch(/trigger-long-running-operation: \d of 3/);
 
+    const asking = await runnerOf(config, (query) =>
+      call(`trigger-${query}`, { url: "https://example.com/pay", errorPath: true }),
+    );
+    const say = async (text: string) => (await asking.run(text, { threadId: "t" })).content;
+    expect(await say("elicitation-request")).toContain("Please provide inputs");
+    expect(await say('{"name":"engineer"}')).toContain("Name: engineer");
+    expect(await say("url-elicitation")).toContain("Open https://modelcontextprotocol.io/");
+    expect(await say("done")).toContain("Open https://example.com/pay");
+    expect(await say("cancel")).toContain("declined");
+
     const server = await config.mcpServer("mcp-servers/everything");
+    expect(server.instructions).toMatch(/\w/);
     expect((await server.listPrompts()).map(({ name }) => name)).toContain("args-prompt");
     expect((await server.getPrompt("args-prompt", { city: "Turin" }))[0]?.text).toContain("Turin");
     const [resource] = await server.listResources();
@@ -133,10 +96,32 @@ describe("results", () => {
       [{ content: [text("Found")], structuredContent: { a: 1 } }, 'Found\n{"a":1}'],
       [{ content: [text('{ "a": 1 }')], structuredContent: { a: 1 } }, '{ "a": 1 }'],
       [{ content: [text("hi")], structuredContent: { result: "hi" } }, "hi"],
+      [{ content: [text("hi")], structuredContent: { content: "hi" } }, "hi"],
+      [{ content: [text("hi")], structuredContent: { content: [text("hi")] } }, "hi"],
+      [{ content: [text("a"), text("b")], structuredContent: { result: ["a", "b"] } }, "a\nb"],
+      [{ content: [text('{"a":1}')], structuredContent: { result: [{ a: 1 }] } }, '{"a":1}'],
+      [{ content: [text("hi")], structuredContent: { text: "hi", id: 1 } }, 'hi\n{"text":"hi","id":1}'],
+      [
+        { content: [{ ...text("hi"), annotations: { audience: ["user"] } }], structuredContent: { result: "hi" } },
+        "[A part for the user only, not shown]",
+      ],
       [{ content: [{ type: "video", id: 1 }] }, '{"type":"video","id":1}'],
     ];
     const { call } = await rig({ give: ({ result }) => result as object });
     for (const [result, shown] of cases) expect(await call("give", { result })).toBe(shown);
+  });
+
+  test("a result has to fit its tool's outputSchema", async () => {
+    const properties = { id: { type: "integer" }, at: { type: "string", format: "date-time" } };
+    const outputSchema = { type: "object", properties, required: ["id"] };
+    const { call, mock } = await rig({ give: { outputSchema, run: ({ result }) => result as object } });
+    const give = (structuredContent?: object) => call("give", { result: { content: [], structuredContent } });
+    expect(await give({ id: 1, at: "2026-01-01T10:00:00" })).toContain('"id":1');
+    expect(await give({ id: "9007199254740993" })).toContain("9007199254740993");
+    await expect(give({ id: "one" })).rejects.toThrow(/give ran, but .* outputSchema at "id": .*Expected "integer"/);
+    await expect(give()).rejects.toThrow(/has no structuredContent/);
+    await expect(call("give", { result: { isError: true, content: [text("No")] } })).rejects.toThrow(/^No$/);
+    expect(mock.calls).toHaveLength(5);
   });
 
   test("an image's bytes are the message's artifact", async () => {

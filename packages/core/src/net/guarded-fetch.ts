@@ -2,6 +2,7 @@
 
 import { type HttpResponse, httpRequest } from "./http-request.js";
 import { Outage } from "./outage.js";
+import type { RequestTls } from "./tls.js";
 
 /** The most that one message from a server may hold. */
 export const MAX_MESSAGE_BYTES = 32 * 1024 * 1024;
@@ -12,12 +13,16 @@ export function mergeHeaders(...sets: RequestInit["headers"][]): Record<string, 
 }
 
 /** As `httpRequest`, from the arguments of `fetch`. If no response comes, it throws an `Outage`. */
-export function sendRequest(url: URL, { method, headers, body, signal }: RequestInit): Promise<HttpResponse> {
+export function sendRequest(
+  url: URL,
+  { method, headers, body, signal, tls }: RequestInit & { tls?: RequestTls },
+): Promise<HttpResponse> {
   return httpRequest(url, {
     method: method === "POST" || method === "DELETE" ? method : "GET",
     headers: mergeHeaders(headers),
-    body: typeof body === "string" ? body : undefined,
+    body: typeof body === "string" || body instanceof URLSearchParams ? String(body) : undefined,
     signal: signal ?? undefined,
+    tls,
   }).catch((error) => Promise.reject(Outage.from(error)));
 }
 

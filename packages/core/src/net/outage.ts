@@ -1,3 +1,5 @@
+import { tlsRefusal } from "./tls-refusal.js";
+
 const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
 
 /** A request that failed in a way that may pass: the server is down or busy, or the connection broke. */
@@ -16,6 +18,8 @@ export class Outage extends Error {
   static from(error: unknown): Outage {
     const first: unknown = error instanceof AggregateError ? error.errors[0] : error;
     if (!(first instanceof Error)) return new Outage("the connection failed", true);
+    const refusal = tlsRefusal(first);
+    if (refusal) return new Outage(refusal, false);
     const unsent =
       ("syscall" in first && first.syscall === "connect") || ("code" in first && NEVER_CONNECTED.test(`${first.code}`));
     return new Outage(first.message, !unsent);

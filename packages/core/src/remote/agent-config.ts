@@ -6,6 +6,7 @@ import { toInput } from "../parts.js";
 import { activeRun } from "../run/current-run.js";
 import { findSecrets } from "../secrets/find-secrets.js";
 import { Redactor, redactingLogger } from "../secrets/redactor.js";
+import { resolveTlsPaths } from "../settings/connection-settings.js";
 import { type ParsedSettings, parseSettings, parseSettingsYaml } from "../settings/parse-settings.js";
 import type { Environment, Settings } from "../settings/settings.js";
 import { nearPath, readTextFile } from "../settings/text-file.js";
@@ -60,6 +61,8 @@ export class AgentConfig {
     };
     this.logger = redactingLogger(options.logger ?? consoleLogger, redactor);
     this.directory = resolve(options.directory ?? ".");
+    const { model, mcpServers, remoteAgents } = settings;
+    resolveTlsPaths([model, ...(model?.fallbacks ?? []), ...mcpServers, ...remoteAgents], this.directory);
     const context = { connectors: options.connectors ?? [], logger: this.logger, directory: this.directory, redactor };
     ({ servers: this.#servers, agents: this.#agents } = dependenciesOf(settings, context));
     Object.defineProperty(this, AGENTS, { value: this.#agents });
@@ -152,6 +155,7 @@ export class AgentConfig {
     // Not the connection itself, whose tools are neither narrowed nor guarded.
     return {
       name: connection.name,
+      instructions: connection.instructions,
       listPrompts: () => server.withoutSecrets(connection.listPrompts()),
       getPrompt: (prompt, args) => server.withoutSecrets(connection.getPrompt(prompt, args)),
       listResources: () => server.withoutSecrets(connection.listResources()),

@@ -57,6 +57,8 @@ export interface McpResource {
 export interface McpServer {
   /** The official name. */
   readonly name: string;
+  /** What the server tells a model about using it. */
+  readonly instructions?: string;
   listPrompts(): Promise<McpPrompt[]>;
   getPrompt(name: string, args?: Record<string, string>): Promise<BaseMessage[]>;
   listResources(): Promise<McpResource[]>;

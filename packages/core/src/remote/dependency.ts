@@ -4,6 +4,7 @@ import type { Logger } from "../logger.js";
 import { backoffMs } from "../net/backoff.js";
 import { ConnectionMonitor } from "../net/connection-monitor.js";
 import { LONGEST_TIMER_MS, unlessAborted } from "../net/signals.js";
+import { secureContextOf } from "../net/tls.js";
 import type { Redactor } from "../secrets/redactor.js";
 import type { McpServerSettings, RemoteAgentSettings } from "../settings/settings.js";
 import type { AgentConnection, Connection, McpConnection } from "./connectors.js";
@@ -14,7 +15,7 @@ export type McpDependency = Dependency<McpServerSettings, McpConnection>;
 /** One remote agent of the config. */
 export type AgentDependency = Dependency<RemoteAgentSettings, AgentConnection>;
 
-type Entry = Pick<McpServerSettings, "name" | "required" | "timeout" | "url" | "command">;
+type Entry = Pick<McpServerSettings, "name" | "required" | "timeout" | "url" | "command" | "tls">;
 
 /** How long anything waits for an optional dependency. */
 const OPTIONAL_WAIT_MS = 3000;
@@ -23,7 +24,7 @@ function rootCause(error: unknown): string {
   const inner = error instanceof AggregateError ? error.errors[0] : error instanceof Error && error.cause;
   return inner instanceof Error && !BradkError.is(error)
     ? rootCause(inner)
-    : messageOf(error).replace(/\s+/g, " ").slice(0, 200);
+    : messageOf(error).replace(/\s+/g, " ").slice(0, 600);
 }
 
 /** An MCP server or remote agent of the config, connected or not yet. */
@@ -126,6 +127,7 @@ export class Dependency<Settings extends Entry, C extends Connection> {
     const timeoutError = () => new Error("it did not answer");
     let monitor: ConnectionMonitor | undefined;
     try {
+      if (this.settings.tls) secureContextOf(this.settings.tls, `the ${this.kind} "${this.settings.name}"`);
       monitor = new ConnectionMonitor({
         timeoutMs: this.settings.timeout * 1000,
         signal: this.#closed.signal,
@@ -147,7 +149,10 @@ export class Dependency<Settings extends Entry, C extends Connection> {
     const { name, url, command } = this.settings;
     // Only the origin: a path or query may hold a key.
     const where = url ? new URL(url).origin : command;
-    const message = `The ${this.kind} "${name}" (${where}) is unreachable: ${why.replace(/\.$/, "")}.`;
+    // Under TLS 1.3, that is all that many servers do to a client whose certificate they miss or do not trust.
+    const hasHungUp = where?.startsWith("https:") && /other side closed|ECONNRESET/.test(why);
+    const hint = hasHungUp ? " If it wants a client certificate, give one that it trusts as tls.cert and tls.key." : "";
+    const message = `The ${this.kind} "${name}" (${where}) is unreachable: ${why.replace(/\.$/, "")}.${hint}`;
     return new BradkError("dependency_unreachable", message, { cause });
   }
 }

@@ -37,6 +37,15 @@ function inArguments(args: string[]): string[] {
   });
 }
 
+/** An OAuth client's secret, also as a form and as Basic credentials carry it. */
+function inClient({ clientId, clientSecret }: { clientId: string; clientSecret: string }): string[] {
+  return [
+    clientSecret,
+    String(new URLSearchParams({ "": clientSecret })).slice(1),
+    btoa(`${clientId}:${clientSecret}`),
+  ];
+}
+
 /** The values that must not be repeated: keys in the environment, and tokens, headers and passwords in the config. */
 export function findSecrets(env: Environment, settings?: Settings): string[] {
   const { model, mcpServers = [], remoteAgents = [], telemetry, auth, persistence } = settings ?? {};
@@ -54,6 +63,7 @@ export function findSecrets(env: Environment, settings?: Settings): string[] {
     ...headers.flatMap(namedOrKeyLike).flatMap(piecesOf),
     ...[...urls, ...models.map(({ baseUrl }) => baseUrl)].flatMap(inUrl),
     ...mcpServers.flatMap(({ args }) => inArguments(args)),
+    ...mcpServers.flatMap(({ oauth }) => (oauth ? inClient(oauth) : [])),
     ...models.map(({ apiKey = "" }) => apiKey),
     ...Object.values(auth?.tokens ?? {}).flat(),
   ].filter(({ length }) => length >= MIN_LENGTH);

@@ -26,7 +26,21 @@ function patternOf(secrets: readonly string[]): RegExp | undefined {
   return choices.length > 0 ? new RegExp(choices.join("|"), "g") : undefined;
 }
 
-/** Removes the secrets that it is given, and any bearer token or password in a URL. */
+const issued = new Set<{ secret: string }>();
+let issuedPattern: RegExp | undefined;
+
+/** Makes every redactor of this process remove a secret that no config holds, such as an access token. Returns the undo. */
+export function hideIssuedSecret(secret: string): () => void {
+  const entry = { secret };
+  const update = () => {
+    issuedPattern = patternOf([...issued].map(({ secret }) => secret));
+  };
+  issued.add(entry);
+  update();
+  return () => void (issued.delete(entry) && update());
+}
+
+/** Removes the secrets that it is given, those that were issued, and any bearer token or password in a URL. */
 export class Redactor {
   readonly #secrets: readonly string[];
   readonly #pattern: RegExp | undefined;
@@ -45,7 +59,8 @@ export class Redactor {
   }
 
   text(text: string): string {
-    const clean = this.#pattern ? text.replace(this.#pattern, HIDDEN) : text;
+    const rest = issuedPattern ? text.replace(issuedPattern, HIDDEN) : text;
+    const clean = this.#pattern ? rest.replace(this.#pattern, HIDDEN) : rest;
     return clean.replace(CREDENTIAL, `$1 ${HIDDEN}`).replace(URL_PASSWORD, `$1${HIDDEN}@`);
   }
 

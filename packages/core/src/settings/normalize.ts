@@ -2,6 +2,7 @@ import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
 import { isJsonObject } from "../json.js";
 import { ONE_OR_MORE } from "./auth-settings.js";
+import { inputVariable } from "./editor-file.js";
 import { type Environment, offeredTools, role } from "./settings.js";
 
 /** The keys that lead to a value. */
@@ -107,7 +108,8 @@ export class Normalizer {
     const result = new Map<string, unknown>();
     for (const [written, item] of Object.entries(value)) {
       if (isExtension(written)) continue;
-      const key = known.get(bare(written));
+      // VS Code's name for the MCP servers.
+      const key = known.get(path.length === 0 && written === "servers" ? "mcpservers" : bare(written));
       const at = [...from, written];
       if (key === undefined) {
         this.errors.push({ path: at, message: unknownKey(written, known) });
@@ -145,8 +147,9 @@ export class Normalizer {
   /** After parsing, so that a value is only ever text. `$${` is a literal `${`. */
   #expand(text: string, from: Path): string {
     return text.replace(
-      /\$\$\{|\$\{(?:env:)?([A-Za-z_]\w*)(?::-((?:(?!\$\{)[^}])*))?\}|\$\{/g,
-      (match, name?: string, fallback?: string) => {
+      /\$\$\{|\$\{(?:env:)?([A-Za-z_]\w*)(?::-((?:(?!\$\{)[^}])*))?\}|\$\{input:([\w.-]+)\}|\$\{/g,
+      (match, variable?: string, fallback?: string, input?: string) => {
+        const name = input === undefined ? variable : inputVariable(input);
         if (name === undefined) {
           // Left as it is, `${TOKEN:?required}` would itself become the token.
           const message =
@@ -158,7 +161,9 @@ export class Normalizer {
         if (value !== undefined) return value;
         this.errors.push({
           path: from,
-          message: `uses \${${name}}, which is not set. Set it, or write \${${name}:-default}.`,
+          message: input
+            ? `uses ${match}, for which an editor would prompt. Set the variable ${name} instead.`
+            : `uses \${${name}}, which is not set. Set it, or write \${${name}:-default}.`,
         });
         return "";
       },

@@ -2,6 +2,7 @@ import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, vis
 import type { z } from "zod";
 import { invalidConfig, messageOf } from "../errors.js";
 import { withAuthVariables } from "./auth-variables.js";
+import { withEditorVariables, withoutEditorKeys, withoutJsonComments } from "./editor-file.js";
 import { type Finding, Normalizer, type Path } from "./normalize.js";
 import { type Environment, type Settings, settingsSchema } from "./settings.js";
 
@@ -71,7 +72,8 @@ export function parseSettings(
 }
 
 /** Checks the text of a config file. Its messages name `file` and the line. */
-export function parseSettingsYaml(text: string, file: string, env: Environment): ParsedSettings {
+export function parseSettingsYaml(source: string, file: string, env: Environment): ParsedSettings {
+  const text = withoutJsonComments(source, file);
   const lineCounter = new LineCounter();
   // Without prettyErrors, which would quote the line and any secret on it.
   const options = { merge: true, prettyErrors: false, stringKeys: true };
@@ -113,7 +115,7 @@ export function parseSettingsYaml(text: string, file: string, env: Environment):
   }
   // With every scalar as text, and aliases and merges followed.
   const written: unknown = parseDocument(text, { ...options, schema: "failsafe" }).toJS();
-  return parseSettings(value, env, {
+  return parseSettings(withoutEditorKeys(value, file), withEditorVariables(env, file), {
     place: (path) => `${file}:${lineAt(offsetOf(path))}`,
     sourceOf: (path) => {
       const found = path.reduce<unknown>((parent, key) => Reflect.get(Object(parent), key), written);

@@ -1,6 +1,7 @@
 import { getHeapStatistics } from "node:v8";
 import { z } from "zod";
 import { auth, httpUrl, plainName } from "./auth-settings.js";
+import { oauth, tls, UNUSED_TLS, usesItsTls } from "./connection-settings.js";
 import { problemWithTimes } from "./cron.js";
 
 /** Environment variables by name. */
@@ -26,9 +27,12 @@ const dependency = {
   timeout: seconds.default(60),
   headers,
   forwardCredential: z.boolean().default(false),
+  tls: tls.optional(),
 };
 
-const remoteAgent = z.object({ ...dependency, url: httpUrl, protocol: z.enum(["a2a", "mcp"]).default("a2a") });
+const remoteAgent = z
+  .object({ ...dependency, url: httpUrl, protocol: z.enum(["a2a", "mcp"]).default("a2a") })
+  .refine(usesItsTls, UNUSED_TLS);
 
 /** What `tools` narrows a server to. Written with no value, it must not come to mean every tool. */
 export const offeredTools = z.array(text);
@@ -44,6 +48,7 @@ const mcpServer = z
     args: z.array(z.string()).default([]),
     env: z.record(z.string(), z.string()).default({}),
     cwd: text.optional(),
+    oauth: oauth.optional(),
     type: z.enum(["http", "streamable-http", "sse", "stdio"]).optional(),
     disabled: z.boolean().default(false),
     tools: offeredTools.optional(),
@@ -54,7 +59,16 @@ const mcpServer = z
       .default(false),
   })
   .refine((server) => server.url || server.command, { path: ["url"], error: "is missing. Give a url or a command" })
-  .refine((server) => !(server.url && server.command), { path: ["command"], error: "cannot go with a url. Keep one" });
+  .refine((server) => !(server.url && server.command), { path: ["command"], error: "cannot go with a url. Keep one" })
+  .refine(usesItsTls, UNUSED_TLS)
+  .refine((server) => !server.oauth || server.url, {
+    path: ["oauth"],
+    error: "needs a url. Give a command its keys in env",
+  })
+  .refine((server) => !server.oauth || !Object.keys(server.headers).some((name) => /^authorization$/i.test(name)), {
+    path: ["oauth"],
+    error: "cannot go with an authorization header. Keep one",
+  });
 
 const uniquelyNamed = <Entry extends z.ZodType<{ name: string }>>(entry: Entry) =>
   z
@@ -181,10 +195,14 @@ const model = z
     serviceTier: text,
     options: z.record(z.string(), z.unknown()),
     headers: headers.unwrap(),
+    tls,
     timeout: seconds,
     maxRetries: z.int().min(0),
   })
   .partial();
+
+const modelUsesItsTls = ({ tls, baseUrl = "https:" }: z.output<typeof model>) => usesItsTls({ tls, url: baseUrl });
+const fallback = model.extend({ name: text }).refine(modelUsesItsTls, UNUSED_TLS);
 
 const price = z.number().min(0);
 
@@ -194,7 +212,10 @@ export const settingsSchema = z.object({
   persistence: persistence.prefault({}),
   agentCard: text.optional(),
   endpoint: z.object({ url: text, port, mcpPort: port, host: text }).partial().default({}),
-  model: model.extend({ fallbacks: z.array(model.extend({ name: text })).optional() }).optional(),
+  model: model
+    .extend({ fallbacks: z.array(fallback).optional() })
+    .refine(modelUsesItsTls, UNUSED_TLS)
+    .optional(),
   instructions: z.string().optional(),
   history: z.object({ content: z.boolean().default(false) }).prefault({}),
   console: z.boolean().default(false),

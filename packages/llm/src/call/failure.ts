@@ -1,5 +1,5 @@
 import { BradkError, type ErrorCode } from "@bradk/core";
-import { Outage, parseRetryAfter } from "@bradk/core/spi";
+import { Outage, parseRetryAfter, tlsRefusal } from "@bradk/core/spi";
 
 /** A failed attempt: the error to show, and whether another attempt may do better. */
 export interface Failure {
@@ -128,6 +128,8 @@ export function describeFailure(cause: unknown): Failure {
     const retry = status === 408 || status === 409 || status === 429 || status >= 500;
     return fail(`The model provider answered HTTP ${status}. ${advice(status)}`, retry);
   }
+  const refusal = tlsRefusal(cause);
+  if (refusal) return fail(`The model could not be reached: ${refusal}.`, false);
   if (cause instanceof Outage || CONNECTION_FAULT.test(text)) {
     return fail("The model could not be reached, or its reply was cut short. Check BASE_URL and the server.", true);
   }

@@ -1,7 +1,16 @@
-import { messageOf } from "@bradk/core/spi";
+import { messageOf, type TlsFiles } from "@bradk/core/spi";
 import type { ChatModelClientConfigFields, ModelProvider } from "./config-fields.js";
 import { type ModelSources, readEndpoint, readFields, readKey, readModelName, toProvider } from "./environment.js";
-import { checkApi, checkBaseUrl, checkCount, checkHeaders, checkKey, fail, resolveLimits } from "./field-checks.js";
+import {
+  checkApi,
+  checkBaseUrl,
+  checkCount,
+  checkHeaders,
+  checkKey,
+  checkTls,
+  fail,
+  resolveLimits,
+} from "./field-checks.js";
 
 /** Ollama's own default is as low as 4,096, which a few tool results fill. */
 const OLLAMA_CONTEXT_WINDOW = 32_768;
@@ -22,6 +31,7 @@ export class ChatModelClientConfig {
   readonly maxOutputTokens?: number;
   readonly contextWindow?: number;
   readonly options?: Readonly<Record<string, unknown>>;
+  readonly tls?: Readonly<TlsFiles>;
   readonly fallbacks: readonly ChatModelClientConfig[];
   /** The longest that the model may send nothing at all. */
   readonly timeoutMs: number;
@@ -41,6 +51,7 @@ export class ChatModelClientConfig {
       );
     }
     this.#headers = checkHeaders(fields.headers);
+    this.tls = checkTls(fields.tls);
     this.#apiKey = (fields.apiKey ?? readKey(this.provider))?.trim() || undefined;
     // Azure itself wants a key, or a token in a header.
     const isAzure = this.provider === "azure" && /\.azure\.\w+(\/|$)/.test(this.baseUrl ?? "");

@@ -1,3 +1,5 @@
+import type { TlsFiles } from "@bradk/core/spi";
+
 /** A provider that a config can name. More may be added. */
 export type ModelProvider = "openai" | "azure" | "anthropic" | "ollama" | "deepseek" | "nvidia" | "google";
 
@@ -46,6 +48,8 @@ export interface ChatModelClientConfigFields extends CallLimits {
   options?: Readonly<Record<string, unknown>>;
   /** Sent with each request. Like the key, they are never printed. */
   headers?: Readonly<Record<string, string>>;
+  /** The PEM files of a private CA, and of a client certificate. In code, paths start from the working directory. */
+  tls?: Readonly<TlsFiles>;
   /** The models to try in turn when this one fails. Each may be a `ChatModelClientConfig`. */
   fallbacks?: readonly ChatModelClientConfigFields[];
 }

@@ -63,7 +63,7 @@ export function readFields({ env, model = setupScope()?.model }: ModelSources): 
     const named = splitName(fallback.name.trim(), fallback.provider?.trim().toLowerCase());
     if (named.provider === undefined && !isFilesProvider) return [];
     // One that names neither a provider nor an address is another model on the same server.
-    const server = { baseUrl: main.baseUrl, apiKey: main.apiKey, headers: main.headers };
+    const server = { baseUrl: main.baseUrl, apiKey: main.apiKey, headers: main.headers, tls: main.tls };
     const own = { ...(named.provider === undefined && !fallback.baseUrl && server), timeout, maxRetries, ...fallback };
     return fieldsOf(own, toProvider(named.provider ?? provider, fallback.name), named.name, env);
   });

@@ -1,6 +1,6 @@
 import { validateHeaderName, validateHeaderValue } from "node:http";
 import { BradkError } from "@bradk/core";
-import { LONGEST_TIMER_MS } from "@bradk/core/spi";
+import { LONGEST_TIMER_MS, messageOf, secureContextOf, type TlsFiles } from "@bradk/core/spi";
 import { type CallLimits, KEY_VARIABLES, type ModelProvider } from "./config-fields.js";
 
 const PLACEHOLDER = /^<.*>$|^\$\{.*\}$|\byour[-_ ].*key|^change[-_]?me$|^(sk-)?x{3,}$|(\.\.\.|…)$/i;
@@ -49,6 +49,16 @@ export function checkHeaders(headers: Readonly<Record<string, string>> = {}): Re
     }
   }
   return { ...headers };
+}
+
+/** Refuses files that no connection could be made with. */
+export function checkTls(tls: TlsFiles | undefined): TlsFiles | undefined {
+  try {
+    if (tls) secureContextOf(tls, "the model");
+    return tls;
+  } catch (error) {
+    return fail(messageOf(error));
+  }
 }
 
 /** Refuses an API that the provider does not have. */

@@ -1,6 +1,6 @@
 import { AsyncResource } from "node:async_hooks";
 import { onNextBeat, withoutAmbientConfig } from "@bradk/core/calls";
-import { type HttpResponse, httpRequest } from "@bradk/core/spi";
+import { type HttpResponse, httpRequest, type TlsFiles } from "@bradk/core/spi";
 import { createParser } from "eventsource-parser";
 import { ProviderError } from "../call/failure.js";
 import type { WireFormat } from "./formats/wire-format.js";
@@ -11,6 +11,8 @@ export interface JsonRequest {
   headers: Record<string, string>;
   /** Headers that may hold a secret. They are not sent on to another origin. */
   credentials: Record<string, string>;
+  /** For the origin of `url` alone, as the credentials are. */
+  tls?: TlsFiles;
   body: object;
   framing: WireFormat["framing"];
   signal: AbortSignal;
@@ -81,10 +83,11 @@ async function sendFollowingRedirects({ url, credentials, signal, ...post }: Jso
   const body = JSON.stringify(post.body);
   const common = { "content-type": "application/json", "accept-encoding": "identity", "user-agent": "bradk" };
   for (let [target, redirects] = [url, 0]; ; redirects++) {
-    const headers = { ...common, ...post.headers, ...(target.origin === url.origin && credentials) };
+    const isOwn = target.origin === url.origin;
+    const headers = { ...common, ...post.headers, ...(isOwn && credentials) };
     // A connection keeps the async context that it was opened in, which would keep a whole run alive after its end.
     const response: HttpResponse = await withoutAmbientConfig(() =>
-      httpRequest(target, { method: "POST", headers, body, signal }),
+      httpRequest(target, { method: "POST", headers, body, signal, tls: isOwn ? post.tls : undefined }),
     );
     const { location } = response.headers;
     // The other redirects turn a POST into a GET.

@@ -77,7 +77,7 @@ export function providerModel(config: ChatModelClientConfig): Model {
     };
     const target = { url: new URL(baseUrl + path), headers, credentials: withBetas(credentials, headers) };
     const reading = { framing: format.framing, signal, onAlive, mayWait, onJson };
-    await postJson({ ...target, body: withOptions(body, options), ...reading });
+    await postJson({ ...target, tls: config.tls, body: withOptions(body, options), ...reading });
     if (large.size > 0) unquoteArguments(draft, large);
   }
 

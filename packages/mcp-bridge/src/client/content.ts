@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Part } from "@bradk/core";
-import { decodeText, isTextType, jsonIn, quoteLargeIntegers } from "@bradk/core/spi";
+import { decodeText, isJsonObject, isTextType, jsonIn, quoteLargeIntegers } from "@bradk/core/spi";
 import { z } from "zod";
 
 const optionalText = z
@@ -29,21 +29,23 @@ const knownBlock = z.discriminatedUnion("type", [
   }),
 ]);
 
+const annotated = z.object({ annotations: z.object({ audience: z.array(z.string()) }) });
+
+/** A parsed block, and whom it is meant for. */
+export type Block = z.output<typeof knownBlock> & { audience?: string[] };
+
 /** A block of a result or prompt. One of a kind that MCP adds later is kept as its JSON. */
-export const contentBlock = z
-  .unknown()
-  .transform(
-    (raw): z.output<typeof knownBlock> =>
-      knownBlock.safeParse(raw).data ?? { type: "text", text: JSON.stringify(raw) ?? "" },
-  );
-type Block = z.output<typeof contentBlock>;
+export const contentBlock = z.unknown().transform(
+  (raw): Block => ({
+    ...(knownBlock.safeParse(raw).data ?? { type: "text", text: JSON.stringify(raw) ?? "" }),
+    audience: annotated.safeParse(raw).data?.annotations.audience,
+  }),
+);
+const blocks = z.array(contentBlock);
 
 /** The result of `tools/call`. */
 export const toolResult = z.object({
-  content: z
-    .array(contentBlock)
-    .nullish()
-    .transform((blocks) => blocks ?? []),
+  content: blocks.nullish().transform((blocks) => blocks ?? []),
   structuredContent: z.unknown().optional(),
   isError: z.boolean().nullish(),
   _meta: z.record(z.string(), z.unknown()).nullish(),
@@ -85,17 +87,32 @@ export function describe(block: Block): string {
   return part.kind === "text" ? `[Resource ${uri}]\n${part.text}` : `[Resource ${uri}: ${binary(mimeType, blob)}]`;
 }
 
-/** Whether the text says all that the structured content does: as its JSON, or as Python's SDK wraps a value. */
-function repeats(text: string, structured: unknown): boolean {
-  const value = jsonIn(quoteLargeIntegers(text));
-  return [value, { result: value }, { result: text }].some((form) => isDeepStrictEqual(structured, form));
+/** Whether the blocks say all that the structured content does: it is their JSON, or one field that wraps them. */
+function repeats(content: Block[], structured: unknown): boolean {
+  const texts = content.flatMap((block) => (block.type === "text" ? [block.text] : []));
+  const values = texts.map((text) => jsonIn(quoteLargeIntegers(text), text));
+  const fields = isJsonObject(structured) ? Object.values(structured) : [];
+  const meanings = fields.length === 1 ? [structured, fields[0]] : [structured];
+  // Python's SDK gives each item of a list a block of its own, and some servers wrap the blocks themselves.
+  const forms = [...texts, ...values, ...(texts.length > 0 ? [texts, values, texts.join("\n")] : [])];
+  const isBlocks = (value: unknown) => content.length > 0 && isDeepStrictEqual(blocks.safeParse(value).data, content);
+  return meanings.some((meaning) => isBlocks(meaning) || forms.some((form) => isDeepStrictEqual(meaning, form)));
 }
 
-/** A whole result as the text that a model reads. It is never empty, which some providers refuse. */
-export function resultText({ content, structuredContent, isError }: ToolResult): string {
-  const lines = content.map(describe).filter((line) => line.trim());
-  if (structuredContent != null && !lines.some((line) => repeats(line, structuredContent))) {
-    lines.push(JSON.stringify(structuredContent));
-  }
+/** Whether a model may read a block. One that names no audience is for it. */
+export const isForModel = ({ audience }: Block): boolean => !audience?.length || audience.includes("assistant");
+
+/**
+ * A whole result as the text that a model reads. It is never empty, which some providers refuse. `sent` has the names of
+ * the blocks that went to the caller.
+ */
+export function resultText({ content, structuredContent, isError }: ToolResult, sent?: Map<Block, string>): string {
+  const lineOf = (block: Block) => {
+    const note = sent?.has(block) && `${sent.get(block)} goes to the user with your answer.`;
+    if (!isForModel(block)) return note || "[A part for the user only, not shown]";
+    return note ? `${describe(block)}\n${note}` : describe(block);
+  };
+  const lines = content.map(lineOf).filter((line) => line.trim());
+  if (structuredContent != null && !repeats(content, structuredContent)) lines.push(JSON.stringify(structuredContent));
   return lines.join("\n") || (isError ? "The tool failed, and gave no reason." : "The tool ran, and returned nothing.");
 }

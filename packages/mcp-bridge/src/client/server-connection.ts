@@ -1,3 +1,4 @@
+import { currentRun } from "@bradk/core";
 import {
   type ConnectOptions,
   lenient,
@@ -11,6 +12,7 @@ import { AIMessage, type BaseMessage, HumanMessage } from "@langchain/core/messa
 import { z } from "zod";
 import { McpClient } from "../sdk/client.js";
 import { contentBlock, describe, resourceContent, resourcePart } from "./content.js";
+import { QuestionRouter } from "./question-router.js";
 import { offerOf, onBehalfOfRun, toolListing } from "./tools.js";
 
 /** Not every server announces its changes, so a list is trusted only this long. */
@@ -42,14 +44,16 @@ export async function connectServer(
   let changes = 0;
   let listed = { at: 0, changes: -1 };
   let listing: { done: Promise<void>; wait: AbortSignal } | undefined;
-  const client = await McpClient.open({ entry, logger, directory, onChange: () => changes++ }, signal);
+  const router = new QuestionRouter(entry.timeout * 1000);
+  const listeners = { onChange: () => changes++, onElicit: router.onStray };
+  const client = await McpClient.open({ entry, logger, directory, ...listeners }, signal);
 
   async function refresh(signal?: AbortSignal) {
     const asked = { at: Date.now(), changes };
     const items = await client.list("tools", toolListing, { signal, retryForMs: 0 });
     // A tool that can run only as an MCP task would fail every call.
     const callable = items.filter((item) => item.execution?.taskSupport !== "required");
-    tools = [...new Map(callable.map((item) => [item.name, offerOf(client, entry, item)])).values()];
+    tools = [...new Map(callable.map((item) => [item.name, offerOf({ client, entry, router }, item)])).values()];
     listed = asked;
   }
 
@@ -70,7 +74,16 @@ export async function connectServer(
     return tools;
   }
 
-  const reading = () => ({ ...onBehalfOfRun(entry), repeatable: true });
+  /** Its questions reach nobody, but must not be taken for those of a tool's call. */
+  async function read<Result extends z.ZodType>(method: string, params: Record<string, unknown>, result: Result) {
+    const options = { ...onBehalfOfRun(entry), repeatable: true };
+    const call = { tool: method, taskId: currentRun()?.taskId, answers: [], signal: options.signal };
+    const outcome = await router.send(call, (onElicit) =>
+      client.request(method, params, result, { ...options, onElicit }),
+    );
+    if ("error" in outcome) throw outcome.error;
+    return outcome.result;
+  }
 
   await refresh(signal).catch(async (error) => {
     await client.close();
@@ -78,13 +91,15 @@ export async function connectServer(
   });
   return {
     name: client.name,
+    get instructions() {
+      return client.instructions;
+    },
     listTools,
     listPrompts: async () => client.list("prompts", prompt, onBehalfOfRun(entry)),
     listResources: async () => client.list("resources", resource, onBehalfOfRun(entry)),
     getPrompt: async (name, args = {}) =>
-      (await client.request("prompts/get", { name, arguments: args }, promptResult, reading())).messages.map(toMessage),
-    readResource: async (uri) =>
-      (await client.request("resources/read", { uri }, readResult, reading())).contents.map(resourcePart),
+      (await read("prompts/get", { name, arguments: args }, promptResult)).messages.map(toMessage),
+    readResource: async (uri) => (await read("resources/read", { uri }, readResult)).contents.map(resourcePart),
     close: () => client.close(),
   };
 }

@@ -2,7 +2,8 @@ import { BradkError } from "@bradk/core";
 import { ConnectionMonitor, messageOf, Outage, unlessAborted } from "@bradk/core/spi";
 import { McpError } from "@modelcontextprotocol/sdk/types.js";
 import { z } from "zod";
-import { HttpRefusal, SessionLost } from "./http.js";
+import { SessionLost } from "./http.js";
+import { HttpRefusal, rpcWords } from "./refusal.js";
 import { type SendOptions, Session, type SessionConfig } from "./session.js";
 
 /** Options of one request. */
@@ -22,7 +23,7 @@ const MAX_PAGES = 1000;
 const page = z.looseObject({ nextCursor: z.string().nullish() });
 
 /** Whether a request failed because the server itself answered with an error. */
-export const isErrorAnswer = (error: BradkError): boolean => error.cause instanceof McpError;
+export const isErrorAnswer = (error: unknown): boolean => BradkError.is(error) && error.cause instanceof McpError;
 
 /** A lasting client of one server: it opens a new session whenever the last one has died. */
 export class McpClient {
@@ -47,6 +48,10 @@ export class McpClient {
   /** The official name. */
   get name(): string {
     return this.#session.client.getServerVersion()?.name || this.#config.entry.name;
+  }
+
+  get instructions(): string | undefined {
+    return this.#session.client.getInstructions()?.trim() || undefined;
   }
 
   get capabilities() {
@@ -147,7 +152,9 @@ export class McpClient {
     try {
       this.#session = await Session.open(this.#config, monitor.signal);
     } catch (error) {
-      throw error instanceof HttpRefusal ? error : new Outage(messageOf(error), false);
+      throw error instanceof HttpRefusal || BradkError.is(error, "unauthorized")
+        ? error
+        : new Outage(messageOf(error), false);
     } finally {
       monitor.release();
       this.#opening = undefined;
@@ -175,7 +182,7 @@ export class McpClient {
   #failure(cause: unknown, repeatable = false): BradkError {
     if (BradkError.is(cause)) return cause;
     if (cause instanceof McpError) {
-      return this.#toolError(`answered with an error: ${cause.message.replace(/^(MCP error -?\d+: )+/, "")}`, cause);
+      return this.#toolError(`answered with an error: ${rpcWords(cause)}`, cause);
     }
     if (cause instanceof HttpRefusal) return this.#toolError(`refused: ${cause.message}.`, cause);
     if (!(cause instanceof Outage)) return this.#toolError("did not answer in MCP.", cause);

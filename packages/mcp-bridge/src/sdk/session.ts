@@ -11,7 +11,9 @@ import {
   ToolListChangedNotificationSchema,
 } from "@modelcontextprotocol/sdk/types.js";
 import { z } from "zod";
-import { type CallScope, callScope, HttpRefusal, SessionLost, serverFetch } from "./http.js";
+import { type CallScope, callScope, type OnElicit, SessionLost, serverFetch } from "./http.js";
+import { AccessTokens } from "./oauth.js";
+import { HttpRefusal, rpcWords } from "./refusal.js";
 import { childTransport } from "./stdio.js";
 
 /** A server or agent of the config, and what it takes to reach it. */
@@ -21,6 +23,8 @@ export interface SessionConfig {
   directory: string;
   /** Called when the tools have changed, or news of a change may have been missed. */
   onChange?(): void;
+  /** Takes the questions that come on no request's stream. Without it, the server is told that it cannot ask. */
+  onElicit?: OnElicit;
 }
 
 /** A server's report on a request in progress. */
@@ -35,12 +39,15 @@ export interface SendOptions {
   onProgress?(progress: Progress): void;
   /** Called for each sign of life. */
   onData?(): void;
+  /** Takes the questions that come on this request's own stream. */
+  onElicit?: OnElicit;
 }
 
 const TERMINATE_TIMEOUT_MS = 1000;
 const CANCEL_TIMEOUT_MS = 5000;
 /** How long a server has to end the stream that carried an answer, and so keep the connection for another request. */
 const STREAM_END_MS = 1000;
+const PING_TIMEOUT_MS = 5000;
 const anyResult = z.looseObject({});
 
 /** One initialized connection, or one child process. When it breaks, a new one takes its place. */
@@ -59,6 +66,14 @@ export class Session {
       config.onChange?.();
     };
     this.client.setNotificationHandler(ToolListChangedNotificationSchema, () => config.onChange?.());
+    const { onElicit } = config;
+    if (!onElicit) return;
+    this.client.registerCapabilities({ elicitation: { form: {}, url: {} } });
+    // Not `setRequestHandler`, which drops a schema's `pattern` and refuses the optional fields of Python's servers.
+    this.client.fallbackRequestHandler = async ({ method, params }) => {
+      if (method !== "elicitation/create") throw new McpError(ErrorCode.MethodNotFound, "Method not found");
+      return (callScope.getStore()?.onElicit ?? onElicit)(params);
+    };
   }
 
   /** Makes one attempt. A URL with no `type` that refuses Streamable HTTP is tried as an old SSE server. */
@@ -75,7 +90,7 @@ export class Session {
 
   /** Sends a request once. A retired session waits for it before it closes. */
   async request(method: string, params: Record<string, unknown>, options: SendOptions): Promise<unknown> {
-    const { headers, signal, silent, onProgress, onData } = options;
+    const { headers, signal, silent, onProgress, onData, onElicit } = options;
     signal.throwIfAborted();
     const sockets = new AbortController();
     const cancel = new AbortController();
@@ -83,7 +98,7 @@ export class Session {
     const fail = (error: Error) => sockets.abort(error);
     // The SDK would wait for ever on a stream that ended without the answer. It has read all of it by the next turn.
     const onEnd = () => setImmediate(() => resumable || fail(new Outage("the connection broke", true)));
-    const scope: CallScope = { headers, signal: sockets.signal, onData, onEnd, fail };
+    const scope: CallScope = { headers, signal: sockets.signal, onData, onEnd, fail, onElicit };
     const onprogress = (progress: Progress) => {
       onData?.();
       onProgress?.(progress);
@@ -114,7 +129,8 @@ export class Session {
       // The SDK forgets a request only by sending its cancel, which an aborted signal holds back.
       const cancelSignal = tellsServer ? AbortSignal.timeout(CANCEL_TIMEOUT_MS) : sockets.signal;
       callScope.run({ ...scope, signal: cancelSignal }, () => cancel.abort(error));
-      throw error;
+      const isDoubtful = error instanceof HttpRefusal && error.status === 400 && method !== "ping";
+      throw isDoubtful && (await this.#isForgotten(error, options)) ? new SessionLost(error.message, false) : error;
     } finally {
       if (--this.#requests === 0 && !this.usable) void this.close();
     }
@@ -140,6 +156,29 @@ export class Session {
     return this.#closing;
   }
 
+  /**
+   * Whether a 400 was about the session. The specification says 404 for one that is gone, but many servers say 400. They
+   * say it to a ping too, where a server that refused the request itself does not.
+   */
+  async #isForgotten(refusal: HttpRefusal, { headers, signal }: SendOptions): Promise<boolean> {
+    const { transport } = this.client;
+    if (transport instanceof StreamableHTTPClientTransport && !transport.sessionId) return false;
+    const ping = this.request(
+      "ping",
+      {},
+      { headers, signal: AbortSignal.any([signal, AbortSignal.timeout(PING_TIMEOUT_MS)]) },
+    );
+    const failure = await ping.then(
+      () => undefined,
+      (error: unknown) => error,
+    );
+    if (failure instanceof SessionLost) return true;
+    if (!(failure instanceof HttpRefusal && failure.status === 400 && failure.words === refusal.words)) return false;
+    this.retire();
+    // Unless it says why, the request is not sent again, and only the next one gets a new session.
+    return /session|initiali[sz]ed|transport/i.test(refusal.words);
+  }
+
   async #start(kind: "stdio" | "http" | "sse", signal: AbortSignal): Promise<Session> {
     signal.throwIfAborted();
     const transport = kind === "stdio" ? this.#child() : this.#remote(kind);
@@ -151,6 +190,9 @@ export class Session {
     } catch (error) {
       const exited = kind === "stdio" && !this.usable && !(error instanceof Error && "syscall" in error);
       await this.close();
+      if (error instanceof McpError && !/Connection closed$/.test(error.message)) {
+        throw new Error(`it answered: "${rpcWords(error)}"`);
+      }
       if (exited) throw new Error(`it exited at start${this.#logged ? ". The log has what it wrote" : ""}`);
       // The SDK's words for a redirect hold its path, and so any key that is in there.
       const status = error instanceof StreamableHTTPError || error instanceof SseError ? (error.code ?? 0) : 0;
@@ -162,6 +204,8 @@ export class Session {
     const { entry, onChange } = this.config;
     const fetch = serverFetch({
       headers: entry.headers,
+      tls: entry.tls,
+      tokens: AccessTokens.of(entry),
       inSession: (headers) =>
         kind === "sse" ? this.client.getServerVersion() !== undefined : "mcp-session-id" in headers,
       onListening: (open) => {

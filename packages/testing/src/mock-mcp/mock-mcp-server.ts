@@ -14,6 +14,8 @@ export interface MockMcpCall {
   signal: AbortSignal;
   /** Sends a progress notification, if the client asked for them. */
   progress(message: string): Promise<void>;
+  /** Asks the user, with the params of `elicitation/create`. It rejects if the client answers with an error. */
+  elicit(params: Record<string, unknown>): Promise<{ action: string; content?: Record<string, unknown> }>;
 }
 
 /** A tool of the mock server. Its arguments are not validated. */
@@ -21,6 +23,8 @@ export interface MockMcpTool {
   description?: string;
   /** Default: any object. */
   inputSchema?: object;
+  /** What it promises of its `structuredContent`. The mock does not check that. */
+  outputSchema?: object;
   /** Its hints, such as `{ destructiveHint: true }`. */
   annotations?: object;
   /** A string is one text block, and an object is the whole MCP result. A throw is a JSON-RPC error. */
@@ -34,6 +38,8 @@ export type MockMcpTools = Record<string, MockMcpTool | MockMcpTool["run"]>;
 export interface MockMcpServerOptions {
   /** The official name. Default: "Mock MCP". */
   name?: string;
+  /** What it tells a model about using it. */
+  instructions?: string;
   /** Default: "http", which is Streamable HTTP with sessions. "sse" is the older transport. */
   transport?: "http" | "sse";
   /** Tools in a page of `tools/list`. Default: all. */
@@ -84,7 +90,7 @@ export async function startMockMcpServer(
   options: MockMcpServerOptions = {},
 ): Promise<MockMcpServer> {
   const [{ Server }, { StreamableHTTPServerTransport }, { SSEServerTransport }, types] = await loadSdk();
-  const { name = "Mock MCP", pageSize = Number.POSITIVE_INFINITY } = options;
+  const { name = "Mock MCP", instructions, pageSize = Number.POSITIVE_INFINITY } = options;
   let tools = byName(initial);
   let listings = 0;
   const calls: MockMcpCall[] = [];
@@ -92,23 +98,27 @@ export async function startMockMcpServer(
   const sessions = new Map<unknown, (request: IncomingMessage, response: ServerResponse) => Promise<void>>();
 
   function newServer() {
-    const server = new Server({ name, version: "1.0.0" }, { capabilities: { tools: { listChanged: true } } });
+    const server = new Server(
+      { name, version: "1.0.0" },
+      { capabilities: { tools: { listChanged: true } }, instructions },
+    );
     server.setRequestHandler(types.ListToolsRequestSchema, ({ params }) => {
       listings++;
       const start = Number(params?.cursor ?? 0);
       const page = [...tools].slice(start, start + pageSize);
       return {
-        tools: page.map(([name, { description, annotations, inputSchema = { type: "object" } }]) => ({
+        tools: page.map(([name, { description, annotations, outputSchema, inputSchema = { type: "object" } }]) => ({
           name,
           description,
           annotations,
           inputSchema,
+          outputSchema,
         })),
         nextCursor: start + pageSize < tools.size ? String(start + pageSize) : undefined,
       };
     });
     // Not `setRequestHandler`, which would refuse the malformed results that a test may want.
-    server.fallbackRequestHandler = async (request, { signal, requestInfo, sendNotification }) => {
+    server.fallbackRequestHandler = async (request, { signal, requestInfo, sendNotification, sendRequest }) => {
       if (request.method !== "tools/call") throw new types.McpError(types.ErrorCode.MethodNotFound, "Method not found");
       const { name, arguments: args = {}, _meta: meta = {} } = types.CallToolRequestSchema.parse(request).params;
       const tool = tools.get(name);
@@ -122,7 +132,11 @@ export async function startMockMcpServer(
           params: { progressToken, progress: ++steps, message },
         });
       };
-      const call = { name, args, headers: plainHeaders(requestInfo?.headers), meta, signal, progress };
+      const elicit: MockMcpCall["elicit"] = async (params) => {
+        if (!server.getClientCapabilities()?.elicitation) throw new Error("The client does not support elicitation.");
+        return sendRequest({ method: "elicitation/create", params }, types.ElicitResultSchema);
+      };
+      const call = { name, args, headers: plainHeaders(requestInfo?.headers), meta, signal, progress, elicit };
       calls.push(call);
       const result = await tool.run(args, call);
       return typeof result === "string" ? { content: [{ type: "text", text: result }] } : { ...result };
