@@ -15,6 +15,7 @@ import {
   shareToWire,
   TEAM_EXTENSION,
   TIMELINE_METHOD,
+  type TlsFiles,
   wireTimeline,
 } from "@bradk/core/spi";
 import { z } from "zod";
@@ -28,6 +29,7 @@ import { refusalOf, transportFor } from "./transport.js";
 
 interface Settings {
   headers: Record<string, string>;
+  tls?: TlsFiles;
   timeoutMs: number;
 }
 
@@ -121,7 +123,7 @@ export class A2AClient implements A2AConnection {
   static async open(url: URL, settings: Settings, signal?: AbortSignal): Promise<A2AClient> {
     const monitor = monitorFor(`The agent at ${url.origin}`, settings.timeoutMs, { signal });
     try {
-      return new A2AClient(await discover(url, agentFetch(settings.headers, monitor.signal)), settings);
+      return new A2AClient(await discover(url, agentFetch(settings, monitor.signal)), settings);
     } catch (error) {
       monitor.signal.throwIfAborted();
       throw unreachable(`The card at ${url.origin} could not be read`, error);
@@ -245,7 +247,7 @@ export class A2AClient implements A2AConnection {
       this.#calls.delete(monitor);
       monitor.stop();
     };
-    return { monitor, fetch: agentFetch(headers, monitor.signal, () => monitor.heard()), end };
+    return { monitor, fetch: agentFetch({ ...this.#settings, headers }, monitor.signal, () => monitor.heard()), end };
   }
 
   /** One request that is safe to repeat. */

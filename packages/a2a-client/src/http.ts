@@ -11,6 +11,7 @@ import {
   quoteLargeIntegers,
   redactorOf,
   sendRequest,
+  type TlsFiles,
 } from "@bradk/core/spi";
 
 const MAX_REDIRECTS = 5;
@@ -23,7 +24,7 @@ export function tooLarge(): BradkError {
   return new BradkError("remote_error", `The remote agent's answer is over the limit of ${limit}.`);
 }
 
-async function sendWithinOrigin(url: URL, init: RequestInit, hops = 0): Promise<HttpResponse> {
+async function sendWithinOrigin(url: URL, init: RequestInit & { tls?: TlsFiles }, hops = 0): Promise<HttpResponse> {
   const response = await sendRequest(url, init);
   const { statusCode: status } = response;
   if (status < 300 || status >= 400) return response;
@@ -47,14 +48,14 @@ const hasField = (text: string, field: string) => field in Object(jsonIn(text));
  * `Outage`s. An integer that the SDK would round reaches it as a string of its digits.
  */
 export function agentFetch(
-  shared: RequestInit["headers"],
+  shared: { headers: RequestInit["headers"]; tls?: TlsFiles },
   signal: AbortSignal,
   onStreamData?: () => void,
 ): typeof fetch {
   return async (input, init = {}) => {
     const url = new URL(String(input));
-    const headers = mergeHeaders(shared, init.headers);
-    const response = await sendWithinOrigin(url, { ...init, headers, signal });
+    const headers = mergeHeaders(shared.headers, init.headers);
+    const response = await sendWithinOrigin(url, { ...init, headers, signal, tls: shared.tls });
     const guards = { rewrite: quoteLargeIntegers, tooLarge };
     if (isEventStream(response)) {
       return new Response(guardedBody(response, { ...guards, onData: onStreamData }), { headers: EVENT_STREAM });
