@@ -4,6 +4,7 @@ import {
   innerStep,
   messageText,
   type NamedFile,
+  serverInstructions,
   type ValidToolCall,
   type Verdict,
 } from "@bradk/core/calls";
@@ -135,7 +136,8 @@ async function askModel(
   // What is new to the model is the input: the user's message, or the last round's results.
   const start = Math.min(messages.findLastIndex(({ type }) => type !== "tool") + 1, messages.length - 1);
   const noCalls = maxToolCalls === 0 && tools.size > 0 && HINTS.limit;
-  const system = [instructions, ...history.system.map(({ text }) => text), noCalls].filter(Boolean).join("\n\n");
+  const own = [instructions, ...history.system.map(({ text }) => text)];
+  const system = [...own, serverInstructions(tools.values()), noCalls].filter(Boolean).join("\n\n");
   const raw = await client.invoke(messages.slice(start), {
     history: messages.slice(0, start),
     systemInstructions: system,
