@@ -1,11 +1,11 @@
 // For a package that calls models and tools inside a run, as @bradk/llm and @bradk/prebuilt do.
 
 export { largeIntegerText, roundedText } from "./data/large-integers.js";
-export { toHumanMessage } from "./graph/messages-program.js";
+export { toHumanMessage } from "./graph/messages-graph.js";
 export { setupScope } from "./graph/setup-scope.js";
 export { withoutGuard } from "./human/approval.js";
 export { withEditNote } from "./human/edits.js";
-export { gateFor, isGuarded, notRunText, refusalText } from "./human/gate.js";
+export { gateFor, isGuarded, notRunText } from "./human/gate.js";
 export { jsonReady } from "./json-ready.js";
 export { ambientConfig, withAmbientConfig, withoutAmbientConfig } from "./langgraph/ambient-config.js";
 export { OBSERVED_TAG } from "./langgraph/callback-handlers.js";
@@ -19,7 +19,7 @@ export { throughMiddleware } from "./model/through-middleware.js";
 export { type RawToolCall, repairCall, uniqueCallId, type ValidToolCall } from "./model/tool-call-repair.js";
 export { checkToolSchema } from "./model/tool-schema.js";
 export { onNextBeat } from "./net/beat.js";
-export { unfinishedMessages } from "./questions/actions.js";
+export { refusalText, unfinishedMessages } from "./questions/actions.js";
 export type { Verdict } from "./questions/reply.js";
 export { legalToolName } from "./remote/tool-policy.js";
 export {

@@ -104,7 +104,14 @@ const RUN_ENDERS: readonly ErrorCode[] = [
  * }
  */
 export function isControlFlow(error: unknown): boolean {
-  return isPause(error) || (BradkError.is(error) && RUN_ENDERS.includes(error.code));
+  const inner = unwrapped(error);
+  return isPause(error) || (BradkError.is(inner) && RUN_ENDERS.includes(inner.code));
+}
+
+/** An error without the wrappers that LangChain adds, one for each middleware that it passes through. */
+export function unwrapped(error: unknown): unknown {
+  const isWrapper = error instanceof Error && "~brand" in error && error["~brand"] === "MiddlewareError";
+  return isWrapper && error.cause ? unwrapped(error.cause) : error;
 }
 
 /** Whether `error` is one that LangGraph throws to leave a node early, as a question does. */

@@ -1,6 +1,7 @@
 export { BradkError, type ErrorCode, isControlFlow } from "./errors.js";
 export { AgentGraph, type CompileOptions } from "./graph/agent-graph.js";
 export { compileGraph, type ServableGraph } from "./graph/compile-graph.js";
+export { type FromLangGraphOptions, fromLangGraph } from "./graph/from-langgraph.js";
 export type { GraphBuilder, GraphNode, NodeOptions, NodeUpdate } from "./graph/graph-builder.js";
 export type { Runner } from "./graph/runner.js";
 export { requireApproval } from "./human/approval.js";
@@ -24,6 +25,7 @@ export {
 export type { McpToolInfo, UnmatchedEntry } from "./remote/tool-policy.js";
 export { currentRun, type RunContext } from "./run/current-run.js";
 export type { ActivityEvent, AnswerWriter, ContextTrimmed, RunEvent, RunResult } from "./run/events.js";
+export type { ContextSource } from "./run/program.js";
 export { step } from "./run/step.js";
 export type { Caller } from "./run/task.js";
 export { sleep, type WaitForOptions, waitFor } from "./run/waits.js";

@@ -2,7 +2,7 @@ import { invalidGraph } from "../errors.js";
 import { AgentConfig } from "../remote/agent-config.js";
 import type { CompiledLangGraph } from "../run/program.js";
 import type { CompileOptions } from "./agent-graph.js";
-import { messagesProgram } from "./messages-program.js";
+import { messagesProgram } from "./langgraph-program.js";
 import { prepareLibraries } from "./prepare-libraries.js";
 import { Runner } from "./runner.js";
 import { inSetupScope } from "./setup-scope.js";
@@ -16,7 +16,8 @@ type Graph =
 
 /**
  * Anything that bradk can run: an `AgentGraph`, an `Agent`, a LangGraph graph with a `messages` channel (compiled or
- * not, or from LangChain's `createAgent`), or a function that makes one of them from the config.
+ * not, or from LangChain's `createAgent`), what `fromLangGraph` makes of any other, or a function that makes one of
+ * them from the config.
  */
 export type ServableGraph = Graph | ((config: AgentConfig) => Graph | Promise<Graph>);
 
@@ -31,8 +32,7 @@ export async function compileGraph(servable: ServableGraph, options: CompileOpti
   if (typeof graph !== "object" || graph === null || !["compile", "channels", "graph"].some((key) => key in graph)) {
     throw invalidGraph("The graph must be an AgentGraph, an Agent or a LangGraph graph.");
   }
-  if (!("compile" in graph))
-    return new Runner(messagesProgram("channels" in graph ? graph : graph.graph), config, name);
+  if (!("compile" in graph)) return new Runner(messagesProgram(graph), config, name);
   // LangGraph's builder takes a name among its options too, and ignores the config. Only it throws before returning.
   const compiled = await asGraphError(() => graph.compile({ config, name }));
   return "channels" in compiled ? new Runner(messagesProgram(compiled), config, name) : compiled;

@@ -6,11 +6,15 @@ import { digest } from "../digest.js";
 import { isControlFlow, messageOf } from "../errors.js";
 import type { Invoke } from "../langgraph/hooks.js";
 import { carriedIntoStep } from "../langgraph/pregel-config.js";
+import { refusalText } from "../questions/actions.js";
 import type { Verdict } from "../questions/reply.js";
 import { redactorOf } from "../run/ambient-run.js";
+import { activeRun } from "../run/current-run.js";
+import { reviewOf } from "../run/reviews.js";
 import { checkRole } from "./ask.js";
 import { withEditNote } from "./edits.js";
-import { type ApprovalOptions, GUARD, type Guarded, gateFor, refusalText } from "./gate.js";
+import { type ApprovalOptions, GUARD, type Guarded, gateFor, notRunText } from "./gate.js";
+import { inTurn } from "./reviewed-calls.js";
 
 /**
  * Returns a copy of `tool` that runs only after a person has approved the exact arguments. The guard is in the tool,
@@ -81,7 +85,9 @@ export async function invokeGated(
   const fields = Object.fromEntries(typeof input === "object" && input ? Object.entries(input) : [["input", input]]);
   const isToolCall = fields.type === "tool_call";
   const args = isToolCall ? fields.args : fields;
-  const gate = gateFor(tool, args);
+  const active = activeRun();
+  const reviewed = active && isToolCall ? reviewOf(active, { id: fields.id, name: tool.name, args }) : undefined;
+  const gate = gateFor(tool, args, reviewed);
   if (!gate) return invoke(input, config);
   const errorResult = (content: string) =>
     isToolCall ? new ToolMessage({ content, name: tool.name, tool_call_id: fields.id, status: "error" }) : content;
@@ -100,7 +106,9 @@ export async function invokeGated(
     });
     return withEditNote(result, edit);
   };
-  const result = await gate.run(name, call, refused);
+  const start = () => gate.run(name, call, refused);
+  const notRun = (failed: string) => errorResult(notRunText(tool.name, failed));
+  const result = await (active && reviewed ? inTurn(active.run, reviewed, start, notRun) : start());
   return isToolCall ? answering(fields.id, result) : result;
 }
 

@@ -1,21 +1,11 @@
 // An approver's changes to a call's arguments: what they must fit, and what the model is told of them.
 import { type BaseMessage, ToolMessage } from "@langchain/core/messages";
 import type { StructuredToolInterface } from "@langchain/core/tools";
-import { toJsonSchema } from "@langchain/core/utils/json_schema";
 import { interopSafeParseAsync, isInteropZodSchema } from "@langchain/core/utils/types";
 import { isCommand } from "@langchain/langgraph";
-import { z } from "zod";
 import { messageOf } from "../errors.js";
 import { changeMessage } from "../langgraph/message-contents.js";
 import { withNote } from "../model/hints.js";
-import { inputSchemaOf } from "../questions/json-schema.js";
-
-/** The JSON Schema that an edit must fit. zod would drop a misspelt field, and run the call without it. */
-export function editSchemaOf({ schema }: StructuredToolInterface): Record<string, unknown> {
-  if (!(schema instanceof z.core.$ZodType)) return { ...toJsonSchema(schema) };
-  const json = inputSchemaOf(schema);
-  return json.properties ? { additionalProperties: false, ...json } : json;
-}
 
 /** Why the tool would refuse an edit, by the rules that JSON Schema cannot state. */
 export async function editProblem({ name, schema }: StructuredToolInterface, edit: object) {

@@ -3,13 +3,15 @@ import type { StructuredToolInterface } from "@langchain/core/tools";
 import { isGraphInterrupt } from "@langchain/langgraph";
 import { digest } from "../digest.js";
 import { graphChanged, isControlFlow } from "../errors.js";
-import type { Action } from "../questions/actions.js";
+import { type Action, approvalText } from "../questions/actions.js";
+import { editSchemaOf } from "../questions/json-schema.js";
 import { type Verdict, verdictOf } from "../questions/reply.js";
 import { type ActiveRun, activeRun, requireRun } from "../run/current-run.js";
+import type { Reviewed } from "../run/reviews.js";
 import { innerStep } from "../run/step.js";
 import { requesterOf } from "../run/task.js";
 import { askQuestion } from "./ask.js";
-import { editProblem, editSchemaOf } from "./edits.js";
+import { editProblem } from "./edits.js";
 
 /** Options of `requireApproval`. */
 export interface ApprovalOptions {
@@ -46,11 +48,6 @@ export interface Gate {
 /** What was decided when a call was first seen: that it needs approval, or, with null, that its guard let it through. */
 type Requirement = ({ identity: string; verdict?: Verdict } & Omit<ApprovalOptions, "when">) | null;
 
-/** What the model is told about a call that a person refused. */
-export function refusalText(tool: string, { reason }: Verdict): string {
-  return `The user refused this call of ${tool}${reason ? ` (${reason})` : ""}, so it was not run. Do not try it again.`;
-}
-
 /** What the model is told about an approved call that waited for one which failed. */
 export function notRunText(tool: string, failed: string): string {
   return `${tool} was not run, because the approved call of ${failed} before it failed.`;
@@ -61,19 +58,27 @@ export function isGuarded(tool: Guarded, args: Record<string, unknown>): boolean
   return tool[GUARD] !== undefined && tool[GUARD].options.when?.(args) !== false;
 }
 
-/** The gate that this call has to pass, or undefined when it needs no approval. Ask once for each call. */
-export function gateFor(tool: Guarded, args: Record<string, unknown>): Gate | undefined {
+/**
+ * The gate that this call has to pass, or undefined when it needs no approval. Ask once for each call.
+ * `reviewed` is what LangChain's human-in-the-loop has had decided on it, which does not stand in for a guard's approval.
+ */
+export function gateFor(tool: Guarded, args: Record<string, unknown>, reviewed?: Reviewed): Gate | undefined {
   const active = activeRun();
-  const need = active ? recordedNeed(active, tool, args) : needOf(tool, args);
+  const guarded = active ? recordedNeed(active, tool, args) : needOf(tool, args);
+  const isDecided = reviewed && (!guarded || !reviewed.verdict.approved);
+  const need: Requirement = isDecided ? { identity: tool.name, verdict: reviewed.verdict } : guarded;
   if (!need) return undefined;
   const { identity, expiresInMs, by, editable } = need;
   /** As the last verdict left them. */
-  let decided: { questionId?: string; approver?: string; edit?: Verdict["arguments"] } = {};
+  let decided: { questionId?: string; approver?: string; edit?: Verdict["arguments"] } = {
+    questionId: reviewed?.questionId,
+    approver: reviewed?.approver,
+  };
   const callNow = () => ({ tool: tool.name, arguments: decided.edit ?? args });
 
   const ask = async (preface = ""): Promise<Verdict> => {
     const approval = { ...callNow(), ...(editable && { editable, schema: editSchemaOf(tool) }) };
-    const text = `${preface}Approve ${tool.name} with arguments ${JSON.stringify(approval.arguments)}? Answer yes or no.`;
+    const text = preface + approvalText(approval);
     // The arguments are part of the key, so a verdict can never apply to other ones.
     const asked = askQuestion(`approval ${digest(identity, args)}`, { text, approval, expiresInMs, ...(by && { by }) });
     const verdict = verdictOf(asked.answer) ?? { approved: false };
@@ -121,7 +126,10 @@ export function gateFor(tool: Guarded, args: Record<string, unknown>): Gate | un
       marker = run.journal.nextKey(config, "started");
     }
     const { questionId = marker, approver, edit } = decided;
-    const record = (outcome: Action["outcome"]) => run.actions.set(questionId, { ...callNow(), outcome });
+    const record = (outcome: Action["outcome"]) => {
+      run.actions.set(questionId, { ...callNow(), outcome });
+      if (guarded && reviewed) run.actions.set(reviewed.questionId, { ...callNow(), outcome });
+    };
     const end = (outcome: Action["outcome"]) => {
       record(outcome);
       run.journal.note(marker, outcome);

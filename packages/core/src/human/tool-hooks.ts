@@ -12,9 +12,9 @@ import { asToolCall } from "../run/tool-call.js";
 import { answering, invokeGated, isCleared } from "./approval.js";
 import { GUARD, notRunText } from "./gate.js";
 
-/** A result as a step can hold it. `failed` is true of an approved call that failed. */
+/** A result as a step holds it. `failed` is true of an approved call that failed. Older records spell a command out. */
 type Recorded =
-  { message: unknown; failed?: boolean } | { command: Pick<Command, "graph" | "update" | "goto" | "resume"> };
+  Command | { message: unknown; failed?: boolean } | { command: Pick<Command, "graph" | "update" | "goto" | "resume"> };
 
 /** For each run of a `ToolNode`: its guarded calls so far. It gives the name of one that has failed. */
 const guardedCalls = new WeakMap<object, Promise<string | undefined>>();
@@ -66,6 +66,7 @@ export function hookTools(): void {
       guardedCalls.set(config, after);
     }
     const recorded = await result;
+    if (isCommand(recorded)) return recorded;
     return "command" in recorded ? new Command(recorded.command) : answering(call.id ?? "", recorded.message);
   });
 }
@@ -73,8 +74,7 @@ export function hookTools(): void {
 async function record(run: Run, call: ToolCall, work: () => Promise<unknown>): Promise<Recorded> {
   const before = run.actions.all;
   const output = await work();
-  if (isCommand(output))
-    return { command: { graph: output.graph, update: output.update, goto: output.goto, resume: output.resume } };
+  if (isCommand(output)) return output;
   if (!ToolMessage.isInstance(output) || output.status !== "error") return { message: output };
   // A ToolNode makes a result of any error, even that of a call which was cut short and has to run again.
   run.control.signal.throwIfAborted();

@@ -6,6 +6,9 @@ export const TRIGGER = "branch:to:";
 /** Holds the `Send`s that the next step runs. */
 export const SENDS = "__pregel_tasks";
 
+/** Holds what an entrypoint saved for its next call. */
+export const PREVIOUS = "__previous__";
+
 /** Holds the message of a node that failed. */
 export const ERROR = "__error__";
 
@@ -26,6 +29,11 @@ export const CONTENTS = new Map([
 /** Whether a channel is a field of the state, rather than one of LangGraph's own. */
 export function isField(channel: string): boolean {
   return !channel.includes(":") && !channel.startsWith("__");
+}
+
+/** Whether a channel lasts from one turn to the next: a field, a state that has no fields, or what an entrypoint saved. */
+export function isLasting(channel: string): boolean {
+  return isField(channel) || channel === "__root__" || channel === PREVIOUS;
 }
 
 /** Whether a value is a delta channel's snapshot, whose class LangGraph does not export. */

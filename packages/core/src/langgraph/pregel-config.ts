@@ -96,6 +96,11 @@ export function wrapTasks(
 
 const LANGGRAPHS_KEY = /^(__|checkpoint_)/;
 
+/** A context as keys of `configurable`, where graphs from before LangGraph 1 read it. None can pass for LangGraph's own. */
+export function asConfigurable(context: object = {}): Record<string, unknown> {
+  return Object.fromEntries(Object.entries(context).filter(([key]) => !LANGGRAPHS_KEY.test(key)));
+}
+
 /** All of a config that was made outside `step`, except that the step's own keys take the place of the node's. */
 export function carriedIntoStep(config: RunnableConfig | undefined, step: RunnableConfig | undefined): RunnableConfig {
   const own = Object.entries(config?.configurable ?? {}).filter(([key]) => !LANGGRAPHS_KEY.test(key));

@@ -1,3 +1,4 @@
+import { isStructuredTool, type StructuredToolInterface } from "@langchain/core/tools";
 import type { LangGraphRunnableConfig, RetryPolicy } from "@langchain/langgraph";
 import { invokeTask } from "./node-task.js";
 
@@ -7,6 +8,8 @@ export interface PregelNode {
   metadata?: { formerly?: unknown };
   retryPolicy?: RetryPolicy;
   subgraphs?: PregelGraph[];
+  /** Its code, which has `tools` if it is a `ToolNode`. */
+  bound?: { tools?: unknown };
   /** What one task of the node runs: its code, and then its edges. */
   getNode(): { invoke(input: unknown, config: LangGraphRunnableConfig): Promise<unknown> } | undefined;
 }
@@ -24,6 +27,26 @@ export interface PregelGraph {
 /** Every compiled LangGraph graph has these fields. */
 export function asPregel(graph: object): PregelGraph {
   return graph as PregelGraph;
+}
+
+const GRAPH_KEY = "__bradk_graph";
+
+/** Lets `graphOf` find the graph from the config of one of its nodes, and of the steps and tools inside that. */
+export function noteGraph({ configurable = {} }: LangGraphRunnableConfig, graph: PregelGraph): void {
+  configurable[GRAPH_KEY] = graph;
+}
+
+/** The innermost graph that `config` is inside. */
+export function graphOf({ configurable }: LangGraphRunnableConfig): PregelGraph | undefined {
+  return configurable?.[GRAPH_KEY];
+}
+
+/** The tool of this name in one of the graph's `ToolNode`s. */
+export function toolOf(graph: PregelGraph | undefined, name: string): StructuredToolInterface | undefined {
+  const tools = Object.values(graph?.nodes ?? {}).flatMap(({ bound }) =>
+    Array.isArray(bound?.tools) ? bound.tools : [],
+  );
+  return tools.filter(isStructuredTool).find((tool) => tool.name === name);
 }
 
 type AroundNode = (

@@ -12,10 +12,11 @@ import {
 import { BradkError } from "../errors.js";
 import { ambientConfig, withAmbientConfig, withoutAmbientConfig } from "./ambient-config.js";
 import { TRIGGER } from "./channels.js";
+import { schemasOf } from "./graph-schemas.js";
 import { joinsOf, nextNodes } from "./pending-work.js";
 import { answerInterrupts, checkpointing, interruptCount, missingConfigKey, nodeOf } from "./pregel-config.js";
 import { asPregel } from "./pregel-graph.js";
-import { successorsOf, takesInput } from "./wiring.js";
+import { successorsOf } from "./wiring.js";
 
 /** The peer ranges of package.json, which a bundled program no longer has. */
 const SUPPORTED = { "@langchain/langgraph": "^1.7.5", "@langchain/core": "^1.5.0" };
@@ -60,8 +61,10 @@ async function runProbe(): Promise<void> {
     .addConditionalEdges(START, () => new Send("probe", {}), ["probe"])
     .addEdge(["probe"], "last");
   expect("a builder's edges", successorsOf(builder, START).includes("probe"));
-  expect("a builder's input schema", takesInput(builder, "field") && !takesInput(builder, "other"));
   const compiled = builder.compile();
+  const schemas = schemasOf(compiled);
+  expect("a graph's schemas", `${schemas.input} ${schemas.output}` === "field field" && !schemas.declares.output);
+  await Promise.all([schemas.checkInput({}), schemas.checkContext({}, "")]);
   const graph = asPregel(compiled);
   expect("a graph's nodes", graph.nodes.last?.getNode() && graph.triggerToNodes[`${TRIGGER}last`]);
   expect("the channel of a join", joinsOf(graph).length === 1);

@@ -1,10 +1,9 @@
 import { END } from "@langchain/langgraph";
 
-/** The parts of LangGraph's builder that say what a graph takes, and where its nodes lead. */
+/** The parts of LangGraph's builder that say where its nodes lead. */
 export interface Wiring {
   nodes: Record<string, { ends?: string[] }>;
   allEdges: Set<[string, string]>;
-  _inputDefinition?: object;
   branches: Record<string, Record<string, { ends?: Record<string, string> }>>;
 }
 
@@ -17,9 +16,4 @@ export function successorsOf({ nodes, allEdges, branches }: Wiring, node: string
     ...(nodes[node]?.ends ?? []),
   ];
   return successors.length > 0 ? successors : [END];
-}
-
-/** Whether the graph's input schema has `field`. */
-export function takesInput({ _inputDefinition: input }: Wiring, field: string): boolean {
-  return !input || field in input;
 }

@@ -45,6 +45,16 @@ export function describeCall({ tool, arguments: args }: Pick<Action, "tool" | "a
   return `${tool} with arguments ${shown}`;
 }
 
+/** The question whether a call may run. */
+export function approvalText({ tool, arguments: args }: Pick<Action, "tool" | "arguments">): string {
+  return `Approve ${tool} with arguments ${JSON.stringify(args)}? Answer yes or no.`;
+}
+
+/** What the model is told about a call that a person refused. */
+export function refusalText(tool: string, { reason }: { reason?: string }): string {
+  return `The user refused this call of ${tool}${reason ? ` (${reason})` : ""}, so it was not run. Do not try it again.`;
+}
+
 /** `text`, followed by a sentence for each of the actions that has run. */
 export function describeActions(text: string, actions: Readonly<Record<string, Action>> | Action[] = []): string {
   const sentences = Object.values(actions).flatMap((action) =>

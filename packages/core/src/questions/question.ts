@@ -1,5 +1,6 @@
 import type { Interrupt } from "@langchain/langgraph";
 import { jsonReady } from "../json-ready.js";
+import { withAllowedDecisions } from "./review.js";
 import type { Wait } from "./wait.js";
 
 /** Something that a run asks of a person. */
@@ -46,7 +47,7 @@ export interface Pause {
 
 /** The question for a call of LangGraph's own `interrupt(value)`. */
 export function questionOfInterrupt(id: string, { value: given, response_schema }: Interrupt<unknown>): Question {
-  const value = jsonReady(given);
+  const value = withAllowedDecisions(jsonReady(given), response_schema && { ...response_schema });
   const fields = new Map(typeof value === "object" && value !== null ? Object.entries(value) : []);
   const text = [value, fields.get("question"), fields.get("message")].find((text) => typeof text === "string" && text);
   return {

@@ -4,6 +4,15 @@ import { largeIntegerText, quoteLargeIntegers } from "../data/large-integers.js"
 import { isJsonObject, jsonIn } from "../json.js";
 import { type AgentInput, resumeValue, textOf } from "../parts.js";
 import type { Question } from "./question.js";
+import {
+  type Decision,
+  decisionProblem,
+  decisionsIn,
+  type Review,
+  type ReviewedCall,
+  responseTo,
+  reviewIn,
+} from "./review.js";
 
 /** A person's decision on a tool call. */
 export interface Verdict {
@@ -15,6 +24,8 @@ export interface Verdict {
 
 const YES = /^(y|yes|approve|approved|allow|true)$/;
 const NO = /^(n|no|refuse|refused|reject|rejected|deny|denied|decline|disapprove|false)$/;
+
+const NO_VERDICT = 'That was neither an approval nor a refusal. Say "yes" or "no".';
 
 function yesOrNo(text: string): boolean | undefined {
   const word = text.trim().toLowerCase().replace(/[.!]$/, "");
@@ -57,14 +68,17 @@ function misfit(validator: Validator, reading: unknown): OutputUnit | undefined 
   }
 }
 
+/** A reply that fits its question, or why it does not. `decisions` are there if it had LangChain's form. */
+type ReadReply = { answer: unknown; decisions?: Decision[] } | { problem: string };
+
 /** Checks a reply against its question. Typed text may stand for a number, a yes or no, or JSON. */
-export function readReply(question: Question, reply: AgentInput): { answer: unknown } | { problem: string } {
+export function readReply(question: Question, reply: AgentInput): ReadReply {
   const answer = answerIn(reply);
+  const review = reviewIn(question.value);
+  if (review) return readDecisions(question, review, answer);
   if (question.approval) {
     const verdict = readingsOf(answer).map(verdictOf).find(Boolean);
-    return verdict
-      ? readVerdict(question.approval, verdict)
-      : { problem: 'That was neither an approval nor a refusal. Say "yes" or "no".' };
+    return verdict ? readVerdict(question.approval, verdict) : { problem: NO_VERDICT };
   }
   if (!question.schema) return { answer };
   const validator = new Validator(structuredClone(question.schema), "2020-12");
@@ -84,6 +98,42 @@ function readVerdict(call: NonNullable<Question["approval"]>, verdict: Verdict) 
   if (!call.editable) return { problem: `The arguments of ${call.tool} cannot be changed. Say "yes" or "no".` };
   const problem = misfitOf(call.schema, edit);
   return problem ? { problem: `Those arguments do not fit ${call.tool}${problem}` } : { answer: verdict };
+}
+
+/** A verdict as one of LangChain's decisions. `refusal` is what the model is told of a "no". */
+export function decisionOf({ name }: ReviewedCall, { approved, arguments: args }: Verdict, refusal?: string): Decision {
+  if (!approved) return { type: "reject", message: refusal };
+  return args ? { type: "edit", editedAction: { name, args } } : { type: "approve" };
+}
+
+/** The reverse. A call that a person answers in its tool's place does not run, so that is a refusal. */
+export function verdictOfDecision(decision: Decision): Verdict {
+  if (decision.type === "edit") return { approved: true, arguments: decision.editedAction.args };
+  if (decision.type === "approve") return { approved: true };
+  return { approved: false, ...(decision.message !== undefined && { reason: decision.message }) };
+}
+
+/**
+ * Reads the answer to a review. As an approval it is about its first call, unless the answer lists a decision for each.
+ * Otherwise it is about all its calls. A text is the result of a single call that cannot be approved.
+ */
+function readDecisions({ approval }: Question, review: Review, answer: unknown): ReadReply {
+  const readings = readingsOf(answer);
+  const listed = readings.map(decisionsIn).find(Boolean);
+  const verdict = listed?.[0] ? verdictOfDecision(listed[0]) : readings.map(verdictOf).find(Boolean);
+  const read = approval && (verdict ? readVerdict(approval, verdict) : { problem: NO_VERDICT });
+  if (read && "problem" in read) return read;
+  const calls = approval && !listed ? review.calls.slice(0, 1) : review.calls;
+  const decide = (call: ReviewedCall): Decision | [] => {
+    const allows = (type: string) => call.allowedDecisions.includes(type);
+    const meant = verdict && decisionOf(call, verdict, verdict.reason);
+    const isResult = typeof answer === "string" && allows("respond") && !allows("approve") && calls.length === 1;
+    return isResult && !(meant && allows(meant.type)) ? { type: "respond", message: answer } : (meant ?? []);
+  };
+  const decisions = listed ?? calls.flatMap(decide);
+  const problem = decisionProblem(calls, decisions);
+  if (problem) return { problem };
+  return read ? { ...read, decisions: listed } : { answer: responseTo(review, decisions) };
 }
 
 /** Where and why a value does not fit a JSON Schema, in words that follow "does not fit". */

@@ -3,18 +3,20 @@ import { isDeepStrictEqual } from "node:util";
 import { GraphRecursionError, type Interrupt, isGraphInterrupt, isInvalidResume } from "@langchain/langgraph";
 import { readRecord, toStored } from "../codec/serialization.js";
 import { digest } from "../digest.js";
-import { BradkError, messageOf } from "../errors.js";
+import { BradkError, messageOf, unwrapped } from "../errors.js";
 import { unlessAborted } from "../net/signals.js";
 import type { AgentInput } from "../parts.js";
 import { type Pause, questionOfInterrupt } from "../questions/question.js";
 import { isObjection, readReply } from "../questions/reply.js";
+import type { Decision } from "../questions/review.js";
 import { ConversationMemory } from "./conversation-memory.js";
 import { advance, type Pass } from "./graph-pass.js";
 import type { Job, Outcome } from "./job.js";
 import { REMEMBERED } from "./journal.js";
 import { readOwn, writeOwn } from "./own-checkpointer.js";
-import type { Memory } from "./program.js";
+import { InputRejected, type Memory } from "./program.js";
 import { noteAnswered, noteAsked } from "./question-entries.js";
+import { noteDecisions } from "./reviews.js";
 import { type AgentSetup, Run } from "./run.js";
 import { firstIdOf, type TaskPause } from "./task.js";
 import { TASK_ENTRY } from "./timeline.js";
@@ -51,7 +53,14 @@ async function storeForRetry(run: Run, cause: unknown): Promise<void> {
 }
 
 /** The answer that a run starts with, and its key in the journal. It is not new if an earlier run stored it and crashed. */
-type GivenAnswer = { pause: TaskPause; reply: AgentInput; answer: unknown; key: string; isNew: boolean };
+type GivenAnswer = {
+  pause: TaskPause;
+  reply: AgentInput;
+  answer: unknown;
+  decisions?: Decision[];
+  key: string;
+  isNew: boolean;
+};
 
 function startOrResume(run: Run): Conclusion | Promise<Conclusion> {
   const { pause, messages } = run.task;
@@ -64,7 +73,7 @@ function startOrResume(run: Run): Conclusion | Promise<Conclusion> {
   if ("problem" in read) return askAgain(pause, read.problem);
   const key = pause.via === "journal" || pause.via === "breakpoint" ? pause.key : `answered ${pause.key}`;
   const isNew = !isDeepStrictEqual(run.journal.readPlain(key)?.value, read.answer);
-  return runOrFail(run, { pause, reply, answer: read.answer, key, isNew });
+  return runOrFail(run, { pause, reply, ...read, key, isNew });
 }
 
 async function runOrFail(run: Run, given?: GivenAnswer): Promise<Conclusion> {
@@ -128,6 +137,7 @@ async function runGraph(run: Run, given: GivenAnswer | undefined): Promise<Concl
         mark: program.mark,
       };
     }
+    noteDecisions(run.journal, key, given.decisions);
     const source = { answerer: pause.answerer, elsewhere: pause.woken && true };
     await run.questions.deliver(key, answer, source, isNew && pause.via === "journal" ? pause.place : undefined);
   }
@@ -185,7 +195,7 @@ function askAgain(pause: Pause, problem: string): Conclusion {
 
 async function conclude(run: Run, pass: Pass): Promise<Conclusion> {
   const { program } = run.agent;
-  const { taskStatus, content, parts, asMessage } = program.resultOf(run.state);
+  const { taskStatus, content, parts, asMessage } = await program.resultOf(run.wholeState);
   const added = run.journal.readPlain<string[]>(REMEMBERED)?.value ?? [];
   const remembered = [...new Set([...(pass.memory?.remembered ?? []), ...added])];
   const memory: Memory = { values: run.state, remembered, mark: program.mark };
@@ -220,7 +230,9 @@ async function conclude(run: Run, pass: Pass): Promise<Conclusion> {
 
 function failure(thrown: unknown, { settings }: AgentSetup): Conclusion {
   // Parallel nodes that fail together come as one AggregateError.
-  const cause = thrown instanceof AggregateError ? (thrown.errors.find((e) => BradkError.is(e)) ?? thrown) : thrown;
+  const errors: unknown[] = thrown instanceof AggregateError ? thrown.errors : [thrown];
+  const cause = errors.map(unwrapped).find((error) => BradkError.is(error)) ?? thrown;
+  if (cause instanceof InputRejected) return { taskStatus: "rejected", content: cause.message };
   if (BradkError.is(cause, "canceled")) return { taskStatus: "canceled", content: cause.message };
   if (BradkError.is(cause)) return { taskStatus: "failed", content: cause.message, error: { code: cause.code, cause } };
   if (cause instanceof GraphRecursionError) {

@@ -5,7 +5,7 @@ import { digest } from "../digest.js";
 import { addFormerNames } from "../langgraph/former-names.js";
 import { hooks } from "../langgraph/hooks.js";
 import { nodeOf, numberAttempt, STARTING_AFRESH, wrapTasks } from "../langgraph/pregel-config.js";
-import { wrapNodes } from "../langgraph/pregel-graph.js";
+import { noteGraph, type PregelGraph, wrapNodes } from "../langgraph/pregel-graph.js";
 import { LongTermMemory } from "../memory/long-term-memory.js";
 import { runIn } from "./current-run.js";
 import { GraphSaver } from "./graph-saver.js";
@@ -28,7 +28,8 @@ export function hookGraphs(): void {
     // Otherwise a subgraph that has finished may leave no checkpoint, and run again when its node does.
     if (config?.configurable?.checkpoint_ns) Object.assign(config, { durability: "sync", checkpointDuring: undefined });
     addFormerNames(graph);
-    wrapNodes(graph, runNode);
+    run.untracked.add(graph);
+    wrapNodes(graph, (...task) => runNode(graph, ...task));
     return saver && new GraphSaver(graph, run);
   });
 
@@ -61,6 +62,7 @@ function indexAmongSiblings(journal: Journal, place: string): number {
 }
 
 function runNode<T>(
+  graph: PregelGraph,
   config: LangGraphRunnableConfig,
   policy: RetryPolicy | undefined,
   work: () => Promise<T>,
@@ -70,6 +72,7 @@ function runNode<T>(
   if (!run) return work();
   if (run.control.signal.aborted) return Promise.reject(run.control.signal.reason);
   config.store ??= agentMemory(run);
+  noteGraph(config, graph);
   const { generation, execution, place } = run.journal.scopeOf(config);
   // The attempts that failed before a pause count too.
   if (policy && execution.attempt === 1) policy.maxAttempts = (policy.maxAttempts ?? MAX_ATTEMPTS) - generation;
@@ -80,8 +83,14 @@ function runNode<T>(
   if (name === START) return runTask(run, config, work);
   const path = namespace.split("|").flatMap((segment) => /^(?!step:)([^:]+):/.exec(segment)?.[1] ?? []);
   const parent = run.timeline.parentOf(config);
-  const entry = { kind: "node", name, path, parent, input, attempt: generation } as const;
-  return run.timeline.span(place, entry, () => runTask(run, config, work));
+  const shown = (value: unknown) => (run.job.timeline?.keepsContent ? run.untracked.omit(graph, value) : undefined);
+  const entry = { kind: "node", name, path, parent, input: shown(input), attempt: generation } as const;
+  return run.timeline.span(
+    place,
+    entry,
+    () => runTask(run, config, work),
+    (update) => ({ output: shown(update) }),
+  );
 }
 
 /** Runs the code of a node, or of a `task()` inside one. */

@@ -8,15 +8,17 @@ import {
   UntrackedValueChannel,
 } from "@langchain/langgraph";
 import { encode } from "../codec/encode.js";
+import { isJsonObject } from "../json.js";
 import { withoutAmbientConfig } from "../langgraph/ambient-config.js";
 import { tokenRelay } from "../langgraph/callback-handlers.js";
-import { checkpointing } from "../langgraph/pregel-config.js";
+import { asConfigurable, checkpointing } from "../langgraph/pregel-config.js";
 import { asPregel } from "../langgraph/pregel-graph.js";
 import type { AgentInput } from "../parts.js";
 import { RUN_KEY } from "./current-run.js";
 import { GraphSaver } from "./graph-saver.js";
 import type { Memory, Values } from "./program.js";
 import type { Run } from "./run.js";
+import { requesterOf } from "./task.js";
 
 /** One pass through the graph, from START to END, which pauses and crashes may split over several runs. */
 export interface Pass {
@@ -31,11 +33,22 @@ export async function advance(run: Run, pass: Pass): Promise<Interrupt[] | undef
   const { job, agent, control, output } = run;
   const { program } = agent;
   const saver = new GraphSaver(asPregel(program.graph), run);
-  const configurable = { thread_id: job.threadId, [RUN_KEY]: run, ...checkpointing(saver) };
+  const { task, caller, threadId } = job;
+  const source = {
+    taskId: task.id,
+    contextId: task.contextId,
+    caller,
+    requester: requesterOf(task),
+    input: task.messages[0],
+  };
+  const context = await program.contextOf?.(source, threadId);
+  const configurable = { ...asConfigurable(context), thread_id: threadId, [RUN_KEY]: run, ...checkpointing(saver) };
   const input = await inputFor(run, pass, saver, { configurable });
-  const relay = program.relaysTokens && job.task.liveTokens ? [tokenRelay(output.openAnswer.bind(output))] : [];
+  const relay = program.relaysTokens && task.liveTokens ? [tokenRelay(output.openAnswer.bind(output))] : [];
   const options = {
     configurable,
+    ...(context && { context }),
+    ...(program.channels && { outputKeys: program.channels }),
     durability: "sync",
     signal: control.signal,
     streamMode: "values",
@@ -53,7 +66,8 @@ export async function advance(run: Run, pass: Pass): Promise<Interrupt[] | undef
         continue;
       }
       try {
-        run.state = storableState(program.graph.channels, run.state, chunk ?? {});
+        run.wholeState = { ...(chunk ?? {}) };
+        run.state = storableState(program.graph.channels, run.state, run.wholeState);
       } catch (error) {
         control.stop(error); // at once, so that the next node does not start
         throw error;
@@ -77,8 +91,8 @@ async function inputFor(run: Run, pass: Pass, saver: GraphSaver, root: RunnableC
     const open = tasks.some(({ interrupts }) => interrupts.some(({ id }) => id === interruptId));
     return open ? new Command({ resume: { [interruptId]: value } }) : null;
   }
-  const { input, seed } = program.begin(pass.input, pass.memory, run.unfinishedTurns);
-  run.state = seed ?? input;
+  const { input, seed } = await program.begin(pass.input, pass.memory, run.unfinishedTurns);
+  run.state = seed ?? (isJsonObject(input) ? input : {});
   if (seed && !saved) {
     const versions = Object.fromEntries(Object.keys(seed).map((field) => [field, 1]));
     const checkpoint = { ...emptyCheckpoint(), channel_values: seed, channel_versions: versions };

@@ -8,7 +8,7 @@ import {
 } from "@langchain/langgraph";
 import { digest } from "../digest.js";
 import { BradkError } from "../errors.js";
-import { ERROR, isField, WRITE_INDEXES } from "../langgraph/channels.js";
+import { ERROR, isField, SENDS, WRITE_INDEXES } from "../langgraph/channels.js";
 import { addFormerNames, withRenamedJoins } from "../langgraph/former-names.js";
 import {
   checkNewJoins,
@@ -98,7 +98,7 @@ export class GraphSaver extends BaseCheckpointSaver {
     const saved = { configurable: { thread_id, checkpoint_ns: ns, checkpoint_id: checkpoint.id } };
     if (run.control.signal.aborted) return saved;
     try {
-      run.checkpoints.put(ns, checkpoint, { metadata, parentId }, Object.keys(newVersions));
+      run.checkpoints.put(ns, this.#storable(checkpoint), { metadata, parentId }, Object.keys(newVersions));
     } catch (error) {
       run.control.stop(error);
       return saved;
@@ -116,7 +116,7 @@ export class GraphSaver extends BaseCheckpointSaver {
   }
 
   async putWrites(...[config, writes, taskId, path = ""]: Arguments<"putWrites">): Promise<void> {
-    const { checkpoints, control, job, redactor } = this.run;
+    const { checkpoints, control, job, redactor, untracked } = this.run;
     // A stopped node's error is not the task's, which another process may go on with.
     if (control.signal.aborted) return;
     const id = config.configurable?.checkpoint_id;
@@ -127,7 +127,7 @@ export class GraphSaver extends BaseCheckpointSaver {
         id,
         write,
         channel,
-        channel === ERROR ? redactor().value(value) : value,
+        channel === ERROR ? redactor().value(value) : channel === SENDS ? untracked.omit(this.graph, value) : value,
       );
     }
     if (!job.durable) return;
@@ -138,6 +138,14 @@ export class GraphSaver extends BaseCheckpointSaver {
 
   /** A task's checkpoints go when it ends. */
   async deleteThread(): Promise<void> {}
+
+  #storable(checkpoint: Checkpoint): Checkpoint {
+    const channel_values = { ...checkpoint.channel_values };
+    for (const channel of [START, SENDS])
+      if (channel in channel_values)
+        channel_values[channel] = this.run.untracked.omit(this.graph, channel_values[channel]);
+    return { ...checkpoint, channel_values };
+  }
 
   /** A failed write has stopped the run. LangGraph waits for a checkpointer too late to handle its rejection. */
   #flush(): Promise<void> {

@@ -1,5 +1,5 @@
 import { type BaseCheckpointSaver, emptyCheckpoint } from "@langchain/langgraph";
-import { isField } from "../langgraph/channels.js";
+import { isLasting } from "../langgraph/channels.js";
 import type { Job } from "./job.js";
 import type { Values } from "./program.js";
 
@@ -10,7 +10,7 @@ function threadOf({ threadId }: Job) {
 /** The state that a graph's own checkpointer has for the conversation. */
 export async function readOwn(saver: BaseCheckpointSaver, job: Job): Promise<Values | undefined> {
   const values = (await saver.get(threadOf(job)))?.channel_values;
-  return values && Object.fromEntries(Object.entries(values).filter(([name]) => isField(name)));
+  return values && Object.fromEntries(Object.entries(values).filter(([name]) => isLasting(name)));
 }
 
 /** Adds a finished turn's state to a graph's own checkpointer, where the graph's `getState` finds it. */

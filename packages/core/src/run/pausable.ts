@@ -4,6 +4,7 @@ import { digest } from "../digest.js";
 import { BradkError, isControlFlow, messageOf } from "../errors.js";
 import { answerInterrupts, interruptCount } from "../langgraph/pregel-config.js";
 import { questionOfInterrupt } from "../questions/question.js";
+import { answerOf, nextQuestion } from "./reviews.js";
 import type { Run } from "./run.js";
 
 /**
@@ -18,11 +19,12 @@ export async function pausable<T>(
 ): Promise<T> {
   const { questions, journal } = run;
   const keyOf = (index: number) => digest(name, "interrupt", index);
-  const answers: unknown[] = [];
+  const answers: NonNullable<ReturnType<typeof answerOf>>[] = [];
   if (name !== undefined) {
-    const next = () => run.task.pause && journal.readPlain(keyOf(answers.length));
-    for (let found = next(); found; found = next()) answers.push(found.value);
-    answerInterrupts(config, answers, (index) => questions.answerTo(config, keyOf(index)));
+    const next = () => run.task.pause && answerOf({ run, config }, keyOf(answers.length));
+    for (let found = next(); found; found = next()) answers.push(found);
+    const values = answers.map(({ value }) => value);
+    answerInterrupts(config, values, (index) => answers[index]?.take());
   }
   const isAsking = () => name !== undefined && interruptCount(config) > answers.length;
 
@@ -38,9 +40,11 @@ export async function pausable<T>(
     }
     questions.throwIfPaused(config);
     const interrupt = isAsking() ? [error, Object(error).cause].find(isGraphInterrupt)?.interrupts[0] : undefined;
-    const key = keyOf(answers.length);
-    if (interrupt) serialize(interrupt.value, "The value of interrupt()"); // refuses what would not come back
-    if (interrupt) questions.pause(config, { question: questionOfInterrupt(key, interrupt), via: "journal", key });
+    if (interrupt) {
+      serialize(interrupt.value, "The value of interrupt()"); // refuses what would not come back
+      const question = nextQuestion({ run, config }, questionOfInterrupt(keyOf(answers.length), interrupt));
+      questions.pause(config, { question, via: "journal", key: question.id });
+    }
     throw isAsking() && !isControlFlow(error) ? caughtInterrupt(run, error) : error;
   }
   questions.settle(config);

@@ -1,7 +1,9 @@
 import type { BaseCheckpointSaver } from "@langchain/langgraph";
+import { BradkError } from "../errors.js";
 import type { AgentInput } from "../parts.js";
 import type { UnfinishedTurn } from "../questions/actions.js";
 import type { AgentTaskResult } from "../state/task-result.js";
+import type { Caller } from "./task.js";
 
 /** A graph's state, by field. */
 export type Values = Record<string, unknown>;
@@ -41,13 +43,39 @@ export interface CompiledLangGraph {
   }>;
 }
 
+/** Says that a caller's message is not what the graph takes, which ends its task as `rejected`. */
+export class InputRejected extends BradkError {
+  constructor(problem: string, cause?: unknown) {
+    super("invalid_input", problem, { cause });
+  }
+}
+
+/** The task that a graph's context is made for. */
+export interface ContextSource {
+  taskId: string;
+  contextId: string;
+  /** Undefined with no auth. */
+  caller: Caller | undefined;
+  /** Who asked for the task: the person whom a relay has named, or else the caller. */
+  requester: string | undefined;
+  /** The message that started the task. */
+  input: AgentInput;
+}
+
+/** The graph's input, and the state that it is applied to. */
+type Beginning = { input: unknown; seed?: Values };
+
 /** A compiled graph with all that the runner has to know about its state. */
 export interface Program {
   graph: CompiledLangGraph;
   /** Whether the tokens of plain LangChain models count as the answer. */
   relaysTokens: boolean;
-  /** How a turn begins: the graph's input, and the state that it is applied to. */
-  begin(input: AgentInput, memory: Memory | undefined, unfinished: UnfinishedTurn[]): { input: Values; seed?: Values };
+  /** The channels that make up the state, where they are not the graph's fields. */
+  channels?: string[];
+  /** How a turn begins. */
+  begin(input: AgentInput, memory: Memory | undefined, unfinished: UnfinishedTurn[]): Beginning | Promise<Beginning>;
+  /** LangGraph's context, for one run. It is never stored. */
+  contextOf?(task: ContextSource, threadId: string): Promise<object | undefined>;
   /** Stored with each state, for a graph whose schema bradk knows. */
   mark?: StateMark;
   /** An open task's stored state, in the current shape. Throws if it has none. */
@@ -57,7 +85,7 @@ export interface Program {
   /** The progress text of a state, or "". */
   statusOf(values: Values): string;
   /** What the last state means. */
-  resultOf(values: Values): AgentTaskResult;
+  resultOf(values: Values): AgentTaskResult | Promise<AgentTaskResult>;
   /** Whether the first state asks for a bare message. */
   prefersMessage(input: AgentInput): boolean;
   writesAnswer(node: string, values: Values): boolean;

@@ -1,4 +1,5 @@
 import { BradkError } from "../errors.js";
+import { UntrackedFields } from "../langgraph/untracked.js";
 import { queryOf } from "../parts.js";
 import type { UnfinishedTurn } from "../questions/actions.js";
 import { piecesOf } from "../secrets/find-secrets.js";
@@ -64,6 +65,9 @@ export class Run {
   remoteTasks: Progress["remoteTasks"];
   /** The root state after the last finished step. */
   state: Values = {};
+  /** The same with its untracked fields, for the answer alone. */
+  wholeState: Values = {};
+  readonly untracked = new UntrackedFields();
   /** It is stored with the next change of the bill. */
   contextTrimmed: ContextTrimmed | undefined;
   /** Without a durable store, checkpoints are written only once it has paused or failed. */

@@ -22,7 +22,12 @@ export function step<T>(name: string, work: () => T | Promise<T>): Promise<T> {
     if (!active) return work();
     const { run, config } = active;
     const entry = { kind: "step", name, parent: run.timeline.parentOf(config) } as const;
-    return run.timeline.span(run.journal.places.of(config), entry, async () => work());
+    return run.timeline.span(
+      run.journal.places.of(config),
+      entry,
+      async () => work(),
+      (result) => ({ output: run.untracked.omitFromResult(config, result) }),
+    );
   });
 }
 
@@ -91,7 +96,8 @@ async function runStep<T>({ run, config }: ActiveRun, key: string, { name, work 
       if (isRecordable({ run, config }, thrown)) await run.journal.write(key, serializeFailure(error));
       throw outOfStep(error, own, config);
     });
-    await run.journal.writePacked(key, run.job.packer.pack(toStored(result, `The result of the step "${name}"`)));
+    const kept = run.untracked.omitFromResult(config, result);
+    await run.journal.writePacked(key, run.job.packer.pack(toStored(kept, `The result of the step "${name}"`)));
     return result;
   });
 }

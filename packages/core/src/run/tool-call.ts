@@ -39,7 +39,7 @@ export async function asToolCall<T>(
   const entry = { kind: "tool", name, parent: run.timeline.parentAt(outer), input: args } as const;
   const work = () => withAmbientConfig(inCall(outer), () => invoke(config?.configurable ? inCall(config) : config));
   try {
-    return await run.timeline.span(id, entry, work, endOfCall);
+    return await run.timeline.span(id, entry, work, (result) => endOfCall(run.untracked.omitFromResult(outer, result)));
   } catch (error) {
     counts.delete(id);
     throw error;

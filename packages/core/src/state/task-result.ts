@@ -48,10 +48,10 @@ function withOneText(result: AgentTaskResult): AgentTaskResult {
   return { ...result, content: [content, ...texts].filter(Boolean).join("\n"), parts: others };
 }
 
-/** Checks what a user's `toTaskResult` returned. */
-export function checkTaskResult(result: AgentTaskResult): AgentTaskResult {
+/** Checks what a user's `toTaskResult` returned, or another function of theirs. */
+export function checkTaskResult(result: AgentTaskResult, source = "toTaskResult"): AgentTaskResult {
   const parts = result?.parts && JSON.parse(JSON.stringify(jsonReady(result.parts)));
   const checked = taskResult.safeParse(parts ? { ...result, parts } : result);
   if (checked.success) return withOneText(checked.data);
-  throw new BradkError("invalid_state", `toTaskResult returned an invalid result (${describeIssues(checked.error)}).`);
+  throw new BradkError("invalid_state", `${source} returned an invalid result (${describeIssues(checked.error)}).`);
 }
