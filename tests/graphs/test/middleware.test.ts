@@ -135,7 +135,7 @@ test("LangChain's limits count over a run and a conversation as they do without 
       messages.at(-1).role === "tool" ? messages.at(-1).text : calling("read"),
     );
     const middleware = [
-      modelCallLimitMiddleware({ runLimit: 2, threadLimit: 6, exitBehavior: "end" }),
+      modelCallLimitMiddleware({ runLimit: 2, threadLimit: 5, exitBehavior: "end" }),
       toolCallLimitMiddleware({ threadLimit: 2 }),
     ];
     return createAgent({ model, tools: [read], middleware, checkpointer: new MemorySaver() });
