@@ -157,6 +157,7 @@ test("an entrypoint takes text or data, and its own checkpointer has what it sav
   expect((await runner.run(data({ add: 4 }), thread)).parts).toEqual(data({ total: 7 }));
   expect((await runner.run("", thread)).parts).toEqual(data({ total: 7 }));
   expect(await sum.invoke("1", own)).toEqual({ total: 8 });
+  expect(await runner.drawMermaid()).toContain("graph TD");
 });
 
 /** Each drafts, asks, fails while `world.isDown`, and answers with all the conversation's topics. */

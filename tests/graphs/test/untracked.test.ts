@@ -1,9 +1,12 @@
 import { ask, fromLangGraph } from "@bradk/core";
+import { ScriptedModel } from "@bradk/testing";
 import { AIMessage, ToolMessage } from "@langchain/core/messages";
 import { Command, MessagesValue, Send, START, StateGraph, StateSchema, UntrackedValue } from "@langchain/langgraph";
 import { ToolNode } from "@langchain/langgraph/prebuilt";
+import { createAgent, toolStrategy } from "langchain";
 import { expect } from "vitest";
-import { cellTool, DURABLE, everythingIn, needs, serve, test } from "./rig.js";
+import { z } from "zod";
+import { cellTool, DURABLE, everythingIn, needs, runnerOf, serve, test, thread } from "./rig.js";
 
 test.for(DURABLE)("an untracked value is nowhere in %s, however it travels", async (type, { rig, skip }) => {
   skip(needs(type).skip);
@@ -43,4 +46,20 @@ test.for(DURABLE)("an untracked value is nowhere in %s, however it travels", asy
     expect(stored).toContain("renewed");
     expect(stored.match(/.{0,80}hush-\w+/g)).toBeNull();
   }
+});
+
+test("an agent's structured response that a graph sends on lasts over a pause", async () => {
+  const model = new ScriptedModel(({ tools }) => ({ toolCalls: [{ name: tools[0].name, args: { cell: 7 } }] }));
+  const agent = createAgent({ model, responseFormat: toolStrategy(z.object({ cell: z.int() })) });
+  const graph = new StateGraph(new StateSchema({ messages: MessagesValue }))
+    .addNode("find", async (state) => new Command({ goto: new Send("say", await agent.invoke(state)) }), {
+      ends: ["say"],
+    })
+    .addNode("say", ({ structuredResponse }) => ({
+      messages: [new AIMessage(`${ask("Go on?")} ${structuredResponse.cell}`)],
+    }))
+    .addEdge(START, "find");
+  const runner = await runnerOf(graph);
+  await runner.run("go", thread);
+  expect((await runner.run("yes", thread)).content).toBe("yes 7");
 });

@@ -1,6 +1,6 @@
 import { type ToolCall, ToolMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { Command, getConfig, isCommand } from "@langchain/langgraph";
+import { type Command, getConfig, isCommand } from "@langchain/langgraph";
 import { digest } from "../digest.js";
 import { hooks, type Invoke } from "../langgraph/hooks.js";
 import { carriedIntoStep } from "../langgraph/pregel-config.js";
@@ -12,9 +12,8 @@ import { asToolCall } from "../run/tool-call.js";
 import { answering, invokeGated, isCleared } from "./approval.js";
 import { GUARD, notRunText } from "./gate.js";
 
-/** A result as a step holds it. `failed` is true of an approved call that failed. Older records spell a command out. */
-type Recorded =
-  Command | { message: unknown; failed?: boolean } | { command: Pick<Command, "graph" | "update" | "goto" | "resume"> };
+/** A result as a step holds it. `failed` is true of an approved call that failed. */
+type Recorded = Command | { message: unknown; failed?: boolean };
 
 /** For each run of a `ToolNode`: its guarded calls so far. It gives the name of one that has failed. */
 const guardedCalls = new WeakMap<object, Promise<string | undefined>>();
@@ -66,8 +65,7 @@ export function hookTools(): void {
       guardedCalls.set(config, after);
     }
     const recorded = await result;
-    if (isCommand(recorded)) return recorded;
-    return "command" in recorded ? new Command(recorded.command) : answering(call.id ?? "", recorded.message);
+    return isCommand(recorded) ? recorded : answering(call.id ?? "", recorded.message);
   });
 }
 

@@ -6,7 +6,7 @@ const fields = z.custom<Record<string, unknown>>(isJsonObject);
 const action = z.object({ name: z.string(), args: fields });
 const described = action.extend({ description: z.string().optional() });
 const rules = z.object({ allowedDecisions: z.array(z.string()), argsSchema: fields.optional() });
-const batch = z.object({ actionRequests: z.array(described).min(1), reviewConfigs: z.array(rules) });
+const batch = z.object({ actionRequests: z.array(described), reviewConfigs: z.array(rules) });
 const single = described.extend({ type: z.literal("tool_approval"), tool_call_id: z.string(), ...rules.shape });
 
 /** A tool call that waits for a decision. */
@@ -23,9 +23,9 @@ export function reviewIn(value: unknown): Review | undefined {
   if (!isJsonObject(value)) return undefined;
   const one = single.safeParse(value).data;
   if (one) return { calls: [{ ...one, id: one.tool_call_id }], isSingle: true };
-  const { actionRequests, reviewConfigs = [] } = batch.safeParse(value).data ?? {};
-  const calls = actionRequests?.map((call, at) => ({ allowedDecisions: [], ...call, ...reviewConfigs[at] }));
-  return calls && { calls, isSingle: false };
+  const { actionRequests = [], reviewConfigs = [] } = batch.safeParse(value).data ?? {};
+  const calls = actionRequests.flatMap((call, at) => (reviewConfigs[at] ? { ...call, ...reviewConfigs[at] } : []));
+  return calls.length > 0 && calls.length === actionRequests.length ? { calls, isSingle: false } : undefined;
 }
 
 const option = z.object({ properties: z.object({ type: z.object({ const: z.string() }) }) });
@@ -73,7 +73,7 @@ export function responseTo({ isSingle }: Review, decisions: Decision[]): unknown
   return first?.type === "edit" ? { type: "edit", edited_action: first.editedAction } : first;
 }
 
-/** Why these decisions cannot be taken for these calls, which may be the first few. */
+/** Why these decisions cannot be taken for these calls. */
 export function decisionProblem(calls: ReviewedCall[], decisions: Decision[]): string | undefined {
   if (decisions.length !== calls.length) return `Give one decision for each call: there are ${calls.length}.`;
   for (const [at, { name, allowedDecisions: allowed }] of calls.entries()) {
