@@ -2,6 +2,7 @@
 import { getConfig, type LangGraphRunnableConfig, type RetryPolicy, START } from "@langchain/langgraph";
 import { copyOf } from "../codec/serialization.js";
 import { digest } from "../digest.js";
+import { MODEL_NODE, mayRewriteReplies } from "../langgraph/agent-middleware.js";
 import { addFormerNames } from "../langgraph/former-names.js";
 import { hooks } from "../langgraph/hooks.js";
 import { nodeOf, numberAttempt, STARTING_AFRESH, wrapTasks } from "../langgraph/pregel-config.js";
@@ -79,6 +80,7 @@ function runNode<T>(
   const { namespace, name, step } = nodeOf(config);
   const key = `${namespace.slice(0, Math.max(0, namespace.lastIndexOf("|")))} ${step}`;
   if (!namespace.includes("|")) run.calls.startStep(step);
+  else if (name === MODEL_NODE && mayRewriteReplies(graph)) run.output.heldBack.add(namespace);
   run.nodesRun.set(key, [...(run.nodesRun.get(key) ?? []), name]);
   if (name === START) return runTask(run, config, work);
   const path = namespace.split("|").flatMap((segment) => /^(?!step:)([^:]+):/.exec(segment)?.[1] ?? []);

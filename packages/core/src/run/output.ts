@@ -15,6 +15,8 @@ export class Output {
   readonly open = new Map<string, ActivityEvent>();
   /** For each LangChain run that is not an activity, the activity that it is inside. */
   readonly #within = new Map<string, string | undefined>();
+  /** The namespaces of the nodes whose models' text is never live. */
+  readonly heldBack = new Set<string>();
   #lastStatus = "";
   #answering = false;
 
@@ -33,7 +35,7 @@ export class Output {
 
   /** See `RunContext.openAnswer`. */
   openAnswer(namespace: string, runId: string | undefined): AnswerWriter | undefined {
-    if (this.#answering || this.#isInsideTool(runId)) return undefined;
+    if (this.#answering || this.heldBack.has(namespace) || this.#isInsideTool(runId)) return undefined;
     if (!this.streamsAnswer(namespace.slice(0, namespace.indexOf(":")))) return undefined;
     this.#answering = true;
     let offset = 0;
