@@ -1,11 +1,12 @@
 import { BradkError, fromLangGraph, isControlFlow } from "@bradk/core";
 import { ScriptedModel, startModelServer } from "@bradk/testing";
 import { AIMessage } from "@langchain/core/messages";
-import { MemorySaver } from "@langchain/langgraph";
+import { MemorySaver, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { ChatOpenAI } from "@langchain/openai";
 import {
   createAgent,
   createMiddleware,
+  initChatModel,
   llmToolSelectorMiddleware,
   modelCallLimitMiddleware,
   modelFallbackMiddleware,
@@ -161,10 +162,14 @@ test.for([
   ["a wrapModelCall", masking],
 ])("no token shows what %s removes", async ([, guard]) => {
   const agent = createAgent({ model: new ScriptedModel(() => "Write to noc@example.com"), middleware: [guard] });
-  expect(await streamed(await runnerOf(agent), "hi")).toMatchObject({
-    content: "Write to [REDACTED_EMAIL]",
-    tokens: "",
-  });
+  const outer = new StateGraph(MessagesAnnotation)
+    .addNode("agent", (state) => agent.invoke(state))
+    .addEdge(START, "agent");
+  for (const graph of [agent, agent.graph, outer])
+    expect(await streamed(await runnerOf(graph), "hi")).toMatchObject({
+      content: "Write to [REDACTED_EMAIL]",
+      tokens: "",
+    });
 });
 
 test("a middleware's state starts from its defaults, and its context is given", async () => {
@@ -187,4 +192,17 @@ test("a structured response is a data part", async () => {
   const model = new ScriptedModel(({ tools }) => calling(tools[0].name, { cell: 7 }));
   const agent = createAgent({ model, responseFormat: toolStrategy(z.object({ cell: z.int() })) });
   expect((await (await runnerOf(agent)).run("hi")).parts).toEqual(data({ cell: 7 }));
+});
+
+test("a model that is named, in an agent inside a graph, is streamed and billed once", async () => {
+  const server = await startModelServer(() => ({ text: "Hello.", usage }));
+  onTestFinished(() => server.close());
+  const model = await initChatModel("openai:main", { apiKey: "sk-any", configuration: { baseURL: server.baseUrl } });
+  const outer = new StateGraph(MessagesAnnotation)
+    .addNode("agent", createAgent({ model }).graph)
+    .addEdge(START, "agent");
+  expect(await streamed(await runnerOf(outer), "hi")).toMatchObject({
+    tokens: "Hello.",
+    usage: { total: usage, byModel: { main: usage } },
+  });
 });

@@ -217,3 +217,9 @@ describe.for(DURABLE)("on %s", (type) => {
     },
   );
 });
+
+test("a field of a graph's own that is named structuredResponse is not sent", async () => {
+  const state = Annotation.Root({ ...MessagesAnnotation.spec, structuredResponse: Annotation });
+  const runner = await runnerOf(oneNode(state, () => ({ messages: [new AIMessage("Done.")], structuredResponse: 7 })));
+  expect(await runner.run("hi")).toMatchObject({ content: "Done.", parts: undefined });
+});

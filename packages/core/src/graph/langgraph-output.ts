@@ -2,6 +2,7 @@
 import { BaseMessage } from "@langchain/core/messages";
 import { invalidGraph } from "../errors.js";
 import { isJsonObject } from "../json.js";
+import { AGENTS_ANSWER } from "../langgraph/channels.js";
 import type { GraphSchemas } from "../langgraph/graph-schemas.js";
 import type { Values } from "../run/program.js";
 import { type AgentTaskResult, checkTaskResult } from "../state/task-result.js";
@@ -14,11 +15,16 @@ export function outputOf({ output }: GraphSchemas, values: Values): unknown {
 }
 
 /** Throws for a graph that does not say what a caller may see: its whole state would be shown. */
-export function defaultAnswer({ input, output, declares }: GraphSchemas): (result: unknown) => AgentTaskResult {
+export function defaultAnswer({
+  input,
+  output,
+  declares,
+  isStructured,
+}: GraphSchemas): (result: unknown) => AgentTaskResult {
   if (typeof output === "string") return valueAnswer;
   // The messages of a graph that takes none are its own notes, unless it declares them as its output.
   const isChat = output.includes("messages") && (declares.output || input?.includes("messages"));
-  if (isChat) return (result) => messagesResult(Object(result));
+  if (isChat) return (result) => (isStructured ? agentAnswer : messagesResult)(Object(result));
   if (!declares.output) {
     const fix = "Say what the answer is, as in fromLangGraph(graph, { output: (state) => state.report }).";
     throw invalidGraph(`The graph has no output schema, and takes no "messages". ${fix}`);
@@ -28,6 +34,12 @@ export function defaultAnswer({ input, output, declares }: GraphSchemas): (resul
     if (values.length === 0) return valueAnswer(undefined);
     return valueAnswer(output.length === 1 && typeof values[0] === "string" ? values[0] : result);
   };
+}
+
+/** What `createAgent` made for its `responseFormat` goes with the last message, as data. */
+function agentAnswer(values: Values): AgentTaskResult {
+  const [result, data] = [messagesResult(values), values[AGENTS_ANSWER]];
+  return data === undefined ? result : checkTaskResult({ ...result, parts: [{ kind: "data", data }] }, "The agent");
 }
 
 /** What a user's `output` returned. */

@@ -2,7 +2,7 @@ import { type BaseCheckpointSaver, END } from "@langchain/langgraph";
 import { BradkError, invalidGraph } from "../errors.js";
 import { isJsonObject } from "../json.js";
 import { mayRewriteReplies } from "../langgraph/agent-middleware.js";
-import { isLasting } from "../langgraph/channels.js";
+import { AGENTS_ANSWER, isLasting } from "../langgraph/channels.js";
 import { type GraphSchemas, schemasOf } from "../langgraph/graph-schemas.js";
 import { successorsOf } from "../langgraph/wiring.js";
 import { type AgentInput, queryOf } from "../parts.js";
@@ -34,11 +34,7 @@ export function messagesProgram(compiled: Compiled): Program {
     throw invalidGraph(
       `The graph's input schema has no "messages", so the caller's message would not reach it. ${fix}`,
     );
-  return langGraphProgram(
-    compiled,
-    {},
-    { ...schemas, input: ["messages"], output: ["messages", "structuredResponse"] },
-  );
+  return langGraphProgram(compiled, {}, { ...schemas, input: ["messages"], output: ["messages", AGENTS_ANSWER] });
 }
 
 /** The program of any LangGraph graph. */

@@ -11,7 +11,7 @@ import { jsonReady } from "../json-ready.js";
 import { finishReason, incompleteReply } from "../model/reply-ending.js";
 import { type AgentInput, type Part, queryOf } from "../parts.js";
 import type { Values } from "../run/program.js";
-import { type AgentTaskResult, checkTaskResult } from "../state/task-result.js";
+import type { AgentTaskResult } from "../state/task-result.js";
 
 /** A part as a LangChain content block. A URL stays text, because some providers' clients would fetch it. */
 function blockOf(part: Part): ContentBlock.Standard {
@@ -52,14 +52,12 @@ export function messagesStatus(values: Values): string {
   return tools.length > 0 ? `Calling ${tools.join(", ")}…` : "";
 }
 
-/** The last message is the answer. What `createAgent` made for its `responseFormat` goes with it, as data. */
+/** The last message is the answer. */
 export function messagesResult(values: Values): AgentTaskResult {
   const last = lastMessageOf(values);
   if (AIMessage.isInstance(last)) checkAnswer(last);
   // A tool's result ends a graph whose tool returns directly; calls with no result would spoil the next turn.
   const unanswered = AIMessage.isInstance(last) && Boolean(last.tool_calls?.length);
   if (!last || last.type === "human" || unanswered) return { taskStatus: "working", content: "" };
-  const result = { taskStatus: "completed", content: last.text } as const;
-  const data = values.structuredResponse;
-  return data === undefined ? result : checkTaskResult({ ...result, parts: [{ kind: "data", data }] });
+  return { taskStatus: "completed", content: last.text };
 }

@@ -1,5 +1,5 @@
 // Whether an agent of `createAgent` may change what its model wrote, so that the tokens must not be shown.
-import { UntrackedValueChannel } from "@langchain/langgraph";
+import { hasAgentsAnswer } from "./channels.js";
 import { asPregel } from "./pregel-graph.js";
 
 /** The node in which it calls its model. */
@@ -25,5 +25,5 @@ export function mayRewriteReplies(agent: object): boolean {
   }
   const { nodes, channels } = asPregel(agent);
   const hasHook = Object.keys(nodes).some((name) => /\.after_(model|agent)$/.test(name));
-  return MODEL_NODE in nodes && (hasHook || channels.structuredResponse instanceof UntrackedValueChannel);
+  return MODEL_NODE in nodes && (hasHook || hasAgentsAnswer(channels));
 }

@@ -1,4 +1,5 @@
 // The channels that LangGraph adds to a graph, beside the fields of its state.
+import { UntrackedValueChannel } from "@langchain/langgraph";
 
 /** Starts the name of the channel that triggers a node. */
 export const TRIGGER = "branch:to:";
@@ -8,6 +9,14 @@ export const SENDS = "__pregel_tasks";
 
 /** Holds what an entrypoint saved for its next call. */
 export const PREVIOUS = "__previous__";
+
+/** Holds the structured response of an agent of `createAgent`. */
+export const AGENTS_ANSWER = "structuredResponse";
+
+/** Whether these are the channels of such an agent, with a `responseFormat` or a `wrapModelCall` that may set one. */
+export function hasAgentsAnswer(channels: object): boolean {
+  return Reflect.get(channels, AGENTS_ANSWER) instanceof UntrackedValueChannel;
+}
 
 /** Holds the message of a node that failed. */
 export const ERROR = "__error__";

@@ -1,6 +1,6 @@
 // What a compiled graph takes and gives. LangGraph keeps its schemas, and its checks against them, under private names.
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { PREVIOUS } from "./channels.js";
+import { hasAgentsAnswer, PREVIOUS } from "./channels.js";
 import type { Wiring } from "./wiring.js";
 
 /** The fields of a compiled graph that say so. An entrypoint has no builder. */
@@ -22,6 +22,8 @@ export interface GraphSchemas {
   output: string | string[];
   /** Whether the input and the output were declared apart from the state. */
   declares: { input: boolean; output: boolean };
+  /** Whether it is an agent of `createAgent` that may give a structured response. */
+  isStructured: boolean;
   /** The channels that hold the result, or what the next turn starts from. */
   channels: string[];
   wiring: Wiring | undefined;
@@ -39,6 +41,7 @@ export function schemasOf(compiled: object): GraphSchemas {
     input: input && !("__root__" in input) ? Object.keys(input) : undefined,
     output,
     declares: { input: input !== state, output: result !== state },
+    isStructured: hasAgentsAnswer(graph.channels),
     channels: [graph.streamChannels ?? output, PREVIOUS in graph.channels ? PREVIOUS : []].flat(),
     wiring: builder,
     checkInput: (given) => graph._validateInput(given),

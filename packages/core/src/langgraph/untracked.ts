@@ -1,9 +1,7 @@
 // LangGraph leaves an `UntrackedValue` out of a checkpoint's fields, but not out of an input, a `Send` or a `Command`.
 import { Command, isCommand, type LangGraphRunnableConfig, Send, UntrackedValueChannel } from "@langchain/langgraph";
+import { AGENTS_ANSWER } from "./channels.js";
 import { graphOf, type PregelGraph } from "./pregel-graph.js";
-
-/** `createAgent` does not track its answer. A graph that passes that answer on has made it data of its own. */
-const AGENTS_ANSWER = "structuredResponse";
 
 /** The untracked fields of the graphs that one run has started. */
 export class UntrackedFields {
@@ -42,6 +40,7 @@ export class UntrackedFields {
   /** A subgraph is handed fields that only its parent declares, and hands back some that only it does. */
   #isUntracked(graph: PregelGraph | undefined, name: string): boolean {
     if (graph && Object.hasOwn(graph.channels, name)) return graph.channels[name] instanceof UntrackedValueChannel;
+    // `createAgent` does not track its answer. A graph that passes that answer on has made it data of its own.
     return name !== AGENTS_ANSWER && this.#names.has(name);
   }
 }

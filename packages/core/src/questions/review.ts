@@ -75,7 +75,8 @@ export function responseTo({ isSingle }: Review, decisions: Decision[]): unknown
 
 /** Why these decisions cannot be taken for these calls. */
 export function decisionProblem(calls: ReviewedCall[], decisions: Decision[]): string | undefined {
-  if (decisions.length !== calls.length) return `Give one decision for each call: there are ${calls.length}.`;
+  if (decisions.length !== calls.length)
+    return `Give one decision for each call: ${calls.map(({ name }) => name).join(", ")}.`;
   for (const [at, { name, allowedDecisions: allowed }] of calls.entries()) {
     const given = decisions[at];
     if (!given || !allowed.includes(given.type))
