@@ -7,8 +7,8 @@ export default defineConfig({
   test: {
     ...shared.test,
     include: ["{packages,apps,tests}/*/{src,test}/**/*.test.ts"],
-    // These need Python and Chromium, and have scripts of their own.
-    exclude: ["tests/{interop,browser}/**", "**/node_modules/**"],
+    // These are slow or need Python or Chromium, and have scripts of their own.
+    exclude: ["tests/{interop,graphs,browser}/**", "**/node_modules/**"],
     globalSetup: "packages/store-postgres/test/announce-postgres.ts",
     testTimeout: 120_000,
     maxWorkers: 4,
