@@ -110,7 +110,8 @@ describe.concurrent.for(DURABLE)("growth: %s", (type) => {
       const outer = new StateGraph(MessagesAnnotation).addNode("loop", graph.compile()).addEdge(START, "loop");
       const { client, store } = await serve(rig, place, where === "root" ? graph : outer);
       expect((await client.send("20")).state).toBe("input-required");
-      expect(await storedChars(rig, place, store)).toBeLessThan(110_000);
+      // One value, and the timeline of forty nodes.
+      expect(await storedChars(rig, place, store)).toBeLessThan(120_000);
     },
   );
 

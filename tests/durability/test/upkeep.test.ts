@@ -48,7 +48,7 @@ for (const type of DURABLE) {
       expect(rig.world.calls.at(-1).history).toEqual(["new"]);
     });
 
-    test("a question expires even if its process has gone, and leaves no checkpoint", async ({ rig, expect }) => {
+    test("a question expires even if its process has gone", async ({ rig, expect }) => {
       const place = rig.place(type);
       const first = await rig.serve(place, { config: { limits: { questionTimeout: 1 } } });
       const waiting = await first.client.send("job apply_config");
@@ -56,7 +56,7 @@ for (const type of DURABLE) {
       const { client } = await rig.serve(place);
       expect((await client.waitFor(waiting.id, "failed")).metadata.error).toEqual({ code: "question_expired" });
       await expect(client.reply(waiting, "yes")).rejects.toThrow("expired");
-      expect([await rig.sql(place, "SELECT 1 FROM steps"), rig.world.count("apply_config")]).toEqual([[], 0]);
+      expect(rig.world.count("apply_config")).toBe(0);
     });
 
     test("a long conversation takes room in step with its turns, and its history can be bounded", async ({

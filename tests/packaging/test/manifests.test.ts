@@ -18,7 +18,7 @@ const DIRECTIONS = {
   "a2a-client": { peers: ["core"] },
   ...Object.fromEntries(BACKENDS.map((name) => [name, { peers: ["core"] }])),
   "a2a-server": { installs: ["a2a-client", "store-sqlite"], peers: ["core"], optional: ["console", ...OPTIONAL] },
-  cli: { installs: ["a2a-client", "a2a-server", "console", "core", "llm", "prebuilt"], optional: OPTIONAL },
+  cli: { installs: ["a2a-client", "a2a-server", "console", "core", "llm", "prebuilt"], optional: [...OPTIONAL, "testing"] },
 };
 
 /** The only packages that may bring each of these with them. */

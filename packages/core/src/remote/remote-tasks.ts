@@ -132,6 +132,8 @@ export function remoteTasksOf(config: { logger: Logger }, loggerFor = (_task: Ta
       if (agent.settings.forwardCredential && credential === null)
         return !isAsking && (!isTimer || until <= Date.now());
       const now = await peekRemoteTask(agent, taskId, headersFor(agent, credential));
+      // Ours expires with it, and says so in the same words.
+      if (isAsking && now?.errorCode === "question_expired") return false;
       return !now || markOf(now) !== seen;
     },
   };
