@@ -18,8 +18,15 @@ const DIRECTIONS = {
   "ui-bridge": { peers: ["core"] },
   "a2a-client": { peers: ["core"] },
   ...Object.fromEntries(BACKENDS.map((name) => [name, { peers: ["core"] }])),
-  "a2a-server": { installs: ["a2a-client", "store-sqlite"], peers: ["core"], optional: ["console", ...OPTIONAL, "ui-bridge"] },
-  cli: { installs: ["a2a-client", "a2a-server", "console", "core", "llm", "prebuilt"], optional: [...OPTIONAL, "testing"] },
+  "a2a-server": {
+    installs: ["a2a-client", "store-sqlite"],
+    peers: ["core"],
+    optional: ["console", ...OPTIONAL, "ui-bridge"],
+  },
+  cli: {
+    installs: ["a2a-client", "a2a-server", "console", "core", "llm", "prebuilt"],
+    optional: [...OPTIONAL, "testing"],
+  },
 };
 
 /** The only packages that may bring each of these with them. */
