@@ -8,7 +8,7 @@ import { activeRun } from "../run/current-run.js";
 import type { McpServerSettings } from "../settings/settings.js";
 import type { McpConnection, McpToolOffer, ToolHints } from "./connectors.js";
 import type { McpDependency } from "./dependency.js";
-import { legalToolName, listedForApproval, policyOf, unmatchedEntries } from "./tool-policy.js";
+import { approvalOf, legalToolName, listedForApproval, policyOf, unmatchedEntries } from "./tool-policy.js";
 
 /**
  * What its server says of a tool from `listTools`. A tool that has no hints gives an empty object.
@@ -92,7 +92,7 @@ function withPolicy(server: McpDependency, offer: McpToolOffer, bare: Structured
   // Run as `plain` itself, which is the tool that its guard lets through.
   const invokePlain: Invoke = (input, config) => server.withoutSecrets(bare.invoke.call(plain, input, config));
   const plain = copyTool(bare, { invoke: invokePlain });
-  const guarded = guardTool(plain, { ...server.settings.approval }, digest(server.settings.name, offer.name));
+  const guarded = guardTool(plain, approvalOf(server.settings, offer), digest(server.settings.name, offer.name));
   if (policyOf(server.settings, offer).needsApproval) return guarded;
 
   // Code may keep a tool for as long as it runs, and the server may mark it meanwhile. The mark then stays, so that a

@@ -2,7 +2,7 @@
 import { closest } from "fastest-levenshtein";
 import { digest } from "../digest.js";
 import { escapeRegExp } from "../escape-regexp.js";
-import type { McpServerSettings } from "../settings/settings.js";
+import type { McpServerSettings, ToolRules } from "../settings/settings.js";
 import type { McpToolOffer, ToolHints } from "./connectors.js";
 
 /** One tool of an MCP server, and what the config makes of it. */
@@ -37,12 +37,35 @@ function matches(entry: string, tool: string): boolean {
 }
 
 /** The entries of `require-approval`, when it is a list. */
-export function listedForApproval({ requireApproval }: McpServerSettings): string[] {
+export function listedForApproval({ requireApproval }: ToolRules): string[] {
   return Array.isArray(requireApproval) ? requireApproval : [];
 }
 
-/** Whether the tool is offered, and whether it asks. A tool that both lists name asks. */
-export function policyOf(server: McpServerSettings, { name, hints = {} }: Omit<McpToolOffer, "as">): McpToolInfo {
+const rulesOf = (server: McpServerSettings): ToolRules[] => [server, ...(server.furtherRules ?? [])];
+
+/** Whether the tool is offered, which all of the server's rules must allow, and whether it asks, which any may demand. */
+export function policyOf(server: McpServerSettings, offer: Omit<McpToolOffer, "as">): McpToolInfo {
+  const verdicts = rulesOf(server).map((rules) => policyUnder(rules, offer));
+  const strictest = verdicts.find(({ needsApproval }) => needsApproval) ?? policyUnder(server, offer);
+  return { ...strictest, offered: verdicts.every(({ offered }) => offered) };
+}
+
+/** Who approves the tool, and whether they may edit it, by the rules that would have it ask. */
+export function approvalOf(
+  server: McpServerSettings,
+  offer: Omit<McpToolOffer, "as">,
+): NonNullable<ToolRules["approval"]> {
+  // A tool that does not ask now comes to ask by being marked.
+  const asked = policyOf(server, offer).needsApproval ? offer : { ...offer, hints: { destructiveHint: true } };
+  const asking = rulesOf(server).filter((rules) => policyUnder(rules, asked).needsApproval);
+  const naming = asking.filter((rules) => listedForApproval(rules).some((entry) => matches(entry, offer.name)));
+  const own = asking.filter((rules) => rules === server);
+  const by = [...own, ...naming, ...asking].find(({ approval }) => approval?.by)?.approval?.by;
+  return { by, editable: asking.length > 0 && asking.every(({ approval }) => approval?.editable) };
+}
+
+/** A tool that both lists name asks. */
+function policyUnder(server: ToolRules, { name, hints = {} }: Omit<McpToolOffer, "as">): McpToolInfo {
   const isIn = (list: string[]) => list.some((entry) => matches(entry, name));
   const tool = { name, hints, offered: !server.tools || isIn(server.tools) };
   if (isIn(listedForApproval(server))) return { ...tool, needsApproval: true, decidedBy: "require-approval" };
