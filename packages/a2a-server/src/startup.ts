@@ -4,3 +4,4 @@ export { checkDataFile } from "./application/data-file.js";
 export { checkCard, loadConfig } from "./application/project.js";
 export { TASK_REPORT_VARIABLE, type TaskReport } from "./application/task-report.js";
 export { tryServing } from "./application/try-serving.js";
+export { loadCard } from "./card/load-card.js";

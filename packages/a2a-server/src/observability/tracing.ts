@@ -45,10 +45,10 @@ async function start(config: AgentConfig, agent: TracedAgent) {
     return await startTracing({ config, agent });
   } catch (cause) {
     if (!BradkError.is(cause, "missing_package")) throw cause;
-    if (asker === "telemetry") {
+    if (asker === "telemetry" && !config.settings.mountedTelemetry) {
       throw new BradkError(cause.code, `The config asks for telemetry, but ${cause.message}`, { cause });
     }
-    // A platform may set these variables for every program that it runs.
+    // A platform may set these variables, or mount this key, for every program that it runs.
     config.logger.warn({}, `${asker} is set, but no trace is exported: ${cause.message}`);
     return undefined;
   }
