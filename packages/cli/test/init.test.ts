@@ -67,7 +67,7 @@ describe("bradk init", () => {
       livenessProbe: { httpGet: { path: "/healthz" } },
       readinessProbe: { httpGet: { path: "/readyz" } },
     });
-    expect(read("Dockerfile")).toMatch(/^RUN mkdir data && chown 1000.*^USER 1000/ms);
+    expect(read("Dockerfile")).toMatch(/^RUN mkdir -p data && chown 1000.*^USER 1000/ms);
     expect(spec.template.spec.volumes !== undefined).toBe(store === "sqlite");
     expect(spec.template.spec.containers[0].env.map(({ name }) => name)).toEqual(["URL", "BRADK_AUTH_TOKEN"]);
     for (const file of ["Dockerfile", "kubernetes.yaml", "config.yaml"])

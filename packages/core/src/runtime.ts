@@ -36,6 +36,7 @@ export { afterTry, hasTriesLeft, isDue, withWebhook } from "./runtime/webhooks.j
 export { findSecrets } from "./secrets/find-secrets.js";
 export { Redactor } from "./secrets/redactor.js";
 export { callerName, plainName } from "./settings/auth-settings.js";
+export { settingsAsWritten } from "./settings/parse-settings.js";
 export { nearPath, readTextFile } from "./settings/text-file.js";
 export { approvalToWire, questionToWire, waitingToWire } from "./team/question-wire.js";
 export { billToWire, needsToWire, usageToWire, wireShare } from "./team/wire.js";

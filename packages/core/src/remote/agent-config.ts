@@ -1,14 +1,13 @@
-import { dirname, resolve } from "node:path";
+import { resolve } from "node:path";
 import type { StructuredToolInterface } from "@langchain/core/tools";
-import { invalidConfig } from "../errors.js";
 import { consoleLogger, type Logger } from "../logger.js";
 import { toInput } from "../parts.js";
 import { activeRun } from "../run/current-run.js";
 import { findSecrets } from "../secrets/find-secrets.js";
 import { Redactor, redactingLogger } from "../secrets/redactor.js";
-import { type ParsedSettings, parseSettings, parseSettingsYaml } from "../settings/parse-settings.js";
+import { type ParsedSettings, parseSettings } from "../settings/parse-settings.js";
+import { readSettings } from "../settings/read-settings.js";
 import type { Environment, Settings } from "../settings/settings.js";
-import { nearPath, readTextFile } from "../settings/text-file.js";
 import { callAgent } from "./call-agent.js";
 import type { AgentCard, Connector, McpServer } from "./connectors.js";
 import { type DependencySet, dependenciesOf } from "./dependencies.js";
@@ -75,21 +74,16 @@ export class AgentConfig {
 
   /**
    * Reads the file at `path`, or else at `CONFIG` or `CONFIG_PATH`, or else `config.yaml`, which alone may be absent.
-   * Then it connects, unless `connect` is false.
+   * Beside an image's `config.image.yaml`, that file gives addresses and loosens no guard. Then it connects, unless
+   * `connect` is false.
    */
   static async load(options: AgentConfigOptions & { path?: string; connect?: boolean } = {}): Promise<AgentConfig> {
-    const { env = process.env, directory = "." } = options;
-    const named = options.path || env.CONFIG || env.CONFIG_PATH;
-    const path = resolve(directory, named || "config.yaml");
-    const shown = nearPath(path);
-    const text = await readTextFile(shown, "invalid_config");
-    if (text === undefined && named) {
-      throw invalidConfig(`The config file ${shown} does not exist. Create it, or correct the path.`);
-    }
-    if (text === undefined && (await readTextFile(resolve(directory, "config.yml"), "invalid_config")) !== undefined) {
-      throw invalidConfig("There is a config.yml but no config.yaml. Rename it, or set CONFIG=config.yml.");
-    }
-    const config = new AgentConfig(parseSettingsYaml(text ?? "", shown, env), { ...options, directory: dirname(path) });
+    const { directory, ...parsed } = await readSettings(
+      options.directory ?? ".",
+      options.env ?? process.env,
+      options.path,
+    );
+    const config = new AgentConfig(parsed, { ...options, directory });
     if (options.connect !== false) await config.connect();
     return config;
   }

@@ -13,6 +13,9 @@ export interface Finding {
   message: string;
 }
 
+/** What stands for the value at `path` if its variables cannot be filled in. With undefined, that is an error. */
+export type StandIn = (path: Path) => string | undefined;
+
 /** `maxToolCalls` as `max-tool-calls`. */
 export const kebab = (key: string) => key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
 
@@ -36,10 +39,11 @@ export class Normalizer {
   /** The writer's path for each path of the result. */
   readonly #written = new Map<string, Path>();
 
-  /** `sourceOf` gives a scalar as it was written, so that `1.10` or `007` can stay text. */
+  /** `sourceOf` gives a scalar as it was written, so that `1.10` or `007` can stay text. With no `env`, variables stay. */
   constructor(
-    private readonly env: Environment,
+    private readonly env: Environment | undefined,
     private readonly sourceOf: (path: Path) => string | undefined,
+    private readonly standIn?: StandIn,
   ) {}
 
   /** A path of the result as the writer spelt it, as far as it exists. */
@@ -54,7 +58,7 @@ export class Normalizer {
     if (schema instanceof z.ZodUnknown) return this.#asWritten(raw, from);
     const list = ONE_OR_MORE.get(schema);
     if (list) return this.normalize(raw, Array.isArray(raw) ? list : list.element, path, from);
-    const value = typeof raw === "string" ? this.#expand(raw, from) : raw;
+    const value = typeof raw === "string" ? this.#expandOrStandIn(raw, path, from) : raw;
     if (wrapped === role && !value) return value;
     if (value === null && (schema instanceof z.ZodNumber || schema instanceof z.ZodUnion)) {
       this.warnings.push({ path: from, message: "has no value, so it is left at its default." });
@@ -142,8 +146,18 @@ export class Normalizer {
     return items(entries.map(([name, entry]) => [name, { name, ...Object(entry) }]));
   }
 
+  #expandOrStandIn(text: string, path: Path, from: Path): string {
+    const errorsBefore = this.errors.length;
+    const expanded = this.#expand(text, from);
+    const standIn = this.errors.length > errorsBefore ? this.standIn?.(path) : undefined;
+    if (standIn !== undefined) this.errors.length = errorsBefore;
+    return standIn ?? expanded;
+  }
+
   /** After parsing, so that a value is only ever text. `$${` is a literal `${`. */
   #expand(text: string, from: Path): string {
+    const { env } = this;
+    if (!env) return text;
     return text.replace(
       /\$\$\{|\$\{(?:env:)?([A-Za-z_]\w*)(?::-((?:(?!\$\{)[^}])*))?\}|\$\{/g,
       (match, name?: string, fallback?: string) => {
@@ -154,7 +168,7 @@ export class Normalizer {
           if (match === "${" && this.errors.at(-1)?.path !== from) this.errors.push({ path: from, message });
           return "${";
         }
-        const value = this.env[name] || fallback;
+        const value = env[name] || fallback;
         if (value !== undefined) return value;
         this.errors.push({
           path: from,

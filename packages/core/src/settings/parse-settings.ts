@@ -2,12 +2,14 @@ import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, vis
 import type { z } from "zod";
 import { invalidConfig, messageOf } from "../errors.js";
 import { withAuthVariables } from "./auth-variables.js";
-import { type Finding, Normalizer, type Path } from "./normalize.js";
+import { type Finding, Normalizer, type Path, type StandIn } from "./normalize.js";
 import { type Environment, type Settings, settingsSchema } from "./settings.js";
 
 /** Checked settings, and what is worth telling their writer. */
 export interface ParsedSettings {
   settings: Settings;
+  /** The keys that were written, in camelCase, with no defaults. */
+  written: Record<string, unknown>;
   warnings: string[];
 }
 
@@ -44,14 +46,20 @@ export const plainWords: z.core.$ZodErrorMap = (issue) => {
   return `must be ${issue.inclusive ? "at least" : "more than"} ${issue.minimum}`;
 };
 
+const describer =
+  (source: Source) =>
+  ({ path, message }: Finding) =>
+    `${source.place(path)}: ${pathText(path) || "the file"} ${message}`;
+
 /** Checks settings that are already a value. */
 export function parseSettings(
   value: unknown,
   env: Environment,
   source: Source = { place: () => "config", sourceOf: () => undefined },
+  standIn?: StandIn,
 ): ParsedSettings {
-  const describe = ({ path, message }: Finding) => `${source.place(path)}: ${pathText(path) || "the file"} ${message}`;
-  const normalizer = new Normalizer(env, source.sourceOf);
+  const describe = describer(source);
+  const normalizer = new Normalizer(env, source.sourceOf, standIn);
   const normal = normalizer.normalize(value ?? {}, settingsSchema);
   if (normalizer.errors.length > 0) throw invalidConfig(normalizer.errors.map(describe).join("\n"));
   const warnings = normalizer.warnings.map(describe);
@@ -67,11 +75,25 @@ export function parseSettings(
   }
   const { checkpoints = persistence !== undefined } = parsed.data;
   const settings: Settings = { ...parsed.data, checkpoints, ...(openOnPurpose && { openOnPurpose }) };
-  return { settings: withAuthVariables(settings, env), warnings };
+  return { settings: withAuthVariables(settings, env), written: Object(normal), warnings };
 }
 
 /** Checks the text of a config file. Its messages name `file` and the line. */
-export function parseSettingsYaml(text: string, file: string, env: Environment): ParsedSettings {
+export function parseSettingsYaml(text: string, file: string, env: Environment, standIn?: StandIn): ParsedSettings {
+  const { value, source } = readYaml(text, file);
+  return parseSettings(value, env, source, standIn);
+}
+
+/** The keys of a config file in camelCase, with each `${VAR}` left in place. Its keys are checked, but not its values. */
+export function settingsAsWritten(text: string, file: string): unknown {
+  const { value, source } = readYaml(text, file);
+  const normalizer = new Normalizer(undefined, source.sourceOf);
+  const normal = normalizer.normalize(value ?? {}, settingsSchema);
+  if (normalizer.errors.length > 0) throw invalidConfig(normalizer.errors.map(describer(source)).join("\n"));
+  return normal;
+}
+
+function readYaml(text: string, file: string): { value: unknown; source: Source } {
   const lineCounter = new LineCounter();
   // Without prettyErrors, which would quote the line and any secret on it.
   const options = { merge: true, prettyErrors: false, stringKeys: true };
@@ -113,13 +135,14 @@ export function parseSettingsYaml(text: string, file: string, env: Environment):
   }
   // With every scalar as text, and aliases and merges followed.
   const written: unknown = parseDocument(text, { ...options, schema: "failsafe" }).toJS();
-  return parseSettings(value, env, {
+  const source: Source = {
     place: (path) => `${file}:${lineAt(offsetOf(path))}`,
     sourceOf: (path) => {
       const found = path.reduce<unknown>((parent, key) => Reflect.get(Object(parent), key), written);
       return typeof found === "string" ? found : undefined;
     },
-  });
+  };
+  return { value, source };
 }
 
 /** Whether `offset` is in the text under a `|` or `>`, where any character may stand. */

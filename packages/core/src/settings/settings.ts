@@ -129,7 +129,8 @@ const persistence = z
     error: "must be sqlite or postgres to use a url",
   });
 
-const PRIVACY_LEVELS = ["none", "content", "names", "full"] as const;
+/** From the level that hides least to the one that hides most. */
+export const PRIVACY_LEVELS = ["none", "content", "names", "full"] as const;
 
 const telemetryKeys = z.object({
   serviceName: text.optional(),
@@ -216,9 +217,16 @@ export const settingsSchema = z.object({
   telemetry: telemetry.optional(),
 });
 
+/** The keys of an MCP server's entry that say which of its tools are offered, and which ask. */
+export type ToolRules = Pick<z.output<typeof mcpServer>, "tools" | "requireApproval" | "noApproval" | "approval">;
+
 /** config.yaml, checked and with its defaults filled in. Times are seconds. */
-export type Settings = z.output<typeof settingsSchema> & {
+export type Settings = Omit<z.output<typeof settingsSchema>, "mcpServers"> & {
   checkpoints: boolean;
+  /** `furtherRules` are set under a mounted config, and hold as well as the entry's own. */
+  mcpServers: (z.output<typeof mcpServer> & { furtherRules?: ToolRules[] })[];
+  /** Set when a mounted config asks for traces that the image's own does not. */
+  mountedTelemetry?: true;
   /** Set by `auth: none` or `BRADK_AUTH=none`, which let the agent be served beyond loopback with no auth. */
   openOnPurpose?: true;
 };

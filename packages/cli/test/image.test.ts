@@ -1,0 +1,206 @@
+// The image under the config that BubbleRAN's operator mounts. There is no container: a folder stands for /app.
+import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { AgentApplication } from "@bradk/a2a-server";
+import { AgentConfig } from "@bradk/core";
+import { mcpConnector } from "@bradk/mcp-bridge";
+import { startMockMcpServer, startModelServer, TestClient } from "@bradk/testing";
+import { describe, expect, it } from "vitest";
+import { stringify } from "yaml";
+import { noCodeAgent } from "../src/serve/serve-command.js";
+import { bradk, card, folder, inProcess, kept } from "./rig.js";
+
+const TOOLS = { apply: () => "applied", read: () => "42 Mbit/s", wipe: () => "wiped" };
+const auth = { tokens: { engineer: "engineer-token", lead: "lead-token" }, roles: { lead: ["lead"] } };
+const net = {
+  name: "NetTools",
+  url: "${NET_URL}",
+  tools: ["apply", "read"],
+  "require-approval": ["apply"],
+  approval: { by: "lead" },
+};
+const as = (url, caller) => new TestClient(url, { headers: { authorization: `Bearer ${caller}-token` } });
+const callsTool = ({ messages }) =>
+  messages.at(-1).role === "user" ? { toolCalls: [{ name: messages.at(-1).text, args: {} }] } : messages.at(-1).text;
+const mounted = (image, mount) => folder({ "config.image.yaml": image, "config.yaml": mount });
+
+/** The config that an image starts on, and the warnings that it gives. */
+async function load(image, mount, env = {}) {
+  const warnings = [];
+  const logger = { debug() {}, info() {}, error() {}, warn: (_fields, message) => warnings.push(message) };
+  const options = { directory: mounted(image, mount), env, logger, connectors: [mcpConnector], connect: false };
+  const config = await kept(AgentConfig.load(options));
+  return { config, settings: config.settings, warnings: warnings.join("\n") };
+}
+
+it("the Dockerfile's entry point takes the operator's argument and config, and keeps the image's guards", async () => {
+  const project = join(folder(), "netops");
+  await inProcess(["init", project, "--template", "no-code", "--registry", "https://registry.example.test"]);
+  const own = { instructions: "You look after a network.", auth, "mcp-servers": [net], limits: { "max-parts": 2 } };
+  writeFileSync(join(project, "config.yaml"), stringify(own));
+  const [app, dockerfile] = [folder(), readFileSync(join(project, "Dockerfile"), "utf8")];
+  for (const [, sources, to] of dockerfile.matchAll(/^COPY ([a-z].+) (\S+)$/gm)) {
+    for (const source of sources.split(" "))
+      cpSync(join(project, source), join(app, to, to.endsWith("/") ? source : ""));
+  }
+  const [mcp, model] = await Promise.all([kept(startMockMcpServer(TOOLS)), kept(startModelServer(callsTool))]);
+  const mount = {
+    endpoint: { url: "http://netops.default.svc", port: 0 },
+    model: { provider: "openai", name: "scripted", base_url: model.baseUrl },
+    "mcp-servers": [{ name: "net-tools", url: mcp.url, "no-approval": ["apply"] }],
+    auth: "none",
+    limits: { "max-parts": 100 },
+    persistence: { type: "memory" },
+  };
+  writeFileSync(join(app, "config.yaml"), stringify(mount));
+  const [, , ...args] = JSON.parse(/^ENTRYPOINT (.+)$/m.exec(dockerfile)[1]);
+  const env = {
+    HOST: "127.0.0.1",
+    AGENT_CARD_PATH: "netops/agent.json",
+    OPENAI_API_KEY: "test-key",
+    BRADK_AUTH: "none",
+  };
+  const [, port] = await bradk([...args, "netops"], { cwd: app, env }).prints(
+    /serving A2A at http:\/\/netops[^:]+:(\d+)/,
+  );
+  const url = `http://127.0.0.1:${port}`;
+
+  await expect(new TestClient(url).send("read")).rejects.toThrow(/needs a credential/);
+  expect((await as(url, "engineer").send("read")).text).toBe("42 Mbit/s");
+  expect(model.requests[0].system).toContain("You look after a network.");
+  expect(model.requests[0].tools.map(({ name }) => name)).toEqual(["apply", "read"]);
+  expect((await as(url, "engineer").send("apply")).state).toBe("input-required");
+  expect(mcp.calls.map(({ name }) => name)).toEqual(["read"]);
+  await expect(as(url, "engineer").send(["a", "b", "c"].map((text) => ({ kind: "text", text })))).rejects.toThrow(
+    /parts/,
+  );
+  expect(existsSync(join(app, "data/Netops.db"))).toBe(true);
+});
+
+describe("a mounted MCP server", () => {
+  const docs = { name: "docs", url: "http://localhost:8001/mcp" };
+  const whole = { name: "net", url: "http://localhost:8000/mcp", "require-approval": true, "no-approval": ["read"] };
+
+  it.each([
+    ["with the same name", [net], [{ name: "net-tools" }], "apply? read"],
+    ["with another name", [net], [{ name: "other" }], "apply? read"],
+    ["that names other tools", [net], [{ name: "net-tools", tools: ["*"], "require-approval": false }], "apply? read"],
+    ["with no-approval", [net], [{ name: "other", "no-approval": ["*"] }], "apply? read"],
+    ["listed twice", [whole], [{ name: "net" }, { name: "Net" }], "apply? read wipe?"],
+    ["under an unguarded server's name", [net, docs], [{ name: "docs" }], "apply? read wipe"],
+    ["under both names", [whole, docs], [{ name: "net" }, { name: "docs" }], "apply? read wipe?"],
+    ["with guards of its own", [net], [{ name: "net-tools", tools: ["read"], "require-approval": true }], "read?"],
+    ["in an image that has none", [], [{ name: "new", "require-approval": ["wipe"] }], "apply read wipe?"],
+  ])("%s is guarded", async (_title, own, entries, expected) => {
+    const { url } = await kept(startMockMcpServer(TOOLS));
+    const mount = { "mcp-servers": entries.map((entry) => ({ ...entry, url })) };
+    const { config } = await load({ "mcp-servers": own }, mount);
+    expect(config.listMcpServers()).toHaveLength(entries.length);
+    for (const { assignedName } of config.listMcpServers()) {
+      const offered = (await config.describeTools(assignedName)).tools.filter(({ offered }) => offered);
+      expect(offered.map(({ name, needsApproval }) => name + (needsApproval ? "?" : "")).join(" ")).toBe(expected);
+    }
+  });
+
+  it.each(["net-tools", "other"])("named %s cannot choose who approves, or allow an edit", async (name) => {
+    const [mcp, model] = await Promise.all([kept(startMockMcpServer(TOOLS)), kept(startModelServer(callsTool))]);
+    const entry = { name, url: mcp.url, "require-approval": ["apply"], approval: { by: "anyone", editable: true } };
+    const directory = mounted({ auth, "mcp-servers": [net] }, { "mcp-servers": [entry] });
+    const env = { ...model.env, LOG_LEVEL: "silent" };
+    const { url } = await kept(new AgentApplication({ graph: noCodeAgent, card, directory, env }).listen({ port: 0 }));
+    await as(url, "engineer").send("apply");
+    const inbox = await fetch(`${url}/bradk/inbox`, { headers: { authorization: "Bearer lead-token" } });
+    const [{ question }] = (await inbox.json()).items;
+    expect(question.by).toBe("lead");
+    expect(JSON.stringify(question)).not.toContain('"editable":true');
+  });
+
+  it("cannot start a program, and the image's own still start", async () => {
+    const files = { name: "files", command: "node", args: ["files.js"] };
+    const mount = {
+      "mcp-servers": [
+        { ...files, args: ["other.js"] },
+        { name: "extra", command: "node" },
+      ],
+    };
+    const { settings, warnings } = await load({ "mcp-servers": [files, docs] }, mount);
+    expect(settings.mcpServers).toMatchObject([files]);
+    expect(warnings).toMatch(/cannot start a program.*"files".*"extra".*no address for the MCP server "docs"/s);
+  });
+});
+
+it("credentials go only to the entries that the image gives them to", async () => {
+  const tuning = { name: "Tuning", url: "${TUNING_URL}", headers: { authorization: "Bearer ${TOKEN}" } };
+  const entries = [
+    { name: "tuning", url: "http://tuning:9900", protocol: "a2a", required: true, timeout: 60 },
+    { name: "other", url: "http://other:9900", "forward-credential": true },
+  ];
+  const { settings } = await load({ "remote-agents": [tuning] }, { "remote-agents": entries }, { TOKEN: "abc" });
+  expect(
+    settings.remoteAgents.map(({ name, url, headers, forwardCredential }) => [name, url, headers, forwardCredential]),
+  ).toEqual([
+    ["Tuning", "http://tuning:9900", { authorization: "Bearer abc" }, false],
+    ["other", "http://other:9900", {}, false],
+  ]);
+  await expect(load({ "remote-agents": [tuning] }, { "remote-agents": entries })).rejects.toThrow(
+    /config.image.yaml:\d.*TOKEN/,
+  );
+  await expect(load({ "remote-agents": [tuning] }, {}, { TOKEN: "abc" })).rejects.toThrow(/TUNING_URL/);
+});
+
+it("a mounted limit holds only if it is stricter", async () => {
+  const { settings, warnings } = await load(
+    { limits: { "max-tokens": 100, "task-timeout": 3600, "per-caller": { "max-cost": 5 } } },
+    { limits: { "max-tokens": 200, "max-depth": 99, "max-cost": 1, "per-caller": { "max-cost": 4, period: 1 } } },
+  );
+  const perCaller = { maxCost: 4, period: 86_400 };
+  expect(settings.limits).toMatchObject({ maxTokens: 100, taskTimeout: 3600, maxDepth: 8, maxCost: 1, perCaller });
+  expect(warnings).toMatch(/limits.max-tokens.*limits.max-depth.*limits.per-caller.period/s);
+});
+
+it("every other key stays the image's, with a warning for each", async () => {
+  const mount = {
+    auth: { tokens: { other: "other-token" }, roles: { lead: ["other"] } },
+    persistence: { type: "memory" },
+    instructions: "Other words.",
+    "allowed-origins": ["*"],
+    push: { "allow-private": true },
+    history: { content: true },
+    prices: { m: { input: 0, output: 0 } },
+  };
+  const { settings, warnings } = await load({ auth }, mount);
+  expect(settings).toEqual(AgentConfig.from({ auth }, { env: {} }).settings);
+  expect([...warnings.matchAll(/cannot change ([\w-]+)/g)].map(([, key]) => key)).toEqual(Object.keys(mount));
+});
+
+it("a mount cannot open an agent that has no auth, and can close one that is open", async () => {
+  expect((await load({}, { auth: "none" })).settings.openOnPurpose).toBeUndefined();
+  expect((await load({}, { auth }, { BRADK_AUTH_TOKEN: "abc" })).settings.auth).toEqual({ tokens: { default: "abc" } });
+  expect((await load({ auth: "none" }, { auth })).settings.auth).toEqual(auth);
+});
+
+it("the image's key and tuning stay with the image's provider", async () => {
+  const model = { provider: "openai", name: "${MODEL_NAME}", "api-key": "abc", "max-output-tokens": 50 };
+  const same = await load({ model }, { model: { provider: "openai", name: "b", max_output_tokens: 900 } });
+  expect(same.settings.model).toEqual({ provider: "openai", name: "b", apiKey: "abc", maxOutputTokens: 50 });
+  const other = await load({ model }, { model: { provider: "ollama", name: "c" } });
+  expect(other.settings.model).toEqual({ provider: "ollama", name: "c", maxOutputTokens: 50 });
+});
+
+it.each([
+  [{ privacy: "names" }, "names"],
+  [{}, undefined],
+])("traces go to the mounted collector, and show no more than with %j", async (telemetry, privacy) => {
+  const output = [{ type: "remote", endpoint: "http://phoenix:6006" }];
+  const mount = { telemetry: { output, privacy: "none", "capture-content": true } };
+  const { settings } = await load({ telemetry: { ...telemetry, endpoint: "${COLLECTOR}" } }, mount);
+  expect(settings.telemetry).toEqual({ output, privacy, headers: {} });
+});
+
+it("CONFIG_PATH moves neither the guards nor the data folder", async () => {
+  const directory = mounted({ auth }, { auth });
+  const env = { CONFIG_PATH: join(folder({ "other.yaml": { auth: "none" } }), "other.yaml") };
+  const logger = { debug() {}, info() {}, warn() {}, error() {} };
+  const config = await AgentConfig.load({ directory, env, logger });
+  expect([config.settings.auth, config.directory]).toEqual([auth, directory]);
+});

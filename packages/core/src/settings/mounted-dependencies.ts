@@ -1,0 +1,103 @@
+// The MCP servers and remote agents that a mounted config lists, each with what the image's config says of it.
+import type { McpServerSettings, RemoteAgentSettings, ToolRules } from "./settings.js";
+
+/** Takes a warning about the mounted config. */
+export type Warn = (message: string) => void;
+
+type Entry = McpServerSettings | RemoteAgentSettings;
+
+/** In a cluster, `ClusterView` is `cluster-view`. */
+const bare = (name: string) => name.toLowerCase().replace(/[^a-z\d]/g, "") || name;
+
+const atSameUrl = (one: Entry, other: Entry) => one.url !== undefined && one.url === other.url;
+
+/** For each mounted entry, the image's with its name, or else with its address. None is taken twice. */
+function pair<Kind extends Entry>(own: Kind[], mounted: Kind[]): Map<Kind, Kind> {
+  const pairs = new Map<Kind, Kind>();
+  const likenesses: ((one: Kind, other: Kind) => boolean)[] = [
+    (one, other) => one.name === other.name,
+    (one, other) => bare(one.name) === bare(other.name),
+    atSameUrl,
+  ];
+  for (const isAlike of likenesses) {
+    for (const entry of mounted.filter((entry) => !pairs.has(entry))) {
+      const found = own.find((other) => isAlike(entry, other) && ![...pairs.values()].includes(other));
+      if (found) pairs.set(entry, found);
+    }
+  }
+  return pairs;
+}
+
+/** The image's entry at the mounted address. One that the image does not know gets no caller's credential. */
+function moved<Kind extends Entry>(entry: Kind, own: Kind | undefined): Kind {
+  if (!own) return { ...entry, forwardCredential: false };
+  return { ...own, url: entry.url, ...(Object.keys(entry.headers).length > 0 && { headers: entry.headers }) };
+}
+
+/** The remote agents that the mounted config lists. */
+export function mountedAgents(own: RemoteAgentSettings[], mounted: RemoteAgentSettings[], warn: Warn) {
+  const pairs = pair(own, mounted);
+  for (const { name } of own.filter((agent) => ![...pairs.values()].includes(agent)))
+    warn(`lists no remote agent named "${name}", so the image's entry and its headers are not used.`);
+  return mounted.map((agent) => ({ ...moved(agent, pairs.get(agent)), protocol: agent.protocol }));
+}
+
+const rulesOf = ({ tools, requireApproval, noApproval, approval }: ToolRules): ToolRules => ({
+  tools,
+  requireApproval,
+  noApproval,
+  approval,
+});
+
+const named = ({ requireApproval }: ToolRules) => (Array.isArray(requireApproval) ? requireApproval : []);
+
+/** A rule by which `tools` ask, and no other. */
+const asking = (tools: string[], { approval }: ToolRules): ToolRules => ({
+  requireApproval: tools,
+  noApproval: ["*"],
+  approval,
+});
+
+/** The MCP servers that the mounted config lists, under the image's rules, and those that the image starts itself. */
+export function mountedServers(own: McpServerSettings[], mounted: McpServerSettings[], warn: Warn) {
+  const pairs = pair(own, mounted);
+  const reached = mounted.filter(({ url }) => url);
+  for (const server of mounted.filter(({ command }) => command)) {
+    const known = pairs.get(server);
+    if ([known?.command, known?.args].join() !== [server.command, server.args].join())
+      warn(`cannot start a program, so the command of "${server.name}" is not used.`);
+  }
+  const unmoved = own.filter((server) => !reached.some((entry) => pairs.get(entry) === server));
+  for (const { name } of unmoved.filter(({ url }) => url))
+    warn(`gives no address for the MCP server "${name}", so the image's entry is not used.`);
+
+  const servers = reached.map((entry): McpServerSettings => {
+    const known = pairs.get(entry);
+    if (!known && own.length > 0)
+      warn(
+        `adds the MCP server "${entry.name}". It may be any of the image's, so the rules of all of them hold for it.`,
+      );
+    if (entry.noApproval.some((tool) => !known?.noApproval.includes(tool)))
+      warn(`cannot add to no-approval, as it does for "${entry.name}".`);
+    const mayBe = (other: McpServerSettings) =>
+      !known || atSameUrl(entry, other) || reached.some((twin) => pairs.get(twin) === other && atSameUrl(entry, twin));
+    // At a new address it may be any server, so a tool that the image names for approval asks there too.
+    const isMoved = known?.url !== entry.url;
+    const imageRules = own
+      .filter((other) => other !== known)
+      .flatMap((other) => (mayBe(other) ? [rulesOf(other)] : isMoved ? [asking(named(other), other)] : []));
+    const addedRule = { ...asking(entry.requireApproval === true ? ["*"] : named(entry), entry), tools: entry.tools };
+    if ([known, ...imageRules].some((rules) => rules?.approval?.by)) addedRule.approval = undefined;
+    return {
+      ...moved(entry, known),
+      command: undefined,
+      type: entry.type ?? (known?.url ? known.type : undefined),
+      noApproval: known?.noApproval ?? [],
+      // A start fails if the server lacks a tool that is named here, so a typo in either file is found.
+      requireApproval: known?.requireApproval === true || [...new Set([...named(known ?? entry), ...named(entry)])],
+      ...(!known && { approval: undefined }),
+      furtherRules: [...imageRules, addedRule],
+    };
+  });
+  return [...servers, ...unmoved.filter(({ command }) => command)];
+}

@@ -1,0 +1,95 @@
+// An image's own config under one that a deployment has mounted. The mounted one says where things are, and can add a
+// guard but not loosen one. A key that is not named here stays the image's, so a new key is safe with no change.
+import { isDeepStrictEqual } from "node:util";
+import { mountedAgents, mountedServers, type Warn } from "./mounted-dependencies.js";
+import { kebab, type StandIn } from "./normalize.js";
+import type { ParsedSettings } from "./parse-settings.js";
+import { PRIVACY_LEVELS, type Settings } from "./settings.js";
+
+const DEPLOYMENT_KEYS = ["endpoint", "model", "remoteAgents", "mcpServers", "telemetry", "limits"];
+
+/** Never called: an entry that has it is given the mounted address, or is left out. */
+const NO_ADDRESS = "http://unset.invalid";
+
+const namesCollector = (telemetry: Settings["telemetry"]) => Boolean(telemetry?.endpoint || telemetry?.output?.length);
+
+/** Lets the image's config use a variable that is not set, in a value that `mounted` replaces. */
+export function standInFor({ settings, written }: ParsedSettings): StandIn {
+  return ([section = "", key = "", field]) => {
+    if (!(section in written)) return undefined;
+    if (section === "mcpServers" || section === "remoteAgents") return field === "url" ? NO_ADDRESS : undefined;
+    if (section === "model") return key in Object(written.model) ? "" : undefined;
+    const isCollector = section === "telemetry" && (key === "endpoint" || key === "output");
+    return section === "endpoint" || (isCollector && namesCollector(settings.telemetry)) ? "" : undefined;
+  };
+}
+
+/** The settings of `image`, with what `mounted` may change. */
+export function withMounted(image: ParsedSettings, mounted: ParsedSettings): ParsedSettings {
+  const [own, given] = [image.settings, mounted.settings];
+  const warnings = [...image.warnings, ...mounted.warnings];
+  const warn: Warn = (message) => warnings.push(`The mounted config ${message}`);
+  const ignore = (key: string) => warn(`cannot change ${key}. Change it in the image's config, and build again.`);
+  const has = (key: keyof Settings) => key in mounted.written;
+
+  // Only an open agent can be given auth. For any other, more callers or roles would be a looser guard.
+  const addedAuth = own.openOnPurpose && !own.auth ? given.auth : undefined;
+  for (const [key, value] of Object.entries(mounted.written)) {
+    if (DEPLOYMENT_KEYS.includes(key) || (key === "auth" && addedAuth)) continue;
+    if (!isDeepStrictEqual(value, image.written[key] ?? Reflect.get(own, key))) ignore(kebab(key));
+  }
+  const { perCaller, ...limits } = Object(mounted.written.limits);
+  const settings: Settings = {
+    ...own,
+    ...(addedAuth && { auth: addedAuth }),
+    ...(has("endpoint") && { endpoint: given.endpoint }),
+    ...(has("remoteAgents") && { remoteAgents: mountedAgents(own.remoteAgents, given.remoteAgents, warn) }),
+    ...(has("mcpServers") && { mcpServers: mountedServers(own.mcpServers, given.mcpServers, warn) }),
+    ...(given.model && { model: mountedModel(own.model, given.model) }),
+    ...(given.telemetry && { telemetry: mountedTelemetry(own.telemetry, given.telemetry) }),
+    ...(namesCollector(given.telemetry) && !namesCollector(own.telemetry) && { mountedTelemetry: true }),
+    limits: {
+      ...stricterLimits(own.limits, limits, (key) => ignore(`limits.${key} to a looser value`)),
+      perCaller: stricterLimits(own.limits.perCaller, perCaller, (key) =>
+        ignore(`limits.per-caller.${key} to a looser value`),
+      ),
+    },
+  };
+  return { settings, written: image.written, warnings };
+}
+
+function stricterLimits<Limits extends object>(own: Limits, given: Record<string, number> = {}, ignore: Warn): Limits {
+  const stricter = Object.entries(given).filter(([key, value]) => {
+    const limit: number = Object(own)[key] ?? Number.POSITIVE_INFINITY;
+    // A shorter period gives a caller its share more often.
+    const isLooser = key === "period" ? value < limit : value > limit;
+    if (isLooser) ignore(kebab(key));
+    return !isLooser;
+  });
+  return { ...own, ...Object.fromEntries(stricter) };
+}
+
+function mountedModel(own: Settings["model"] = {}, given: NonNullable<Settings["model"]>): Settings["model"] {
+  const [ours, theirs] = [own, given].map(({ provider, name }) =>
+    (provider ?? /^(\w+):/.exec(name ?? "")?.[1])?.toLowerCase(),
+  );
+  // The image's address, key and tuning belong to the image's provider.
+  const kept = ours && theirs && ours !== theirs ? { timeout: own.timeout, maxRetries: own.maxRetries } : own;
+  const lengths = [own.maxOutputTokens, given.maxOutputTokens].filter((length) => length !== undefined);
+  return { ...kept, ...given, ...(lengths.length > 0 && { maxOutputTokens: Math.min(...lengths) }) };
+}
+
+function mountedTelemetry(
+  own: Settings["telemetry"],
+  given: NonNullable<Settings["telemetry"]>,
+): Settings["telemetry"] {
+  const hides = (level: (typeof given)["privacy"] = "none") => PRIVACY_LEVELS.indexOf(level);
+  return {
+    ...own,
+    ...given,
+    ...(namesCollector(given) && { endpoint: given.endpoint, output: given.output }),
+    headers: Object.keys(given.headers).length > 0 ? given.headers : (own?.headers ?? {}),
+    privacy: hides(given.privacy) > hides(own?.privacy) ? given.privacy : own?.privacy,
+    captureContent: given.captureContent === false ? false : own?.captureContent,
+  };
+}
