@@ -103,10 +103,12 @@ function imageOf(project, name) {
   const stage = readFileSync(join(project, "Dockerfile"), "utf8")
     .split(/^FROM /m)
     .at(-1);
-  for (const [, sources] of stage.matchAll(/^COPY (?:--from=build \/app\/)?(.+) \S+$/gm)) {
-    for (const source of sources.split(" ")) cpSync(join(project, source), join(image, source), { recursive: true });
+  for (const [, sources, to] of stage.matchAll(/^COPY (?:--from=build \/app\/)?(.+) (\S+)$/gm)) {
+    for (const source of sources.split(" "))
+      cpSync(join(project, source), join(image, to, to.endsWith("/") ? source : ""), { recursive: true });
   }
-  return [image, JSON.parse(/^CMD (.+)$/m.exec(stage)[1]).join(" ")];
+  // With an argument, as BubbleRAN's operator passes one.
+  return [image, [...JSON.parse(/^ENTRYPOINT (.+)$/m.exec(stage)[1]), name].join(" ")];
 }
 
 describe.concurrent("outside the checkout", () => {
@@ -185,6 +187,11 @@ describe.concurrent("outside the checkout", () => {
     }
     expect((await askAcrossRestart(project, `${pnpm} start`)).text).toMatch(ANSWER);
     expect((await askAcrossRestart(...imageOf(project, "graph-image"))).text).toMatch(ANSWER);
+    // A fabric's collector goes into every agent's mounted config, whether or not the image can export traces.
+    const [app, command] = imageOf(project, "mounted-image");
+    const telemetry = { output: [{ type: "console" }] };
+    writeFileSync(join(app, "config.yaml"), JSON.stringify({ telemetry, console: false }));
+    expect(await withAgent(app, command, consoleScript)).toContain("Retry from the failure");
   });
 
   it("from tarballs, with npm, the Dockerfile's steps give an agent on SQLite, with nothing compiled", async ({
