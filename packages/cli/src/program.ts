@@ -42,7 +42,10 @@ export function createProgram(): Command {
     .option("--port <port>", "in place of PORT", port)
     .option("--expose-mcp", "also serve the agent over MCP")
     .option("--mcp-port <port>", "in place of MCP_PORT; implies --expose-mcp", port)
-    .action(async (directory, options) => (await import("./serve/serve-command.js")).runServe(directory, options));
+    .option("--mode [name]", "in an image, takes the argument that BubbleRAN's operator passes; it changes nothing")
+    .action(async (directory, { mode: _mode, ...options }) =>
+      (await import("./serve/serve-command.js")).runServe(directory, options),
+    );
 
   const dev = program
     .command("dev")
@@ -128,6 +131,30 @@ export function createProgram(): Command {
     .option("--junit <file>", "also write a JUnit report")
     .option("--html <file>", "also write a report with charts")
     .action(async (file, options) => exitWith((await import("./eval/eval-command.js")).runEval(file, options)));
+
+  const manifest = program.command("manifest").description("write a manifest for BubbleRAN's operator");
+  const manifests = () => import("./manifest/manifest-command.js");
+  const composition = manifest
+    .command("composition-model")
+    .description("write the CompositionModel, which says how to run an agent's image")
+    .argument("[dir]", "the agent's folder", ".")
+    .option("--image <image>", "default: the folder's name, tagged with the card's version")
+    .option("--vendor <vendor>", "a short name for whoever makes the image; default: dev")
+    .action(async (directory, options) => exitWith((await manifests()).runCompositionModel(directory, options)));
+  const fabric = manifest
+    .command("aifabric")
+    .description("write the AIFabric, which deploys agents with their models and MCP servers")
+    .argument("[dir...]", "each agent's folder", ["."])
+    .option("--image-pull-secret <name>", "a secret to pull the images with; repeat it for more", collect)
+    .option("--telemetry-endpoint <url>", "the cluster's OTLP collector")
+    .action(async (directories, options) => exitWith((await manifests()).runAiFabric(directories, options)));
+
+  for (const command of [composition, fabric]) {
+    command
+      .option("--name <name>", "the manifest's name")
+      .option("--namespace <name>", "its namespace")
+      .option("-o, --output <file>", "write to this file, and keep what was added to it by hand");
+  }
 
   for (const command of [dev, chat, tasks, inbox, evaluate]) {
     command

@@ -1,0 +1,65 @@
+import { basename, join, resolve } from "node:path";
+import { loadCard } from "@bradk/a2a-server/startup";
+import { readTextFile, settingsAsWritten } from "@bradk/core/runtime";
+import { pathText, plainWords } from "@bradk/core/spi";
+import { z } from "zod";
+import { invalidInput } from "../invalid-input.js";
+import { serviceName } from "./names.js";
+import { variablesIn } from "./values.js";
+
+const text = z.string().min(1);
+
+/** The keys that a manifest is made from. Any value may still hold a `${VAR}`. */
+const configSchema = z.object({
+  endpoint: z.object({ url: text, port: z.coerce.string() }).partial().default({}),
+  model: z.object({ provider: text, name: text, baseUrl: text }).partial().default({}),
+  remoteAgents: z.array(z.object({ name: text, url: text })).default([]),
+  mcpServers: z.array(z.object({ name: text, url: text.optional() })).default([]),
+  telemetry: z
+    .object({ endpoint: text, projectName: text, output: z.array(z.object({ type: text, endpoint: text.optional() })) })
+    .partial()
+    .default({}),
+  persistence: z.object({ type: text.optional() }).default({}),
+  auth: z.union([text, z.object({ tokens: z.object({}), jwt: z.object({}) }).partial()]).optional(),
+});
+
+/** An agent's folder, as far as a manifest needs it. */
+export interface Project {
+  /** As it was typed. */
+  directory: string;
+  folder: string;
+  /** The folder's name, as Kubernetes takes it. */
+  name: string;
+  card: { name: string; version: string };
+  config: z.output<typeof configSchema>;
+  /** The variables that the config uses, apart from those of what the operator sets. */
+  variables: string[];
+}
+
+/** `value` as `schema` gives it, or an error that names `file` and each key. */
+export function checked<Schema extends z.ZodType>(schema: Schema, value: unknown, file: string): z.output<Schema> {
+  const parsed = schema.safeParse(value, { error: plainWords });
+  if (parsed.success) return parsed.data;
+  const lines = parsed.error.issues.map(({ path, message }) => `${file}: ${pathText(path) || "the file"} ${message}.`);
+  throw invalidInput(lines.join("\n"));
+}
+
+/** Reads the config and the card. It needs none of the agent's secrets, and does not open `.env`. */
+export async function readProject(directory: string): Promise<Project> {
+  const configFile = join(directory, "config.yaml");
+  const content = await readTextFile(configFile, "invalid_config");
+  if (content === undefined) throw invalidInput(`${configFile} does not exist. Give the folder of an agent.`);
+  const written = settingsAsWritten(content, configFile);
+  const config = checked(configSchema, written, configFile);
+  const card = await loadCard(join(directory, "agent.json"));
+  const { endpoint: _endpoint, model, ...rest } = Object(written);
+  const folder = basename(resolve(directory));
+  return {
+    directory,
+    folder,
+    name: serviceName(folder, `The folder ${folder}`),
+    card,
+    config,
+    variables: [...new Set(variablesIn(JSON.stringify([{ ...model, name: "", provider: "" }, rest])))],
+  };
+}
