@@ -87,7 +87,7 @@ describe("a mounted MCP server", () => {
     ["that names other tools", [net], [{ name: "net-tools", tools: ["*"], "require-approval": false }], "apply? read"],
     ["with no-approval", [net], [{ name: "other", "no-approval": ["*"] }], "apply? read"],
     ["listed twice", [whole], [{ name: "net" }, { name: "Net" }], "apply? read wipe?"],
-    ["under an unguarded server's name", [net, docs], [{ name: "docs" }], "apply? read wipe"],
+    ["under an unguarded server's name", [whole, docs], [{ name: "docs" }], "apply? read wipe?"],
     ["under both names", [whole, docs], [{ name: "net" }, { name: "docs" }], "apply? read wipe?"],
     ["with guards of its own", [net], [{ name: "net-tools", tools: ["read"], "require-approval": true }], "read?"],
     ["in an image that has none", [], [{ name: "new", "require-approval": ["wipe"] }], "apply read wipe?"],
@@ -100,6 +100,21 @@ describe("a mounted MCP server", () => {
       const offered = (await config.describeTools(assignedName)).tools.filter(({ offered }) => offered);
       expect(offered.map(({ name, needsApproval }) => name + (needsApproval ? "?" : "")).join(" ")).toBe(expected);
     }
+  });
+
+  it("beside a guarded one keeps its own rules, and asks only for the tools that the other names", async () => {
+    const { url } = await kept(startMockMcpServer(TOOLS));
+    const entries = [
+      { name: "docs", url },
+      { name: "net-tools", url: `${url}?alias` },
+    ];
+    const { config } = await load({ "mcp-servers": [net, docs] }, { "mcp-servers": entries });
+    const { tools } = await config.describeTools("docs");
+    expect(tools.map(({ offered, needsApproval }) => [offered, needsApproval])).toEqual([
+      [true, true],
+      [true, false],
+      [true, false],
+    ]);
   });
 
   it.each(["net-tools", "other"])("named %s cannot choose who approves, or allow an edit", async (name) => {

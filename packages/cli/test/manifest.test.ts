@@ -137,6 +137,13 @@ it("keeps an agent off the gateway of another that has the same model", async ()
   expect(spec.agents.map(({ internal }) => internal.llm)).toEqual(["openai-gpt-4-1-mini", "openai-gpt-4-1-mini-2"]);
 });
 
+it("takes the model from the shell when the config names none", async () => {
+  vi.stubEnv("MODEL", "ollama:qwen3:4b").stubEnv("BASE_URL", "http://ollama.svc:11434");
+  const { spec } = await manifest("aifabric", ...agents({ a: { model: {} } }));
+  const endpoint = { baseUrl: "http://ollama.svc:11434" };
+  expect(spec.llms).toEqual([{ name: "ollama-qwen3-4b", provider: "ollama", model: "qwen3:4b", endpoint }]);
+});
+
 it("updates a file, and keeps what was added by hand", async () => {
   const [directory] = agents({ netops: { "mcp-servers": [{ name: "net", url: "http://localhost:8000/mcp" }] } });
   const [composition, fabric] = ["composition-model.yaml", "aifabric.yaml"].map((name) => join(directory, name));

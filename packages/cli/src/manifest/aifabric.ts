@@ -95,12 +95,13 @@ export class FabricWriter {
     const hasPrefix = KEY_OF.has(prefix.toLowerCase()) && (!given || given === prefix.toLowerCase());
     const [provider = "", model] = hasPrefix ? [prefix.toLowerCase(), rest] : [given, written];
     if (!model || !KEY_OF.has(provider)) {
-      const fix = `Give model.name, and as model.provider one of: ${[...KEY_OF.keys()].join(", ")}.`;
+      const fix = `Give model.name and model.provider, or set MODEL=provider:name. The providers are: ${[...KEY_OF.keys()].join(", ")}.`;
       throw invalidInput(`${join(directory, "config.yaml")} names no model, which an agent of a fabric needs. ${fix}`);
     }
     if (!OPERATORS_PROVIDERS.includes(provider))
       this.warn(`${agent}: the operator may not know the provider ${provider}.`);
-    const address = config.model.baseUrl ? addressOf(config.model.baseUrl, `${agent}: model.base-url`) : undefined;
+    const { baseUrl: place = "" } = config.model;
+    const address = filledIn(place) === "" ? undefined : addressOf(place, `${agent}: model.base-url`);
     const baseUrl = address?.problem ? undefined : address?.url;
     const isFromFile = (llm: { name: string }) => this.manifest.before.spec.llms.includes(llm);
     // An address that the file gives a model was chosen for the cluster. One from another agent's config was not.

@@ -23,6 +23,9 @@ const configSchema = z.object({
   auth: z.union([text, z.object({ tokens: z.object({}), jwt: z.object({}) }).partial()]).optional(),
 });
 
+/** Where an agent gets its model when its config names none. */
+const MODEL_VARIABLES = { name: "${MODEL}", provider: "${MODEL_PROVIDER}", baseUrl: "${BASE_URL:-}" };
+
 /** An agent's folder, as far as a manifest needs it. */
 export interface Project {
   /** As it was typed. */
@@ -59,7 +62,7 @@ export async function readProject(directory: string): Promise<Project> {
     folder,
     name: serviceName(folder, `The folder ${folder}`),
     card,
-    config,
+    config: { ...config, model: config.model.name ? config.model : { ...MODEL_VARIABLES, ...config.model } },
     variables: [...new Set(variablesIn(JSON.stringify([{ ...model, name: "", provider: "" }, rest])))],
   };
 }

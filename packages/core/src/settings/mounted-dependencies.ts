@@ -68,8 +68,9 @@ export function mountedServers(own: McpServerSettings[], mounted: McpServerSetti
       warn(`cannot start a program, so the command of "${server.name}" is not used.`);
   }
   const unmoved = own.filter((server) => !reached.some((entry) => pairs.get(entry) === server));
-  for (const { name } of unmoved.filter(({ url }) => url))
-    warn(`gives no address for the MCP server "${name}", so the image's entry is not used.`);
+  const missing = unmoved.filter(({ url }) => url);
+  for (const { name } of missing)
+    warn(`gives no address for the MCP server "${name}". Its rules hold for each server that has a new address.`);
 
   const servers = reached.map((entry): McpServerSettings => {
     const known = pairs.get(entry);
@@ -79,10 +80,11 @@ export function mountedServers(own: McpServerSettings[], mounted: McpServerSetti
       );
     if (entry.noApproval.some((tool) => !known?.noApproval.includes(tool)))
       warn(`cannot add to no-approval, as it does for "${entry.name}".`);
-    const mayBe = (other: McpServerSettings) =>
-      !known || atSameUrl(entry, other) || reached.some((twin) => pairs.get(twin) === other && atSameUrl(entry, twin));
-    // At a new address it may be any server, so a tool that the image names for approval asks there too.
     const isMoved = known?.url !== entry.url;
+    const entriesOf = (other: McpServerSettings) => [other, ...reached.filter((twin) => pairs.get(twin) === other)];
+    const mayBe = (other: McpServerSettings) =>
+      !known || (isMoved && missing.includes(other)) || entriesOf(other).some((place) => atSameUrl(entry, place));
+    // A new address may be another server's alias, so a tool that the image names for approval asks there too.
     const imageRules = own
       .filter((other) => other !== known)
       .flatMap((other) => (mayBe(other) ? [rulesOf(other)] : isMoved ? [asking(named(other), other)] : []));
