@@ -67,7 +67,7 @@ it("the Dockerfile's entry point takes the operator's argument and config, and k
 
   await expect(new TestClient(url).send("read")).rejects.toThrow(/needs a credential/);
   expect((await as(url, "engineer").send("read")).text).toBe("42 Mbit/s");
-  expect(model.requests[0].system).toContain("You look after a network.");
+  expect(model.requests[0].messages[0].text).toContain("You look after a network.");
   expect(model.requests[0].tools.map(({ name }) => name)).toEqual(["apply", "read"]);
   expect((await as(url, "engineer").send("apply")).state).toBe("input-required");
   expect(mcp.calls.map(({ name }) => name)).toEqual(["read"]);

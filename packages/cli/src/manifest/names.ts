@@ -5,7 +5,7 @@ const SUBDOMAIN = /^(?=.{1,253}$)[a-z\d](?:[a-z\d-]*[a-z\d])?(?:\.[a-z\d](?:[a-z
 
 /** `ClusterView` and `cluster_view` as `cluster-view`, which is how the operator's manifests spell names. */
 export function dashed(text: string): string {
-  const words = text.split(/[^A-Za-z\d]+|(?<=[a-z\d])(?=[A-Z])/);
+  const words = text.normalize().split(/[^A-Za-z\d]+|(?<=[a-z\d])(?=[A-Z])/);
   return words.filter(Boolean).join("-").toLowerCase();
 }
 

@@ -7,7 +7,11 @@ export type Warn = (message: string) => void;
 type Entry = McpServerSettings | RemoteAgentSettings;
 
 /** In a cluster, `ClusterView` is `cluster-view`. */
-const bare = (name: string) => name.toLowerCase().replace(/[^a-z\d]/g, "") || name;
+const bare = (name: string) =>
+  name
+    .normalize()
+    .toLowerCase()
+    .replace(/[^a-z\d]/g, "") || name;
 
 const atSameUrl = (one: Entry, other: Entry) => one.url !== undefined && one.url === other.url;
 
