@@ -29,7 +29,7 @@ const LAYERS = {
   llm: ["index.ts", "client", "providers", "context langchain", "call", "config"],
   prebuilt: ["index.ts", "agent remote react-loop.ts", "loop", "*"],
   "mcp-bridge": ["index.ts", "client server", "sdk", "*"],
-  cli: ["main.ts", "program.ts", "chat dev doctor eval manifest serve tasks", "init process", "*"],
+  cli: ["main.ts", "program.ts", "chat dev doctor eval manifest serve tasks", "init", "process", "*"],
   testing: [
     "index.ts",
     "model-server",
