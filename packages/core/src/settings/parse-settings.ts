@@ -2,6 +2,7 @@ import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, vis
 import type { z } from "zod";
 import { invalidConfig, messageOf } from "../errors.js";
 import { withAuthVariables } from "./auth-variables.js";
+import { withEditorVariables, withoutEditorKeys, withoutJsonComments } from "./editor-file.js";
 import { type Finding, Normalizer, type Path, type StandIn } from "./normalize.js";
 import { type Environment, type Settings, settingsSchema } from "./settings.js";
 
@@ -81,7 +82,7 @@ export function parseSettings(
 /** Checks the text of a config file. Its messages name `file` and the line. */
 export function parseSettingsYaml(text: string, file: string, env: Environment, standIn?: StandIn): ParsedSettings {
   const { value, source } = readYaml(text, file);
-  return parseSettings(value, env, source, standIn);
+  return parseSettings(value, withEditorVariables(env, file), source, standIn);
 }
 
 /** The keys of a config file in camelCase, with each `${VAR}` left in place. Its keys are checked, but not its values. */
@@ -93,7 +94,8 @@ export function settingsAsWritten(text: string, file: string): unknown {
   return normal;
 }
 
-function readYaml(text: string, file: string): { value: unknown; source: Source } {
+function readYaml(content: string, file: string): { value: unknown; source: Source } {
+  const text = withoutJsonComments(content, file);
   const lineCounter = new LineCounter();
   // Without prettyErrors, which would quote the line and any secret on it.
   const options = { merge: true, prettyErrors: false, stringKeys: true };
@@ -142,7 +144,7 @@ function readYaml(text: string, file: string): { value: unknown; source: Source 
       return typeof found === "string" ? found : undefined;
     },
   };
-  return { value, source };
+  return { value: withoutEditorKeys(value, file), source };
 }
 
 /** Whether `offset` is in the text under a `|` or `>`, where any character may stand. */
