@@ -106,6 +106,14 @@ it("credentials go only to the entries that the image gives them to", async () =
   await expect(load({ "remote-agents": [tuning] }, {}, { TOKEN: "abc" })).rejects.toThrow(/TUNING_URL/);
 });
 
+it("a mount neither replaces the image's tls nor leaves it unused", async () => {
+  const image = { "mcp-servers": [{ name: "net", url: "${NET_URL}", tls: { ca: "/ca.pem" } }] };
+  const at = (entry) => load(image, { "mcp-servers": [{ name: "net", ...entry }] });
+  const { settings } = await at({ url: "https://net/mcp", tls: { ca: "/other.pem" } });
+  expect(settings.mcpServers[0].tls).toEqual({ ca: "/ca.pem" });
+  await expect(at({ url: "http://net/mcp" })).rejects.toThrow(/tls for "net".*https/);
+});
+
 it("a mounted limit holds only if it is stricter", async () => {
   const { settings, warnings } = await load(
     { limits: { "max-tokens": 100, "task-timeout": 3600, "per-caller": { "max-cost": 5 } } },

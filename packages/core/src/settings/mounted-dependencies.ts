@@ -35,7 +35,8 @@ function pair<Kind extends Entry>(own: Kind[], mounted: Kind[]): Map<Kind, Kind>
 /** The image's entry at the mounted address. One that the image does not know gets no caller's credential. */
 function moved<Kind extends Entry>(entry: Kind, own: Kind | undefined): Kind {
   if (!own) return { ...entry, forwardCredential: false };
-  return { ...own, url: entry.url, ...(Object.keys(entry.headers).length > 0 && { headers: entry.headers }) };
+  const headers = Object.keys(entry.headers).length > 0 ? entry.headers : own.headers;
+  return { ...own, url: entry.url, headers, tls: own.tls ?? entry.tls };
 }
 
 /** The remote agents that the mounted config lists. */

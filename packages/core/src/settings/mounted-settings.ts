@@ -1,6 +1,8 @@
 // An image's own config under one that a deployment has mounted. The mounted one says where things are, and can add a
 // guard but not loosen one. A key that is not named here stays the image's, so a new key is safe with no change.
 import { isDeepStrictEqual } from "node:util";
+import { invalidConfig } from "../errors.js";
+import { usesItsTls } from "./connection-settings.js";
 import { mountedAgents, mountedServers, type Warn } from "./mounted-dependencies.js";
 import { kebab, type StandIn } from "./normalize.js";
 import type { ParsedSettings } from "./parse-settings.js";
@@ -9,7 +11,7 @@ import { PRIVACY_LEVELS, type Settings } from "./settings.js";
 const DEPLOYMENT_KEYS = ["endpoint", "model", "remoteAgents", "mcpServers", "telemetry", "limits"];
 
 /** Never called: an entry that has it is given the mounted address, or is left out. */
-const NO_ADDRESS = "http://unset.invalid";
+const NO_ADDRESS = "https://unset.invalid";
 
 const namesCollector = (telemetry: Settings["telemetry"]) => Boolean(telemetry?.endpoint || telemetry?.output?.length);
 
@@ -55,6 +57,11 @@ export function withMounted(image: ParsedSettings, mounted: ParsedSettings): Par
       ),
     },
   };
+  const { model, mcpServers, remoteAgents } = settings;
+  const entries = [...mcpServers, ...remoteAgents, { name: "model", tls: model?.tls, url: model?.baseUrl ?? "https:" }];
+  const bare = entries.find((entry) => !usesItsTls(entry));
+  if (bare)
+    throw invalidConfig(`The image's config has tls for "${bare.name}". Give it an https address in the mounted one.`);
   return { settings, written: image.written, warnings };
 }
 
@@ -74,9 +81,11 @@ function mountedModel(own: Settings["model"] = {}, given: NonNullable<Settings["
     (provider ?? /^(\w+):/.exec(name ?? "")?.[1])?.toLowerCase(),
   );
   // The image's address, key and tuning belong to the image's provider.
-  const kept = ours && theirs && ours !== theirs ? { timeout: own.timeout, maxRetries: own.maxRetries } : own;
+  const kept: typeof own =
+    ours && theirs && ours !== theirs ? { timeout: own.timeout, maxRetries: own.maxRetries } : own;
   const lengths = [own.maxOutputTokens, given.maxOutputTokens].filter((length) => length !== undefined);
-  return { ...kept, ...given, ...(lengths.length > 0 && { maxOutputTokens: Math.min(...lengths) }) };
+  const maxOutputTokens = lengths.length > 0 ? Math.min(...lengths) : undefined;
+  return { ...kept, ...given, maxOutputTokens, tls: kept.tls ?? given.tls };
 }
 
 function mountedTelemetry(
