@@ -30,7 +30,7 @@ const LAYERS = {
   prebuilt: ["index.ts", "agent remote react-loop.ts", "loop", "*"],
   "mcp-bridge": ["index.ts", "client server", "sdk", "*"],
   "ui-bridge": ["index.ts", "ag-ui ai-sdk", "turn"],
-  cli: ["main.ts", "program.ts", "chat dev doctor eval init serve tasks", "process", "*"],
+  cli: ["main.ts", "program.ts", "chat dev doctor eval manifest serve tasks", "init", "process", "*"],
   testing: [
     "index.ts",
     "model-server",
