@@ -1,7 +1,9 @@
 import { ask } from "@bradk/core";
+import { startMockAgent } from "@bradk/testing";
+import { interrupt } from "@langchain/langgraph";
 import { describe } from "vitest";
 import { oneNode } from "./deployed.js";
-import { AUTH, eventually, serve, tilting } from "./organisation.js";
+import { AUTH, eventually, serve, serveAbove, tilting } from "./organisation.js";
 import { DURABLE, needs, STORES, test } from "./with-rig.js";
 
 describe.concurrent.for(STORES)("on %s", (type) => {
@@ -115,4 +117,23 @@ test("the audit trail has one line for each refused credential, question, verdic
     { audit: "verdict", approver: null, outcome: "canceled" },
   ]);
   expect(JSON.stringify(lines)).not.toMatch(/wrong-secret|-token|hunter2/);
+});
+
+test.concurrent("a late reply to one task's question does not answer the same question of the next", async ({
+  rig,
+  expect,
+}) => {
+  const memory = { type: "memory" };
+  const foreign = await startMockAgent(({ taskId }) => (taskId ? "Done." : [{ state: "input-required", text: "Go?" }]));
+  rig.defer(() => foreign.close());
+  const graphs = [tilting([], {}), oneNode(() => ask("Go?")), oneNode(() => interrupt("Go?"))];
+  const agents = [...graphs.map((graph) => serve(rig, memory, graph)), serveAbove(rig, memory, foreign)];
+  for (const agent of await Promise.all(agents)) {
+    const engineer = agent.as("engineer");
+    const first = await engineer.send("go");
+    await engineer.reply(first, "no");
+    await engineer.send("go", { contextId: first.contextId });
+    const late = { contextId: first.contextId, metadata: { interrupt: { id: first.question.id } } };
+    await expect(engineer.send("yes", late)).rejects.toThrow("not for the question that is open");
+  }
 });

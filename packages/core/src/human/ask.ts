@@ -50,7 +50,7 @@ export function askQuestion(
 ): AnswerSource & { id: string; answer: unknown; askAgain(problem: string): never } {
   const { run, config } = requireRun("Asking a person");
   const key = run.journal.nextKey(config, name);
-  const question = { ...fields, id: fields.id ?? key };
+  const question = { ...fields, id: fields.id ?? run.journal.questionId(key) };
   const pause = (problem?: string) =>
     run.questions.pause(config, { question: { ...question, ...(problem && { problem }) }, via: "journal", key, waits });
   const { value: answer } = run.questions.answerTo(config, key) ?? pause();

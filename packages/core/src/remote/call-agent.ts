@@ -166,7 +166,9 @@ async function converse(run: Run, call: AgentCall, key: string): Promise<RemoteR
       needsAuth && result.question?.id !== undefined && !result.question.needsAuth && !credentialResent;
     const problem =
       refusal && asked === result.question?.id ? `${agent.name} did not take that answer. ${refusal}` : "";
-    const id = relayedId(source, result.question?.id ?? round);
+    const id = result.question?.id
+      ? relayedId(source, result.question.id)
+      : run.journal.questionId(relayedId(source, round));
     answer = credentialResent
       ? { parts: [{ kind: "text", text: "Go on." }] }
       : await relay(call, source, result, { id, problem });

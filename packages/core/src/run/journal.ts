@@ -5,6 +5,7 @@ import { digest } from "../digest.js";
 import { executionOf } from "../langgraph/pregel-config.js";
 import type { Job } from "./job.js";
 import { Places } from "./places.js";
+import { firstIdOf } from "./task.js";
 import type { WriteQueue } from "./write-queue.js";
 
 /** One attempt at a node or a step. */
@@ -33,15 +34,18 @@ export class Journal {
   /** Whether a release of format 1 started the task. Its keys are then made as they were there. */
   readonly isFormat1: boolean;
   readonly places: Places;
+  readonly #firstId: string;
   readonly #entries: Map<string, string>;
   /** What each key of this run was made from. */
   readonly #names = new Map<string, [name: string, count: number]>();
   readonly #scopes = new Map<string, Scope>();
 
   constructor(
-    { task: { progress, pause }, steps }: Pick<Job, "task" | "steps">,
+    { task, steps }: Pick<Job, "task" | "steps">,
     private readonly writes: WriteQueue,
   ) {
+    const { progress, pause } = task;
+    this.#firstId = firstIdOf(task);
     this.#entries = new Map(steps);
     // A crash can leave a task with steps and no progress.
     this.isFormat1 = progress ? !progress.format : [...steps.keys()].some((key) => /^[\da-f]{32}$/.test(key));
@@ -74,6 +78,11 @@ export class Journal {
     const key = (this.isFormat1 ? "" : KEY_PREFIX) + digest(place, generation, name, count);
     this.#names.set(key, [name, isTry ? 0 : count]);
     return key;
+  }
+
+  /** The id of the question at `key`. Another task has the same keys, and a late reply to its question must not fit ours. */
+  questionId(key: string): string {
+    return this.isFormat1 ? key : digest(this.#firstId, key);
   }
 
   /** What a key of this run was made from, other than its place. */

@@ -18,7 +18,7 @@ export async function pausable<T>(
   work: () => T | Promise<T>,
 ): Promise<T> {
   const { questions, journal } = run;
-  const keyOf = (index: number) => digest(name, "interrupt", index);
+  const keyOf = (index: number) => journal.questionId(digest(name, "interrupt", index));
   const answers: NonNullable<ReturnType<typeof answerOf>>[] = [];
   if (name !== undefined) {
     const next = () => run.task.pause && answerOf({ run, config }, keyOf(answers.length));
