@@ -906,6 +906,9 @@ importers:
 
   tests/interop:
     devDependencies:
+      '@bradk/a2a-client':
+        specifier: workspace:^
+        version: link:../../packages/a2a-client
       '@bradk/a2a-server':
         specifier: workspace:^
         version: link:../../packages/a2a-server

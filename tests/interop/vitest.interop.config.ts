@@ -5,5 +5,5 @@ import shared from "../../vitest.shared.js";
 export default defineConfig({
   root: import.meta.dirname,
   ssr: shared.ssr,
-  test: { ...shared.test, globalSetup: "test/pythons.ts", hookTimeout: 180_000, testTimeout: 120_000 },
+  test: { ...shared.test, globalSetup: "test/install.ts", hookTimeout: 180_000, testTimeout: 120_000 },
 });

@@ -1,6 +1,7 @@
 import type { Artifact, Part as SdkPart } from "@a2a-js/sdk";
 import type { Part } from "@bradk/core";
 import { MAX_MESSAGE_BYTES } from "@bradk/core/spi";
+import { isAdkNote } from "./adk.js";
 import type { A2AArtifact } from "./connection.js";
 import { tooLarge } from "./http.js";
 import { decodePart } from "./parts.js";
@@ -12,6 +13,16 @@ const OVERHEAD = 64;
 export function readParts(parts: readonly SdkPart[] = []): Part[] {
   const decoded = parts.filter(({ content }) => content).map(decodePart);
   return decoded.filter((part) => part.kind !== "text" || typeof part.text === "string");
+}
+
+/** How the text parts of one artifact relate: pieces of one text, texts of their own, or either. */
+type Seams = "chunks" | "separate" | "unknown";
+
+/** What goes between two text parts. A stored artifact may be chunks, so there only whole sentences are kept apart. */
+function seam(before: string, after: string, seams: Seams): string {
+  if (seams === "chunks" || !/\S/.test(before.slice(-1)) || !/^\S/.test(after)) return "";
+  const areSentences = /[.!?]$/.test(before.slice(-1)) && before.includes(" ") && /^\p{Lu}\S*\s/u.test(after);
+  return seams === "separate" || areSentences ? "\n" : "";
 }
 
 /** A task's artifacts, put together from their chunks. */
@@ -30,16 +41,24 @@ export class Answer {
   }
 
   /** Returns the text that this adds at the very end of the answer, or undefined if it changes it in another way. */
-  add({ artifactId: id, parts }: Artifact, append: boolean): string | undefined {
+  add(artifact: Artifact, append: boolean): string | undefined {
+    return this.#add(artifact, append, append ? "chunks" : "separate");
+  }
+
+  #add({ artifactId: id, parts }: Artifact, append: boolean, seams: Seams): string | undefined {
     const known = this.#artifacts.get(id);
     const extendsEnd = append && id === this.#lastId && Boolean(known?.text);
     const artifact = append && known ? known : { id, text: "", parts: [], size: OVERHEAD + String(id).length };
     const partCount = artifact.parts.length;
     this.#size -= known?.size ?? 0;
     let added = "";
+    let previous = "";
     for (const part of readParts(parts)) {
-      if (part.kind === "text") added += part.text;
-      else artifact.parts.push(part);
+      if (isAdkNote(part)) continue;
+      if (part.kind === "text") {
+        added += seam(previous, part.text, seams) + part.text;
+        previous = part.text || previous;
+      } else artifact.parts.push(part);
       artifact.size += part.kind === "text" ? part.text.length : OVERHEAD + JSON.stringify(part).length;
     }
     this.#size += artifact.size;
@@ -54,6 +73,6 @@ export class Answer {
   replace(artifacts: readonly Artifact[]): void {
     this.#artifacts.clear();
     this.#size = 0;
-    for (const artifact of artifacts) this.add(artifact, true);
+    for (const artifact of artifacts) this.#add(artifact, true, "unknown");
   }
 }

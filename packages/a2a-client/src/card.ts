@@ -5,9 +5,10 @@ import { z } from "zod";
 /** An agent's card, and how to talk to it. */
 export interface Discovery {
   card: AgentCard;
-  /** Always on the configured origin. */
-  endpoint: URL;
+  /** Where it may take requests, the likeliest first. All are on the configured origin. */
+  endpoints: [URL, ...URL[]];
   binding: "JSONRPC" | "HTTP+JSON";
+  /** The version that the card names. */
   version: "0.3" | "1.0";
   tenant: string;
   streaming: boolean;
@@ -45,18 +46,30 @@ function interfacesOf(card: z.output<typeof routing>) {
 
 const withoutSlash = (path: string) => path.replace(/\/+$/, "");
 
-function endpointOf(base: URL, named: string): URL {
-  const endpoint = new URL(base);
-  const absolute = /^[\w.-]+:\d/.test(named) ? `http://${named}` : named;
-  if (!named || !URL.canParse(absolute, base.href)) return endpoint;
-  const { origin, pathname, search } = new URL(absolute, base);
-  // An agent behind a gateway's prefix names its own root, and knows nothing of the prefix.
-  if (pathname !== "/" || origin === base.origin) endpoint.pathname = pathname;
-  endpoint.search ||= search;
-  return endpoint;
+/** `path` under `prefix`: first without the segments that end the one and start the other, then whole. */
+function pathsUnder(prefix: string, path: string): string[] {
+  const starts = Array.from(prefix.matchAll(/\//g), ({ index }) => index);
+  const shared = starts.find((start) => `${path}/`.startsWith(`${prefix.slice(start)}/`));
+  if (!prefix || shared === 0) return [];
+  return shared === undefined ? [prefix + path] : [prefix.slice(0, shared) + path, prefix + path];
 }
 
-function discoveryOf(card: AgentCard, base: URL): Discovery {
+/**
+ * An agent behind a gateway's `prefix` knows nothing of it, and names its own path. That path under the prefix comes
+ * first, because at the gateway's root it may be another agent's.
+ */
+function endpointsOf(base: URL, prefix: string, named: string): Discovery["endpoints"] {
+  const absolute = /^[\w.-]+:\d/.test(named) ? `http://${named}` : named;
+  if (!named || !URL.canParse(absolute, base.href)) return [base];
+  const { origin, pathname, search } = new URL(absolute, base);
+  const at = (path: string) => Object.assign(new URL(base), { pathname: path, search: base.search || search });
+  if (pathname === "/" && origin !== base.origin) return [at(base.pathname)];
+  const prefixed = pathname === "/" && prefix ? [base.pathname] : pathsUnder(prefix, pathname);
+  const [first = pathname, ...others] = new Set([...prefixed, pathname]);
+  return [at(first), ...others.map(at)];
+}
+
+function discoveryOf(card: AgentCard, base: URL, prefix: string): Discovery {
   const fields = routing.parse(card);
   const offered = interfacesOf(fields);
   for (const binding of ["JSONRPC", "HTTP+JSON"] as const) {
@@ -66,12 +79,12 @@ function discoveryOf(card: AgentCard, base: URL): Discovery {
     const { streaming, extensions } = fields.capabilities;
     const team = extensions.some(({ uri }) => uri === TEAM_EXTENSION);
     const { version, tenant } = offer;
-    return { card, endpoint: endpointOf(base, offer.url), binding, version, tenant, streaming, team };
+    return { card, endpoints: endpointsOf(base, prefix, offer.url), binding, version, tenant, streaming, team };
   }
   throw new BradkError("unsupported", `${card.name} offers neither JSON-RPC nor HTTP+JSON. Turn one of them on there.`);
 }
 
-const CARD_FILE = /(\/\.well-known)?\/[^/]+\.json$/;
+const CARD_FILE = /(\/\.well-known(\/[^/]+)?)?\/[^/]+\.json$/;
 
 /** Finds the card of the agent at `url`, which may also be the card's own address. */
 export async function discover(url: URL, get: typeof fetch): Promise<Discovery> {
@@ -91,7 +104,7 @@ export async function discover(url: URL, get: typeof fetch): Promise<Discovery> 
       problem ||= response.ok ? "what it serves is not a card with a name" : `HTTP ${response.status}`;
       continue;
     }
-    const found = discoveryOf(card, base);
+    const found = discoveryOf(card, base, own.includes(path) ? prefix : "");
     // The card at the root may be another agent's, unless it names the configured path.
     const names = () => interfacesOf(routing.parse(card)).some((offer) => withoutSlash(offer.url).endsWith(prefix));
     if (own.includes(path) || names()) return found;

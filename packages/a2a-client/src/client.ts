@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
 import { ListTasksRequest, type Message, Role } from "@a2a-js/sdk";
-import type { Transport } from "@a2a-js/sdk/client";
 import { type AgentCard, BradkError } from "@bradk/core";
 import {
   type AgentConnection,
@@ -18,13 +17,15 @@ import {
   wireTimeline,
 } from "@bradk/core/spi";
 import { z } from "zod";
+import { adkReply } from "./adk.js";
 import { type Discovery, discover } from "./card.js";
 import type { A2AConnection, A2AMessage, A2ARequestOptions, A2AUpdate } from "./connection.js";
 import { agentFetch } from "./http.js";
 import { encodePart } from "./parts.js";
+import { type Channel, Routes } from "./routes.js";
 import { stateOf, TaskReader } from "./task-reader.js";
 import { TaskWatch } from "./task-watch.js";
-import { refusalOf, transportFor } from "./transport.js";
+import { refusalOf } from "./transport.js";
 
 interface Settings {
   headers: Record<string, string>;
@@ -78,7 +79,6 @@ function unreachable(what: string, cause: unknown): unknown {
 export class A2AClient implements A2AConnection {
   readonly name: string;
   readonly card: AgentCard;
-  readonly protocolVersion: Discovery["version"];
   readonly binding: Discovery["binding"];
   readonly tenant: string;
   readonly grant: AgentConnection["grant"];
@@ -88,6 +88,7 @@ export class A2AClient implements A2AConnection {
   readonly sendEvent: AgentConnection["sendEvent"];
   // These are # fields, so that logging a connection shows no header.
   readonly #agent: Discovery;
+  readonly #routes: Routes;
   readonly #settings: Settings;
   readonly #calls = new Set<ConnectionMonitor>();
   /** The id of the message in which each waiting task asked its question. */
@@ -98,7 +99,7 @@ export class A2AClient implements A2AConnection {
     this.#settings = settings;
     this.name = agent.card.name;
     this.card = agent.card;
-    this.protocolVersion = agent.version;
+    this.#routes = new Routes(agent);
     this.binding = agent.binding;
     this.tenant = agent.tenant;
     if (!agent.team || agent.binding !== "JSONRPC") return;
@@ -131,7 +132,29 @@ export class A2AClient implements A2AConnection {
   }
 
   get endpoint(): URL {
-    return new URL(this.#agent.endpoint);
+    return new URL(this.#routes.current.endpoint);
+  }
+
+  get protocolVersion(): Discovery["version"] {
+    return this.#routes.current.version;
+  }
+
+  async probe(options: A2ARequestOptions = {}): Promise<string | undefined> {
+    const { tenant, version, endpoints } = this.#agent;
+    const failure = await this.#request(options, (channel) =>
+      channel.request((transport) => transport.getTask({ id: randomUUID(), tenant, historyLength: 0 })),
+    ).then(
+      () => undefined,
+      (error) => (BradkError.is(error) ? Promise.reject(error) : error),
+    );
+    if (!this.#routes.isFound) {
+      const tried = endpoints.map(({ pathname }) => pathname).join(" or ");
+      const message = `${this.name} has a card, but does not answer in A2A at ${tried}.`;
+      throw new BradkError("remote_error", message, { cause: failure });
+    }
+    if (refusalOf(failure)?.isOfVersion) return "It could not be asked for a task, in A2A 1.0 or in 0.3.";
+    if (this.protocolVersion === version) return undefined;
+    return `Its card says A2A ${version}, but it speaks ${this.protocolVersion}, so that is used. Correct its card.`;
   }
 
   send(message: A2AMessage, options: A2ARequestOptions = {}): AsyncIterable<A2AUpdate> {
@@ -149,12 +172,12 @@ export class A2AClient implements A2AConnection {
   async cancel(id: string, options: A2ARequestOptions = {}): Promise<A2AUpdate | undefined> {
     const { tenant } = this.#agent;
     this.#questions.delete(id);
-    const cancelTask = (transport: Transport) =>
-      transport.cancelTask({ id, tenant, metadata: undefined }).catch(async (error) => {
+    const cancelTask = ({ request }: Channel) =>
+      request((transport) => transport.cancelTask({ id, tenant, metadata: undefined })).catch(async (error) => {
         const refusal = refusalOf(error);
         if (!refusal) throw error;
         if (options.inspect) throw new BradkError("remote_error", refusal.message);
-        const task = await transport.getTask({ id, tenant, historyLength: 0 });
+        const task = await request((transport) => transport.getTask({ id, tenant, historyLength: 0 }));
         const open = stateOf(task.status) === "working" || isWaiting(stateOf(task.status));
         // Unlike an agent that will never cancel this task, one that failed to is worth another try.
         if (!open || refusal.kind !== "other") return task;
@@ -170,8 +193,9 @@ export class A2AClient implements A2AConnection {
 
   list(options: A2ARequestOptions = {}): Promise<A2AUpdate[]> {
     const request = { tenant: this.tenant, pageSize: LISTED_TASKS, includeArtifacts: true };
-    return this.#request(options, async (transport) => {
-      const { tasks } = await transport.listTasks(ListTasksRequest.fromJSON(request)).catch((cause) => {
+    return this.#request(options, async (channel) => {
+      const listed = channel.request((transport) => transport.listTasks(ListTasksRequest.fromJSON(request)));
+      const { tasks } = await listed.catch((cause) => {
         if (cause instanceof Outage || BradkError.is(cause)) throw cause;
         throw new BradkError("unsupported", `${this.name} does not list its tasks.`, { cause });
       });
@@ -185,10 +209,11 @@ export class A2AClient implements A2AConnection {
   }
 
   async #peek(id: string, options: A2ARequestOptions): Promise<A2AUpdate> {
-    const { fetch, end } = this.#begin(options);
+    const { channel, end } = this.#begin(options);
     try {
-      const transport = await transportFor(this.#agent, fetch);
-      const task = await transport.getTask({ id, tenant: this.tenant, historyLength: 0 });
+      const task = await channel.request((transport) =>
+        transport.getTask({ id, tenant: this.tenant, historyLength: 0 }),
+      );
       return new TaskReader(this.#agent, options).snapshot(task);
     } catch (error) {
       if (refusalOf(error)?.kind === "not_found")
@@ -202,15 +227,15 @@ export class A2AClient implements A2AConnection {
   /** Calls a method of the team extension. */
   #callTeam(method: string, params: object, what: string, options: A2ARequestOptions) {
     const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params });
-    return this.#request(options, async (_transport, fetch) => {
-      const headers = { "content-type": "application/json" };
-      const response = await fetch(this.#agent.endpoint, { method: "POST", headers, body });
+    const call = async (post: (body: string) => Promise<Response>) => {
+      const response = await post(body);
       const reply = rpcReply.safeParse(await response.json().catch(() => undefined)).data;
       if (reply && (!reply.error || TASK_IS_OVER.includes(reply.error.code))) return reply.result;
       const why = reply?.error?.message ?? `HTTP ${response.status}`;
       const code = reply?.error?.code === INVALID_PARAMS ? "invalid_input" : "remote_error";
       throw new BradkError(code, `${this.name} did not ${what}: ${why}`);
-    });
+    };
+    return this.#request(options, (channel) => channel.request((_transport, post) => call(post)));
   }
 
   #encode(message: A2AMessage, options: A2ARequestOptions): Message {
@@ -226,7 +251,7 @@ export class A2AClient implements A2AConnection {
       contextId,
       taskId: replyTo?.taskId ?? "",
       role: Role.ROLE_USER,
-      parts: parts.map(encodePart),
+      parts: adkReply(parts, replyTo?.questionId).map(encodePart),
       metadata: { ...Object.fromEntries(trace), ...message.metadata, ...metadata },
       extensions: this.#agent.team && terms ? [TEAM_EXTENSION] : [],
       referenceTaskIds: [],
@@ -235,24 +260,24 @@ export class A2AClient implements A2AConnection {
 
   /** Starts a call. `end` must follow. */
   #begin(options: CallOptions) {
-    const { version, team } = this.#agent;
-    const own = { "a2a-version": version, ...(options.inspect && { "bradk-inspect": "1" }) };
+    const own = options.inspect ? { "bradk-inspect": "1" } : {};
     const headers = new Headers(mergeHeaders(this.#settings.headers, options.headers, own));
-    if (team) headers.append("a2a-extensions", TEAM_EXTENSION);
+    if (this.#agent.team) headers.append("a2a-extensions", TEAM_EXTENSION);
     const monitor = monitorFor(this.name, this.#settings.timeoutMs, options);
     this.#calls.add(monitor);
     const end = () => {
       this.#calls.delete(monitor);
       monitor.stop();
     };
-    return { monitor, fetch: agentFetch(headers, monitor.signal, () => monitor.heard()), end };
+    const channel = this.#routes.channel(agentFetch(headers, monitor.signal, () => monitor.heard()));
+    return { monitor, channel, end };
   }
 
   /** One request that is safe to repeat. */
-  async #request<T>(options: A2ARequestOptions, send: (transport: Transport, post: typeof fetch) => Promise<T>) {
-    const { monitor, fetch, end } = this.#begin(options);
+  async #request<T>(options: A2ARequestOptions, send: (channel: Channel) => Promise<T>) {
+    const { monitor, channel, end } = this.#begin(options);
     return monitor
-      .retry(async () => send(await transportFor(this.#agent, fetch), fetch))
+      .retry(() => send(channel))
       .catch((error) => Promise.reject(unreachable(`${this.name} did not answer`, error)))
       .finally(end);
   }
@@ -264,11 +289,14 @@ export class A2AClient implements A2AConnection {
     let watch: TaskWatch | undefined;
     const waitForIdMs = awaitsId ? Infinity : LINGER_MS;
     const lingerMs = () => (watch?.sending && !reader.taskId ? waitForIdMs : 0);
-    const { monitor, fetch, end } = this.#begin({ ...options, lingerMs });
+    const { monitor, channel, end } = this.#begin({ ...options, lingerMs });
     try {
-      watch = new TaskWatch(this.#agent, await transportFor(this.#agent, fetch), monitor, reader, options);
-      for await (const update of start(watch)) {
-        if (update.state !== "working") this.#remember(update, reader.statusMessageId);
+      watch = new TaskWatch(this.#agent, channel, monitor, reader, options);
+      for await (let update of start(watch)) {
+        if (update.state !== "working") {
+          this.#remember(update, reader.statusMessageId);
+          update = await watch.withHistory(update);
+        }
         monitor.paused = true;
         yield update;
         if (update.state !== "working") return;

@@ -62,9 +62,10 @@ export interface A2ARequestOptions {
 
 /** A connection to an A2A agent. It holds no socket of its own, and any number of calls may share it. */
 export interface A2AConnection extends AgentConnection {
+  /** The card's, until the agent turns out to speak the other. */
   readonly protocolVersion: "0.3" | "1.0";
   readonly binding: "JSONRPC" | "HTTP+JSON";
-  /** Where requests go: the path that the card names, on the origin that you gave. */
+  /** Where requests go: the path that the card names, under the prefix and on the origin that you gave. */
   readonly endpoint: URL;
   /** The tenant that the card names for that endpoint, or "". */
   readonly tenant: string;
@@ -77,6 +78,11 @@ export interface A2AConnection extends AgentConnection {
    * met an error and the task is still open.
    */
   cancel(taskId: string, options?: A2ARequestOptions): Promise<A2AUpdate | undefined>;
+  /**
+   * Asks for a task that cannot exist, which starts nothing. Resolves with a warning if the agent is not as its card
+   * says, and rejects if it refuses the caller or does not answer in A2A.
+   */
+  probe(options?: A2ARequestOptions): Promise<string | undefined>;
   /** The state of the caller's latest 50 tasks. It rejects if the agent does not list them, as in A2A 0.3. */
   list(options?: A2ARequestOptions): Promise<A2AUpdate[]>;
 }

@@ -1,8 +1,10 @@
 import { type Message, Role, StreamResponse, type Task, TaskState, type TaskStatus } from "@a2a-js/sdk";
-import { addUsage, isWaiting, type RemoteUpdate, reportFromWire, textOf } from "@bradk/core/spi";
+import type { Part } from "@bradk/core";
+import { addUsage, isWaiting, type RemoteUpdate, reportFromWire } from "@bradk/core/spi";
 import { Answer, readParts } from "./answer.js";
 import type { Discovery } from "./card.js";
 import type { A2AInspection, A2ARequestOptions, A2ATaskMessage, A2AUpdate } from "./connection.js";
+import { answerIn, type LastWords, questionIn, wordsIn } from "./last-words.js";
 
 const STATES: Partial<Record<TaskState, RemoteUpdate["state"]>> = {
   [TaskState.TASK_STATE_COMPLETED]: "completed",
@@ -34,6 +36,10 @@ export class TaskReader {
   endsWithArtifact = false;
   /** Whether events may have been missed. */
   incomplete = false;
+  /** Whether the task completed or asked without a word, so that its history has to be read. */
+  isWordless = false;
+  /** The agent's last message outside a status. */
+  #remark: Part[] = [];
   #contextId: string | undefined;
   #progress = "";
   #sawUsage = false;
@@ -77,6 +83,7 @@ export class TaskReader {
 
   #change(event: Exclude<Event, { $case: "task" }>): A2AUpdate {
     this.#contextId = event.value.contextId || this.#contextId;
+    if (event.$case === "message" && event.value.role !== Role.ROLE_USER) this.#remark = readParts(event.value.parts);
     // Inside a task a message is a remark; with no task it is the whole answer.
     if (event.$case === "message") return this.#update(this.taskId ? "working" : "completed", event.value, undefined);
     this.taskId ||= event.value.taskId || undefined;
@@ -98,6 +105,8 @@ export class TaskReader {
     const state = !streamIsOpen && this.#isPythonAnswer(task) ? "completed" : stateOf(task.status);
     const takesArtifacts = task.artifacts.length > 0 && !(streamIsOpen && state === "working");
     if (takesArtifacts) this.#answer.replace(task.artifacts);
+    const latest = task.history?.at(-1);
+    if (latest?.role === Role.ROLE_AGENT && state !== "working") this.#remark = readParts(latest.parts);
     const [progress, sawUsage] = [this.#progress, this.#sawUsage];
     const update = this.#update(state, task.status?.message, task.metadata);
     const { usage: last } = reportFromWire(this.agent.card.name, { usage: task.artifacts.at(-1)?.metadata?.usage });
@@ -132,17 +141,28 @@ export class TaskReader {
     const said = readParts(message?.parts);
     const update = { taskId: this.taskId, contextId: this.#contextId, state, ...spent };
     if (state === "working") {
-      const text = metadata.usage_only === true ? undefined : textOf(said) || undefined;
+      const text = metadata.usage_only === true ? undefined : wordsIn(said).text || undefined;
       this.#progress = text ?? this.#progress;
       return { ...update, text, needs };
     }
-    const { artifacts } = this.#answer;
-    const answered = state === "completed" && artifacts.length > 0;
+    const words = this.#lastWords(state, said);
+    const { parts } = words;
     const asks = isWaiting(state);
-    const parts = answered ? artifacts.flatMap(({ parts }) => parts) : said.filter((part) => part.kind !== "text");
-    let text = answered ? this.#answer.text : textOf(said);
+    let { text } = words;
     if (asks) text ||= this.#answer.text;
     if (state !== "completed") text ||= `${this.agent.card.name} left its task ${state}, and gave no reason.`;
-    return { ...update, text, ...(parts.length > 0 && { parts }), ...(asks ? { question } : { errorCode }) };
+    const outcome = asks ? { question: question ?? words.question } : { errorCode };
+    return { ...update, text, ...(parts.length > 0 && { parts }), ...outcome };
+  }
+
+  #lastWords(state: RemoteUpdate["state"], said: Part[]): LastWords {
+    const isAnswer = state === "completed";
+    if (!isAnswer && (this.agent.team || !isWaiting(state))) return wordsIn(said);
+    const read = (parts: Part[]) => (isAnswer ? answerIn(this.#answer, parts) : questionIn(parts));
+    // A bradk agent's answer is its artifact, even an empty one.
+    if (this.agent.team) return read(this.#answer.artifacts.length > 0 ? [] : said);
+    const words = read(said);
+    this.isWordless = !words.text && words.parts.length === 0 && !this.#answer.text;
+    return this.isWordless ? read(this.#remark) : words;
   }
 }

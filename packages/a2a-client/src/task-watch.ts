@@ -1,9 +1,9 @@
 import { type Message, SendMessageRequest, type StreamResponse, type Task } from "@a2a-js/sdk";
-import type { Transport } from "@a2a-js/sdk/client";
 import { BradkError } from "@bradk/core";
 import { type ConnectionMonitor, isWaiting, MIN_RESEND_ID_LENGTH, Outage } from "@bradk/core/spi";
 import type { Discovery } from "./card.js";
 import type { A2ARequestOptions, A2AUpdate } from "./connection.js";
+import type { Channel } from "./routes.js";
 import { stateOf, type TaskReader } from "./task-reader.js";
 import { refusalOf } from "./transport.js";
 
@@ -29,7 +29,7 @@ export class TaskWatch {
 
   constructor(
     private readonly agent: Discovery,
-    private readonly transport: Transport,
+    private readonly channel: Channel,
     private readonly monitor: ConnectionMonitor,
     private readonly reader: TaskReader,
     /** Its signal may have aborted while `monitor` still waits for the task's id. */
@@ -82,13 +82,16 @@ export class TaskWatch {
   }
 
   async *follow(id: string): Updates {
-    const { agent, reader, monitor, transport } = this;
+    const { agent, reader, monitor, channel } = this;
     reader.taskId = id;
     for (;;) {
       let failure: unknown;
       if (this.#streaming) {
         try {
-          yield* this.#watch(transport.resubscribeTask({ id, tenant: agent.tenant }), false);
+          yield* this.#watch(
+            channel.stream((transport) => transport.resubscribeTask({ id, tenant: agent.tenant })),
+            false,
+          );
         } catch (error) {
           this.#throwIfFinal(error);
           // Most agents refuse a subscription to a task that has ended. Asking for the task tells which it is.
@@ -117,8 +120,8 @@ export class TaskWatch {
   async *#deliver(message: Message): Events {
     const configuration = { returnImmediately: !this.#streaming, historyLength: this.#historyLength };
     const request = { ...SendMessageRequest.fromJSON({ tenant: this.agent.tenant, configuration }), message };
-    if (this.#streaming) return yield* this.transport.sendMessageStream(request);
-    const value = await this.transport.sendMessage(request);
+    if (this.#streaming) return yield* this.channel.stream((transport) => transport.sendMessageStream(request));
+    const value = await this.channel.request((transport) => transport.sendMessage(request));
     yield { payload: "messageId" in value ? { $case: "message", value } : { $case: "task", value } };
   }
 
@@ -151,8 +154,20 @@ export class TaskWatch {
     }
   }
 
-  async #get(id: string): Promise<Task> {
-    const task = await this.transport.getTask({ id, tenant: this.agent.tenant, historyLength: this.#historyLength });
+  /** A last update with the words that it lacks, if the task's history has them. */
+  async withHistory(update: A2AUpdate): Promise<A2AUpdate> {
+    const { reader, monitor } = this;
+    const { taskId } = update;
+    if (!reader.isWordless || !taskId) return update;
+    const task = await monitor.retry(() => this.#get(taskId, 1)).catch((error) => this.#throwIfFinal(error));
+    if (!task || stateOf(task.status) !== update.state) return update;
+    const { text, parts, question } = reader.snapshot(task);
+    return { ...update, text, ...(parts && { parts }), ...(question && { question }) };
+  }
+
+  async #get(id: string, historyLength = this.#historyLength): Promise<Task> {
+    const { tenant } = this.agent;
+    const task = await this.channel.request((transport) => transport.getTask({ id, tenant, historyLength }));
     if (!task.status) throw new Error("The task has no status.");
     this.monitor.heard();
     return task;

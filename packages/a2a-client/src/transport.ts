@@ -4,8 +4,13 @@ import { redactorOf } from "@bradk/core/spi";
 import { z } from "zod";
 import type { Discovery } from "./card.js";
 
-/** The SDK's transport for the agent's binding and version. Making one costs next to nothing. */
-export function transportFor({ endpoint, binding, version }: Discovery, fetchImpl: typeof fetch): Promise<Transport> {
+/** One way to reach an agent. */
+export interface Route extends Pick<Discovery, "binding" | "version"> {
+  endpoint: URL;
+}
+
+/** The SDK's transport for a route. Making one costs next to nothing. */
+export function transportFor({ endpoint, binding, version }: Route, fetchImpl: typeof fetch): Promise<Transport> {
   const Factory = binding === "JSONRPC" ? JsonRpcTransportFactory : RestTransportFactory;
   // The SDK appends REST paths to the address, so a query has to be put back after them.
   const url = endpoint.origin + endpoint.pathname;
@@ -26,11 +31,17 @@ export interface Refusal {
   message: string;
   /** A bradk agent's error code. */
   code?: string;
+  /** Whether it may mean that the agent speaks the other version: it knows no such method, or no such version. */
+  isOfVersion: boolean;
+  /** False for what may be any web server's 404. */
+  isA2A: boolean;
 }
 
 const coded = z.object({ code: z.string() });
 const detail = z.union([coded, z.object({ metadata: coded }).transform(({ metadata }) => metadata)]);
 const MAX_MESSAGE_CHARS = 2000;
+const METHOD_NOT_FOUND = -32601;
+const VERSION_NOT_SUPPORTED = -32009;
 
 /** Undefined for an error of any other origin, such as a response that could not be decoded. */
 export function refusalOf(thrown: unknown): Refusal | undefined {
@@ -40,7 +51,8 @@ export function refusalOf(thrown: unknown): Refusal | undefined {
   );
   if (!error) return undefined;
   const field = (name: string): unknown => Reflect.get(error, name);
-  const unsupported = error.name === "UnsupportedOperationError" || field("envelopeCode") === -32601;
+  const isUnknownMethod = field("envelopeCode") === METHOD_NOT_FOUND;
+  const unsupported = error.name === "UnsupportedOperationError" || isUnknownMethod;
   const notFound = error.name === "TaskNotFoundError" || field("statusCode") === 404;
   const known = error.name === "TaskNotCancelableError" ? "not_cancelable" : "other";
   const details = [field("data"), field("metadata")].flat();
@@ -49,5 +61,8 @@ export function refusalOf(thrown: unknown): Refusal | undefined {
     // Before the cut, which could leave half a secret.
     message: redactorOf().text(error.message).slice(0, MAX_MESSAGE_CHARS),
     code: details.map((item) => detail.safeParse(item).data?.code).find(Boolean),
+    isA2A: field("envelopeCode") !== undefined || error.name === "TaskNotFoundError",
+    isOfVersion:
+      isUnknownMethod || field("envelopeCode") === VERSION_NOT_SUPPORTED || error.name === "VersionNotSupportedError",
   };
 }

@@ -18,6 +18,7 @@ export { type HttpResponse, httpRequest } from "./net/http-request.js";
 export { Outage, parseRetryAfter } from "./net/outage.js";
 export { LONGEST_TIMER_MS, sleep, unlessAborted } from "./net/signals.js";
 export { resumeValue, textOf } from "./parts.js";
+export { verdictOf } from "./questions/reply.js";
 export { cardFromWire } from "./remote/card.js";
 export type {
   AgentConnection,

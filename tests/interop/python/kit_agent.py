@@ -5,6 +5,7 @@ from importlib.metadata import version
 from typing import Any
 
 import uvicorn
+from a2a.types import Message
 from bat.agent import AgentApplication, AgentGraph, AgentState, AgentTaskResult
 from bat.chat_model_client import ChatModelClient, ChatModelClientConfig
 from bat.prebuilt import CallAgentNode
@@ -56,7 +57,12 @@ class Graph(AgentGraph):
         graph.add_node("work", work).add_edge(START, "work").add_edge("work", END)
 
     def set_up_caller(self, graph):
-        build_message = AgentGraph._build_request if OLD else AgentGraph.build_message
+        def build_message(config, text):
+            message = (AgentGraph._build_request if OLD else AgentGraph.build_message)(config, text)
+            if text == "no context":
+                return Message(message_id=message.message_id, role=message.role, parts=message.parts)
+            return message
+
         keys = {"input": "query", "output": "output"} if OLD else {"input_key": "query"}
         self.remote = CallAgentNode(self.config, State, "remote", "Our Agent", build_message, **keys)
 

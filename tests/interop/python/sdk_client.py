@@ -4,6 +4,7 @@ import asyncio
 import json
 import sys
 
+import httpx
 from a2a.client import ClientConfig, create_client
 from a2a.helpers import new_text_message
 from a2a.types import CancelTaskRequest, GetTaskRequest, ListTasksRequest, Role, SendMessageRequest
@@ -12,7 +13,10 @@ from google.protobuf.json_format import MessageToDict
 
 
 async def main(url, binding):
-    client = await create_client(url, client_config=ClientConfig(supported_protocol_bindings=[binding]))
+    # With httpx's own User-Agent it would be taken for the Python kit, and get no chunks.
+    http = httpx.AsyncClient(headers={"User-Agent": "interop"})
+    config = ClientConfig(httpx_client=http, supported_protocol_bindings=[binding])
+    client = await create_client(url, client_config=config)
 
     async def send(text, **ids):
         request = SendMessageRequest(message=new_text_message(text, role=Role.ROLE_USER, **ids))

@@ -42,8 +42,8 @@ export function ourWorker(model) {
 }
 
 /** Passes each message on to one remote agent. */
-export function ourCaller(url, protocol) {
-  const options = { state: State, agentName: "Their Agent", buildMessage: ({ query }) => query, outputKey: "answer" };
+export function ourCaller(url, protocol, agentName = "Their Agent") {
+  const options = { state: State, agentName, buildMessage: ({ query }) => query, outputKey: "answer" };
   const nodeFor = (config) => new CallAgentNode({ config, ...options }).asRunnable();
   return serve("Our Caller", nodeFor, { "remote-agents": [{ name: "theirs", url, protocol }] });
 }
@@ -66,22 +66,44 @@ export async function theirAgent(kit, config, { env = {}, streaming = true } = {
   const card = { name: "Their Agent", description: "A Python agent.", version: "1", ...modes, skills: [] };
   await writeFile(join(cwd, "agent.json"), JSON.stringify({ ...card, capabilities: { streaming } }));
   await writeFile(join(cwd, "config.yaml"), JSON.stringify({ ...config, endpoint: { url } }));
-  const child = spawn(pythonOf(kit), [join(SCRIPTS, "kit_agent.py")], {
+  const origins = [url, ...(kit === "2026.3" ? [new URL(mcpUrl).origin] : [])];
+  const options = { cwd, env: { ...PYTHON_ENV, ...env, URL: "http://127.0.0.1", PORT: port, MCP_PORT: mcpPort } };
+  return { url, mcpUrl, ...(await start(pythonOf(kit), join(SCRIPTS, "kit_agent.py"), options, origins)) };
+}
+
+/** Runs a script of node/ or python/ that serves another kit's worker, and whose `call` uses that kit's client. */
+export async function theirPeer(program, script, env = {}) {
+  const cwd = await mkdtemp(join(tmpdir(), "bradk-interop-"));
+  const [port] = await freePorts(1);
+  const url = `http://127.0.0.1:${port}`;
+  const options = {
     cwd,
-    env: { ...PYTHON_ENV, ...env, URL: "http://127.0.0.1", PORT: port, MCP_PORT: mcpPort },
-  });
+    env: { ...PYTHON_ENV, MASTRA_TELEMETRY_DISABLED: "1", DO_NOT_TRACK: "1", ...env, PORT: port },
+  };
+  const running = await start(program, join(import.meta.dirname, "..", script), options, [url]);
+  async function call(request) {
+    const headers = { "content-type": "application/json" };
+    const response = await fetch(`${url}/call`, { method: "POST", headers, body: JSON.stringify(request) });
+    if (!response.ok) throw new Error(`The peer's client failed: ${await response.text()}`);
+    return response.json();
+  }
+  return { url, call, ...running };
+}
+
+/** Resolves once the script says that it listens on each of `origins`. Closing it removes its `cwd`. */
+async function start(program, script, options, origins) {
+  const child = spawn(program, [script], options);
   let log = "";
   for (const output of [child.stdout, child.stderr]) output.on("data", (chunk) => (log += chunk));
   const exited = once(child, "close");
   const close = async () => {
     child.kill("SIGKILL");
     await exited;
-    await rm(cwd, { recursive: true });
+    await rm(options.cwd, { recursive: true });
   };
-  const listening = () =>
-    [url, ...(kit === "2026.3" ? [new URL(mcpUrl).origin] : [])].every((at) => log.includes(`running on ${at}`));
+  const listening = () => origins.every((at) => log.includes(`running on ${at}`));
   await vi.waitUntil(() => listening() || child.exitCode !== null, { timeout: 150_000 }).catch(() => {});
-  if (listening()) return { url, mcpUrl, close, log: () => log };
+  if (listening()) return { close, log: () => log };
   await close();
-  throw new Error(`bat-adk ${kit} did not start:\n${log}`);
+  throw new Error(`${script} did not start:\n${log}`);
 }

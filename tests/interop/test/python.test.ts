@@ -57,6 +57,10 @@ describe.each(KITS)("bat-adk %s", (kit) => {
     for (const _turn of [1, 2]) expect((await tellTheirs("Tell me", contextId)).at(-1).text).toBe(ANSWER);
   });
 
+  it("gets our whole answer when its message has no contextId", async () => {
+    expect((await tellTheirs("no context")).at(-1).text).toBe(ANSWER);
+  });
+
   // Only the old kit reports usage on its stream.
   it.runIf(old)("adds our usage to its own", async () => {
     expect(tokensIn(await tellTheirs("Tell me"))).toBe(USAGE.total_tokens);

@@ -7,9 +7,10 @@ import { promisify } from "node:util";
 export const run = promisify(execFile);
 export const SCRIPTS = join(import.meta.dirname, "../python");
 export const KITS = ["2026.3", "2026.10"];
+const VENVS = [...KITS, "google-adk"];
 const CACHE = join(import.meta.dirname, "../node_modules/.cache/python");
 
-const requirementsOf = (kit) => join(SCRIPTS, `bat-adk-${kit}.txt`);
+const requirementsOf = (kit) => join(SCRIPTS, `${KITS.includes(kit) ? "bat-adk-" : ""}${kit}.txt`);
 const venvOf = (kit) =>
   join(
     CACHE,
@@ -24,7 +25,7 @@ const works = (python) =>
     () => false,
   );
 
-/** The interpreter that has this release of the kit. */
+/** The interpreter that has this release of the Python kit, or "google-adk". */
 export const pythonOf = (kit) => join(venvOf(kit), "bin/python");
 
 async function python312() {
@@ -38,11 +39,11 @@ async function python312() {
   return fromConda;
 }
 
-/** Vitest's global set-up: makes each kit's venv, unless it is there from an earlier run. */
-export default async function install() {
-  const missing = KITS.filter((kit) => !existsSync(join(venvOf(kit), "ready")) || !existsSync(pythonOf(kit)));
+/** Makes each kit's venv, unless it is there from an earlier run. */
+export async function installPythonPeers() {
+  const missing = VENVS.filter((kit) => !existsSync(join(venvOf(kit), "ready")) || !existsSync(pythonOf(kit)));
   if (missing.length === 0) return;
-  console.log(`Installing bat-adk ${missing.join(" and ")} into ${CACHE}`);
+  console.log(`Installing ${missing.join(", ")} into ${CACHE}`);
   const tools = join(CACHE, "uv");
   await run(await python312(), ["-m", "venv", "--clear", tools]);
   await run(join(tools, "bin/pip"), ["install", "-q", "uv"]);

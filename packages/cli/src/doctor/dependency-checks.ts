@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { lazyConnector } from "@bradk/a2a-server/startup";
 import { type AgentConfig, BradkError, type McpToolInfo } from "@bradk/core";
 import { findSecrets, Redactor } from "@bradk/core/runtime";
@@ -54,13 +53,12 @@ async function tryAgent(config: AgentConfig, agent: RemoteAgentSettings, signal:
   const options = { signal, logger: config.logger, directory: config.directory };
   const connection = await lazyConnector[`${agent.protocol}Agent`]?.(agent, options);
   try {
-    // A card needs no credential. A request about a task that cannot exist does, and starts nothing.
-    if (agent.protocol === "a2a" && !agent.forwardCredential) {
-      await connection?.cancel?.(randomUUID(), { headers: {}, signal }).catch((error) => {
-        if (BradkError.is(error, "unauthorized")) throw error;
-      });
-    }
-    return `${connection?.name} answers over ${agent.protocol.toUpperCase()}`;
+    // A card shows neither that the agent takes our credential, nor that it is where and what it says.
+    const warning = await connection?.probe?.({ headers: {}, signal }).catch((error) => {
+      if (!agent.forwardCredential || !BradkError.is(error, "unauthorized")) throw error;
+    });
+    const message = `${connection?.name} answers over ${agent.protocol.toUpperCase()}`;
+    return warning ? { status: "warn", message: `${message}. ${warning}` } : message;
   } finally {
     await connection?.close();
   }

@@ -117,6 +117,8 @@ export interface AgentConnection extends Connection {
     event: { name: string; data: unknown; key: string },
     options: RequestOptions,
   ): Promise<void>;
+  /** Checks the agent without starting anything. Resolves with a warning if it is not as its card says. */
+  probe?(options: RequestOptions): Promise<string | undefined>;
   /** Sets the task's share. Present only when the agent keeps to shares. */
   grant?(taskId: string, share: Allowance, options: RequestOptions): Promise<void>;
 }

@@ -23,6 +23,8 @@ export interface Interests {
   usage?: boolean;
   tokens?: boolean;
   activity?: boolean;
+  /** For a task that waits for a reply already: what follows that reply, rather than an end at once. */
+  afterReply?: boolean;
 }
 
 /** Events from another process can be lost, so the store is looked at this often too. */
@@ -66,7 +68,8 @@ export class Watcher {
   begin(task: Task): void {
     this.#task = task;
     this.#bill = billOf(task);
-    if (isSettled(task)) this.#push({ type: "settled", task, bill: this.#bill });
+    const awaitsReply = this.interests.afterReply && isWaiting(task.state);
+    if (isSettled(task) && !awaitsReply) this.#push({ type: "settled", task, bill: this.#bill });
     for (const event of this.#early.splice(0)) this.#onEvent(event);
     if (!this.#closed) this.#poll = this.repository.events.poll(task.id, POLL_MS);
   }
@@ -141,13 +144,14 @@ export class Watcher {
   #changed(task: Task, before: Task): void {
     if (task.revision <= before.revision) return;
     this.#task = task;
-    const fellAsleep = task.state === "sleeping" && task.status.messageId !== before.status.messageId;
+    const isNewStatus = task.state !== before.state || task.status.messageId !== before.status.messageId;
+    if (isWaiting(task.state) && !isNewStatus) return;
     if (isSettled(task)) this.#push({ type: "settled", task, bill: billOf(task) });
-    else if (fellAsleep) this.#slept(task);
+    else if (isNewStatus && (task.state === "sleeping" || isWaiting(before.state))) this.#showStatus(task);
     else if (task.needs) this.#billed(billOf(task), task);
   }
 
-  #slept(task: Task): void {
+  #showStatus(task: Task): void {
     this.#bill = billOf(task);
     if (this.interests.status) this.#push({ type: "status", text: task.status.text, bill: this.#bill, task });
   }

@@ -32,9 +32,9 @@ function encodeMessage(task: Task, message: TaskMessage): Message {
   };
 }
 
-/** It always has a message with a text part, without which the Python kit's caller crashes. */
-export function encodeStatus(task: Task): TaskStatus {
-  const { messageId, text, parts = [] } = task.status;
+/** The task's status, with a message that has a text part, without which the Python kit's caller crashes. */
+export function spokenStatus(task: Task, text = task.status.text): TaskStatus {
+  const { messageId, parts = [] } = task.status;
   const message = encodeMessage(task, {
     role: "agent",
     messageId,
@@ -42,6 +42,12 @@ export function encodeStatus(task: Task): TaskStatus {
     metadata: statusMetadata(task),
   });
   return { state: STATES[task.state], message, timestamp: new Date(task.updatedAt).toISOString() };
+}
+
+/** A completed task's status has no message: other kits take its text for the answer, or add it to the answer. */
+export function encodeStatus(task: Task): TaskStatus {
+  const status = spokenStatus(task);
+  return task.state === "completed" ? { ...status, message: undefined } : status;
 }
 
 /** An answer's text as one part, and then its data and files. */
@@ -85,7 +91,8 @@ const SERIALIZERS = { "0.3": new V03PushNotificationSerializer(), "1.0": new V1P
 /** The request that tells a webhook of a task's state, without its history. */
 export function encodeNotification(task: Task, { version, token, authentication }: WebhookConfig) {
   const { body, contentType } = SERIALIZERS[version].serialize({
-    payload: { $case: "task", value: encodeTask({ ...task, history: [] }) },
+    // Receivers drop duplicates by the id of the status's message.
+    payload: { $case: "task", value: { ...encodeTask({ ...task, history: [] }), status: spokenStatus(task) } },
   });
   const headers = {
     "content-type": contentType,

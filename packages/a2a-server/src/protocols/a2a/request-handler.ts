@@ -38,17 +38,21 @@ export class RequestHandler extends PushConfigs implements A2ARequestHandler {
   async *sendMessageStream(request: A2A.SendMessageRequest): AsyncGenerator<A2A.StreamResponse, void, undefined> {
     const team = this.call.team || request.message?.metadata?.[TEAM_EXTENSION] !== undefined;
     const interests = this.#interests(team);
-    interests.tokens &&= !(await this.#isFromPythonKit(request.message));
+    interests.tokens &&= !this.#mayBePythonKit;
     const submission = this.#submission(request, interests.tokens === true);
     const watched = await this.tasks.submit(submission, interests, this.call.signal);
     // A calling agent needs the task's id at once, to be able to cancel it.
     const bare = !team && watched.task.messages.length === 1 && this.tasks.prefersMessage(submission);
-    yield* streamTask(watched, (task) => this.#viewOrBrief(task, request.configuration?.historyLength), bare);
+    const repeatsAnswer = this.#mayBePythonKit && this.call.version === "0.3";
+    const view = (task: Task) => this.#viewOrBrief(task, request.configuration?.historyLength);
+    yield* streamTask(watched, view, { bare, repeatsAnswer });
   }
 
   async *resubscribe({ id }: A2A.SubscribeToTaskRequest): AsyncGenerator<A2A.StreamResponse, void, undefined> {
     const { sender, signal, version, team } = this.call;
-    const watched = await this.tasks.subscribe(sender, id, this.#interests(team), signal);
+    // In 0.3 a status that waits for a reply is `final`, and so ends a stream.
+    const interests = { ...this.#interests(team), afterReply: version === "1.0" };
+    const watched = await this.tasks.subscribe(sender, id, interests, signal);
     if (version === "1.0" && isFinal(watched.task.state)) {
       throw new BradkError(
         "unsupported",
@@ -113,16 +117,11 @@ export class RequestHandler extends PushConfigs implements A2ARequestHandler {
   }
 
   /**
-   * Whether a 1.0 message looks like the Python kit's. Its caller hangs up at the first artifact event and takes that for
-   * the whole answer, so it must not get chunks. It does not name itself, but it keeps httpx's default User-Agent and
-   * brings a contextId of its own. Other httpx callers start with none, and so have had chunks in their conversation.
+   * The Python kit's caller hangs up at the first artifact event and takes that for the whole answer, so it must not get
+   * chunks. In 0.3 it crashes on a status with no text. Nothing but httpx's default User-Agent tells it from others.
    */
-  async #isFromPythonKit(message?: A2A.Message): Promise<boolean> {
-    const { userAgent, sender } = this.call;
-    if (!userAgent?.startsWith("python-httpx/") || !message?.contextId) return false;
-    // The caller is shown nothing of this list.
-    const { tasks } = await this.tasks.list({ ...sender, byIdOnly: false }, { contextId: message.contextId, limit: 1 });
-    return !tasks[0]?.liveTokens;
+  get #mayBePythonKit(): boolean {
+    return this.call.userAgent?.startsWith("python-httpx/") ?? false;
   }
 
   #submission({ message, metadata, configuration }: A2A.SendMessageRequest, liveTokens: boolean): Submission {

@@ -4,7 +4,7 @@ import type { Bill, Part, Usage } from "@bradk/core";
 import { billOf, type Task, type TaskUpdate, type TaskView, usageToWire, type Watched } from "@bradk/core/runtime";
 import { addUsage } from "@bradk/core/spi";
 import { taskMetadata } from "../task-metadata.js";
-import { encodeArtifact, encodeBareMessage, encodeStatus, encodeTask, partsOf } from "./codec.js";
+import { encodeArtifact, encodeBareMessage, encodeStatus, encodeTask, partsOf, spokenStatus } from "./codec.js";
 
 /** Makes the events of one stream. It remembers what it has sent, because text and usage both go as differences. */
 class StreamEncoder {
@@ -13,7 +13,10 @@ class StreamEncoder {
   #streamed = "";
   #statusText = "";
 
-  constructor(private readonly first: Task) {
+  constructor(
+    private readonly first: Task,
+    private readonly repeatsAnswer: boolean,
+  ) {
     this.#ids = { taskId: first.id, contextId: first.contextId };
     this.#reported = billOf(first).total;
   }
@@ -42,17 +45,22 @@ class StreamEncoder {
     return [this.#status({ ...update.task, state, status, updatedAt: Date.now() }, update.bill, more)];
   }
 
-  /** The last artifact event makes what was streamed equal to what is stored. All usage is reported by then. */
+  /**
+   * The last artifact event makes what was streamed equal to what is stored. All usage is reported by then. Some callers
+   * keep only a stream's last text, so if that event is only a chunk, the status has the whole answer.
+   */
   *#closing(task: Task, bill: Bill): Generator<StreamResponse> {
     const { answer } = task;
     const streamed = this.#streamed;
-    if (streamed && answer?.text.startsWith(streamed) && !answer.parts?.length) {
+    const endsInChunk = streamed && answer?.text.startsWith(streamed) && !answer.parts?.length;
+    if (endsInChunk) {
       const rest = answer.text.slice(streamed.length);
       yield this.#artifact([{ kind: "text", text: rest }], bill, { append: true, lastChunk: true });
     } else if (answer || streamed) {
       yield this.#artifact(partsOf(answer ?? { text: "" }), bill, { append: false, lastChunk: true });
     }
-    yield this.#status(task, bill);
+    const repeats = answer && (endsInChunk || this.repeatsAnswer);
+    yield this.#status(task, bill, {}, repeats ? spokenStatus(task, answer.text) : encodeStatus(task));
   }
 
   #artifact(parts: Part[], bill: Bill, flags: { append: boolean; lastChunk: boolean }): StreamResponse {
@@ -61,9 +69,9 @@ class StreamEncoder {
     return { payload: { $case: "artifactUpdate", value } };
   }
 
-  #status(task: Task, bill: Bill, more: object = {}): StreamResponse {
+  #status(task: Task, bill: Bill, more: object, status = encodeStatus(task)): StreamResponse {
     const metadata = { ...this.#usage(bill), ...taskMetadata(task, bill), ...more };
-    return { payload: { $case: "statusUpdate", value: { ...this.#ids, status: encodeStatus(task), metadata } } };
+    return { payload: { $case: "statusUpdate", value: { ...this.#ids, status, metadata } } };
   }
 
   #usage({ total }: Bill) {
@@ -73,13 +81,20 @@ class StreamEncoder {
   }
 }
 
-/** A task's stream: the task, its updates, and a status that is final or waits. With `bare`, only a message if it can be. */
+interface StreamOptions {
+  /** Sends only a message, if the answer can be one. */
+  bare?: boolean;
+  /** Puts the answer's text in the last status, even if the event before has all of it. */
+  repeatsAnswer?: boolean;
+}
+
+/** A task's stream: the task, its updates, and a status that is final or waits. */
 export async function* streamTask(
   { task, watcher }: Watched,
   view: (task: Task) => Promise<TaskView>,
-  bare = false,
+  { bare = false, repeatsAnswer = false }: StreamOptions = {},
 ): AsyncGenerator<StreamResponse, void, undefined> {
-  const encoder = new StreamEncoder(task);
+  const encoder = new StreamEncoder(task, repeatsAnswer);
   try {
     const last = bare ? await watcher.settled() : undefined;
     const message = last && encodeBareMessage(last);

@@ -1,0 +1,43 @@
+// Google ADK for JavaScript: an LlmAgent behind toA2a(), and RemoteA2AAgent.
+import { BaseLlm, FunctionTool, InMemoryRunner, LlmAgent, RemoteA2AAgent, requestInputTool, toA2a } from "@google/adk";
+import { PORT, reversed, serve } from "./serve.js";
+
+function replyTo(parts) {
+  const picture = parts.find((part) => part.inlineData)?.inlineData;
+  if (picture) return [{ text: "Here it is." }, { inlineData: { ...picture, data: reversed(picture.data) } }];
+  const [{ text, functionResponse }] = parts;
+  if (text === "greet") return [{ functionCall: { name: requestInputTool.name, args: { message: "Who are you?" } } }];
+  if (!functionResponse) return [{ functionCall: { name: "draw", args: {} } }];
+  const { result } = functionResponse.response;
+  if (functionResponse.name !== "draw") return [{ text: `Hello, ${result}` }];
+  return [{ text: "The tool has answered.", thought: true }, { text: `It is ${result}.` }];
+}
+
+class ScriptedLlm extends BaseLlm {
+  async *generateContentAsync({ contents }) {
+    yield { content: { role: "model", parts: replyTo(contents.at(-1).parts) } };
+  }
+}
+
+const draw = new FunctionTool({ name: "draw", description: "Draws a number.", execute: () => ({ result: 7 }) });
+const agent = new LlmAgent({
+  name: "theirs",
+  model: new ScriptedLlm({ model: "scripted" }),
+  tools: [draw, requestInputTool],
+});
+
+async function call({ url, texts }) {
+  const runner = new InMemoryRunner({ agent: new RemoteA2AAgent({ name: "ours", agentCard: url }) });
+  const { id: sessionId, userId } = await runner.sessionService.createSession({ appName: runner.appName, userId: "u" });
+  const replies = [];
+  for (const text of texts) {
+    const said = [];
+    for await (const event of runner.runAsync({ userId, sessionId, newMessage: { role: "user", parts: [{ text }] } })) {
+      if (!event.partial) said.push(event.errorMessage ?? event.content.parts.map((part) => part.text).join(""));
+    }
+    replies.push(said);
+  }
+  return replies;
+}
+
+await serve((app) => toA2a(agent, { app, host: "127.0.0.1", port: PORT, allowUnauthenticated: true }), call);
