@@ -61,7 +61,7 @@ function pathsUnder(prefix: string, path: string): string[] {
 function endpointsOf(base: URL, prefix: string, named: string): Discovery["endpoints"] {
   const absolute = /^[\w.-]+:\d/.test(named) ? `http://${named}` : named;
   if (!named || !URL.canParse(absolute, base.href)) return [base];
-  const { origin, pathname, search } = new URL(absolute, base);
+  const { origin, pathname, search } = new URL(absolute, `${base.origin}${prefix}/`);
   const at = (path: string) => Object.assign(new URL(base), { pathname: path, search: base.search || search });
   if (pathname === "/" && origin !== base.origin) return [at(base.pathname)];
   const prefixed = pathname === "/" && prefix ? [base.pathname] : pathsUnder(prefix, pathname);

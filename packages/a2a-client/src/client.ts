@@ -147,12 +147,14 @@ export class A2AClient implements A2AConnection {
       () => undefined,
       (error) => (BradkError.is(error) ? Promise.reject(error) : error),
     );
-    if (!this.#routes.isFound) {
+    // In HTTP+JSON, a bare 404 may be about the task.
+    if (!this.#routes.isFound && this.binding === "JSONRPC") {
       const tried = endpoints.map(({ pathname }) => pathname).join(" or ");
       const message = `${this.name} has a card, but does not answer in A2A at ${tried}.`;
       throw new BradkError("remote_error", message, { cause: failure });
     }
-    if (refusalOf(failure)?.isOfVersion) return "It could not be asked for a task, in A2A 1.0 or in 0.3.";
+    const isUnderstood = this.#routes.isFound && (!failure || refusalOf(failure)?.isOfVersion === false);
+    if (!isUnderstood) return "It could not be asked for a task, in A2A 1.0 or in 0.3.";
     if (this.protocolVersion === version) return undefined;
     return `Its card says A2A ${version}, but it speaks ${this.protocolVersion}, so that is used. Correct its card.`;
   }

@@ -13,6 +13,30 @@ export interface Channel {
   stream(open: (transport: Transport) => AsyncGenerator<StreamResponse, void>): AsyncGenerator<StreamResponse, void>;
 }
 
+type Outcome<T> =
+  { kind: "result"; result: T } | { kind: "no such path" | "no such version" | "refusal" | "failure"; error: unknown };
+
+async function attempt<T>(route: Route, fetchImpl: typeof fetch, send: RoutedRequest<T>): Promise<Outcome<T>> {
+  let status = 0;
+  const versioned: typeof fetch = async (input, init) => {
+    const headers = mergeHeaders(init?.headers, { "a2a-version": route.version });
+    const response = await fetchImpl(input, { ...init, headers });
+    status = response.status;
+    return response;
+  };
+  const post = (body: string) =>
+    versioned(route.endpoint, { method: "POST", headers: { "content-type": "application/json" }, body });
+  try {
+    return { kind: "result", result: await send(await transportFor(route, versioned), post) };
+  } catch (error) {
+    const refusal = refusalOf(error);
+    // One version's transport cannot read the other's HTTP errors.
+    if (refusal ? refusal.isOfVersion : status === 400) return { kind: "no such version", error };
+    if ((status === 404 || status === 405) && !refusal?.isA2A) return { kind: "no such path", error };
+    return { kind: refusal && status ? "refusal" : "failure", error };
+  }
+}
+
 /**
  * Finds the path and version at which an agent answers, since its card may be wrong about either. A request goes to
  * another route only after a response which says that nothing took it, so none is carried out twice.
@@ -53,39 +77,23 @@ export class Routes {
 
   async #request<T>(fetchImpl: typeof fetch, send: RoutedRequest<T>): Promise<T> {
     const { binding, version: likely } = this.#current;
-    let misses: unknown[] = [];
+    const misses: unknown[] = [];
     for (const endpoint of this.#endpoints) {
-      if (!this.#endpoints.includes(endpoint)) continue;
       for (const version of [likely, likely === "1.0" ? "0.3" : "1.0"] as const) {
         const route = { endpoint, binding, version };
-        let status = 0;
-        const versioned: typeof fetch = async (input, init) => {
-          const headers = mergeHeaders(init?.headers, { "a2a-version": version });
-          const response = await fetchImpl(input, { ...init, headers });
-          status = response.status;
-          return response;
-        };
-        const post = (body: string) =>
-          versioned(endpoint, { method: "POST", headers: { "content-type": "application/json" }, body });
-        try {
-          const result = await send(await transportFor(route, versioned), post);
-          this.#keep(route);
-          return result;
-        } catch (error) {
-          const refusal = refusalOf(error);
-          if (refusal?.isOfVersion) {
-            if (version === likely) misses = [error];
-            this.#keep({ ...this.#current, endpoint });
-          } else if ((status === 404 || status === 405) && !refusal?.isA2A) {
-            misses.push(error);
-            // Only HTTP+JSON has paths of its own in each version.
-            if (binding === "JSONRPC") break;
-          } else {
-            if (refusal && status) this.#keep(route);
-            throw error;
-          }
+        const outcome = await attempt(route, fetchImpl, send);
+        if (outcome.kind === "result" || outcome.kind === "refusal") this.#keep(route);
+        if (outcome.kind === "result") return outcome.result;
+        if (outcome.kind === "refusal" || outcome.kind === "failure") throw outcome.error;
+        if (outcome.kind === "no such version") {
+          if (version === likely) misses.length = 0;
+          this.#keep({ ...this.#current, endpoint });
         }
+        misses.push(outcome.error);
+        // Only HTTP+JSON has paths of its own in each version.
+        if (outcome.kind === "no such path" && binding === "JSONRPC") break;
       }
+      if (this.isFound && this.#current.endpoint === endpoint) break;
     }
     throw misses[0];
   }

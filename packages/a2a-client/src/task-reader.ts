@@ -108,7 +108,12 @@ export class TaskReader {
     const latest = task.history?.at(-1);
     if (latest?.role === Role.ROLE_AGENT && state !== "working") this.#remark = readParts(latest.parts);
     const [progress, sawUsage] = [this.#progress, this.#sawUsage];
-    const update = this.#update(state, task.status?.message, task.metadata);
+    // A status that is still `working` holds progress, and no part of the answer.
+    const update = this.#update(
+      state,
+      state === stateOf(task.status) ? task.status?.message : undefined,
+      task.metadata,
+    );
     const { usage: last } = reportFromWire(this.agent.card.name, { usage: task.artifacts.at(-1)?.metadata?.usage });
     if (last && this.#isPythonAnswer(task)) update.usage = update.usage ? addUsage(update.usage, last) : last;
     // Servers copy their events' metadata into the task, so `usage` here may have been counted already.

@@ -31,7 +31,7 @@ export interface Refusal {
   message: string;
   /** A bradk agent's error code. */
   code?: string;
-  /** Whether it may mean that the agent speaks the other version: it knows no such method, or no such version. */
+  /** Whether it may mean that the agent speaks the other version. */
   isOfVersion: boolean;
   /** False for what may be any web server's 404. */
   isA2A: boolean;
@@ -40,8 +40,8 @@ export interface Refusal {
 const coded = z.object({ code: z.string() });
 const detail = z.union([coded, z.object({ metadata: coded }).transform(({ metadata }) => metadata)]);
 const MAX_MESSAGE_CHARS = 2000;
-const METHOD_NOT_FOUND = -32601;
-const VERSION_NOT_SUPPORTED = -32009;
+/** Invalid request, method not found, and version not supported. */
+const OF_ANOTHER_VERSION: unknown[] = [-32600, -32601, -32009];
 
 /** Undefined for an error of any other origin, such as a response that could not be decoded. */
 export function refusalOf(thrown: unknown): Refusal | undefined {
@@ -51,8 +51,7 @@ export function refusalOf(thrown: unknown): Refusal | undefined {
   );
   if (!error) return undefined;
   const field = (name: string): unknown => Reflect.get(error, name);
-  const isUnknownMethod = field("envelopeCode") === METHOD_NOT_FOUND;
-  const unsupported = error.name === "UnsupportedOperationError" || isUnknownMethod;
+  const unsupported = error.name === "UnsupportedOperationError" || field("envelopeCode") === -32601;
   const notFound = error.name === "TaskNotFoundError" || field("statusCode") === 404;
   const known = error.name === "TaskNotCancelableError" ? "not_cancelable" : "other";
   const details = [field("data"), field("metadata")].flat();
@@ -60,9 +59,10 @@ export function refusalOf(thrown: unknown): Refusal | undefined {
     kind: notFound ? "not_found" : unsupported ? "unsupported" : known,
     // Before the cut, which could leave half a secret.
     message: redactorOf().text(error.message).slice(0, MAX_MESSAGE_CHARS),
-    code: details.map((item) => detail.safeParse(item).data?.code).find(Boolean),
+    code:
+      details.map((item) => detail.safeParse(item).data?.code).find(Boolean) ??
+      (error.name === "ContentTypeNotSupportedError" ? "unsupported_part" : undefined),
     isA2A: field("envelopeCode") !== undefined || error.name === "TaskNotFoundError",
-    isOfVersion:
-      isUnknownMethod || field("envelopeCode") === VERSION_NOT_SUPPORTED || error.name === "VersionNotSupportedError",
+    isOfVersion: OF_ANOTHER_VERSION.includes(field("envelopeCode")) || error.name === "VersionNotSupportedError",
   };
 }

@@ -1,12 +1,20 @@
 // Google ADK for JavaScript: an LlmAgent behind toA2a(), and RemoteA2AAgent.
-import { BaseLlm, FunctionTool, InMemoryRunner, LlmAgent, RemoteA2AAgent, requestInputTool, toA2a } from "@google/adk";
-import { PORT, reversed, serve } from "./serve.js";
+import {
+  BaseLlm,
+  FunctionTool,
+  InMemoryRunner,
+  LlmAgent,
+  LongRunningFunctionTool,
+  RemoteA2AAgent,
+  toA2a,
+} from "@google/adk";
+import { ORIGIN, PORT, reversed, serve } from "./serve.js";
 
 function replyTo(parts) {
   const picture = parts.find((part) => part.inlineData)?.inlineData;
   if (picture) return [{ text: "Here it is." }, { inlineData: { ...picture, data: reversed(picture.data) } }];
   const [{ text, functionResponse }] = parts;
-  if (text === "greet") return [{ functionCall: { name: requestInputTool.name, args: { message: "Who are you?" } } }];
+  if (text === "greet") return [{ functionCall: { name: "ask", args: { message: "Who are you?" } } }];
   if (!functionResponse) return [{ functionCall: { name: "draw", args: {} } }];
   const { result } = functionResponse.response;
   if (functionResponse.name !== "draw") return [{ text: `Hello, ${result}` }];
@@ -20,10 +28,11 @@ class ScriptedLlm extends BaseLlm {
 }
 
 const draw = new FunctionTool({ name: "draw", description: "Draws a number.", execute: () => ({ result: 7 }) });
+const ask = new LongRunningFunctionTool({ name: "ask", description: "Asks the caller.", execute: () => undefined });
 const agent = new LlmAgent({
   name: "theirs",
   model: new ScriptedLlm({ model: "scripted" }),
-  tools: [draw, requestInputTool],
+  tools: [draw, ask],
 });
 
 async function call({ url, texts }) {
@@ -40,4 +49,17 @@ async function call({ url, texts }) {
   return replies;
 }
 
-await serve((app) => toA2a(agent, { app, host: "127.0.0.1", port: PORT, allowUnauthenticated: true }), call);
+async function addWorker(app) {
+  await toA2a(agent, { app, host: "127.0.0.1", port: PORT, allowUnauthenticated: true });
+  // It speaks 0.3, and these cards say 1.0.
+  for (const [protocolBinding, path] of [
+    ["JSONRPC", "/jsonrpc"],
+    ["HTTP+JSON", "/rest"],
+  ]) {
+    const supportedInterfaces = [{ url: ORIGIN + path, protocolBinding, protocolVersion: "1.0" }];
+    const card = { name: "theirs", capabilities: { streaming: true }, supportedInterfaces };
+    app.get(`/new${path}-card/.well-known/agent-card.json`, (_request, response) => response.json(card));
+  }
+}
+
+await serve(addWorker, call);

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { AgentApplication } from "@bradk/a2a-server";
 import { AgentGraph, AgentState, ask } from "@bradk/core";
 import { ChatModelClient, ChatModelClientConfig } from "@bradk/llm";
-import { CallAgentNode } from "@bradk/prebuilt";
+import { Agent, agentTools, CallAgentNode } from "@bradk/prebuilt";
 import { END, START } from "@langchain/langgraph";
 import { vi } from "vitest";
 import { z } from "zod";
@@ -46,6 +46,16 @@ export function ourCaller(url, protocol, agentName = "Their Agent") {
   const options = { state: State, agentName, buildMessage: ({ query }) => query, outputKey: "answer" };
   const nodeFor = (config) => new CallAgentNode({ config, ...options }).asRunnable();
   return serve("Our Caller", nodeFor, { "remote-agents": [{ name: "theirs", url, protocol }] });
+}
+
+/** An `Agent` that takes pictures, and has one remote agent as a tool. */
+export function ourSupervisor(url, llm) {
+  return new AgentApplication({
+    graph: (config) => new Agent({ llm, tools: () => agentTools(config) }),
+    config: { "remote-agents": [{ name: "theirs", url }] },
+    card: { name: "Our Supervisor", description: "Delegates.", defaultInputModes: ["text", "image/*"] },
+    env: { LOG_LEVEL: "warn" },
+  }).listen({ port: 0 });
 }
 
 /** The kit cannot listen on port 0, since its card has to name the port. */

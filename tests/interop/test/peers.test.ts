@@ -1,19 +1,26 @@
 import { randomBytes } from "node:crypto";
 import { connectA2A } from "@bradk/a2a-client";
-import { startModelServer, TestClient } from "@bradk/testing";
+import { ScriptedModel, startModelServer, TestClient } from "@bradk/testing";
 import { afterAll, beforeAll, describe, expect, it, onTestFailed, onTestFinished } from "vitest";
-import { ourCaller, ourWorker, theirPeer } from "./agents.js";
+import { ourCaller, ourSupervisor, ourWorker, theirPeer } from "./agents.js";
 import { pythonOf } from "./pythons.js";
 
 const ANSWER = "An answer of several words, which comes from the model one at a time.";
 const PICTURE = Buffer.concat([Buffer.from("\x89PNG\r\n\x1a\n", "latin1"), randomBytes(100_000)]);
-const picture = { kind: "file", bytes: PICTURE.toString("base64"), mediaType: "image/png", filename: "cell.png" };
+const picture = { raw: PICTURE.toString("base64"), mediaType: "image/png", filename: "cell.png" };
 /** What the workers make of it. */
-const plot = { kind: "file", bytes: Buffer.from(PICTURE).reverse().toString("base64"), mediaType: "image/png" };
+const plot = { raw: Buffer.from(PICTURE).reverse().toString("base64"), mediaType: "image/png" };
 
 const PEERS = [
   { name: "Google ADK for Python", program: pythonOf("google-adk"), script: "python/adk_peer.py", confirms: true },
-  { name: "Google ADK for JavaScript", script: "node/adk.js" },
+  {
+    name: "Google ADK for JavaScript",
+    script: "node/adk.js",
+    mounts: [
+      ["/new/jsonrpc-card", "says A2A 1.0, but it speaks 0.3"],
+      ["/new/rest-card", "says A2A 1.0, but it speaks 0.3"],
+    ],
+  },
   {
     name: "Mastra",
     script: "node/mastra.js",
@@ -44,7 +51,7 @@ const PEERS = [
 function theirScript({ messages }) {
   const { role, text, files } = messages.at(-1);
   if (role === "tool") return `Hello, ${text.replaceAll('"', "")}`;
-  if (files?.length) return files[0].data === picture.bytes ? "Here it is." : "That is another picture.";
+  if (files?.length) return files[0].data === picture.raw ? "Here it is." : "That is another picture.";
   return text === "greet" ? { toolCalls: [{ name: "ask_name" }] } : { text: "It is 7.", tokenDelayMs: 5 };
 }
 
@@ -58,12 +65,6 @@ beforeAll(async () => {
   ours = await ourWorker(model);
 });
 afterAll(() => Promise.all([ours, model, theirModel].map((server) => server?.close())));
-
-async function lastOf(updates) {
-  let last;
-  for await (last of updates);
-  return last;
-}
 
 describe.each(PEERS)("$name", (kit) => {
   const { program = process.execPath, script, path = "", returnsFiles = true, clients = [{}], mounts = [] } = kit;
@@ -110,13 +111,15 @@ describe.each(PEERS)("$name", (kit) => {
     expect(await client.reply(asked, verdict)).toMatchObject({ state: "completed", text });
   });
 
-  it("takes a picture from our client", async () => {
-    const agent = await connectA2A(peer.url + path);
-    const last = await lastOf(agent.send({ parts: [{ kind: "text", text: "Plot this" }, picture] }));
-    expect(last).toMatchObject({ state: "completed", text: "Here it is.", ...(returnsFiles && { parts: [plot] }) });
+  it("gets a caller's picture through our supervisor, and any file of its own comes back byte for byte", async () => {
+    const llm = new ScriptedModel([{ toolCalls: [{ name: "call_theirs", args: { query: "Plot this" } }] }, "Plotted."]);
+    const client = await clientOf(ourSupervisor(peer.url + path, llm));
+    const task = await client.send([{ text: "Plot this" }, picture]);
+    expect(llm.requests[1].messages.at(-1).text).toContain("Here it is.");
+    expect(task.raw.task.artifacts[0].parts).toMatchObject([{ text: "Plotted." }, ...(returnsFiles ? [plot] : [])]);
   });
 
-  it.for(mounts)("is reached at %s, which its card does not name", async ([at, warning]) => {
+  it.for(mounts)("is reached through %s, where its card is wrong", async ([at, warning]) => {
     expect(await (await relay(at)).send("Draw")).toMatchObject({ state: "completed", text: "It is 7." });
     expect(await (await connectA2A(peer.url + at)).probe()).toEqual(warning && expect.stringContaining(warning));
   });
