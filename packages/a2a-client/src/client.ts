@@ -147,6 +147,7 @@ export class A2AClient implements A2AConnection {
       () => undefined,
       (error) => (BradkError.is(error) ? Promise.reject(error) : error),
     );
+    options.signal?.throwIfAborted();
     // In HTTP+JSON, a bare 404 may be about the task.
     if (!this.#routes.isFound && this.binding === "JSONRPC") {
       const tried = endpoints.map(({ pathname }) => pathname).join(" or ");

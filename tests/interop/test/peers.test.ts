@@ -88,7 +88,9 @@ describe.each(PEERS)("$name", (kit) => {
   });
 
   it("gives us its answer, and nothing of its thoughts or tool calls", async () => {
-    expect(await (await relay()).send("Draw")).toMatchObject({ state: "completed", text: "It is 7.", data: [] });
+    const task = await (await relay()).send("Draw");
+    expect(task).toMatchObject({ state: "completed", text: "It is 7.", data: [] });
+    expect(task.metadata.usage_by_agent.theirs).toBeNull();
   });
 
   it("has its question relayed by us, and goes on with the reply", async () => {
@@ -120,7 +122,8 @@ describe.each(PEERS)("$name", (kit) => {
   });
 
   it.for(mounts)("is reached through %s, where its card is wrong", async ([at, warning]) => {
-    expect(await (await relay(at)).send("Draw")).toMatchObject({ state: "completed", text: "It is 7." });
+    // Over 0.3's HTTP+JSON a part has no metadata, so ADK's thoughts come with its answer.
+    expect((await (await relay(at)).send("Draw")).text).toContain("It is 7.");
     expect(await (await connectA2A(peer.url + at)).probe()).toEqual(warning && expect.stringContaining(warning));
   });
 

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
+import { connectA2A } from "@bradk/a2a-client";
 import { startModelServer, TestClient } from "@bradk/testing";
 import { afterAll, beforeAll, describe, expect, it, onTestFailed, onTestFinished } from "vitest";
 import { ourCaller, ourWorker, PYTHON_ENV, theirAgent } from "./agents.js";
@@ -79,6 +80,10 @@ describe.each(KITS)("bat-adk %s", (kit) => {
     const contextId = randomUUID();
     expect((await tellTheirs("mcp:greet", contextId)).at(-1).text).toContain("Who are you?");
     expect((await tellTheirs("mcp:Ada", contextId)).at(-1).text).toBe("Hello, Ada");
+  });
+
+  it("passes the check of its card", async () => {
+    expect(await (await connectA2A(worker.url)).probe()).toBeUndefined();
   });
 
   it("answers us over A2A, with its usage if it reports any", async () => {

@@ -44,10 +44,10 @@ export function spokenStatus(task: Task, text = task.status.text): TaskStatus {
   return { state: STATES[task.state], message, timestamp: new Date(task.updatedAt).toISOString() };
 }
 
-/** A task that is only submitted, or is completed, says nothing: other kits would take that for part of the answer. */
+/** A completed task's status has no message: other kits take its text for the answer, or add it to the answer. */
 export function encodeStatus(task: Task): TaskStatus {
   const status = spokenStatus(task);
-  return task.state === "submitted" || task.state === "completed" ? { ...status, message: undefined } : status;
+  return task.state === "completed" ? { ...status, message: undefined } : status;
 }
 
 /** An answer's text as one part, and then its data and files. */

@@ -45,7 +45,7 @@ export class RequestHandler extends PushConfigs implements A2ARequestHandler {
     const bare = !team && watched.task.messages.length === 1 && this.tasks.prefersMessage(submission);
     const repeatsAnswer = this.#mayBePythonKit && this.call.version === "0.3";
     const view = (task: Task) => this.#viewOrBrief(task, request.configuration?.historyLength);
-    yield* streamTask(watched, view, { bare, repeatsAnswer });
+    yield* streamTask(watched, view, { answersMessage: true, bare, repeatsAnswer });
   }
 
   async *resubscribe({ id }: A2A.SubscribeToTaskRequest): AsyncGenerator<A2A.StreamResponse, void, undefined> {

@@ -15,7 +15,7 @@ class StreamEncoder {
 
   constructor(
     private readonly first: Task,
-    private readonly repeatsAnswer: boolean,
+    private readonly options: StreamOptions,
   ) {
     this.#ids = { taskId: first.id, contextId: first.contextId };
     this.#reported = billOf(first).total;
@@ -25,7 +25,10 @@ class StreamEncoder {
     this.#statusText = view.status.text;
     const task = encodeTask(view);
     const metadata = { ...task.metadata, ...this.#usage(billOf(this.first)) };
-    return { payload: { $case: "task", value: { ...task, metadata } } };
+    // Google's ADK adds the opening task's text to the answer.
+    const isReceipt = this.options.answersMessage && ["submitted", "working"].includes(view.state);
+    const status = isReceipt ? { ...encodeStatus(view), message: undefined } : task.status;
+    return { payload: { $case: "task", value: { ...task, status, metadata } } };
   }
 
   of(update: TaskUpdate): StreamResponse[] {
@@ -59,7 +62,7 @@ class StreamEncoder {
     } else if (answer || streamed) {
       yield this.#artifact(partsOf(answer ?? { text: "" }), bill, { append: false, lastChunk: true });
     }
-    const repeats = answer && (endsInChunk || this.repeatsAnswer);
+    const repeats = answer && (endsInChunk || this.options.repeatsAnswer);
     yield this.#status(task, bill, {}, repeats ? spokenStatus(task, answer.text) : encodeStatus(task));
   }
 
@@ -82,6 +85,8 @@ class StreamEncoder {
 }
 
 interface StreamOptions {
+  /** Whether it is the response to a message, rather than a subscription. */
+  answersMessage?: boolean;
   /** Sends only a message, if the answer can be one. */
   bare?: boolean;
   /** Puts the answer's text in the last status, even if the event before has all of it. */
@@ -92,11 +97,11 @@ interface StreamOptions {
 export async function* streamTask(
   { task, watcher }: Watched,
   view: (task: Task) => Promise<TaskView>,
-  { bare = false, repeatsAnswer = false }: StreamOptions = {},
+  options: StreamOptions = {},
 ): AsyncGenerator<StreamResponse, void, undefined> {
-  const encoder = new StreamEncoder(task, repeatsAnswer);
+  const encoder = new StreamEncoder(task, options);
   try {
-    const last = bare ? await watcher.settled() : undefined;
+    const last = options.bare ? await watcher.settled() : undefined;
     const message = last && encodeBareMessage(last);
     if (message) return yield { payload: { $case: "message", value: message } };
     yield encoder.opening(await view(task));
