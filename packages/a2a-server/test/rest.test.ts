@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { SendMessageRequest, TaskState } from "@a2a-js/sdk";
 import { ClientFactory, RestTransportFactory } from "@a2a-js/sdk/client";
 import { ask, currentRun } from "@bradk/core";
+import { TestClient } from "@bradk/testing";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { card, collect, latch, raw, rpc, serve } from "./rig.js";
 
