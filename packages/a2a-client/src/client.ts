@@ -141,13 +141,21 @@ export class A2AClient implements A2AConnection {
 
   async probe(options: A2ARequestOptions = {}): Promise<string | undefined> {
     const { tenant, version, endpoints } = this.#agent;
-    const failure = await this.#request(options, (channel) =>
-      channel.request((transport) => transport.getTask({ id: randomUUID(), tenant, historyLength: 0 })),
-    ).then(
-      () => undefined,
-      (error) => (BradkError.is(error) ? Promise.reject(error) : error),
-    );
-    options.signal?.throwIfAborted();
+    const { monitor, channel, end } = this.#begin(options);
+    let failure: unknown;
+    try {
+      await channel.request((transport) => transport.getTask({ id: randomUUID(), tenant, historyLength: 0 }));
+    } catch (error) {
+      monitor.signal.throwIfAborted();
+      if (BradkError.is(error)) throw error;
+      failure = error;
+    } finally {
+      end();
+    }
+    // Some servers answer HTTP 500 about a task that they do not know.
+    if (failure instanceof Outage && failure.mayHaveArrived)
+      return `It could not be asked for a task: ${failure.message}.`;
+    if (failure instanceof Outage) throw unreachable(`${this.name} did not answer`, failure);
     // In HTTP+JSON, a bare 404 may be about the task.
     if (!this.#routes.isFound && this.binding === "JSONRPC") {
       const tried = endpoints.map(({ pathname }) => pathname).join(" or ");
@@ -263,7 +271,7 @@ export class A2AClient implements A2AConnection {
 
   /** Starts a call. `end` must follow. */
   #begin(options: CallOptions) {
-    const own = options.inspect ? { "bradk-inspect": "1" } : {};
+    const own = options.inspect ? { "bradk-inspect": "1" } : undefined;
     const headers = new Headers(mergeHeaders(this.#settings.headers, options.headers, own));
     if (this.#agent.team) headers.append("a2a-extensions", TEAM_EXTENSION);
     const monitor = monitorFor(this.name, this.#settings.timeoutMs, options);

@@ -18,7 +18,7 @@ const PEERS = [
     script: "node/adk.js",
     mounts: [
       ["/new/jsonrpc-card", "says A2A 1.0, but it speaks 0.3"],
-      ["/new/rest-card", "says A2A 1.0, but it speaks 0.3"],
+      ["/new/rest-card", "it answered HTTP 500"],
     ],
   },
   {

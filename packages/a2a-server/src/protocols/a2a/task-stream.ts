@@ -55,7 +55,7 @@ class StreamEncoder {
   *#closing(task: Task, bill: Bill): Generator<StreamResponse> {
     const { answer } = task;
     const streamed = this.#streamed;
-    const endsInChunk = streamed && answer?.text.startsWith(streamed) && !answer.parts?.length;
+    const endsInChunk = answer && streamed && answer.text.startsWith(streamed) && !answer.parts?.length;
     if (endsInChunk) {
       const rest = answer.text.slice(streamed.length);
       yield this.#artifact([{ kind: "text", text: rest }], bill, { append: true, lastChunk: true });
