@@ -31,7 +31,7 @@ describe("the answer", () => {
 
   it.each([
     [{ version: "1.0" }, 1],
-    [{ version: "0.3" }, 1],
+    [{ version: "0.3" }, 2],
     [{ version: "1.0", headers: HTTPX }, 1],
     [{ version: "0.3", headers: HTTPX }, 2],
   ])("is the last text of the stream for %j", async (options, copies) => {

@@ -36,7 +36,7 @@ describe.each(["client", "legacy"])("through the %s", (who) => {
     expect(events.at(-2).kind).toBe("artifact-update");
     expect(events.slice(0, -1).reduce((sum, event) => sum + event.metadata.usage.total_tokens, 0)).toBe(10);
     expect(events.at(-1).metadata).toMatchObject({ usage: { total_tokens: 0 }, usage_total: { total_tokens: 10 } });
-    expect(events.slice(1, -1).every((event) => event.statusText !== "")).toBe(true);
+    expect(events.slice(1).every((event) => event.statusText !== "")).toBe(true);
   });
 
   test("a send that does not block returns at once, and a subscriber sees the rest", async () => {

@@ -43,7 +43,7 @@ export class RequestHandler extends PushConfigs implements A2ARequestHandler {
     const watched = await this.tasks.submit(submission, interests, this.call.signal);
     // A calling agent needs the task's id at once, to be able to cancel it.
     const bare = !team && watched.task.messages.length === 1 && this.tasks.prefersMessage(submission);
-    const repeatsAnswer = this.#mayBePythonKit && this.call.version === "0.3";
+    const repeatsAnswer = !team && !this.#mayBeAdk(request.message);
     const view = (task: Task) => this.#viewOrBrief(task, request.configuration?.historyLength);
     yield* streamTask(watched, view, { answersMessage: true, bare, repeatsAnswer });
   }
@@ -59,7 +59,7 @@ export class RequestHandler extends PushConfigs implements A2ARequestHandler {
         `The task is ${watched.task.state}, so there is nothing to subscribe to. Get it instead.`,
       );
     }
-    yield* streamTask(watched, (task) => this.#view(task));
+    yield* streamTask(watched, (task) => this.#view(task), { repeatsAnswer: !team });
   }
 
   async getTask({ id, historyLength }: A2A.GetTaskRequest): Promise<A2A.Task> {
@@ -118,10 +118,15 @@ export class RequestHandler extends PushConfigs implements A2ARequestHandler {
 
   /**
    * The Python kit's caller hangs up at the first artifact event and takes that for the whole answer, so it must not get
-   * chunks. In 0.3 it crashes on a status with no text. Nothing but httpx's default User-Agent tells it from others.
+   * chunks. Nothing but httpx's default User-Agent tells it from others.
    */
   get #mayBePythonKit(): boolean {
     return this.call.userAgent?.startsWith("python-httpx/") ?? false;
+  }
+
+  /** Google's ADK keeps every text of a stream, so it must get the answer once. In Python it too has only httpx's name. */
+  #mayBeAdk(message?: A2A.Message): boolean {
+    return message?.metadata?.adk_app_name !== undefined || (this.#mayBePythonKit && this.call.version === "1.0");
   }
 
   #submission({ message, metadata, configuration }: A2A.SendMessageRequest, liveTokens: boolean): Submission {
