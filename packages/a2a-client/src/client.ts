@@ -14,6 +14,7 @@ import {
   shareToWire,
   TEAM_EXTENSION,
   TIMELINE_METHOD,
+  type TlsFiles,
   wireTimeline,
 } from "@bradk/core/spi";
 import { z } from "zod";
@@ -29,6 +30,7 @@ import { refusalOf } from "./transport.js";
 
 interface Settings {
   headers: Record<string, string>;
+  tls?: TlsFiles;
   timeoutMs: number;
 }
 
@@ -122,7 +124,7 @@ export class A2AClient implements A2AConnection {
   static async open(url: URL, settings: Settings, signal?: AbortSignal): Promise<A2AClient> {
     const monitor = monitorFor(`The agent at ${url.origin}`, settings.timeoutMs, { signal });
     try {
-      return new A2AClient(await discover(url, agentFetch(settings.headers, monitor.signal)), settings);
+      return new A2AClient(await discover(url, agentFetch(settings, monitor.signal)), settings);
     } catch (error) {
       monitor.signal.throwIfAborted();
       throw unreachable(`The card at ${url.origin} could not be read`, error);
@@ -280,8 +282,8 @@ export class A2AClient implements A2AConnection {
       this.#calls.delete(monitor);
       monitor.stop();
     };
-    const channel = this.#routes.channel(agentFetch(headers, monitor.signal, () => monitor.heard()));
-    return { monitor, channel, end };
+    const fetch = agentFetch({ ...this.#settings, headers }, monitor.signal, () => monitor.heard());
+    return { monitor, channel: this.#routes.channel(fetch), end };
   }
 
   /** One request that is safe to repeat. */

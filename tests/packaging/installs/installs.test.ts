@@ -21,7 +21,7 @@ const { packageManager } = json(ROOT, "package.json");
 const pnpm = `npx -y ${packageManager}`;
 const ANSWER = /^It is .*\d\d:\d\d:\d\d GMT\+9$/;
 const NOT_FOR_A2A_ONLY =
-  /^(@modelcontextprotocol\/|@bradk\/(mcp|store-postgres|telemetry)|(pg|better-sqlite3|ollama)$|@anthropic-ai\/|@google\/|@langchain\/(anthropic|deepseek|google|ollama))/;
+  /^(@modelcontextprotocol\/|@bradk\/(mcp|store-postgres|telemetry|ui-bridge)|(pg|better-sqlite3|ollama)$|@anthropic-ai\/|@google\/|@langchain\/(anthropic|deepseek|google|ollama))/;
 
 let model;
 let registry;
@@ -91,6 +91,15 @@ async function consoleScript({ url }) {
   return (await fetch(new URL(script, page))).text();
 }
 
+/** The events of one run at an agent with `front-ends: [ag-ui]`. */
+async function askOverAgUi({ url }) {
+  const messages = [{ id: "1", role: "user", content: "What time is it in Tokyo?" }];
+  const body = JSON.stringify({ threadId: "1", runId: "1", messages });
+  return (
+    await fetch(`${url}/ag-ui`, { method: "POST", headers: { "content-type": "application/json" }, body })
+  ).text();
+}
+
 /** Asks, restarts the agent, and returns the task as the new process has it. */
 async function askAcrossRestart(directory, command, provider) {
   const { id } = await withAgent(directory, command, ask, provider);
@@ -103,10 +112,12 @@ function imageOf(project, name) {
   const stage = readFileSync(join(project, "Dockerfile"), "utf8")
     .split(/^FROM /m)
     .at(-1);
-  for (const [, sources] of stage.matchAll(/^COPY (?:--from=build \/app\/)?(.+) \S+$/gm)) {
-    for (const source of sources.split(" ")) cpSync(join(project, source), join(image, source), { recursive: true });
+  for (const [, sources, to] of stage.matchAll(/^COPY (?:--from=build \/app\/)?(.+) (\S+)$/gm)) {
+    for (const source of sources.split(" "))
+      cpSync(join(project, source), join(image, to, to.endsWith("/") ? source : ""), { recursive: true });
   }
-  return [image, JSON.parse(/^CMD (.+)$/m.exec(stage)[1]).join(" ")];
+  // With an argument, as BubbleRAN's operator passes one.
+  return [image, [...JSON.parse(/^ENTRYPOINT (.+)$/m.exec(stage)[1]), name].join(" ")];
 }
 
 describe.concurrent("outside the checkout", () => {
@@ -160,6 +171,14 @@ describe.concurrent("outside the checkout", () => {
     expect(installedIn(project)).toContain("fastify");
     expect(installedIn(project).filter((name) => NOT_FOR_A2A_ONLY.test(name))).toEqual([]);
     expect((await askAcrossRestart(project, "npm start")).text).toMatch(ANSWER);
+
+    appendFileSync(join(project, "config.yaml"), "\nfront-ends: [ag-ui]\n");
+    const { code, output } = await start(project, "npm start", scripted).done;
+    expect([code, output]).toEqual([1, expect.stringContaining("Run: npm install @bradk/ui-bridge")]);
+    await sh(project, "npm install @bradk/ui-bridge", installing);
+    expect(await withAgent(project, "npm start", askOverAgUi)).toMatch(
+      /"current_time".*"TEXT_MESSAGE_CONTENT".*"RUN_FINISHED"/s,
+    );
   });
 
   it("from the registry, with pnpm, an agent with no code works, and brings nothing that it does not need", async ({
@@ -185,6 +204,11 @@ describe.concurrent("outside the checkout", () => {
     }
     expect((await askAcrossRestart(project, `${pnpm} start`)).text).toMatch(ANSWER);
     expect((await askAcrossRestart(...imageOf(project, "graph-image"))).text).toMatch(ANSWER);
+    // A fabric's collector goes into every agent's mounted config, whether or not the image can export traces.
+    const [app, command] = imageOf(project, "mounted-image");
+    const telemetry = { output: [{ type: "console" }] };
+    writeFileSync(join(app, "config.yaml"), JSON.stringify({ telemetry, console: false }));
+    expect(await withAgent(app, command, consoleScript)).toContain("Retry from the failure");
   });
 
   it("from tarballs, with npm, the Dockerfile's steps give an agent on SQLite, with nothing compiled", async ({

@@ -1,6 +1,6 @@
 import { type ToolCall, ToolMessage } from "@langchain/core/messages";
 import type { RunnableConfig } from "@langchain/core/runnables";
-import { Command, getConfig, isCommand } from "@langchain/langgraph";
+import { type Command, getConfig, isCommand } from "@langchain/langgraph";
 import { digest } from "../digest.js";
 import { hooks, type Invoke } from "../langgraph/hooks.js";
 import { carriedIntoStep } from "../langgraph/pregel-config.js";
@@ -12,9 +12,8 @@ import { asToolCall } from "../run/tool-call.js";
 import { answering, invokeGated, isCleared } from "./approval.js";
 import { GUARD, notRunText } from "./gate.js";
 
-/** A result as a step can hold it. `failed` is true of an approved call that failed. */
-type Recorded =
-  { message: unknown; failed?: boolean } | { command: Pick<Command, "graph" | "update" | "goto" | "resume"> };
+/** A result as a step holds it. `failed` is true of an approved call that failed. */
+type Recorded = Command | { message: unknown; failed?: boolean };
 
 /** For each run of a `ToolNode`: its guarded calls so far. It gives the name of one that has failed. */
 const guardedCalls = new WeakMap<object, Promise<string | undefined>>();
@@ -66,15 +65,14 @@ export function hookTools(): void {
       guardedCalls.set(config, after);
     }
     const recorded = await result;
-    return "command" in recorded ? new Command(recorded.command) : answering(call.id ?? "", recorded.message);
+    return isCommand(recorded) ? recorded : answering(call.id ?? "", recorded.message);
   });
 }
 
 async function record(run: Run, call: ToolCall, work: () => Promise<unknown>): Promise<Recorded> {
   const before = run.actions.all;
   const output = await work();
-  if (isCommand(output))
-    return { command: { graph: output.graph, update: output.update, goto: output.goto, resume: output.resume } };
+  if (isCommand(output)) return output;
   if (!ToolMessage.isInstance(output) || output.status !== "error") return { message: output };
   // A ToolNode makes a result of any error, even that of a call which was cut short and has to run again.
   run.control.signal.throwIfAborted();

@@ -2,6 +2,7 @@ import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
 import { isJsonObject } from "../json.js";
 import { ONE_OR_MORE } from "./auth-settings.js";
+import { inputVariable } from "./editor-file.js";
 import { type Environment, offeredTools, role } from "./settings.js";
 
 /** The keys that lead to a value. */
@@ -12,6 +13,9 @@ export interface Finding {
   path: Path;
   message: string;
 }
+
+/** What stands for the value at `path` if its variables cannot be filled in. With undefined, that is an error. */
+export type StandIn = (path: Path) => string | undefined;
 
 /** `maxToolCalls` as `max-tool-calls`. */
 export const kebab = (key: string) => key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
@@ -36,10 +40,11 @@ export class Normalizer {
   /** The writer's path for each path of the result. */
   readonly #written = new Map<string, Path>();
 
-  /** `sourceOf` gives a scalar as it was written, so that `1.10` or `007` can stay text. */
+  /** `sourceOf` gives a scalar as it was written, so that `1.10` or `007` can stay text. With no `env`, variables stay. */
   constructor(
-    private readonly env: Environment,
+    private readonly env: Environment | undefined,
     private readonly sourceOf: (path: Path) => string | undefined,
+    private readonly standIn?: StandIn,
   ) {}
 
   /** A path of the result as the writer spelt it, as far as it exists. */
@@ -54,7 +59,7 @@ export class Normalizer {
     if (schema instanceof z.ZodUnknown) return this.#asWritten(raw, from);
     const list = ONE_OR_MORE.get(schema);
     if (list) return this.normalize(raw, Array.isArray(raw) ? list : list.element, path, from);
-    const value = typeof raw === "string" ? this.#expand(raw, from) : raw;
+    const value = typeof raw === "string" ? this.#expandOrStandIn(raw, path, from) : raw;
     if (wrapped === role && !value) return value;
     if (value === null && (schema instanceof z.ZodNumber || schema instanceof z.ZodUnion)) {
       this.warnings.push({ path: from, message: "has no value, so it is left at its default." });
@@ -107,7 +112,8 @@ export class Normalizer {
     const result = new Map<string, unknown>();
     for (const [written, item] of Object.entries(value)) {
       if (isExtension(written)) continue;
-      const key = known.get(bare(written));
+      // VS Code's name for the MCP servers.
+      const key = known.get(path.length === 0 && written === "servers" ? "mcpservers" : bare(written));
       const at = [...from, written];
       if (key === undefined) {
         this.errors.push({ path: at, message: unknownKey(written, known) });
@@ -142,11 +148,22 @@ export class Normalizer {
     return items(entries.map(([name, entry]) => [name, { name, ...Object(entry) }]));
   }
 
+  #expandOrStandIn(text: string, path: Path, from: Path): string {
+    const errorsBefore = this.errors.length;
+    const expanded = this.#expand(text, from);
+    const standIn = this.errors.length > errorsBefore ? this.standIn?.(path) : undefined;
+    if (standIn !== undefined) this.errors.length = errorsBefore;
+    return standIn ?? expanded;
+  }
+
   /** After parsing, so that a value is only ever text. `$${` is a literal `${`. */
   #expand(text: string, from: Path): string {
+    const { env } = this;
+    if (!env) return text;
     return text.replace(
-      /\$\$\{|\$\{(?:env:)?([A-Za-z_]\w*)(?::-((?:(?!\$\{)[^}])*))?\}|\$\{/g,
-      (match, name?: string, fallback?: string) => {
+      /\$\$\{|\$\{(?:env:)?([A-Za-z_]\w*)(?::-((?:(?!\$\{)[^}])*))?\}|\$\{input:([\w.-]+)\}|\$\{/g,
+      (match, variable?: string, fallback?: string, input?: string) => {
+        const name = input === undefined ? variable : inputVariable(input);
         if (name === undefined) {
           // Left as it is, `${TOKEN:?required}` would itself become the token.
           const message =
@@ -154,11 +171,13 @@ export class Normalizer {
           if (match === "${" && this.errors.at(-1)?.path !== from) this.errors.push({ path: from, message });
           return "${";
         }
-        const value = this.env[name] || fallback;
+        const value = env[name] || fallback;
         if (value !== undefined) return value;
         this.errors.push({
           path: from,
-          message: `uses \${${name}}, which is not set. Set it, or write \${${name}:-default}.`,
+          message: input
+            ? `uses ${match}, for which an editor would prompt. Set the variable ${name} instead.`
+            : `uses \${${name}}, which is not set. Set it, or write \${${name}:-default}.`,
         });
         return "";
       },
