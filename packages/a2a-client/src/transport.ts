@@ -4,8 +4,13 @@ import { redactorOf } from "@bradk/core/spi";
 import { z } from "zod";
 import type { Discovery } from "./card.js";
 
-/** The SDK's transport for the agent's binding and version. Making one costs next to nothing. */
-export function transportFor({ endpoint, binding, version }: Discovery, fetchImpl: typeof fetch): Promise<Transport> {
+/** One way to reach an agent. */
+export interface Route extends Pick<Discovery, "binding" | "version"> {
+  endpoint: URL;
+}
+
+/** The SDK's transport for a route. Making one costs next to nothing. */
+export function transportFor({ endpoint, binding, version }: Route, fetchImpl: typeof fetch): Promise<Transport> {
   const Factory = binding === "JSONRPC" ? JsonRpcTransportFactory : RestTransportFactory;
   // The SDK appends REST paths to the address, so a query has to be put back after them.
   const url = endpoint.origin + endpoint.pathname;
@@ -26,11 +31,17 @@ export interface Refusal {
   message: string;
   /** A bradk agent's error code. */
   code?: string;
+  /** Whether it may mean that the agent speaks the other version. */
+  isOfVersion: boolean;
+  /** False for what may be any web server's 404. */
+  isA2A: boolean;
 }
 
 const coded = z.object({ code: z.string() });
 const detail = z.union([coded, z.object({ metadata: coded }).transform(({ metadata }) => metadata)]);
 const MAX_MESSAGE_CHARS = 2000;
+/** Invalid request, method not found, and version not supported. */
+const OF_ANOTHER_VERSION: unknown[] = [-32600, -32601, -32009];
 
 /** Undefined for an error of any other origin, such as a response that could not be decoded. */
 export function refusalOf(thrown: unknown): Refusal | undefined {
@@ -51,5 +62,7 @@ export function refusalOf(thrown: unknown): Refusal | undefined {
     code:
       details.map((item) => detail.safeParse(item).data?.code).find(Boolean) ??
       (error.name === "ContentTypeNotSupportedError" ? "unsupported_part" : undefined),
+    isA2A: field("envelopeCode") !== undefined || error.name === "TaskNotFoundError",
+    isOfVersion: OF_ANOTHER_VERSION.includes(field("envelopeCode")) || error.name === "VersionNotSupportedError",
   };
 }

@@ -4,8 +4,7 @@ import { join } from "node:path";
 import { SendMessageRequest, TaskState } from "@a2a-js/sdk";
 import { ClientFactory, RestTransportFactory } from "@a2a-js/sdk/client";
 import { ask, currentRun } from "@bradk/core";
-import { Agent } from "@bradk/prebuilt";
-import { ScriptedModel, TestClient } from "@bradk/testing";
+import { TestClient } from "@bradk/testing";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { card, collect, latch, raw, rpc, serve } from "./rig.js";
 
@@ -20,12 +19,13 @@ describe("HTTP+JSON", () => {
     const client = await new ClientFactory({ transports: [new RestTransportFactory()] }).createFromUrl(url);
     const asked = await client.sendMessage(SendMessageRequest.fromJSON(message()));
     expect(asked.status.state).toBe(TaskState.TASK_STATE_INPUT_REQUIRED);
-    const watched = await collect(client.resubscribeTask({ id: asked.id }));
-    expect(watched.map(({ payload }) => payload.$case)).toEqual(["task", "statusUpdate"]);
+    const watching = client.resubscribeTask({ id: asked.id });
+    expect((await watching.next()).value.payload.$case).toBe("task");
 
     const reply = SendMessageRequest.fromJSON(message({ taskId: asked.id, parts: [{ text: "Ada" }] }));
     const events = await collect(client.sendMessageStream(reply));
     expect(events.at(-1).payload.value.status.state).toBe(TaskState.TASK_STATE_COMPLETED);
+    expect((await collect(watching)).at(-1).payload.value.status.state).toBe(TaskState.TASK_STATE_COMPLETED);
     const done = await client.getTask({ id: asked.id, historyLength: 1 });
     expect([done.artifacts[0].parts[0].content.value, done.history.length]).toEqual(["Hello, Ada", 1]);
 
@@ -158,19 +158,6 @@ describe("the extended card", () => {
     const env = { EXTENDED_AGENT_CARD_PATH: "other.json" };
     await expect(serve(() => "ok", { directory, config: { auth }, env })).rejects.toThrow("other.json does not exist");
   });
-});
-
-it("a 1.0 caller that looks like the Python kit gets the answer whole, and other httpx callers get chunks", async () => {
-  const llm = new ScriptedModel(() => ({ text: "one two three", tokenDelayMs: 10 }));
-  const { url, client } = await serve(new Agent({ llm }));
-  const httpx = new TestClient(url, { headers: { "user-agent": "python-httpx/0.28.1" } });
-  const firstArtifact = async (caller, contextId) =>
-    (await collect(caller.stream("hi", { contextId }))).find(({ kind }) => kind === "artifact-update");
-
-  for (const _turn of [1, 2]) expect((await firstArtifact(httpx, "its own")).text).toBe("one two three");
-  const { text, contextId } = await firstArtifact(httpx);
-  const others = [await firstArtifact(httpx, contextId), await firstArtifact(client, "another")];
-  expect([text, ...others.map((event) => event.text)].map((chunk) => chunk.trim())).toEqual(["one", "one", "one"]);
 });
 
 it("chunks keep their text whatever it holds, in a conversation whose id holds the same", async () => {

@@ -111,6 +111,21 @@ describe("bradk doctor", () => {
     expect([code, ok]).toEqual([1, false]);
   });
 
+  it.each([
+    ["warn", /card says A2A 0.3, but it speaks 1.0/, { card: { supportedInterfaces: [], url: "/" } }],
+    ["warn", /card says A2A 1.0, but it speaks 0.3/, { version: "0.3", card: { protocolVersion: "1.0" } }],
+    [
+      "fail",
+      /does not answer in A2A at \/\./,
+      { intercept: ({ path }) => (path === "/" ? { status: 404 } : undefined) },
+    ],
+  ])("says %s of a worker that is not as its card says: %s", async (status, message, options) => {
+    const helper = await kept(startMockAgent(() => "", options));
+    const { findings } = await examine(({ config }) => (config["remote-agents"][0].url = helper.url));
+    expect(findings.at(-1)).toMatchObject({ status, message: expect.stringMatching(message) });
+    expect(helper.messages).toEqual([]);
+  });
+
   it("lists each tool with its guard, and names the entries that match nothing", async () => {
     const destructive = { annotations: { destructiveHint: true }, run: () => "" };
     const reader = { annotations: { readOnlyHint: true }, run: () => "" };

@@ -20,6 +20,7 @@ export { LONGEST_TIMER_MS, sleep, unlessAborted } from "./net/signals.js";
 export { type RequestTls, secureContextOf, type TlsFiles } from "./net/tls.js";
 export { tlsRefusal } from "./net/tls-refusal.js";
 export { resumeValue, textOf } from "./parts.js";
+export { verdictOf } from "./questions/reply.js";
 export { cardFromWire } from "./remote/card.js";
 export type {
   AgentConnection,
