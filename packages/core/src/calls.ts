@@ -22,6 +22,7 @@ export { checkToolSchema } from "./model/tool-schema.js";
 export { onNextBeat } from "./net/beat.js";
 export { refusalText, unfinishedMessages } from "./questions/actions.js";
 export type { Verdict } from "./questions/reply.js";
+export { refusesFiles } from "./remote/remote-agent.js";
 export { serverInstructions } from "./remote/server-instructions.js";
 export { legalToolName } from "./remote/tool-policy.js";
 export {
@@ -33,7 +34,7 @@ export {
   rememberField,
   toolResultLimit,
 } from "./run/ambient-run.js";
-export { describeFile, taskFiles } from "./run/attach-file.js";
+export { callersFiles, describeFile, taskFiles } from "./run/attach-file.js";
 export { observeModelCall } from "./run/model-call.js";
 export { innerStep, recordedCall } from "./run/step.js";
 export { type NamedFile, namedFiles } from "./run/task-files.js";

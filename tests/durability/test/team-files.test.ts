@@ -113,8 +113,11 @@ test.concurrent("a model that cannot take a file still passes it on", async ({ r
   rig.defer(() => server.close());
   const llm = { provider: "openai", model: "gpt-4.1-mini", baseUrl: server.url, apiKey: "key" };
   const top = await serveAbove(rig, MEMORY, await serve(rig, MEMORY, workerGraph(got)), { graph: supervising(llm) });
-  expect([(await top.as("engineer").send([onWire(archive)])).text, got]).toEqual(["Sent.", [[archive]]]);
-  expect(JSON.stringify(server.requests[0].messages)).toMatch(/cannot open.*logs.zip/);
+  expect([(await top.as("engineer").send([archive, PHOTO, CSV].map(onWire))).text, got]).toEqual([
+    "Sent.",
+    [[archive, PHOTO, CSV]],
+  ]);
+  expect(JSON.stringify(server.requests[0].messages)).toMatch(/cell,load.*logs.zip.*cannot open.*image\/png/);
 });
 
 test.concurrent("a node with passFiles off, and a call from code, pass nothing on", async ({ rig, expect }) => {
@@ -159,7 +162,8 @@ test.concurrent("a worker's question and its reply carry their files", async ({ 
   const engineer = (await serveAbove(rig, MEMORY, await serve(rig, MEMORY, asking))).as("engineer");
   const task = await engineer.send("go");
   expect(task.raw.task.status.message.parts[1]).toMatchObject({ filename: "plot.png", raw: PLOT.bytes });
-  expect([(await engineer.reply(task, say("No, this.", PHOTO))).state, got.at(-1)]).toEqual(["completed", [PHOTO]]);
+  const done = await engineer.reply(task, say("No, this.", PHOTO));
+  expect([done.state, got.at(-1), filesOf(done)]).toEqual(["completed", [PHOTO], []]);
 });
 
 test.concurrent("another kit's worker that needs a sign-in has the caller told, two hops up, and goes on", async ({
@@ -201,4 +205,32 @@ test.concurrent("another kit's refusal of a file is understood too", async ({ ri
   rig.defer(() => worker.close());
   const top = await serveAbove(rig, MEMORY, worker, { graph: handingOn() });
   expect((await top.as("engineer").send(say("Look.", PHOTO))).text).toMatch(/^Text will do.\n.Not sent.*photo.png/);
+});
+
+test.concurrent("a reply that is too large for a worker leaves its question open, and starts nothing afresh", async ({
+  rig,
+  expect,
+}) => {
+  let orders = 0;
+  const graph = oneNode(() => step("order", () => ++orders).then(() => ask("The receipt?")));
+  const worker = await serve(rig, MEMORY, graph, { limits: { maxBodyBytes: 100_000 } });
+  const engineer = (await serveAbove(rig, MEMORY, worker, { graph: handingOn() })).as("engineer");
+  const again = await engineer.reply(await engineer.send(say("Order it.", CSV)), say("Here.", PHOTO));
+  expect([again.statusText, orders]).toEqual([expect.stringContaining("did not take that answer"), 1]);
+  expect([(await engineer.reply(again, "Lost it.")).text, orders]).toEqual(["Lost it.", 1]);
+});
+
+test.concurrent("a file that comes with a reply is passed on, and a namesake of an earlier turn's has another name", async ({
+  rig,
+  expect,
+}) => {
+  const [got, twin] = [[], file("photo.png", "image/png")];
+  const request = tool(() => ask("A better one?"), { name: "request", description: "Asks.", schema: z.object({}) });
+  const script = [call(), { toolCalls: [{ name: "request" }] }, call(), "Sent."];
+  const llm = new ScriptedModel([...script, call({ files: ["photo.png", "photo.png (2)"] }), "Compared."]);
+  const options = { graph: supervising(llm, [request]), config: { checkpoints: true } };
+  const engineer = (await serveAbove(rig, MEMORY, await serve(rig, MEMORY, workerGraph(got)), options)).as("engineer");
+  const first = await engineer.reply(await engineer.send(say("Look.", PHOTO)), say("This.", PLOT));
+  await engineer.send(say("Compare.", twin), { contextId: first.contextId });
+  expect([got, filesOf(first)]).toEqual([[[PHOTO], [PLOT], [PHOTO, twin]], []]);
 });

@@ -209,6 +209,18 @@ describe("waits side by side in one node", () => {
     expect(acted).toEqual(["now"]);
   });
 
+  test.for([
+    ["a finally", (act) => Promise.all([sleep(HOUR), sleep(2 * HOUR)]).finally(act)],
+    ["allSettled", (act) => Promise.allSettled([sleep(HOUR), sleep(2 * HOUR)]).then(act)],
+  ])("are all over before %s acts", async ([, work], { rig, expect }) => {
+    const [start, acted] = [Date.now(), []];
+    const { clock, engineer, task } = await started(rig, () =>
+      work(() => step("act", () => acted.push(hoursSince(start)))).then(String),
+    );
+    await clock.advance(DAY);
+    expect([(await engineer.get(task.id)).state, acted]).toEqual(["completed", [2]]);
+  });
+
   const slowly = () => new Promise((resolve) => setTimeout(resolve, 10));
   test.for([
     ["a race of events", () => Promise.race([waitFor("b"), waitFor("a")])],

@@ -56,7 +56,7 @@ function isTaskResult(value: unknown): value is AgentTaskResult {
 function valueAnswer(value: unknown): AgentTaskResult {
   if (value === undefined || value === null) return { taskStatus: "working", content: "" };
   if (typeof value === "string") return { taskStatus: "completed", content: value };
-  const messages = [isJsonObject(value) && "messages" in value ? value.messages : value].flat();
+  const messages = [isJsonObject(value) && Object.keys(value).join() === "messages" ? value.messages : value].flat();
   if (BaseMessage.isInstance(messages.at(-1))) return messagesResult({ messages });
   return checkTaskResult({ taskStatus: "completed", content: "", parts: [{ kind: "data", data: value }] }, "output");
 }

@@ -28,10 +28,13 @@ export function elicitationAnswers({ schema }: Question, readings: unknown[]): E
   if (said("cancel")) return ["cancel"];
   if (action === "accept") return [isJsonObject(object?.content) ? object.content : {}];
   const [only] = fields.length === 1 ? fields : [];
-  if (readings.includes(false) && Object(only?.[1]).type !== "boolean") {
-    const isChoice = words.some((word) => Object(only?.[1]).enum?.includes?.(word));
-    if (!isChoice) return ["cancel"];
-  }
+  const { enum: listed = [], oneOf = [] } = Object(only?.[1]);
+  const choices = [listed, [oneOf].flat().map((each) => Object(each).const)].flat();
+  const choice =
+    readings.find((each) => choices.includes(each)) ??
+    choices.find((each) => words.includes(String(each).toLowerCase()));
+  if (only && choice !== undefined) return [{ [only[0]]: choice }];
+  if (readings.includes(false) && Object(only?.[1]).type !== "boolean") return ["cancel"];
   if (object) return [object];
   if (only) return readings.map((reading) => ({ [only[0]]: reading }));
   return fields.length === 0 && (readings.includes(true) || said("done") || said("accept")) ? [{}] : [];

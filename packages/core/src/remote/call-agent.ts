@@ -11,7 +11,13 @@ import type { RemoteMessage } from "../team/messages.js";
 import type { AgentDependency } from "./dependency.js";
 import { type AgentCall, exchange, type Outgoing } from "./exchange.js";
 import { type Answer, relay } from "./relay.js";
-import { isAnswered, RemoteAgentError, type RemoteCallOptions, type RemoteResult } from "./remote-agent.js";
+import {
+  isAnswered,
+  RemoteAgentError,
+  type RemoteCallOptions,
+  type RemoteResult,
+  refusesFiles,
+} from "./remote-agent.js";
 import { relayedId } from "./remote-tasks.js";
 
 /** Where a call goes. It is recorded before anything is sent, so that a replay sends the same message. */
@@ -110,7 +116,7 @@ export async function callAgent(
 }
 
 /** The codes with which a bradk agent refuses a reply, and leaves its task as it was. */
-const REPLY_REFUSALS = ["not_waiting", "not_allowed", "unsupported_part"];
+const REPLY_REFUSALS = ["not_waiting", "not_allowed"];
 
 /** Sends the message, then each answer to the questions that come back, until the remote task ends. */
 async function converse(run: Run, call: AgentCall, key: string): Promise<RemoteResult> {
@@ -156,9 +162,10 @@ async function converse(run: Run, call: AgentCall, key: string): Promise<RemoteR
     };
     if (!asks || !(relayQuestions || wantsCredential)) {
       // A reply that was refused for its files leaves the question open.
-      if (result.errorCode !== "unsupported_part") await handBack(run, agent, source, asks ? next : undefined);
+      if (!refusesFiles(result)) await handBack(run, agent, source, asks ? next : undefined);
       run.busyContexts.delete(ownContext);
-      return result;
+      // It is not the call's own message that was refused, so that must not be sent again without its files.
+      return round > 0 && route.replyTo && refusesFiles(result) ? { ...result, errorCode: "remote_error" } : result;
     }
     route = next;
     // A bradk worker that has lost a credential needs only a message that carries it.
@@ -175,7 +182,8 @@ async function converse(run: Run, call: AgentCall, key: string): Promise<RemoteR
   }
 }
 
-const isRefusedReply = ({ taskId, errorCode = "" }: RemoteResult) => !taskId && REPLY_REFUSALS.includes(errorCode);
+const isRefusedReply = (result: RemoteResult) =>
+  !result.taskId && (REPLY_REFUSALS.includes(result.errorCode ?? "") || refusesFiles(result));
 
 /** Makes the exchange. Until the worker says more, it may or may not have had an approval. */
 async function send(run: Run, call: AgentCall, source: string, message: Outgoing, approved: Answer["action"]) {

@@ -20,6 +20,10 @@ export interface RemoteResult {
 /** Whether a call that ended like this gave an answer or a question. */
 export const isAnswered = (status: RemoteResult["taskStatus"]) => status === "completed" || status === "input-required";
 
+/** Whether an agent refused a message for its files. A task that has failed over one may have done some of its work. */
+export const refusesFiles = ({ taskId, errorCode }: RemoteResult): boolean =>
+  errorCode === "unsupported_part" || (!taskId && (errorCode === "unsupported" || errorCode === "too_large"));
+
 const STATUS_TEXTS: Record<RemoteResult["taskStatus"], string> = {
   completed: "completed the task",
   failed: "failed",

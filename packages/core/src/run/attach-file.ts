@@ -50,4 +50,10 @@ export function describeFile({ bytes, url, mediaType, filename }: FilePart, name
 }
 
 /** The files of the running task. */
-export const taskFiles = (): Pick<TaskFiles, "given" | "attached"> | undefined => activeRun()?.run.files;
+export const taskFiles = (): Pick<TaskFiles, "given" | "later" | "avoidNames"> | undefined => activeRun()?.run.files;
+
+/** The files of the caller's last message that had any. A replay gets those that it got before. */
+export async function callersFiles(): Promise<FilePart[]> {
+  const active = activeRun();
+  return active ? active.run.files.latest(active.run.journal.nextKey(active.config, "caller's files")) : [];
+}

@@ -124,6 +124,7 @@ async function runGraph(run: Run, given: GivenAnswer | undefined): Promise<Concl
   if (given) {
     const { pause, reply, answer, key, isNew } = given;
     if (isNew) noteAnswered(run, pause, answer);
+    if (!pause.woken) run.files.receive(key, reply);
     const isBreakpoint = pause.via === "breakpoint" || pause.question.text === PLAIN_BREAKPOINT;
     if (isBreakpoint && isObjection(answer))
       return { taskStatus: "canceled", content: "The task was ended at a breakpoint." };

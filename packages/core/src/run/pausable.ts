@@ -32,7 +32,7 @@ export async function pausable<T>(
   try {
     result = await work();
   } catch (error) {
-    run.waits.noteThrown(journal.places.of(config));
+    run.waits.notePaused(journal.places.of(config));
     const answered = run.task.pause;
     if (isInvalidResume(error) && answered?.key === keyOf(answers.length - 1)) {
       const question = { ...answered.question, problem: messageOf(error) };

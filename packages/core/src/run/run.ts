@@ -95,7 +95,7 @@ export class Run {
     this.control = new RunControl(Math.min(taskTimeout * 1000, terms.timeoutMs ?? Infinity), activeMs, job.signal);
     this.journal = new Journal(job, this.writes);
     this.checkpoints = new Checkpoints(this.pass, job.packer, job.durable);
-    this.files = new TaskFiles(this.journal, job);
+    this.files = new TaskFiles(this.journal, job, this.pass);
     this.retryPoint = new RetryPoint(this.journal, job.task.id);
     this.timeline = new Timeline(
       job.timeline && {

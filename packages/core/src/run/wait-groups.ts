@@ -13,8 +13,8 @@ const WENT_ON =
  */
 export class WaitGroups {
   readonly #starting = new Map<string, Promise<unknown>[]>();
-  /** The places in which only some of a group's waits are over. Once the code there has thrown, no more is refused. */
-  readonly #partlyOver = new Map<string, { pause: unknown; hasThrown: boolean }>();
+  /** The places in which only some of a group's waits are over. Once the code there has had the pause, no more is refused. */
+  readonly #partlyOver = new Map<string, { pause: unknown; pauseIs: "due" | "arriving" | "had" }>();
 
   constructor(private readonly control: RunControl) {}
 
@@ -32,19 +32,26 @@ export class WaitGroups {
     this.#starting.delete(place);
     const ends = await Promise.allSettled(group);
     const pause = ends.find((end) => end.status === "rejected")?.reason;
-    if (isPause(pause) && ends.some(({ status }) => status === "fulfilled"))
-      this.#partlyOver.set(place, { pause, hasThrown: false });
-    if (ends[group.indexOf(own)]?.status === "rejected") await afterMicrotasks();
+    if (own === group[0] && isPause(pause) && ends.some(({ status }) => status === "fulfilled"))
+      this.#partlyOver.set(place, { pause, pauseIs: "due" });
+    if (ends[group.indexOf(own)]?.status === "fulfilled") return own;
+    await afterMicrotasks();
+    const partly = this.#partlyOver.get(place);
+    if (partly?.pauseIs === "due") partly.pauseIs = "arriving";
+    void afterMicrotasks().then(() => {
+      if (partly?.pauseIs === "arriving") partly.pauseIs = "due";
+    });
     return own;
   }
 
-  /** The code at `place` starts something, or returns. */
+  /** The code at `place` starts something, or returns. What does so as the pause arrives is a `catch` or a `finally`. */
   refuseGoingOn(place: string): void {
-    if (this.#partlyOver.get(place)?.hasThrown === false) throw this.control.stop(invalidGraph(WENT_ON));
+    if (this.#partlyOver.get(place)?.pauseIs === "due") throw this.control.stop(invalidGraph(WENT_ON));
+    this.notePaused(place);
   }
 
-  noteThrown(place: string): void {
+  notePaused(place: string): void {
     const partly = this.#partlyOver.get(place);
-    if (partly) partly.hasThrown = true;
+    if (partly) partly.pauseIs = "had";
   }
 }

@@ -21,8 +21,8 @@ import type { Toolset } from "./toolset.js";
 import {
   passesFiles,
   turnFilesOf,
+  withFewerFiles,
   withFileNames,
-  withFileNamesOnly,
   withFilesAtHand,
   withTurnFiles,
 } from "./turn-files.js";
@@ -83,7 +83,7 @@ export async function runToolLoop(turn: ToolLoopOptions): Promise<{ answer: stri
       if (round === 0) onMessage(turn.input);
       else if (current.at(-1)?.type === "tool" && !wasCutOff) status("Reading the results…");
       return askModel(turn, history, { messages: bounded(), callsLeft }).catch((error) => {
-        if (round === 0 && files?.given.length && BradkError.is(error, "unsupported"))
+        if (BradkError.is(error, "unsupported") && files && withFewerFiles(input, files))
           return { reply: new AIMessage(""), problems: [], refusedFiles: true };
         if (wasCutOff || !BradkError.is(error, "model_truncated")) throw error;
         turn.onRestart?.();
@@ -94,7 +94,7 @@ export async function runToolLoop(turn: ToolLoopOptions): Promise<{ answer: stri
     const { reply, problems, cutOff, refusedFiles } = await innerStep(`${name} model ${round}`, ask, { isReply: true });
 
     if (refusedFiles && files) {
-      input = withFileNamesOnly(input, files);
+      input = withFewerFiles(input, files) ?? input;
       continue;
     }
     if (cutOff) {

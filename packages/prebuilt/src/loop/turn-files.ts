@@ -1,6 +1,7 @@
 // The files that a model can name when it calls another agent.
 import type { FilePart } from "@bradk/core";
-import { type NamedFile, taskFiles, withAmbientConfig } from "@bradk/core/calls";
+import { callersFiles, type NamedFile, taskFiles, withAmbientConfig } from "@bradk/core/calls";
+import { isTextType } from "@bradk/core/spi";
 import { type BaseMessage, HumanMessage } from "@langchain/core/messages";
 import { getConfig } from "@langchain/langgraph";
 import { z } from "zod";
@@ -24,6 +25,8 @@ export const passesFiles = (tools: Toolset): boolean =>
 export interface TurnFiles {
   given: NamedFile[];
   earlier: NamedFile[];
+  /** Whether the message is not the task's. */
+  areOwn: boolean;
 }
 
 /** Where a user's message keeps its turn's files, and where the tools of a loop find them. */
@@ -33,7 +36,8 @@ const [KEPT, CONFIG_KEY] = ["bradk_files", "__bradk_files"];
 export function turnFilesOf(history: readonly BaseMessage[], own: NamedFile[] = []): TurnFiles {
   // `withTurnFiles` put them there.
   const earlier = history.flatMap(({ additional_kwargs }) => (additional_kwargs[KEPT] ?? []) as NamedFile[]);
-  return { given: own.length > 0 ? own : (taskFiles()?.given ?? []), earlier };
+  taskFiles()?.avoidNames(earlier.map(({ name }) => name));
+  return { given: own.length > 0 ? own : (taskFiles()?.given ?? []), earlier, areOwn: own.length > 0 };
 }
 
 /** Runs tools that can name these files. */
@@ -45,11 +49,11 @@ export function withFilesAtHand<T>(files: TurnFiles | undefined, work: () => Pro
 
 /** The files of these names, or with none the user's. */
 export async function filesNamed(names: string[] | undefined): Promise<FilePart[]> {
-  const { given, earlier }: TurnFiles = getConfig()?.configurable?.[CONFIG_KEY] ?? turnFilesOf([]);
-  if (!names) return given.map(({ part }) => part);
+  const { given, earlier, areOwn }: TurnFiles = getConfig()?.configurable?.[CONFIG_KEY] ?? turnFilesOf([]);
+  if (!names) return areOwn ? given.map(({ part }) => part) : callersFiles();
   const byName = async (wanted?: string[]) =>
     new Map(
-      [...earlier, ...given, ...((await taskFiles()?.attached(wanted)) ?? [])].map(({ name, part }) => [name, part]),
+      [...earlier, ...given, ...((await taskFiles()?.later(wanted)) ?? [])].map(({ name, part }) => [name, part]),
     );
   const known = await byName(names);
   const missing = names.find((name) => !known.has(name));
@@ -70,15 +74,26 @@ export function withFileNames(input: BaseMessage, { given }: TurnFiles): BaseMes
   return given.length > 0 ? copyOf(input, { [NOTE]: `Attached files: ${listOf(given)}` }) : input;
 }
 
-/** The user's message for a model that cannot take its files, and can still pass them on. */
-export function withFileNamesOnly(input: BaseMessage, { given }: TurnFiles): BaseMessage {
-  const texts = typeof input.content === "string" ? input.content : input.content.filter(({ type }) => type === "text");
-  const note = `Attached files, which you cannot open but can send to an agent: ${listOf(given)}`;
-  return copyOf(input, { [NOTE]: note }, texts.length > 0 ? texts : "(No text.)");
+/** The files that a model is shown after each refusal, by how widely models take them. */
+const FEWER_TYPES = [/^(image\/(png|jpe?g|gif|webp)|application\/pdf)/i, /^image\/(png|jpe?g|gif|webp)/i, /^$/];
+
+/** The user's message for a model that cannot take some of its files. Undefined if none is left to take out. */
+export function withFewerFiles(input: BaseMessage, { given }: TurnFiles): BaseMessage | undefined {
+  const { content } = input;
+  if (typeof content === "string" || given.length === 0) return undefined;
+  const texts = content.filter(({ type }) => type === "text");
+  const choices = FEWER_TYPES.map((types) =>
+    content.filter(
+      ({ type, mimeType }) => type === "text" || isTextType(String(mimeType)) || types.test(String(mimeType)),
+    ),
+  );
+  const kept = [...choices, texts].find(({ length }) => length < content.length);
+  const note = `Attached files: ${listOf(given)}. Some of them you cannot open, but can still send to an agent.`;
+  return kept && copyOf(input, { [NOTE]: note }, kept.length > 0 ? kept : "(No text.)");
 }
 
 /** The user's message as the history keeps it, so that a later turn can name this one's files. */
 export async function withTurnFiles(input: BaseMessage, { given }: TurnFiles): Promise<BaseMessage> {
-  const files = [...given, ...((await taskFiles()?.attached()) ?? [])];
+  const files = [...given, ...((await taskFiles()?.later()) ?? [])];
   return files.length > 0 ? copyOf(input, { [KEPT]: files }) : input;
 }

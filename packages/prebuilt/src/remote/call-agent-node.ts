@@ -8,7 +8,7 @@ import {
   RemoteAgentError,
   type RemoteResult,
 } from "@bradk/core";
-import { describeFile, innerStep, taskFiles } from "@bradk/core/calls";
+import { callersFiles, describeFile, innerStep } from "@bradk/core/calls";
 import { PrebuiltWorkflow } from "../prebuilt-workflow.js";
 import { checkKeys, updateOf, type WritableKey } from "../state-keys.js";
 import { callWithFiles } from "./call-with-files.js";
@@ -76,7 +76,7 @@ export class CallAgentNode<S extends object> extends PrebuiltWorkflow<S> {
       const problem = `buildMessage gave nothing to send to ${this.#agent.name}`;
       throw new BradkError("invalid_state", `CallAgentNode: ${problem}. Return text, or a list of parts.`);
     }
-    const given = (passFiles && taskFiles()?.given.map(({ part }) => part)) || [];
+    const given = passFiles ? await callersFiles() : [];
     const options = { relayQuestions: inputRequiredKey === undefined };
     const call =
       typeof message === "string"

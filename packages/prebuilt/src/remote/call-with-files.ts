@@ -5,13 +5,7 @@ import {
   type RemoteCallOptions,
   type RemoteResult,
 } from "@bradk/core";
-import { takesPart } from "@bradk/core/calls";
-
-/** Whether an agent refused a message for its files. A task that has failed over one may have done some of its work. */
-function isRefusal(error: unknown): boolean {
-  const { taskId, errorCode } = error instanceof RemoteAgentError ? error.result : {};
-  return errorCode === "unsupported_part" || (!taskId && (errorCode === "unsupported" || errorCode === "too_large"));
-}
+import { refusesFiles, takesPart } from "@bradk/core/calls";
 
 /**
  * Sends text, with files that nobody has asked to send. Cards often list less than their agents take, so all are
@@ -32,7 +26,7 @@ export async function callWithFiles(
         note,
       };
     } catch (error) {
-      if (sent.length === 0 || !isRefusal(error)) throw error;
+      if (sent.length === 0 || !(error instanceof RemoteAgentError && refusesFiles(error.result))) throw error;
       const modes = agent.card?.defaultInputModes;
       const listed = sent.filter((file) => Array.isArray(modes) && takesPart(modes.map(String), file));
       sent = listed.length < sent.length ? listed : [];
