@@ -110,7 +110,8 @@ export class RunEncoder {
     const finished = { type: "RUN_FINISHED", ...this.#ids, ...totals };
     if (question) {
       const call = callOf(task, question);
-      yield* call ? this.#call(call) : this.#say(task.status);
+      const messageId = `${question.key}:${task.status.messageId}`;
+      yield* call ? this.#call(call) : this.#say({ messageId, text: question.text });
       return yield { ...finished, outcome: { type: "interrupt", interrupts: [interruptOf(task, question)] } };
     }
     if (task.state === "canceled") {

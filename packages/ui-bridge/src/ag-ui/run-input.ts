@@ -57,6 +57,8 @@ export async function readRunInput(body: unknown) {
   const { index, hasReply } = lastUserMessage(messages);
   const last = index < 0 ? undefined : parse(userMessage, messages[index], "messages", index);
   const [entry] = resume ?? [];
+  // The id of the message that shows a question starts with its key. An edit takes that message out of the history.
+  const isShown = entry && messages.slice(0, index).some(({ id }) => id.startsWith(`${entry.interruptId}:`));
   const request: TurnRequest = {
     threadId,
     message: last && {
@@ -64,6 +66,7 @@ export async function readRunInput(body: unknown) {
       parts: await Promise.all(last.content.map(partOf)),
       data: forwardedProps.data ?? undefined,
       hasReply,
+      follows: isShown && entry.status === "resolved" ? entry.interruptId : undefined,
     },
     answer: entry && answerOf(entry),
     onDisconnect: forwardedProps.onDisconnect,

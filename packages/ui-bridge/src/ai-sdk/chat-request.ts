@@ -1,4 +1,5 @@
 import { BradkError, type Part } from "@bradk/core";
+import { digest } from "@bradk/core/spi";
 import { z } from "zod";
 import { fileAt } from "../turn/files.js";
 import { type Answer, id, key, lastUserMessage, onDisconnect, parse, type TurnRequest } from "../turn/request.js";
@@ -37,12 +38,19 @@ const response = z.object({
   approval: z.object({ id: key, approved: z.boolean(), reason: z.string().optional() }),
 });
 
+const withApproval = z.object({ approval: z.object({ id: z.string() }) });
+const approvalIdIn = (part: unknown) => withApproval.safeParse(part).data?.approval.id;
+
+/** The client gives a response to the first part with its id, so a question has another id in each message. */
+export const approvalIdOf = (key: string, messageId: string) => `${key}~${digest(messageId).slice(0, 12)}`;
+const keyOf = (approvalId: string) => approvalId.replace(/~[^~]{12}$/, "");
+
 /** Which tool calls a client has. It decides what is sent to that client, and nothing else. */
 export interface ClientHistory {
   /** The calls that have ended. */
   ended: Set<unknown>;
-  /** Set when the stream adds to a message: its calls, and those of its last step. */
-  continued?: { calls: Set<unknown>; lastStep: Set<unknown> };
+  /** Set when the stream adds to a message: its id, its calls, and those of its last step. */
+  continued?: { id: string; calls: Set<unknown>; lastStep: Set<unknown> };
 }
 
 /** Reads a chat request. Of its history, only the last user message or a response to an approval is for the agent. */
@@ -59,7 +67,8 @@ export async function readChatRequest(body: unknown): Promise<{ request: TurnReq
     id: parse(id, last.id, "messages", index, "id"),
     parts: await Promise.all(last.parts.map((part, at) => partOf(part, "messages", index, "parts", at))),
     hasReply,
-    follows: key.safeParse(messages[index - 1]?.parts.findLast(({ type }) => type === "data-question")?.id).data,
+    follows: questionIn(messages.slice(0, index).findLast(({ role }) => role === "assistant")),
+    isReused: again || messageId === last.id,
   };
   return { request: { threadId, message, answer, again, onDisconnect }, history: historyOf(messages, continued) };
 }
@@ -70,16 +79,24 @@ async function partOf(given: z.output<typeof uiPart>, ...path: (string | number)
   return part.type === "text" ? { kind: "text", text: part.text } : { kind: "data", data: part.data };
 }
 
+/** The key of the question that a message leaves open. */
+function questionIn(message: UiMessage | undefined): string | undefined {
+  const part = message?.parts.findLast(({ type, state }) => type === "data-question" || state === "approval-requested");
+  const approvalId = approvalIdIn(part);
+  return key.safeParse(approvalId ? keyOf(approvalId) : part?.id).data;
+}
+
 function answerIn({ parts }: UiMessage, index: number, edits: Record<string, unknown>): Answer | undefined {
   const at = parts.findLastIndex(({ state }) => state === "approval-responded");
   if (at < 0) return undefined;
   const { input, approval } = parse(response, parts[at], "messages", index, "parts", at);
-  const { id: key, ...verdict } = approval;
+  const { id: approvalId, ...verdict } = approval;
+  const key = keyOf(approvalId);
   if (!verdict.approved) return { key, value: verdict };
   // A mistyped id would let the call run without its edit.
-  if (Object.keys(edits).some((id) => !parts.some(({ toolCallId }) => toolCallId === id)))
+  if (Object.keys(edits).some((id) => !parts.some((part) => approvalIdIn(part) === id)))
     throw new BradkError("invalid_input", "edits has a key that is not the id of an approval in this message.");
-  const edit = edits[key];
+  const edit = edits[approvalId];
   return edit === undefined
     ? { key, value: verdict, shownArguments: input }
     : { key, value: { ...verdict, arguments: edit } };
@@ -90,5 +107,8 @@ function historyOf(messages: UiMessage[], continued: UiMessage | undefined): Cli
   const ended = messages.flatMap(({ parts }) => parts.filter(({ state }) => String(state).startsWith("output-")));
   const parts = continued?.parts ?? [];
   const lastStep = parts.slice(parts.findLastIndex(({ type }) => type === "step-start") + 1);
-  return { ended: idsOf(ended), continued: continued && { calls: idsOf(parts), lastStep: idsOf(lastStep) } };
+  return {
+    ended: idsOf(ended),
+    continued: continued && { id: continued.id, calls: idsOf(parts), lastStep: idsOf(lastStep) },
+  };
 }

@@ -12,7 +12,7 @@ import {
   type TurnEvent,
 } from "../turn/events.js";
 import { linkTo } from "../turn/files.js";
-import type { ClientHistory } from "./chat-request.js";
+import { approvalIdOf, type ClientHistory } from "./chat-request.js";
 
 type Chunk = { type: string } & Record<string, unknown>;
 
@@ -25,6 +25,7 @@ export class ChunkEncoder {
   readonly #calls: Set<unknown>;
   /** Those in its last step. Only their input can be sent again: the client would take another's for a new call. */
   readonly #lastStep: Set<unknown>;
+  #messageId = "";
   #textId: string | undefined;
 
   constructor(private readonly history: ClientHistory = { ended: new Set() }) {
@@ -36,7 +37,8 @@ export class ChunkEncoder {
     switch (event.type) {
       case "start": {
         const { continued } = this.history;
-        const messageId = continued ? undefined : messageIdOf(event.task);
+        this.#messageId = continued?.id ?? messageIdOf(event.task, event.unread);
+        const messageId = continued ? undefined : this.#messageId;
         yield { type: "start", messageId, messageMetadata: { task_id: event.task.id } };
         if (!continued) yield { type: "start-step" };
         return;
@@ -112,7 +114,8 @@ export class ChunkEncoder {
         yield { type: "start-step" };
       }
       yield* this.#call(call);
-      yield { type: "tool-approval-request", approvalId: call.id, toolCallId: call.id, approvalDescriptor: details };
+      const approvalId = approvalIdOf(call.id, this.#messageId);
+      yield { type: "tool-approval-request", approvalId, toolCallId: call.id, approvalDescriptor: details };
       return;
     }
     if (call) yield* this.#call(call);
@@ -134,7 +137,9 @@ function* errorChunks({ code, message }: { code: string; message: string }, meta
 }
 
 /** One for each message that the user wrote, so that a resumed stream replaces the message that it repeats. */
-function messageIdOf({ id, messages }: Task): string {
-  const written = messages.findLast(({ role, metadata }) => role === "user" && !metadata?.interrupt);
-  return digest(id, written?.messageId);
+function messageIdOf({ id, messages }: Task, unread: string | undefined): string {
+  const written = messages.findLast(
+    ({ role, metadata }) => role === "user" && (metadata?.front_end_id || !metadata?.interrupt),
+  );
+  return digest(id, unread ?? written?.messageId);
 }

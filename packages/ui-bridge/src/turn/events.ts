@@ -25,7 +25,7 @@ export interface OpenQuestion extends Question {
 
 /** What happens in a turn, in no protocol's terms. `start` is first, and `end` or `error` is last. */
 export type TurnEvent =
-  | { type: "start"; task: Task }
+  | { type: "start"; task: Task; unread?: string }
   | { type: "status"; text: string; waiting?: object }
   /** More of the answer. */
   | { type: "text"; delta: string }

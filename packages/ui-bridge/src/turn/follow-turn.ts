@@ -8,16 +8,19 @@ import { type Turn, unless } from "./open-turn.js";
 import { questionKey, type TurnRequest } from "./request.js";
 import { ToolCalls } from "./tool-calls.js";
 
+const UNREAD = "Your message was not read, since this page was out of date. Send it again if it still applies.";
+
 /** A turn's events, until its task ends or asks. A task that sleeps is followed through its sleep. */
 export async function* followTurn(
   connection: Connection,
-  { task: first, watcher, onlyLooks }: Turn,
+  { task: first, watcher, onlyLooks, unread }: Turn,
   onDisconnect?: TurnRequest["onDisconnect"],
 ): AsyncGenerator<TurnEvent, void, undefined> {
   const draft = new Draft();
   const calls = new ToolCalls(connection, first.id);
   try {
-    yield { type: "start", task: first };
+    yield { type: "start", task: first, unread };
+    if (unread) yield { type: "status", text: UNREAD };
     if (first.state === "working" || first.state === "sleeping") yield* await calls.news(first);
     if (first.state === "sleeping") yield statusOf(first, first.status.text);
     for await (const update of watcher) {

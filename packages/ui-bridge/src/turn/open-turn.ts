@@ -3,13 +3,16 @@ import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { BradkError, type ErrorCode, type Part } from "@bradk/core";
 import { approvalsOf, bytesToView, rightsOf, type Submission, type Task, type Watched } from "@bradk/core/runtime";
-import { digest, isWaiting, OPEN_STATES } from "@bradk/core/spi";
+import { digest, isFinal, isWaiting, OPEN_STATES } from "@bradk/core/spi";
 import type { Connection } from "./connection.js";
-import { type Answer, readQuestionKey, type TurnRequest, type UserMessage } from "./request.js";
+import { failureOf } from "./events.js";
+import { type Answer, questionKey, readQuestionKey, type TurnRequest, type UserMessage } from "./request.js";
 
 /** A task that a connection watches. One that `onlyLooks` has sent it nothing, so its closing stops nothing. */
 export interface Turn extends Watched {
   onlyLooks?: boolean;
+  /** The id of the user's message, if it was left unread because the page had not shown how the task stands. */
+  unread?: string;
 }
 
 const INTERESTS = { status: true, tokens: true, activity: true };
@@ -55,21 +58,53 @@ async function openMessage(connection: Connection, threadId: string, message: Us
   if (message.data !== undefined) parts.push({ kind: "data", data: message.data });
   if (parts.every((part) => part.kind === "text" && !part.text.trim()))
     throw new BradkError("invalid_input", "The last user message is empty.");
-  const taskId = await askingTask(connection, threadId, message);
-  return submit(connection, { contextId: threadId, taskId, message: { messageId, parts } });
+  return openNewMessage(connection, threadId, message, { messageId, parts, metadata: { front_end_id: message.id } });
 }
 
-/** Where tasks are reached only by their ids, a reply has to name its task. Elsewhere its thread finds it. */
-async function askingTask({ tasks, sender }: Connection, threadId: string, { follows }: UserMessage) {
-  if (!sender.byIdOnly || !follows) return undefined;
-  const task = await tasks.own(sender, readQuestionKey(follows).taskId).catch(unless("not_found"));
-  return task?.contextId === threadId && isWaiting(task.state) ? task.id : undefined;
+/** A message answers only the question that it follows. A page that is behind its thread is brought up to date. */
+async function openNewMessage(
+  connection: Connection,
+  contextId: string,
+  { id, follows, isReused }: UserMessage,
+  message: Submission["message"],
+): Promise<Turn> {
+  const task = await askingTask(connection, contextId, follows);
+  if (task?.messages.some(({ metadata }) => metadata?.front_end_id === id)) {
+    // It is an edit, which takes back what the task was told.
+    await cancel(connection, task);
+  } else if (task) {
+    const question = openQuestionOf(task);
+    if (question && questionKey(task.id, question.id) === follows && !isReused) {
+      const metadata = { ...message.metadata, interrupt: { id: question.id } };
+      return submit(connection, { taskId: task.id, message: { ...message, metadata } });
+    }
+    // An AG-UI client keeps its interrupt after an error, so showing a failure would hold up every later message.
+    const isOver = failureOf(task) || (isReused && isFinal(task.state));
+    if (!isOver) return { ...(await watch(connection, task)), onlyLooks: true, unread: id };
+  }
+  // Without `newTask`, it would answer a question that has been asked in the meantime.
+  return submit(connection, { contextId, message, newTask: true });
+}
+
+/** The thread's task that waits for an answer, or else the one that asked the question with this key. */
+async function askingTask({ tasks, sender }: Connection, contextId: string, key: string | undefined) {
+  const states = OPEN_STATES.filter(isWaiting);
+  const [waiting] = (await tasks.list(sender, { contextId, states, limit: 1, uncounted: true })).tasks;
+  if (waiting || !key) return waiting;
+  const task = await tasks.own(sender, readQuestionKey(key).taskId).catch(unless("not_found"));
+  return task?.contextId === contextId ? task : undefined;
+}
+
+const openQuestionOf = ({ state, pause }: Task) => (isWaiting(state) ? pause?.question : undefined);
+
+async function cancel({ tasks, sender }: Connection, { id, state }: Task): Promise<void> {
+  if (!isFinal(state)) await tasks.cancel(sender, id).catch(unless("not_cancelable"));
 }
 
 async function openAnswer(connection: Connection, { threadId, message }: TurnRequest, answer: Answer): Promise<Turn> {
   const { tasks, sender } = connection;
   const { taskId, questionId } = readQuestionKey(answer.key);
-  const beside = message && !message.hasReply ? { ...message, follows: answer.key } : undefined;
+  const beside = message && !message.hasReply ? message : undefined;
   // Those who answer for a role use the inbox, since this stream shows the requester's conversation.
   const task = await tasks.own(sender, taskId).catch(unless("not_found"));
   // An AG-UI client has no other way past an interrupt whose task is no longer kept.
@@ -77,10 +112,10 @@ async function openAnswer(connection: Connection, { threadId, message }: TurnReq
   if (!task) throw new BradkError("not_found", "The task of that question was not found.");
   if (task.contextId !== threadId) throw new BradkError("invalid_input", "That question is of another thread.");
 
-  const isOpen = isWaiting(task.state) && task.pause?.question.id === questionId;
+  const isOpen = openQuestionOf(task)?.id === questionId;
   const wasForRole = !isOpen && task.answers?.some((each) => each.questionId === questionId);
   if (!answer.cancel && answer.value !== undefined && !wasForRole) return reply(connection, task, answer, isOpen);
-  if (answer.cancel && isOpen) await tasks.cancel(sender, taskId).catch(unless("not_cancelable"));
+  if (answer.cancel) await cancel(connection, task);
   if (beside) return openMessage(connection, threadId, beside);
   return { ...(await watch(connection, task)), onlyLooks: true };
 }
@@ -102,7 +137,7 @@ async function reply(connection: Connection, task: Task, answer: Answer, isOpen:
   return submit(connection, { taskId: task.id, message });
 }
 
-function submit({ tasks, sender, signal }: Connection, what: Pick<Submission, "message" | "contextId" | "taskId">) {
+function submit({ tasks, sender, signal }: Connection, what: Omit<Submission, "sender" | "liveTokens">) {
   return tasks.submit({ ...what, sender, liveTokens: true, exactId: true }, INTERESTS, signal);
 }
 

@@ -24,6 +24,8 @@ export interface UserMessage {
   hasReply: boolean;
   /** The key of the question that the client showed just before it. */
   follows?: string;
+  /** Whether the client says that it is edited or sent again, so that it may be older than that question. */
+  isReused?: boolean;
 }
 
 /** A client's response to a question. With no `value`, it asks how the task stands. */
