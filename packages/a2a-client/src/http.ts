@@ -66,6 +66,8 @@ export function agentFetch(
       const fix = "Check the headers that it is sent, such as authorization.";
       throw new BradkError("unauthorized", `The agent at ${url.origin} refused the request (HTTP ${status}). ${fix}`);
     }
+    if (status === 413 && !hasField(text, "error"))
+      throw new BradkError("too_large", `The message is too large for the agent at ${url.origin} (HTTP 413).`);
     if (status === 429 || status === 503) {
       const { message } = Object(Object(jsonIn(text)).error);
       const words = typeof message === "string" ? `: ${redactorOf().text(message).slice(0, MAX_QUOTED_CHARS)}` : "";

@@ -7,10 +7,10 @@ import { oneNode, outcomes } from "./deployed.js";
 import { eventually, serve, serveAbove } from "./organisation.js";
 import { DURABLE, needs, test } from "./with-rig.js";
 
-const requestedSchema = { type: "object", properties: { tilt: { type: "integer", maximum: 15 } }, required: ["tilt"] };
+const TILT = { type: "object", properties: { tilt: { type: "integer", maximum: 15 } }, required: ["tilt"] };
 
 /** A server whose `retilt` asks for a tilt, and adds what it then does to `done`. */
-async function asking(rig, { annotations = {}, afterAnswer = () => {}, ...options } = {}) {
+async function asking(rig, { annotations = {}, requestedSchema = TILT, afterAnswer = () => {}, ...options } = {}) {
   const done = [];
   const run = async ({ cell = "A" }, { elicit }) => {
     const { action, content } = await elicit({ message: `Which tilt for ${cell}?`, requestedSchema });
@@ -39,7 +39,7 @@ describe.concurrent.for(DURABLE)("on %s", (type) => {
       const { mock, done, config } = await asking(rig, { annotations: { destructiveHint: true } });
       let agent = await serve(rig, rig.place(type), looping(calling()), config);
       const task = await agent.as("engineer").reply(await agent.as("engineer").send("Go."), "yes");
-      expect([task.state, task.question.responseSchema]).toEqual(["input-required", requestedSchema]);
+      expect([task.state, task.question.responseSchema]).toEqual(["input-required", TILT]);
       expect(task.statusText).toMatch(/"net" asks, for retilt: Which tilt for A\?.*called again from its start/s);
       await mock.restart();
       agent = await agent.restart(looping(calling()));
@@ -124,7 +124,7 @@ test.concurrent("a question that names no call is not put to a task that only ha
   const mock = await startMockMcpServer(
     {
       work: async ({ query }, { elicit }) => {
-        if (query === "first") askLate = () => elicit({ message: "For the first task.", requestedSchema });
+        if (query === "first") askLate = () => elicit({ message: "For the first task.", requestedSchema: TILT });
         else await askLate().catch(() => {});
         return "Worked.";
       },
@@ -175,4 +175,19 @@ test.concurrent("the model gets a server's instructions, and the caller what is 
     "retilt.png hi",
     "kpi.csv a,b",
   ]);
+});
+
+test.concurrent.for([
+  { enum: ["Yes", "No"] },
+  {
+    oneOf: [
+      { const: "Yes", title: "Yes" },
+      { const: "No", title: "No" },
+    ],
+  },
+])("a no is an answer where the form offers it: %j", async (choices, { rig, expect }) => {
+  const requestedSchema = { type: "object", properties: { tilt: { type: "string", ...choices } } };
+  const { config } = await asking(rig, { requestedSchema });
+  const engineer = (await serve(rig, rig.place("memory"), looping(calling()), config)).as("engineer");
+  expect((await engineer.reply(await engineer.send("Go."), "no")).text).toBe("A accept No");
 });

@@ -1,4 +1,7 @@
 import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { buffer } from "node:stream/consumers";
 import { AgentState, ask, attachFile, currentRun, step } from "@bradk/core";
 import { Agent, agentTools, CallAgentNode, tool } from "@bradk/prebuilt";
 import { ScriptedModel, startMockAgent, startModelServer } from "@bradk/testing";
@@ -233,4 +236,53 @@ test.concurrent("a file that comes with a reply is passed on, and a namesake of 
   const first = await engineer.reply(await engineer.send(say("Look.", PHOTO)), say("This.", PLOT));
   await engineer.send(say("Compare.", twin), { contextId: first.contextId });
   expect([got, filesOf(first)]).toEqual([[[PHOTO], [PLOT], [PHOTO, twin]], []]);
+});
+
+test.concurrent("a worker that has gone on by itself after the sign-in still gives its answer", async ({
+  rig,
+  expect,
+}) => {
+  let signIn;
+  const wait = new Promise((resolve) => {
+    signIn = resolve;
+  });
+  const worker = await startMockAgent(() => [
+    { state: "auth-required", text: "Sign in." },
+    { wait },
+    { artifact: "Ordered." },
+    { state: "completed" },
+  ]);
+  rig.defer(() => worker.close());
+  const engineer = (await serveAbove(rig, MEMORY, worker)).as("engineer");
+  const task = await engineer.send("go");
+  signIn();
+  expect([task.state, (await engineer.reply(task, "Done.")).text, worker.messages.length]).toEqual([
+    "auth-required",
+    "Ordered.",
+    1,
+  ]);
+});
+
+test.concurrent("a server that takes 100 KB, as Express does by default, still gets the text", async ({
+  rig,
+  expect,
+}) => {
+  const worker = await startMockAgent(() => "Text will do.");
+  const front = createServer(async (request, response) => {
+    const { method, url, headers } = request;
+    const body = method === "POST" ? await buffer(request) : undefined;
+    if (body?.length > 102_400)
+      return response.writeHead(413, { "content-type": "text/html" }).end("<pre>Too large</pre>");
+    const answer = await fetch(new URL(url, worker.url), { method, headers, body });
+    response.writeHead(answer.status, { "content-type": answer.headers.get("content-type") }).end(await answer.text());
+  });
+  await once(front.listen(0, "127.0.0.1"), "listening");
+  rig.defer(() => front.close().closeAllConnections() ?? worker.close());
+  const top = await serveAbove(
+    rig,
+    MEMORY,
+    { url: `http://127.0.0.1:${front.address().port}` },
+    { graph: handingOn() },
+  );
+  expect((await top.as("engineer").send(say("Look.", PHOTO))).text).toMatch(/^Text will do.\n.Not sent.*photo.png/);
 });

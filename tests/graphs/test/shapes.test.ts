@@ -113,6 +113,8 @@ test("a graph whose messages are its own notes takes and gives other fields", as
   await expect(runnerOf(fromLangGraph(graph))).rejects.toThrow("Say what the answer is");
   const runner = await runnerOf(fromLangGraph(graph, { output: ({ found }) => found }));
   expect((await runner.run(data({ topic: "cells" }))).parts).toEqual(data({ topic: "cells" }));
+  const both = await runnerOf(fromLangGraph(graph, { output: ({ found, messages }) => ({ found, messages }) }));
+  expect((await both.run(data({ topic: "cells" }))).parts).toMatchObject(data({ found: { topic: "cells" } }));
 });
 
 test("each mistake says how to put it right", async () => {

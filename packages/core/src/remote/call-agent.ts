@@ -136,7 +136,10 @@ async function converse(run: Run, call: AgentCall, key: string): Promise<RemoteR
     let result = elsewhere
       ? undefined
       : await innerStep("exchange", () => send(run, call, source, message, action), { isFailure });
-    const refusal = taken && result && isRefusedReply(result) ? result.content : undefined;
+    // Other kits have no codes for it, as when a task has gone on by itself after a sign-in.
+    const isDeclined =
+      result?.taskStatus === "failed" && !result.taskId && route.replyTo?.taskId && agent.connection?.follow;
+    const refusal = taken && result && (isRefusedReply(result) || isDeclined) ? result.content : undefined;
     // The question was answered there, or this answer will not do. Either way the task there says what comes next.
     if (!result || refusal) {
       const again = { ...(taken ?? message), takenBy: route.replyTo?.taskId };

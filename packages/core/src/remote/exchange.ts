@@ -168,7 +168,7 @@ export async function exchange(call: AgentCall, source: string, outgoing: Outgoi
     return {
       taskStatus: "unreachable",
       content: BradkError.is(error) ? run.redactor().text(error.message) : `${agent.name} could not be reached.`,
-      ...(BradkError.is(error, "unsupported") && { errorCode: error.code }),
+      ...(BradkError.is(error) && ["unsupported", "too_large"].includes(error.code) && { errorCode: error.code }),
       taskId,
     };
   } finally {
