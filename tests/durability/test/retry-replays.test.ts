@@ -1,23 +1,17 @@
 // What a retry takes from the record, and what it makes again.
 import { ask, sleep, step, waitFor } from "@bradk/core";
 import { Agent } from "@bradk/prebuilt";
-import { ScriptedModel, startTestClock } from "@bradk/testing";
+import { ScriptedModel } from "@bradk/testing";
 import { FakeListChatModel } from "@langchain/core/utils/testing";
 import { graphOf, oneNode } from "./deployed.js";
 import { serve, serveAbove } from "./organisation.js";
-import { test } from "./with-rig.js";
+import { clockOf, test } from "./with-rig.js";
 
 const HOUR = 3_600_000;
 const MEMORY = { type: "memory" };
 const retried = async (caller, task, state = "completed") => caller.waitFor((await caller.retry(task)).task_id, state);
 const alone = async (rig, graph) => (await serve(rig, MEMORY, graph)).as("engineer");
 const statesAt = async (agent) => (await agent.as("ops").read("tasks")).items.map(({ state }) => state);
-
-function clockOf(rig) {
-  const clock = startTestClock();
-  rig.defer(clock.stop);
-  return clock;
-}
 
 /** A step that fails the first time. */
 function failingOnce() {

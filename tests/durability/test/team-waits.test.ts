@@ -1,10 +1,10 @@
 import { ask, sleep, waitFor } from "@bradk/core";
-import { ScriptedModel, startTestClock } from "@bradk/testing";
+import { ScriptedModel } from "@bradk/testing";
 import { describe } from "vitest";
 import { z } from "zod";
 import { graphOf, oneNode } from "./deployed.js";
 import { serve, serveAbove } from "./organisation.js";
-import { test } from "./with-rig.js";
+import { clockOf, test } from "./with-rig.js";
 
 const HOUR = 3_600_000;
 const MEMORY = { type: "memory" };
@@ -12,12 +12,6 @@ const model = new ScriptedModel(() => ({ text: "ok", usage: { inputTokens: 9, ou
 const spend = async (calls) => {
   for (let left = calls; left > 0; left--) await model.invoke(`call ${left}`);
 };
-
-function clockOf(rig) {
-  const clock = startTestClock();
-  rig.defer(clock.stop);
-  return clock;
-}
 
 describe.for(["a2a", "mcp"])("over %s", (protocol) => {
   async function chain(rig, graph) {

@@ -1,22 +1,16 @@
 import { AgentConfig, ask, compileGraph, sleep, step, waitFor } from "@bradk/core";
 import { Agent } from "@bradk/prebuilt";
-import { ScriptedModel, startTestClock } from "@bradk/testing";
+import { ScriptedModel } from "@bradk/testing";
 import { tool } from "@langchain/core/tools";
 import { describe } from "vitest";
 import { z } from "zod";
 import { graphOf, oneNode } from "./deployed.js";
 import { serve } from "./organisation.js";
-import { DURABLE, needs, STORES, test } from "./with-rig.js";
+import { clockOf, DURABLE, needs, STORES, test } from "./with-rig.js";
 
 const [HOUR, DAY] = [3_600_000, 86_400_000];
 const MEMORY = { type: "memory" };
 const show = (value) => JSON.stringify(value ?? "nothing");
-
-function clockOf(rig) {
-  const clock = startTestClock();
-  rig.defer(clock.stop);
-  return clock;
-}
 
 describe.for(STORES)("on %s", (type) => {
   test(

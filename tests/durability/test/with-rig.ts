@@ -1,3 +1,4 @@
+import { startTestClock } from "@bradk/testing";
 import { test as base } from "vitest";
 import { DATABASE_URL, Rig } from "../src/rig/rig.js";
 
@@ -17,3 +18,10 @@ export const DURABLE = ["sqlite", "postgres"] as const;
 export const STORES = ["memory", ...DURABLE] as const;
 
 export { AWKWARD } from "../../../packages/core/src/store-contract/fixtures.js";
+
+/** A test clock that stops with the rig. */
+export function clockOf(rig) {
+  const clock = startTestClock();
+  rig.defer(clock.stop);
+  return clock;
+}
