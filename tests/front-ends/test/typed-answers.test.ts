@@ -76,11 +76,11 @@ describe.each(PAGES)("%s", (_name, open) => {
     expect(page.texts()).toEqual(["Which cell?", "Read 9."]);
   });
 
-  test("a remark that is edited into a yes approves nothing", async () => {
+  test("a long remark that is edited into a yes approves nothing", async () => {
     const { url, ran, states } = await guarded();
     const page = open(url);
     await page.say("41");
-    await page.say("What does it do?", "m");
+    await page.say("What does it do? ".repeat(5000), "m");
     await edit(page, "m", "yes");
     expect([ran, await states()]).toEqual([[], ["completed", "canceled"]]);
   });

@@ -12,6 +12,7 @@ import {
   type TurnEvent,
 } from "../turn/events.js";
 import { linkTo } from "../turn/files.js";
+import { TYPED } from "../turn/request.js";
 import { approvalIdOf, type ClientHistory } from "./chat-request.js";
 
 type Chunk = { type: string } & Record<string, unknown>;
@@ -138,8 +139,6 @@ function* errorChunks({ code, message }: { code: string; message: string }, meta
 
 /** One for each message that the user wrote, so that a resumed stream replaces the message that it repeats. */
 function messageIdOf({ id, messages }: Task, unread: string | undefined): string {
-  const written = messages.findLast(
-    ({ role, metadata }) => role === "user" && (metadata?.front_end_id || !metadata?.interrupt),
-  );
+  const written = messages.findLast(({ messageId }) => messageId.startsWith(TYPED));
   return digest(id, unread ?? written?.messageId);
 }

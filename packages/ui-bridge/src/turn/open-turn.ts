@@ -6,7 +6,14 @@ import { approvalsOf, bytesToView, rightsOf, type Submission, type Task, type Wa
 import { digest, isFinal, isWaiting, OPEN_STATES } from "@bradk/core/spi";
 import type { Connection } from "./connection.js";
 import { failureOf } from "./events.js";
-import { type Answer, questionKey, readQuestionKey, type TurnRequest, type UserMessage } from "./request.js";
+import {
+  type Answer,
+  idPrefixOf,
+  questionKey,
+  readQuestionKey,
+  type TurnRequest,
+  type UserMessage,
+} from "./request.js";
 
 /** A task that a connection watches. One that `onlyLooks` has sent it nothing, so its closing stops nothing. */
 export interface Turn extends Watched {
@@ -38,7 +45,8 @@ export async function openLatest(connection: Connection, threadId: string): Prom
 
 async function openMessage(connection: Connection, threadId: string, message: UserMessage, again = false) {
   const { tasks, sender } = connection;
-  let messageId = messageIdOf(threadId, message);
+  const prefix = idPrefixOf(threadId, message.id);
+  let messageId = prefix + digest(message.parts);
   for (let taskId = await tasks.find(sender, messageId); taskId; taskId = await tasks.find(sender, messageId)) {
     let task = await tasks.get(sender, taskId).catch(explainIfGone);
     while (task.retriedAs) task = await tasks.get(sender, task.retriedAs).catch(explainIfGone);
@@ -47,7 +55,7 @@ async function openMessage(connection: Connection, threadId: string, message: Us
     const isCanceled = (task.ending ?? task).state === "canceled";
     if (!isCanceled || task.messages[0].messageId !== messageId) return watch(connection, task);
     // A canceled task cannot go on, so another try is a new one. A resend finds the latest of them.
-    messageId = digest(messageId, task.id);
+    messageId = prefix + digest(messageId, task.id);
     if (!again && !(await tasks.find(sender, messageId))) return watch(connection, task);
   }
   if (message.hasReply) {
@@ -58,7 +66,7 @@ async function openMessage(connection: Connection, threadId: string, message: Us
   if (message.data !== undefined) parts.push({ kind: "data", data: message.data });
   if (parts.every((part) => part.kind === "text" && !part.text.trim()))
     throw new BradkError("invalid_input", "The last user message is empty.");
-  return openNewMessage(connection, threadId, message, { messageId, parts, metadata: { front_end_id: message.id } });
+  return openNewMessage(connection, threadId, message, { messageId, parts });
 }
 
 /** A message answers only the question that it follows. A page that is behind its thread is brought up to date. */
@@ -69,13 +77,13 @@ async function openNewMessage(
   message: Submission["message"],
 ): Promise<Turn> {
   const task = await askingTask(connection, contextId, follows);
-  if (task?.messages.some(({ metadata }) => metadata?.front_end_id === id)) {
+  if (task?.messages.some(({ messageId }) => messageId.startsWith(idPrefixOf(contextId, id)))) {
     // It is an edit, which takes back what the task was told.
     await cancel(connection, task);
   } else if (task) {
     const question = openQuestionOf(task);
     if (question && questionKey(task.id, question.id) === follows && !isReused) {
-      const metadata = { ...message.metadata, interrupt: { id: question.id } };
+      const metadata = { interrupt: { id: question.id } };
       return submit(connection, { taskId: task.id, message: { ...message, metadata } });
     }
     // An AG-UI client keeps its interrupt after an error, so showing a failure would hold up every later message.
@@ -145,9 +153,6 @@ function watch({ tasks, sender, signal, hold }: Connection, task: Task): Promise
   hold(bytesToView(task, 0));
   return tasks.subscribe(sender, task.id, INTERESTS, signal);
 }
-
-/** Clients number their messages within a thread, and keep the id of one that the user edits. */
-const messageIdOf = (threadId: string, { id, parts }: UserMessage) => digest(threadId, id, parts);
 
 const isSameJson = (sent: unknown, stored: unknown) =>
   isDeepStrictEqual(sent, JSON.parse(JSON.stringify(stored ?? null)));

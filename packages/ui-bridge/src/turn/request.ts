@@ -1,6 +1,6 @@
 import { BradkError, type Part } from "@bradk/core";
 import { idText } from "@bradk/core/runtime";
-import { pathText, plainWords } from "@bradk/core/spi";
+import { digest, pathText, plainWords } from "@bradk/core/spi";
 import { z } from "zod";
 
 /** What a client asks for, in no protocol's terms. Nothing else of the history that it sent is in here. */
@@ -49,6 +49,12 @@ export function readQuestionKey(key: string) {
   const [taskId = "", ...rest] = key.split(":");
   return { taskId, questionId: rest.join(":") };
 }
+
+/** Starts the stored id of a message that a user wrote. A large message is read without its metadata, but has its id. */
+export const TYPED = "typed:";
+
+/** How the stored id of each version of a message starts. Clients number messages within a thread, and an edit keeps its id. */
+export const idPrefixOf = (threadId: string, id: string) => `${TYPED}${digest(threadId, id)}:`;
 
 /** The id of a thread, a message or a run. */
 export const id = idText.min(1);
