@@ -33,6 +33,7 @@ describe("a mounted MCP server", () => {
     ["under an unguarded server's name", [whole, docs], [{ name: "docs" }], "apply? read wipe?"],
     ["under both names", [whole, docs], [{ name: "net" }, { name: "docs" }], "apply? read wipe?"],
     ["with guards of its own", [net], [{ name: "net-tools", tools: ["read"], "require-approval": true }], "read?"],
+    ["that may be a disabled one", [{ ...net, disabled: true }], [{ name: "other" }], "apply? read"],
     ["in an image that has none", [], [{ name: "new", "require-approval": ["wipe"] }], "apply read wipe?"],
   ])("%s is guarded", async (_title, own, entries, expected) => {
     const { url } = await kept(startMockMcpServer(TOOLS));
@@ -73,6 +74,16 @@ describe("a mounted MCP server", () => {
     expect(JSON.stringify(question)).not.toContain('"editable":true');
   });
 
+  it.each([
+    { name: "Docs", url: "http://docs/mcp" },
+    { name: "other", url: docs.url },
+  ])("%j stays disabled", async (entry) => {
+    const off = { ...docs, disabled: true, headers: { "x-key": "${UNSET}" } };
+    const { settings, warnings } = await load({ "mcp-servers": [off] }, { "mcp-servers": [entry] });
+    expect(settings.mcpServers).toEqual([]);
+    expect(warnings).toContain(`cannot turn on "${entry.name}"`);
+  });
+
   it("cannot start a program, and the image's own still start", async () => {
     const files = { name: "files", command: "node", args: ["files.js"] };
     const mount = {
@@ -105,6 +116,44 @@ it("credentials go only to the entries that the image gives them to", async () =
   );
   await expect(load({ "remote-agents": [tuning] }, {}, { TOKEN: "abc" })).rejects.toThrow(/TUNING_URL/);
 });
+
+it("an entry keeps what the mount leaves out, and each key that is not used is named", async () => {
+  const entry = { name: "net", url: "http://net" };
+  const own = { ...entry, headers: { authorization: "Bearer abc", "X-Site": "a" } };
+  const given = { ...entry, headers: { "x-site": "b" }, required: false, timeout: 60 };
+  const { settings, warnings } = await load(
+    { "remote-agents": [{ ...own, protocol: "mcp" }], "mcp-servers": [{ ...own, name: "tools" }] },
+    { "remote-agents": [given], "mcp-servers": [{ ...given, name: "tools", timeout: 5 }] },
+  );
+  for (const { headers } of [...settings.remoteAgents, ...settings.mcpServers])
+    expect(headers).toEqual({ authorization: "Bearer abc", "x-site": "b" });
+  expect(settings.remoteAgents[0].protocol).toBe("mcp");
+  expect(warnings.match(/\w+ of "\w+"/g)).toEqual(['required of "net"', 'required of "tools"', 'timeout of "tools"']);
+});
+
+it("neither options nor a fallback lifts max-output-tokens", async () => {
+  const options = { max_tokens: 9999 };
+  const { settings, warnings } = await load(
+    { model: { name: "openai:a", "max-output-tokens": 100 } },
+    { model: { options, fallbacks: [{ name: "b", options }] } },
+  );
+  const fallbacks = [{ name: "b", maxOutputTokens: 100 }];
+  expect(settings.model).toEqual({ name: "openai:a", maxOutputTokens: 100, fallbacks });
+  expect(warnings).toMatch(/cannot change a model's options/);
+});
+
+it.each([{ provider: "${P}", name: "a" }, { name: "${M}" }])(
+  "the key of %j goes to no mounted provider",
+  async (own) => {
+    const model = { provider: "anthropic", name: "b" };
+    const { settings, warnings } = await load(
+      { model: { ...own, "api-key": "abc", "base-url": "http://a" } },
+      { model },
+    );
+    expect(settings.model).toEqual(model);
+    expect(warnings).toMatch(/variable that is not set/);
+  },
+);
 
 it("a mount neither replaces the image's tls nor leaves it unused", async () => {
   const image = { "mcp-servers": [{ name: "net", url: "${NET_URL}", tls: { ca: "/ca.pem" } }] };

@@ -3,7 +3,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { invalidConfig } from "../errors.js";
 import { usesItsTls } from "./connection-settings.js";
-import { mountedAgents, mountedServers, type Warn } from "./mounted-dependencies.js";
+import { mountedAgents, mountedHeaders, mountedServers, type Warn } from "./mounted-dependencies.js";
 import { kebab, type StandIn } from "./normalize.js";
 import type { ParsedSettings } from "./parse-settings.js";
 import { PRIVACY_LEVELS, type Settings } from "./settings.js";
@@ -45,9 +45,9 @@ export function withMounted(image: ParsedSettings, mounted: ParsedSettings): Par
     ...own,
     ...(addedAuth && { auth: addedAuth }),
     ...(has("endpoint") && { endpoint: given.endpoint }),
-    ...(has("remoteAgents") && { remoteAgents: mountedAgents(own.remoteAgents, given.remoteAgents, warn) }),
-    ...(has("mcpServers") && { mcpServers: mountedServers(own.mcpServers, given.mcpServers, warn) }),
-    ...(given.model && { model: mountedModel(own.model, given.model) }),
+    ...(has("remoteAgents") && { remoteAgents: mountedAgents(image, mounted, warn) }),
+    ...(has("mcpServers") && { mcpServers: mountedServers(image, mounted, warn) }),
+    ...(given.model && { model: mountedModel(image, given.model, warn) }),
     ...(given.telemetry && { telemetry: mountedTelemetry(own.telemetry, given.telemetry) }),
     ...(namesCollector(given.telemetry) && !namesCollector(own.telemetry) && { mountedTelemetry: true }),
     limits: {
@@ -62,7 +62,7 @@ export function withMounted(image: ParsedSettings, mounted: ParsedSettings): Par
   const bare = entries.find((entry) => !usesItsTls(entry));
   if (bare)
     throw invalidConfig(`The image's config has tls for "${bare.name}". Give it an https address in the mounted one.`);
-  return { settings, written: image.written, warnings };
+  return { ...image, settings, warnings };
 }
 
 function stricterLimits<Limits extends object>(own: Limits, given: Record<string, number> = {}, ignore: Warn): Limits {
@@ -76,16 +76,47 @@ function stricterLimits<Limits extends object>(own: Limits, given: Record<string
   return { ...own, ...Object.fromEntries(stricter) };
 }
 
-function mountedModel(own: Settings["model"] = {}, given: NonNullable<Settings["model"]>): Settings["model"] {
+type Model = NonNullable<Settings["model"]>;
+
+function mountedModel(
+  { settings, omitted }: ParsedSettings,
+  { options, fallbacks, ...given }: Model,
+  warn: Warn,
+): Model {
+  const own = settings.model ?? {};
   const [ours, theirs] = [own, given].map(({ provider, name }) =>
     (provider ?? /^(\w+):/.exec(name ?? "")?.[1])?.toLowerCase(),
   );
+  const isUnknown = !ours && theirs && omitted.stoodIn.some((path) => /^model\.(provider|name)$/.test(path));
+  if (isUnknown && Object.keys(own).some((key) => key !== "name"))
+    warn(
+      `names a provider, and the image's is in a variable that is not set. Its key, address and tuning are not used.`,
+    );
   // The image's address, key and tuning belong to the image's provider.
   const kept: typeof own =
-    ours && theirs && ours !== theirs ? { timeout: own.timeout, maxRetries: own.maxRetries } : own;
-  const lengths = [own.maxOutputTokens, given.maxOutputTokens].filter((length) => length !== undefined);
-  const maxOutputTokens = lengths.length > 0 ? Math.min(...lengths) : undefined;
-  return { ...kept, ...given, maxOutputTokens, tls: kept.tls ?? given.tls };
+    isUnknown || (ours && theirs && ours !== theirs) ? { timeout: own.timeout, maxRetries: own.maxRetries } : own;
+  const capped = (length: number | undefined) => {
+    if (!length || !own.maxOutputTokens) return length ?? own.maxOutputTokens;
+    if (length > own.maxOutputTokens) warn("cannot raise the model's max-output-tokens.");
+    return Math.min(length, own.maxOutputTokens);
+  };
+  const hasNewFallbacks = fallbacks && !isDeepStrictEqual(fallbacks, kept.fallbacks);
+  // Options go to the provider as they are, so they could undo any other key.
+  if (
+    (options && !isDeepStrictEqual(options, kept.options)) ||
+    (hasNewFallbacks && fallbacks.some((one) => one.options))
+  )
+    warn("cannot change a model's options. Change them in the image's config, and build again.");
+  return {
+    ...kept,
+    ...given,
+    ...(given.headers && { headers: mountedHeaders(kept.headers, given.headers) }),
+    ...(hasNewFallbacks && {
+      fallbacks: fallbacks.map((one) => ({ ...one, options: undefined, maxOutputTokens: capped(one.maxOutputTokens) })),
+    }),
+    maxOutputTokens: capped(given.maxOutputTokens),
+    tls: kept.tls ?? given.tls,
+  };
 }
 
 function mountedTelemetry(

@@ -37,6 +37,10 @@ function unwrapped(schema: z.core.$ZodType): z.core.$ZodType {
 export class Normalizer {
   readonly errors: Finding[] = [];
   readonly warnings: Finding[] = [];
+  /** The entries that were left out as `disabled`, unchecked. */
+  readonly disabled: object[] = [];
+  /** The paths whose value is a stand-in, as `a.b`. */
+  readonly stoodIn: string[] = [];
   /** The writer's path for each path of the result. */
   readonly #written = new Map<string, Path>();
 
@@ -133,9 +137,10 @@ export class Normalizer {
         const errorsBefore = this.errors.length;
         const item = this.normalize(raw, schema.element, [...path, kept.length], [...from, key]);
         // An entry is often turned off because its variables are not set here.
-        if (isJsonObject(item) && Reflect.get(item, "disabled") === true && schema.element instanceof z.ZodObject)
+        if (isJsonObject(item) && Reflect.get(item, "disabled") === true && schema.element instanceof z.ZodObject) {
           this.errors.length = errorsBefore;
-        else kept.push(item);
+          this.disabled.push(item);
+        } else kept.push(item);
       }
       return kept;
     };
@@ -152,8 +157,10 @@ export class Normalizer {
     const errorsBefore = this.errors.length;
     const expanded = this.#expand(text, from);
     const standIn = this.errors.length > errorsBefore ? this.standIn?.(path) : undefined;
-    if (standIn !== undefined) this.errors.length = errorsBefore;
-    return standIn ?? expanded;
+    if (standIn === undefined) return expanded;
+    this.errors.length = errorsBefore;
+    this.stoodIn.push(path.join("."));
+    return standIn;
   }
 
   /** After parsing, so that a value is only ever text. `$${` is a literal `${`. */

@@ -12,6 +12,8 @@ export interface ParsedSettings {
   /** The keys that were written, in camelCase, with no defaults. */
   written: Record<string, unknown>;
   warnings: string[];
+  /** What `settings` leaves out: the `disabled` entries, and the paths whose variables were not set. */
+  omitted: Pick<Normalizer, "disabled" | "stoodIn">;
 }
 
 interface Source {
@@ -76,7 +78,8 @@ export function parseSettings(
   }
   const { checkpoints = persistence !== undefined } = parsed.data;
   const settings: Settings = { ...parsed.data, checkpoints, ...(openOnPurpose && { openOnPurpose }) };
-  return { settings: withAuthVariables(settings, env), written: Object(normal), warnings };
+  const omitted = { disabled: normalizer.disabled, stoodIn: normalizer.stoodIn };
+  return { settings: withAuthVariables(settings, env), written: Object(normal), warnings, omitted };
 }
 
 /** Checks the text of a config file. Its messages name `file` and the line. */

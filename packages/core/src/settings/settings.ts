@@ -40,7 +40,8 @@ export const offeredTools = z.array(text);
 /** Who approves. Written with no value, it must not come to mean the requester. */
 export const role = plainName.optional();
 
-const mcpServer = z
+/** An entry of `mcp-servers`. */
+export const mcpServer = z
   .strictObject({
     ...dependency,
     url: httpUrl.optional(),
