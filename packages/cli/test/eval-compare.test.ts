@@ -159,6 +159,19 @@ describe("several models", () => {
     expect(html).not.toMatch(/<script|<img|<i>|<b>small|<link|\u202e/);
   });
 
+  it("keeps BASE_URL for the provider that config.yaml names", async () => {
+    const model = await kept(startModelServer(() => "Hello"));
+    vi.stubEnv("BASE_URL", model.baseUrl);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const directory = folder({
+      "agent.json": card,
+      "config.yaml": { model: { provider: "openai", name: "a" } },
+      "cases.yaml": { start: await startInThisProcess(), models: ["openai:b"], cases: [{ name: "a", say: "hi" }] },
+    });
+    const { code } = await inProcess(["eval", `${directory}/cases.yaml`]);
+    expect([code, model.requests.map(({ body }) => body.model)]).toEqual([0, ["b"]]);
+  });
+
   it.each([
     [{}, ["--model", "openai:a", "--model", "openai:a"], /one name/],
     [{}, ["--model", "gpt"], /provider:name/],

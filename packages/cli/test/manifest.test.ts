@@ -137,6 +137,25 @@ it("keeps an agent off the gateway of another that has the same model", async ()
   expect(spec.agents.map(({ internal }) => internal.llm)).toEqual(["openai-gpt-4-1-mini", "openai-gpt-4-1-mini-2"]);
 });
 
+it.each([2, 1])("keeps it off that gateway in a file that has %i of the two", async (count) => {
+  const both = agents({ a: { model: { ...model, "base-url": "https://proxy.example.com/v1" } }, b: {} });
+  const file = join(folder({}), "fabric.yaml");
+  await inProcess(["manifest", "aifabric", ...both.slice(0, count), "-o", file]);
+  await inProcess(["manifest", "aifabric", ...both, "-o", file]);
+  const { spec } = parse(readFileSync(file, "utf8"));
+  const llms = spec.agents.map(({ internal }) => spec.llms.find(({ name }) => name === internal.llm));
+  expect(llms.map(({ endpoint }) => endpoint?.baseUrl)).toEqual(["https://proxy.example.com/v1", undefined]);
+});
+
+it("gives each fallback the variables that it needs", async () => {
+  const names = ["openai:b", "c", "ollama:d", "azure:e"].map((name) => ({ name }));
+  const fallbacks = [{ provider: "anthropic", name: "a" }, ...names, { name: "google:f", "api-key": "${OWN}" }];
+  const config = { auth: "none", model: { ...model, fallbacks } };
+  const { deploymentModes } = await manifest("composition-model", ...agents({ netops: config }));
+  const needed = ["OWN", "ANTHROPIC_API_KEY", "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT"];
+  expect(deploymentModes.netops.env.map(({ name }) => name)).toEqual(needed);
+});
+
 it("takes the model from the shell when the config names none", async () => {
   vi.stubEnv("MODEL", "ollama:qwen3:4b").stubEnv("BASE_URL", "http://ollama.svc:11434");
   const { spec } = await manifest("aifabric", ...agents({ a: { model: {} } }));

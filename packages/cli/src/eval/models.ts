@@ -38,7 +38,8 @@ export async function modelsToRun(
     throw invalidInput("Two of the models have one name. Leave one out, or give each a label.");
   }
   const env = await environmentIn(directory);
-  const ownProvider = env.MODEL_PROVIDER?.trim().toLowerCase() || providerOf(env.MODEL);
+  const ownProvider =
+    env.MODEL_PROVIDER?.trim().toLowerCase() || providerOf(env.MODEL) || (await configuredProvider(directory, env));
   return models.map(({ name, label = name, "base-url": baseUrl }) => {
     const provider = providerOf(name);
     if (!provider) throw invalidInput(`Write the model "${name}" as provider:name, as in openai:gpt-4.1-mini.`);
@@ -49,6 +50,14 @@ export async function modelsToRun(
     }
     return { name, label, variables: { MODEL: name, MODEL_PROVIDER: provider, ...(address && { BASE_URL: address }) } };
   });
+}
+
+/** The provider in the folder's config. A config that cannot be read is for the agent's own start to report. */
+async function configuredProvider(directory: string, env: Environment): Promise<string | undefined> {
+  const { loadConfig } = await import("@bradk/a2a-server/startup");
+  const config = await loadConfig({ directory, env: { ...env, LOG_LEVEL: "silent" } }).catch(() => undefined);
+  const model = config?.settings.model;
+  return model?.provider?.trim().toLowerCase() || providerOf(model?.name);
 }
 
 function providerOf(name: string | undefined): string | undefined {

@@ -1,8 +1,8 @@
 import { dirname, join, resolve } from "node:path";
-import { PROVIDERS } from "../init/choices.js";
 import { httpUrl, invalidInput } from "../invalid-input.js";
 import { modeOf } from "./composition-model.js";
 import { Manifest } from "./manifest-file.js";
+import { KEY_OF, modelOf } from "./models.js";
 import { checkedName, dashed, secretName, serviceName } from "./names.js";
 import type { Project } from "./project.js";
 import { addressOf, filledIn, isLocal, isPlainUrl } from "./values.js";
@@ -17,7 +17,6 @@ export interface FabricOptions {
 
 /** The providers that the Python kit has too. The operator may refuse another. */
 const OPERATORS_PROVIDERS = ["openai", "anthropic", "deepseek", "nvidia", "ollama"];
-const KEY_OF = new Map(Object.entries(PROVIDERS).map(([provider, { key }]) => [provider, key]));
 
 /** The CompositionModel that runs `project`, from its folder or the one above. */
 async function compositionOf(project: Project) {
@@ -87,13 +86,7 @@ export class FabricWriter {
 
   /** The name of the fabric's entry for the project's model, which is added if it is new. */
   #llm({ name: agent, directory, config }: Project): string {
-    const written = filledIn(config.model.name ?? "")?.trim() ?? "";
-    const [, prefix = "", rest = ""] = /^(\w+):(.+)$/s.exec(written) ?? [];
-    const given = filledIn(config.model.provider ?? "")
-      ?.trim()
-      .toLowerCase();
-    const hasPrefix = KEY_OF.has(prefix.toLowerCase()) && (!given || given === prefix.toLowerCase());
-    const [provider = "", model] = hasPrefix ? [prefix.toLowerCase(), rest] : [given, written];
+    const { provider, model } = modelOf(config.model);
     if (!model || !KEY_OF.has(provider)) {
       const fix = `Give model.name and model.provider, or set MODEL=provider:name. The providers are: ${[...KEY_OF.keys()].join(", ")}.`;
       throw invalidInput(`${join(directory, "config.yaml")} names no model, which an agent of a fabric needs. ${fix}`);
@@ -103,20 +96,24 @@ export class FabricWriter {
     const { baseUrl: place = "" } = config.model;
     const address = filledIn(place) === "" ? undefined : addressOf(place, `${agent}: model.base-url`);
     const baseUrl = address?.problem ? undefined : address?.url;
-    const isFromFile = (llm: { name: string }) => this.manifest.before.spec.llms.includes(llm);
-    // An address that the file gives a model was chosen for the cluster. One from another agent's config was not.
-    const same = this.#llms.find(
-      (llm) =>
-        llm.provider === provider &&
-        llm.model === model &&
-        (llm.endpoint?.baseUrl === baseUrl || (!baseUrl && isFromFile(llm))),
-    );
+    const { agents, llms } = this.manifest.before.spec;
+    const usersOf = (llm: { name: string }) => agents.filter(({ internal }) => internal?.llm === llm.name);
+    const alike = this.#llms.filter((llm) => llm.provider === provider && llm.model === model);
+    const exact = alike.filter((llm) => llm.endpoint?.baseUrl === baseUrl);
+    // An address that the file gives a model was chosen for the cluster, unless it may be from another agent's config.
+    const same =
+      (baseUrl ? exact : alike).find((llm) => usersOf(llm).some(({ name }) => name === agent)) ??
+      exact[0] ??
+      alike.find((llm) => !baseUrl && llms.includes(llm) && usersOf(llm).length === 0);
     const name = same?.name ?? this.#freeLlmName(dashed(`${provider}-${model}`));
     if (address?.problem && !same?.endpoint?.baseUrl)
       this.warn(
         `${agent}: model.base-url ${address.problem}. Give the LLM "${name}" its endpoint.baseUrl in the cluster.`,
       );
     if (same) return name;
+    const other = alike.find((llm) => llms.includes(llm));
+    if (other && !address)
+      this.warn(`${agent} gets the provider's own address. To share that of "${other.name}", make that its llm.`);
     const key = KEY_OF.get(provider);
     const apiKeySecretRef = key && { name: `${provider}-api-key`, key };
     const llm = { name, provider, model, apiKeySecretRef, endpoint: baseUrl ? { baseUrl } : undefined };

@@ -41,7 +41,13 @@ const contentSchema = z.object({
       telemetry: z.object({}).nullish(),
       llms: orNone(llm),
       mcp: orNone(z.object({ name: text })),
-      agents: orNone(z.object({ name: text, type: text.default("internal") })),
+      agents: orNone(
+        z.object({
+          name: text,
+          type: text.default("internal"),
+          internal: z.object({ llm: z.unknown().optional() }).nullish(),
+        }),
+      ),
     })
     .prefault({}),
   deploymentModes: z.record(text, mode).default({}),

@@ -4,15 +4,17 @@ import { readTextFile, settingsAsWritten } from "@bradk/core/runtime";
 import { pathText, plainWords } from "@bradk/core/spi";
 import { z } from "zod";
 import { invalidInput } from "../invalid-input.js";
+import { modelVariables } from "./models.js";
 import { serviceName } from "./names.js";
 import { variablesIn } from "./values.js";
 
 const text = z.string().min(1);
+const modelKeys = z.object({ provider: text, name: text, baseUrl: text, apiKey: text }).partial();
 
 /** The keys that a manifest is made from. Any value may still hold a `${VAR}`. */
 const configSchema = z.object({
   endpoint: z.object({ url: text, port: z.coerce.string() }).partial().default({}),
-  model: z.object({ provider: text, name: text, baseUrl: text }).partial().default({}),
+  model: modelKeys.extend({ fallbacks: z.array(modelKeys).optional() }).default({}),
   remoteAgents: z.array(z.object({ name: text, url: text })).default([]),
   mcpServers: z.array(z.object({ name: text, url: text.optional() })).default([]),
   telemetry: z
@@ -57,12 +59,14 @@ export async function readProject(directory: string): Promise<Project> {
   const card = await loadCard(join(directory, "agent.json"));
   const { endpoint: _endpoint, model, ...rest } = Object(written);
   const folder = basename(resolve(directory));
+  const models = config.model.name ? config.model : { ...MODEL_VARIABLES, ...config.model };
+  const used = variablesIn(JSON.stringify([{ ...model, name: "", provider: "" }, rest]));
   return {
     directory,
     folder,
     name: serviceName(folder, `The folder ${folder}`),
     card,
-    config: { ...config, model: config.model.name ? config.model : { ...MODEL_VARIABLES, ...config.model } },
-    variables: [...new Set(variablesIn(JSON.stringify([{ ...model, name: "", provider: "" }, rest])))],
+    config: { ...config, model: models },
+    variables: [...new Set([...used, ...modelVariables(models)])],
   };
 }
