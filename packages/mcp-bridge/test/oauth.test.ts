@@ -15,7 +15,14 @@ afterEach(() => void vi.useRealTimers());
 /** RFC 8414 metadata, and RFC 6749's client credentials grant with RFC 8707's resource. */
 async function authorizationServer() {
   const grants = new Map<string, { resource: string | null; scope: string | null; until: number }>();
-  const state = { grants, requests: [] as IncomingHttpHeaders[], tries: 0, isDown: false, movedTo: "" };
+  const state = {
+    grants,
+    requests: [] as IncomingHttpHeaders[],
+    tries: 0,
+    login: "agent:very-private",
+    isDown: false,
+    movedTo: "",
+  };
   const url: string = await listen(async (request, response) => {
     state.requests.push(request.headers);
     if (state.isDown) return response.writeHead(503).end();
@@ -28,7 +35,7 @@ async function authorizationServer() {
     state.tries++;
     const form = new URLSearchParams(await text(request));
     const login = atob(request.headers.authorization?.replace("Basic ", "") ?? "");
-    if (login !== "agent:very-private")
+    if (login !== state.login)
       return send(response, 401, { error: "invalid_client", error_description: `Not ${login}` });
     if (form.get("grant_type") !== "client_credentials")
       return send(response, 400, { error: "unsupported_grant_type" });
@@ -81,6 +88,28 @@ test.each(["http", "sse"] as const)(
     expect(JSON.stringify(issuer.requests)).not.toMatch(/x-gateway|Bearer/);
   },
 );
+
+test.each([
+  ["form-encoded", "lab%2Fagent:ab%2Bcd%2541%3D", 1],
+  ["as they are", "lab/agent:ab+cd%41=", 2],
+])("an issuer that takes the id and secret %s gives a token", async (_how, login, tries) => {
+  const { issuer, call, config, logs } = await protectedServer({
+    ...OAUTH,
+    "client-id": "lab/agent",
+    "client-secret": "ab+cd%41=",
+  });
+  issuer.login = login;
+  expect([await call("read"), issuer.tries]).toEqual(["42", tries]);
+  config.logger.info({}, btoa(login));
+  expect(logs).toEqual(["[redacted]"]);
+});
+
+test("with no metadata, the token is for the server's URL, less its query", async () => {
+  const { issuer, state, entry } = await protectedServer();
+  Reflect.deleteProperty(state.metadata, "resource");
+  const server = { ...entry, url: `${entry.url}?key=abc`, oauth: { ...OAUTH, issuer: issuer.url } };
+  expect(await configOf({ mcpServers: [server] }).call("read")).toBe("42");
+});
 
 test("a token is renewed before it ends, and serves to its end while the issuer is down", async () => {
   const { issuer, state, call } = await protectedServer({ ...OAUTH, scope: undefined });

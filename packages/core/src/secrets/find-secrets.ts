@@ -42,7 +42,8 @@ function inClient({ clientId, clientSecret }: { clientId: string; clientSecret: 
   return [
     clientSecret,
     String(new URLSearchParams({ "": clientSecret })).slice(1),
-    btoa(`${clientId}:${clientSecret}`),
+    Buffer.from(`${clientId}:${clientSecret}`, "latin1").toString("base64"),
+    btoa([clientId, clientSecret].map(encodeURIComponent).join(":")),
   ];
 }
 

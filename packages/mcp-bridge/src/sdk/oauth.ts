@@ -16,6 +16,7 @@ import {
   discoverOAuthProtectedResourceMetadata,
   extractWWWAuthenticateParams,
   fetchToken,
+  selectClientAuthMethod,
   selectResourceURL,
 } from "@modelcontextprotocol/sdk/client/auth.js";
 import { ClientCredentialsProvider } from "@modelcontextprotocol/sdk/client/auth-extensions.js";
@@ -31,6 +32,8 @@ const RENEW_EARLY_MS = 60_000;
 const REFUSAL_MS = 5000;
 /** How many tokens stay hidden. A call in flight may still carry an older one. */
 const HIDDEN_TOKENS = 4;
+/** How an issuer says that it does not know the client or its secret. */
+const REFUSED_CLIENT = /\b(401|invalid_client|unauthorized_client)\b/;
 
 const byEntry = new WeakMap<Entry, AccessTokens>();
 
@@ -117,10 +120,24 @@ export class AccessTokens {
     const issuer = this.#issuer ?? about?.authorization_servers?.[0] ?? this.#server.origin;
     const metadata = await discoverAuthorizationServerMetadata(issuer, { fetchFn });
     const { clientId, clientSecret, scope = challenge.scope } = this.#client;
-    const provider = new ClientCredentialsProvider({ clientId, clientSecret, scope, expectedIssuer: issuer });
+    const providerOf = (login: { clientId: string; clientSecret: string }) =>
+      new ClientCredentialsProvider({ ...login, scope, expectedIssuer: issuer });
+    const provider = providerOf({ clientId, clientSecret });
     // It throws for metadata that names another resource, whose token this server must not be given.
-    const resource = (await selectResourceURL(this.#server, provider, about)) && about?.resource;
-    const tokens = await fetchToken(provider, issuer, { metadata, resource, fetchFn });
+    await selectResourceURL(this.#server, provider, about);
+    // Without the query, which may hold a key.
+    const resource = about?.resource ?? this.#server.origin + this.#server.pathname.replace(/^\/$/, "");
+    const ask = (as: ClientCredentialsProvider) => fetchToken(as, issuer, { metadata, resource, fetchFn });
+    // RFC 6749 2.3.1 has Basic's two parts form-encoded, which the SDK leaves out. Some issuers do not decode them.
+    const encoded = { clientId: encodeURIComponent(clientId), clientSecret: encodeURIComponent(clientSecret) };
+    const methods = metadata?.token_endpoint_auth_methods_supported ?? [];
+    const needsEncoding =
+      selectClientAuthMethod(provider.clientInformation(), methods) === "client_secret_basic" &&
+      (encoded.clientId !== clientId || encoded.clientSecret !== clientSecret);
+    const tokens = await ask(needsEncoding ? providerOf(encoded) : provider).catch((error) => {
+      if (needsEncoding && REFUSED_CLIENT.test(messageOf(error))) return ask(provider);
+      throw error;
+    });
     this.#issuer = issuer;
     return tokens;
   }
