@@ -1,16 +1,25 @@
 import { defineConfig } from "vitest/config";
 import shared from "./vitest.shared.js";
 
+/** What `npm run test:slow` runs, so that `npm test` stays under five minutes on two cores. */
+const SLOW = [
+  "packages/a2a-server/test/properties.test.ts",
+  "apps/rng-agent/test/{bundle,startup}.test.ts",
+  "tests/durability/test/{crashes,growth,random-*,team-approvals}.test.ts",
+  "tests/{graphs,front-ends}/test/*.test.ts",
+];
+/** These need Python or Chromium, and have scripts of their own. */
+const APART = ["tests/{interop,browser}/**", "**/node_modules/**"];
+
 // One project, since each project's workers would load LangChain afresh.
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   ssr: shared.ssr,
   test: {
     ...shared.test,
-    include: ["{packages,apps,tests}/*/{src,test}/**/*.test.ts"],
-    // These are slow or need Python or Chromium, and have scripts of their own.
-    exclude: ["tests/{interop,graphs,front-ends,browser}/**", "**/node_modules/**"],
+    include: mode === "slow" ? SLOW : ["{packages,apps,tests}/*/{src,test}/**/*.test.ts"],
+    exclude: mode === "slow" ? APART : [...APART, ...SLOW],
     globalSetup: "packages/store-postgres/test/announce-postgres.ts",
     testTimeout: 120_000,
     maxWorkers: 4,
   },
-});
+}));

@@ -576,9 +576,9 @@ describe("a supervisor's calls do not cross", () => {
     });
     const { client } = await over(worker, relay);
     const { contextId } = await client.send("a");
-    expect((await client.reply(await client.send("ask", { contextId }), "x".repeat(3000))).statusText).toMatch(
-      /2000 bytes/,
-    );
+    const again = await client.reply(await client.send("ask", { contextId }), "x".repeat(3000));
+    expect([again.state, again.statusText]).toEqual(["input-required", expect.stringContaining("2000 bytes")]);
+    await client.cancel(again.id);
     expect(await worker.client.list({ state: "input-required" })).toEqual([]);
     expect((await client.send("b", { contextId })).text).toBe("a,b");
   });

@@ -49,7 +49,7 @@ async function open(rig, type, graph) {
   return async (contextId, data, waiting) => {
     const task = await (waiting ? client.reply(waiting.task, [{ data }]) : client.send([{ data }], { contextId }));
     const { status, artifacts } = await client.rpc("GetTask", { id: task.id });
-    const [answer, asked] = [artifacts?.[0].parts.at(-1).data, status.message.metadata?.interrupt?.value];
+    const [answer, asked] = [artifacts?.[0].parts.at(-1).data, status.message?.metadata?.interrupt?.value];
     return { task, state: task.state, text: task.statusText, data: answer, asked };
   };
 }

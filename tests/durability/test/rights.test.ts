@@ -42,8 +42,8 @@ const ofStatus = (status) =>
 const ofError = (error) => WORDS[error.data?.[0]?.metadata?.code] ?? error.message;
 const tried = (work) => work.then(() => "ok", ofError);
 
-async function lastOf(events) {
-  for await (const _event of events);
+async function firstOf(events) {
+  for await (const event of events) return event;
 }
 
 /** Each door's way of doing each action that it has. */
@@ -63,7 +63,7 @@ function doorsOf(agent, name) {
       version === "1.0" ? ["ListTaskPushNotificationConfigs", "taskId"] : ["tasks/pushNotificationConfig/list", "id"];
     return {
       read: ({ id }) => tried(client.get(id)),
-      follow: ({ id }) => tried(lastOf(client.subscribe(id))),
+      follow: ({ id }) => tried(firstOf(client.subscribe(id))),
       answer: (task) => tried(client.reply(task, "yes")),
       vouch: (task) => tried(client.reply(task, "yes", { metadata: CLAIM })),
       cancel: ({ id }) => tried(client.cancel(id)),
