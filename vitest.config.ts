@@ -3,10 +3,11 @@ import shared from "./vitest.shared.js";
 
 /** What `npm run test:slow` runs, so that `npm test` stays under five minutes on two cores. */
 const SLOW = [
-  "packages/a2a-server/test/properties.test.ts",
+  "packages/a2a-server/test/{observability,properties}.test.ts",
+  "apps/network-team/test/{command,trace}.test.ts",
   "apps/rng-agent/test/{bundle,startup}.test.ts",
-  "tests/durability/test/{crashes,growth,random-*,team-approvals}.test.ts",
-  "tests/{graphs,front-ends}/test/*.test.ts",
+  "tests/durability/test/{crashes,growth,random-*,replicas,rights,team-approvals}.test.ts",
+  "tests/{front-ends,graphs,providers}/test/*.test.ts",
 ];
 /** These need Python or Chromium, and have scripts of their own. */
 const APART = ["tests/{interop,browser}/**", "**/node_modules/**"];
