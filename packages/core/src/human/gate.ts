@@ -136,7 +136,7 @@ export function gateFor(tool: Guarded, args: Record<string, unknown>, reviewed?:
       log(questionId, outcome);
     };
     record("unknown");
-    run.actions.noteApprover(config, approver);
+    run.actions.noteApproval(config, { ...callNow(), by: approver, role: by });
     await run.journal.writePlain(marker, true);
     try {
       const result = await call(edit && structuredClone(edit));

@@ -1,8 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
 import type { LangGraphRunnableConfig } from "@langchain/langgraph";
+import { digest } from "../digest.js";
 import { type Action, type Approval, describeCall } from "../questions/actions.js";
 import type { Question } from "../questions/question.js";
 import { isWithin, type Places, rootOf } from "./places.js";
+
+/** An approval of a call that is about to start. `role` is the one that its question was for. */
+type Clearance = Pick<Action, "tool" | "arguments"> & { by?: string; role?: string };
 
 /** The outcomes of a task's approved calls, its workers' included. */
 export class ActionLog {
@@ -11,6 +15,9 @@ export class ActionLog {
 
   /** Who approved each call that is running, by its place. */
   readonly #approvers = new Map<string, string>();
+
+  /** The approvals whose tools have not started yet, by the place of their step. */
+  readonly #clearances = new Map<string, Clearance>();
 
   constructor(
     /** By the id of the question that approved each. */
@@ -39,9 +46,22 @@ export class ActionLog {
     if (withdrawn) this.verdicts = others;
   }
 
-  /** Notes who approved the call that runs as the step at `config`. */
-  noteApprover(config: LangGraphRunnableConfig, name: string | undefined): void {
-    if (name !== undefined) this.#approvers.set(this.places.of(config), name);
+  /** Notes the approval of the call that runs as the step at `config`. */
+  noteApproval(config: LangGraphRunnableConfig, clearance: Clearance): void {
+    const place = this.places.of(config);
+    this.#clearances.set(place, clearance);
+    if (clearance.by !== undefined) this.#approvers.set(place, clearance.by);
+  }
+
+  /** The approvals of exactly this call, which starts at `config`. Each is given once. */
+  takeApprovals(config: LangGraphRunnableConfig, tool: string, input: unknown): Pick<Clearance, "by" | "role">[] {
+    const args = typeof input === "object" && input ? { ...input } : { input };
+    return [...this.#clearances].flatMap(([place, { by, role, ...call }]) => {
+      const isIts = call.tool === tool && isWithin(this.places.of(config), place);
+      if (!isIts || digest(call.arguments) !== digest(args)) return [];
+      this.#clearances.delete(place);
+      return { by, role };
+    });
   }
 
   /** Who approved the innermost approved call that `config` is inside. */

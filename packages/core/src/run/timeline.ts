@@ -23,6 +23,7 @@ export interface EntryRecord
   end?: number;
   until?: number;
   usage?: ModelUsage;
+  approvals?: TimelineEntry["approvals"];
   input?: string;
   output?: string;
   /** The remote task of an agent's entry, and a copy of that one's timeline. */
@@ -48,6 +49,18 @@ export const NOT_RUN = "The call was not run.";
 
 /** The key in `configurable` and `metadata` that names the tool call which the code is inside. */
 export const CALL_KEY = "__bradk_call";
+
+/** The `reason` of a call to an agent, some of whose entries are missing. */
+export const UNREAD = "Its timeline could not be read.";
+
+/**
+ * What is known of an entry, as a later write finds it. A call may move on to another task of its agent's, as when that
+ * has lost the first. A copy of the first one's timeline is then out of date, and with no copy its entries are missing.
+ */
+export function before<Known extends EntryRecord>(known: Known | undefined, later: Pick<EntryRecord, "remote">) {
+  if (!known?.remote || !later.remote || known.remote.taskId === later.remote.taskId) return known;
+  return { ...known, below: undefined, ...(!known.below && { reason: UNREAD }) };
+}
 
 /** How long an entry waits for a write to go with, before it gets one of its own. */
 const SAVE_WITHIN_MS = 3000;
@@ -151,7 +164,7 @@ export class Timeline {
   set(id: string, { input, output, below, ...fields }: EntryFields): void {
     const { deps } = this;
     if (!deps) return;
-    const known = this.#unsaved.get(id);
+    const known = before(this.#unsaved.get(id), fields);
     const record: EntryRecord = { ...known, ...fields, id, start: known?.start ?? fields.start };
     this.#unsaved.set(id, record);
     if (deps.keepsContent && input !== undefined)

@@ -36,7 +36,9 @@ export async function asToolCall<T>(
     configurable: { ...given.configurable, [CALL_KEY]: id },
     metadata: { ...given.metadata, [CALL_KEY]: id },
   });
-  const entry = { kind: "tool", name, parent: run.timeline.parentAt(outer), input: args } as const;
+  const approvals = run.actions.takeApprovals(outer, name, args);
+  const entry: EntryFields = { kind: "tool", name, parent: run.timeline.parentAt(outer), input: args };
+  if (approvals.length > 0) entry.approvals = approvals;
   const work = () => withAmbientConfig(inCall(outer), () => invoke(config?.configurable ? inCall(config) : config));
   try {
     return await run.timeline.span(id, entry, work, (result) => endOfCall(run.untracked.omitFromResult(outer, result)));

@@ -2,7 +2,7 @@ import { Packer, packedBytes } from "../codec/packer.js";
 import { digest } from "../digest.js";
 import type { RemoteTasks } from "../remote/remote-tasks.js";
 import type { Task } from "../run/task.js";
-import { type EntryRecord, TASK_ENTRY } from "../run/timeline.js";
+import { before, type EntryRecord, TASK_ENTRY, UNREAD } from "../run/timeline.js";
 import { byText } from "../store/sorted-list.js";
 import { isFinal } from "../store/store.js";
 import type { TimelineEntry } from "../team/timeline-wire.js";
@@ -83,6 +83,7 @@ export async function readTimeline(
   );
 
   const entries: TimelineEntry[] = [];
+  let isCut = shown.length < all.length;
   for (const record of shown) {
     const { input, output, parent } = record;
     const entry = entryOf(task, record, record.run === lastRun);
@@ -103,7 +104,9 @@ export async function readTimeline(
     if (!record.remote) continue;
     // The copy was packed from a list of entries.
     const below = record.below ? ((await unpack(record.below)) as TimelineEntry[]) : await workers.get(record);
-    if (!below) own.reason = "Its timeline could not be read.";
+    if (!below) own.reason = UNREAD;
+    // A worker's reply is cut as ours is, and does not say so.
+    isCut ||= (below?.length ?? 0) >= MAX_ENTRIES;
     for (const { input, output, content_omitted, ...theirs } of below ?? []) {
       const hasContent = query.content && (input !== undefined || output !== undefined || content_omitted);
       const content =
@@ -129,7 +132,7 @@ export async function readTimeline(
       cause: cause?.message,
       stack: cause?.stack,
     },
-    truncated: shown.length < all.length || undefined,
+    truncated: isCut || undefined,
   };
 }
 
@@ -145,7 +148,7 @@ function fold(chunks: (readonly [key: string, text: string])[]): Map<string, Fol
       const last = records.get(repeats.get(record.id) ?? record.id);
       if (last?.kind === "tool" && last.end && last.run !== run) repeats.set(record.id, `${record.id} ${run}`);
       const id = repeats.get(record.id) ?? record.id;
-      const known = records.get(id);
+      const known = before(records.get(id), record);
       const parent = record.parent && (repeats.get(record.parent) ?? record.parent);
       records.set(id, {
         ...known,
@@ -192,6 +195,8 @@ function entryOf(task: Task, record: Folded, isOfLastRun: boolean): Omit<Timelin
     usage: usage && usageToWire(usage),
     by,
     role,
+    approvals: record.approvals,
+    remote_task_id: record.remote?.taskId,
     until: until === undefined ? undefined : iso(until),
     reason,
     error,

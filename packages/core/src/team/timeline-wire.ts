@@ -19,6 +19,10 @@ const entry = z.object({
   /** Who answered a question, and the role that it was for. */
   by: z.string().optional(),
   role: z.string().optional(),
+  /** Of a tool call that ran: the approvals of exactly that call, each with who gave it and the role that it was for. */
+  approvals: z.array(z.object({ by: z.string().optional(), role: z.string().optional() })).optional(),
+  /** Of a call to an agent that keeps a timeline: its task there. */
+  remote_task_id: z.string().optional(),
   until: z.iso.datetime().optional(),
   /** Why a call did not run, or why a worker's entries are missing. */
   reason: z.string().optional(),
