@@ -2,6 +2,7 @@ export { type Cassette, type CassetteOptions, withCassette } from "./cassette/ca
 export type { SavedTask } from "./cassette/recording.js";
 export type { SavedCalls } from "./cassette/saved-task.js";
 export { type SecretsOptions, withoutSecrets } from "./cassette/secrets.js";
+export type { TaskTimeline, ToolQuery, ToolRun } from "./client/task-timeline.js";
 export type { TaskState, TaskView } from "./client/task-view.js";
 export {
   type MessageInput,

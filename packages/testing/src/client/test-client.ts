@@ -3,6 +3,7 @@ import { EventSourceParserStream } from "eventsource-parser/stream";
 import { A2A_METHODS } from "../wire/a2a-methods.js";
 import { parseJson } from "../wire/json.js";
 import { type TaskState, type TaskView, taskViewer, type WireResult } from "./task-view.js";
+import { TaskTimeline, type WireTask, type WireTimeline } from "./task-timeline.js";
 
 /** Options of a {@link TestClient}. */
 export interface TestClientOptions {
@@ -12,10 +13,15 @@ export interface TestClientOptions {
   token?: string;
   /** Sent with every request. */
   headers?: Record<string, string>;
+  /**
+   * The team's agents, as short names for their official ones. A {@link TaskTimeline} takes either name, and can then
+   * tell an agent that was never called from a misspelt one.
+   */
+  agents?: Record<string, string>;
 }
 
-/** A message's content: text, a `{"resume": value}` data part, or a list of text and data parts. */
-export type MessageInput = string | { resume: unknown } | ({ text: string } | { data: unknown })[];
+/** A message's content: text, one data part, a `{"resume": value}` data part, or a list of text and data parts. */
+export type MessageInput = string | { data: unknown } | { resume: unknown } | ({ text: string } | { data: unknown })[];
 
 /** Options for sending a message. */
 export interface SendOptions {
@@ -65,13 +71,15 @@ const TERMINAL: TaskState[] = ["completed", "canceled", "failed", "rejected"];
 export class TestClient {
   readonly version: "0.3" | "1.0";
   readonly #headers: Record<string, string>;
+  readonly #agents: TestClientOptions["agents"];
   #calls = 0;
 
   constructor(
     readonly url: string,
-    { version = "1.0", token, headers }: TestClientOptions = {},
+    { version = "1.0", token, headers, agents }: TestClientOptions = {},
   ) {
     this.version = version;
+    this.#agents = agents;
     const authorization = token && { authorization: `Bearer ${token}` };
     this.#headers = { ...(version === "1.0" && { "a2a-version": version }), ...authorization, ...headers };
   }
@@ -137,12 +145,19 @@ export class TestClient {
   }
 
   /** Fetches the agent card from under the client's URL. */
-  async card(): Promise<Record<string, unknown>> {
-    const url = `${this.url.replace(/\/$/, "")}/.well-known/agent-card.json`;
-    const response = await fetch(url, { headers: this.#headers });
-    const body = await response.text();
-    if (!response.ok) throw new RpcError(`HTTP ${response.status} from ${url}: ${body}`, response.status);
-    return JSON.parse(body);
+  card(): Promise<Record<string, unknown>> {
+    return this.#read("/.well-known/agent-card.json");
+  }
+
+  /** Reads what a bradk agent and its workers have done in a task so far. Ask as the task's caller, or an operator. */
+  async timeline(task: string | { id: string }, { signal }: { signal?: AbortSignal } = {}): Promise<TaskTimeline> {
+    const id = typeof task === "string" ? task : task.id;
+    if (!id) throw new TypeError("A timeline needs a task or its id. A bare message has none.");
+    const path = `/bradk/tasks/${encodeURIComponent(id)}`;
+    const init = { signal, redirect: "manual" } as const;
+    // The task first: one that had stopped by then has all its calls in the timeline.
+    const record = await this.#read<WireTask>(path, init);
+    return new TaskTimeline(record, await this.#read<WireTimeline>(`${path}/timeline`, init), this.#agents);
   }
 
   /** Calls any method that does not stream, and returns its result untouched. */
@@ -153,6 +168,14 @@ export class TestClient {
   ): Promise<Result> {
     const response = await this.#post(method, params, options.signal);
     return readResult<Result>(await response.text(), response.status);
+  }
+
+  async #read<Reply>(path: string, init?: RequestInit): Promise<Reply> {
+    const url = this.url.replace(/\/$/, "") + path;
+    const response = await fetch(url, { ...init, headers: this.#headers });
+    const body = await response.text();
+    if (!response.ok) throw new RpcError(`HTTP ${response.status} from ${url}: ${body}`, response.status);
+    return JSON.parse(body);
   }
 
   async #view(operation: Operation, params: unknown, signal?: AbortSignal): Promise<TaskView> {
@@ -183,7 +206,7 @@ export class TestClient {
     input: MessageInput,
     { contextId, taskId, messageId = crypto.randomUUID(), metadata, blocking }: SendOptions,
   ) {
-    const parts = Array.isArray(input) ? input : [typeof input === "string" ? { text: input } : { data: input }];
+    const parts = partsOf(input);
     const message = { messageId, contextId, taskId, metadata };
     if (this.version === "1.0") {
       const configuration = blocking === undefined ? undefined : { returnImmediately: !blocking };
@@ -193,6 +216,12 @@ export class TestClient {
     const configuration = blocking === undefined ? undefined : { blocking };
     return { message: { ...message, kind: "message", role: "user", parts: tagged }, configuration };
   }
+}
+
+function partsOf(input: MessageInput) {
+  if (Array.isArray(input)) return input;
+  if (typeof input === "string") return [{ text: input }];
+  return [{ data: "data" in input && Object.keys(input).length === 1 ? input.data : input }];
 }
 
 function readResult<Result>(json: string, status: number): Result {
