@@ -36,5 +36,8 @@ export {
 } from "./run/ambient-run.js";
 export { callersFiles, describeFile, taskFiles } from "./run/attach-file.js";
 export { observeModelCall } from "./run/model-call.js";
+export { misfitInput } from "./run/program.js";
 export { innerStep, recordedCall } from "./run/step.js";
 export { type NamedFile, namedFiles } from "./run/task-files.js";
+export { valueIn } from "./state/typed-message.js";
+export { type TypedSchemas, type TypedValue, typedSchemas, typedValue } from "./state/typed-value.js";

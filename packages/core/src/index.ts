@@ -32,6 +32,13 @@ export type { Caller } from "./run/task.js";
 export { sleep, type WaitForOptions, waitFor } from "./run/waits.js";
 export type { RunOptions } from "./runtime/in-process-tasks.js";
 export type { Environment, Settings } from "./settings/settings.js";
-export { AgentState, type AgentStateOptions, type StateOf } from "./state/agent-state.js";
+export {
+  AgentState,
+  type AgentStateOptions,
+  type DefinedState,
+  type StateOf,
+  type TypedInput,
+} from "./state/agent-state.js";
 export type { AgentTaskResult } from "./state/task-result.js";
+export type { AgentSchemas, JsonSchema, ValueFor, ValueOf, ValueSchema } from "./state/typed-value.js";
 export type { Bill, ModelUsage, Usage } from "./usage/bill.js";

@@ -93,6 +93,7 @@ export {
   type WriteOptions,
 } from "./store/store.js";
 export type { RemoteMessage, RemoteTerms, RemoteUpdate } from "./team/messages.js";
+export { type PublishedSchemas, publishedSchemas, SCHEMAS_EXTENSION, schemasExtension } from "./team/schemas-wire.js";
 export { type TimelineEntry, wireTimeline } from "./team/timeline-wire.js";
 export {
   EVENT_METHOD,

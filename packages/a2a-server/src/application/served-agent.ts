@@ -80,6 +80,7 @@ export async function loadAgent(options: AgentApplicationOptions, byDefault: Sto
     store = (options.store ?? (await openStore(config, storeContext))) as Store<Task>;
     await config.connect();
     const runner = await compileGraph(options.graph, { config, name: source.name });
+    card.publish(engineOf(runner).program.schemas);
     await store.reassign?.(format1Owners(settings.auth, options.authenticate !== undefined, store));
 
     const { maxTokens, maxCost, period } = settings.limits.perCaller;

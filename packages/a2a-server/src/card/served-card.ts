@@ -1,17 +1,19 @@
 import { AgentCard as A2ACard } from "@a2a-js/sdk";
 import { type AgentCard, BradkError } from "@bradk/core";
-import { digest, TEAM_EXTENSION } from "@bradk/core/spi";
+import { digest, type PublishedSchemas, SCHEMAS_EXTENSION, schemasExtension, TEAM_EXTENSION } from "@bradk/core/spi";
 import type { CardSource } from "./load-card.js";
 import { securityOf } from "./security.js";
 
 /** `both` has the fields of 0.3 and of 1.0, for a caller that names no version. */
 type Form = "1.0" | "both";
 
-/** The user's card, with the address, the protocol versions and the auth filled in. */
+const withJson = (modes: string[], schema: object | undefined) =>
+  schema ? [...new Set([...modes, "application/json"])] : modes;
+
+/** The user's card, with the schemas, the address, the protocol versions and the auth filled in. */
 export class ServedCard {
   readonly loadedAt = new Date().toUTCString();
-  /** Every mode that the agent or one of its skills takes. */
-  readonly inputModes: string[];
+  #schemas: PublishedSchemas = { pending: true };
   readonly #forms = new Map<string, { card: AgentCard; json: string; etag: string }>();
 
   /** `url` is asked on first use, since the port may be known only once the server listens. */
@@ -20,13 +22,27 @@ export class ServedCard {
     private readonly url: () => string,
     private readonly auth: { required: boolean; jwt: boolean },
     private readonly extendedSource?: CardSource,
-  ) {
-    const cards = extendedSource ? [source, extendedSource] : [source];
+  ) {}
+
+  /** Whether the graph has yet to say what it takes and returns. */
+  get isPending(): boolean {
+    return this.#schemas.pending === true;
+  }
+
+  /** Every mode that the agent or one of its skills takes. */
+  get inputModes(): string[] {
+    const cards = this.extendedSource ? [this.source, this.extendedSource] : [this.source];
     const modes = cards.flatMap((card) => [
       card.defaultInputModes,
       ...card.skills.map((skill) => skill.inputModes ?? []),
     ]);
-    this.inputModes = [...new Set(modes.flat())];
+    return withJson([...new Set(modes.flat())], this.#schemas.inputSchema);
+  }
+
+  /** Adds the compiled graph's schemas. */
+  publish(schemas: PublishedSchemas = {}): void {
+    this.#schemas = schemas;
+    this.#forms.clear();
   }
 
   /** The card for authenticated callers. */
@@ -82,6 +98,8 @@ export class ServedCard {
     };
     return {
       ...described,
+      defaultInputModes: withJson(source.defaultInputModes, this.#schemas.inputSchema),
+      defaultOutputModes: withJson(source.defaultOutputModes, this.#schemas.outputSchema),
       url,
       protocolVersion: "0.3.0",
       preferredTransport: "JSONRPC",
@@ -95,7 +113,11 @@ export class ServedCard {
         streaming,
         pushNotifications,
         extendedAgentCard: hasExtended,
-        extensions: [...extensions.filter(({ uri }) => uri !== TEAM_EXTENSION), team],
+        extensions: [
+          ...extensions.filter(({ uri }) => uri !== TEAM_EXTENSION && uri !== SCHEMAS_EXTENSION),
+          team,
+          ...schemasExtension(this.#schemas),
+        ],
       },
       ...securityOf(this.source, this.auth),
     };

@@ -39,9 +39,13 @@ function dataOf({ parts }: AgentInput): unknown {
 }
 
 /** Whether an error is zod's, of any version or copy. */
-export function isZodError(error: unknown): error is z.core.$ZodError {
+function isZodError(error: unknown): error is z.core.$ZodError {
   return /^\$?ZodError$/.test(Object(error).name) && Array.isArray(Object(error).issues);
 }
+
+/** Whether an error is that of a user's code which has parsed a caller's message, with zod or as JSON. */
+export const isParseError = (error: unknown): boolean =>
+  isZodError(error) || (error instanceof SyntaxError && /\bJSON\b/.test(error.message));
 
 /** Why a schema refused a value, on one line. A `StateSchema` puts its issues in its message, as JSON. */
 export function misfitIn(error: unknown): string {

@@ -7,8 +7,8 @@ import { type GraphSchemas, schemasOf } from "../langgraph/graph-schemas.js";
 import { successorsOf } from "../langgraph/wiring.js";
 import { type AgentInput, queryOf } from "../parts.js";
 import { unfinishedMessages } from "../questions/actions.js";
-import { type CompiledLangGraph, type ContextSource, InputRejected, type Program } from "../run/program.js";
-import { defaultInput, isZodError, misfitIn } from "./langgraph-input.js";
+import { type CompiledLangGraph, type ContextSource, misfitInput, type Program } from "../run/program.js";
+import { defaultInput, isParseError, misfitIn } from "./langgraph-input.js";
 import { answerOf, defaultAnswer, outputOf } from "./langgraph-output.js";
 import { messagesStatus } from "./messages-graph.js";
 
@@ -71,11 +71,10 @@ export function langGraphProgram(
 }
 
 async function checkedInput(schemas: GraphSchemas, make: () => unknown): Promise<unknown> {
-  const rejected = (cause: unknown) =>
-    new InputRejected(`The message does not fit this agent (${misfitIn(cause)}).`, cause);
+  const rejected = (cause: unknown) => misfitInput(misfitIn(cause), cause);
   const input = await Promise.resolve()
     .then(make)
-    .catch((error) => Promise.reject(isZodError(error) ? rejected(error) : error));
+    .catch((error) => Promise.reject(isParseError(error) ? rejected(error) : error));
   // LangGraph would take nothing to mean "go on", and would drop a field that it does not know.
   if (input === undefined || input === null || (schemas.input && !isJsonObject(input)))
     throw invalidGraph("fromLangGraph: input must return the graph's input, such as (query) => ({ topic: query }).");

@@ -12,10 +12,13 @@ import { copyState } from "../codec/decode.js";
 import { BradkError, messageOf } from "../errors.js";
 import { successorsOf } from "../langgraph/wiring.js";
 import { type AgentInput, queryOf } from "../parts.js";
-import type { Memory, Program, StateMark, Values } from "../run/program.js";
+import { type Memory, misfitInput, type Program, type StateMark, type Values } from "../run/program.js";
 import type { AgentState } from "../state/agent-state.js";
-import { checkTaskResult, describeIssues } from "../state/task-result.js";
+import { checkTaskResult, describeIssues, withTypedAnswer } from "../state/task-result.js";
+import { valueIn } from "../state/typed-message.js";
+import { typedSchemas } from "../state/typed-value.js";
 import type { GraphBuilder, NodeOptions } from "./graph-builder.js";
+import { isParseError, misfitIn } from "./langgraph-input.js";
 import { stateNode } from "./node-update.js";
 import { checkNoRename, markOf, restoreState } from "./stored-state.js";
 
@@ -25,6 +28,12 @@ export async function stateProgram<S extends object, Node extends string>(
   setup: (builder: GraphBuilder<S, Node>) => Promise<void>,
 ): Promise<Program> {
   const mark = markOf(state);
+  const typed = typedSchemas("AgentState.define", state);
+  const withData = (input: AgentInput, first = input) => {
+    const read = typed.input && valueIn(first.parts, typed.input);
+    if (read && "problem" in read) throw misfitInput(read.problem);
+    return read ? { ...input, data: read.value } : input;
+  };
   // Fields that carry LangGraph's own reducer metadata keep it.
   const channels: Record<string, BaseChannel> = schemaMetaRegistry.getChannelsForSchema(z.object(state.schema.shape));
   for (const [field, reducer] of Object.entries(state.reducers ?? {})) {
@@ -59,8 +68,9 @@ export async function stateProgram<S extends object, Node extends string>(
   return {
     graph: asGraphError(() => graph.compile()),
     relaysTokens: false,
-    begin: (input, memory) => {
-      const values = Object.entries(firstState(state, mark, input, memory));
+    schemas: { inputSchema: typed.input?.json, outputSchema: typed.output?.json },
+    begin: (input, memory, _unfinished, first) => {
+      const values = Object.entries(firstState(state, mark, withData(input, first), memory));
       const writes = values.map(([field, value]) => [field, reduced.includes(field) ? new Overwrite(value) : value]);
       return { input: Object.fromEntries(writes) };
     },
@@ -77,16 +87,18 @@ export async function stateProgram<S extends object, Node extends string>(
     resultOf: (values) => {
       const parsed = parse(state, values, "The graph ended in a state that does not fit its schema");
       const result = checkTaskResult(state.toTaskResult(parsed));
-      return state.isWaitingForHumanInput?.(parsed) ? { ...result, taskStatus: "input-required" } : result;
+      if (state.isWaitingForHumanInput?.(parsed)) return { ...result, taskStatus: "input-required" };
+      return withTypedAnswer(result, typed.output);
     },
     prefersMessage: (input) => {
       try {
-        return state.toTaskResult(firstState(state, mark, input)).asMessage === true;
+        return state.toTaskResult(firstState(state, mark, withData(input))).asMessage === true;
       } catch {
         return false; // the run meets the same error, and reports it
       }
     },
     writesAnswer: (node, values) => {
+      if (typed.output) return false;
       const answer = answers.get(node) ?? last.has(node);
       return typeof answer === "function" ? answer(trusted(values)) : answer;
     },
@@ -95,15 +107,24 @@ export async function stateProgram<S extends object, Node extends string>(
 
 function firstState<S extends object>(state: AgentState<S>, mark: StateMark, input: AgentInput, memory?: Memory): S {
   const query = queryOf(input);
-  let values = state.fromQuery(query, input);
+  let values = readingInput(() => state.fromQuery(query, input));
   if (memory) {
     const previous = previousState(state, mark, memory);
     const kept = Object.entries(previous).filter(([field]) => memory.remembered.includes(field));
-    const carried = state.updateAfterCheckpointRestore?.(previous, query, input);
+    const carried = readingInput(() => state.updateAfterCheckpointRestore?.(previous, query, input));
     values = { ...values, ...Object.fromEntries(kept), ...carried };
   }
   // zod copies a default only one level deep, so a node that changed one in place would change it for every task.
   return copyState(parse(state, values, "The first state of this turn does not fit its schema"));
+}
+
+/** A message that the user's code cannot parse is the caller's mistake. */
+function readingInput<T>(read: () => T): T {
+  try {
+    return read();
+  } catch (error) {
+    throw isParseError(error) ? misfitInput(misfitIn(error), error) : error;
+  }
 }
 
 /** The last turn's state. If it no longer fits, the new task fails and the conversation stays as it is. */

@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { inputSchemaOf } from "../data/input-schema.js";
 import { digest } from "../digest.js";
 import { invalidGraph } from "../errors.js";
-import { inputSchemaOf } from "../questions/json-schema.js";
 import type { Question } from "../questions/question.js";
 import type { Wait } from "../questions/wait.js";
 import { requireRun } from "../run/current-run.js";

@@ -91,7 +91,7 @@ async function inputFor(run: Run, pass: Pass, saver: GraphSaver, root: RunnableC
     const open = tasks.some(({ interrupts }) => interrupts.some(({ id }) => id === interruptId));
     return open ? new Command({ resume: { [interruptId]: value } }) : null;
   }
-  const { input, seed } = await program.begin(pass.input, pass.memory, run.unfinishedTurns);
+  const { input, seed } = await program.begin(pass.input, pass.memory, run.unfinishedTurns, run.task.messages[0]);
   run.state = seed ?? (isJsonObject(input) ? input : {});
   if (seed && !saved) {
     const versions = Object.fromEntries(Object.keys(seed).map((field) => [field, 1]));

@@ -3,6 +3,7 @@ import { BradkError } from "../errors.js";
 import type { AgentInput } from "../parts.js";
 import type { UnfinishedTurn } from "../questions/actions.js";
 import type { AgentTaskResult } from "../state/task-result.js";
+import type { PublishedSchemas } from "../team/schemas-wire.js";
 import type { Caller } from "./task.js";
 
 /** A graph's state, by field. */
@@ -50,6 +51,10 @@ export class InputRejected extends BradkError {
   }
 }
 
+/** The rejection of a message whose fields are wrong, as `problem` says. */
+export const misfitInput = (problem: string, cause?: unknown): InputRejected =>
+  new InputRejected(`The message does not fit this agent (${problem}).`, cause);
+
 /** The task that a graph's context is made for. */
 export interface ContextSource {
   taskId: string;
@@ -72,8 +77,15 @@ export interface Program {
   relaysTokens: boolean;
   /** The channels that make up the state, where they are not the graph's fields. */
   channels?: string[];
-  /** How a turn begins. */
-  begin(input: AgentInput, memory: Memory | undefined, unfinished: UnfinishedTurn[]): Beginning | Promise<Beginning>;
+  /** What it takes and returns, where it says so. */
+  schemas?: PublishedSchemas;
+  /** How a turn begins. `first` started the task, and differs from `input` after a graph has asked by ending. */
+  begin(
+    input: AgentInput,
+    memory: Memory | undefined,
+    unfinished: UnfinishedTurn[],
+    first: AgentInput,
+  ): Beginning | Promise<Beginning>;
   /** LangGraph's context, for one run. It is never stored. */
   contextOf?(task: ContextSource, threadId: string): Promise<object | undefined>;
   /** Stored with each state, for a graph whose schema bradk knows. */

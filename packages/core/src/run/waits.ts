@@ -1,8 +1,8 @@
 import type { z } from "zod";
 import { readRecord, toStored } from "../codec/serialization.js";
+import { inputSchemaOf } from "../data/input-schema.js";
 import { digest } from "../digest.js";
 import { invalidGraph } from "../errors.js";
-import { inputSchemaOf } from "../questions/json-schema.js";
 import { FAR_FUTURE } from "../questions/wait.js";
 import { plainName } from "../settings/auth-settings.js";
 import { describeIssues } from "../state/task-result.js";

@@ -3,15 +3,31 @@ import { z } from "zod";
 import { invalidGraph } from "../errors.js";
 import type { AgentInput } from "../parts.js";
 import type { AgentTaskResult } from "./task-result.js";
+import { typedSchemas, type ValueFor, type ValueOf, type ValueSchema } from "./typed-value.js";
+
+/** A caller's message, with its checked value where there is an input schema. */
+export type TypedInput<Schema> = [Schema] extends [ValueSchema] ? AgentInput & { data: ValueOf<Schema> } : AgentInput;
 
 /** How a state starts, what it means to the caller, and what it keeps between turns. */
-export interface AgentStateOptions<S, Initial = Partial<S>> {
-  /** The state that each turn starts from. `input` is the whole message, with its data and file parts. */
-  fromQuery(query: string, input: AgentInput): Initial;
+export interface AgentStateOptions<
+  S,
+  Initial = Partial<S>,
+  Input extends ValueSchema | undefined = ValueSchema | undefined,
+  Output extends ValueSchema | undefined = ValueSchema | undefined,
+> {
+  /** What a caller has to send. A message that does not fit is rejected before the graph runs. */
+  readonly inputSchema?: Input;
+  /** What `toTaskResult` has to give as `data` when the task is completed. */
+  readonly outputSchema?: Output;
+  /**
+   * The state that each turn starts from. `input` is the whole message, with its data and file parts. With an
+   * `inputSchema`, `input.data` is the checked value that the task began with.
+   */
+  fromQuery(query: string, input: TypedInput<Input>): Initial;
   /** What the caller sees, after each step and at the end. */
-  toTaskResult(state: S): AgentTaskResult;
+  toTaskResult(state: S): AgentTaskResult<ValueFor<NoInfer<Output>>>;
   /** What a turn carries over from the one before, on top of `fromQuery`. Nothing, by default. */
-  updateAfterCheckpointRestore?(previous: S, query: string, input: AgentInput): Partial<S>;
+  updateAfterCheckpointRestore?(previous: S, query: string, input: TypedInput<Input>): Partial<S>;
   /**
    * For graphs that ask by ending. When true of the last state the task is `input-required`, and the reply starts the
    * graph again through `updateAfterCheckpointRestore`.
@@ -33,6 +49,12 @@ export interface AgentStateOptions<S, Initial = Partial<S>> {
 export interface AgentState<S extends object> extends AgentStateOptions<S, object> {
   readonly schema: z.ZodType<S> & Pick<z.ZodObject, "shape">;
 }
+
+/** What `AgentState.define` returns. A typed one can be given to `remoteAgent`, as the worker's schemas. */
+export type DefinedState<S extends object, Input, Output> = AgentState<S> & {
+  readonly inputSchema: Input;
+  readonly outputSchema: Output;
+};
 
 /** The type of the values that an `AgentState` describes. */
 export type StateOf<State> = State extends AgentState<infer S> ? S : never;
@@ -65,10 +87,14 @@ export const AgentState = {
    *   toTaskResult: ({ reply }) => ({ taskStatus: reply ? "completed" : "working", content: reply }),
    * });
    */
-  define<Schema extends z.ZodObject>(
+  define<
+    Schema extends z.ZodObject,
+    Input extends ValueSchema | undefined = undefined,
+    Output extends ValueSchema | undefined = undefined,
+  >(
     schema: Schema,
-    options: AgentStateOptions<z.output<Schema>, z.input<Schema>>,
-  ): AgentState<z.output<Schema>> {
+    options: AgentStateOptions<z.output<Schema>, z.input<Schema>, Input, Output>,
+  ): DefinedState<z.output<Schema>, Input, Output> {
     if (!(schema instanceof z.ZodObject)) {
       throw invalidGraph("AgentState.define needs a zod 4 object, such as z.object({ query: z.string() }).");
     }
@@ -85,7 +111,8 @@ export const AgentState = {
     refuseAsync(options.reducers ?? {});
     // With no metadata, since an id that is used twice matters only in JSON Schema.
     z.toJSONSchema(schema, { unrepresentable: "any", metadata: z.registry(), override: refuseTransforms });
+    typedSchemas("AgentState.define", options);
     // A schema is a ZodType of its own output, which TypeScript cannot see for a type parameter.
-    return { ...options, schema: schema as unknown as AgentState<z.output<Schema>>["schema"] };
+    return { ...options, schema } as unknown as DefinedState<z.output<Schema>, Input, Output>;
   },
 };

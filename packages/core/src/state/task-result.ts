@@ -2,13 +2,17 @@ import { z } from "zod";
 import { BradkError } from "../errors.js";
 import { jsonReady } from "../json-ready.js";
 import type { Part } from "../parts.js";
+import { valueIn } from "./typed-message.js";
+import type { TypedValue } from "./typed-value.js";
 
 /** What a state means to the caller. While the graph runs only `working` is shown; its last state is the result. */
-export interface AgentTaskResult {
+export interface AgentTaskResult<Data = unknown> {
   /** `error` is another name for `failed`. */
   taskStatus: "working" | "input-required" | "completed" | "failed" | "error" | "rejected";
   /** The progress text, question, answer or reason. */
   content: string;
+  /** The typed answer, which the caller gets as one data part. With an `outputSchema` it has to fit that. */
+  data?: Data;
   /** Data and files that go with the answer, the question or the reason. A text part is added to `content`, on a line of its own. */
   parts?: Part[];
   /**
@@ -50,8 +54,22 @@ function withOneText(result: AgentTaskResult): AgentTaskResult {
 
 /** Checks what a user's `toTaskResult` returned, or another function of theirs. */
 export function checkTaskResult(result: AgentTaskResult, source = "toTaskResult"): AgentTaskResult {
-  const parts = result?.parts && JSON.parse(JSON.stringify(jsonReady(result.parts)));
+  const hasData = result?.data !== undefined && result.taskStatus !== "working";
+  const given = hasData ? [{ kind: "data", data: result.data }, ...(result.parts ?? [])] : result?.parts;
+  const parts = given && JSON.parse(JSON.stringify(jsonReady(given)));
   const checked = taskResult.safeParse(parts ? { ...result, parts } : result);
   if (checked.success) return withOneText(checked.data);
   throw new BradkError("invalid_state", `${source} returned an invalid result (${describeIssues(checked.error)}).`);
+}
+
+/** A completed result with its value checked, as one data part. Text that was only that value's JSON goes. */
+export function withTypedAnswer(result: AgentTaskResult, output: TypedValue | undefined): AgentTaskResult {
+  if (!output || result.taskStatus !== "completed") return result;
+  const { content, parts = [] } = result;
+  const read = valueIn([{ kind: "text", text: content }, ...parts], output);
+  if ("problem" in read)
+    throw new BradkError("invalid_state", `The agent's answer does not fit its output schema (${read.problem}).`);
+  const files = parts.filter(({ kind }) => kind !== "data");
+  const text = files.length === parts.length ? "" : content;
+  return { ...result, content: text, parts: [{ kind: "data", data: read.value }, ...files] };
 }

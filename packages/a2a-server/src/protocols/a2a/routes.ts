@@ -11,7 +11,7 @@ export function addA2ARoutes(app: FastifyInstance, deps: ProtocolDeps): void {
     const { json, etag } = card.serialized(namedVersion(request) === "1.0" ? "1.0" : "both");
     reply.headers({
       etag,
-      "cache-control": "public, max-age=60",
+      "cache-control": card.isPending ? "no-store" : "public, max-age=60",
       "last-modified": card.loadedAt,
       vary: "A2A-Version, Origin",
     });
