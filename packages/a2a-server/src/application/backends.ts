@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { type AgentConfig, BradkError, type Connector } from "@bradk/core";
 import { importOptional } from "@bradk/core/runtime";
 import { MemoryStore, type Store } from "@bradk/core/spi";
-import { cannotKeepTasks, dataFileOf, prepareDataFile } from "./data-file.js";
+import { cannotKeepTasks, dataFileOf, prepareDataFile, scratchOf } from "./data-file.js";
 
 const mcp = async () => (await importOptional("@bradk/mcp-bridge", () => import("@bradk/mcp-bridge"))).mcpConnector;
 
@@ -26,7 +26,9 @@ export interface StoreContext {
 
 /** The kind of store that the agent uses. `dataFile` is set when that is a SQLite file which the config does not name. */
 export function storePlace(config: AgentConfig, { agent, directory, byDefault }: StoreContext) {
-  const { type = byDefault, url } = config.settings.persistence;
+  const { persistence } = config.settings;
+  const isScratch = scratchOf(config) && (persistence.type ?? byDefault) !== "memory";
+  const { type = byDefault, url } = isScratch ? { type: "sqlite" as const, url: undefined } : persistence;
   return { type, dataFile: type === "sqlite" && !url ? dataFileOf(config, agent, directory) : undefined };
 }
 

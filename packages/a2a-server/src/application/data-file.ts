@@ -15,9 +15,17 @@ function fileNameOf(agent: string): string {
   return `${words}-${digest(agent).slice(0, 8)}.db`;
 }
 
+/**
+ * The temporary folder of an agent that `bradk eval` has started. Such a copy must not take over, or add to, the tasks of
+ * the real agent, nor do its scheduled work a second time.
+ */
+export function scratchOf({ env }: AgentConfig): string | undefined {
+  return (env.BRADK_DEV === "1" && env.BRADK_SCRATCH?.trim()) || undefined;
+}
+
 /** `data/NAME.db` beside the config, or `NAME.db` in `BRADK_DATA_DIR`, which starts from the project's `directory`. */
 export function dataFileOf(config: AgentConfig, agent: string, directory = "."): string {
-  const given = config.env.BRADK_DATA_DIR?.trim();
+  const given = scratchOf(config) ?? config.env.BRADK_DATA_DIR?.trim();
   return join(given ? resolve(directory, given) : join(config.directory, "data"), fileNameOf(agent));
 }
 

@@ -31,6 +31,7 @@ import { PushSender } from "../push/push-sender.js";
 import { QuestionSender } from "../push/question-sender.js";
 import { WebhookGuard } from "../push/webhook-guard.js";
 import { openStore, type StoreContext } from "./backends.js";
+import { scratchOf } from "./data-file.js";
 import type { AgentApplicationOptions } from "./options.js";
 import { checkCard, loadConfig } from "./project.js";
 import { type Submit, submissionOf } from "./submit.js";
@@ -42,9 +43,11 @@ export type ServedAgent = Awaited<ReturnType<typeof loadAgent>>;
  * Reads and checks an agent's files, and wires its parts together. Nothing else is touched until `start`. Its routes
  * can be added before that, so that the card is served meanwhile.
  */
-export async function loadAgent(options: AgentApplicationOptions, byDefault: StoreContext["byDefault"] = "memory") {
-  await reportTasksIfAsked(options, byDefault);
-  const config = await loadConfig(options);
+export async function loadAgent(given: AgentApplicationOptions, byDefault: StoreContext["byDefault"] = "memory") {
+  await reportTasksIfAsked(given, byDefault);
+  const config = await loadConfig(given);
+  const isScratch = scratchOf(config) !== undefined;
+  const options = isScratch ? { ...given, store: undefined } : given;
   const { env, settings, logger } = config;
   const source = await checkCard(options, config);
   const address = new Address(env, settings.endpoint);
@@ -103,7 +106,7 @@ export async function loadAgent(options: AgentApplicationOptions, byDefault: Sto
       remote: remoteTasksOf(config, loggerFor),
       timelines: { agent: source.name, isOpen: isDev },
       tellsQuestions: options.onQuestion !== undefined,
-      settings,
+      settings: isScratch ? { ...settings, schedules: [] } : settings,
       inputModes: card.inputModes,
       logger,
       loggerFor,
