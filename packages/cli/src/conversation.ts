@@ -34,7 +34,7 @@ export class Conversation {
   #taskId: string | undefined;
 
   constructor(
-    private readonly agent: A2AConnection,
+    private readonly agent: Pick<A2AConnection, "send" | "follow" | "cancel">,
     private readonly options: ConversationOptions = {},
   ) {
     this.#contextId = options.contextId;
