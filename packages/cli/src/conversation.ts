@@ -47,13 +47,13 @@ export class Conversation {
   }
 
   /** Sends a message, and resolves when the task ends or asks. `interrupt` cancels the task. */
-  async send(said: string | Part, onProgress: (update: A2AUpdate) => void, interrupt: AbortSignal): Promise<Outcome> {
+  async send(said: string | Part | Part[], onProgress: (update: A2AUpdate) => void, interrupt: AbortSignal): Promise<Outcome> {
     const replyTo = this.#waiting;
     this.#waiting = undefined;
     if (!replyTo) [this.#taskId, this.bill] = [undefined, undefined];
-    const part: Part = typeof said === "string" ? { kind: "text", text: said } : said;
+    const parts: Part[] = typeof said === "string" ? [{ kind: "text", text: said }] : [said].flat();
     const options = { live: true, inspect: this.options.inspect, signal: interrupt };
-    const message = { parts: [part], contextId: this.#contextId, replyTo };
+    const message = { parts, contextId: this.#contextId, replyTo };
     try {
       for await (const update of this.agent.send(message, options)) {
         const outcome = this.#record(update);
