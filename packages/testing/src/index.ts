@@ -40,5 +40,6 @@ export type {
 export { ScriptedModel } from "./model/scripted-model.js";
 export type { ModelServerOptions, ProviderName } from "./model/server-options.js";
 export { type ModelRefusal, type ModelServer, startModelServer } from "./model-server/model-server.js";
+export { startTeam, type TestTeam, type TestTeamOptions } from "./team/start-team.js";
 export { startTestClock, type TestClock, type TestClockOptions } from "./test-clock.js";
 export { type ReceivedSpan, startTraceReceiver, type TraceReceiver } from "./trace-receiver.js";

@@ -33,6 +33,7 @@ const LAYERS = {
   cli: ["main.ts", "program.ts", "chat dev doctor eval manifest serve tasks", "init", "process", "*"],
   testing: [
     "index.ts",
+    "team",
     "model-server",
     "cassette client mock-agent mock-mcp model test-clock.ts trace-receiver.ts",
     "wire",

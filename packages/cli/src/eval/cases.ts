@@ -51,6 +51,11 @@ const judge = z.preprocess(
   }),
 );
 
+const args = z.record(z.string(), z.json()).optional();
+const toolKeys = { tool: text, agent: text.optional(), args, except: oneOrMore(text) };
+const toolRuns = <Shape extends z.ZodRawShape>(more: Shape) =>
+  oneOrMore(z.preprocess((value) => (typeof value === "string" ? { tool: value } : value), keys({ ...toolKeys, ...more })));
+
 const expectation = keys({
   state: z
     .enum(["completed", "input-required", "auth-required", "failed", "rejected", "canceled"])
@@ -60,32 +65,45 @@ const expectation = keys({
   "not-contains": oneOrMore(text),
   matches: oneOrMore(pattern),
   data: z.json().optional(),
-  tools: oneOrMore(z.preprocess(named, keys({ name: text, args: z.record(z.string(), z.json()).optional(), times }))),
+  tools: oneOrMore(z.preprocess(named, keys({ name: text, args, times }))),
   agents: oneOrMore(z.preprocess(named, keys({ name: text, times }))),
+  ran: toolRuns({ times }),
+  "did-not-run": toolRuns({}),
+  "ran-after-approval": toolRuns({ by: text.optional(), times: z.int().min(1).optional() }),
   "max-tokens": z.int().min(0).optional(),
   "max-seconds": z.number().positive().optional(),
   scores: scores.optional(),
   reference: text.optional(),
 });
 
-const turnKeys = { say: text.optional(), answer: z.json().optional(), expect: expectation.optional() };
+const turnKeys = {
+  as: text.optional(),
+  say: text.optional(),
+  send: z.json().refine((value) => value !== null, "is empty. Give the data to send").optional(),
+  answer: z.json().optional(),
+  expect: expectation.optional(),
+};
+const hasMessage = ({ say, send }: { say?: string; send?: unknown }) => say !== undefined || send !== undefined;
 const turn = keys(turnKeys)
-  .refine(({ say, answer }) => (say === undefined) !== (answer === undefined), "needs one of say and answer")
+  .refine((turn) => hasMessage(turn) !== (turn.answer !== undefined), "needs either say or send, or else answer")
   .transform(({ expect = expectation.parse({}), ...message }) => ({ ...message, expect }));
 const repeat = z.int().min(1).max(1000);
 
 const testCase = keys({ name: text, repeat: repeat.optional(), turns: z.array(turn).min(1).optional(), ...turnKeys })
-  .refine(({ turns, say, answer, expect }) => (turns ? !say && !expect : say) && answer === undefined, {
-    error: "needs either say and expect, or turns",
+  .refine(({ turns, answer, expect, ...rest }) => (turns ? !hasMessage(rest) && !expect : hasMessage(rest)) && answer === undefined, {
+    error: "needs either say and expect, or turns. For data, send goes in place of say",
   })
-  .transform(({ name, repeat, turns, say, expect = expectation.parse({}) }) => ({
-    name,
-    repeat,
-    turns: turns ?? [{ say, answer: undefined, expect }],
-  }));
+  .transform(({ name, repeat, as, turns, expect = expectation.parse({}), ...message }) => {
+    const only: z.output<typeof turn> = { ...message, expect };
+    return { name, repeat, as, turns: turns ?? [only] };
+  });
+
+const variable = text.regex(/^[A-Za-z_]\w*$/, "must be the name of a variable, such as LEAD_TOKEN");
 
 const suite = keys({
   start: text.optional(),
+  callers: z.record(text, keys({ "token-env": variable })).default({}),
+  as: text.optional(),
   repeat: repeat.default(1),
   timeout: z.number().positive().max(86_400).default(120),
   models: z.array(model).min(1).optional(),
@@ -94,7 +112,7 @@ const suite = keys({
     .array(testCase)
     .min(1)
     .refine((cases) => new Set(cases.map(({ name }) => name)).size === cases.length, "has two of one name. Rename one"),
-});
+}).transform(({ as, cases, ...rest }) => ({ ...rest, cases: cases.map((each) => ({ ...each, as: each.as ?? as })) }));
 
 /** A file of cases, checked and with its defaults. */
 export type Suite = z.output<typeof suite>;

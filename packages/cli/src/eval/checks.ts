@@ -2,6 +2,7 @@ import type { Activity } from "../activity.js";
 import { oneLine } from "../terminal.js";
 import type { Expectation } from "./cases.js";
 import type { Observation } from "./observe-turn.js";
+import type { Roster } from "./roster.js";
 
 /** A check that did not pass: `fail` when the agent did wrong, and `error` when that could not be told. */
 export interface Problem {
@@ -9,9 +10,9 @@ export interface Problem {
   message: string;
 }
 
-const fail = (message: string): Problem => ({ kind: "fail", message });
-const error = (message: string): Problem => ({ kind: "error", message });
-const quoted = (value: unknown) => oneLine(JSON.stringify(value ?? null), 300);
+export const fail = (message: string): Problem => ({ kind: "fail", message });
+export const error = (message: string): Problem => ({ kind: "error", message });
+export const quoted = (value: unknown) => oneLine(JSON.stringify(value ?? null), 300);
 
 /** The problem of a check that needs the turn's calls, when there are none to see. */
 export const CALLS_UNSEEN = error(
@@ -20,8 +21,8 @@ export const CALLS_UNSEEN = error(
 );
 
 /** Every rule that a turn breaks. */
-export function checkTurn(expect: Expectation, seen: Observation): Problem[] {
-  return [...checkResult(expect, seen), ...checkCalls(expect, seen), ...checkCost(expect, seen)];
+export function checkTurn(expect: Expectation, seen: Observation, roster: Roster | undefined): Problem[] {
+  return [...checkResult(expect, seen), ...checkCalls(expect, seen, roster), ...checkCost(expect, seen)];
 }
 
 /** Code that names its own model, or a fallback, would otherwise earn a pass for a model that said nothing. */
@@ -32,7 +33,7 @@ export function checkModel(model: string | undefined, { models }: Observation): 
 
 function* checkResult(expect: Expectation, { state, text, data }: Observation): Generator<Problem> {
   const has = (part: string) => text.toLowerCase().includes(part.toLowerCase());
-  const got = `Got ${quoted(text)}.`;
+  const got = `Got ${quoted(text || data.length === 0 ? text : data)}.`;
   if (state !== expect.state) return yield fail(`The state is ${state}, not ${expect.state}. ${got}`);
   if (expect.equals !== undefined && text.trim() !== expect.equals.trim()) {
     yield fail(`The text is not ${quoted(expect.equals)}. ${got}`);
@@ -46,14 +47,20 @@ function* checkResult(expect: Expectation, { state, text, data }: Observation): 
   }
 }
 
-function* checkCalls({ tools, agents }: Expectation, { calls }: Observation): Generator<Problem> {
+function* checkCalls({ tools, agents }: Expectation, { calls }: Observation, roster?: Roster): Generator<Problem> {
   if (tools.length + agents.length === 0) return;
   if (!calls) return yield CALLS_UNSEEN;
-  for (const wanted of agents) yield* checkCount(wanted, calls.agents);
+  for (const wanted of agents) {
+    const name = new Map(Object.entries(roster?.agents ?? {})).get(wanted.name) ?? wanted.name;
+    if (roster?.workers?.includes(name) === false) {
+      const fix = "Correct the name, or check its tools under ran or did-not-run.";
+      yield error(`The first agent has no worker "${wanted.name}". It has: ${roster.workers.join(", ") || "none"}. ${fix}`);
+    } else yield* checkCount({ ...wanted, name }, calls.agents);
+  }
   for (const wanted of tools) {
     const [remote] = calls.agents;
     if (remote && !calls.tools.some(({ name }) => name === wanted.name)) {
-      const fix = "Check under agents, or run the case on the agent that has the tool.";
+      const fix = "Check under ran or did-not-run, which see the whole team.";
       yield error(`${wanted.name} was not called here, but the tool calls of ${remote.name} cannot be seen. ${fix}`);
     } else yield* checkCount(wanted, calls.tools);
   }

@@ -1,6 +1,5 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import { type A2AConnection, connectA2A } from "@bradk/a2a-client";
 import { BradkError } from "@bradk/core";
 import { messageOf } from "@bradk/core/spi";
 import { EXIT } from "../exit-codes.js";
@@ -12,7 +11,9 @@ import { judgeFor } from "./judge.js";
 import { modelsToRun } from "./models.js";
 import { junitOf, progressLine, tableOf } from "./reports.js";
 import { type RunSetting, runCase } from "./run-case.js";
-import { startAgent } from "./start-agent.js";
+import { Callers } from "./callers.js";
+import { projectOf, type Target, targetOf } from "./target.js";
+import { requireTestKit } from "./team-checks.js";
 import type { CaseRun } from "./summary.js";
 
 /** Options of `bradk eval`. */
@@ -30,7 +31,6 @@ export interface EvalOptions {
   headers: Record<string, string>;
 }
 
-const CARD_TIMEOUT_MS = 10_000;
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
 
 /** `bradk eval`: runs the cases in `file`. Returns the exit code. */
@@ -41,7 +41,9 @@ export async function runEval(file: string, options: EvalOptions): Promise<numbe
   const cases = suite.cases.filter(({ name }) => name.toLowerCase().includes(only.toLowerCase()));
   if (cases.length === 0) throw invalidInput(`No case in ${file} has "${only}" in its name.`);
   const directory = dirname(file);
-  const models = await modelsToRun(suite.models, options, directory);
+  const project = await projectOf(directory, suite);
+  await requireTestKit(cases);
+  const models = await modelsToRun(suite.models, options, project);
   const judge = options.judge ? await judgeFor({ ...suite, cases }, directory) : undefined;
   // Now, so that a bad path costs no run, and an earlier report cannot pass for this one.
   if (junit) await writeReport("--junit", junit, "");
@@ -57,14 +59,14 @@ export async function runEval(file: string, options: EvalOptions): Promise<numbe
       const common = { testCase, name: testCase.name, model: model?.label, repeat };
       return Array.from({ length: repeat }, (_, index) => ({ ...common, attempt: index + 1 }));
     });
-    let started: Awaited<ReturnType<typeof startAgent>> | undefined;
+    let target: Target | undefined;
     try {
-      if (url === undefined) {
-        console.error(`Starting the agent${model ? ` on ${oneLine(model.label)}` : ""}…`);
-        started = await startAgent(directory, suite.start, model?.variables ?? {}, interrupt);
-      }
-      const agent = await connect(started?.url ?? url ?? "", options.headers, interrupt);
-      const setting = { agent, judge, model: model?.name, timeoutMs: suite.timeout * 1000, interrupt };
+      const on = model ? ` on ${oneLine(model.label)}` : "";
+      if (url === undefined) console.error(`Starting the ${project.team ? "team" : "agent"}${on}…`);
+      target = await targetOf(project, url, model?.variables ?? {}, interrupt);
+      const callers = await Callers.connect(target, cases, options.headers, interrupt);
+      const { roster } = target;
+      const setting = { callers, roster, judge, model: model?.name, timeoutMs: suite.timeout * 1000, interrupt };
       runs.push(...(await runAll(planned, setting, options.concurrency)));
     } catch (error) {
       if (interrupt.aborted) break;
@@ -73,7 +75,7 @@ export async function runEval(file: string, options: EvalOptions): Promise<numbe
       const problems = [{ kind: "error" as const, message: error.message }];
       runs.push(...planned.map((run) => ({ ...run, problems, turns: [] })));
     } finally {
-      await started?.stop();
+      await target?.stop();
     }
     if (interrupt.aborted) break;
   }
@@ -83,17 +85,6 @@ export async function runEval(file: string, options: EvalOptions): Promise<numbe
   if (junit) await writeReport("--junit", junit, junitOf(file, runs));
   if (html) await writeReport("--html", html, htmlReport(file, runs, judge));
   return runs.every(({ problems }) => problems.length === 0) ? EXIT.ok : EXIT.failed;
-}
-
-/** Only the card has a time-out here, since each turn has its own. */
-async function connect(url: string, headers: Record<string, string>, interrupt: AbortSignal): Promise<A2AConnection> {
-  const timeout = AbortSignal.timeout(CARD_TIMEOUT_MS);
-  const signal = AbortSignal.any([interrupt, timeout]);
-  return connectA2A(url, { headers, signal, timeoutMs: Infinity }).catch((error) => {
-    if (!timeout.aborted) throw error;
-    const message = `The agent at ${new URL(url).origin} did not answer for ${CARD_TIMEOUT_MS / 1000} s.`;
-    throw new BradkError("dependency_unreachable", message);
-  });
 }
 
 type PlannedRun = Pick<CaseRun, "name" | "model" | "attempt" | "repeat"> & { testCase: Case };

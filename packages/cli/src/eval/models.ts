@@ -1,3 +1,4 @@
+import { newTokens, type Team } from "@bradk/a2a-server/team";
 import type { Environment } from "@bradk/core";
 import { invalidInput } from "../invalid-input.js";
 import type { ModelChoice } from "./cases.js";
@@ -22,7 +23,7 @@ export async function environmentIn(directory: string): Promise<Environment> {
 export async function modelsToRun(
   listed: ModelChoice[] | undefined,
   { url, model: named }: { url?: string; model?: string[] },
-  directory: string,
+  { directory, team }: { directory: string; team: Team | undefined },
 ): Promise<(ModelToRun | undefined)[]> {
   const choices = named?.map(
     (name): ModelChoice => listed?.find((each) => (each.label ?? each.name) === name) ?? { name },
@@ -39,7 +40,7 @@ export async function modelsToRun(
   }
   const env = await environmentIn(directory);
   const ownProvider =
-    env.MODEL_PROVIDER?.trim().toLowerCase() || providerOf(env.MODEL) || (await configuredProvider(directory, env));
+    env.MODEL_PROVIDER?.trim().toLowerCase() || providerOf(env.MODEL) || (await configuredProvider(directory, team, env));
   return models.map(({ name, label = name, "base-url": baseUrl }) => {
     const provider = providerOf(name);
     if (!provider) throw invalidInput(`Write the model "${name}" as provider:name, as in openai:gpt-4.1-mini.`);
@@ -52,10 +53,12 @@ export async function modelsToRun(
   });
 }
 
-/** The provider in the folder's config. A config that cannot be read is for the agent's own start to report. */
-async function configuredProvider(directory: string, env: Environment): Promise<string | undefined> {
+/** The provider in the config of the folder's agent, or of its team's first. A config that cannot be read is for the agent's own start to report. */
+async function configuredProvider(directory: string, team: Team | undefined, given: Environment) {
   const { loadConfig } = await import("@bradk/a2a-server/startup");
-  const config = await loadConfig({ directory, env: { ...env, LOG_LEVEL: "silent" } }).catch(() => undefined);
+  const env = { ...given, ...(team && newTokens(team, given)), LOG_LEVEL: "silent" };
+  const first = team?.members.find(({ name }) => name === team.entry);
+  const config = await loadConfig({ directory: first?.directory ?? directory, env }).catch(() => undefined);
   const model = config?.settings.model;
   return model?.provider?.trim().toLowerCase() || providerOf(model?.name);
 }

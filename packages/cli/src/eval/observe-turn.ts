@@ -7,7 +7,7 @@ import type { Conversation } from "../conversation.js";
 export type Observation = Awaited<ReturnType<typeof observeTurn>>;
 
 /** Sends one message and watches its task until it ends or asks. If `signal` aborts, the task is cancelled. */
-export async function observeTurn(conversation: Conversation, part: Part, signal: AbortSignal) {
+export async function observeTurn(conversation: Conversation, message: Part[], signal: AbortSignal) {
   const started = performance.now();
   const billBefore = conversation.isWaiting ? conversation.bill : undefined;
   const activities = new Map<string, Activity>();
@@ -21,17 +21,18 @@ export async function observeTurn(conversation: Conversation, part: Part, signal
     const activity = activityOf({ inspection });
     if (activity) activities.set(activity.id, { ...activities.get(activity.id), ...activity });
   };
-  const outcome = await conversation.send(part, observe, signal);
+  const outcome = await conversation.send(message, observe, signal);
   signal.throwIfAborted();
   observe(outcome);
 
-  const { state, text = "", parts = [], bill } = outcome;
+  const { taskId, state, text = "", parts = [], bill } = outcome;
   const seen = [...activities.values()];
   // A tool that stopped to ask has not run yet. An agent that asks has been called.
   const tools = seen.filter(({ type, paused }) => type === "tool" && !paused);
   const isBilled = bill && bill !== billBefore;
   const agents = seen.filter(({ type }) => type === "agent");
   return {
+    taskId,
     state,
     /** The answer; for a task that did not complete, the question or the reason. */
     text,

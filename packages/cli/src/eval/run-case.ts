@@ -1,16 +1,19 @@
-import type { A2AConnection } from "@bradk/a2a-client";
 import type { Part } from "@bradk/core";
 import { messageOf } from "@bradk/core/spi";
 import { Conversation } from "../conversation.js";
+import type { Callers } from "./callers.js";
 import type { Case } from "./cases.js";
 import { checkModel, checkTurn, type Problem } from "./checks.js";
 import type { Judge, SeenTurn } from "./judge.js";
 import { observeTurn } from "./observe-turn.js";
+import type { Roster } from "./roster.js";
 import type { CaseRun } from "./summary.js";
+import { checkTeam } from "./team-checks.js";
 
 /** What all the runs on one agent share. */
 export interface RunSetting {
-  agent: A2AConnection;
+  callers: Callers;
+  roster: Roster | undefined;
   judge: Judge | undefined;
   /** The model that the agent was started on, as `provider:name`. */
   model: string | undefined;
@@ -19,28 +22,53 @@ export interface RunSetting {
   interrupt: AbortSignal;
 }
 
+type Turn = Case["turns"][number];
+
+/** A turn's message, and how a report or a judge is shown it. */
+function messageIn({ say, send, answer }: Turn): { parts: Part[]; said: string } {
+  if (answer !== undefined) return { parts: [{ kind: "data", data: { resume: answer } }], said: JSON.stringify(answer) };
+  const parts: Part[] = say === undefined ? [] : [{ kind: "text", text: say }];
+  if (send !== undefined) parts.push({ kind: "data", data: send });
+  return { parts, said: [say, JSON.stringify(send)].filter(Boolean).join("\n") };
+}
+
 /** Runs a case in a new conversation, up to the first turn that falls short. A task that is left open is cancelled. */
-export async function runCase({ turns }: Case, { agent, judge, model, timeoutMs, interrupt }: RunSetting) {
-  const conversation = new Conversation(agent, { inspect: true });
+export async function runCase({ as, turns }: Case, setting: RunSetting) {
+  const { callers, roster, judge, model, timeoutMs, interrupt } = setting;
+  const usual = as === undefined ? callers.usual : callers.find(as);
+  /** Who started the latest task, and who sent the latest message. */
+  let [requester, sender] = [usual, usual];
+  const conversation = new Conversation(
+    {
+      send: (...args) => sender.agent.send(...args),
+      follow: (...args) => requester.agent.follow(...args),
+      cancel: (...args) => requester.agent.cancel(...args),
+    },
+    { inspect: true },
+  );
   const played: SeenTurn[] = [];
   const shown: CaseRun["turns"] = [];
   let seconds = 0;
 
-  const play = async ({ say, answer, expect }: Case["turns"][number], isLast: boolean): Promise<Problem[]> => {
-    if (say === undefined && !conversation.isWaiting)
-      return [{ kind: "error", message: "There is no question to answer." }];
-    const part: Part = say === undefined ? { kind: "data", data: { resume: answer } } : { kind: "text", text: say };
+  const play = async (turn: Turn, isLast: boolean): Promise<Problem[]> => {
+    const { as, answer, expect } = turn;
+    if (conversation.isWaiting) sender = as === undefined ? requester : callers.find(as, requester);
+    else if (answer !== undefined) return [{ kind: "error", message: "There is no question to answer." }];
+    else sender = requester = as === undefined ? usual : callers.find(as);
+    const { parts, said } = messageIn(turn);
     const started = performance.now();
     const timeout = AbortSignal.timeout(Math.ceil(timeoutMs));
+    const signal = AbortSignal.any([timeout, interrupt]);
     try {
-      const seen = await observeTurn(conversation, part, AbortSignal.any([timeout, interrupt])).finally(() => {
+      const seen = await observeTurn(conversation, parts, signal).finally(() => {
         seconds += (performance.now() - started) / 1000;
       });
-      const said = say ?? JSON.stringify(answer);
       played.push({ said, seen });
+      const ofTeam = await checkTeam(expect, { id: seen.taskId, requester, agents: roster?.agents }, signal);
       const scored = await judge?.score(played, expect, isLast, interrupt);
-      shown.push({ said, reply: seen.text, scores: scored?.scores ?? [] });
-      return [...new Set([...checkTurn(expect, seen), ...checkModel(model, seen), ...(scored?.problems ?? [])])];
+      shown.push({ said, reply: seen.text || seen.data.map((value) => JSON.stringify(value)).join("\n"), scores: scored?.scores ?? [] });
+      const own = checkTurn(expect, seen, roster);
+      return [...new Set([...own, ...ofTeam, ...checkModel(model, seen), ...(scored?.problems ?? [])])];
     } catch (error) {
       if (timeout.aborted) return [{ kind: "fail", message: `There was no result after ${timeoutMs / 1000} s.` }];
       return [{ kind: "error", message: `The request failed: ${messageOf(error)}` }];

@@ -1,13 +1,13 @@
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { delimiter, join, resolve } from "node:path";
+import { delimiter, resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
+import type { Team } from "@bradk/a2a-server/team";
 import { BradkError } from "@bradk/core";
 import { ownArguments } from "../installation.js";
 import { invalidInput } from "../invalid-input.js";
 import { entryFileIn } from "../process/agent-command.js";
 import { freePort } from "../process/ports.js";
 import { Subprocess } from "../process/subprocess.js";
+import { startTeam } from "../team/start-team.js";
 
 const START_TIMEOUT_MS = 120_000;
 const STOP_TIMEOUT_MS = 5000;
@@ -26,14 +26,10 @@ export async function startAgent(
   const port = await freePort({ chosen: undefined, usual: 0, setting: "PORT" });
   const url = `http://127.0.0.1:${port}`;
   const PATH = [resolve(directory, "node_modules/.bin"), process.env.PATH].join(delimiter);
-  const scratch = mkdtempSync(join(tmpdir(), "bradk-eval-"));
   const env = {
     ...process.env,
     ...variables,
     PATH,
-    BRADK_SCRATCH: scratch,
-    // The cases must not take over, or add to, the tasks of the agent that is kept in this folder.
-    BRADK_DATA_DIR: scratch,
     BRADK_DEV: "1",
     HOST: "127.0.0.1",
     URL: "http://127.0.0.1",
@@ -45,10 +41,7 @@ export async function startAgent(
   const child = start
     ? new Subprocess(start, [], { ...options, shell: true })
     : new Subprocess(process.execPath, [...ownArguments(), "serve"], options);
-  const stop = async () => {
-    await child.stop(STOP_TIMEOUT_MS);
-    rmSync(scratch, { recursive: true, force: true });
-  };
+  const stop = () => child.stop(STOP_TIMEOUT_MS);
 
   // The loop must refer to it: Node 20 collects a time-out that only `AbortSignal.any` holds, so it never fires.
   const timeout = AbortSignal.timeout(START_TIMEOUT_MS);
@@ -61,4 +54,14 @@ export async function startAgent(
   const cause = child.ending ? "The agent did not start" : `The agent did not get ready on PORT (${port})`;
   await stop();
   throw new BradkError("dependency_unreachable", `${cause}. It printed:\n${child.output.trim() || "nothing"}`);
+}
+
+/** Starts each member of a team in the same way. */
+export async function startWholeTeam(team: Team, env: { BRADK_DATA_DIR: string }, interrupt: AbortSignal) {
+  const timeout = AbortSignal.timeout(START_TIMEOUT_MS);
+  const signal = AbortSignal.any([interrupt, timeout]);
+  return startTeam(team, { dataDirectory: env.BRADK_DATA_DIR, env, signal }).catch((error) => {
+    if (!timeout.aborted) throw error;
+    throw new BradkError("dependency_unreachable", `The team did not get ready in ${START_TIMEOUT_MS / 1000} s.`);
+  });
 }

@@ -5,7 +5,7 @@ import { messageOf } from "@bradk/core/spi";
 import { EXIT } from "../exit-codes.js";
 import { invalidInput } from "../invalid-input.js";
 import { printable, printableJson } from "../terminal.js";
-import { Routes } from "./routes.js";
+import { Routes } from "../routes.js";
 
 /** The options that go with every action. */
 export interface CommonOptions {

@@ -4,7 +4,7 @@ import { EXIT } from "../exit-codes.js";
 import { invalidInput } from "../invalid-input.js";
 import { oneLine, shellWord } from "../terminal.js";
 import { type Action, type CommonOptions, exactJson, runAction, type Shown } from "./actions.js";
-import type { Routes } from "./routes.js";
+import type { Routes } from "../routes.js";
 import { inboxTable, questionLines } from "./views.js";
 import { inboxItem, receipt, taskDetail } from "./wire.js";
 

@@ -6,9 +6,9 @@ import { stringify } from "yaml";
 import { invalidInput } from "../invalid-input.js";
 import { oneLine } from "../terminal.js";
 import type { CommonOptions, Shown } from "./actions.js";
-import { caseOf, withCase } from "./as-case.js";
+import { caseOf, hasCallers, withCase } from "./as-case.js";
 import { cassetteOf } from "./as-cassette.js";
-import type { Routes } from "./routes.js";
+import type { Routes } from "../routes.js";
 import { type Entry, taskDetail, timeline } from "./wire.js";
 
 /** Options of `bradk tasks save`. */
@@ -31,9 +31,11 @@ export async function saveTask(routes: Routes, id: string, options: SaveOptions)
     await write(file, stringify(content, { aliasDuplicateObjects: false, lineWidth: 0 }), "wx");
     notes.push(...leftOut.map((agent) => `${agent} keeps no content, so of its work only its answers are saved.`));
   } else {
-    const made = caseOf(task, entries);
-    await write(file, withCase(file, (await readTextFile(file, "invalid_input")) ?? "", made), "w");
-    if (made.stop?.role) notes.push(`The case ends at the question for the role ${made.stop.role}.`);
+    const source = (await readTextFile(file, "invalid_input")) ?? "";
+    const made = caseOf(task, entries, hasCallers(file, source));
+    await write(file, withCase(file, source, made), "w");
+    const why = made.stop?.output === undefined ? "" : " To go past it, list callers in the file and save again.";
+    if (made.stop?.role) notes.push(`The case ends at the question for the role ${made.stop.role}.${why}`);
   }
   const lines = [`Saved in ${file}. Read it before you commit it: it holds what users wrote.`, ...notes];
   return { json: { task_id: id, file, notes }, text: lines.map((line) => oneLine(line, Infinity)).join("\n") };

@@ -38,7 +38,9 @@ export const taskSummary = z.looseObject({
 /** One task whole. */
 export const taskDetail = taskSummary.extend({
   query: text,
+  query_data: z.array(z.unknown()).optional(),
   answer: text,
+  answer_data: z.array(z.unknown()).optional(),
   question: question.optional(),
   cost_partial: z.boolean().optional(),
   may: z.looseObject({ cancel: z.boolean() }).optional(),

@@ -1,7 +1,7 @@
 import { BradkError } from "@bradk/core";
 import { guardedBody, jsonIn, mergeHeaders, Outage, quoteLargeIntegers, sendRequest } from "@bradk/core/spi";
 import { z } from "zod";
-import { httpUrl, invalidInput } from "../invalid-input.js";
+import { httpUrl, invalidInput } from "./invalid-input.js";
 
 const TIMEOUT_MS = 60_000;
 const PAGE_SIZE = 50;
