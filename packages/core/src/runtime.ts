@@ -37,6 +37,16 @@ export { findSecrets } from "./secrets/find-secrets.js";
 export { Redactor } from "./secrets/redactor.js";
 export { callerName, plainName } from "./settings/auth-settings.js";
 export { settingsAsWritten } from "./settings/parse-settings.js";
+export {
+  parseTeam,
+  readTeam,
+  type Team,
+  type TeamMember,
+  teamAround,
+  teamName,
+  teamVariable,
+} from "./settings/team-file.js";
+export type { TeamAgent } from "./settings/team-settings.js";
 export { nearPath, readTextFile } from "./settings/text-file.js";
 export { approvalToWire, questionToWire, waitingToWire } from "./team/question-wire.js";
 export { billToWire, needsToWire, usageToWire, wireShare } from "./team/wire.js";

@@ -20,7 +20,8 @@ export type StandIn = (path: Path) => string | undefined;
 /** `maxToolCalls` as `max-tool-calls`. */
 export const kebab = (key: string) => key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
 
-const bare = (key: string) => key.replace(/[-_\s]/g, "").toLowerCase();
+/** A key as it is compared, whatever its style. */
+export const bare = (key: string) => key.replace(/[-_\s]/g, "").toLowerCase();
 /** `x-…` keys are the writer's own, as for notes and anchors. */
 const isExtension = (key: string) => /^x-/i.test(key);
 /** In a map by name, a server or a model may itself be called `x-…`. It is told by a key that such an entry needs. */

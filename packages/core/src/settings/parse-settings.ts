@@ -1,6 +1,7 @@
 import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, visit } from "yaml";
 import type { z } from "zod";
 import { invalidConfig, messageOf } from "../errors.js";
+import { isJsonObject } from "../json.js";
 import { withAuthVariables } from "./auth-variables.js";
 import { withEditorVariables, withoutEditorKeys, withoutJsonComments } from "./editor-file.js";
 import { type Finding, Normalizer, type Path, type StandIn } from "./normalize.js";
@@ -16,7 +17,8 @@ export interface ParsedSettings {
   omitted: Pick<Normalizer, "disabled" | "stoodIn">;
 }
 
-interface Source {
+/** Where the values of a YAML file were written. */
+export interface Source {
   /** The file and line of a path. */
   place(path: Path): string;
   sourceOf(path: Path): string | undefined;
@@ -49,22 +51,29 @@ export const plainWords: z.core.$ZodErrorMap = (issue) => {
   return `must be ${issue.inclusive ? "at least" : "more than"} ${issue.minimum}`;
 };
 
-const describer =
+/** Puts a finding in words, after its file and line. */
+export const describer =
   (source: Source) =>
   ({ path, message }: Finding) =>
     `${source.place(path)}: ${pathText(path) || "the file"} ${message}`;
 
+interface ParseOptions {
+  source?: Source;
+  standIn?: StandIn;
+  /** The file that the value is from, which gives the `${…}` names that editors fill in. */
+  file?: string;
+  /** Adds to the keys, once they are in camelCase and their variables are filled in. */
+  complete?(written: Record<string, unknown>): Record<string, unknown>;
+}
+
 /** Checks settings that are already a value. */
-export function parseSettings(
-  value: unknown,
-  env: Environment,
-  source: Source = { place: () => "config", sourceOf: () => undefined },
-  standIn?: StandIn,
-): ParsedSettings {
+export function parseSettings(value: unknown, env: Environment, options: ParseOptions = {}): ParsedSettings {
+  const { source = { place: () => "config", sourceOf: () => undefined }, standIn, file, complete } = options;
   const describe = describer(source);
-  const normalizer = new Normalizer(env, source.sourceOf, standIn);
-  const normal = normalizer.normalize(value ?? {}, settingsSchema);
+  const normalizer = new Normalizer(file ? withEditorVariables(env, file) : env, source.sourceOf, standIn);
+  const own = normalizer.normalize(value ?? {}, settingsSchema);
   if (normalizer.errors.length > 0) throw invalidConfig(normalizer.errors.map(describe).join("\n"));
+  const normal = complete && isJsonObject(own) ? complete({ ...own }) : own;
   const warnings = normalizer.warnings.map(describe);
   const { auth, persistence }: Record<string, unknown> = Object(normal);
   const openOnPurpose = typeof auth === "string" && auth.trim().toLowerCase() === "none";
@@ -85,7 +94,7 @@ export function parseSettings(
 /** Checks the text of a config file. Its messages name `file` and the line. */
 export function parseSettingsYaml(text: string, file: string, env: Environment, standIn?: StandIn): ParsedSettings {
   const { value, source } = readYaml(text, file);
-  return parseSettings(value, withEditorVariables(env, file), source, standIn);
+  return parseSettings(value, env, { source, standIn, file });
 }
 
 /** The keys of a config file in camelCase, with each `${VAR}` left in place. Its keys are checked, but not its values. */
@@ -97,7 +106,8 @@ export function settingsAsWritten(text: string, file: string): unknown {
   return normal;
 }
 
-function readYaml(content: string, file: string): { value: unknown; source: Source } {
+/** Parses a YAML file. Its messages name `file` and the line, and never quote a value. */
+export function readYaml(content: string, file: string): { value: unknown; source: Source } {
   const text = withoutJsonComments(content, file);
   const lineCounter = new LineCounter();
   // Without prettyErrors, which would quote the line and any secret on it.
