@@ -9,6 +9,7 @@ import { resolveTlsPaths } from "../settings/connection-settings.js";
 import { type ParsedSettings, parseSettings } from "../settings/parse-settings.js";
 import { readSettings } from "../settings/read-settings.js";
 import type { Environment, Settings } from "../settings/settings.js";
+import { readTeamSettings, type TeamAgent } from "../settings/team-settings.js";
 import { callAgent } from "./call-agent.js";
 import type { AgentCard, Connector, McpServer } from "./connectors.js";
 import { type DependencySet, dependenciesOf } from "./dependencies.js";
@@ -78,14 +79,15 @@ export class AgentConfig {
   /**
    * Reads the file at `path`, or else at `CONFIG` or `CONFIG_PATH`, or else `config.yaml`, which alone may be absent.
    * Beside an image's `config.image.yaml`, that file gives addresses and loosens no guard. Then it connects, unless
-   * `connect` is false.
+   * `connect` is false. With `member`, the config is that of a team's agent.
    */
-  static async load(options: AgentConfigOptions & { path?: string; connect?: boolean } = {}): Promise<AgentConfig> {
-    const { directory, ...parsed } = await readSettings(
-      options.directory ?? ".",
-      options.env ?? process.env,
-      options.path,
-    );
+  static async load(
+    options: AgentConfigOptions & { path?: string; connect?: boolean; member?: TeamAgent } = {},
+  ): Promise<AgentConfig> {
+    const { directory: folder = ".", env = process.env, path, member } = options;
+    const { directory, ...parsed } = await (member
+      ? readTeamSettings(folder, env, member)
+      : readSettings(folder, env, path));
     const config = new AgentConfig(parsed, { ...options, directory });
     if (options.connect !== false) await config.connect();
     return config;
