@@ -1,4 +1,5 @@
 import type { Connector, Environment, Logger, ServableGraph } from "@bradk/core";
+import type { TeamAgent } from "@bradk/core/runtime";
 import type { Store } from "@bradk/core/spi";
 import type { Authenticate } from "../http/auth.js";
 import type { OnQuestion } from "../push/question-sender.js";
@@ -17,6 +18,11 @@ export interface ProjectOptions {
   logger?: Logger;
   /** Tried before the built-in ones. */
   connectors?: readonly Connector[];
+  /**
+   * Makes this an agent of a team, with `env` as its whole environment. Unless `config` is given, a `directory` that a
+   * team.yaml lists is one without this, and reads the team's .env.
+   */
+  member?: TeamAgent;
 }
 
 /** Options of an `AgentApplication`. */

@@ -1,13 +1,15 @@
+import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { AgentConfig, type Environment } from "@bradk/core";
-import { findSecrets, invalidConfig, nearPath, Redactor, readTextFile } from "@bradk/core/runtime";
+import { findSecrets, invalidConfig, nearPath, Redactor, readTextFile, teamAround } from "@bradk/core/runtime";
 import { parse } from "dotenv";
-import { type CardSource, loadCard, parseCard } from "../card/load-card.js";
+import { type CardSource, invalidCard, loadCard, parseCard } from "../card/load-card.js";
 import { checkDemands } from "../card/security.js";
 import type { Authenticate } from "../http/auth.js";
 import { withRunIds } from "../observability/task-logger.js";
 import { lazyConnector } from "./backends.js";
 import { createLogger } from "./logger.js";
+import { memberEnvironment } from "./member-environment.js";
 import type { ProjectOptions } from "./options.js";
 
 /** The first line that sets nothing, which dotenv would pass over in silence. */
@@ -35,11 +37,18 @@ export async function loadEnvironment(file = ".env", given?: Environment): Promi
   return env;
 }
 
+async function memberOf({ member, config, directory = "." }: ProjectOptions) {
+  return member ?? (config === undefined ? teamAround(directory) : undefined);
+}
+
 /** Reads .env and the config. Nothing is connected yet. */
 export async function loadConfig(options: ProjectOptions): Promise<AgentConfig> {
   const directory = resolve(options.directory ?? ".");
-  const standalone = options.directory === undefined ? options.env : undefined;
-  const env = standalone ?? (await loadEnvironment(nearPath(resolve(directory, ".env")), options.env));
+  const member = await memberOf(options);
+  const standalone = options.directory === undefined || options.member ? options.env : undefined;
+  const envFile = nearPath(resolve(member?.team.directory ?? directory, ".env"));
+  const read = standalone ?? (await loadEnvironment(envFile, options.env));
+  const env = member ? memberEnvironment(member.team, member.name, read) : read;
   // The config cleans what any logger is given. Ours also cleans whole lines, which covers objects of any class.
   let redactor = new Redactor(findSecrets(env));
   const logger = withRunIds(options.logger ?? (await createLogger(env, (line) => redactor.text(line))));
@@ -47,18 +56,30 @@ export async function loadConfig(options: ProjectOptions): Promise<AgentConfig> 
   const config =
     typeof options.config === "object"
       ? AgentConfig.from(options.config, common)
-      : await AgentConfig.load({ ...common, path: options.config, connect: false });
+      : await AgentConfig.load({ ...common, path: options.config, member, connect: false });
   // A short secret may equal a number or a word of the JSON itself.
   redactor = new Redactor(findSecrets(env, config.settings).filter(({ length }) => length >= 8));
   return config;
 }
 
+/** The card of a team's agent that has no agent.json. */
+async function cardInTeam(options: ProjectOptions): Promise<object | undefined> {
+  const member = await memberOf(options);
+  if (!member) return undefined;
+  const { description } = member.team.members.find(({ name }) => name === member.name) ?? {};
+  if (description) return { name: member.name, description };
+  throw invalidCard(`${member.name} has no card. Give it a description in team.yaml, or an agent.json in its folder.`);
+}
+
 /** Reads the card, and checks that the agent has the auth that it demands. */
 export async function checkCard(
-  { card, directory = ".", authenticate }: ProjectOptions & { authenticate?: Authenticate },
+  options: ProjectOptions & { authenticate?: Authenticate },
   { settings, env, directory: configDirectory }: AgentConfig,
 ): Promise<CardSource> {
+  const { directory = ".", authenticate } = options;
   const configured = settings.agentCard && resolve(configDirectory, settings.agentCard);
+  const hasFile = env.AGENT_CARD_PATH || configured || existsSync(resolve(directory, "agent.json"));
+  const card = options.card || (hasFile ? undefined : await cardInTeam(options));
   const source =
     typeof card === "object"
       ? parseCard(card, "card")

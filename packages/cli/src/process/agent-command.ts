@@ -24,11 +24,16 @@ export function commandFor(directory: string, entry: string | undefined): string
       return [...ownArguments(), "serve"];
     throw invalidInput(`${directory} has no src/main.ts and no agent.json. Give --entry or --url, or run bradk init.`);
   }
+  return commandToRun(file, directory);
+}
+
+/** Node's arguments for running `script`, which is or imports `file`, a file of the project in `directory`. */
+export function commandToRun(file: string, directory: string, script = file): string[] {
   // In a clone, the agent runs on the packages' source just as this command does.
-  if (import.meta.url.endsWith(".ts")) return [...ownArguments().slice(0, -1), file];
-  if (!/\.[cm]?tsx?$/.test(file)) return [file];
+  if (import.meta.url.endsWith(".ts")) return [...ownArguments().slice(0, -1), script];
+  if (!/\.[cm]?tsx?$/.test(file)) return [script];
   try {
-    return ["--import", pathToFileURL(createRequire(file).resolve("tsx")).href, file];
+    return ["--import", pathToFileURL(createRequire(file).resolve("tsx")).href, script];
   } catch {
     throw invalidInput(`Running ${file} needs tsx. In ${directory}, run: npm install --save-dev tsx`);
   }

@@ -23,8 +23,24 @@ export async function listenOnLoopback(server: Server, { chosen, usual, setting 
 
 /** A port that is free now, for another process to listen on. */
 export async function freePort(choice: PortChoice): Promise<number> {
-  const server = createServer((socket) => socket.destroy());
-  const port = await listenOnLoopback(server, choice);
-  await once(server.close(), "close");
+  const [port = 0] = (await freePorts(new Map([["", choice]]))).values();
   return port;
+}
+
+/** As `freePort` for several processes, no two of which get the same port. */
+export async function freePorts(choices: Map<string, PortChoice>): Promise<Map<string, number>> {
+  const ports = new Map<string, number>();
+  const servers: Server[] = [];
+  // The chosen ones first, so that no other takes one of them as its usual port.
+  const chosenFirst = [...choices].sort(([, one], [, other]) => Number(!one.chosen) - Number(!other.chosen));
+  try {
+    for (const [name, choice] of chosenFirst) {
+      const server = createServer((socket) => socket.destroy());
+      ports.set(name, await listenOnLoopback(server, choice));
+      servers.push(server);
+    }
+    return ports;
+  } finally {
+    await Promise.all(servers.map((server) => once(server.close(), "close")));
+  }
 }

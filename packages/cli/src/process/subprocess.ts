@@ -1,8 +1,16 @@
 import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process";
 import { once } from "node:events";
+import { createInterface } from "node:readline";
 import { setTimeout as delay } from "node:timers/promises";
 
 const KEPT_OUTPUT_CHARS = 4000;
+
+interface Listeners {
+  onOutput?(text: string): void;
+  onLine?(line: string, stream: "stdout" | "stderr"): void;
+  /** What it sends, if `stdio` has an "ipc" channel. */
+  onMessage?(message: unknown): void;
+}
 
 /** A program that a command runs. With `detached`, it has a process group of its own, and is stopped with all of it. */
 export class Subprocess {
@@ -16,7 +24,7 @@ export class Subprocess {
   readonly #exited: Promise<unknown>;
   readonly #isGroup: boolean;
 
-  constructor(command: string, args: string[], options: SpawnOptions & { onOutput?(text: string): void }) {
+  constructor(command: string, args: string[], options: SpawnOptions & Listeners) {
     const child = spawn(command, args, options);
     const keep = (text: string) => {
       options.onOutput?.(text);
@@ -24,6 +32,10 @@ export class Subprocess {
     };
     child.on("error", (error) => keep(`${error.message}\n`));
     for (const stream of [child.stdout, child.stderr]) stream?.setEncoding("utf8").on("data", keep);
+    const { onLine, onMessage } = options;
+    for (const name of ["stdout", "stderr"] as const)
+      if (onLine && child[name]) createInterface(child[name]).on("line", (line) => onLine(line, name));
+    if (onMessage) child.on("message", onMessage);
     this.#child = child;
     this.#isGroup = options.detached === true;
     this.#exited = once(child, "exit").catch(() => {});
