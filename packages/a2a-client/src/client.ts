@@ -80,7 +80,7 @@ function unreachable(what: string, cause: unknown): unknown {
 /** The connection that `connectA2A` makes. */
 export class A2AClient implements A2AConnection {
   readonly name: string;
-  readonly card: AgentCard;
+  card: AgentCard;
   readonly binding: Discovery["binding"];
   readonly tenant: string;
   readonly grant: AgentConnection["grant"];
@@ -90,13 +90,15 @@ export class A2AClient implements A2AConnection {
   readonly sendEvent: AgentConnection["sendEvent"];
   // These are # fields, so that logging a connection shows no header.
   readonly #agent: Discovery;
+  readonly #url: URL;
   readonly #routes: Routes;
   readonly #settings: Settings;
   readonly #calls = new Set<ConnectionMonitor>();
   /** The id of the message in which each waiting task asked its question. */
   readonly #questions = new Map<string, string | undefined>();
 
-  constructor(agent: Discovery, settings: Settings) {
+  constructor(agent: Discovery, settings: Settings, url: URL) {
+    this.#url = url;
     this.#agent = agent;
     this.#settings = settings;
     this.name = agent.card.name;
@@ -120,11 +122,15 @@ export class A2AClient implements A2AConnection {
     this.peek = (id, options) => this.#peek(id, options);
   }
 
+  async refreshCard(signal: AbortSignal): Promise<void> {
+    this.card = (await discover(this.#url, agentFetch(this.#settings, signal))).card;
+  }
+
   /** Reads the card, in one attempt. */
   static async open(url: URL, settings: Settings, signal?: AbortSignal): Promise<A2AClient> {
     const monitor = monitorFor(`The agent at ${url.origin}`, settings.timeoutMs, { signal });
     try {
-      return new A2AClient(await discover(url, agentFetch(settings, monitor.signal)), settings);
+      return new A2AClient(await discover(url, agentFetch(settings, monitor.signal)), settings, url);
     } catch (error) {
       monitor.signal.throwIfAborted();
       throw unreachable(`The card at ${url.origin} could not be read`, error);

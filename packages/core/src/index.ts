@@ -23,6 +23,7 @@ export {
   type RemoteResult,
 } from "./remote/remote-agent.js";
 export type { McpToolInfo, UnmatchedEntry } from "./remote/tool-policy.js";
+export type { MessageFor, TypedCallOptions, TypedRemoteAgent } from "./remote/typed-agent.js";
 export { attachFile, type NewFile } from "./run/attach-file.js";
 export { currentRun, type RunContext } from "./run/current-run.js";
 export type { ActivityEvent, AnswerWriter, ContextTrimmed, RunEvent, RunResult } from "./run/events.js";

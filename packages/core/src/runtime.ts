@@ -7,6 +7,7 @@ export { queryOf, toInput } from "./parts.js";
 export type { Approval } from "./questions/actions.js";
 export { waitingOf } from "./questions/wait.js";
 export { remoteTasksOf } from "./remote/remote-tasks.js";
+export { awaitWorkerSchemas, type ExpectedSchemas, expectedSchemas, workerMisfits } from "./remote/worker-schemas.js";
 export {
   approvalsOf,
   billOf,

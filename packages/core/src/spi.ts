@@ -4,6 +4,7 @@ export { parseExact, quoteLargeIntegers } from "./data/large-integers.js";
 export { digest } from "./digest.js";
 export { messageOf } from "./errors.js";
 export { isJsonObject, jsonIn, lenient, withCamelKeys } from "./json.js";
+export { portableSchema } from "./model/portable-schema.js";
 export { type Backoff, backoffMs } from "./net/backoff.js";
 export { ConnectionMonitor, type MonitorOptions } from "./net/connection-monitor.js";
 export {
@@ -93,7 +94,13 @@ export {
   type WriteOptions,
 } from "./store/store.js";
 export type { RemoteMessage, RemoteTerms, RemoteUpdate } from "./team/messages.js";
-export { type PublishedSchemas, publishedSchemas, SCHEMAS_EXTENSION, schemasExtension } from "./team/schemas-wire.js";
+export {
+  asProperty,
+  type PublishedSchemas,
+  publishedSchemas,
+  SCHEMAS_EXTENSION,
+  schemasExtension,
+} from "./team/schemas-wire.js";
 export { type TimelineEntry, wireTimeline } from "./team/timeline-wire.js";
 export {
   EVENT_METHOD,

@@ -9,3 +9,4 @@ export { PrebuiltWorkflow } from "./prebuilt-workflow.js";
 export { ReActLoop, type ReActLoopOptions } from "./react-loop.js";
 export { agentTool, agentTools } from "./remote/agent-tool.js";
 export { CallAgentNode, type CallAgentNodeOptions } from "./remote/call-agent-node.js";
+export type { AnyRemoteAgent } from "./remote/call-with-files.js";

@@ -1,5 +1,6 @@
 import { BradkError, compileGraph, type Runner } from "@bradk/core";
 import {
+  awaitWorkerSchemas,
   ByteBudget,
   engineOf,
   format1Owners,
@@ -81,6 +82,8 @@ export async function loadAgent(options: AgentApplicationOptions, byDefault: Sto
     await config.connect();
     const runner = await compileGraph(options.graph, { config, name: source.name });
     card.publish(engineOf(runner).program.schemas);
+    // After our own are published, so that two agents which call each other do not wait for each other.
+    await awaitWorkerSchemas(config, settings.limits.startupTimeout * 1000);
     await store.reassign?.(format1Owners(settings.auth, options.authenticate !== undefined, store));
 
     const { maxTokens, maxCost, period } = settings.limits.perCaller;

@@ -1,7 +1,8 @@
 import { resolve } from "node:path";
 import type { StructuredToolInterface } from "@langchain/core/tools";
+import { digest } from "../digest.js";
 import { consoleLogger, type Logger } from "../logger.js";
-import { toInput } from "../parts.js";
+import { type Part, toInput } from "../parts.js";
 import { activeRun } from "../run/current-run.js";
 import { findSecrets } from "../secrets/find-secrets.js";
 import { Redactor, redactingLogger } from "../secrets/redactor.js";
@@ -9,7 +10,8 @@ import { resolveTlsPaths } from "../settings/connection-settings.js";
 import { type ParsedSettings, parseSettings } from "../settings/parse-settings.js";
 import { readSettings } from "../settings/read-settings.js";
 import type { Environment, Settings } from "../settings/settings.js";
-import { callAgent } from "./call-agent.js";
+import type { AgentSchemas, ValueSchema } from "../state/typed-value.js";
+import { type CallOptions, callAgent } from "./call-agent.js";
 import type { AgentCard, Connector, McpServer } from "./connectors.js";
 import { type DependencySet, dependenciesOf } from "./dependencies.js";
 import type { AgentDependency, McpDependency } from "./dependency.js";
@@ -17,6 +19,8 @@ import { listMcpTools } from "./mcp-tools.js";
 import type { RemoteAgent } from "./remote-agent.js";
 import { AGENTS } from "./remote-tasks.js";
 import { type McpToolInfo, policyOf, type UnmatchedEntry, unmatchedEntries } from "./tool-policy.js";
+import { callTyped, expectationOf, type TypedCallOptions, type TypedRemoteAgent } from "./typed-agent.js";
+import { EXPECTED, type ExpectedSchemas } from "./worker-schemas.js";
 
 /** Options of `AgentConfig.from` and `AgentConfig.load`. */
 export interface AgentConfigOptions {
@@ -48,6 +52,7 @@ export class AgentConfig {
   readonly directory: string;
   readonly #servers: DependencySet<McpDependency>;
   readonly #agents: DependencySet<AgentDependency>;
+  readonly #expected = new Map<string, ExpectedSchemas>();
 
   private constructor({ settings, warnings }: ParsedSettings, options: AgentConfigOptions) {
     this.settings = settings;
@@ -64,7 +69,7 @@ export class AgentConfig {
     resolveTlsPaths([model, ...(model?.fallbacks ?? []), ...mcpServers, ...remoteAgents], this.directory);
     const context = { connectors: options.connectors ?? [], logger: this.logger, directory: this.directory, redactor };
     ({ servers: this.#servers, agents: this.#agents } = dependenciesOf(settings, context));
-    Object.defineProperty(this, AGENTS, { value: this.#agents });
+    Object.defineProperties(this, { [AGENTS]: { value: this.#agents }, [EXPECTED]: { value: this.#expected } });
     // They hold keys, so they stay out of logs.
     Object.defineProperties(this, { env: { enumerable: false }, settings: { enumerable: false, writable: false } });
     for (const warning of warnings) this.logger.warn({}, warning);
@@ -158,18 +163,36 @@ export class AgentConfig {
   }
 
   /** A remote agent, by official or assigned name. It need not be up yet. */
-  remoteAgent(name: string): RemoteAgent {
+  remoteAgent(name: string): RemoteAgent;
+  /**
+   * A remote agent that is sent a value and returns one. `schemas` may be the worker's own `Agent` or state.
+   *
+   * @example const { data } = await config.remoteAgent("diagnosis", { inputSchema, outputSchema }).call({ cell });
+   */
+  remoteAgent<Input extends ValueSchema | undefined = undefined, Output extends ValueSchema | undefined = undefined>(
+    name: string,
+    schemas: AgentSchemas<Input, Output>,
+  ): TypedRemoteAgent<Input, Output>;
+  remoteAgent(name: string, schemas?: AgentSchemas): RemoteAgent | TypedRemoteAgent<ValueSchema | undefined, unknown> {
     const agents = this.#agents;
     agents.known(name);
-    return {
+    const send = (parts: Part[], options: CallOptions) => callAgent(name, () => agents.get(name), parts, options);
+    const agent: RemoteAgent = {
       get name() {
         return agents.known(name)?.name ?? name;
       },
       get card() {
         return agents.known(name)?.connection?.card;
       },
-      call: (message, options = {}) => callAgent(name, () => agents.get(name), toInput(message).parts, options),
+      call: (message, options = {}) => send(toInput(message).parts, options),
     };
+    if (schemas === undefined) return agent;
+    const expected = expectationOf(name, schemas);
+    const noted = { agent: name, sends: expected.input?.json, takes: expected.output?.json };
+    this.#expected.set(digest(noted), noted);
+    const call = (message: unknown, options: TypedCallOptions = {}) =>
+      callTyped(agent, send, expected, message, options);
+    return Object.assign(agent, { call, inputSchema: schemas.inputSchema, outputSchema: schemas.outputSchema });
   }
 }
 

@@ -1,13 +1,15 @@
 import { randomUUID } from "node:crypto";
 import { digest } from "../digest.js";
 import { BradkError, invalidGraph } from "../errors.js";
-import { type Part, textOf } from "../parts.js";
+import { takesPart } from "../media-types.js";
+import { type Part, queryOf } from "../parts.js";
 import { requireRun } from "../run/current-run.js";
 import type { Run } from "../run/run.js";
 import { innerStep, recordedCall } from "../run/step.js";
 import { firstIdOf } from "../run/task.js";
 import type { EntryFields } from "../run/timeline.js";
 import type { RemoteMessage } from "../team/messages.js";
+import { refreshCard } from "./card-refresh.js";
 import type { AgentDependency } from "./dependency.js";
 import { type AgentCall, exchange, type Outgoing } from "./exchange.js";
 import { type Answer, relay } from "./relay.js";
@@ -64,8 +66,21 @@ function routeFor(run: Run, agent: AgentDependency, source: string): Route {
 
 const isFailure = (result: RemoteResult) => !isAnswered(result.taskStatus) && result.taskStatus !== "auth-required";
 
+const saidIn = ({ content, parts = [] }: RemoteResult) => content || queryOf({ parts });
+
 function endOfCall(result: RemoteResult): EntryFields {
-  return isFailure(result) ? { status: "failed", error: { message: result.content } } : { output: result.content };
+  return isFailure(result) ? { status: "failed", error: { message: result.content } } : { output: saidIn(result) };
+}
+
+/** Options of a call. `isTyped` says that its first part is a typed value. */
+export type CallOptions = RemoteCallOptions & { isTyped?: boolean };
+
+/** An agent that takes only text, as the Python kit's do, would pass over a data part. It gets the JSON as text. */
+function asTaken({ connection }: AgentDependency, parts: Part[]): Part[] {
+  const [first, ...rest] = parts;
+  const modes = connection?.card.defaultInputModes;
+  if (first?.kind !== "data" || !Array.isArray(modes) || takesPart(modes.map(String), first)) return parts;
+  return [{ kind: "text", text: JSON.stringify(first.data) }, ...rest];
 }
 
 /** See `RemoteAgent.call`. */
@@ -73,7 +88,7 @@ export async function callAgent(
   name: string,
   find: () => Promise<AgentDependency>,
   parts: Part[],
-  options: RemoteCallOptions,
+  { isTyped, ...options }: CallOptions,
 ): Promise<RemoteResult> {
   requireRun("Calling a remote agent");
   let officialName = name;
@@ -84,8 +99,9 @@ export async function callAgent(
     async (): Promise<RemoteResult> => {
       const { run, config } = requireRun("Calling a remote agent");
       const { output, journal, timeline } = run;
+      const input = queryOf({ parts });
       const entryId = journal.places.of(config);
-      const entry = { kind: "agent", parent: timeline.parentOf(config), input: textOf(parts), attempt: 0 } as const;
+      const entry = { kind: "agent", parent: timeline.parentOf(config), input, attempt: 0 } as const;
       let agent: AgentDependency;
       try {
         agent = await find();
@@ -96,13 +112,19 @@ export async function callAgent(
       }
       officialName = agent.name;
       const id = randomUUID();
-      output.start({ type: "agent", id, parentId: output.activityAt(config), name: agent.name, input: textOf(parts) });
+      output.start({ type: "agent", id, parentId: output.activityAt(config), name: agent.name, input });
       try {
         const key = journal.nextKey(config, "remote task");
-        const call = { ...options, agent, activityId: id, entryId, parts };
-        const work = () => converse(run, call, key);
+        const work = async () => {
+          if (isTyped) await agent.connect().catch(() => {}); // the exchange reports it
+          const call = { ...options, agent, activityId: id, entryId, parts: isTyped ? asTaken(agent, parts) : parts };
+          const result = await converse(run, call, key);
+          // Its schema may have changed, and a model's next call is then made with the new one.
+          if (result.taskStatus === "rejected") await refreshCard(agent.connection);
+          return result;
+        };
         const result = await timeline.span(entryId, { ...entry, name: agent.name }, work, endOfCall);
-        output.finish(id, isAnswered(result.taskStatus) ? { output: result.content } : { error: result.content });
+        output.finish(id, isAnswered(result.taskStatus) ? { output: saidIn(result) } : { error: result.content });
         return result;
       } catch (error) {
         output.fail(id, error);

@@ -98,6 +98,8 @@ export interface RequestOptions {
 /** A connection to a remote agent. */
 export interface AgentConnection extends Connection {
   readonly card: AgentCard;
+  /** Reads `card` again, in one try. */
+  refreshCard?(signal: AbortSignal): Promise<void>;
   /**
    * Yields updates, the last of which is not `working`, and throws if contact is lost for good. If the signal aborts
    * before the task's id is known it still tries to yield that id, so that the task can be cancelled.

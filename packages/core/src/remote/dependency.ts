@@ -7,6 +7,7 @@ import { LONGEST_TIMER_MS, unlessAborted } from "../net/signals.js";
 import { secureContextOf } from "../net/tls.js";
 import type { Redactor } from "../secrets/redactor.js";
 import type { McpServerSettings, RemoteAgentSettings } from "../settings/settings.js";
+import { settleCard } from "./card-refresh.js";
 import type { AgentConnection, Connection, McpConnection } from "./connectors.js";
 
 /** One MCP server of the config. */
@@ -30,6 +31,8 @@ function rootCause(error: unknown): string {
 /** An MCP server or remote agent of the config, connected or not yet. */
 export class Dependency<Settings extends Entry, C extends Connection> {
   connection: C | undefined;
+  /** Resolves when a connected agent's card has its schemas. */
+  cardSettled = Promise.resolve();
   #attempt: Promise<C> | undefined;
   #attemptStarted = 0;
   #lastWarning = "";
@@ -136,6 +139,7 @@ export class Dependency<Settings extends Entry, C extends Connection> {
       const connection = await this.withoutSecrets(this.open(monitor.signal));
       if (this.#closed.signal.aborted) await connection.close();
       this.connection = connection;
+      this.cardSettled = settleCard(connection, this.#closed.signal);
       return connection;
     } catch (cause) {
       if (BradkError.is(cause, "missing_package") || BradkError.is(cause, "invalid_config")) throw cause;

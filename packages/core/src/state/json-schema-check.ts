@@ -20,14 +20,18 @@ const isPattern = (source: string) => {
 };
 const NUMBERS = "minimum maximum exclusiveMinimum exclusiveMaximum minLength maxLength minItems maxItems multipleOf";
 
+const keysOf = (pointer: string) =>
+  pointer
+    .split("/")
+    .slice(1)
+    .map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
+
+/** What a `$ref` into `root` points at. */
+export const resolveRef = (root: object, ref: string): unknown =>
+  keysOf(ref).reduce<unknown>((at, key) => Reflect.get(Object(at), key), root);
+
 /** The keywords whose misuse a validator would pass over, or meet only with some caller's value. */
 function keywordsFor(root: object): z.ZodType {
-  const resolves = (pointer: string) =>
-    pointer
-      .split("/")
-      .slice(1)
-      .map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"))
-      .reduce<unknown>((at, key) => Reflect.get(Object(at), key), root) !== undefined;
   const inner = z.lazy(() => z.preprocess((value) => (typeof value === "boolean" ? {} : value), keywords));
   const [named, listed] = [z.record(z.string(), inner), z.array(inner)];
   const keywords: z.ZodType = z
@@ -39,7 +43,9 @@ function keywordsFor(root: object): z.ZodType {
       required: z.array(z.string()),
       enum: z.array(z.unknown()),
       pattern: z.string().refine(isPattern, "is not a regular expression"),
-      $ref: z.string().refine((ref) => /^#(\/|$)/.test(ref) && resolves(ref), "must point into this schema"),
+      $ref: z
+        .string()
+        .refine((ref) => /^#(\/|$)/.test(ref) && resolveRef(root, ref) !== undefined, "must point into this schema"),
     })
     .partial();
   return keywords;
@@ -56,8 +62,7 @@ const CONTAINERS = /^(\$ref|allOf|if|items|prefixItems|(pattern|additional|uneva
 const CHOICES = /\/(any|one)Of\/\d+(\/|$)/;
 
 function issueOf({ instanceLocation, keyword, error }: OutputUnit): Issue {
-  const keys = instanceLocation.split("/").slice(1);
-  const path = keys.map((key) => decodeURI(key).replaceAll("~1", "/").replaceAll("~0", "~"));
+  const path = keysOf(decodeURI(instanceLocation));
   const missing = keyword === "required" && /"(.*)"/s.exec(error)?.[1];
   if (missing) return { path: [...path, missing], message: "is missing" };
   return { path, message: keyword === "false" ? "there is no such field" : error.replace(/\.$/, "") };

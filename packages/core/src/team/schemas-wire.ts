@@ -36,3 +36,10 @@ export function schemasExtension({ inputSchema, outputSchema, pending }: Publish
   const params = { input_schema: inputSchema, output_schema: outputSchema, pending };
   return [{ uri: SCHEMAS_EXTENSION, description, required: false, params }];
 }
+
+/** A schema as the property `name` of an object's, with its references following it there. */
+export function asProperty(name: string, { $schema: _dialect, $id: _id, ...json }: JsonSchema): JsonSchema {
+  return JSON.parse(JSON.stringify(json), (key, item) =>
+    key === "$ref" && typeof item === "string" ? item.replace(/^#/, `#/properties/${name}`) : item,
+  );
+}

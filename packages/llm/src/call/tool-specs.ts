@@ -13,7 +13,7 @@ export type ToolUse = Pick<ModelCallRequest, "tools"> & { toolChoice?: "none" | 
 /** Models that can always be made to call a tool. Anthropic's, DeepSeek's and NVIDIA's refuse that while they reason. */
 const CAN_FORCE_TOOLS = ["openai", "azure", "google", "googlegenerativeai", "scripted"];
 
-const specs = new WeakMap<object, ToolSpec>();
+const specs = new WeakMap<object, { schema: unknown; spec: ToolSpec }>();
 
 /** The tools and the choice in a form that the model accepts. `kind` is a provider, or a LangChain model's kind. */
 export function toolUseFor(kind: string, { messages, tools, toolChoice }: ModelCallRequest): ToolUse {
@@ -30,10 +30,12 @@ export function toolUseFor(kind: string, { messages, tools, toolChoice }: ModelC
   return { tools, toolChoice: isSent && tools.length > 0 ? toolChoice : undefined };
 }
 
-/** A tool as providers are told of it. Each is converted once. */
+/** A tool as providers are told of it. Each is converted once, unless it gets another schema. */
 export function toolSpec(tool: BindToolsInput): ToolSpec {
-  const spec = specs.get(tool) ?? convert(tool);
-  specs.set(tool, spec);
+  const schema: unknown = Reflect.get(tool, "schema");
+  const known = specs.get(tool);
+  const spec = known && known.schema === schema ? known.spec : convert(tool);
+  specs.set(tool, { schema, spec });
   return spec;
 }
 

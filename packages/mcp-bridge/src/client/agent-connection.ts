@@ -89,7 +89,11 @@ export async function connectAgent(
     // The tools' names prove nothing: a Python agent named "Agent" has the same ones.
     const isTeam = client.capabilities.experimental?.[TEAM_EXTENSION] !== undefined;
     const calls = isTeam ? teamCalls(client, card.name, entry.timeout * 1000) : plainCalls(client, callTool);
-    return { name: card.name, card, ...calls, close: () => client.close() };
+    const refreshCard = async (signal: AbortSignal) => {
+      connection.card = await readCard(client, cardTool, signal);
+    };
+    const connection = { name: card.name, card, ...calls, refreshCard, close: () => client.close() };
+    return connection;
   } catch (error) {
     await client.close();
     throw error;

@@ -6,6 +6,7 @@ import {
   type McpToolOffer,
   outboundHeaders,
   outputMisfit,
+  portableSchema,
 } from "@bradk/core/spi";
 import { DynamicStructuredTool, type StructuredToolInterface } from "@langchain/core/tools";
 import { z } from "zod";
@@ -14,7 +15,6 @@ import type { Progress } from "../sdk/session.js";
 import { sendToCaller } from "./caller-files.js";
 import { isForModel, partOf, resultText, type ToolResult, toolResult } from "./content.js";
 import { elicitationIn } from "./elicitation.js";
-import { portableSchema } from "./portable-schema.js";
 import type { QuestionRouter } from "./question-router.js";
 
 /** Some servers write a hint as text or as a number, and a warning must not be lost to that. */

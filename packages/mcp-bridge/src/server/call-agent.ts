@@ -7,6 +7,7 @@ import {
   type EndpointUpdate,
   LONGEST_TIMER_MS,
   MIN_RESEND_ID_LENGTH,
+  publishedSchemas,
 } from "@bradk/core/spi";
 import { PARTS_KEY, wireParts } from "../agent-wire.js";
 import type { CallToolRequest, CallToolResult, RequestId, ServerNotification } from "../sdk/server.js";
@@ -45,16 +46,21 @@ export async function cancelRequest(endpoint: AgentEndpoint, session: string, re
   await cancel();
 }
 
+function partsOf({ query, data }: { query?: string | null; data?: unknown }): Part[] {
+  const text: Part[] = query?.trim() ? [{ kind: "text", text: query }] : [];
+  if (data !== undefined && data !== null) return [{ kind: "data", data }, ...text];
+  if (text.length > 0) return text;
+  const problem = typeof query === "string" ? "is empty" : "must be a string that holds the message for the agent";
+  throw new BradkError("invalid_input", `query ${problem}. Say what you want, or give a typed agent its data.`);
+}
+
 function messageOf({ arguments: args = {}, _meta = {} }: CallToolRequest["params"]) {
   const { data, error } = callArguments.safeParse(args);
   if (!data) throw new BradkError("invalid_input", `${error.issues[0]?.path.join(".")} ${error.issues[0]?.message}.`);
   const { progressToken: _, [PARTS_KEY]: given, ...metadata } = _meta;
-  const parts: Part[] | undefined =
-    given === undefined ? [{ kind: "text", text: data.query }] : wireParts.safeParse(given).data;
+  const parts = given === undefined ? partsOf(data) : wireParts.safeParse(given).data;
   if (!parts?.length)
     throw new BradkError("invalid_input", `_meta["${PARTS_KEY}"] must list text, data or file parts.`);
-  if (given === undefined && !data.query.trim())
-    throw new BradkError("invalid_input", "query is empty. Say what you want.");
   if (data.question_id) metadata.interrupt = { id: data.question_id };
   const messageId = data.message_id && data.message_id.length >= MIN_RESEND_ID_LENGTH ? data.message_id : undefined;
   return { parts, metadata, messageId, contextId: data.context_id, taskId: data.task_id };
@@ -117,7 +123,8 @@ export async function callAgent(
       const { cancelAgain } = call;
       call.cancelAgain = undefined;
       await cancelAgain?.();
-      if (update.state !== "working") return resultOf(update, message);
+      if (update.state !== "working")
+        return resultOf(update, message, publishedSchemas(endpoint.card).outputSchema !== undefined);
       progress.report(update);
     }
     return refusalOf("unavailable", "The agent stopped answering, and the task may still be running.");

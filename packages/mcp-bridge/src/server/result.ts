@@ -14,7 +14,11 @@ function blockOf(part: Part, index: number): ContentBlock {
 }
 
 /** A task's last update as a tool result. The first block is the answer, the question or the reason, and no more. */
-export function resultOf(update: EndpointUpdate, asked: { contextId?: string; metadata: object }): CallToolResult {
+export function resultOf(
+  update: EndpointUpdate,
+  asked: { contextId?: string; metadata: object },
+  isTyped: boolean,
+): CallToolResult {
   // A bradk agent takes parts as they are.
   const isTeam = TEAM_EXTENSION in asked.metadata;
   const { state, text = "", parts = [], taskId, contextId, metadata } = update;
@@ -22,9 +26,11 @@ export function resultOf(update: EndpointUpdate, asked: { contextId?: string; me
   const how = `call ${CALL_TOOL} again with context_id ${JSON.stringify(contextId)}`;
   const note = `[state: ${state}. To ${waits ? "answer" : "go on with this conversation"}, ${how}.]`;
   const data = parts.flatMap((part) => (part.kind === "data" ? [part.data] : []));
+  const isOutput = isTyped && state === "completed" && !isTeam;
   return {
     content: [
-      { type: "text", text },
+      // A typed answer's JSON comes first, for a caller that reads no further.
+      ...(isOutput && !text ? [] : [{ type: "text" as const, text }]),
       ...(isTeam ? [] : parts.map(blockOf)),
       ...(state === "completed" && asked.contextId ? [] : [{ type: "text" as const, text: note }]),
     ],
@@ -37,6 +43,7 @@ export function resultOf(update: EndpointUpdate, asked: { contextId?: string; me
       error: metadata.error,
       usage: metadata.usage_total,
       data: data.length > 0 && !isTeam ? data : undefined,
+      output: isOutput ? data[0] : undefined,
     },
     isError: !waits && state !== "completed",
     _meta: { ...metadata, ...(isTeam && parts.length > 0 && { [PARTS_KEY]: parts }) },

@@ -17,9 +17,12 @@ export const agentArguments = z.object({
     .describe("The names of files to send along. Leave it out to send the files of the user's last message."),
 });
 
+/** The schemas of the tools that call typed agents, with which the files of the user's last message go. */
+export const typedAgentSchemas = new WeakSet<object>();
+
 /** Whether the model can pass files on. */
 export const passesFiles = (tools: Toolset): boolean =>
-  [...tools.values()].some(({ schema }) => schema === agentArguments);
+  [...tools.values()].some(({ schema }) => schema === agentArguments || typedAgentSchemas.has(schema));
 
 /** The files of the user's last message, and those of earlier turns, oldest first. */
 export interface TurnFiles {

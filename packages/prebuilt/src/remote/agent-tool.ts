@@ -1,12 +1,13 @@
-import { type AgentConfig, attachFile, type RemoteAgent } from "@bradk/core";
+import { type AgentConfig, attachFile } from "@bradk/core";
 import { legalToolName } from "@bradk/core/calls";
 import { digest } from "@bradk/core/spi";
 import { type StructuredToolInterface, tool } from "@langchain/core/tools";
 import type { z } from "zod";
 import { truncate } from "../loop/tool-result.js";
 import { agentArguments, filesNamed } from "../loop/turn-files.js";
-import { callWithFiles } from "./call-with-files.js";
+import { type AnyRemoteAgent, callWith, callWithFiles } from "./call-with-files.js";
 import { answerText } from "./remote-result.js";
+import { typedArguments } from "./typed-arguments.js";
 
 /** Some providers refuse a longer description. */
 const DESCRIPTION_CHARS = 1024;
@@ -24,25 +25,29 @@ function toolName(...names: string[]): string {
   return legalToolName(["call", ...names.map(snakeCase)].join("_"));
 }
 
-function describe({ name, card }: RemoteAgent): string {
+function describe({ name, card }: AnyRemoteAgent): string {
   const skills = (card?.skills ?? []).map((skill) => `- ${[skill.name, skill.description].filter(Boolean).join(": ")}`);
   const about = [`Asks the agent "${name}".`, card?.description].filter(Boolean).join(" ");
   return truncate([about, ...skills].join("\n"), DESCRIPTION_CHARS);
 }
 
 /**
- * A remote agent as the tool `call_<official name in snake_case>`, described from its card. Its questions and files go up to the
- * caller, and its failure is an error result for the model.
+ * A remote agent as the tool `call_<official name in snake_case>`, described from its card. A typed agent's input schema
+ * is the tool's. Its questions and files go up to the caller, and its failure is an error result for the model.
  *
  * @example const tools = [agentTool(config.remoteAgent("Tuning Agent"))];
  */
-export function agentTool(agent: RemoteAgent, { name = toolName(agent.name) } = {}): StructuredToolInterface {
-  const call = async ({ query, files }: z.output<typeof agentArguments>) => {
-    const parts = await filesNamed(files);
-    const result = files ? agent.call([{ kind: "text", text: query }, ...parts]) : callWithFiles(agent, query, parts);
+export function agentTool(agent: AnyRemoteAgent, { name = toolName(agent.name) } = {}): StructuredToolInterface {
+  const call = async (args: z.output<typeof agentArguments>) => {
+    const typed = typedArguments(agent);
+    const request = typed ? { data: typed.valueIn(args) } : { text: args.query };
+    const names = typed ? undefined : args.files;
+    const result = (names ? callWith : callWithFiles)(agent, request, await filesNamed(names));
     return answerText(await result, attachFile);
   };
-  return tool(call, { name, description: describe(agent), schema: agentArguments });
+  const made = tool(call, { name, description: describe(agent), schema: agentArguments });
+  // The card may get its schema, or another, after the tool is made.
+  return Object.defineProperty(made, "schema", { get: () => typedArguments(agent)?.schema ?? agentArguments });
 }
 
 /**

@@ -1,7 +1,7 @@
 // Providers each refuse some of JSON Schema: OpenAI an array with no `items`, Anthropic a union at the top, Google
 // `$ref`, `const`, lists of types and every keyword it does not know. So a tool's schema is cut down to what all of them
 // take. It only ever gets looser. What is cut goes in the description, and the server still checks the arguments.
-import { isJsonObject } from "@bradk/core/spi";
+import { isJsonObject } from "../json.js";
 
 type Schema = Record<string, unknown>;
 
