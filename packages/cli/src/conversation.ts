@@ -47,7 +47,11 @@ export class Conversation {
   }
 
   /** Sends a message, and resolves when the task ends or asks. `interrupt` cancels the task. */
-  async send(said: string | Part | Part[], onProgress: (update: A2AUpdate) => void, interrupt: AbortSignal): Promise<Outcome> {
+  async send(
+    said: string | Part | Part[],
+    onProgress: (update: A2AUpdate) => void,
+    interrupt: AbortSignal,
+  ): Promise<Outcome> {
     const replyTo = this.#waiting;
     this.#waiting = undefined;
     if (!replyTo) [this.#taskId, this.bill] = [undefined, undefined];

@@ -39,13 +39,16 @@ export class Callers {
     common: Headers,
     interrupt: AbortSignal,
   ): Promise<Callers> {
-    const wanted = new Set(cases.flatMap(({ as, turns }) => [as, ...turns.map((turn) => turn.as)].flatMap((n) => n ?? [])));
+    const wanted = new Set(
+      cases.flatMap(({ as, turns }) => [as, ...turns.map((turn) => turn.as)].flatMap((n) => n ?? [])),
+    );
     const needsRoles = [...wanted].some((name) => !credentials.has(name));
     const named: Caller[] = [];
     for (const [name, { variable, token }] of credentials) {
       if (!token && wanted.has(name)) throw invalidInput(`${variable} is not set. Set it to the token of ${name}.`);
       if (!token || !(needsRoles || wanted.has(name) || name === usual)) continue;
-      if (!/^[\x21-\x7e]+$/.test(token)) throw invalidInput(`${variable} must be a token, in ASCII and with no spaces.`);
+      if (!/^[\x21-\x7e]+$/.test(token))
+        throw invalidInput(`${variable} must be a token, in ASCII and with no spaces.`);
       const headers = { ...common, authorization: `Bearer ${token}` };
       const agent = await connect(url, headers, interrupt);
       named.push({ name, headers, agent, roles: needsRoles ? await rolesAt(agent, headers, variable) : [] });

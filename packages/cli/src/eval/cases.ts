@@ -54,7 +54,9 @@ const judge = z.preprocess(
 const args = z.record(z.string(), z.json()).optional();
 const toolKeys = { tool: text, agent: text.optional(), args, except: oneOrMore(text) };
 const toolRuns = <Shape extends z.ZodRawShape>(more: Shape) =>
-  oneOrMore(z.preprocess((value) => (typeof value === "string" ? { tool: value } : value), keys({ ...toolKeys, ...more })));
+  oneOrMore(
+    z.preprocess((value) => (typeof value === "string" ? { tool: value } : value), keys({ ...toolKeys, ...more })),
+  );
 
 const expectation = keys({
   state: z
@@ -79,7 +81,10 @@ const expectation = keys({
 const turnKeys = {
   as: text.optional(),
   say: text.optional(),
-  send: z.json().refine((value) => value !== null, "is empty. Give the data to send").optional(),
+  send: z
+    .json()
+    .refine((value) => value !== null, "is empty. Give the data to send")
+    .optional(),
   answer: z.json().optional(),
   expect: expectation.optional(),
 };
@@ -90,9 +95,13 @@ const turn = keys(turnKeys)
 const repeat = z.int().min(1).max(1000);
 
 const testCase = keys({ name: text, repeat: repeat.optional(), turns: z.array(turn).min(1).optional(), ...turnKeys })
-  .refine(({ turns, answer, expect, ...rest }) => (turns ? !hasMessage(rest) && !expect : hasMessage(rest)) && answer === undefined, {
-    error: "needs either say and expect, or turns. For data, send goes in place of say",
-  })
+  .refine(
+    ({ turns, answer, expect, ...rest }) =>
+      (turns ? !hasMessage(rest) && !expect : hasMessage(rest)) && answer === undefined,
+    {
+      error: "needs either say and expect, or turns. For data, send goes in place of say",
+    },
+  )
   .transform(({ name, repeat, as, turns, expect = expectation.parse({}), ...message }) => {
     const only: z.output<typeof turn> = { ...message, expect };
     return { name, repeat, as, turns: turns ?? [only] };

@@ -54,7 +54,9 @@ function* checkCalls({ tools, agents }: Expectation, { calls }: Observation, ros
     const name = new Map(Object.entries(roster?.agents ?? {})).get(wanted.name) ?? wanted.name;
     if (roster?.workers?.includes(name) === false) {
       const fix = "Correct the name, or check its tools under ran or did-not-run.";
-      yield error(`The first agent has no worker "${wanted.name}". It has: ${roster.workers.join(", ") || "none"}. ${fix}`);
+      yield error(
+        `The first agent has no worker "${wanted.name}". It has: ${roster.workers.join(", ") || "none"}. ${fix}`,
+      );
     } else yield* checkCount({ ...wanted, name }, calls.agents);
   }
   for (const wanted of tools) {

@@ -5,16 +5,16 @@ import { messageOf } from "@bradk/core/spi";
 import { EXIT } from "../exit-codes.js";
 import { checkUrlOption, invalidInput } from "../invalid-input.js";
 import { oneLine } from "../terminal.js";
+import { Callers } from "./callers.js";
 import { type Case, loadSuite } from "./cases.js";
 import { htmlReport } from "./html-report.js";
 import { judgeFor } from "./judge.js";
 import { modelsToRun } from "./models.js";
 import { junitOf, progressLine, tableOf } from "./reports.js";
 import { type RunSetting, runCase } from "./run-case.js";
-import { Callers } from "./callers.js";
+import type { CaseRun } from "./summary.js";
 import { projectOf, type Target, targetOf } from "./target.js";
 import { requireTestKit } from "./team-checks.js";
-import type { CaseRun } from "./summary.js";
 
 /** Options of `bradk eval`. */
 export interface EvalOptions {

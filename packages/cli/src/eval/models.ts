@@ -40,7 +40,9 @@ export async function modelsToRun(
   }
   const env = await environmentIn(directory);
   const ownProvider =
-    env.MODEL_PROVIDER?.trim().toLowerCase() || providerOf(env.MODEL) || (await configuredProvider(directory, team, env));
+    env.MODEL_PROVIDER?.trim().toLowerCase() ||
+    providerOf(env.MODEL) ||
+    (await configuredProvider(directory, team, env));
   return models.map(({ name, label = name, "base-url": baseUrl }) => {
     const provider = providerOf(name);
     if (!provider) throw invalidInput(`Write the model "${name}" as provider:name, as in openai:gpt-4.1-mini.`);

@@ -26,7 +26,8 @@ type Turn = Case["turns"][number];
 
 /** A turn's message, and how a report or a judge is shown it. */
 function messageIn({ say, send, answer }: Turn): { parts: Part[]; said: string } {
-  if (answer !== undefined) return { parts: [{ kind: "data", data: { resume: answer } }], said: JSON.stringify(answer) };
+  if (answer !== undefined)
+    return { parts: [{ kind: "data", data: { resume: answer } }], said: JSON.stringify(answer) };
   const parts: Part[] = say === undefined ? [] : [{ kind: "text", text: say }];
   if (send !== undefined) parts.push({ kind: "data", data: send });
   return { parts, said: [say, JSON.stringify(send)].filter(Boolean).join("\n") };
@@ -66,7 +67,11 @@ export async function runCase({ as, turns }: Case, setting: RunSetting) {
       played.push({ said, seen });
       const ofTeam = await checkTeam(expect, { id: seen.taskId, requester, agents: roster?.agents }, signal);
       const scored = await judge?.score(played, expect, isLast, interrupt);
-      shown.push({ said, reply: seen.text || seen.data.map((value) => JSON.stringify(value)).join("\n"), scores: scored?.scores ?? [] });
+      shown.push({
+        said,
+        reply: seen.text || seen.data.map((value) => JSON.stringify(value)).join("\n"),
+        scores: scored?.scores ?? [],
+      });
       const own = checkTurn(expect, seen, roster);
       return [...new Set([...own, ...ofTeam, ...checkModel(model, seen), ...(scored?.problems ?? [])])];
     } catch (error) {

@@ -42,7 +42,9 @@ export async function targetOf(
 ): Promise<Target> {
   const { directory, team, suite } = project;
   const holders = Object.entries(suite.callers).map(([name, caller]) => [name, caller["token-env"]] as const);
-  const inTeam = team ? Object.keys(team.callers).map((name) => [name, teamVariable(team, name, "TOKEN")] as const) : [];
+  const inTeam = team
+    ? Object.keys(team.callers).map((name) => [name, teamVariable(team, name, "TOKEN")] as const)
+    : [];
   const tokenVariables = [...new Map([...inTeam, ...holders])];
   const env = team || tokenVariables.length > 0 ? await environmentIn(directory) : {};
   const unset = url === undefined ? tokenVariables.filter(([, variable]) => !env[variable]?.trim()) : [];

@@ -29,7 +29,10 @@ export async function checkTeam(expect: Expectation, task: TeamTask, signal: Abo
   if (!hasTeamChecks(expect)) return [];
   const { id, requester, agents } = task;
   if (!id) return [error("The agent made no task, so there is no timeline to check.")];
-  const client = new (await testKit()).TestClient(requester.agent.endpoint.href, { headers: requester.headers, agents });
+  const client = new (await testKit()).TestClient(requester.agent.endpoint.href, {
+    headers: requester.headers,
+    agents,
+  });
   let timeline: TaskTimeline;
   try {
     timeline = await client.timeline(id, { signal });
@@ -57,7 +60,8 @@ export async function checkTeam(expect: Expectation, task: TeamTask, signal: Abo
     ...expect.ran.flatMap(({ times, ...query }) => check(query, () => miscounted(query, times))),
     ...expect["did-not-run"].flatMap((query) => check(query, () => timeline.ran(query) && "ran")),
     ...expect["ran-after-approval"].flatMap(({ times, by, ...query }) => {
-      const unapproved = () => !timeline.ranAfterApproval({ ...query, by }) && `ran with no approval${by ? ` by ${by}` : ""}`;
+      const unapproved = () =>
+        !timeline.ranAfterApproval({ ...query, by }) && `ran with no approval${by ? ` by ${by}` : ""}`;
       return check(query, () => miscounted(query, times) || unapproved());
     }),
   ];

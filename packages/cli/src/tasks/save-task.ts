@@ -4,11 +4,11 @@ import { importOptional, readTextFile } from "@bradk/core/runtime";
 import { messageOf } from "@bradk/core/spi";
 import { stringify } from "yaml";
 import { invalidInput } from "../invalid-input.js";
+import type { Routes } from "../routes.js";
 import { oneLine } from "../terminal.js";
 import type { CommonOptions, Shown } from "./actions.js";
 import { caseOf, hasCallers, withCase } from "./as-case.js";
 import { cassetteOf } from "./as-cassette.js";
-import type { Routes } from "../routes.js";
 import { type Entry, taskDetail, timeline } from "./wire.js";
 
 /** Options of `bradk tasks save`. */

@@ -2,8 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import { A2A_METHODS } from "../wire/a2a-methods.js";
 import { parseJson } from "../wire/json.js";
-import { type TaskState, type TaskView, taskViewer, type WireResult } from "./task-view.js";
 import { TaskTimeline, type WireTask, type WireTimeline } from "./task-timeline.js";
+import { type TaskState, type TaskView, taskViewer, type WireResult } from "./task-view.js";
 
 /** Options of a {@link TestClient}. */
 export interface TestClientOptions {

@@ -41,7 +41,9 @@ export async function startTeam<Scripted extends string = never>(
   options: TestTeamOptions<Scripted> = {},
 ): Promise<TestTeam<Scripted>> {
   const { directory = "." } = options;
-  const { team, listenTeam } = await openProject(directory instanceof URL ? fileURLToPath(directory) : resolve(directory));
+  const { team, listenTeam } = await openProject(
+    directory instanceof URL ? fileURLToPath(directory) : resolve(directory),
+  );
   const agents = team.members.filter(({ kind }) => kind === "agent").map(({ name }) => name);
   const scripts = Object.entries<ModelScript>(options.models ?? {});
   for (const [name] of scripts) if (!agents.includes(name)) throw noSuch("agent", name, agents);
@@ -69,7 +71,8 @@ export async function startTeam<Scripted extends string = never>(
     const names = Object.fromEntries(await Promise.all(agents.map(officialName)));
     const as = (wanted: string, agent = team.entry) => {
       const callers = Object.entries(team.callers);
-      const [caller] = callers.find(([name]) => name === wanted) ?? callers.find(([, roles]) => roles.includes(wanted)) ?? [];
+      const [caller] =
+        callers.find(([name]) => name === wanted) ?? callers.find(([, roles]) => roles.includes(wanted)) ?? [];
       if (!caller) throw noSuch("caller or role", wanted, callers.flat(2));
       if (!agents.includes(agent)) throw noSuch("agent", agent, agents);
       return new TestClient(urls[agent] ?? "", { token: tokens[caller], agents: names });
