@@ -67,8 +67,8 @@ export class Callers {
   /** The caller of that name, or else one with that role. If there is a choice, that is not the `requester`. */
   find(name: string, requester?: Caller): Caller {
     const holders = this.named.filter(({ roles }) => roles.includes(name));
-    const candidates = [...this.named.filter((caller) => caller.name === name), ...holders];
-    return candidates.find((caller) => caller.name === name || caller !== requester) ?? candidates[0] ?? this.usual;
+    const other = holders.find(({ headers }) => headers.authorization !== requester?.headers.authorization);
+    return this.named.find((caller) => caller.name === name) ?? other ?? holders[0] ?? this.usual;
   }
 }
 

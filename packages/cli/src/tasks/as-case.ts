@@ -1,7 +1,7 @@
 // A task's timeline as a case of `bradk eval`.
-import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { readTeam } from "@bradk/core/runtime";
 import { isJsonObject } from "@bradk/core/spi";
 import { isMap, isSeq, parseDocument } from "yaml";
 import { invalidInput } from "../invalid-input.js";
@@ -36,11 +36,11 @@ function firstMessage({ query, query_data: [send, ...more] = [] }: TaskDetail) {
  * A turn for the first message and for each answer, which expects the calls that the task made. A task that failed is
  * expected to complete, so its case fails until the fault is fixed. `stop` is a question that the case cannot answer.
  */
-export function caseOf(task: TaskDetail, entries: Entry[], canAnswerRoles: boolean) {
+export function caseOf(task: TaskDetail, entries: Entry[], callers: string[]) {
   const own = entries.filter(({ task_id }) => task_id === task.task_id);
   const asked = own.filter(({ kind }) => kind === "question");
   // Without callers the cases run as one, who may never answer for a role.
-  const stop = asked.find(({ role, output }) => (role && !canAnswerRoles) || output === undefined);
+  const stop = asked.find(({ role, output }) => (role && callers.length === 0) || output === undefined);
   const answered = stop ? asked.slice(0, asked.indexOf(stop)) : asked;
   const turnAt = (time: string | null) => asked.filter(({ ended_at }) => ended_at && time && ended_at <= time).length;
   const agents = own.filter(({ kind }) => kind === "agent");
@@ -59,16 +59,18 @@ export function caseOf(task: TaskDetail, entries: Entry[], canAnswerRoles: boole
       agents: distinct(agents.filter(({ started_at }) => turnAt(started_at) === at).map(({ name }) => name)),
     },
   }));
-  const testCase = { name: `task ${task.task_id}`, ...(turns.length > 1 ? { turns } : turns[0]) };
+  const as = callers.find((name) => name === task.caller);
+  const testCase = { name: `task ${task.task_id}`, as, ...(turns.length > 1 ? { turns } : turns[0]) };
   const said = task.answer ?? task.status;
   return { testCase, comment: oneLine(`The task was ${task.state}${said ? `: ${said}` : "."}`), stop };
 }
 
-/** Whether the cases in `file` can answer as a role: it lists callers, or is a team's. */
-export function hasCallers(file: string, source: string): boolean {
-  const { contents } = parseDocument(source);
-  const has = (key: string) => isMap(contents) && contents.has(key);
-  return has("callers") || (!has("start") && existsSync(join(dirname(file), "team.yaml")));
+/** The callers that the cases in `file` can name: those that it lists, and its team's. */
+export async function callersOf(file: string, source: string): Promise<string[]> {
+  const document = parseDocument(source);
+  const listed = document.get("callers");
+  const team = document.has("start") ? undefined : await readTeam(dirname(file));
+  return Object.keys({ ...team?.callers, ...(isMap(listed) && listed.toJSON()) });
 }
 
 /** The text of `file`, with the case at the end of its list. Its comments are kept. */

@@ -7,7 +7,7 @@ import { invalidInput } from "../invalid-input.js";
 import type { Routes } from "../routes.js";
 import { oneLine } from "../terminal.js";
 import type { CommonOptions, Shown } from "./actions.js";
-import { caseOf, hasCallers, withCase } from "./as-case.js";
+import { callersOf, caseOf, withCase } from "./as-case.js";
 import { cassetteOf } from "./as-cassette.js";
 import { type Entry, taskDetail, timeline } from "./wire.js";
 
@@ -32,7 +32,7 @@ export async function saveTask(routes: Routes, id: string, options: SaveOptions)
     notes.push(...leftOut.map((agent) => `${agent} keeps no content, so of its work only its answers are saved.`));
   } else {
     const source = (await readTextFile(file, "invalid_input")) ?? "";
-    const made = caseOf(task, entries, hasCallers(file, source));
+    const made = caseOf(task, entries, await callersOf(file, source));
     await write(file, withCase(file, source, made), "w");
     const why = made.stop?.output === undefined ? "" : " To go past it, list callers in the file and save again.";
     if (made.stop?.role) notes.push(`The case ends at the question for the role ${made.stop.role}.${why}`);
