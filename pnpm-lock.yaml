@@ -376,6 +376,9 @@ importers:
       open:
         specifier: ^11.0.4
         version: 11.0.4
+      pino-pretty:
+        specifier: ^13.2.0
+        version: 13.2.0
       yaml:
         specifier: 'catalog:'
         version: 2.9.1

@@ -23,7 +23,7 @@ export function createProgram(): Command {
 
   program
     .command("init")
-    .description("write a new agent, with a test, a Dockerfile and a Kubernetes manifest")
+    .description("write a new agent or team, with a test, a Dockerfile and a Kubernetes manifest")
     .argument("[name]", "the folder to create")
     .addOption(new Option("--template <template>", `default: ${DEFAULTS.template}`).choices(TEMPLATES))
     .addOption(new Option("--provider <provider>", `default: ${DEFAULTS.provider}`).choices(Object.keys(PROVIDERS)))
@@ -34,6 +34,24 @@ export function createProgram(): Command {
     .addOption(new Option("--install [manager]", "install the dependencies").choices(["npm", "pnpm"]).preset("npm"))
     .option("-y, --yes", "take the defaults rather than ask")
     .action(async (name, options) => exitWith((await import("./init/init-command.js")).runInit(name, options)));
+
+  program
+    .command("add")
+    .description("add to a team")
+    .command("agent")
+    .description("write a new agent, and wire it into the team")
+    .argument("<name>", "its folder under agents/")
+    .option("--description <text>", "what it does, for its card and for its supervisor's model")
+    .option("--called-by <agent>", "its supervisor; default: the entry agent")
+    .option("--team <dir>", "the team's folder", ".")
+    .action(async (name, options) => exitWith((await import("./add/add-command.js")).runAddAgent(name, options)));
+
+  program
+    .command("start")
+    .description("run a team, with each member in a process of its own")
+    .argument("[dir]", "the team's folder", ".")
+    .option("--only <member>", "run just this one")
+    .action(async (dir, options) => exitWith((await import("./start/start-command.js")).runStart(dir, options)));
 
   program
     .command("serve")
@@ -49,7 +67,7 @@ export function createProgram(): Command {
 
   const dev = program
     .command("dev")
-    .description("run an agent with reload, and open a playground on it")
+    .description("run an agent or a team with reload, and open a playground on it")
     .argument("[dir]", "the agent's folder")
     .option("--url <url>", "use an agent that is already running", agentUrl)
     .option("--port <port>", "the playground's port", port)
@@ -160,6 +178,16 @@ export function createProgram(): Command {
     command
       .option("-H, --header <header>", '"Name: value" for each request; BRADK_TOKEN gives a bearer token', collect)
       .hook("preAction", () => void command.setOptionValue("headers", headersOf(command)));
+  }
+  for (const command of [chat, tasks, inbox]) {
+    command
+      .option("--as <caller>", "send the token of this caller of a team")
+      .option("--team <dir>", "with --as, the team's folder", ".")
+      .hook("preAction", async () => {
+        const { as, team, headers } = command.opts();
+        if (as === undefined) return;
+        headers.authorization = `Bearer ${await (await import("./team/saved-tokens.js")).callerToken(team, as)}`;
+      });
   }
   return program;
 }

@@ -30,7 +30,7 @@ const LAYERS = {
   prebuilt: ["index.ts", "agent remote react-loop.ts", "loop", "*"],
   "mcp-bridge": ["index.ts", "client server", "sdk", "*"],
   "ui-bridge": ["index.ts", "ag-ui ai-sdk", "turn"],
-  cli: ["main.ts", "program.ts", "chat dev doctor eval manifest serve tasks", "init", "team", "process", "*"],
+  cli: ["main.ts", "program.ts", "add chat dev doctor eval manifest serve start tasks", "init", "team", "process", "*"],
   testing: [
     "index.ts",
     "model-server",

@@ -15,6 +15,12 @@ const PROBLEMS = {
   unready: "The agent takes no work now. It is starting or shutting down, or cannot reach its store.",
 };
 
+/** One of a team's callers. */
+interface RoleHolder {
+  roles: string[];
+  headers: Record<string, string>;
+}
+
 /** Relays the page's calls to its one agent, which may come and go. */
 export class AgentRelay {
   #status: AgentStatus = { state: "starting", revision: Date.now() };
@@ -26,11 +32,17 @@ export class AgentRelay {
   #refused = false;
   /** Known only for an agent that `bradk dev` runs itself. */
   #process: "starting" | "running" | "stopped" | undefined;
+  #others: RoleHolder[] = [];
 
   constructor(
-    private readonly url: string,
-    private readonly headers: Record<string, string> = {},
+    private url: string,
+    private headers: Record<string, string> = {},
   ) {}
+
+  /** The agent is now at `url`. A reply to a question that is for a role goes out as one of the `others` who holds it. */
+  moveTo(url: string, headers: Record<string, string>, others: RoleHolder[]): void {
+    [this.url, this.headers, this.#others] = [url, headers, others];
+  }
 
   /** Its process is about to start, so a refused connection only means that it is not ready yet. */
   starting(): void {
@@ -62,7 +74,7 @@ export class AgentRelay {
   async *call(call: PageCall, signal: AbortSignal): AsyncGenerator<PageUpdate> {
     const found = this.#found ?? (await this.#probe());
     try {
-      for await (const update of makeCall(found.connection, call, signal)) {
+      for await (const update of makeCall(await this.#connectionFor(call, found), call, signal)) {
         this.#refused = false;
         yield update;
       }
@@ -85,6 +97,14 @@ export class AgentRelay {
     return found.request(path, body).catch((cause) => {
       throw new BradkError("dependency_unreachable", "The agent did not answer.", { cause });
     });
+  }
+
+  async #connectionFor(call: PageCall, { connection, request }: Probe): Promise<Probe["connection"]> {
+    if (call.action !== "send" || !call.taskId || this.#others.length === 0) return connection;
+    const { status, body } = await request(`/bradk/tasks/${encodeURIComponent(call.taskId)}`);
+    const role = status === 200 && JSON.parse(body).question?.by;
+    const holder = this.#others.find(({ roles }) => roles.includes(role));
+    return holder ? (await probeAgent(this.url, holder.headers)).connection : connection;
   }
 
   #forget(state: AgentStatus["state"], problem?: string): void {

@@ -1,13 +1,17 @@
 import { join, resolve } from "node:path";
 import { parseEnv } from "node:util";
 import { AgentConfig, BradkError, type Logger } from "@bradk/core";
-import { readTextFile } from "@bradk/core/runtime";
+import { readTeam, readTextFile, teamAround } from "@bradk/core/runtime";
+import { messageOf } from "@bradk/core/spi";
+import { EXIT } from "../exit-codes.js";
 import { checkUrlOption, invalidInput } from "../invalid-input.js";
 import { commandFor } from "../process/agent-command.js";
 import { freePort } from "../process/ports.js";
+import { printable } from "../terminal.js";
 import { AgentRelay } from "./agent-relay.js";
 import { servePlayground } from "./playground-server.js";
 import { runReloading } from "./reloading-agent.js";
+import { ReloadingTeam } from "./reloading-team.js";
 
 /** Options of `bradk dev`. */
 export interface DevOptions {
@@ -23,12 +27,18 @@ export interface DevOptions {
   open?: boolean;
 }
 
-/** `bradk dev`: serves the playground until the process is told to stop, and runs the agent unless `url` is given. */
+/** `bradk dev`: serves the playground until it is told to stop, and runs the agent or team unless `url` is given. */
 export async function runDev({ directory, url, port, entry, headers, open = true }: DevOptions): Promise<void> {
   let relay: AgentRelay;
   let startAgent: (() => ReturnType<typeof runReloading>) | undefined;
-  if (url === undefined) {
-    const folder = resolve(directory ?? ".");
+  const folder = resolve(directory ?? ".");
+  const team = (url ?? entry) === undefined && ((await readTeam(folder)) ?? (await teamAround(folder))?.team);
+  if (team) {
+    // It is told where the entry agent is once that is ready.
+    relay = new AgentRelay("");
+    relay.restarting();
+    startAgent = () => new ReloadingTeam(team.directory, relay, headers).start();
+  } else if (url === undefined) {
     const command = commandFor(folder, entry);
     const agentPort = await portFor(folder);
     relay = new AgentRelay(`http://127.0.0.1:${agentPort}`, headers);
@@ -49,7 +59,10 @@ export async function runDev({ directory, url, port, entry, headers, open = true
     process.exit(0);
   };
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => (closing ??= close()));
-  stopAgent = await startAgent?.();
+  stopAgent = await startAgent?.().catch((error) => {
+    console.error(printable(messageOf(error)));
+    process.exit(EXIT.unusable);
+  });
 
   console.log(`\nThe playground is at ${address}\n`);
   if (!open || !process.stdout.isTTY || process.env.CI) return;

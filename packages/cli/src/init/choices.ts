@@ -1,5 +1,5 @@
 /** The kinds of project. */
-export const TEMPLATES = ["simple", "graph", "no-code"] as const;
+export const TEMPLATES = ["simple", "graph", "no-code", "team"] as const;
 
 /** Where a project keeps its tasks. */
 export const STORES = ["memory", "sqlite", "postgres"] as const;

@@ -31,12 +31,13 @@ export async function runInit(given: string | undefined, options: InitOptions): 
   try {
     for (const [path, content] of files) {
       mkdirSync(dirname(join(directory, path)), { recursive: true });
-      writeFileSync(join(directory, path), content, { flag: "wx" });
+      writeFileSync(join(directory, path), content, { flag: "wx", mode: path === ".env" ? 0o600 : undefined });
     }
   } catch (cause) {
     throw invalidInput(`${folder} cannot be written (${messageOf(cause)}). Choose another place.`);
   }
-  console.log(printable(`Wrote a ${choices.template} agent to ${directory}.`));
+  const isTeam = choices.template === "team";
+  console.log(printable(`Wrote a ${isTeam ? "team" : `${choices.template} agent`} to ${directory}.`));
 
   const { install: manager = "npm" } = options;
   const install = () => Subprocess.packageManager(manager, ["install"], { cwd: directory, stdio: "inherit" }).closed;
@@ -51,7 +52,7 @@ export async function runInit(given: string | undefined, options: InitOptions): 
     near && `cd ${shellWord(/^(\.\.|-)/.test(near) ? directory : near)}`,
     !options.install && `${manager} install`,
     `${manager} test`,
-    needed && `cp .env.example .env    # and set ${needed}`,
+    needed && (isTeam ? `# set ${needed} in .env` : `cp .env.example .env    # and set ${needed}`),
     `${manager} start`,
   ];
   console.log(printable(["\nNext:", ...steps.filter(Boolean)].join("\n  ")));

@@ -1,10 +1,9 @@
-import { readdirSync, readFileSync } from "node:fs";
-import { join, sep } from "node:path";
-import Mustache from "mustache";
-import { PACKAGE_DIRECTORY } from "../installation.js";
+import { newTokens } from "@bradk/a2a-server/team";
+import { parseTeam } from "@bradk/core/runtime";
 import { invalidInput } from "../invalid-input.js";
 import { type Choices, PROVIDERS } from "./choices.js";
 import { type PackageSource, testedRange } from "./package-source.js";
+import { renderLayer } from "./templates.js";
 
 /** Every file of a new project, by its path. `name` is fit for npm and for Kubernetes. */
 export function projectFiles(name: string, choices: Choices, source: PackageSource): Map<string, string | Buffer> {
@@ -17,6 +16,10 @@ export function projectFiles(name: string, choices: Choices, source: PackageSour
     code: choices.template !== "no-code",
     [choices.template]: true,
     [choices.store]: true,
+    // With an agent's name after it, a Kubernetes name has at most 63 characters.
+    project: name.slice(0, 32).replace(/-$/, ""),
+    image: `${name}:0.1.0`,
+    agents: ["triage", "diagnosis", "remedy"].map((agent) => ({ agent, variable: `TEAM_${agent.toUpperCase()}_URL` })),
     registry: source.registry,
     pinned: Object.entries(manifest.overrides).map(([id, spec]) => ({ id, spec })),
     vendored: Object.entries({ ...manifest.dependencies, ...manifest.devDependencies })
@@ -24,22 +27,30 @@ export function projectFiles(name: string, choices: Choices, source: PackageSour
       .map(([id, spec]) => ({ id, spec })),
   };
   const files = new Map<string, string | Buffer>([["package.json", `${JSON.stringify(manifest, null, 2)}\n`]]);
-  for (const layer of ["common", ...(view.code ? ["code"] : []), choices.template]) {
-    const root = join(PACKAGE_DIRECTORY, "templates", layer);
-    for (const file of readdirSync(root, { recursive: true, encoding: "utf8" })) {
-      if (!file.endsWith(".mustache")) continue;
-      // A leading _ stands for a dot, because npm leaves .npmrc and .gitignore out of a package.
-      const path = file
-        .replaceAll(sep, "/")
-        .replace(/^_/, ".")
-        .replace(/\.mustache$/, "");
-      files.set(path, Mustache.render(readFileSync(join(root, file), "utf8"), view, {}, { escape: String }));
-    }
-  }
+  const layers = choices.template === "team" ? ["team"] : ["single", ...(view.code ? ["code"] : []), choices.template];
+  for (const layer of ["common", ...layers]) for (const file of renderLayer(layer, view)) files.set(...file);
+  if (choices.template === "team") files.set(".env", envFileOf(files));
   // All of them, so that a store or the MCP bridge can be added later without the clone.
   for (const { file, bytes } of source.tarballs?.values() ?? []) files.set(`vendor/${file}`, bytes);
   return files;
 }
+
+/** A new team's .env: the example's lines, and a token for each caller. */
+function envFileOf(files: Map<string, string | Buffer>): string {
+  const tokens = Object.entries(newTokens(parseTeam(String(files.get("team.yaml")), ".")));
+  const example = String(files.get(".env.example")).replace(
+    "Copy this to .env, which git and Docker ignore.",
+    "Git and Docker ignore this file.",
+  );
+  return `${example}\n${tokens.map(([variable, token]) => `${variable}=${token}\n`).join("")}`;
+}
+
+const TEAM_SCRIPTS = {
+  start: "bradk start",
+  chat: "bradk chat http://localhost:9900 --as engineer",
+  inbox: "bradk inbox http://localhost:9900 --as lead",
+  test: "node --import tsx --test test/team.test.ts",
+};
 
 function manifestOf(name: string, { template, store, mcp }: Choices, { tarballs }: PackageSource) {
   const code = template !== "no-code";
@@ -72,6 +83,7 @@ function manifestOf(name: string, { template, store, mcp }: Choices, { tarballs 
       test: code ? "node --import tsx --test test/agent.test.ts" : "node --test test/agent.test.js",
       ...(code && { typecheck: "tsc" }),
       build: "node build.js",
+      ...(template === "team" && TEAM_SCRIPTS),
     },
     dependencies: specs([
       // With no registry to ask, what our packages need of each other must be named here too.

@@ -20,6 +20,7 @@ export async function askChoices(given: Partial<Choices>): Promise<Choices> {
     { value: "simple", hint: "a model with instructions and tools" },
     { value: "graph", hint: "your own state and nodes" },
     { value: "no-code", hint: "only agent.json and config.yaml" },
+    { value: "team", hint: "a supervisor and two workers, in one project" },
   ];
   const stores: { value: Choices["store"]; hint: string }[] = [
     { value: "sqlite", hint: "one file, one process" },

@@ -12,7 +12,7 @@ import { readSettings } from "../settings/read-settings.js";
 import type { Environment, Settings } from "../settings/settings.js";
 import { readTeamSettings, type TeamAgent } from "../settings/team-settings.js";
 import type { AgentSchemas, ValueSchema } from "../state/typed-value.js";
-import { type CallOptions, callAgent, callAgent } from "./call-agent.js";
+import { type CallOptions, callAgent } from "./call-agent.js";
 import type { AgentCard, Connector, McpServer } from "./connectors.js";
 import { type DependencySet, dependenciesOf } from "./dependencies.js";
 import type { AgentDependency, McpDependency } from "./dependency.js";
