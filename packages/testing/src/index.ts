@@ -2,6 +2,7 @@ export { type Cassette, type CassetteOptions, withCassette } from "./cassette/ca
 export type { SavedTask } from "./cassette/recording.js";
 export type { SavedCalls } from "./cassette/saved-task.js";
 export { type SecretsOptions, withoutSecrets } from "./cassette/secrets.js";
+export type { TaskTimeline, ToolQuery, ToolRun } from "./client/task-timeline.js";
 export type { TaskState, TaskView } from "./client/task-view.js";
 export {
   type MessageInput,
@@ -39,5 +40,6 @@ export type {
 export { ScriptedModel } from "./model/scripted-model.js";
 export type { ModelServerOptions, ProviderName } from "./model/server-options.js";
 export { type ModelRefusal, type ModelServer, startModelServer } from "./model-server/model-server.js";
+export { startTeam, type TestTeam, type TestTeamOptions } from "./team/start-team.js";
 export { startTestClock, type TestClock, type TestClockOptions } from "./test-clock.js";
 export { type ReceivedSpan, startTraceReceiver, type TraceReceiver } from "./trace-receiver.js";

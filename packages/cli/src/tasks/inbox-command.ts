@@ -2,9 +2,9 @@ import { BradkError } from "@bradk/core";
 import { isJsonObject } from "@bradk/core/spi";
 import { EXIT } from "../exit-codes.js";
 import { invalidInput } from "../invalid-input.js";
+import type { Routes } from "../routes.js";
 import { oneLine, shellWord } from "../terminal.js";
 import { type Action, type CommonOptions, exactJson, runAction, type Shown } from "./actions.js";
-import type { Routes } from "./routes.js";
 import { inboxTable, questionLines } from "./views.js";
 import { inboxItem, receipt, taskDetail } from "./wire.js";
 
