@@ -132,9 +132,6 @@ importers:
       '@modelcontextprotocol/sdk':
         specifier: 'catalog:'
         version: 1.32.3(@cfworker/json-schema@4.1.8)(zod@4.6.7)
-      pino-pretty:
-        specifier: ^13.2.0
-        version: 13.2.0
       zod:
         specifier: 'catalog:'
         version: 4.6.7

@@ -128,7 +128,7 @@ export function createProgram(): Command {
 
   program
     .command("doctor")
-    .description("check an agent's card, config, model, store and dependencies")
+    .description("check the card, config, model, store and dependencies of an agent, or of each in a team")
     .argument("[dir]", "the agent's folder", ".")
     .option("--no-model-call", "check the model's settings, but spend no tokens")
     .option("--tasks", "instead, name each open task that this code could not carry on")

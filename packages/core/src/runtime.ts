@@ -47,7 +47,7 @@ export {
   teamName,
   teamVariable,
 } from "./settings/team-file.js";
-export type { TeamAgent } from "./settings/team-settings.js";
+export { type TeamAgent, tokenHolders } from "./settings/team-settings.js";
 export { nearPath, readTextFile } from "./settings/text-file.js";
 export { approvalToWire, questionToWire, waitingToWire } from "./team/question-wire.js";
 export { billToWire, needsToWire, usageToWire, wireShare } from "./team/wire.js";

@@ -1,9 +1,5 @@
-endpoint: { port: 9901 }
-persistence: { type: sqlite, url: "${DATA_DIR:-../../data}/monitoring.db" }
-auth:
-  tokens: { supervisor: "${SUPERVISOR_TOKEN}", ops: "${OPS_TOKEN}" }
-  roles: { relay: [supervisor], operator: [ops] }
+persistence: { type: sqlite, url: "${BRADK_DATA_DIR}/monitoring.db" }
 mcp-servers:
   - name: network
-    url: ${NETWORK_URL:-http://127.0.0.1:9903/mcp}
+    url: ${NETWORK_URL}
     tools: [read_kpis]

@@ -1,11 +1,6 @@
-endpoint: { port: 9902 }
-persistence: { type: sqlite, url: "${DATA_DIR:-../../data}/tuning.db" }
-auth:
-  tokens: { supervisor: "${SUPERVISOR_TOKEN}", lead: "${LEAD_TOKEN}", ops: "${OPS_TOKEN}" }
-  # A relay is trusted to say who asked and who approved.
-  roles: { relay: [supervisor], lead: [lead], operator: [ops] }
+persistence: { type: sqlite, url: "${BRADK_DATA_DIR}/tuning.db" }
 mcp-servers:
   - name: network
-    url: ${NETWORK_URL:-http://127.0.0.1:9903/mcp}
+    url: ${NETWORK_URL}
     require-approval: [apply_change]
     approval: { by: lead, editable: true }

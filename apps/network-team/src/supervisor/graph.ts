@@ -1,4 +1,5 @@
 import { type AgentConfig, AgentGraph, AgentState, type StateOf } from "@bradk/core";
+import { ChatModelClientConfig } from "@bradk/llm";
 import { agentTools, CallAgentNode, ReActLoop } from "@bradk/prebuilt";
 import { END, START } from "@langchain/langgraph";
 import { z } from "zod";
@@ -10,6 +11,8 @@ If the user asks you to fix a cell that is slow, call call_tuning_agent with a q
 If that changed the cell, call call_monitoring_agent with a query such as "Check cell-2".
 Then tell the user briefly what happened. Never try a refused change again.
 If the user only asks a question, answer it from the report and call nothing.`;
+
+const NO_LLM = "No MODEL is set, so the agents run on a few built-in rules. They are NOT an LLM: see .env.example.";
 
 const State = AgentState.define(
   z.object({
@@ -37,6 +40,7 @@ export class SupervisorGraph extends AgentGraph<StateOf<typeof State>> {
   readonly state = State;
 
   setup(config: AgentConfig) {
+    if (!ChatModelClientConfig.isConfigured()) config.logger.info({}, NO_LLM);
     const survey = new CallAgentNode({
       config,
       state: State,

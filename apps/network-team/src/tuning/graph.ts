@@ -38,7 +38,9 @@ export class TuningGraph extends AgentGraph<StateOf<typeof State>> {
   readonly state = State;
 
   setup(config: AgentConfig) {
-    const waitMs = 1000 * wholeNumber("CHECK_AFTER", config.env.CHECK_AFTER || "0", 0, 30 * 86_400);
+    // In the playground and in evals, nobody wants to wait.
+    const seconds = config.env.CHECK_AFTER || (config.env.BRADK_DEV === "1" ? "0" : "15");
+    const waitMs = 1000 * wholeNumber("CHECK_AFTER", seconds, 0, 30 * 86_400);
     const tune = new ReActLoop({
       state: State,
       chatModelClient: modelClient("tuning", INSTRUCTIONS, tuningRules),

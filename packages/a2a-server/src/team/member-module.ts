@@ -44,8 +44,7 @@ export async function startMember(
   // Which of the two a function is, only team.yaml says.
   if (member.kind === "server") return (exported as TeamServer)(env);
   const [graph, { directory, name }] = [exported as ServableGraph, member];
-  const store = "persistence" in (agent.overrides ?? {}) ? undefined : options?.store;
-  return new AgentApplication({ ...options, store, graph, directory, env, member: { ...agent, name } })[how](options);
+  return new AgentApplication({ ...options, graph, directory, env, member: { ...agent, name } })[how](options);
 }
 
 interface StartOptions extends Omit<TeamAgent, "name"> {

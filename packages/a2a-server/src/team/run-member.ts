@@ -12,8 +12,6 @@ export interface RunMemberOptions {
   directory?: string;
   /** In place of an `import()` of the member's file, as in a bundle. */
   load?: LoadMember;
-  /** Keys of config.yaml, in camelCase, that replace the agent's own. */
-  overrides?: object;
 }
 
 /**
@@ -25,13 +23,13 @@ export function runMember(name: string | undefined, options: RunMemberOptions = 
   return start(name, options).catch(exitOnFailure);
 }
 
-async function start(name: string | undefined, { directory = ".", ...options }: RunMemberOptions) {
+async function start(name: string | undefined, { directory = ".", load }: RunMemberOptions) {
   const team = await readTeam(directory);
   if (!team) throw invalidConfig(`There is no ${join(directory, "team.yaml")}. Run this in the team's folder.`);
   if (!name) throw invalidConfig(`Name the member to run: ${team.members.map(({ name }) => name).join(", ")}.`);
   const member = memberNamed(team, name);
   const env = memberEnvironment(team, name, await loadEnvironment(nearPath(join(team.directory, ".env"))));
-  const starting = () => startMember(member, { ...options, team, env, how: "run" });
+  const starting = () => startMember(member, { team, env, load, how: "run" });
   if (member.kind === "agent") return starting();
   const logger = await createLogger(env);
   const { url } = await runAsProcess(starting(), logger);

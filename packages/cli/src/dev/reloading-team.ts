@@ -88,8 +88,8 @@ export class ReloadingTeam {
       signal.throwIfAborted();
       const { name } = member;
       const isEntry = name === team.entry;
-      const { child, ready } = spawnMember(team, member, environmentOf(team, name, env, this.#ports), { onLine });
-      const output = () => child.output.trim().split("\n").map(readable).join("\n");
+      const { child, ready } = spawnMember(team, member, environmentOf(team, name, env, this.#ports), onLine);
+      const output = () => readable(child.output);
       children.set(name, child);
       if (!(await unlessAborted(ready, signal))) {
         // When a worker fails to come back, the entry agent is still there for the page.

@@ -5,7 +5,6 @@ import { type AgentConfig, BradkError } from "@bradk/core";
 import { nearPath } from "@bradk/core/runtime";
 import { messageOf } from "@bradk/core/spi";
 import { ChatModelClient, ChatModelClientConfig } from "@bradk/llm";
-import { entryFileIn } from "../process/agent-command.js";
 import type { Verdict } from "./finding.js";
 
 /**
@@ -13,13 +12,13 @@ import type { Verdict } from "./finding.js";
  * such a hook would fix is a warning where there is code, since the doctor does not load it.
  */
 export async function unlessCodeAuthenticates(
-  directory: string,
+  hasCode: boolean,
   check: (authenticate?: () => undefined) => Promise<Verdict>,
 ): Promise<Verdict> {
   try {
     return await check();
   } catch (error) {
-    if (!entryFileIn(directory)) throw error;
+    if (!hasCode) throw error;
     await check(() => undefined);
     const message = `Unless the code gives an authenticate hook, the start fails. ${messageOf(error)}`;
     return { status: "warn", message };

@@ -3,11 +3,13 @@ import { checkCard, loadConfig } from "@bradk/a2a-server/startup";
 import { AgentConfig, type Logger } from "@bradk/core";
 import { EXIT } from "../exit-codes.js";
 import { invalidInput } from "../invalid-input.js";
+import { entryFileIn } from "../process/agent-command.js";
 import { paint, printable, printableJson } from "../terminal.js";
 import { checkModel, checkServer, checkSigningKeys, checkStore, unlessCodeAuthenticates } from "./checks.js";
 import { checkDependency } from "./dependency-checks.js";
-import { examine, type Finding } from "./finding.js";
-import { checkTasks } from "./task-check.js";
+import { examine, type Finding, type Verdict } from "./finding.js";
+import { checkTasks, processOf } from "./task-check.js";
+import { checkEach, type InTeam } from "./team-checks.js";
 
 const STYLES = { ok: "green", warn: "yellow", fail: "red", skipped: "dim" } as const;
 
@@ -20,13 +22,15 @@ export interface DoctorOptions {
   entry?: string;
 }
 
-/** `bradk doctor`: checks the agent in `directory` with the code that starts it. Returns the exit code. */
+/** `bradk doctor`: checks the agent or team in `directory` with the code that starts it. Returns the exit code. */
 export async function runDoctor(directory: string, { json, modelCall, tasks, entry }: DoctorOptions): Promise<number> {
   if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory()) {
     throw invalidInput(`${directory} is not a folder. Give the one that holds agent.json.`);
   }
   const findings: Finding[] = [];
-  for await (const finding of tasks ? checkTasks(directory, entry) : diagnose(directory, modelCall)) {
+  const check = (folder: string, inTeam?: InTeam) =>
+    tasks ? checkTasks(inTeam?.process() ?? processOf(folder, entry)) : diagnose(folder, modelCall, inTeam);
+  for await (const finding of checkEach(directory, !tasks, check)) {
     findings.push(finding);
     if (json) continue;
     const status = paint(process.stdout, STYLES[finding.status], finding.status.padEnd(7));
@@ -38,7 +42,9 @@ export async function runDoctor(directory: string, { json, modelCall, tasks, ent
   return faults === 0 ? EXIT.ok : EXIT.failed;
 }
 
-async function* diagnose(directory: string, modelCall: boolean): AsyncGenerator<Finding> {
+async function* diagnose(directory: string, modelCall: boolean, inTeam?: InTeam): AsyncGenerator<Finding> {
+  const { member, env } = inTeam ?? {};
+  const hasCode = Boolean(inTeam ?? entryFileIn(directory));
   const warnings: string[] = [];
   const ignore = () => undefined;
   const warn = (_fields: object, message: string) => void warnings.push(message);
@@ -46,29 +52,31 @@ async function* diagnose(directory: string, modelCall: boolean): AsyncGenerator<
   const read: { config?: AgentConfig; name?: string } = {};
 
   yield await examine("config", async () => {
-    read.config = await loadConfig({ directory, logger });
+    read.config = await loadConfig({ directory, logger, member, env });
     return warnings.length > 0 ? { status: "warn", message: warnings.join("\n") } : "valid";
   });
   const { config } = read;
   const readCard = async (authenticate?: () => undefined) => {
-    const card = await checkCard({ directory, authenticate }, config ?? AgentConfig.from({}, { directory }));
+    const card = await checkCard({ directory, authenticate, member }, config ?? AgentConfig.from({}, { directory }));
     read.name = card.name;
     return `${card.name} ${card.version}`;
   };
   // With no config, what auth there is cannot be known, so the card's demands are not held against it.
-  yield await examine("card", () => (config ? unlessCodeAuthenticates(directory, readCard) : readCard(ignore)));
+  yield await examine("card", () => (config ? unlessCodeAuthenticates(hasCode, readCard) : readCard(ignore)));
   if (!config) return yield { check: "the rest", status: "skipped", message: "Fix the config first." };
 
   const { auth, mcpServers, remoteAgents } = config.settings;
   const jwksUrl = auth?.jwt?.jwksUrl;
+  const reach = (entry: Parameters<typeof checkDependency>[1]): Verdict | Promise<Verdict> =>
+    inTeam?.isDown(entry.url) ? { status: "skipped", message: "It did not start." } : checkDependency(config, entry);
   try {
     yield* [
-      examine("server", () => unlessCodeAuthenticates(directory, (hook) => checkServer(config, hook))),
+      examine("server", () => unlessCodeAuthenticates(hasCode, (hook) => checkServer(config, hook))),
       ...(jwksUrl ? [examine("auth", () => checkSigningKeys(jwksUrl))] : []),
-      examine("model", () => checkModel(config, directory, modelCall)),
+      examine("model", () => checkModel(config, member?.team.directory ?? directory, modelCall)),
       examine("store", () => checkStore(config, directory, read.name)),
-      ...mcpServers.map((server) => examine(`MCP server "${server.name}"`, () => checkDependency(config, server))),
-      ...remoteAgents.map((agent) => examine(`remote agent "${agent.name}"`, () => checkDependency(config, agent))),
+      ...mcpServers.map((server) => examine(`MCP server "${server.name}"`, () => reach(server))),
+      ...remoteAgents.map((agent) => examine(`remote agent "${agent.name}"`, () => reach(agent))),
     ];
   } finally {
     await config.close();

@@ -3,6 +3,8 @@ import { messageOf } from "@bradk/core/spi";
 /** What one check found. A fault's message says how to fix it. */
 export interface Finding {
   check: string;
+  /** In a team, whom it is about. */
+  member?: string;
   /** `fail` would stop the agent from starting or answering; `warn` would not. */
   status: "ok" | "warn" | "fail" | "skipped";
   message: string;

@@ -2,20 +2,32 @@ import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { TASK_REPORT_VARIABLE, type TaskReport } from "@bradk/a2a-server/startup";
+import type { Environment } from "@bradk/core";
 import { commandFor } from "../process/agent-command.js";
 import { Subprocess } from "../process/subprocess.js";
 import type { Finding } from "./finding.js";
 
 const TIMEOUT_MS = 600_000;
 
+/** How an agent's own code is started. */
+export interface AgentProcess {
+  /** Node's arguments. */
+  command: string[];
+  cwd: string;
+  env: Environment;
+}
+
+/** The process of the one agent in `directory`. */
+export function processOf(directory: string, entry: string | undefined): AgentProcess {
+  // A release that does not know the variable would serve, and run the tasks. With this port it cannot start.
+  return { command: commandFor(directory, entry), cwd: directory, env: { ...process.env, PORT: "none" } };
+}
+
 /** Has the project's own code say which open tasks it could not carry on. */
-export async function* checkTasks(directory: string, entry: string | undefined): AsyncGenerator<Finding> {
-  const command = commandFor(directory, entry);
+export async function* checkTasks({ command, cwd, env }: AgentProcess): AsyncGenerator<Finding> {
   const scratch = await mkdtemp(join(tmpdir(), "bradk-doctor-"));
   const file = join(scratch, "tasks.json");
-  // A release that does not know the variable would serve, and run the tasks. With this port it cannot start.
-  const env = { ...process.env, [TASK_REPORT_VARIABLE]: file, PORT: "none" };
-  const options = { cwd: directory, env, timeout: TIMEOUT_MS };
+  const options = { cwd, env: { ...env, [TASK_REPORT_VARIABLE]: file }, timeout: TIMEOUT_MS };
   const child = new Subprocess(process.execPath, command, { ...options, stdio: ["pipe", "ignore", "pipe"] });
   await child.closed;
   const report: TaskReport | undefined = await readFile(file, "utf8").then(JSON.parse, () => undefined);

@@ -1,4 +1,14 @@
-import { inStartOrder, inStopOrder, sharedWith, type Team, teamVariable } from "@bradk/a2a-server/team";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import {
+  inStartOrder,
+  inStopOrder,
+  sharedWith,
+  type Team,
+  type TeamMember,
+  teamVariable,
+} from "@bradk/a2a-server/team";
 import type { Environment } from "@bradk/core";
 import { messageOf, unlessAborted } from "@bradk/core/spi";
 import type { Subprocess } from "../process/subprocess.js";
@@ -9,44 +19,45 @@ import type { Finding } from "./finding.js";
 
 const START_TIMEOUT_MS = 120_000;
 const STOP_TIMEOUT_MS = 3000;
-/** So that a trial takes no task from the real store, and starts none. */
-const overrides = { persistence: { type: "memory" }, schedules: [] };
+
+type Outcome = Omit<Finding, "check">;
 
 /**
- * Starts the team's members on free ports, for the doctor to check them against each other. A member whose address is
- * in the environment runs elsewhere, and is not started. The result's `env` has the address of each that is up.
+ * Starts those members that are `wanted` on free ports, with empty stores and no schedules, for the doctor to check them
+ * against each other. One whose address is in the environment runs elsewhere. The result's `env` has each one's address.
  */
-export async function startTrial(team: Team, given: Environment) {
+export async function startTrial(team: Team, given: Environment, wanted: Set<string>) {
+  const scratch = await mkdtemp(join(tmpdir(), "bradk-doctor-"));
+  const apart = { ...DEV_MODE, BRADK_SCRATCH: scratch, BRADK_DATA_DIR: scratch, MCP_PORT: "0", LOG_LEVEL: "error" };
   const env = { ...given };
   const children = new Map<string, Subprocess>();
-  const starts = new Map<string, Omit<Finding, "check">>();
-  const down = new Set<string>();
+  const outcomes = new Map<string, Outcome>();
+  const isUp = (name: string) => Boolean(env[teamVariable(team, name, "URL")]?.trim());
 
-  await inStartOrder(team, async (member) => {
+  async function start(member: TeamMember): Promise<Outcome> {
     const { name, needs } = member;
     const variable = teamVariable(team, name, "URL");
-    const isDown = (status: Finding["status"], message: string) => [
-      down.add(name),
-      starts.set(name, { status, message }),
-    ];
-    if (env[variable]?.trim()) return starts.set(name, { status: "skipped", message: `It runs at ${variable}.` });
-    const missing = needs.find((other) => down.has(other));
-    if (missing) return isDown("skipped", `It needs ${missing}, which did not start.`);
+    if (isUp(name)) return { status: "skipped", message: `It runs elsewhere, at ${variable}.` };
+    const missing = needs.find((other) => !isUp(other));
+    if (missing) return { status: "skipped", message: `It needs ${missing}, which did not start.` };
+    const own = { ...sharedWith(team, name, env), ...apart, [teamVariable(team, name, "PORT")]: "0" };
     const timeout = AbortSignal.timeout(START_TIMEOUT_MS);
     try {
-      const own = { ...sharedWith(team, name, env), ...DEV_MODE, [teamVariable(team, name, "PORT")]: "0" };
-      const { child, ready } = spawnMember(team, member, { ...own, MCP_PORT: "0", LOG_LEVEL: "error" }, { overrides });
+      const { child, ready } = spawnMember(team, member, own);
       children.set(name, child);
       env[variable] = await unlessAborted(ready, timeout);
-      if (env[variable]) return starts.set(name, { status: "ok", message: "its code loads, and it gets ready" });
-      return isDown("fail", child.output.trim().split("\n").map(readable).join("\n") || `It ended (${child.ending}).`);
+      if (isUp(name)) return { status: "ok", message: "its code loads, and it gets ready" };
+      return { status: "fail", message: readable(child.output) || `It ended with ${child.ending}.` };
     } catch (error) {
-      return isDown(
-        "fail",
-        timeout.aborted ? `It was not ready after ${START_TIMEOUT_MS / 1000} s.` : messageOf(error),
-      );
+      const message = timeout.aborted ? `It was not ready after ${START_TIMEOUT_MS / 1000} s.` : messageOf(error);
+      return { status: "fail", message };
     }
-  });
-  const stop = () => inStopOrder(team, async ({ name }) => children.get(name)?.stop(STOP_TIMEOUT_MS));
-  return { env, starts, down, stop };
+  }
+
+  await inStartOrder(team, async (member) => wanted.has(member.name) && outcomes.set(member.name, await start(member)));
+  const stop = async () => {
+    await inStopOrder(team, async ({ name }) => children.get(name)?.stop(STOP_TIMEOUT_MS));
+    await rm(scratch, { recursive: true, force: true });
+  };
+  return { env, outcomes, isUp, stop };
 }

@@ -18,15 +18,15 @@ export interface FabricOptions {
 /** The providers that the Python kit has too. The operator may refuse another. */
 const OPERATORS_PROVIDERS = ["openai", "anthropic", "deepseek", "nvidia", "ollama"];
 
-/** The CompositionModel that runs `project`, from its folder or the one above. */
+/** The CompositionModel that runs `project`, from its folder, or its team's or the one above. */
 async function compositionOf(project: Project) {
-  for (const folder of [project.directory, dirname(resolve(project.directory))]) {
+  for (const folder of [project.directory, project.team?.directory ?? dirname(resolve(project.directory))]) {
     const manifest = await Manifest.open("CompositionModel", join(folder, "composition-model.yaml"));
     const mode = modeOf(manifest, project);
     const { metadata, deploymentModes } = manifest.before;
     if (mode) return { name: metadata.name ?? project.name, namespace: metadata.namespace, mode, deploymentModes };
   }
-  return { name: project.name, mode: project.name };
+  return { name: (project.team ?? project).name, mode: project.name };
 }
 
 type Composition = Awaited<ReturnType<typeof compositionOf>>;

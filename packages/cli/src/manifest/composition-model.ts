@@ -36,15 +36,16 @@ export function writeCompositionModel(
   options: CompositionOptions,
   warn: (message: string) => void,
 ): void {
-  const { name, folder, card, config, variables } = project;
-  manifest.identify(options, { name, namespace: "default" });
+  const { name, folder, card, config, variables, team } = project;
+  const { name: owner, version } = team ?? { name, version: card.version };
+  manifest.identify(options, { name: owner, namespace: "default" });
   manifest.add(["spec", "provider"], "bubbleran");
   manifest.add(["spec", "version"], "v0.1.0");
 
   const mode = modeOf(manifest, project) ?? name;
   const before = manifest.before.deploymentModes[mode];
   if (before?.kind === "mcp") throw invalidInput(`The mode "${mode}" is an MCP server's. Rename it, or the folder.`);
-  const image = options.image ?? before?.imageTag ?? `${name}:${card.version.replace(/[^\w.-]/g, "-")}`;
+  const image = options.image ?? before?.imageTag ?? `${owner}:${version.replace(/[^\w.-]/g, "-")}`;
   if (!IMAGE.test(image)) throw invalidInput("--image takes an image's name, such as hub.example.com/my-agent:1.0.0.");
   if (!WITH_REGISTRY.test(image)) warn(`${image} names no registry, so the cluster may not find it. Give --image.`);
 
@@ -57,12 +58,14 @@ export function writeCompositionModel(
   // Kubernetes would fill in a $(NAME) in an argument, and a program would take a leading dash for an option.
   manifest.add(at("args"), [/^\w[\w.-]*$/.test(folder) ? folder : name]);
   const { auth } = config;
-  if (typeof auth !== "string" && !auth?.tokens && !auth?.jwt) {
+  if (!team?.hasAuth && typeof auth !== "string" && !auth?.tokens && !auth?.jwt) {
     manifest.addEntry(at("env"), fromSecret("BRADK_AUTH_TOKEN", `${name}-auth`, "token"));
     if (!before) warn(`${name} starts only with auth. Put its callers' token in the secret ${name}-auth, as "token".`);
   }
-  for (const variable of variables) manifest.addEntry(at("env"), fromSecret(variable, name, variable));
-  if (!before && variables.length > 0) warn(`${name} takes ${variables.join(", ")} from the secret ${name}.`);
+  for (const variable of variables) manifest.addEntry(at("env"), fromSecret(variable, owner, variable));
+  // The operator mounts its config where a lone agent has its own.
+  if (team) manifest.addEntry(at("env"), { name: "CONFIG_PATH", value: "/app/config.yaml" });
+  if (!before && variables.length > 0) warn(`${name} takes ${variables.join(", ")} from the secret ${owner}.`);
   // Not the card, which an open agent refuses to a probe that calls the pod by its address.
   const probe = { httpGet: { path: "/readyz", port: PORT }, periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 3 };
   manifest.add(at("readinessProbe"), probe);

@@ -8,7 +8,7 @@ import { type FabricOptions, FabricWriter } from "./aifabric.js";
 import { type CompositionOptions, writeCompositionModel } from "./composition-model.js";
 import { Manifest } from "./manifest-file.js";
 import { dashed } from "./names.js";
-import { readProject } from "./project.js";
+import { readProjects } from "./team-projects.js";
 
 /** Without `output`, the manifest goes to standard output. */
 interface Destination {
@@ -35,14 +35,19 @@ export async function runCompositionModel(
   options: CompositionOptions & Destination,
 ): Promise<number> {
   const manifest = await Manifest.open("CompositionModel", options.output);
-  writeCompositionModel(manifest, await readProject(directory), options, warn);
+  const said = new Set<string>();
+  const warnOnce = (message: string) => {
+    if (!said.has(message)) warn(message);
+    said.add(message);
+  };
+  for (const project of await readProjects(directory)) writeCompositionModel(manifest, project, options, warnOnce);
   return deliver(manifest, options);
 }
 
 /** `bradk manifest aifabric`. Returns the exit code. */
 export async function runAiFabric(directories: string[], options: FabricOptions & Destination): Promise<number> {
   const manifest = await Manifest.open("AIFabric", options.output);
-  const projects = await Promise.all(directories.map(readProject));
+  const projects = (await Promise.all(directories.map(readProjects))).flat();
   await new FabricWriter(manifest, projects, warn).write(options, dashed(`${basename(process.cwd())}-fabric`));
   return deliver(manifest, options);
 }

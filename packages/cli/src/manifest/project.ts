@@ -39,6 +39,8 @@ export interface Project {
   config: z.output<typeof configSchema>;
   /** The variables that the config uses, apart from those of what the operator sets. */
   variables: string[];
+  /** The team that it is in, whose agents share an image and a secret. */
+  team?: { name: string; directory: string; version: string; hasAuth: boolean };
 }
 
 /** `value` as `schema` gives it, or an error that names `file` and each key. */
@@ -55,8 +57,12 @@ export async function readProject(directory: string): Promise<Project> {
   const content = await readTextFile(configFile, "invalid_config");
   if (content === undefined) throw invalidInput(`${configFile} does not exist. Give the folder of an agent.`);
   const written = settingsAsWritten(content, configFile);
-  const config = checked(configSchema, written, configFile);
-  const card = await loadCard(join(directory, "agent.json"));
+  return projectFrom(directory, written, await loadCard(join(directory, "agent.json")));
+}
+
+/** The project whose config has the keys `written`. */
+export function projectFrom(directory: string, written: unknown, card: Project["card"]): Project {
+  const config = checked(configSchema, written, join(directory, "config.yaml"));
   const { endpoint: _endpoint, model, ...rest } = Object(written);
   const folder = basename(resolve(directory));
   const models = config.model.name ? config.model : { ...MODEL_VARIABLES, ...config.model };

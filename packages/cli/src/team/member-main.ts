@@ -1,4 +1,4 @@
-// The script of a member's process. It is started in the team's folder, with the member's name and any overrides.
+// The script of a member's process. It is started in the team's folder, with the member's name.
 import { createRequire } from "node:module";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -17,6 +17,5 @@ function serverPackage(): string {
 }
 
 const { runMember }: typeof import("@bradk/a2a-server/team") = await import(serverPackage());
-const [name, overrides = "{}"] = process.argv.slice(2);
-const { url } = await runMember(name, { overrides: JSON.parse(overrides) });
+const { url } = await runMember(process.argv[2]);
 if (process.connected) process.send?.(url);

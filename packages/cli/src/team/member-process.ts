@@ -10,26 +10,18 @@ const SCRIPT = fileURLToPath(new URL(`member-main${extname(import.meta.url)}`, i
 /** Takes each line that a member prints. */
 export type OnLine = (member: string, line: string, stream: "stdout" | "stderr") => void;
 
-/** How a member is started. */
-export interface SpawnOptions {
-  onLine?: OnLine;
-  /** Keys of config.yaml, in camelCase, that replace the agent's own. They show in the list of processes. */
-  overrides?: object;
-}
-
 /** Node's arguments for running a member, in the team's folder. */
 export function memberCommand(team: Team, member: TeamMember): string[] {
   return [...commandToRun(memberFile(member), team.directory, SCRIPT), member.name];
 }
 
 /** Starts a member. `ready` gives its address once it takes work, or undefined if it ends before that. */
-export function spawnMember(team: Team, member: TeamMember, env: Environment, { onLine, overrides }: SpawnOptions) {
+export function spawnMember(team: Team, member: TeamMember, env: Environment, onLine?: OnLine) {
   let settle = (_url: string | undefined) => {};
   const ready = new Promise<string | undefined>((resolve) => {
     settle = resolve;
   });
-  const args = [...memberCommand(team, member), ...(overrides ? [JSON.stringify(overrides)] : [])];
-  const child = new Subprocess(process.execPath, args, {
+  const child = new Subprocess(process.execPath, memberCommand(team, member), {
     cwd: team.directory,
     env,
     stdio: ["ignore", "pipe", "pipe", "ipc"],

@@ -3,14 +3,15 @@ import { BradkError, type Environment } from "@bradk/core";
 import { unlessAborted } from "@bradk/core/spi";
 import { freePorts } from "../process/ports.js";
 import type { Subprocess } from "../process/subprocess.js";
-import { type SpawnOptions, spawnMember } from "./member-process.js";
+import { type OnLine, spawnMember } from "./member-process.js";
 import { DEV_MODE, environmentOf, teamEnvironment } from "./team-environment.js";
 
 const STOP_TIMEOUT_MS = 5000;
 
-interface StartOptions extends SpawnOptions {
+interface StartOptions {
   /** Gives up the start. */
   signal?: AbortSignal;
+  onLine?: OnLine;
 }
 
 /** A team whose members are running as processes. */
@@ -31,7 +32,7 @@ export async function startMembers(
   team: Team,
   env: Environment,
   ports: Map<string, number>,
-  { signal = new AbortController().signal, ...options }: StartOptions,
+  { signal = new AbortController().signal, onLine }: StartOptions,
 ): Promise<StartedTeam> {
   const children = new Map<string, Subprocess>();
   const urls: Record<string, string> = {};
@@ -41,12 +42,12 @@ export async function startMembers(
   await inStartOrder(team, async (member) => {
     const { name } = member;
     givenUp.throwIfAborted();
-    const { child, ready } = spawnMember(team, member, environmentOf(team, name, env, ports), options);
+    const { child, ready } = spawnMember(team, member, environmentOf(team, name, env, ports), onLine);
     children.set(name, child);
     const url = await unlessAborted(ready, givenUp);
     if (url) urls[name] = url;
     else {
-      const printed = options.onLine ? "" : ` It printed:\n${child.output.trim() || "nothing"}`;
+      const printed = onLine ? "" : ` It printed:\n${child.output.trim() || "nothing"}`;
       failed.abort(new BradkError("dependency_unreachable", `${name} did not start (${child.ending}).${printed}`));
       failed.signal.throwIfAborted();
     }

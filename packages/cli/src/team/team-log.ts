@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from "node:util";
 import type { Team } from "@bradk/a2a-server/team";
 import { prettyFactory } from "pino-pretty";
 import { paint, printable } from "../terminal.js";
@@ -7,8 +8,11 @@ const COLOURS = ["cyan", "magenta", "yellow", "green", "blue"] as const;
 
 const pretty = prettyFactory({ singleLine: true, colorize: false });
 
-/** A line that a member printed, as a person would read it. Its log is JSON, since it goes to a pipe. */
-export const readable = (line: string): string => printable(pretty(line).trimEnd());
+/** What a member printed, as a person would read it. Its log is JSON, since it goes to a pipe. */
+export function readable(output: string): string {
+  const lines = stripVTControlCharacters(output).trimEnd().split("\n");
+  return printable(lines.map((line) => pretty(line).trimEnd()).join("\n"));
+}
 
 /** Prints each member's lines after its name. */
 export function teamLog({ members }: Team): OnLine {

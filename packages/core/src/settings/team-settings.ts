@@ -18,23 +18,24 @@ export interface TeamAgent {
   overrides?: object;
 }
 
-/** Who may call the agent, each with its roles there. */
-function callersOf({ team, name }: TeamAgent): [name: string, roles: string[]][] {
+/** Whose tokens the agent takes, each with its roles there, and whether it sends one of its own. */
+export function tokenHolders({ team, name }: TeamAgent): { accepted: Map<string, string[]>; sends: boolean } {
   const supervisors = team.members.filter(({ calls }) => calls.includes(name));
   const isWorker = supervisors.length > 0 && name !== team.entry;
-  return [
+  const accepted = new Map([
     ...Object.entries(team.callers).filter(([, roles]) => !isWorker || roles.length > 0),
     ...supervisors.map(({ name }): [string, string[]] => [name, ["relay"]]),
-  ];
+  ]);
+  return { accepted, sends: team.members.some((member) => member.name === name && member.calls.length > 0) };
 }
 
 /** `keys`, with the agent's workers and callers. What it says itself of a worker, such as a `timeout`, holds. */
 function wired(keys: Keys, agent: TeamAgent, env: Environment): Keys {
   const { team, name } = agent;
   const calls = team.members.find((member) => member.name === name)?.calls ?? [];
-  const callers = callersOf(agent);
+  const { accepted, sends } = tokenHolders(agent);
   const tokenOf = (holder: string) => env[teamVariable(team, holder, "TOKEN")]?.trim();
-  const unset = [...callers.map(([caller]) => caller), ...(calls.length > 0 ? [name] : [])]
+  const unset = [...accepted.keys(), ...(sends ? [name] : [])]
     .filter((holder) => !tokenOf(holder))
     .map((holder) => teamVariable(team, holder, "TOKEN"));
   if (unset.length > 0) {
@@ -57,7 +58,7 @@ function wired(keys: Keys, agent: TeamAgent, env: Environment): Keys {
   };
   const { tokens: ownTokens, roles: ownRoles }: { tokens?: Keys; roles?: Keys } = auth;
   const [tokens, roles] = [new Map(Object.entries(ownTokens ?? {})), new Map(Object.entries(ownRoles ?? {}))];
-  for (const [caller, held] of callers) {
+  for (const [caller, held] of accepted) {
     tokens.set(caller, [tokens.get(caller) ?? [], tokenOf(caller)].flat());
     for (const role of held) roles.set(role, [roles.get(role) ?? [], caller].flat());
   }
@@ -68,7 +69,7 @@ function wired(keys: Keys, agent: TeamAgent, env: Environment): Keys {
       ...remoteAgents.map((entry) => (calls.includes(entry?.name) ? entryFor(entry.name) : entry)),
       ...calls.filter((worker) => !own(worker)).map(entryFor),
     ],
-    ...(callers.length > 0 && {
+    ...(accepted.size > 0 && {
       auth: { ...auth, tokens: Object.fromEntries(tokens), roles: Object.fromEntries(roles) },
     }),
   };

@@ -1,0 +1,3 @@
+import { MonitoringGraph } from "../../src/monitoring/graph.js";
+
+export default new MonitoringGraph();

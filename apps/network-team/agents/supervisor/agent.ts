@@ -1,0 +1,3 @@
+import { SupervisorGraph } from "../../src/supervisor/graph.js";
+
+export default new SupervisorGraph();

@@ -1,0 +1,3 @@
+import { TuningGraph } from "../../src/tuning/graph.js";
+
+export default new TuningGraph();

@@ -1,0 +1,1 @@
+export { serveNetwork as default } from "../../src/network/server.js";
