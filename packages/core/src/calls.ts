@@ -17,8 +17,9 @@ export { hintMessage, opensTurn, withContent, withNote } from "./model/hints.js"
 export { messageText } from "./model/message-text.js";
 export { endingOf, finishReason, incompleteReply } from "./model/reply-ending.js";
 export { throughMiddleware } from "./model/through-middleware.js";
-export { type RawToolCall, repairCall, uniqueCallId, type ValidToolCall } from "./model/tool-call-repair.js";
+export { type RawToolCall, repairCall, uniqueCallId, type ValidToolCall, withCalls } from "./model/tool-call-repair.js";
 export { checkToolSchema } from "./model/tool-schema.js";
+export { type AnswerForm, answerForm } from "./model/typed-answer.js";
 export { onNextBeat } from "./net/beat.js";
 export { refusalText, unfinishedMessages } from "./questions/actions.js";
 export type { Verdict } from "./questions/reply.js";

@@ -1,4 +1,4 @@
-import type { ToolCall } from "@langchain/core/messages";
+import { AIMessage, type ToolCall } from "@langchain/core/messages";
 import { isJsonObject } from "../json.js";
 
 /** A tool call as the model gave it. Any field may be missing, and `args` may be broken JSON text. */
@@ -26,4 +26,24 @@ export function repairCall({ id, name, args }: RawToolCall, usedIds = new Set<st
     name: name || "unknown",
     args: isJsonObject(args) ? args : {},
   };
+}
+
+const CALL_BLOCKS = [
+  "tool_use",
+  "input_json_delta",
+  "functionCall",
+  "tool_call",
+  "tool_call_chunk",
+  "invalid_tool_call",
+];
+
+/** The message with other calls. Providers' clients keep raw copies of the old ones, which would be sent back too. */
+export function withCalls(message: AIMessage, calls: ToolCall[]): AIMessage {
+  const { id, name, content, usage_metadata } = message;
+  const { tool_calls: _calls, function_call: _call, ...additional_kwargs } = message.additional_kwargs;
+  const { output: _output, ...response_metadata } = message.response_metadata;
+  return new AIMessage({
+    ...{ id, name, usage_metadata, additional_kwargs, response_metadata, tool_calls: calls },
+    content: typeof content === "string" ? content : content.filter(({ type }) => !CALL_BLOCKS.includes(type)),
+  });
 }

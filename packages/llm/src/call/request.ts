@@ -22,6 +22,8 @@ export interface ModelCallRequest {
   tools: readonly BindToolsInput[];
   /** `"any"` asks for a tool call, of the models that can be made to give one. */
   toolChoice?: "auto" | "none" | "any";
+  /** The JSON Schema of an object. A reply that calls no tool is to be JSON text that fits it. */
+  outputSchema?: Record<string, unknown>;
 }
 
 /** Makes a model call. */
@@ -65,17 +67,21 @@ function withAnsweredCalls(message: AIMessage, conversation: BaseMessage[]): AIM
   return new AIMessage({ id, content, additional_kwargs, response_metadata, tool_calls: [...tool_calls, ...restored] });
 }
 
+/** A tool's name, whichever form it is in. */
+export function toolName(tool: BindToolsInput): unknown {
+  return Reflect.get(Reflect.get(tool, "function") ?? tool, "name");
+}
+
 /** The name a call is recorded under. It is part of the stored format: a change repeats the calls of paused tasks. */
 export function callName(request: ModelCallRequest): { kind: string; name: string; gist: string } {
-  const { tools, toolChoice } = request;
+  const { tools, toolChoice, outputSchema } = request;
   // Message ids are left out: they are often made afresh when a node runs again.
   const said = allMessages(request).map((message) => [
     message.type,
     message.content,
     AIMessage.isInstance(message) ? message.tool_calls?.map(({ name, args }) => [name, args]) : undefined,
   ]);
-  const toolNames = tools.map((tool) => Reflect.get(Reflect.get(tool, "function") ?? tool, "name"));
-  const hash = digest(said, toolNames, toolChoice ?? "auto");
+  const hash = digest(said, tools.map(toolName), toolChoice ?? "auto", ...(outputSchema ? [outputSchema] : []));
   const kind = toolChoice === "any" ? "structured model" : "model";
   return { kind, name: `model:${hash.slice(0, 16)}`, gist: request.messages.at(-1)?.text ?? "" };
 }

@@ -46,7 +46,7 @@ function convert(tool: BindToolsInput): ToolSpec {
 }
 
 /** OpenAI refuses a list's schema that has no `items`, though an empty one says no more. */
-function withItems(schema: unknown): unknown {
+export function withItems(schema: unknown): unknown {
   if (Array.isArray(schema)) return schema.map(withItems);
   if (typeof schema !== "object" || schema === null) return schema;
   const isList = "type" in schema && [schema.type].flat().includes("array");

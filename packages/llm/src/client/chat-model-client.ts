@@ -26,7 +26,7 @@ import type { BatchOptions, CallOptions, ChatModelClientOptions, InvokeOptions }
 import { followSignals } from "./follow-signals.js";
 import { LiveText } from "./live-text.js";
 import type { Middleware } from "./middleware.js";
-import { askForStructure, STRUCTURED_INSTRUCTIONS } from "./structured-output.js";
+import { askForStructure } from "./structured-output.js";
 
 /**
  * Calls a chat model with instructions, tools, time-outs, retries and fallbacks. One client serves any number of
@@ -71,7 +71,8 @@ export class ChatModelClient {
     const { tools = this.tools, toolChoice, systemInstructions: systemPrompt = this.systemInstructions } = options;
     options.tools?.forEach(checkToolSchema);
     const messages = sendableMessages(systemPrompt, input, options.history);
-    const request = { systemPrompt, messages, tools, toolChoice };
+    const { outputSchema } = options;
+    const request = { systemPrompt, messages, tools, toolChoice, ...(outputSchema && { outputSchema }) };
     const live = new LiveText(options);
     try {
       const reply = await asStep((request) => this.#call(request, options, live), options)(request);
@@ -135,8 +136,7 @@ export class ChatModelClient {
     schema: Schema,
     options: CallOptions = {},
   ): Promise<z.output<Schema>> {
-    const { systemInstructions = this.systemInstructions } = options;
-    const systemPrompt = [systemInstructions, STRUCTURED_INSTRUCTIONS].filter(Boolean).join("\n\n");
+    const { systemInstructions: systemPrompt = this.systemInstructions } = options;
     const send = asStep((request) => this.#call(request, options), options);
     return askForStructure(schema, systemPrompt, sendableMessages(systemPrompt, input, options.history), send);
   }

@@ -45,6 +45,11 @@ export interface InvokeOptions extends CallOptions {
   tools?: readonly BindToolsInput[];
   /** `"none"` asks for text, even when the history holds tool calls. Default `"auto"`. */
   toolChoice?: "auto" | "none";
+  /**
+   * The JSON Schema of an object. The reply then either calls tools or is JSON text, which is not checked here and is
+   * never the task's live answer. A tool loop sets it, and checks the reply.
+   */
+  outputSchema?: Record<string, unknown>;
   /** Gets the text as it arrives. A recorded reply arrives in one piece. */
   onToken?: (text: string) => void;
   /**

@@ -10,7 +10,7 @@ export class LiveText {
 
   constructor(options: InvokeOptions) {
     this.#options = options;
-    this.#openAnswer = options.answer === false ? undefined : currentRun()?.openAnswer;
+    this.#openAnswer = options.answer === false || options.outputSchema ? undefined : currentRun()?.openAnswer;
     this.#answer = this.#openAnswer?.();
   }
 

@@ -44,9 +44,9 @@ export function sumTokens(messages: readonly BaseMessage[]): number {
 }
 
 /** About how many tokens a request takes. */
-export function requestTokens({ systemPrompt = "", tools, messages }: ModelCallRequest): number {
+export function requestTokens({ systemPrompt = "", tools, messages, outputSchema }: ModelCallRequest): number {
   return tools.reduce(
     (sum: number, tool) => sum + once(tool, () => textTokens(JSON.stringify(toolSpec(tool)))),
-    textTokens(systemPrompt) + sumTokens(messages),
+    textTokens(systemPrompt + (outputSchema ? JSON.stringify(outputSchema) : "")) + sumTokens(messages),
   );
 }

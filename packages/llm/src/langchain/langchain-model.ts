@@ -1,5 +1,6 @@
 import { ambientConfig, modelKind, OBSERVED_TAG } from "@bradk/core/calls";
 import type { BaseChatModel } from "@langchain/core/language_models/chat_models";
+import { withAnswerAsText, withAnswerTool } from "../call/answer-tool.js";
 import type { Model } from "../call/model.js";
 import { withoutLayout } from "../call/reply-layout.js";
 import { allMessages } from "../call/request.js";
@@ -15,7 +16,7 @@ export function langChainModel(model: BaseChatModel): Model {
   }
   const { ls_model_name, ls_provider: provider } = model.getLsParams({});
 
-  const send: Model["send"] = async (request, listener) => {
+  const call: Model["send"] = async (request, listener) => {
     const { tools, toolChoice } = toolUseFor(modelKind(model), request);
     const bound = tools.length === 0 ? model : model.bindTools?.([...tools], toolChoice && { tool_choice: toolChoice });
     if (!bound) fail(`The chat model ${model.getName()} cannot call tools. Use one that has bindTools().`);
@@ -28,5 +29,7 @@ export function langChainModel(model: BaseChatModel): Model {
     }
     return collectReply(await bound.stream(messages, options), listener);
   };
+  const send: Model["send"] = async (request, listener) =>
+    withAnswerAsText(await call(withAnswerTool(request, modelKind(model)), listener), request);
   return { name: ls_model_name ?? model.getName(), provider, send };
 }

@@ -1,6 +1,7 @@
 import { uniqueCallId } from "@bradk/core/calls";
 import { digest, isJsonObject, quoteLargeIntegers } from "@bradk/core/spi";
 import type { AIMessage } from "@langchain/core/messages";
+import { withAnswerAsText, withAnswerTool } from "../call/answer-tool.js";
 import { cutReply, ProviderError, unreadableReply } from "../call/failure.js";
 import type { AttemptListener, Model } from "../call/model.js";
 import { toReply } from "../call/reply.js";
@@ -12,6 +13,7 @@ import { toTurns } from "./conversation.js";
 import { baseUrlOf, credentialsOf, formatOf } from "./endpoints.js";
 import { type Adjustments, serverNeeds } from "./formats/adjustments.js";
 import { type ReplyDraft, replyText, type WireFormat, type WireRequest } from "./formats/wire-format.js";
+import { nativeAnswer } from "./native-answer.js";
 import { postJson } from "./post-json.js";
 import { adjustTo } from "./refusal-rules.js";
 
@@ -25,23 +27,32 @@ export function providerModel(config: ChatModelClientConfig): Model {
   const credentials = credentialsOf(config);
   const address = digest(config.provider, baseUrl, config.model);
   let needs: Adjustments = config.api ? { api: config.api } : {};
+  /** The output schemas that the server has refused, and then taken as a tool. */
+  const refusedSchemas = new WeakSet<object>();
 
   /** If the server refuses a detail of the request, it is adjusted and sent again. That does not count as a retry. */
-  async function send(request: ModelCallRequest, listener: AttemptListener): Promise<AIMessage> {
-    const offer = toolUseFor(config.provider, request);
-    const tools = offer.tools.map(toolSpec);
+  async function send(given: ModelCallRequest, listener: AttemptListener): Promise<AIMessage> {
+    const { outputSchema } = given;
+    let adjustments = outputSchema && refusedSchemas.has(outputSchema) ? { ...needs, answerTool: true } : needs;
     let earlier: ProviderError | undefined;
-    for (let [adjustments, tries] = [needs, 1]; ; tries++) {
+    for (let tries = 1; ; tries++) {
+      const native = adjustments.answerTool ? undefined : nativeAnswer(given, config);
+      const request = native?.request ?? withAnswerTool(given, config.provider);
+      const offer = toolUseFor(config.provider, request);
+      const tools = offer.tools.map(toolSpec);
       const format = formatOf(config, adjustments);
       const origin = `${format.name} ${address}`;
       const turns = toTurns(allMessages(request), { format, config, adjustments, origin });
       const toolChoice = offer.toolChoice === "any" && adjustments.noForcedTool ? undefined : offer.toolChoice;
-      const call = { turns, tools, offersTools: request.tools.length > 0, toolChoice, config, adjustments };
+      const offersTools = request.tools.length > 0;
+      const call = { turns, tools, offersTools, toolChoice, replyFormat: native?.replyFormat, config, adjustments };
       const draft: ReplyDraft = { pieces: [], metadata: {} };
       try {
         await post(format, call, draft, listener);
         if (earlier) needs = serverNeeds(adjustments);
-        return replyOf(draft, origin, config.model);
+        if (outputSchema && adjustments.answerTool) refusedSchemas.add(outputSchema);
+        const reply = replyOf(draft, origin, config.model);
+        return native ? reply : withAnswerAsText(reply, given);
       } catch (error) {
         if (draft.usage) listener.onUsage(draft.usage);
         if (!(error instanceof ProviderError)) throw error;

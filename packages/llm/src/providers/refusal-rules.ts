@@ -30,6 +30,10 @@ const RULES: Rule[] = [
     pattern: /^40[45] (?!.*(item with id|model_not_found|DeploymentNotFound))|^501 /is,
     change: unlessSet({ api: "chat-completions" }),
   },
+  {
+    pattern: /schema|response.?format|output.?(config|format)|text\.format|response.mime|json (mode|response)|grammar/i,
+    change: ({ replyFormat }) => replyFormat && { answerTool: true },
+  },
   { in: CHAT, pattern: /stream_options|include_usage/, change: { noStreamOptions: true } },
   {
     pattern:
@@ -81,7 +85,7 @@ export function adjustTo(refusal: ProviderError, format: WireFormat, call: WireR
   // llama.cpp answers 500 to what it does not support.
   if (![400, 404, 405, 415, 422, 500, 501].includes(refusal.status)) return undefined;
   if (saysTooLong(refusal.message)) return format.name === "anthropic" ? leaveRoom(call, refusal) : undefined;
-  if (refusal.status === 500 && !/(not |un)support/i.test(refusal.message)) return undefined;
+  if (refusal.status === 500 && !/(not |un)support|schema|grammar/i.test(refusal.message)) return undefined;
   const before = JSON.stringify(call.adjustments);
   for (const { in: name = format.name, pattern, change } of RULES) {
     if (name !== format.name || !pattern.test(refusal.message)) continue;

@@ -1,5 +1,5 @@
-import { legalToolName, type RawToolCall, repairCall, type ValidToolCall } from "@bradk/core/calls";
-import { AIMessage } from "@langchain/core/messages";
+import { legalToolName, type RawToolCall, repairCall, type ValidToolCall, withCalls } from "@bradk/core/calls";
+import type { AIMessage } from "@langchain/core/messages";
 import { TOOL_NAME } from "./toolset.js";
 
 /** One of a reply's calls, before and after repair. */
@@ -8,26 +8,6 @@ export interface RepairedCall {
   original: RawToolCall & { error?: string };
   /** Whether the model's arguments were not a JSON object. The repaired call then has none. */
   broken: boolean;
-}
-
-const CALL_BLOCKS = [
-  "tool_use",
-  "input_json_delta",
-  "functionCall",
-  "tool_call",
-  "tool_call_chunk",
-  "invalid_tool_call",
-];
-
-/** The message with other calls. Providers' clients keep raw copies of the old ones, which would be sent back too. */
-export function withCalls(message: AIMessage, calls: ValidToolCall[]): AIMessage {
-  const { id, name, content, usage_metadata } = message;
-  const { tool_calls: _calls, function_call: _call, ...additional_kwargs } = message.additional_kwargs;
-  const { output: _output, ...response_metadata } = message.response_metadata;
-  return new AIMessage({
-    ...{ id, name, usage_metadata, additional_kwargs, response_metadata, tool_calls: calls },
-    content: typeof content === "string" ? content : content.filter(({ type }) => !CALL_BLOCKS.includes(type)),
-  });
 }
 
 /** Gives each call a legal name, an object of arguments, and an id that is not among `usedIds`, to which it is added. */

@@ -7,6 +7,7 @@ import {
   serverInstructions,
   type ValidToolCall,
   type Verdict,
+  withCalls,
 } from "@bradk/core/calls";
 import { digest } from "@bradk/core/spi";
 import type { ChatModelClient } from "@bradk/llm";
@@ -15,7 +16,7 @@ import { problemWith } from "./call-problems.js";
 import { afterUnusableReply, HINTS, withHint, withHintShown } from "./hints.js";
 import { type History, isBlank, newestTurns, repairHistory } from "./history.js";
 import type { LoopSettings } from "./loop-options.js";
-import { callsOf, repairCalls, withCalls } from "./tool-calls.js";
+import { callsOf, repairCalls } from "./tool-calls.js";
 import { runRound } from "./tool-round.js";
 import type { Toolset } from "./toolset.js";
 import {

@@ -27,6 +27,8 @@ interface ConversationNeeds {
   dropUnboundThinking?: boolean;
   forgetReasoning?: boolean;
   noThinking?: boolean;
+  /** The output schema goes as a tool, since the server has refused it as the format of a reply. */
+  answerTool?: boolean;
   /** What the context window leaves for the reply, when that is less than the default output limit. */
   roomLeft?: number;
   /** Which files are sent: only those of the newest message, or none. */
@@ -39,6 +41,6 @@ export type Adjustments = ServerNeeds & ConversationNeeds;
 
 /** The adjustments that hold for the server's other calls too. */
 export function serverNeeds(adjustments: Adjustments): ServerNeeds {
-  const { dropUnboundThinking, forgetReasoning, noThinking, roomLeft, files, fileRefusal, ...needs } = adjustments;
+  const { dropUnboundThinking, forgetReasoning, noThinking, answerTool, roomLeft, files, fileRefusal, ...needs } = adjustments;
   return needs;
 }

@@ -17,13 +17,15 @@ export const anthropic: WireFormat = {
   takes: ({ mediaType, fileId }) =>
     WEB_IMAGE.test(mediaType) || mediaType === "application/pdf" || fileId !== undefined,
 
-  write({ turns, tools, offersTools, toolChoice, config, adjustments }) {
+  write({ turns, tools, offersTools, toolChoice, replyFormat, config, adjustments }) {
     const { maxOutputTokens = Infinity, roomLeft = Infinity } = adjustments;
     // Caching pays in a tool loop, which resends the same prefix. A single call would only pay for the cache write.
     const caches = offersTools && !adjustments.noCaching && config.options?.cache_control === undefined;
     const system = turns.flatMap((turn) => (turn.role === "system" ? blocksOf(turn.parts) : []));
     // This cache mark covers the tools and instructions. The one in the body covers the conversation so far.
     if (caches && system.length > 0) system.push({ ...system.pop(), cache_control: CACHE });
+    const effort = config.reasoningEffort;
+    const format = replyFormat && { type: "json_schema", schema: replyFormat.schema };
     const body = {
       model: config.model,
       max_tokens: Math.min(config.maxOutputTokens ?? MAX_OUTPUT_TOKENS, maxOutputTokens, roomLeft),
@@ -33,7 +35,7 @@ export const anthropic: WireFormat = {
       tools: nonEmpty(tools.map(toolOf)),
       tool_choice: toolChoice && { type: toolChoice },
       temperature: config.temperature,
-      output_config: config.reasoningEffort && { effort: config.reasoningEffort },
+      output_config: (effort ?? format) && { effort, format },
       service_tier: config.serviceTier,
       stream: !adjustments.noStream,
     };

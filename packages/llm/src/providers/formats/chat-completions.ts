@@ -29,13 +29,14 @@ export const chatCompletions: WireFormat = {
   },
 
   write(call) {
-    const { turns, tools, toolChoice, config, adjustments } = call;
+    const { turns, tools, toolChoice, replyFormat, config, adjustments } = call;
     const stream = !adjustments.noStream;
     const body = {
       model: config.model,
       messages: turns.flatMap((turn, index) => messagesOf(turn, turns[index - 1], adjustments)),
       tools: openAiTools(tools),
       tool_choice: toolChoice === "any" ? "required" : toolChoice,
+      response_format: replyFormat && { type: "json_schema", json_schema: { name: "answer", ...replyFormat } },
       temperature: config.temperature,
       [limitField(call)]: config.maxOutputTokens,
       reasoning_effort: config.reasoningEffort,

@@ -16,13 +16,13 @@ export const gemini: WireFormat = {
   takes: ({ mediaType }, place) => place === "user" && MEDIA.test(mediaType),
 
   write(call) {
-    const { turns, config, adjustments } = call;
+    const { turns, replyFormat, config, adjustments } = call;
     const system = turns.flatMap((turn) => (turn.role === "system" ? turn.text : [])).join("\n\n");
     const body = {
       systemInstruction: system ? { parts: [{ text: system }] } : undefined,
       contents: turns.flatMap((turn) => contentOf(turn, adjustments.placeholders === "signature")),
       ...toolsOf(call),
-      generationConfig: { temperature: config.temperature, maxOutputTokens: config.maxOutputTokens },
+      generationConfig: { temperature: config.temperature, maxOutputTokens: config.maxOutputTokens, ...(replyFormat && { responseMimeType: "application/json", responseJsonSchema: replyFormat.schema }) },
     };
     const model = config.model.includes("/") ? config.model : `models/${config.model}`;
     const method = adjustments.noStream ? "generateContent" : "streamGenerateContent?alt=sse";

@@ -17,7 +17,7 @@ export const ollama: WireFormat = {
   takes: ({ mediaType, data }, place) =>
     place === "user" && data !== undefined && /^image\/(png|jpeg|webp)$/.test(mediaType),
 
-  write({ turns, tools, config, adjustments }) {
+  write({ turns, tools, replyFormat, config, adjustments }) {
     const options = Object.entries(config.options ?? {});
     const given = (isOfRequest: boolean) =>
       Object.fromEntries(options.filter(([name]) => REQUEST_FIELDS.includes(name) === isOfRequest));
@@ -25,6 +25,7 @@ export const ollama: WireFormat = {
       model: config.model,
       messages: turns.flatMap(messagesOf),
       tools: openAiTools(tools),
+      format: replyFormat?.schema,
       options: {
         num_ctx: config.contextWindow,
         num_predict: config.maxOutputTokens,

@@ -12,7 +12,7 @@ export const responses: WireFormat = {
   takes: ({ mediaType, fileId }) =>
     WEB_IMAGE.test(mediaType) || mediaType === "application/pdf" || fileId !== undefined,
 
-  write({ turns, tools, toolChoice, config, adjustments }) {
+  write({ turns, tools, toolChoice, replyFormat, config, adjustments }) {
     const [first] = turns;
     const instructions = first?.role === "system" && turns.length > 1 ? first.text : undefined;
     // Strict mode is the default here, and it makes every optional argument required.
@@ -25,6 +25,7 @@ export const responses: WireFormat = {
       input: turns.slice(instructions === undefined ? 0 : 1).flatMap(itemsOf),
       tools: nonEmpty(offered),
       tool_choice: toolChoice === "any" ? "required" : toolChoice,
+      text: replyFormat && { format: { type: "json_schema", name: "answer", strict: false, ...replyFormat } },
       temperature: config.temperature,
       max_output_tokens: config.maxOutputTokens,
       reasoning: config.reasoningEffort && { effort: config.reasoningEffort },

@@ -21,6 +21,12 @@ export type Turn =
   /** All the results of one reply's calls, in the order of the calls. */
   | { role: "tool"; results: ToolResult[] };
 
+/** The schema that the provider is to hold a reply's text to. `strict` is OpenAI's word for enforcing it. */
+export interface ReplyFormat {
+  schema: Fields;
+  strict?: boolean;
+}
+
 /** All that a request is written from. */
 export interface WireRequest {
   turns: Turn[];
@@ -28,6 +34,7 @@ export interface WireRequest {
   /** False when the caller gave no tools, even if some are declared for the calls in the history. */
   offersTools: boolean;
   toolChoice: ToolUse["toolChoice"];
+  replyFormat: ReplyFormat | undefined;
   config: ChatModelClientConfig;
   adjustments: Adjustments;
 }
