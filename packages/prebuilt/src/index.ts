@@ -1,8 +1,15 @@
 export type { Middleware } from "@bradk/llm";
 export { tool } from "@langchain/core/tools";
 export { Agent } from "./agent/agent.js";
-export type { AgentCallbacks, AgentOptions, AgentRunOptions } from "./agent/agent-options.js";
+export type {
+  AgentAnswer,
+  AgentCallbacks,
+  AgentMessage,
+  AgentOptions,
+  AgentRunOptions,
+} from "./agent/agent-options.js";
 export type { LoopLimits } from "./loop/loop-options.js";
+export type { ToolOutcome } from "./loop/tool-outcomes.js";
 export type { ToolSource } from "./loop/toolset.js";
 export { memoryTools } from "./memory-tools.js";
 export { PrebuiltWorkflow } from "./prebuilt-workflow.js";

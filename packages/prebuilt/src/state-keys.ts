@@ -12,12 +12,12 @@ export type ReadableKey<S, Value> = {
 /** The fields of `S` that can hold any `Value`. */
 export type WritableKey<S, Value> = { [K in keyof S]-?: [Value] extends [S[K]] ? K : never }[keyof S] & string;
 
-const SAMPLES = { text: "text", "a boolean": true, "a list of messages": [] };
+const SAMPLES = { text: "text", "a boolean": true, "a list of messages": [], "a list": [], "an object": {} };
 
 /** An option that names a state field, with what a workflow writes there. */
 interface KeyOption {
   key: string | undefined;
-  writes?: keyof typeof SAMPLES;
+  writes?: keyof typeof SAMPLES | "a value";
   optional?: boolean;
 }
 
@@ -34,7 +34,7 @@ export function checkKeys<S extends object>(owner: string, state: AgentState<S>,
       throw fail(`${option} ${cause}. Use one of: ${Object.keys(shape).join(", ")}.`);
     }
     if (!writes) continue;
-    const issues = z.safeParse(shape[key], SAMPLES[writes]).error?.issues ?? [];
+    const issues = writes === "a value" ? [] : (z.safeParse(shape[key], SAMPLES[writes]).error?.issues ?? []);
     if (issues.some(({ code, path }) => code === "invalid_type" && path.length === 0)) {
       throw fail(`${option} is "${key}", which cannot hold ${writes}. Name another field, or change its schema.`);
     }

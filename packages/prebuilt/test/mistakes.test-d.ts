@@ -4,7 +4,7 @@ import { ChatModelClient, ChatModelClientConfig } from "@bradk/llm";
 import type { BaseMessage } from "@langchain/core/messages";
 import { END, START } from "@langchain/langgraph";
 import { z } from "zod";
-import { Agent, agentTools, CallAgentNode, PrebuiltWorkflow, ReActLoop, tool } from "../src/index.js";
+import { Agent, agentTools, CallAgentNode, PrebuiltWorkflow, ReActLoop, type ToolOutcome, tool } from "../src/index.js";
 
 const fields = z.object({
   query: z.string(),
@@ -76,4 +76,34 @@ export class Graph extends AgentGraph<StateOf<typeof state>> {
     new Agent({ llm: { provider: "ollama", model: "qwen3" }, tools: () => agentTools(config) });
     new Agent({ llm: chatModelClient, config: { maxToolCall: 3 } }); // error: maxToolCalls
   }
+}
+
+const Alarm = z.object({ cell: z.string(), since: z.number().default(5) });
+const Report = z.object({ severity: z.enum(["low", "high"]) });
+
+export async function typedAgents(config: AgentConfig) {
+  const triage = new Agent({ inputSchema: Alarm, outputSchema: Report });
+  const schemas: [typeof Alarm, typeof Report] = [triage.inputSchema, triage.outputSchema];
+  const severity: "low" | "high" = (await triage.run({ cell: "north" })).severity;
+  const remote: "low" | "high" = (await config.remoteAgent("Triage", triage).call({ cell: "north" })).data.severity;
+  const text: string = await new Agent({ inputSchema: Alarm }).run({ cell: "north" });
+  const plain: Agent = new Agent({ instructions: await new Agent().run([{ kind: "text", text }]) });
+  await triage.run("north"); // error: not assignable
+  await triage.run({ cell: 1 }); // error: not assignable
+  (await new Agent({ outputSchema: Report }).run("Go")).cause; // error: 'cause' does not exist
+  (await new Agent({ outputSchema: { type: "object" } }).run("Go")).cause; // error: unknown
+  return [schemas, severity, remote, plain];
+}
+
+export function typedLoops(chatModelClient: ChatModelClient) {
+  const outcomes = z.array(z.custom<ToolOutcome>()).default([]);
+  const shape = fields.extend({ alarm: Alarm.optional(), report: Report.optional(), outcomes });
+  const state = AgentState.define(shape, { fromQuery: (query) => ({ query }), toTaskResult });
+  const both = { state, chatModelClient, inputSchema: Alarm, outputSchema: Report };
+  new ReActLoop({ ...both, inputKey: "alarm", outputKey: "report", toolOutcomesKey: "outcomes" });
+  new ReActLoop({ state, chatModelClient, outputSchema: Report, inputKey: "query", outputKey: "report" });
+  new ReActLoop({ ...both, inputKey: "query", outputKey: "report" }); // error: "query"
+  new ReActLoop({ ...both, inputKey: "alarm", outputKey: "response" }); // error: "response"
+  new ReActLoop({ ...both, inputKey: "alarm", outputKey: "report", toolOutcomesKey: "tags" }); // error: "tags"
+  new ReActLoop({ state, chatModelClient, inputKey: "query", outputKey: "report" }); // error: "report"
 }

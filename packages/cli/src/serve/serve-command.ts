@@ -1,5 +1,7 @@
 import { AgentApplication, type ListenOptions } from "@bradk/a2a-server";
-import { type AgentConfig, BradkError } from "@bradk/core";
+import { type AgentConfig, BradkError, type JsonSchema } from "@bradk/core";
+import { typedValue } from "@bradk/core/calls";
+import { messageOf } from "@bradk/core/spi";
 import { Agent, agentTools, memoryTools } from "@bradk/prebuilt";
 import { entryFileIn } from "../process/agent-command.js";
 import { printable } from "../terminal.js";
@@ -7,12 +9,24 @@ import { printable } from "../terminal.js";
 /** The loop also counts calls that never run and so cost no budget: unknown tools, bad arguments, refusals. */
 const CALLS_THAT_NEVER_RUN = 25;
 
+/** Reports a bad schema under its key in the config, which is where it is fixed. */
+function checked(key: string, schema: JsonSchema | undefined): JsonSchema | undefined {
+  try {
+    return schema && typedValue(`The config's ${key}`, schema).json;
+  } catch (error) {
+    throw new BradkError("invalid_config", messageOf(error));
+  }
+}
+
 /** The agent that a config describes: its instructions, with every MCP tool and each remote agent as a tool. */
-export function noCodeAgent(config: AgentConfig): Agent {
-  const { instructions, limits, memory } = config.settings;
+export function noCodeAgent(config: AgentConfig): Agent<JsonSchema | undefined, JsonSchema | undefined> {
+  const { instructions, inputSchema, outputSchema, failIfAllToolsFail, limits, memory } = config.settings;
+  const maxToolCalls = limits.maxToolCalls === undefined ? undefined : limits.maxToolCalls + CALLS_THAT_NEVER_RUN;
   return new Agent({
     instructions,
-    config: limits.maxToolCalls === undefined ? {} : { maxToolCalls: limits.maxToolCalls + CALLS_THAT_NEVER_RUN },
+    inputSchema: checked("input-schema", inputSchema),
+    outputSchema: checked("output-schema", outputSchema),
+    config: { maxToolCalls, failIfAllToolsFail },
     async tools() {
       // Both at once, so that an optional server and an optional agent that are slow are waited for together.
       const [mcpTools] = await Promise.all([config.listTools(), config.listAgentCards()]);

@@ -29,6 +29,7 @@ export function answerForm<Value>(
     // A LangChain model's arguments have been through a parser already.
     const rounded = roundedText(given);
     if (rounded) return { problem: rounded };
+    if (!isWrapped && isOtherObject(given, json)) return { problem: "it has none of the schema's fields" };
     // As text, a model writes the value with its wrapper or without, and a string with its quotes or without.
     const readings = [
       ...(isWrapped && isJsonObject(given) && Object.keys(given).join() === "value" ? [given.value] : []),
@@ -44,6 +45,13 @@ export function answerForm<Value>(
     return { problem: largeIntegerText(text) ?? problem ?? "it is not one JSON object, with nothing around it" };
   };
   return { schema: isWrapped ? wrap(json) : json, read };
+}
+
+/** Such as a tool call that was written as text. zod would drop its fields, and what is left may fit. */
+function isOtherObject(given: unknown, { properties, additionalProperties, patternProperties }: Schema): boolean {
+  if (!isJsonObject(given) || additionalProperties !== false || patternProperties) return false;
+  const keys = Object.keys(given);
+  return keys.length > 0 && !keys.some((key) => Object.hasOwn(Object(properties), key));
 }
 
 function wrap({ $id: _id, ...json }: Schema): Schema {

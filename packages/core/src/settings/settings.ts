@@ -206,6 +206,8 @@ const model = z
 const modelUsesItsTls = ({ tls, baseUrl = "https:" }: z.output<typeof model>) => usesItsTls({ tls, url: baseUrl });
 const fallback = model.extend({ name: text }).refine(modelUsesItsTls, UNUSED_TLS);
 
+const jsonSchema = z.record(z.string(), z.unknown());
+
 const price = z.number().min(0);
 
 /** Every key of config.yaml, in camelCase. docs/configuration.md says what each means. */
@@ -219,6 +221,9 @@ export const settingsSchema = z.object({
     .refine(modelUsesItsTls, UNUSED_TLS)
     .optional(),
   instructions: z.string().optional(),
+  inputSchema: jsonSchema.optional(),
+  outputSchema: jsonSchema.optional(),
+  failIfAllToolsFail: z.boolean().optional(),
   history: z.object({ content: z.boolean().default(false) }).prefault({}),
   console: z.boolean().default(false),
   frontEnds: z.array(z.enum(["ag-ui", "ai-sdk"])).default([]),

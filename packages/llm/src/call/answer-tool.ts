@@ -1,5 +1,5 @@
 // A typed answer from any model that can call tools: the schema travels as one more tool.
-import { withCalls } from "@bradk/core/calls";
+import { finishReason, withCalls } from "@bradk/core/calls";
 import { AIMessage } from "@langchain/core/messages";
 import { type ModelCallRequest, toolName } from "./request.js";
 
@@ -36,16 +36,18 @@ export function withAnswerAsText(reply: AIMessage, { outputSchema, tools, toolCh
   if (answers.length < calls.length && toolChoice !== "none") {
     // The answer was written before the results of the calls beside it, so only those stand.
     const isOther = (call: { name?: string }) => call.name !== name;
-    const kept = withCalls(reply, tool_calls.filter(isOther));
-    return new AIMessage({ ...kept, invalid_tool_calls: invalid_tool_calls.filter(isOther) });
+    return Object.assign(withCalls(reply, tool_calls.filter(isOther)), {
+      invalid_tool_calls: invalid_tool_calls.filter(isOther),
+    });
   }
   // Two answers that differ are not one JSON value, so neither is taken.
   const texts = new Set(answers.map(({ args }) => (typeof args === "string" ? args : JSON.stringify(args))));
   // Reasoning and signatures belong to the call, and go with it. What says how the reply ended stays.
-  const { response_metadata, additional_kwargs } = withCalls(reply, []);
-  const { finishReason, stop_reason, refusal } = additional_kwargs;
+  const { output: _items, output_version: _blocks, ...metadata } = reply.response_metadata;
+  const { refusal } = reply.additional_kwargs;
   return new AIMessage({
-    ...{ id, usage_metadata, response_metadata, content: [...texts].join("\n") },
-    additional_kwargs: JSON.parse(JSON.stringify({ finishReason, stop_reason, refusal })),
+    ...{ id, usage_metadata, content: [...texts].join("\n") },
+    response_metadata: { ...metadata, finish_reason: finishReason(reply) },
+    additional_kwargs: refusal ? { refusal } : {},
   });
 }

@@ -13,7 +13,8 @@ export async function askForStructure<Schema extends z.ZodType>(
   send: SendRequest,
 ): Promise<z.output<Schema>> {
   let cause: z.ZodError | undefined;
-  const form = answerForm(z.toJSONSchema(schema, { io: "input", unrepresentable: "any" }), async (given) => {
+  const json = z.toJSONSchema(schema, { io: "input", unrepresentable: "any" });
+  const form = answerForm<z.output<Schema>>(json, async (given) => {
     const result = await schema.safeParseAsync(given);
     cause = result.error;
     return result.success ? { value: result.data } : { problem: z.prettifyError(result.error) };

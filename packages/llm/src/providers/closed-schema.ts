@@ -67,5 +67,7 @@ function canClose(schema: Fields, { optionalFields }: SchemaRules): boolean {
   if (!isJsonObject(properties) || additionalProperties !== false) return false;
   const needed: string[] = Array.isArray(required) ? required : [];
   const names = Object.keys(properties);
-  return needed.every((name) => names.includes(name)) && (optionalFields || names.every((name) => needed.includes(name)));
+  return (
+    needed.every((name) => names.includes(name)) && (optionalFields || names.every((name) => needed.includes(name)))
+  );
 }

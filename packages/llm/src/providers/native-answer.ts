@@ -23,10 +23,11 @@ export function nativeAnswer(request: ModelCallRequest, config: ChatModelClientC
   const { provider, model } = config;
   if (!schema || provider === "deepseek") return undefined;
   if (provider === "anthropic") {
-    const closed = closedSchema(schema, ANTHROPIC_RULES);
+    // Other servers speak this API too, and may pass over the schema in silence.
+    const closed = /claude/i.test(model) ? closedSchema(schema, ANTHROPIC_RULES) : undefined;
     return closed && { request, replyFormat: { schema: closed } };
   }
-  // An Azure deployment may have any name, and may be another maker's model.
+  // By the name, since an Azure deployment or a base URL may lead to any maker's model.
   if ((provider === "openai" || provider === "azure") && OPENAI_MODEL.test(model)) {
     const closed = closedSchema(schema, OPENAI_RULES);
     return { request, replyFormat: { schema: closed ?? Object(withItems(schema)), strict: closed !== undefined } };

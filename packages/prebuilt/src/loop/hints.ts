@@ -7,6 +7,10 @@ import { AIMessage, type BaseMessage, ToolMessage } from "@langchain/core/messag
 export const HINTS = {
   limit:
     "You have used all your tool calls for this message. Answer now, in text, with what you have, and say what is missing.",
+  typedLimit: "You have used all your tool calls for this message. Give your answer now, with what you have.",
+  // With the schema, in case a gateway has dropped it from the request.
+  misfit: (problem: string, schema: object | undefined) =>
+    `Your answer does not fit (${problem}). Give the whole answer again, to this schema:\n${JSON.stringify(schema)}`,
   empty: "Your last reply had no text. Write your answer to the user.",
   cutOff: "Your last reply was too long, and was thrown away. Be brief, and do not repeat yourself.",
   repeated: "You keep making the same tool call and getting the same result. Try something else, or answer.",

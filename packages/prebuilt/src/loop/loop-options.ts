@@ -13,6 +13,11 @@ export interface LoopLimits {
   maxHistoryMessages?: number;
   /** How the calls of one reply run: side by side, which is the default, or one at a time in the model's order. */
   toolCallPolicy?: "parallel" | "sequential";
+  /**
+   * When a tool call has failed and none has succeeded, the model's answer is not used, and the loop throws a
+   * `tool_error`. A call that a person refused is no failure. Default false.
+   */
+  failIfAllToolsFail?: boolean;
 }
 
 /** The limits with their defaults, and the middleware that runs outside the client's own. */
@@ -33,6 +38,7 @@ export function loopSettings(owner: string, limits: LoopLimits, middleware?: rea
     maxToolCalls: check("maxToolCalls", maxToolCalls, 0),
     maxHistoryMessages: check("maxHistoryMessages", maxHistoryMessages, 1),
     toolCallPolicy,
+    failIfAllToolsFail: Boolean(limits.failIfAllToolsFail),
     middleware: checkMiddleware(middleware),
   };
 }

@@ -13,6 +13,7 @@ import type { ToolMessage } from "@langchain/core/messages";
 import { type StructuredToolInterface, ToolInputParsingException } from "@langchain/core/tools";
 import { getConfig, isCommand } from "@langchain/langgraph";
 import { schemaProblem } from "./call-problems.js";
+import { hasFailed } from "./tool-outcomes.js";
 import { errorResult, resultOf } from "./tool-result.js";
 
 /**
@@ -34,6 +35,7 @@ export async function invokeWithMiddleware(middleware: readonly Middleware[], { 
     // A step of its own, so that the tool does not run again when middleware pauses after it.
     const result = await innerStep(`run ${digest(target.name, args)}`, () => invoke(target, { ...toolCall, args }), {
       isTry: true,
+      isFailure: hasFailed,
     });
     results.add(result);
     return result;

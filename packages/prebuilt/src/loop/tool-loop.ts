@@ -1,5 +1,7 @@
 import { BradkError } from "@bradk/core";
 import {
+  type AnswerForm,
+  hintMessage,
   incompleteReply,
   innerStep,
   messageText,
@@ -17,6 +19,7 @@ import { afterUnusableReply, HINTS, withHint, withHintShown } from "./hints.js";
 import { type History, isBlank, newestTurns, repairHistory } from "./history.js";
 import type { LoopSettings } from "./loop-options.js";
 import { callsOf, repairCalls } from "./tool-calls.js";
+import { allFailed, allFailedError, outcomeOf, type ToolOutcome } from "./tool-outcomes.js";
 import { runRound } from "./tool-round.js";
 import type { Toolset } from "./toolset.js";
 import {
@@ -27,6 +30,7 @@ import {
   withFilesAtHand,
   withTurnFiles,
 } from "./turn-files.js";
+import { answerIn, MAX_MISFITS, misfitAnswer } from "./typed-turn.js";
 
 /** What the loop needs for one turn of a conversation. */
 export interface ToolLoopOptions extends LoopSettings {
@@ -39,6 +43,8 @@ export interface ToolLoopOptions extends LoopSettings {
   input: BaseMessage;
   /** The files of `input`, where they may be other than the task's. */
   files?: NamedFile[];
+  /** Set when the answer is typed. */
+  form?: AnswerForm;
   status(text: string): void;
   onToken?(text: string): void;
   /** The text of the current reply must be discarded. */
@@ -47,17 +53,32 @@ export interface ToolLoopOptions extends LoopSettings {
   onMessage?(message: BaseMessage): void;
 }
 
-/** A model's reply and the problem of each of its calls, or why there is none. */
-type Asked = { reply: AIMessage; problems: (string | null)[]; cutOff?: boolean; refusedFiles?: boolean };
+/** How a turn ended. */
+export interface ToolLoopResult {
+  /** A typed answer is the JSON of its checked value. */
+  answer: string;
+  /** The history to keep. */
+  messages: BaseMessage[];
+  outcomes: ToolOutcome[];
+}
+
+/** A model's reply, with the problem of each of its calls or of its typed answer. Or else why there is no reply. */
+type Asked = {
+  reply: AIMessage;
+  problems: (string | null)[];
+  misfit?: string;
+  cutOff?: boolean;
+  refusedFiles?: boolean;
+};
 
 const MAX_EMPTY_REPLIES = 3;
 /** Polling is repetitive by nature, so after this many equal rounds the model gets a hint and is not stopped. */
 const SAME_ROUNDS = 3;
 
-/** Calls the model and the tools that it asks for until it answers. Returns the answer, and the history to keep. */
-export async function runToolLoop(turn: ToolLoopOptions): Promise<{ answer: string; messages: BaseMessage[] }> {
+/** Calls the model and the tools that it asks for until it answers. */
+export async function runToolLoop(turn: ToolLoopOptions): Promise<ToolLoopResult> {
   if (isBlank(turn.input)) throw new BradkError("invalid_input", "The message is empty. Send some text.");
-  const { name, tools, status, onMessage = () => {} } = turn;
+  const { name, tools, form, toolCallPolicy, failIfAllToolsFail, status, onMessage = () => {} } = turn;
   const history = repairHistory(turn.history);
   const files = passesFiles(tools) ? turnFilesOf(history.messages, turn.files) : undefined;
   let input = files ? withFileNames(turn.input, files) : turn.input;
@@ -67,15 +88,18 @@ export async function runToolLoop(turn: ToolLoopOptions): Promise<{ answer: stri
     input,
     ...current,
   ];
-  const finish = async (reply: AIMessage) => {
+  const allResults: ToolMessage[] = [];
+  const mustFail = () => failIfAllToolsFail && allFailed(allResults);
+  const finish = async (reply: AIMessage, answer: string) => {
     current.push(reply);
     if (files) input = await withTurnFiles(input, files);
-    return { answer: messageText(reply), messages: [...history.system, ...bounded()] };
+    return { answer, messages: [...history.system, ...bounded()], outcomes: allResults.map(outcomeOf) };
   };
   const middleware = [...turn.middleware, ...turn.client.middleware];
   const refusals = new Map<string, Verdict>();
   let callsLeft = turn.maxToolCalls;
   let emptyReplies = 0;
+  let misfits = 0;
   let wasCutOff = false;
   let last = { round: "", times: 0 };
 
@@ -83,7 +107,7 @@ export async function runToolLoop(turn: ToolLoopOptions): Promise<{ answer: stri
     const ask = (): Promise<Asked> => {
       if (round === 0) onMessage(turn.input);
       else if (current.at(-1)?.type === "tool" && !wasCutOff) status("Reading the results…");
-      return askModel(turn, history, { messages: bounded(), callsLeft }).catch((error) => {
+      return askModel(turn, history, { messages: bounded(), callsLeft, isDraft: mustFail() }).catch((error) => {
         if (BradkError.is(error, "unsupported") && files && withFewerFiles(input, files))
           return { reply: new AIMessage(""), problems: [], refusedFiles: true };
         if (wasCutOff || !BradkError.is(error, "model_truncated")) throw error;
@@ -92,7 +116,9 @@ export async function runToolLoop(turn: ToolLoopOptions): Promise<{ answer: stri
       });
     };
     // The problems are recorded with the reply, so that a replay judges the calls alike even if the tools have changed.
-    const { reply, problems, cutOff, refusedFiles } = await innerStep(`${name} model ${round}`, ask, { isReply: true });
+    const { reply, problems, misfit, cutOff, refusedFiles } = await innerStep(`${name} model ${round}`, ask, {
+      isReply: true,
+    });
 
     if (refusedFiles && files) {
       input = withFewerFiles(input, files) ?? input;
@@ -104,39 +130,50 @@ export async function runToolLoop(turn: ToolLoopOptions): Promise<{ answer: stri
       continue;
     }
     const calls = callsOf(reply);
+    if (calls.length === 0 && mustFail()) throw allFailedError(allResults);
+    if (calls.length === 0 && messageText(reply).trim()) {
+      const read = misfit === undefined ? await answerIn(messageText(reply), form) : { problem: misfit };
+      if ("answer" in read) return finish(reply, read.answer);
+      if (++misfits === MAX_MISFITS) throw misfitAnswer(read.problem);
+      current.push(reply, hintMessage(HINTS.misfit(read.problem, form?.schema)));
+      continue;
+    }
     if (calls.length === 0) {
-      if (messageText(reply).trim()) return finish(reply);
       if (++emptyReplies === MAX_EMPTY_REPLIES) throw noAnswer(callsLeft <= 0 ? turn.maxToolCalls : undefined);
-      current.push(...afterUnusableReply(callsLeft > 0 ? HINTS.empty : `${HINTS.empty} ${HINTS.limit}`));
+      current.push(...afterUnusableReply(callsLeft > 0 ? HINTS.empty : `${HINTS.empty} ${limitHint(form)}`));
       continue;
     }
     emptyReplies = 0;
     callsLeft -= calls.length;
     for (const { id } of calls) history.callIds.add(id);
-    const how = { name: `${name} tool ${round}`, middleware, toolCallPolicy: turn.toolCallPolicy };
+    const how = { name: `${name} tool ${round}`, middleware, toolCallPolicy, failIfAllToolsFail };
     const results = await withFilesAtHand(files, () =>
       runRound({ ...how, calls, problems, tools, refusals, status, onResult: onMessage }),
     );
     current.push(reply, ...results);
+    allResults.push(...results);
 
     const direct = directAnswer(calls, results, tools);
-    if (direct) return finish(new AIMessage(direct));
+    // A result that does not fit the output schema is one like any other, and the model goes on.
+    const read = direct ? await answerIn(direct, form) : undefined;
+    if (read && "answer" in read) return finish(new AIMessage(direct), read.answer);
     const signature = digest(calls.map(({ name, args }, index) => [name, args, results[index]?.content]));
     last = { round: signature, times: signature === last.round ? last.times + 1 : 1 };
-    const hint = callsLeft <= 0 ? HINTS.limit : last.times >= SAME_ROUNDS && HINTS.repeated;
+    const hint = callsLeft <= 0 ? limitHint(form) : last.times >= SAME_ROUNDS && HINTS.repeated;
     if (hint) current.splice(-1, 1, ...results.slice(-1).map((result) => withHint(result, hint)));
   }
 }
 
 async function askModel(
-  { client, instructions, tools, middleware, maxToolCalls, onToken, onRestart = () => {}, onMessage }: ToolLoopOptions,
+  turn: ToolLoopOptions,
   history: History,
-  { messages: kept, callsLeft }: { messages: BaseMessage[]; callsLeft: number },
+  { messages: kept, callsLeft, isDraft }: { messages: BaseMessage[]; callsLeft: number; isDraft: boolean },
 ): Promise<Asked> {
+  const { client, instructions, tools, form, middleware, maxToolCalls, onRestart = () => {}, onMessage } = turn;
   const messages = kept.map(withHintShown);
   // What is new to the model is the input: the user's message, or the last round's results.
   const start = Math.min(messages.findLastIndex(({ type }) => type !== "tool") + 1, messages.length - 1);
-  const noCalls = maxToolCalls === 0 && tools.size > 0 && HINTS.limit;
+  const noCalls = maxToolCalls === 0 && tools.size > 0 && limitHint(form);
   const own = [instructions, ...history.system.map(({ text }) => text)];
   const system = [...own, serverInstructions(tools.values()), noCalls].filter(Boolean).join("\n\n");
   const raw = await client.invoke(messages.slice(start), {
@@ -147,7 +184,8 @@ async function askModel(
     // The loop's own step records the reply, but middleware may pause before that.
     record: [...middleware, ...client.middleware].some(({ wrapModelCall }) => wrapModelCall),
     middleware,
-    onToken,
+    ...(form ? { outputSchema: form.schema } : { onToken: turn.onToken }),
+    ...(isDraft && { answer: false }),
     onRestart,
   });
   if (!AIMessage.isInstance(raw)) {
@@ -165,8 +203,11 @@ async function askModel(
     calls.map(async (call, index) => (index < callsLeft ? ((await problemWith(call, tools)) ?? null) : overLimit)),
   );
   if (calls.length > 0 || messageText(reply).trim()) onMessage?.(reply);
-  return { reply, problems };
+  const read = calls.length === 0 ? await answerIn(messageText(reply), form) : undefined;
+  return { reply, problems, ...(read && "problem" in read && { misfit: read.problem }) };
 }
+
+const limitHint = (form: AnswerForm | undefined) => (form ? HINTS.typedLimit : HINTS.limit);
 
 /** The results as the answer, when every call succeeded and went to a tool marked `returnDirect`. */
 function directAnswer(calls: ValidToolCall[], results: ToolMessage[], tools: Toolset): string {

@@ -16,11 +16,12 @@ import { getConfig, isGraphBubbleUp } from "@langchain/langgraph";
 import { unknownTool } from "./call-problems.js";
 import type { LoopSettings } from "./loop-options.js";
 import { invokeWithMiddleware } from "./tool-invocation.js";
+import { asRefusal, hasFailed } from "./tool-outcomes.js";
 import { errorResult } from "./tool-result.js";
 import type { Toolset } from "./toolset.js";
 
 /** The calls of one reply, and what running them needs. */
-interface ToolRound extends Pick<LoopSettings, "middleware" | "toolCallPolicy"> {
+interface ToolRound extends Pick<LoopSettings, "middleware" | "toolCallPolicy" | "failIfAllToolsFail"> {
   /** Starts the names of the round's steps. */
   name: string;
   calls: ValidToolCall[];
@@ -62,7 +63,7 @@ export async function runRound(round: ToolRound): Promise<ToolMessage[]> {
       noteSkippedCall(call, text);
       return failure(text);
     };
-    const refused = (verdict: Verdict) => failure(refusalText(call.name, verdict));
+    const refused = (verdict: Verdict) => reported(asRefusal(errorResult(call, refusalText(call.name, verdict))));
     // Still a step: the tool may have run before a pause, and have been removed since.
     if (!tool) return () => innerStep(name, () => skipped(problems[position] ?? unknownTool(call.name, tools)));
 
@@ -79,7 +80,7 @@ export async function runRound(round: ToolRound): Promise<ToolMessage[]> {
       const toolCall = { ...call, args: edit ?? call.args };
       return reported(withEditNote(await invokeWithMiddleware(round.middleware, { tool, toolCall }), edit));
     };
-    if (!gate) return () => innerStep(name, work);
+    if (!gate) return () => innerStep(name, work, { isFailure: round.failIfAllToolsFail ? hasFailed : undefined });
     return () => {
       const before = approved;
       const result = before.then((failed) =>

@@ -1,3 +1,4 @@
+import { isObject } from "../wire/json.js";
 import { countInput, countTokens, tokenize } from "./messages.js";
 import { checkRequest, insufficientQuota, ProviderError, refuse } from "./provider-rules.js";
 import type { ModelReply, ModelRequest, ModelScript, ScriptOptions, ScriptUsage } from "./script.js";
@@ -41,7 +42,7 @@ export class ScriptPlayer {
     if (this.options.keepRequests !== false) this.requests.push(request);
     (traits.check ?? checkRequest)(request);
     const next = await this.#next(request);
-    const reply = typeof next === "string" ? { text: next } : next;
+    const reply = typeof next === "string" ? { text: next } : withTypedAnswer(next, request);
     const answer = this.#fillIn(reply, request, traits);
 
     const writingMs = stream ? 0 : (reply.pingMs ?? 0) + (reply.tokenDelayMs ?? 0) * countTokens(answer.text);
@@ -92,6 +93,16 @@ export class ScriptPlayer {
     // Status 400, so that no client hides a script's mistake behind retries.
     return reply ?? refuse(`The model's script has no reply for request ${number}. Add one to the script.`);
   }
+}
+
+/** The reply with its `data` in the form that the request asks for. A value that is no object is asked for as `{ value }`. */
+function withTypedAnswer(reply: ModelReply, { responseFormat, tools }: ModelRequest): ModelReply {
+  const { data, toolCalls = [] } = reply;
+  if (data === undefined) return reply;
+  const tool = responseFormat ? undefined : tools.findLast(({ name }) => /^respond_*$/.test(name));
+  const args = isObject(data) ? data : { value: data };
+  if (tool) return { ...reply, toolCalls: [...toolCalls, { name: tool.name, args }] };
+  return { ...reply, text: JSON.stringify(responseFormat ? args : data) };
 }
 
 const PING_INTERVAL_MS = 20;

@@ -45,6 +45,8 @@ export interface ModelRequest {
 export interface ModelReply {
   /** Streamed a word at a time. */
   text?: string;
+  /** A typed answer, given as the request asks for it: as a call of the answer tool, or else as JSON text. */
+  data?: unknown;
   /** What the model thought first. A strict provider's thinking model makes some up when this is absent. */
   reasoning?: string;
   /**

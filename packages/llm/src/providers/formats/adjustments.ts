@@ -41,6 +41,7 @@ export type Adjustments = ServerNeeds & ConversationNeeds;
 
 /** The adjustments that hold for the server's other calls too. */
 export function serverNeeds(adjustments: Adjustments): ServerNeeds {
-  const { dropUnboundThinking, forgetReasoning, noThinking, answerTool, roomLeft, files, fileRefusal, ...needs } = adjustments;
+  const { dropUnboundThinking, forgetReasoning, noThinking, answerTool, roomLeft, files, fileRefusal, ...needs } =
+    adjustments;
   return needs;
 }

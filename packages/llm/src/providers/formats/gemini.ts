@@ -22,7 +22,11 @@ export const gemini: WireFormat = {
       systemInstruction: system ? { parts: [{ text: system }] } : undefined,
       contents: turns.flatMap((turn) => contentOf(turn, adjustments.placeholders === "signature")),
       ...toolsOf(call),
-      generationConfig: { temperature: config.temperature, maxOutputTokens: config.maxOutputTokens, ...(replyFormat && { responseMimeType: "application/json", responseJsonSchema: replyFormat.schema }) },
+      generationConfig: {
+        temperature: config.temperature,
+        maxOutputTokens: config.maxOutputTokens,
+        ...(replyFormat && { responseMimeType: "application/json", responseJsonSchema: replyFormat.schema }),
+      },
     };
     const model = config.model.includes("/") ? config.model : `models/${config.model}`;
     const method = adjustments.noStream ? "generateContent" : "streamGenerateContent?alt=sse";

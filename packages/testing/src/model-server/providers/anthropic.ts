@@ -6,7 +6,7 @@ import { randomId } from "../formats/signatures.js";
 import type { Problem, Rule } from "../formats/wire-format.js";
 import { applyCache, isThinking, promptOf } from "./anthropic-prompt.js";
 import { claudeTraits, THINKING_RULES, writeThinkingMessage } from "./anthropic-thinking.js";
-import { COMMON_IMAGES, isOneOf, type Provider, unknownKeys } from "./provider.js";
+import { COMMON_IMAGES, isOneOf, type Provider, subschemas, unknownKeys } from "./provider.js";
 
 // Source of these lists: MessageCreateParams and the *BlockParam types in @anthropic-ai/sdk.
 const FIELDS = `model max_tokens messages cache_control container diagnostics inference_geo metadata output_config
@@ -65,6 +65,32 @@ function turnsOf({ messages }: AnthropicBody) {
 
 const callIds = (blocks: AnthropicBlock[] = []) => blocks.filter(({ type }) => type === "tool_use").map(({ id }) => id);
 
+// Source: "JSON Schema limitations" and "Schema complexity limits" in Anthropic's guide to structured outputs. The
+// errors for objects, bounds, oneOf and complexity are quoted in client code.
+function checkOutputSchema(root: unknown): Problem {
+  const all = subschemas(root);
+  const bounds =
+    "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength maxItems uniqueItems";
+  const faults = all.map(([schema, path]) => {
+    const { type, $ref, oneOf, additionalProperties, minItems = 0 } = schema;
+    const bound = Number(minItems) > 1 ? "minItems" : Object.keys(schema).find((key) => isOneOf(key, bounds));
+    if (bound) return `For '${type}' type, property '${bound}' is not supported`;
+    if (oneOf) return "Schema type 'oneOf' is not supported";
+    if (typeof $ref === "string" && `#/${path.join("/")}/`.startsWith(`${$ref}/`))
+      return "Recursive schemas are not supported";
+    const isOpen = [type].flat().includes("object") && additionalProperties !== false;
+    return isOpen && "For 'object' type, 'additionalProperties' must be explicitly set to false";
+  });
+  const optional = all.flatMap(([{ properties, required }]) =>
+    Object.keys(properties ?? {}).filter((name) => ![required].flat().includes(name)),
+  );
+  const unions = all.filter(([{ anyOf, type }]) => anyOf ?? Array.isArray(type));
+  return [
+    faults.map((fault) => fault && `output_config.format.schema: ${fault}`),
+    (optional.length > 24 || unions.length > 16) && "Schema is too complex for compilation.",
+  ];
+}
+
 const RULES: Rule<AnthropicBody>[] = [
   ({ request }) => !request.headers["anthropic-version"] && "anthropic-version: header is required",
   ({ body }) => [
@@ -76,6 +102,13 @@ const RULES: Rule<AnthropicBody>[] = [
     !isOneOf(body.output_config?.effort ?? "high", "low medium high xhigh max") &&
       "output_config.effort: Input should be 'low', 'medium', 'high', 'xhigh' or 'max'",
   ],
+
+  // The guide to structured outputs lists no model before 4.5. The wording is unconfirmed.
+  ({ body: { output_config: output }, model }) =>
+    output?.format && [
+      claudeTraits(model).version < 4.5 && `'${model}' does not support output format.`,
+      checkOutputSchema(output.format.schema),
+    ],
 
   // Source: MessageCreateParams in @anthropic-ai/sdk, and the page of Fable 5.1 for the limit.
   ({ body: { max_tokens: asked }, model, server }) => {

@@ -1,7 +1,14 @@
 import { google } from "../formats/google.js";
 import { randomId } from "../formats/signatures.js";
 import { callsOfThisTurn, chatShapes, eachCall, eachPart } from "./chat-rules.js";
-import { checkSignature, GEMINI_TOOL_NAME, missingSignature, newSignature, unknownNames } from "./gemini-rules.js";
+import {
+  checkJsonBesideTools,
+  checkSignature,
+  GEMINI_TOOL_NAME,
+  missingSignature,
+  newSignature,
+  unknownNames,
+} from "./gemini-rules.js";
 import { googleProvider } from "./google.js";
 import { chatProvider, isOneOf } from "./provider.js";
 
@@ -30,6 +37,7 @@ export const geminiCompatibleProvider = chatProvider({
   rules: [
     ({ body }) => unknownNames(body, FIELDS),
     ...chatShapes(),
+    checkJsonBesideTools,
     eachCall((call) => checkSignature(call.extra_content?.google?.thought_signature)),
     ({ body, model }) =>
       callsOfThisTurn(body).map((message) => {

@@ -1,6 +1,6 @@
 import { randomId, sign, verify } from "../formats/signatures.js";
-import type { Problem } from "../formats/wire-format.js";
-import { unknownKeys } from "./provider.js";
+import type { Problem, ReceivedRequest } from "../formats/wire-format.js";
+import { isOneOf, unknownKeys } from "./provider.js";
 
 /** Source: FunctionDeclaration in @google/genai. */
 export const GEMINI_TOOL_NAME = /^[a-zA-Z_][a-zA-Z0-9_.:-]{0,127}$/;
@@ -31,6 +31,17 @@ export function missingSignature(model: string, tool: string | undefined, positi
       "correctly, and missing thought_signature may lead to degraded model performance. Additional data, function " +
       `call \`default_api:${tool}\` , position ${position}.`
   );
+}
+
+/**
+ * A reply in JSON goes with functions only from Gemini 3, and never with a forced call.
+ * Source: the trackers of googleapis/python-genai, google/adk-python and vercel/ai.
+ */
+export function checkJsonBesideTools({ model, request }: ReceivedRequest<unknown>): Problem {
+  if (!request.responseFormat || request.tools.length === 0) return undefined;
+  const unsupported = "with a response mime type: 'application/json' is unsupported";
+  if (/gemini-[12]\b/.test(model)) return `Function calling ${unsupported}`;
+  return !isOneOf(request.toolChoice ?? "auto", "auto none") && `Forced function calling (ANY mode) ${unsupported}`;
 }
 
 /** Refuses the keys that are not among the words of `known`. Source: the tracker of zed-industries/zed. */

@@ -4,7 +4,14 @@ import { isObject } from "../../wire/json.js";
 import { type GoogleBody, google, writeCandidate } from "../formats/google.js";
 import { randomId } from "../formats/signatures.js";
 import type { Problem, Rule } from "../formats/wire-format.js";
-import { checkSignature, GEMINI_TOOL_NAME, missingSignature, newSignature, unknownNames } from "./gemini-rules.js";
+import {
+  checkJsonBesideTools,
+  checkSignature,
+  GEMINI_TOOL_NAME,
+  missingSignature,
+  newSignature,
+  unknownNames,
+} from "./gemini-rules.js";
 import { DEFAULT_REASONING, isOneOf, type Provider, subschemas } from "./provider.js";
 
 // Source of these lists: Schema, Part, FunctionDeclaration and GenerationConfig in @google/genai.
@@ -112,6 +119,8 @@ const RULES: Rule<GoogleBody>[] = [
     !!(responseSchema ?? responseJsonSchema) && !responseMimeType && "A response schema needs a response_mime_type.",
     checkOpenApiSchema(responseSchema, "generation_config.response_schema"),
   ],
+
+  checkJsonBesideTools,
 
   // The order of turns and the number of results are quoted in client code. The ids are from FunctionResponse in
   // @google/genai; Google may answer badly without them, where this server refuses.

@@ -83,6 +83,9 @@ export const mistralProvider = chatProvider({
     ),
     ...chatShapes("none auto any required"),
 
+    // Quoted in client code.
+    ({ request }) => request.responseFormat && request.tools.length > 0 && "Cannot use json response type with tools",
+
     // Source: the trackers of avante-corp/avante.nvim and karthink/gptel.
     eachCall(
       ({ id }) =>

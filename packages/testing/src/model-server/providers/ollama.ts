@@ -38,6 +38,10 @@ const RULES: Rule<OllamaBody>[] = [
     format !== "json" &&
     !isObject(format) &&
     new ProviderError(500, `invalid format: ${JSON.stringify(format)}; expected "json" or a valid JSON Schema object`),
+
+  // Stricter than Ollama, which takes both and then lets the model call no tool: a client should hear of it.
+  // Source: the trackers of ollama/ollama and ollama/ollama-python.
+  ({ request }) => request.responseFormat && request.tools.length > 0 && "format keeps the model from calling tools",
 ];
 
 /** Ollama's own API. */

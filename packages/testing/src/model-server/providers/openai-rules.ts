@@ -89,11 +89,14 @@ function schemaFault(schema: unknown, strict: boolean | null | undefined): strin
   ) {
     return "schema must have type 'object' and not have 'oneOf'/'anyOf'/'allOf'/'enum'/'not' at the top level.";
   }
-  for (const [{ type, items, properties, required, additionalProperties }, path] of subschemas(schema)) {
+  for (const [inner, path] of subschemas(schema)) {
+    const { type, items, properties, required, additionalProperties } = inner;
     const context = `In context=(${path.map((key) => `'${key}'`).join(", ")}),`;
     const types = [type].flat();
     // Source: the trackers of sigoden/aichat and campfirein/byterover-cli.
     if (types.includes("array") && items === undefined) return `${context} array schema missing items.`;
+    const refused = strict && strictFault(inner);
+    if (refused) return `${context} ${refused}`;
     if (!strict || !types.includes("object")) continue;
     // Source: the trackers of bytedance/trae-agent and kevinwatt/mysql-mcp.
     if (additionalProperties !== false) {
@@ -106,6 +109,17 @@ function schemaFault(schema: unknown, strict: boolean | null | undefined): strin
     }
   }
   return undefined;
+}
+
+// Source: "Supported schemas" in OpenAI's guide to structured outputs. The wording is unconfirmed.
+function strictFault(schema: Record<string, unknown>): string | undefined {
+  const refused = "oneOf allOf not if then else dependentRequired dependentSchemas patternProperties propertyNames";
+  const keyword = Object.keys(schema).find((key) => isOneOf(key, `${refused} prefixItems uniqueItems contains`));
+  if (keyword) return `'${keyword}' is not permitted.`;
+  if (schema.$ref) return Object.keys(schema).length > 1 ? "$ref cannot have keywords beside it." : undefined;
+  if (!schema.type && !schema.anyOf) return "schema must have a 'type' key.";
+  const isFormat = isOneOf(schema.format ?? "date", "date-time time date duration email hostname ipv4 ipv6 uuid");
+  return isFormat ? undefined : `'${schema.format}' is not a valid format.`;
 }
 
 /** An image's URL. Quoted in client code. */

@@ -72,8 +72,16 @@ const RULES: Rule<ChatBody>[] = [
       "array_above_max_length",
     ),
   ({ body }) => body.tools?.map((tool, index) => openai.checkFunction(tool.function, `tools[${index}].function`)),
-  ({ body: { response_format: format } }) =>
-    format?.type === "json_schema" && openai.checkReplySchema(format.json_schema ?? {}, "response_format.json_schema"),
+  ({ body: { response_format: format }, model }) =>
+    format?.type === "json_schema" && [
+      // Source: the guide to structured outputs, which starts at GPT-4o.
+      /^gpt-(3|4(-|$))/.test(model) &&
+        openai.invalid(
+          "response_format",
+          "Invalid parameter: 'response_format' of type 'json_schema' is not supported with this model.",
+        ),
+      openai.checkReplySchema(format.json_schema ?? {}, "response_format.json_schema"),
+    ],
 
   // Source: ResponseFormatJSONObject in the openai package, which asks for the instruction.
   ({ body, request }) =>
