@@ -1,5 +1,9 @@
+import { dirname, join } from "node:path";
 import { requireApproval } from "@bradk/core";
 import { Agent } from "@bradk/prebuilt";
+import { withCassette } from "@bradk/testing";
+import { ChatAnthropic } from "@langchain/anthropic";
+import { ChatOpenAI } from "@langchain/openai";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { calling, counted, modelServer, refusalsOf, requestsOf, SERVERS, scratchDatabase, serve } from "./rig.js";
@@ -107,4 +111,31 @@ it("a fallback answers by its own means", async () => {
   const llm = { ...configFor(first), maxRetries: 0, fallbacks: [configFor(second)] };
   expect(await new Agent({ llm, tools: [read()], outputSchema: Report }).run("Go")).toEqual(REPORT);
   expect([...first.requests, ...second.requests].map(meansOf)).toEqual(["native", "native", "tool"]);
+});
+
+it.each([
+  ["ChatAnthropic", "anthropic", ({ baseUrl, env }) => new ChatAnthropic({ model: env.MODEL, apiKey: "k", anthropicApiUrl: baseUrl })],
+  ["ChatOpenAI", "openai", ({ baseUrl }) => new ChatOpenAI({ model: "gpt-4.1-mini", apiKey: "k", configuration: { baseURL: baseUrl }, useResponsesApi: true, outputVersion: "v1" })],
+])("LangChain's %s answers by the tool", async (_name, provider, llmFor) => {
+  const model = await modelServer([{ ...calling(["read", "a"]), data: {} }, { data: {} }, { data: REPORT }], { provider });
+  expect(await new Agent({ llm: llmFor(model), tools: [read()], outputSchema: Report }).run("Go")).toEqual(REPORT);
+  expect(model.requests.map(meansOf)).toEqual(["tool", "tool", "tool"]);
+});
+
+it("a cassette replays a typed answer, and not for another schema", async () => {
+  const model = await modelServer([{ data: {} }], { provider: "anthropic" });
+  const file = join(dirname(scratchDatabase().url), "typed.yaml");
+  const run = (outputSchema, record) =>
+    withCassette(
+      file,
+      async (cassette) => {
+        const llm = { ...configFor(model), baseUrl: await cassette.proxy("model", model.baseUrl), maxRetries: 0 };
+        expect(await new Agent({ llm, outputSchema }).run("Go")).toEqual({});
+      },
+      { record },
+    );
+  await run(Optional, true);
+  await run(Optional, false);
+  await expect(run(z.object({ other: z.string().optional() }), false)).rejects.toThrow(/other/);
+  expect(model.requests).toHaveLength(1);
 });
