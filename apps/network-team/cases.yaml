@@ -1,8 +1,5 @@
 # `npm run eval` runs these on a new network: on the built-in rules, or on the model that MODEL names.
-# The team runs solo, so the cases both ask and approve. A change lasts, so a case that leaves one cannot be repeated.
-start: >-
-  DATA_DIR="$BRADK_SCRATCH" MONITORING_PORT=0 TUNING_PORT=0 NETWORK_PORT=0
-  node --import tsx --conditions=@bradk/source src/main.ts
+# The engineer asks, and the lead answers. A change lasts, so a case that leaves one cannot be repeated.
 cases:
   - name: a question changes nothing
     say: How is cell-2?
@@ -16,6 +13,7 @@ cases:
       - say: Fix cell-4
         expect: { state: input-required, contains: [apply_change, cell-4], agents: Tuning Agent }
       - answer: false
+        as: lead
         expect: { contains: refused }
       - say: How is cell-4?
         expect: { contains: slow }
@@ -25,8 +23,10 @@ cases:
       - say: Fix cell-4
         expect: { state: input-required, contains: [apply_change, cell-4] }
       - answer: { approved: true, arguments: { cell: cell-4, setting: bandwidth, value: 10 } }
+        as: lead
         expect: { state: input-required, contains: [apply_change, '"value":20'] }
       - answer: true
+        as: lead
       - say: How is cell-4?
         expect: { contains: "| cell-4 | slow | 67 Mbps |" }
 
@@ -35,6 +35,7 @@ cases:
       - say: Fix cell-2
         expect: { state: input-required, contains: [apply_change, cell-2] }
       - answer: true
+        as: lead
         expect: { contains: "| cell-2 | healthy |", max-tokens: 20000 }
 
   - name: an unknown cell is turned down

@@ -1,13 +1,17 @@
 import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { AgentApplication } from "@bradk/a2a-server";
+import { readTeam } from "@bradk/a2a-server/team";
 import { startModelServer, TestClient, withCassette } from "@bradk/testing";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { startTeam } from "../src/index.js";
-import { application } from "../src/members.js";
 import { serveNetwork } from "../src/network/server.js";
 
 const API_KEY = "sk-never-in-a-cassette";
+const TOKENS = Object.fromEntries(
+  ["ENGINEER", "LEAD", "OPS", "SUPERVISOR"].map((name) => [`${name}_TOKEN`, `token-of-${name}`]),
+);
 const call = (name, args) => ({ toolCalls: [{ name, args }] });
 const SCRIPT = [
   "cell-2 is slow.",
@@ -20,6 +24,8 @@ const SCRIPT = [
   "cell-2 is healthy again.",
 ];
 
+const team = await readTeam(join(import.meta.dirname, ".."));
+
 let folder;
 beforeAll(async () => {
   folder = await mkdtemp(join(tmpdir(), "team-replay-"));
@@ -28,19 +34,21 @@ afterAll(() => rm(folder, { recursive: true }));
 
 /** Starts the named agents, the supervisor last, and takes a request through its approval. */
 async function converse(names, settings, request = "Fix the slow cell-2") {
-  const DATA_DIR = await mkdtemp(join(folder, "data-"));
-  const env = { PORT: "0", LOG_LEVEL: "silent", DATA_DIR, ...settings };
+  const BRADK_DATA_DIR = await mkdtemp(join(folder, "data-"));
+  const env = { PORT: "0", LOG_LEVEL: "silent", BRADK_DATA_DIR, CHECK_AFTER: "0", ...TOKENS, ...settings };
   const agents = [];
   try {
     for (const name of names) {
-      agents.unshift(await (await application(name, env)).listen());
+      const directory = join(import.meta.dirname, "../agents", name);
+      const { default: graph } = await import(`../agents/${name}/agent.ts`);
+      agents.unshift(await new AgentApplication({ graph, directory, env, member: { team, name } }).listen());
       env[`${name.toUpperCase()}_URL`] = agents[0].url;
     }
-    const client = new TestClient(agents[0].url);
-    const waiting = await client.send(request);
+    const as = (token) => new TestClient(agents[0].url, { token });
+    const waiting = await as(TOKENS.ENGINEER_TOKEN).send(request);
     const expiresAt = Date.parse(waiting.raw.task.status.message.metadata?.interrupt?.expires_at);
     expect(expiresAt).toBeGreaterThan(Date.now() + 3_600_000);
-    const { text, metadata } = await client.reply(waiting, "yes");
+    const { text, metadata } = await as(TOKENS.LEAD_TOKEN).reply(waiting, "yes");
     return { question: waiting.question.text, text, tokens: metadata.usage_total.total_tokens };
   } finally {
     for (const agent of agents) await agent.close();
@@ -78,20 +86,20 @@ test("a conversation with an approval replays with the model and the MCP server 
 });
 
 test("the supervisor replays alone, a year after its workers were recorded", { timeout: 180_000 }, async () => {
-  const team = await startTeam();
+  const workers = await startTeam(TOKENS);
   const file = join(folder, "workers.yaml");
   const run = (record) =>
     withCassette(
       file,
       async (cassette) => {
-        const MONITORING_URL = await cassette.proxy("monitoring", team.urls.monitoring);
-        const TUNING_URL = await cassette.proxy("tuning", team.urls.tuning);
+        const MONITORING_URL = await cassette.proxy("monitoring", workers.urls.monitoring);
+        const TUNING_URL = await cassette.proxy("tuning", workers.urls.tuning);
         return converse(["supervisor"], { MONITORING_URL, TUNING_URL });
       },
       { record },
     );
 
-  const recorded = await run(true).finally(team.close);
+  const recorded = await run(true).finally(workers.close);
   expect(recorded.text).toContain("I changed the tilt of cell-2");
   const aged = (await readFile(file, "utf8")).replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (time) =>
     new Date(Date.parse(time) - 365 * 86_400_000).toISOString(),

@@ -3,11 +3,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { startTestClock, TestClient } from "@bradk/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { newTokens, startTeam } from "../src/index.js";
+import { startTeam } from "../src/index.js";
 import { serveNetwork } from "../src/network/server.js";
 
 const HOUR = 3_600_000;
-const tokens = newTokens();
+const tokens = { ENGINEER_TOKEN: "of-the-engineer", LEAD_TOKEN: "of-the-lead", OPS_TOKEN: "of-ops" };
 const tilt = (value, cell = "cell-2") => ({ cell, setting: "tilt", value });
 
 function clockAt(now) {
@@ -106,6 +106,7 @@ test("the network applies a change once for each idempotency key", async () => {
   expect(await (await fetch(new URL("/changes", network.url))).json()).toHaveLength(2);
 });
 
-test("one token is enough to turn auth on, and the others then have no default", async () => {
-  await expect(startTeam({ LEAD_TOKEN: tokens.LEAD_TOKEN })).rejects.toThrow("SUPERVISOR_TOKEN}, which is not set");
+test("one token is enough to turn auth on", async () => {
+  await using team = await startTeam({ LEAD_TOKEN: tokens.LEAD_TOKEN });
+  await expect(new TestClient(team.urls.supervisor).send("How is cell-2?")).rejects.toThrow(/401|credential/);
 });

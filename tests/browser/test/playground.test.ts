@@ -14,12 +14,25 @@ vi.setConfig({ testTimeout: 240_000 });
 test("on the network team: an approval applies a change once, a refusal does not, and past tasks come back", async () => {
   const DATA_DIR = mkdtempSync(join(tmpdir(), "playground-"));
   onTestFinished(() => rmSync(DATA_DIR, { recursive: true }));
+  // With every token given, no .env is written into the checkout.
+  const tokens = Object.fromEntries(
+    ["ENGINEER", "LEAD", "OPS", "SUPERVISOR"].map((name) => [`${name}_TOKEN`, `token-of-${name}`]),
+  );
   // The real environment beats a developer's .env, so a blank MODEL keeps the team on its rules.
-  const env = { DATA_DIR, MONITORING_PORT: "0", TUNING_PORT: "0", NETWORK_PORT: "0", CELLS: "5", MODEL: "" };
+  const env = {
+    ...tokens,
+    BRADK_DATA_DIR: DATA_DIR,
+    WATCH_CRON: "0 0 29 2 *",
+    MONITORING_PORT: "0",
+    TUNING_PORT: "0",
+    NETWORK_PORT: "0",
+    CELLS: "5",
+    MODEL: "",
+  };
   const { page, chat, button, shows, say, printed, openRow, screenshot } = await playground(["apps/network-team"], {
     env,
   });
-  const network = await printed(/serving MCP at (\S+)/);
+  const network = await printed(/serving MCP at ([\w.:/]+)/);
   const changes = async () => (await fetch(new URL("/changes", network))).json();
   const panel = page.getByRole("tabpanel");
   await screenshot("welcome");

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { AgentConfig, type Environment } from "@bradk/core";
+import { AgentConfig, BradkError, type Environment } from "@bradk/core";
 import { findSecrets, invalidConfig, nearPath, Redactor, readTextFile, teamAround } from "@bradk/core/runtime";
 import { parse } from "dotenv";
 import { type CardSource, invalidCard, loadCard, parseCard } from "../card/load-card.js";
@@ -37,6 +37,24 @@ export async function loadEnvironment(file = ".env", given?: Environment): Promi
   return env;
 }
 
+const envFiles = new WeakMap<AgentConfig, string>();
+
+function naming(envFile: string | undefined, error: unknown): unknown {
+  const isAboutSettings = BradkError.is(error, "invalid_config") || BradkError.is(error, "model_config");
+  if (!envFile || !isAboutSettings || !/ not set\b|\b[Ss]et (the variable )?[A-Z][A-Z_]{2,}\b/.test(error.message))
+    return error;
+  const file = resolve(envFile);
+  const read = existsSync(file) ? ` and from ${file}.` : `. There is no ${file}.`;
+  return new BradkError(error.code, `${error.message}\nVariables were read from the environment${read}`, {
+    cause: error.cause,
+  });
+}
+
+/** `error`, which also says which .env was read for `config` if it is about a variable that is not set. */
+export function namingEnvFile(config: AgentConfig, error: unknown): unknown {
+  return naming(envFiles.get(config), error);
+}
+
 async function memberOf({ member, config, directory = "." }: ProjectOptions) {
   return member ?? (config === undefined ? teamAround(directory) : undefined);
 }
@@ -53,10 +71,12 @@ export async function loadConfig(options: ProjectOptions): Promise<AgentConfig> 
   let redactor = new Redactor(findSecrets(env));
   const logger = withRunIds(options.logger ?? (await createLogger(env, (line) => redactor.text(line))));
   const common = { env, logger, directory, connectors: [...(options.connectors ?? []), lazyConnector] };
-  const config =
+  const load = async () =>
     typeof options.config === "object"
       ? AgentConfig.from(options.config, common)
-      : await AgentConfig.load({ ...common, path: options.config, member, connect: false });
+      : AgentConfig.load({ ...common, path: options.config, member, connect: false });
+  const config = await load().catch((error) => Promise.reject(naming(standalone ? undefined : envFile, error)));
+  if (!standalone) envFiles.set(config, envFile);
   // A short secret may equal a number or a word of the JSON itself.
   redactor = new Redactor(findSecrets(env, config.settings).filter(({ length }) => length >= 8));
   return config;

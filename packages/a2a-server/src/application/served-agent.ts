@@ -34,7 +34,7 @@ import { WebhookGuard } from "../push/webhook-guard.js";
 import { openStore, type StoreContext } from "./backends.js";
 import { scratchOf } from "./data-file.js";
 import type { AgentApplicationOptions } from "./options.js";
-import { checkCard, loadConfig } from "./project.js";
+import { checkCard, loadConfig, namingEnvFile } from "./project.js";
 import { type Submit, submissionOf } from "./submit.js";
 import { reportTasksIfAsked } from "./task-report.js";
 
@@ -159,7 +159,7 @@ export async function loadAgent(given: AgentApplicationOptions, byDefault: Store
     async start(beforeWork?: () => Promise<void>): Promise<void> {
       const starting = startTasks(beforeWork);
       settleStart(starting);
-      await starting;
+      await starting.catch((error) => Promise.reject(namingEnvFile(config, error)));
     },
 
     async close(): Promise<void> {

@@ -44,7 +44,9 @@ export async function startMember(
   // Which of the two a function is, only team.yaml says.
   if (member.kind === "server") return (exported as TeamServer)(env);
   const [graph, { directory, name }] = [exported as ServableGraph, member];
-  return new AgentApplication({ ...options, graph, directory, env, member: { ...agent, name } })[how](options);
+  // With the process to itself, the agent finds its team and reads .env as it would anywhere.
+  if (how === "run") return new AgentApplication({ ...options, graph, directory }).run(options);
+  return new AgentApplication({ ...options, graph, directory, env, member: { ...agent, name } }).listen(options);
 }
 
 interface StartOptions extends Omit<TeamAgent, "name"> {

@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import { checkCard, loadConfig } from "@bradk/a2a-server/startup";
+import { checkCard, loadConfig, namingEnvFile } from "@bradk/a2a-server/startup";
 import { AgentConfig, type Logger } from "@bradk/core";
 import { EXIT } from "../exit-codes.js";
 import { invalidInput } from "../invalid-input.js";
@@ -43,7 +43,6 @@ export async function runDoctor(directory: string, { json, modelCall, tasks, ent
 }
 
 async function* diagnose(directory: string, modelCall: boolean, inTeam?: InTeam): AsyncGenerator<Finding> {
-  const { member, env } = inTeam ?? {};
   const hasCode = Boolean(inTeam ?? entryFileIn(directory));
   const warnings: string[] = [];
   const ignore = () => undefined;
@@ -52,12 +51,12 @@ async function* diagnose(directory: string, modelCall: boolean, inTeam?: InTeam)
   const read: { config?: AgentConfig; name?: string } = {};
 
   yield await examine("config", async () => {
-    read.config = await loadConfig({ directory, logger, member, env });
+    read.config = await loadConfig({ directory, logger, env: inTeam?.env });
     return warnings.length > 0 ? { status: "warn", message: warnings.join("\n") } : "valid";
   });
   const { config } = read;
   const readCard = async (authenticate?: () => undefined) => {
-    const card = await checkCard({ directory, authenticate, member }, config ?? AgentConfig.from({}, { directory }));
+    const card = await checkCard({ directory, authenticate }, config ?? AgentConfig.from({}, { directory }));
     read.name = card.name;
     return `${card.name} ${card.version}`;
   };
@@ -73,7 +72,11 @@ async function* diagnose(directory: string, modelCall: boolean, inTeam?: InTeam)
     yield* [
       examine("server", () => unlessCodeAuthenticates(hasCode, (hook) => checkServer(config, hook))),
       ...(jwksUrl ? [examine("auth", () => checkSigningKeys(jwksUrl))] : []),
-      examine("model", () => checkModel(config, member?.team.directory ?? directory, modelCall)),
+      examine("model", () =>
+        checkModel(config, inTeam?.team.directory ?? directory, modelCall).catch((error) =>
+          Promise.reject(namingEnvFile(config, error)),
+        ),
+      ),
       examine("store", () => checkStore(config, directory, read.name)),
       ...mcpServers.map((server) => examine(`MCP server "${server.name}"`, () => reach(server))),
       ...remoteAgents.map((agent) => examine(`remote agent "${agent.name}"`, () => reach(agent))),

@@ -1,7 +1,7 @@
 import { loadEnvironment } from "@bradk/a2a-server";
 import { memberEnvironment, memberNamed, newTokens, sharedWith, type Team, teamVariable } from "@bradk/a2a-server/team";
 import type { Environment } from "@bradk/core";
-import { readTeam, type TeamAgent, teamAround } from "@bradk/core/runtime";
+import { readTeam, teamAround } from "@bradk/core/runtime";
 import { messageOf } from "@bradk/core/spi";
 import { memberCommand } from "../team/member-process.js";
 import { envFileOf } from "../team/team-environment.js";
@@ -11,7 +11,7 @@ import { startTrial } from "./trial-team.js";
 
 /** What the checks of one agent need to know of its team. */
 export interface InTeam {
-  member: TeamAgent;
+  team: Team;
   /** With the address of each member that it needs. */
   env: Environment;
   /** Whether `url` is that of a member which did not start, and so has a finding of its own. */
@@ -60,7 +60,7 @@ async function* checkTeam(team: Team, only: string | undefined, starts: boolean,
       const env = sharedWith(team, name, trial.env);
       const addressOf = (other: string) => memberEnvironment(team, name, env)[teamVariable(team, other, "URL")];
       const inTeam: InTeam = {
-        member: { team, name },
+        team,
         env,
         isDown: (url) => member.needs.some((other) => !trial.isUp(other) && url === addressOf(other)),
         process: () => ({ command: memberCommand(team, member), cwd: team.directory, env }),
