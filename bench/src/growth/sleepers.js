@@ -10,7 +10,8 @@ const [MANY, FEW] = [10_000, 100];
 const HOUR_MS = 3_600_000;
 /** As many tasks end on the agent with few sleepers, so that its code is compiled too. */
 const WARM_UP = 500;
-const IDLE = { rounds: 5, roundMs: 4000, settleMs: 1000 };
+/** An idle Postgres connection takes up to 10 s to report the rows that it read while the tasks were made and listed. */
+const IDLE = { rounds: 5, roundMs: 4000, settleMs: 12_000 };
 
 const sleepUntil = ({ client }, time) => client.send(String(Math.round(time)), { blocking: false });
 
