@@ -2,6 +2,9 @@ import { AgentApplication } from "@bradk/a2a-server";
 import { requireApproval } from "@bradk/core";
 import { Agent, tool } from "@bradk/prebuilt";
 import { ScriptedModel, startMockAgent, startModelServer, startTeam, TestClient } from "@bradk/testing";
+import { AIMessage } from "@langchain/core/messages";
+import { MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
+import { ToolNode } from "@langchain/langgraph/prebuilt";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { incidentModel, incidentTeam } from "./incident-team.js";
@@ -54,6 +57,48 @@ describe("a team in a test", () => {
     const misspelt = startTeam({ directory: incidentTeam(), models: { remedi: [] } });
     await expect(misspelt).rejects.toThrow('no agent "remedi". It has: triage, diagnosis, remedy');
     await expect(startTeam({ directory: import.meta.dirname })).rejects.toThrow("has no team.yaml");
+  });
+});
+
+describe("the approvals of a run", () => {
+  const probe = () =>
+    tool(({ cell }) => `${cell} is fine`, {
+      name: "probe",
+      description: "Probes.",
+      schema: z.object({ cell: z.string() }),
+    });
+  const graphOf = (node) => new StateGraph(MessagesAnnotation).addNode("work", node).addEdge(START, "work").compile();
+
+  it("are all of its guards', and are not lent to a later call of the same tool", async () => {
+    const plain = probe();
+    const guarded = requireApproval(requireApproval(plain, { by: "owner" }), { by: "sre" });
+    const graph = graphOf(async () => {
+      await guarded.invoke({ cell: "a" });
+      return { messages: [new AIMessage(await plain.invoke({ cell: "a" }))] };
+    });
+    const tokens = { engineer: "token-of-the-engineer", lead: "token-of-the-lead" };
+    const { url } = await serve({ auth: { tokens, roles: { owner: ["lead"], sre: ["lead"] } } }, {}, { graph });
+    const [engineer, lead] = Object.values(tokens).map((token) => new TestClient(url, { token }));
+    const timeline = await engineer.timeline(
+      await lead.reply(await lead.reply(await engineer.send("Go"), "yes"), "yes"),
+    );
+    expect(timeline.runs("probe").map(({ approvals }) => approvals.map(({ role }) => role))).toEqual([
+      ["sre", "owner"],
+      [],
+    ]);
+  });
+
+  it("are there for a call of LangGraph's ToolNode, with no auth", async () => {
+    const call = new AIMessage({ content: "", tool_calls: [{ id: "1", name: "probe", args: { cell: "a" } }] });
+    const node = new ToolNode([requireApproval(probe())]);
+    const client = new TestClient(
+      (await serve({}, {}, { graph: graphOf(() => node.invoke({ messages: [call] })) })).url,
+    );
+    const timeline = await client.timeline(await client.reply(await client.send("Go"), "yes"));
+    expect([timeline.ranAfterApproval("probe"), timeline.ranAfterApproval({ tool: "probe", by: "lead" })]).toEqual([
+      true,
+      false,
+    ]);
   });
 });
 
