@@ -7,6 +7,7 @@ const SLOW = [
   "apps/network-team/test/{command,trace}.test.ts",
   "apps/rng-agent/test/{bundle,startup}.test.ts",
   "tests/durability/test/{crashes,growth,random-*,replicas,rights,team-approvals}.test.ts",
+  "tests/docs/test/typed-team.test.ts",
   "tests/{front-ends,graphs,providers}/test/*.test.ts",
 ];
 /** These need Python or Chromium, and have scripts of their own. */

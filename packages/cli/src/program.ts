@@ -132,7 +132,7 @@ export function createProgram(): Command {
     .argument("[dir]", "the agent's folder", ".")
     .option("--no-model-call", "check the model's settings, but spend no tokens")
     .option("--tasks", "instead, name each open task that this code could not carry on")
-    .option("--entry <file>", "with --tasks, the file that starts the agent; default: src/main.ts")
+    .option("--entry <file>", "the file that starts the agent; default: src/main.ts")
     .option("--json", "print the findings as JSON")
     .action(async (dir, options) => exitWith((await import("./doctor/doctor-command.js")).runDoctor(dir, options)));
 

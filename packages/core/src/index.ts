@@ -39,6 +39,7 @@ export {
   type DefinedState,
   type StateOf,
   type TypedInput,
+  type TypedResult,
 } from "./state/agent-state.js";
 export type { AgentTaskResult } from "./state/task-result.js";
 export type { AgentSchemas, JsonSchema, ValueFor, ValueOf, ValueSchema } from "./state/typed-value.js";

@@ -11,7 +11,7 @@ const state = AgentState.define(fields, {
   inputSchema,
   outputSchema,
   fromQuery: (_query, { data }) => ({ cell: data.cell, hours: data.hours + 1 }),
-  toTaskResult: ({ cell }) => ({ taskStatus: "completed", content: "", data: { cause: cell } }),
+  toTaskResult: ({ cell }) => ({ taskStatus: "completed", data: { cause: cell } }),
 });
 
 AgentState.define(fields, {

@@ -51,7 +51,8 @@ test("every config example loads, with no warning", async () => {
   const directory = mkdtempSync(join(tmpdir(), "bradk-docs-"));
   onTestFinished(() => rmSync(directory, { recursive: true }));
   const examples = blocks.filter(
-    ({ language, code }) => language === "yaml" && !/^(cases|apiVersion|packages|allowBuilds|overrides):/m.test(code),
+    ({ language, code }) =>
+      language === "yaml" && !/^(agents|cases|apiVersion|packages|allowBuilds|overrides):/m.test(code),
   );
   const problems = [];
   for (const { page, code } of examples) {

@@ -33,10 +33,10 @@ import { QuestionSender } from "../push/question-sender.js";
 import { WebhookGuard } from "../push/webhook-guard.js";
 import { openStore, type StoreContext } from "./backends.js";
 import { scratchOf } from "./data-file.js";
+import { reportIfAsked } from "./doctor-reports.js";
 import type { AgentApplicationOptions } from "./options.js";
 import { checkCard, loadConfig, namingEnvFile } from "./project.js";
 import { type Submit, submissionOf } from "./submit.js";
-import { reportTasksIfAsked } from "./task-report.js";
 
 export type ServedAgent = Awaited<ReturnType<typeof loadAgent>>;
 
@@ -45,7 +45,7 @@ export type ServedAgent = Awaited<ReturnType<typeof loadAgent>>;
  * can be added before that, so that the card is served meanwhile.
  */
 export async function loadAgent(given: AgentApplicationOptions, byDefault: StoreContext["byDefault"] = "memory") {
-  await reportTasksIfAsked(given, byDefault);
+  await reportIfAsked(given, byDefault);
   const config = await loadConfig(given);
   const isScratch = scratchOf(config) !== undefined;
   const options = isScratch ? { ...given, store: undefined } : given;

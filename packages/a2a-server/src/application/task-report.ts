@@ -1,10 +1,8 @@
-import { writeFileSync } from "node:fs";
 import { BradkError, compileGraph } from "@bradk/core";
 import { engineOf, type Task } from "@bradk/core/runtime";
 import type { Store } from "@bradk/core/spi";
 import { type StoreContext, storeFor } from "./backends.js";
 import type { AgentApplicationOptions } from "./options.js";
-import { exitOnFailure } from "./process.js";
 import { checkCard, loadConfig } from "./project.js";
 
 /** `bradk doctor --tasks` starts the project with this variable, which names the file for its `TaskReport`. */
@@ -16,15 +14,11 @@ export interface TaskReport {
   stuck: { id: string; state: string; reason: string }[];
 }
 
-/** In a process that the doctor started, writes the report and exits. Nothing is served, run or stored. */
-export async function reportTasksIfAsked(options: AgentApplicationOptions, byDefault: StoreContext["byDefault"]) {
-  const file = process.env[TASK_REPORT_VARIABLE];
-  if (!file) return;
-  writeFileSync(file, JSON.stringify(await reportOf(options, byDefault).catch(exitOnFailure)));
-  process.exit(0);
-}
-
-async function reportOf(options: AgentApplicationOptions, byDefault: StoreContext["byDefault"]): Promise<TaskReport> {
+/** Builds the graph, and reads the store without changing it. */
+export async function taskReportOf(
+  options: AgentApplicationOptions,
+  byDefault: StoreContext["byDefault"],
+): Promise<TaskReport> {
   const config = await loadConfig(options);
   try {
     const { name } = await checkCard(options, config);

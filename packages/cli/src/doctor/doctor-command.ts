@@ -8,7 +8,9 @@ import { paint, printable, printableJson } from "../terminal.js";
 import { checkModel, checkServer, checkSigningKeys, checkStore, unlessCodeAuthenticates } from "./checks.js";
 import { checkDependency } from "./dependency-checks.js";
 import { examine, type Finding, type Verdict } from "./finding.js";
-import { checkTasks, processOf } from "./task-check.js";
+import { type AgentProcess, processOf } from "./project-report.js";
+import { checkSchemas } from "./schema-check.js";
+import { checkTasks } from "./task-check.js";
 import { checkEach, type InTeam } from "./team-checks.js";
 
 const STYLES = { ok: "green", warn: "yellow", fail: "red", skipped: "dim" } as const;
@@ -28,8 +30,11 @@ export async function runDoctor(directory: string, { json, modelCall, tasks, ent
     throw invalidInput(`${directory} is not a folder. Give the one that holds agent.json.`);
   }
   const findings: Finding[] = [];
-  const check = (folder: string, inTeam?: InTeam) =>
-    tasks ? checkTasks(inTeam?.process() ?? processOf(folder, entry)) : diagnose(folder, modelCall, inTeam);
+  const check = (folder: string, inTeam?: InTeam) => {
+    const code = () => inTeam?.process() ?? processOf(folder, entry);
+    const hasCode = Boolean(inTeam ?? entry ?? entryFileIn(folder));
+    return tasks ? checkTasks(code()) : diagnose(folder, modelCall, hasCode ? code : undefined, inTeam);
+  };
   for await (const finding of checkEach(directory, !tasks, check)) {
     findings.push(finding);
     if (json) continue;
@@ -42,8 +47,13 @@ export async function runDoctor(directory: string, { json, modelCall, tasks, ent
   return faults === 0 ? EXIT.ok : EXIT.failed;
 }
 
-async function* diagnose(directory: string, modelCall: boolean, inTeam?: InTeam): AsyncGenerator<Finding> {
-  const hasCode = Boolean(inTeam ?? entryFileIn(directory));
+async function* diagnose(
+  directory: string,
+  modelCall: boolean,
+  code?: () => AgentProcess,
+  inTeam?: InTeam,
+): AsyncGenerator<Finding> {
+  const hasCode = code !== undefined;
   const warnings: string[] = [];
   const ignore = () => undefined;
   const warn = (_fields: object, message: string) => void warnings.push(message);
@@ -81,6 +91,7 @@ async function* diagnose(directory: string, modelCall: boolean, inTeam?: InTeam)
       ...mcpServers.map((server) => examine(`MCP server "${server.name}"`, () => reach(server))),
       ...remoteAgents.map((agent) => examine(`remote agent "${agent.name}"`, () => reach(agent))),
     ];
+    if (code && remoteAgents.length > 0) yield* await checkSchemas(code);
   } finally {
     await config.close();
   }

@@ -6,7 +6,7 @@ import { messageOf } from "@bradk/core/spi";
 import { memberCommand } from "../team/member-process.js";
 import { envFileOf } from "../team/team-environment.js";
 import type { Finding } from "./finding.js";
-import type { AgentProcess } from "./task-check.js";
+import type { AgentProcess } from "./project-report.js";
 import { startTrial } from "./trial-team.js";
 
 /** What the checks of one agent need to know of its team. */

@@ -34,6 +34,10 @@ export async function stateProgram<S extends object, Node extends string>(
     if (read && "problem" in read) throw misfitInput(read.problem);
     return read ? { ...input, data: read.value } : input;
   };
+  const resultOf = (values: S) => {
+    const result = state.toTaskResult(values);
+    return checkTaskResult(typed.output ? { ...result, content: result?.content ?? "" } : result);
+  };
   // Fields that carry LangGraph's own reducer metadata keep it.
   const channels: Record<string, BaseChannel> = schemaMetaRegistry.getChannelsForSchema(z.object(state.schema.shape));
   for (const [field, reducer] of Object.entries(state.reducers ?? {})) {
@@ -81,12 +85,12 @@ export async function stateProgram<S extends object, Node extends string>(
       return values;
     },
     statusOf: (values) => {
-      const { taskStatus, content } = checkTaskResult(state.toTaskResult(trusted(values)));
+      const { taskStatus, content } = resultOf(trusted(values));
       return taskStatus === "working" ? content : "";
     },
     resultOf: (values) => {
       const parsed = parse(state, values, "The graph ended in a state that does not fit its schema");
-      const result = checkTaskResult(state.toTaskResult(parsed));
+      const result = resultOf(parsed);
       if (state.isWaitingForHumanInput?.(parsed)) return { ...result, taskStatus: "input-required" };
       return withTypedAnswer(result, typed.output);
     },

@@ -8,6 +8,11 @@ import { typedSchemas, type ValueFor, type ValueOf, type ValueSchema } from "./t
 /** A caller's message, with its checked value where there is an input schema. */
 export type TypedInput<Schema> = [Schema] extends [ValueSchema] ? AgentInput & { data: ValueOf<Schema> } : AgentInput;
 
+/** What `toTaskResult` returns. With an output schema, `data` has its type and `content` may be left out. */
+export type TypedResult<Schema> = [Schema] extends [ValueSchema]
+  ? Omit<AgentTaskResult<ValueFor<Schema>>, "content"> & { content?: string }
+  : AgentTaskResult;
+
 /** How a state starts, what it means to the caller, and what it keeps between turns. */
 export interface AgentStateOptions<
   S,
@@ -25,7 +30,7 @@ export interface AgentStateOptions<
    */
   fromQuery(query: string, input: TypedInput<Input>): Initial;
   /** What the caller sees, after each step and at the end. */
-  toTaskResult(state: S): AgentTaskResult<ValueFor<NoInfer<Output>>>;
+  toTaskResult(state: S): TypedResult<NoInfer<Output>>;
   /** What a turn carries over from the one before, on top of `fromQuery`. Nothing, by default. */
   updateAfterCheckpointRestore?(previous: S, query: string, input: TypedInput<Input>): Partial<S>;
   /**
