@@ -42,6 +42,10 @@ describe("bradk eval on a team", () => {
         did_not_run: { ...restart, args: { service: "db" } },
       }),
       answered(false, { "did-not-run": "restart", agents: "diagnosis" }, "lead"),
+      sent("plan_work", "caf\u00e9", {
+        state: "input-required",
+        ran: { tool: "plan_work", args: { service: "cafe\u0301" } },
+      }),
       [
         ...sent("plan_work", "db", { state: "input-required" }),
         { answer: 3, as: "lead", expect: { data: { summary: "planned for 3" } } },
@@ -60,7 +64,7 @@ describe("bradk eval on a team", () => {
       ],
     ]);
     const { code, stdout } = await evaluate({ as: "engineer", cases });
-    expect([stdout, code]).toEqual([expect.stringContaining("6 passed, 0 failed"), 0]);
+    expect([stdout, code]).toEqual([expect.stringContaining("7 passed, 0 failed"), 0]);
   });
 
   it("fails each of those checks when it does not hold, or cannot be told, and leaves no task open", async () => {

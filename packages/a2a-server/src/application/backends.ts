@@ -55,7 +55,8 @@ export async function storeFor(config: AgentConfig, context: StoreContext): Prom
 export async function openStore(config: AgentConfig, context: StoreContext): Promise<Store> {
   const { logger } = config;
   const { dataFile } = storePlace(config, context);
-  if (dataFile) prepareDataFile(dataFile, logger);
+  // In a scratch folder every file is new, so no agent there has been renamed.
+  if (dataFile) prepareDataFile(dataFile, scratchOf(config) ? undefined : logger);
   const store = await storeFor(config, context);
   try {
     await store.open({ logger, agent: context.agent });

@@ -52,7 +52,7 @@ export function checkDataFile(file: string): void {
 }
 
 /** Makes the folder of `file` if there is none. */
-export function prepareDataFile(file: string, logger: Logger): void {
+export function prepareDataFile(file: string, logger: Logger | undefined): void {
   checkDataFile(file);
   if (existsSync(file)) return;
   const folder = dirname(file);
@@ -62,7 +62,7 @@ export function prepareDataFile(file: string, logger: Logger): void {
     const others = readdirSync(folder).filter((name) => name.endsWith(".db"));
     if (others.length === 0) return;
     const advice = "If this agent was renamed, its tasks are in its old file: set persistence.url to that.";
-    logger.warn({}, `${basename(file)} is new, and ${nearPath(folder)} already holds ${others.join(", ")}. ${advice}`);
+    logger?.warn({}, `${basename(file)} is new, and ${nearPath(folder)} already holds ${others.join(", ")}. ${advice}`);
   } catch (cause) {
     throw cannotKeepTasks(file, cause);
   }

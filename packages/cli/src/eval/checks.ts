@@ -88,6 +88,7 @@ function* checkCost(expect: Expectation, { tokens, unreported, seconds }: Observ
 
 /** Whether `actual` has all that `wanted` has. An object may have more keys; a list must be as long. */
 function fits(wanted: unknown, actual: unknown): boolean {
+  if (typeof wanted === "string" && typeof actual === "string") return wanted.normalize() === actual.normalize();
   if (typeof wanted !== "object" || wanted === null) return wanted === actual;
   if (typeof actual !== "object" || actual === null || Array.isArray(wanted) !== Array.isArray(actual)) return false;
   if (Array.isArray(wanted) && wanted.length !== Object.keys(actual).length) return false;

@@ -192,6 +192,7 @@ function describe(call: Entry): string {
 
 /** Whether `actual` has all that `wanted` has. */
 function fits(wanted: unknown, actual: unknown): boolean {
+  if (typeof wanted === "string" && typeof actual === "string") return wanted.normalize() === actual.normalize();
   if (typeof wanted !== "object" || wanted === null) return wanted === actual;
   if (typeof actual !== "object" || actual === null || Array.isArray(wanted) !== Array.isArray(actual)) return false;
   if (Array.isArray(wanted) && wanted.length !== Object.keys(actual).length) return false;
