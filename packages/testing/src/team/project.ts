@@ -39,7 +39,9 @@ export async function openProject(directory: string) {
 
 function importFrom<Module>(directory: string, specifier: string): Promise<Module> {
   try {
-    return import(pathToFileURL(createRequire(join(directory, "team.yaml")).resolve(specifier)).href);
+    const file = createRequire(join(directory, "team.yaml")).resolve(specifier);
+    // That finds tsx's CommonJS build, which cannot register its loader on Node 20.
+    return import(pathToFileURL(file.replace(/\.cjs$/, ".mjs")).href);
   } catch (cause) {
     const fix = "Check that this is the team's folder, and that its packages are installed and up to date.";
     throw new Error(`startTeam needs ${specifier}, which cannot be found from ${directory}. ${fix}`, { cause });
