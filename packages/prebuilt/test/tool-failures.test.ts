@@ -14,13 +14,15 @@ it("gives a graph each call's outcome, those before a pause included", async () 
   const state = stateOf({ outcomes: z.array(z.custom()).default([]) }, { toTaskResult });
   const read = broken();
   const tools = [read, counted("list"), requireApproval(counted("fix"))];
-  const script = [calls(call("read"), call("list")), call("fix"), "Done."];
+  const script = [calls(call("read"), call("list")), call("fix"), call("fix", { force: true }), "Done."];
   const { runner } = await loopOf(script, { state, tools, toolOutcomesKey: "outcomes" });
   await runner.run("Go", { threadId: "a" });
-  expect((await runner.run(NO, { threadId: "a" })).parts[0].data).toEqual([
+  await runner.run(NO, { threadId: "a" });
+  expect((await runner.run("yes", { threadId: "a" })).parts[0].data).toEqual([
     { tool: "read", outcome: "failed", error: "Error: read failed: db-7 is down" },
     { tool: "list", outcome: "succeeded" },
     { tool: "fix", outcome: "refused", error: expect.any(String) },
+    { tool: "fix", outcome: "succeeded" },
   ]);
   expect(read.calls).toHaveLength(1);
 });

@@ -74,6 +74,7 @@ describe("a typed Agent", () => {
     ["null", Report.nullable(), { data: null }, null],
     ["false", z.boolean(), { data: false }, false],
     ["a bare word", z.enum(["low", "high"]), "high", "high"],
+    ["code as a string", z.string(), "```sh\nls\n```", "```sh\nls\n```"],
     ["digits as a string", z.string(), "42", "42"],
     ["a JSON Schema's value", { type: "object", required: ["n"] }, { data: { n: 1 } }, { n: 1 }],
   ])("returns %s", async (_what, outputSchema, reply, value) => {

@@ -114,10 +114,27 @@ it("a fallback answers by its own means", async () => {
 });
 
 it.each([
-  ["ChatAnthropic", "anthropic", ({ baseUrl, env }) => new ChatAnthropic({ model: env.MODEL, apiKey: "k", anthropicApiUrl: baseUrl })],
-  ["ChatOpenAI", "openai", ({ baseUrl }) => new ChatOpenAI({ model: "gpt-4.1-mini", apiKey: "k", configuration: { baseURL: baseUrl }, useResponsesApi: true, outputVersion: "v1" })],
+  [
+    "ChatAnthropic",
+    "anthropic",
+    ({ baseUrl, env }) => new ChatAnthropic({ model: env.MODEL, apiKey: "k", anthropicApiUrl: baseUrl }),
+  ],
+  [
+    "ChatOpenAI",
+    "openai",
+    ({ baseUrl }) =>
+      new ChatOpenAI({
+        model: "gpt-4.1-mini",
+        apiKey: "k",
+        configuration: { baseURL: baseUrl },
+        useResponsesApi: true,
+        outputVersion: "v1",
+      }),
+  ],
 ])("LangChain's %s answers by the tool", async (_name, provider, llmFor) => {
-  const model = await modelServer([{ ...calling(["read", "a"]), data: {} }, { data: {} }, { data: REPORT }], { provider });
+  const model = await modelServer([{ ...calling(["read", "a"]), data: {} }, { data: {} }, { data: REPORT }], {
+    provider,
+  });
   expect(await new Agent({ llm: llmFor(model), tools: [read()], outputSchema: Report }).run("Go")).toEqual(REPORT);
   expect(model.requests.map(meansOf)).toEqual(["tool", "tool", "tool"]);
 });

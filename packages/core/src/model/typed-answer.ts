@@ -15,7 +15,7 @@ export interface AnswerForm<Value = unknown> {
 }
 
 const NOT_AT_THE_TOP = ["anyOf", "oneOf", "allOf", "not", "enum"];
-const FENCED = /^```(?:json)?(.*)```$/is;
+const FENCE = /^```(json)?|```$/gi;
 
 /** Providers take only a plain object's schema, so any other value is asked for as `{ value }`. */
 export function answerForm<Value>(
@@ -24,7 +24,7 @@ export function answerForm<Value>(
 ): AnswerForm<Value> {
   const isWrapped = json.type !== "object" || NOT_AT_THE_TOP.some((keyword) => keyword in json);
   const read = async (written: string): Promise<Checked<Value>> => {
-    const text = written.trim().replace(FENCED, "$1").trim();
+    const text = written.trim().replace(FENCE, "").trim();
     const given = jsonIn(quoteLargeIntegers(text));
     // A LangChain model's arguments have been through a parser already.
     const rounded = roundedText(given);
@@ -34,7 +34,7 @@ export function answerForm<Value>(
     const readings = [
       ...(isWrapped && isJsonObject(given) && Object.keys(given).join() === "value" ? [given.value] : []),
       ...(given === undefined ? [] : [given]),
-      ...(isWrapped && !text.startsWith("{") ? [text] : []),
+      ...(isWrapped && !text.startsWith("{") ? [written.trim()] : []),
     ];
     let problem: string | undefined;
     for (const reading of readings) {
