@@ -5,7 +5,7 @@ import shared from "./vitest.shared.js";
 const SLOW = [
   "packages/a2a-server/test/{observability,properties}.test.ts",
   "packages/cli/test/eval-start.test.ts",
-  "apps/network-team/test/{command,trace}.test.ts",
+  "apps/network-team/test/{approvals,command,trace}.test.ts",
   "apps/rng-agent/test/{bundle,startup}.test.ts",
   "tests/durability/test/{crashes,growth,random-*,replicas,rights,team-approvals}.test.ts",
   "tests/docs/test/typed-team.test.ts",
