@@ -20,7 +20,7 @@ describe("what bradk eval starts", () => {
         expect: { "ran-after-approval": { agent: "remedy", tool: "restart", args: { service: "db" } } },
       },
     ];
-    // Two agents are enough, and each process costs seconds.
+    // Two agents are enough, and each process costs seconds. With no package.json, they load a second copy of bradk.
     const team = {
       agents: { diagnosis: { description: "Finds.", calls: ["remedy"] }, remedy: {} },
       callers: { engineer: [], lead: ["sre-lead"] },

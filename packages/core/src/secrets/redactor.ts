@@ -52,9 +52,10 @@ export class Redactor {
 
   /** One that removes `more` too. */
   and(more: Redactor | readonly string[]): Redactor {
-    const unknown = (more instanceof Redactor ? more.#secrets : more).filter(
-      (secret) => !this.#secrets.includes(secret),
-    );
+    const list = more instanceof Redactor ? more.#secrets : more;
+    // A redactor of another copy of this package, whose secrets cannot be read from here.
+    if (!Array.isArray(list)) return Object(list).and(this.#secrets);
+    const unknown = list.filter((secret) => !this.#secrets.includes(secret));
     return unknown.length > 0 ? new Redactor([...this.#secrets, ...unknown]) : this;
   }
 
