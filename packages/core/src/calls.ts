@@ -1,6 +1,7 @@
 // For a package that calls models and tools inside a run, as @bradk/llm and @bradk/prebuilt do.
 
 export { largeIntegerText, roundedText } from "./data/large-integers.js";
+export { ambientHealth } from "./graph/ambient-health.js";
 export { toHumanMessage } from "./graph/messages-graph.js";
 export { setupScope } from "./graph/setup-scope.js";
 export { withoutGuard } from "./human/approval.js";
@@ -15,11 +16,13 @@ export { takesPart } from "./media-types.js";
 export { checkMiddleware } from "./model/check-middleware.js";
 export { hintMessage, opensTurn, withContent, withNote } from "./model/hints.js";
 export { messageText } from "./model/message-text.js";
+export { isProviderFault } from "./model/provider-fault.js";
 export { endingOf, finishReason, incompleteReply } from "./model/reply-ending.js";
 export { throughMiddleware } from "./model/through-middleware.js";
 export { type RawToolCall, repairCall, uniqueCallId, type ValidToolCall } from "./model/tool-call-repair.js";
 export { checkToolSchema } from "./model/tool-schema.js";
 export { onNextBeat } from "./net/beat.js";
+export type { HealthCheck } from "./net/health.js";
 export { refusalText, unfinishedMessages } from "./questions/actions.js";
 export type { Verdict } from "./questions/reply.js";
 export { refusesFiles } from "./remote/remote-agent.js";

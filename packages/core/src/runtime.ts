@@ -2,6 +2,7 @@
 export { largeIntegersIn, tooLargeText } from "./data/large-integers.js";
 export { invalidConfig, RateLimited } from "./errors.js";
 export { engineOf } from "./graph/runner.js";
+export { type HealthBoard, healthOf, PROCESS_BOARD } from "./net/health-board.js";
 export { importOptional } from "./optional-package.js";
 export { queryOf, toInput } from "./parts.js";
 export type { Approval } from "./questions/actions.js";

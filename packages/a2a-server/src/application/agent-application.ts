@@ -1,5 +1,5 @@
 import { BradkError } from "@bradk/core";
-import { nearPath } from "@bradk/core/runtime";
+import { nearPath, PROCESS_BOARD } from "@bradk/core/runtime";
 import Fastify, { type FastifyInstance, type FastifyPluginAsync } from "fastify";
 import { keepOnLoopback, requireLoopback } from "../http/exposure.js";
 import { type Listener, listen } from "../http/listener.js";
@@ -50,6 +50,8 @@ export class AgentApplication {
    */
   async run(options: ListenOptions = {}): Promise<RunningAgent> {
     const agent = await this.#load("sqlite").catch(exitOnFailure);
+    // The process is this agent's, and so is a client that was made at the top of a module.
+    agent.health.adoptModels(PROCESS_BOARD);
     return runAsProcess(serve(agent, options), agent.config.logger);
   }
 

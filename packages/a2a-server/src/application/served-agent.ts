@@ -3,6 +3,7 @@ import {
   ByteBudget,
   engineOf,
   format1Owners,
+  healthOf,
   type RuntimeListener,
   remoteTasksOf,
   type Task,
@@ -55,7 +56,8 @@ export async function loadAgent(options: AgentApplicationOptions, byDefault: Sto
   const webhookGuard = source.capabilities.pushNotifications ? new WebhookGuard(settings.push) : undefined;
   const storeContext = { agent: source.name, directory: options.directory, byDefault };
   const isDev = () => env.BRADK_DEV === "1" && address.isLocal();
-  const metrics = new Metrics();
+  const health = healthOf(settings);
+  const metrics = new Metrics(health);
   const listeners: RuntimeListener[] = [
     metrics,
     { runStarted: () => ({ traceNodes: isDev() }) },
@@ -126,6 +128,7 @@ export async function loadAgent(options: AgentApplicationOptions, byDefault: Sto
     config,
     address,
     guards,
+    health,
 
     /** Adds every route of the A2A port to `app`, which must be a scope of its own. */
     async addRoutes(app: FastifyInstance): Promise<void> {
@@ -137,6 +140,7 @@ export async function loadAgent(options: AgentApplicationOptions, byDefault: Sto
       addOperatorRoutes(app, {
         guards,
         isReady: async () => !closing && (await running?.isReady()) === true,
+        health,
         metrics,
         drawGraph: async () =>
           isDev() ? started.then(() => running && engineOf(running.runner).drawing()) : undefined,

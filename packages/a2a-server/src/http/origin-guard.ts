@@ -22,7 +22,7 @@ function hostOf(text: string): string {
   throw invalidConfig(`allowed-hosts has "${text}", which is not a host. Write each in full, like agent.example.com.`);
 }
 
-/** A cluster probes and scrapes a pod by its address, which no config can know. Probes tell nothing, so any Host will do. */
+/** A cluster probes and scrapes a pod by its address, which no config can know. Probes tell no secret, so any Host will do. */
 function isMonitoring({ routeOptions: { url = "" } }: FastifyRequest, name: string): boolean {
   return /\/(healthz|readyz|ping)$/.test(url) || (url.endsWith("/metrics") && isIP(name.replace(/^\[|\]$/g, "")) > 0);
 }

@@ -1,5 +1,5 @@
 import type { ActivityEvent } from "@bradk/core";
-import type { RunListener, RuntimeListener, Task } from "@bradk/core/runtime";
+import type { HealthBoard, RunListener, RuntimeListener, Task } from "@bradk/core/runtime";
 import type { Store } from "@bradk/core/spi";
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 import { sharedQuery } from "./shared-query.js";
@@ -39,6 +39,7 @@ export class Metrics implements RuntimeListener {
   readonly #open = this.#gauge("tasks_open", "Tasks that have not ended, over all replicas.", "state");
   readonly #queue = this.#gauge("queue_depth", "Tasks that wait to start, over all replicas.");
   readonly #storeUp = this.#gauge("store_up", "Whether the store answered this scrape.");
+  readonly #dependencyUp = this.#gauge("dependency_up", "Whether a model, MCP server or agent works.", "kind", "name");
   readonly #latency = this.#seconds("task_duration", "From a message to the task's end or next question.", "state");
   readonly #firstToken = this.#seconds("time_to_first_token", "From a message to its first streamed token.");
   readonly #tokens = this.#counter("tokens_total", "Tokens of this agent's own model calls.", "model", "direction");
@@ -49,7 +50,7 @@ export class Metrics implements RuntimeListener {
   };
   #count: Store["count"] | undefined;
 
-  constructor() {
+  constructor(private readonly health: HealthBoard) {
     // A series that is born at 1 shows no increase.
     for (const state of STATES) this.#tasks.inc({ state }, 0);
   }
@@ -85,7 +86,11 @@ export class Metrics implements RuntimeListener {
 
   /** The text of `/metrics`. Without an answer from the store, it leaves out only what the store knows. */
   async scrape(): Promise<string> {
-    const counts = await this.#count?.().catch(() => undefined);
+    const [counts, dependencies] = await Promise.all([this.#count?.().catch(() => undefined), this.health.read()]);
+    this.#dependencyUp.reset();
+    for (const { kind, name, status } of dependencies) {
+      if (status !== "unknown") this.#dependencyUp.set({ kind, name }, status === "up" ? 1 : 0);
+    }
     this.#storeUp.set(counts ? 1 : 0);
     this.#open.reset();
     for (const [state, count] of Object.entries(counts ?? {})) this.#open.set({ state }, count);

@@ -5,6 +5,7 @@ import type { Environment, Settings } from "../settings/settings.js";
 /** What code that is called from `setup()` can see without being handed the config. */
 export interface SetupScope {
   env: Environment;
+  settings: Settings;
   /** The `model` key of config.yaml. */
   model?: Settings["model"];
   /** Makes compilation wait for `work`, and fail if it fails. */
@@ -28,7 +29,7 @@ export async function inSetupScope<T>({ env, settings }: AgentConfig, setup: () 
   };
   open++;
   try {
-    const result = await scopes.run({ env, model: settings.model, waitFor }, setup);
+    const result = await scopes.run({ env, settings, model: settings.model, waitFor }, setup);
     // One by one, because work that is waited for may add more.
     for (const work of pending) await work;
     return result;

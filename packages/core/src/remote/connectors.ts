@@ -35,6 +35,8 @@ export interface Connector {
 export interface Connection {
   /** The official name. */
   readonly name: string;
+  /** Resolves if the other side answers now, in one try that starts nothing. It keeps the dependency's health current. */
+  ping?(signal: AbortSignal): Promise<void>;
   close(): Promise<void>;
 }
 

@@ -1,4 +1,5 @@
 import { BradkError, invalidConfig } from "../errors.js";
+import { healthOf } from "../net/health-board.js";
 import type { Redactor } from "../secrets/redactor.js";
 import type { Settings } from "../settings/settings.js";
 import type { ConnectOptions, Connector } from "./connectors.js";
@@ -91,5 +92,6 @@ export function dependenciesOf(settings: Settings, { connectors, logger, directo
       connectorFor(`${agent.protocol}Agent`, agent.name)(agent, { signal, logger, directory });
     return new Dependency("remote agent", agent, open, logger, redactor);
   });
+  for (const { health } of [...servers, ...agents]) healthOf(settings).add(health);
   return { servers: new DependencySet("mcp-servers", servers), agents: new DependencySet("remote-agents", agents) };
 }

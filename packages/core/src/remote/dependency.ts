@@ -3,6 +3,7 @@ import { BradkError, messageOf } from "../errors.js";
 import type { Logger } from "../logger.js";
 import { backoffMs } from "../net/backoff.js";
 import { ConnectionMonitor } from "../net/connection-monitor.js";
+import { Health, type HealthCheck } from "../net/health.js";
 import { LONGEST_TIMER_MS, unlessAborted } from "../net/signals.js";
 import { secureContextOf } from "../net/tls.js";
 import type { Redactor } from "../secrets/redactor.js";
@@ -15,7 +16,7 @@ export type McpDependency = Dependency<McpServerSettings, McpConnection>;
 /** One remote agent of the config. */
 export type AgentDependency = Dependency<RemoteAgentSettings, AgentConnection>;
 
-type Entry = Pick<McpServerSettings, "name" | "required" | "timeout" | "url" | "command" | "tls">;
+type Entry = Pick<McpServerSettings, "name" | "required" | "timeout" | "url" | "command" | "tls" | "forwardCredential">;
 
 /** How long anything waits for an optional dependency. */
 const OPTIONAL_WAIT_MS = 3000;
@@ -30,6 +31,7 @@ function rootCause(error: unknown): string {
 /** An MCP server or remote agent of the config, connected or not yet. */
 export class Dependency<Settings extends Entry, C extends Connection> {
   connection: C | undefined;
+  readonly health: Health;
   #attempt: Promise<C> | undefined;
   #attemptStarted = 0;
   #lastWarning = "";
@@ -41,7 +43,9 @@ export class Dependency<Settings extends Entry, C extends Connection> {
     private readonly open: (signal: AbortSignal) => Promise<C>,
     private readonly logger: Logger,
     private readonly redactor: () => Redactor,
-  ) {}
+  ) {
+    this.health = new Health(kind === "MCP server" ? "mcp-server" : "remote-agent", settings.name);
+  }
 
   /** The official name once it is known, and until then the assigned one. */
   get name(): string {
@@ -94,12 +98,47 @@ export class Dependency<Settings extends Entry, C extends Connection> {
 
   /** Settles like `request`. The other side's error may repeat what it was sent, so secrets are taken out of it. */
   withoutSecrets<T>(request: Promise<T>): Promise<T> {
-    return request.catch((error) => Promise.reject(this.redactor().error(error)));
+    return request.catch((error) => {
+      this.failed(error);
+      throw this.redactor().error(error);
+    });
+  }
+
+  /** Notes that it has answered a request. */
+  answered(): void {
+    this.health.report("up", this.#check);
+  }
+
+  /** Notes that a request has failed, which may or may not be the dependency's fault. */
+  failed(error: unknown): void {
+    if (BradkError.is(error, "dependency_unreachable")) this.health.report("down", this.#check);
+    else this.health.doubt();
   }
 
   async close(): Promise<void> {
     this.#closed.abort();
     await this.connection?.close();
+  }
+
+  readonly #check: HealthCheck = async (signal) => {
+    const { connection } = this;
+    if (this.#closed.signal.aborted) return undefined;
+    if (!connection) return (await this.#connectOptional()) ? "up" : "down";
+    const stop = AbortSignal.any([signal, this.#closed.signal]);
+    try {
+      await this.#ping(connection, stop);
+      return "up";
+    } catch (error) {
+      return BradkError.is(error, "overloaded") ? undefined : "down";
+    }
+  };
+
+  async #ping(connection: Connection & Pick<AgentConnection, "probe">, signal: AbortSignal): Promise<void> {
+    if (connection.ping) return connection.ping(signal);
+    // Without the caller's credential a probe would count as a failed sign-in. One that warns has proved nothing.
+    const canProbe = connection.probe && !this.settings.forwardCredential;
+    if (canProbe && !(await connection.probe?.({ headers: {}, signal }))) return;
+    await (await this.open(signal)).close();
   }
 
   async #keepTrying(): Promise<void> {
@@ -136,8 +175,10 @@ export class Dependency<Settings extends Entry, C extends Connection> {
       const connection = await this.withoutSecrets(this.open(monitor.signal));
       if (this.#closed.signal.aborted) await connection.close();
       this.connection = connection;
+      this.answered();
       return connection;
     } catch (cause) {
+      this.health.report("down", this.#check);
       if (BradkError.is(cause, "missing_package") || BradkError.is(cause, "invalid_config")) throw cause;
       throw this.#unreachable(rootCause(cause), cause);
     } finally {

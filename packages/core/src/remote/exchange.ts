@@ -92,6 +92,9 @@ export async function exchange(call: AgentCall, source: string, outgoing: Outgoi
     const updates = followed || connection.send({ ...message, terms }, request);
 
     for await (const update of updates) {
+      // With no task, a failure is a refusal, which may be of our credential.
+      if (update.taskId || isAnswered(update.state)) agent.answered();
+      else agent.health.doubt();
       // A reply that was refused names no task, and is followed by a look at the one that refused it.
       if (isToRetry(update) && (update.taskId || !message.replyTo)) {
         start = {
@@ -163,6 +166,7 @@ export async function exchange(call: AgentCall, source: string, outgoing: Outgoi
       throw signal.reason;
     }
     if (isControlFlow(error)) throw error;
+    agent.failed(error);
     if (taskId && journal.read(sleptKey) && isOutage(error)) await sleepToo(taskId);
     run.job.logger.warn({ err: error, dependency: agent.name }, `The call of ${agent.name} failed.`);
     return {

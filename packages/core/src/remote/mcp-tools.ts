@@ -90,7 +90,11 @@ export async function listMcpTools(servers: McpDependency[], logger: Logger): Pr
 /** The tool that code and models get for `offer`: guarded as the config and the server say, and with clean errors. */
 function withPolicy(server: McpDependency, offer: McpToolOffer, bare: StructuredToolInterface) {
   // Run as `plain` itself, which is the tool that its guard lets through.
-  const invokePlain: Invoke = (input, config) => server.withoutSecrets(bare.invoke.call(plain, input, config));
+  const invokePlain: Invoke = async (input, config) => {
+    const result = await server.withoutSecrets(bare.invoke.call(plain, input, config));
+    server.answered();
+    return result;
+  };
   const plain = copyTool(bare, { invoke: invokePlain });
   const guarded = guardTool(plain, approvalOf(server.settings, offer), digest(server.settings.name, offer.name));
   if (policyOf(server.settings, offer).needsApproval) return guarded;

@@ -2,12 +2,15 @@ import type { CallbackHandlerMethods } from "@langchain/core/callbacks/base";
 import { AIMessage, ToolMessage } from "@langchain/core/messages";
 import type { LLMResult } from "@langchain/core/outputs";
 import { isCommand } from "@langchain/langgraph";
-import { BradkError, isPause } from "../errors.js";
+import { BradkError, isControlFlow, isPause } from "../errors.js";
 import { jsonIn } from "../json.js";
 import { OBSERVED_TAG, RunHandler } from "../langgraph/callback-handlers.js";
 import { changeMessage } from "../langgraph/message-contents.js";
+import { isProviderFault } from "../model/provider-fault.js";
 import { type IncompleteReplyError, incompleteReply } from "../model/reply-ending.js";
 import { roundedCall } from "../model/rounded-call.js";
+import type { Health } from "../net/health.js";
+import type { HealthBoard } from "../net/health-board.js";
 import type { Redactor } from "../secrets/redactor.js";
 import type { ModelUsage } from "../usage/bill.js";
 import { modelUsage, type Prices, priceOf } from "../usage/prices.js";
@@ -25,6 +28,8 @@ type Arguments<Method extends keyof CallbackHandlerMethods> = Parameters<Require
 export class Observer extends RunHandler {
   /** The unfinished replies of models that the graph called by itself. */
   readonly #incomplete: IncompleteReplyError[] = [];
+  /** The health of those models, by the id of each call that is under way. */
+  readonly #called = new Map<string, Health | undefined>();
 
   constructor(
     private readonly control: RunControl,
@@ -32,7 +37,7 @@ export class Observer extends RunHandler {
     private readonly output: Output,
     private readonly timeline: Timeline,
     private readonly redactor: () => Redactor,
-    private readonly options: { prices: Prices; traceNodes?: boolean },
+    private readonly options: { prices: Prices; health: HealthBoard; traceNodes?: boolean },
   ) {
     super(control.signal, options.traceNodes === true);
   }
@@ -102,12 +107,15 @@ export class Observer extends RunHandler {
     const provider = typeof metadata?.ls_provider === "string" ? metadata.ls_provider : undefined;
     const parent = this.timeline.parentIn(metadata);
     await this.startModel({ id, parentId, name, provider, input: messages }, parent);
+    this.#called.set(id, this.options.health.model({ id: name, name }));
   }
 
   override handleLLMEnd({ generations }: LLMResult, id: string): void {
     const generation = generations[0]?.[0];
     const message = generation && "message" in generation ? generation.message : undefined;
     const reply = AIMessage.isInstance(message) ? message : undefined;
+    this.#called.get(id)?.report("up");
+    this.#called.delete(id);
     if (!this.output.open.has(id)) return;
     this.endModel(id, reply);
     if (!reply) return;
@@ -122,6 +130,9 @@ export class Observer extends RunHandler {
   }
 
   override handleLLMError(error: unknown, id: string): void {
+    const isStopped = this.control.signal.aborted || isControlFlow(error) || /Abort/.test(Object(error).name);
+    if (!isStopped && isProviderFault(error)) this.#called.get(id)?.report("down");
+    this.#called.delete(id);
     this.failModel(id, error);
   }
 

@@ -1,5 +1,6 @@
 import { BradkError } from "../errors.js";
 import { UntrackedFields } from "../langgraph/untracked.js";
+import { healthOf } from "../net/health-board.js";
 import { type Part, queryOf } from "../parts.js";
 import type { UnfinishedTurn } from "../questions/actions.js";
 import { piecesOf } from "../secrets/find-secrets.js";
@@ -131,7 +132,7 @@ export class Run {
     this.waits = new WaitGroups(this.control);
     this.questions = new Questions(this.journal, this.control, this.timeline, this.retryPoint, this.waits, pause?.key);
     this.calls = new CallLog(this.journal, this.questions, this.control);
-    const options = { prices: agent.settings.prices, traceNodes: job.traceNodes };
+    const options = { prices: agent.settings.prices, health: healthOf(agent.settings), traceNodes: job.traceNodes };
     this.observer = new Observer(this.control, this.budget, this.output, this.timeline, this.redactor, options);
   }
 

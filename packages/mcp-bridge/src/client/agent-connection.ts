@@ -89,7 +89,7 @@ export async function connectAgent(
     // The tools' names prove nothing: a Python agent named "Agent" has the same ones.
     const isTeam = client.capabilities.experimental?.[TEAM_EXTENSION] !== undefined;
     const calls = isTeam ? teamCalls(client, card.name, entry.timeout * 1000) : plainCalls(client, callTool);
-    return { name: card.name, card, ...calls, close: () => client.close() };
+    return { name: card.name, card, ...calls, ping: (signal) => client.ping(signal), close: () => client.close() };
   } catch (error) {
     await client.close();
     throw error;

@@ -100,6 +100,7 @@ export async function connectServer(
     getPrompt: async (name, args = {}) =>
       (await read("prompts/get", { name, arguments: args }, promptResult)).messages.map(toMessage),
     readResource: async (uri) => (await read("resources/read", { uri }, readResult)).contents.map(resourcePart),
+    ping: (signal) => client.ping(signal),
     close: () => client.close(),
   };
 }

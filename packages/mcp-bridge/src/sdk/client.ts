@@ -120,6 +120,15 @@ export class McpClient {
     return items;
   }
 
+  /** Resolves if the server answers, if only to say that it does not know the method. */
+  async ping(signal: AbortSignal): Promise<void> {
+    await this.request("ping", {}, z.unknown(), { signal, repeatable: true, retryForMs: 0 }).catch((error) => {
+      // A ping has no caller whose credential it could forward.
+      const wantsCaller = this.#config.entry.forwardCredential && [401, 403].includes(error.cause?.status);
+      if (!isErrorAnswer(error) && !wantsCaller) throw error;
+    });
+  }
+
   /** Checks a result of this server's. */
   parse<Schema extends z.ZodType>(schema: Schema, result: unknown): z.output<Schema> {
     const parsed = schema.safeParse(result);
