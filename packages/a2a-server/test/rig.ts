@@ -36,7 +36,7 @@ export function graphOf(answer) {
 }
 
 /** Serves a graph, or a function for `graphOf`, on a free port until the test ends. */
-export async function serve(graph, { exposeMcp = false, port = 0, ...options } = {}) {
+export async function serve(graph, { exposeMcp = false, port = 0, mcpPort = 0, ...options } = {}) {
   const logs = [];
   const logger = pino({ level: "debug" }, { write: (line) => logs.push(JSON.parse(line)) });
   const app = new AgentApplication({
@@ -47,7 +47,7 @@ export async function serve(graph, { exposeMcp = false, port = 0, ...options } =
     logger,
     ...options,
   });
-  const running = await app.listen({ port, mcpPort: 0, exposeMcp });
+  const running = await app.listen({ port, mcpPort, exposeMcp });
   onTestFinished(() => running.close());
   return {
     ...running,

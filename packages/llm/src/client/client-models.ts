@@ -9,6 +9,7 @@ import { withCallbacks } from "../langchain/callbacks.js";
 import { langChainModel } from "../langchain/langchain-model.js";
 import { providerModel } from "../providers/provider-model.js";
 import type { ChatModelClientOptions } from "./client-options.js";
+import { withHealth } from "./model-health.js";
 
 /** Faults of one model or its provider. A refusal or a content filter is a decision, so no other model is asked. */
 const WORTH_ANOTHER_MODEL: readonly ErrorCode[] = [
@@ -28,9 +29,9 @@ export function modelCallerOf(options: ChatModelClientOptions): ModelCaller {
     const fix = "Give chatModelConfig: ChatModelClientConfig.fromEnv(), or a chatModel.";
     fail(`ChatModelClient needs exactly one model. ${fix}`);
   }
-  const { call } = withLimits(first, options, checkCount("contextWindow", options.contextWindow));
+  const own = withLimits(first, options, checkCount("contextWindow", options.contextWindow));
   const fallbacks = (options.fallbacks ?? config?.fallbacks ?? []).map((source) => withLimits(source, options));
-  return fallbacks.reduce(withFallback, call);
+  return withHealth([own, ...fallbacks]).reduce((all, next) => ({ ...all, call: withFallback(all.call, next) })).call;
 }
 
 function withFallback(call: ModelCaller, next: { name: string; call: ModelCaller }): ModelCaller {
@@ -49,7 +50,7 @@ function withLimits(source: ChatModelClientConfig | BaseChatModel, own: CallLimi
   const timeoutMs = own.timeoutMs ?? config?.timeoutMs;
   const limits = resolveLimits({ timeoutMs, maxRetries: own.maxRetries ?? config?.maxRetries });
   const call: ModelCaller = (request, context) => callModel(model, limits, request, context);
-  return { name: model.name, call: withContextWindow(call, config ?? { contextWindow }) };
+  return { name: model.name, config, call: withContextWindow(call, config ?? { contextWindow }) };
 }
 
 function modelOf(source: ChatModelClientConfig | BaseChatModel, contextWindow: number | undefined) {
