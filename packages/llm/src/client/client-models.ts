@@ -31,7 +31,8 @@ export function modelCallerOf(options: ChatModelClientOptions): ModelCaller {
   }
   const own = withLimits(first, options, checkCount("contextWindow", options.contextWindow));
   const fallbacks = (options.fallbacks ?? config?.fallbacks ?? []).map((source) => withLimits(source, options));
-  return withHealth([own, ...fallbacks]).reduce((all, next) => ({ ...all, call: withFallback(all.call, next) })).call;
+  return withHealth([own, ...fallbacks]).reduce((all, next) => ({ name: all.name, call: withFallback(all.call, next) }))
+    .call;
 }
 
 function withFallback(call: ModelCaller, next: { name: string; call: ModelCaller }): ModelCaller {

@@ -39,9 +39,8 @@ export function withHealth(models: ClientModel[]): ClientModel[] {
         return reply;
       } catch (error) {
         if (!context.signal.aborted && BradkError.is(error) && isDown(error)) {
-          // A server that answered with an error, or not in time, may list its models and still serve none.
           const isUnreachable = error.code === "model_error" && !(error.cause instanceof ProviderError);
-          health?.report("down", config && isUnreachable ? serverCheck(config) : undefined);
+          health?.report("down", config && recoveryCheck(config, isUnreachable));
         }
         throw error;
       }
@@ -54,13 +53,23 @@ function isDown({ code, cause }: BradkError): boolean {
   return code === "model_timeout" || (code === "model_error" && isProviderFault(cause));
 }
 
-/** Asks for the list of models, which costs no tokens. A server that has no such list shows that it is there too. */
-function serverCheck(config: ChatModelClientConfig): HealthCheck {
+/**
+ * Asks for the list of models, which costs no tokens, until that works. A server may list its models and still serve
+ * none, so this shows a recovery only where the list had failed too.
+ */
+function recoveryCheck(config: ChatModelClientConfig, isUnreachable: boolean): HealthCheck {
+  let list: "fails" | "works" | undefined = isUnreachable ? "fails" : undefined;
   return async (signal) => {
+    if (list === "works") return undefined;
+    const before = list;
+    list = "fails";
     const url = new URL(baseUrlOf(config) + (LIST_PATHS[config.provider] ?? "/models"));
     const request = { method: "GET", headers: credentialsOf(config), tls: config.tls, signal } as const;
     const { statusCode, body } = await httpRequest(url, request);
     await body.dump();
-    return statusCode === 401 || statusCode >= 500 ? "down" : "up";
+    // Any other refusal is of the list alone, which some servers lack and some keys may not read.
+    if (statusCode === 401 || statusCode === 429 || statusCode >= 500) return "down";
+    list = "works";
+    return before && "up";
   };
 }
