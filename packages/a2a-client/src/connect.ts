@@ -38,6 +38,13 @@ export async function connectA2A(url: string, options: ConnectA2AOptions = {}): 
  * @example const config = await AgentConfig.load({ connectors: [a2aConnector] });
  */
 export const a2aConnector: Required<Pick<Connector, "a2aAgent">> = {
-  a2aAgent: ({ url, headers, tls, timeout }, { signal }) =>
-    connectA2A(url, { headers, tls, timeoutMs: timeout * 1000, signal }),
+  async a2aAgent({ url, headers, tls, timeout, forwardCredential }, { signal }) {
+    const connect = (signal: AbortSignal) => connectA2A(url, { headers, tls, timeoutMs: timeout * 1000, signal });
+    const connection = await connect(signal);
+    connection.ping = async (signal) => {
+      // Without a caller's credential a probe would count as a failed sign-in, and one that warns has proved nothing.
+      if (forwardCredential || (await connection.probe({ signal }))) await connect(signal);
+    };
+    return connection;
+  },
 };

@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { ChatModelClient, ChatModelClientConfig } from "@bradk/llm";
 import { Agent, agentTools } from "@bradk/prebuilt";
 import { ScriptedModel, startMockAgent, startMockMcpServer, startModelServer } from "@bradk/testing";
@@ -7,7 +9,7 @@ import { freePort, serve } from "./rig.js";
 
 const KEY = "sk-a-secret-key";
 const closing = (server) => {
-  onTestFinished(() => server.close());
+  onTestFinished(async () => void (await server.close()));
   return server;
 };
 const modelAt = (baseUrl, more = {}) => ({
@@ -57,12 +59,31 @@ test("a model and its fallback of the same name each follow their calls, and one
     'bradk_dependency_up{kind="model",name="m (2)"} 1',
   ]);
   pass(600);
-  expect(await statuses(agent)).toEqual({ m: "down", "m (2)": "up" });
+  await expect.poll(() => statuses(agent)).toEqual({ m: "down", "m (2)": "up" });
 
   const first = closing(await startModelServer([], { port }));
   await becomes(agent, { m: "up", "m (2)": "up" });
   expect([first.usage.totalTokens, first.requests.length, spare.requests.length]).toEqual([0, 0, 1]);
   expect(spare.refusals).toEqual([]);
+});
+
+test("a model whose server is loading is checked with its key until it has loaded, and then no more", async () => {
+  const requests = [];
+  let status = 503;
+  const server = createServer(({ method, url, headers }, response) => {
+    requests.push(`${method} ${url} ${headers.authorization}`);
+    response.writeHead(status).end("{}");
+  });
+  await once(closing(server).listen(0, "127.0.0.1"), "listening");
+  const agent = await serve(new Agent({ llm: modelAt(`http://127.0.0.1:${server.address().port}/v1`) }));
+  await agent.client.send("hi");
+  pass(600);
+  await expect.poll(() => statuses(agent)).toEqual({ m: "down" });
+  status = 200;
+  await becomes(agent, { m: "up" });
+  const made = requests.length;
+  await becomes(agent, { m: "up" });
+  expect(requests.slice(1)).toEqual(Array(made - 1).fill(`GET /v1/models Bearer ${KEY}`));
 });
 
 const failing = (status, message = "No.") => ({ error: { status, message } });
@@ -180,4 +201,12 @@ test("an agent that stops taking our token is down, although its card can be rea
   const { logs } = await startWorker("another-token");
   await becomes(agent, { worker: "down" });
   expect(JSON.stringify([await readyz(agent), logs])).not.toContain("the-first-token");
+});
+
+test("a connector's connection that has no ping is left alone", async () => {
+  const connection = { name: "Echo", card: { name: "Echo", description: "", skills: [] }, close: vi.fn() };
+  const a2aAgent = vi.fn(async () => connection);
+  const config = { remoteAgents: [{ name: "echo", url: `http://127.0.0.1:${await freePort()}` }] };
+  await becomes(await serve(() => "Hello.", { config, connectors: [{ a2aAgent }] }), { echo: "up" });
+  expect([a2aAgent.mock.calls.length, connection.close.mock.calls.length]).toEqual([1, 0]);
 });

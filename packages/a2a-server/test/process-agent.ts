@@ -1,9 +1,12 @@
 import { once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import { currentRun } from "@bradk/core";
+import { ChatModelClient, ChatModelClientConfig } from "@bradk/llm";
 import { AIMessage } from "@langchain/core/messages";
 import { MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { AgentApplication } from "../src/index.js";
+
+new ChatModelClient({ chatModelConfig: new ChatModelClientConfig({ provider: "ollama", model: "never-called" }) });
 
 const graph = new StateGraph(MessagesAnnotation)
   .addNode("work", async ({ messages }) => {

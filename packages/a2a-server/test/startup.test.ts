@@ -279,6 +279,7 @@ describe("as a process", () => {
     return {
       child,
       output,
+      port,
       exited: once(child, "close"),
       client: new TestClient(`http://localhost:${port}`, { token: "alice-secret" }),
     };
@@ -289,8 +290,11 @@ describe("as a process", () => {
       ".env": "LOG_LEVEL=Debug\nSERVICE_API_KEY=sk-very-secret",
       "config.yaml": "auth: {tokens: {alice: alice-secret}}",
     };
-    const { child, output, exited, client } = await start(files);
+    const { child, output, port, exited, client } = await start(files);
     await expect.poll(() => output.stdout, { timeout: 50_000 }).toContain("is serving A2A");
+    // The process is the agent's, and so is the model of a client at the top of its module.
+    const { dependencies } = await (await fetch(`http://localhost:${port}/readyz`)).json();
+    expect(dependencies).toMatchObject([{ name: "never-called", status: "unknown" }]);
     expect((await client.send("misbehave")).state).toBe("failed");
     const stream = client.stream("wait for SIGTERM");
     for (let event = await stream.next(); event.value.statusText !== "Waiting."; event = await stream.next());

@@ -9,7 +9,7 @@ export type HealthCheck = (signal: AbortSignal) => Promise<"up" | "down" | undef
 /** How old the last news must be before a check is made. */
 const CHECK_AFTER_MS = { up: 10_000, down: 2000 };
 const CHECK_TIMEOUT_MS = 5000;
-/** How long a failure counts for when no check can confirm it. */
+/** How long a failure counts for when nothing confirms it. */
 const FAILURE_LASTS_MS = 300_000;
 
 /** The health of one model, MCP server or remote agent. It has no timer: only a reader starts a check. */
@@ -29,7 +29,7 @@ export class Health {
 
   get status(): HealthStatus {
     const isOld = Date.now() - (this.checkedAt ?? 0) > FAILURE_LASTS_MS;
-    return this.#status === "down" && !this.#check && isOld ? "unknown" : this.#status;
+    return this.#status === "down" && isOld ? "unknown" : this.#status;
   }
 
   /** Notes what a request showed. `check` is how to learn that this has changed, if there is a way. */
@@ -57,8 +57,7 @@ export class Health {
     this.#isChecking = false;
     // What a call has shown meanwhile is newer.
     if (reports !== this.#reports) return;
-    // A model is checked only until it is back.
-    if (found) this.report(found, this.kind === "model" && found === "up" ? undefined : check);
+    if (found) this.report(found, check);
     else this.#dueAt = Date.now() + CHECK_AFTER_MS.up;
   }
 }

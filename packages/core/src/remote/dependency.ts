@@ -16,7 +16,7 @@ export type McpDependency = Dependency<McpServerSettings, McpConnection>;
 /** One remote agent of the config. */
 export type AgentDependency = Dependency<RemoteAgentSettings, AgentConnection>;
 
-type Entry = Pick<McpServerSettings, "name" | "required" | "timeout" | "url" | "command" | "tls" | "forwardCredential">;
+type Entry = Pick<McpServerSettings, "name" | "required" | "timeout" | "url" | "command" | "tls">;
 
 /** How long anything waits for an optional dependency. */
 const OPTIONAL_WAIT_MS = 3000;
@@ -124,22 +124,10 @@ export class Dependency<Settings extends Entry, C extends Connection> {
     const { connection } = this;
     if (this.#closed.signal.aborted) return undefined;
     if (!connection) return (await this.#connectOptional()) ? "up" : "down";
-    const stop = AbortSignal.any([signal, this.#closed.signal]);
-    try {
-      await this.#ping(connection, stop);
-      return "up";
-    } catch (error) {
-      return BradkError.is(error, "overloaded") ? undefined : "down";
-    }
+    if (!connection.ping) return undefined;
+    await connection.ping(AbortSignal.any([signal, this.#closed.signal]));
+    return "up";
   };
-
-  async #ping(connection: Connection & Pick<AgentConnection, "probe">, signal: AbortSignal): Promise<void> {
-    if (connection.ping) return connection.ping(signal);
-    // Without the caller's credential a probe would count as a failed sign-in. One that warns has proved nothing.
-    const canProbe = connection.probe && !this.settings.forwardCredential;
-    if (canProbe && !(await connection.probe?.({ headers: {}, signal }))) return;
-    await (await this.open(signal)).close();
-  }
 
   async #keepTrying(): Promise<void> {
     for (let tries = 1; !this.connection; tries++) {

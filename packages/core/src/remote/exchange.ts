@@ -93,7 +93,7 @@ export async function exchange(call: AgentCall, source: string, outgoing: Outgoi
 
     for await (const update of updates) {
       // With no task, a failure is a refusal, which may be of our credential.
-      if (update.taskId || isAnswered(update.state)) agent.answered();
+      if (update.taskId || update.state !== "failed") agent.answered();
       else agent.health.doubt();
       // A reply that was refused names no task, and is followed by a look at the one that refused it.
       if (isToRetry(update) && (update.taskId || !message.replyTo)) {
