@@ -1,4 +1,5 @@
 // A task as the routes under /bradk show it.
+import type { Part } from "@bradk/core";
 import {
   billOf,
   billToWire,
@@ -52,13 +53,20 @@ export function inboxItemOf(task: Task) {
   };
 }
 
+function dataIn(parts: Part[] = []): unknown[] | undefined {
+  const values = parts.flatMap((part) => (part.kind === "data" ? [part.data] : []));
+  return values.length > 0 ? values : undefined;
+}
+
 /** One task whole. The history of `task` has only its first message. */
 export function detailOf(task: TaskView, sender: Sender) {
   return {
     ...summaryOf(task),
     ...taskMetadata(task),
     query: task.history[0] && queryOf(task.history[0]),
+    query_data: dataIn(task.history[0]?.parts),
     answer: task.answer?.text,
+    answer_data: dataIn(task.answer?.parts),
     question: isWaiting(task.state) ? inboxItemOf(task).question : undefined,
     may: rightsOf(sender, task),
   };
