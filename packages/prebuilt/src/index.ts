@@ -1,5 +1,4 @@
 export type { Middleware } from "@bradk/llm";
-export { tool } from "@langchain/core/tools";
 export { Agent } from "./agent/agent.js";
 export type { AgentCallbacks, AgentOptions, AgentRunOptions } from "./agent/agent-options.js";
 export type { LoopLimits } from "./loop/loop-options.js";
@@ -9,3 +8,5 @@ export { PrebuiltWorkflow } from "./prebuilt-workflow.js";
 export { ReActLoop, type ReActLoopOptions } from "./react-loop.js";
 export { agentTool, agentTools } from "./remote/agent-tool.js";
 export { CallAgentNode, type CallAgentNodeOptions } from "./remote/call-agent-node.js";
+export { tool } from "./tool.js";
+export type { WorkflowRunnable } from "./workflow-runnable.js";

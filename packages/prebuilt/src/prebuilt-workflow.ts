@@ -1,5 +1,6 @@
 import { currentRun } from "@bradk/core";
 import { setupScope } from "@bradk/core/calls";
+import { asCallableRunnable, type WorkflowRunnable } from "./workflow-runnable.js";
 
 /**
  * A reusable node. One instance serves every task at once, so keep what belongs to a task in `run`'s own variables.
@@ -26,16 +27,16 @@ export abstract class PrebuiltWorkflow<S extends object> {
     currentRun()?.status(text);
   }
 
-  /** The workflow as a node for `graphBuilder.addNode`. */
-  asRunnable(): (state: S) => Promise<Partial<S>> {
+  /** The workflow as a LangChain `Runnable`, which is also a function and a node for `graphBuilder.addNode`. */
+  asRunnable(): WorkflowRunnable<S> {
     // Not in the constructor, where a subclass's own fields do not exist yet.
     this.#ready ??= (async () => this.setup())();
     const ready = this.#ready;
     ready.catch(() => {}); // reported by the compilation, or else by each run
     setupScope()?.waitFor(ready);
-    return async (state) => {
+    return asCallableRunnable(this.constructor.name, async (state: S) => {
       await ready;
       return this.run(state);
-    };
+    });
   }
 }

@@ -2,7 +2,7 @@
 import { type AgentConfig, AgentGraph, AgentState, type StateOf } from "@bradk/core";
 import { ChatModelClient, ChatModelClientConfig } from "@bradk/llm";
 import type { BaseMessage } from "@langchain/core/messages";
-import { END, START } from "@langchain/langgraph";
+import { END, START, StateGraph } from "@langchain/langgraph";
 import { z } from "zod";
 import { Agent, agentTools, CallAgentNode, PrebuiltWorkflow, ReActLoop, tool } from "../src/index.js";
 
@@ -77,3 +77,11 @@ export class Graph extends AgentGraph<StateOf<typeof state>> {
     new Agent({ llm: chatModelClient, config: { maxToolCall: 3 } }); // error: maxToolCalls
   }
 }
+
+const shout = new Shout().asRunnable();
+const asked = { query: "hi", response: "" };
+export const shouted: (string | undefined)[] = [(await shout(asked)).response, (await shout.invoke(asked)).response];
+export const piped = shout.pipe(({ response }) => response?.length);
+export const plain = new StateGraph(fields).addNode("shout", shout);
+shout.invoke({ topic: "hi" }); // error: 'topic' does not exist
+tool(() => "text"); // error: Expected 2 arguments

@@ -40,6 +40,16 @@ export class AgentApplication {
   #agent: ServedAgent | undefined;
 
   constructor(options: AgentApplicationOptions) {
+    if (!options?.graph) {
+      const given: unknown = options;
+      const isClass = typeof given === "function" && /^class\b/.test(String(given));
+      const form = `new AgentApplication({ graph: new ${isClass ? given.name : "MyGraph"}() })`;
+      const state = "An AgentGraph names its state itself: readonly state = MyState;";
+      throw new BradkError(
+        "invalid_graph",
+        `AgentApplication takes one object, with a graph. Write: ${form}. ${state}`,
+      );
+    }
     this.#options = options;
   }
 

@@ -1,6 +1,7 @@
 import { invalidGraph } from "../errors.js";
 import { AgentConfig } from "../remote/agent-config.js";
 import type { AgentState } from "../state/agent-state.js";
+import { boundBuilder } from "./bound-builder.js";
 import type { GraphBuilder } from "./graph-builder.js";
 import { prepareLibraries } from "./prepare-libraries.js";
 import { Runner } from "./runner.js";
@@ -34,7 +35,7 @@ export abstract class AgentGraph<S extends object, Node extends string = never> 
   /** Makes the clients and workflows, and adds the nodes and edges. Each `compile` calls it once. */
   abstract setup(config: AgentConfig): void | Promise<void>;
 
-  /** Where `setup` adds nodes and edges. */
+  /** Where `setup` adds nodes and edges. A method of this graph needs no `bind`. */
   protected get graphBuilder(): GraphBuilder<S, Node> {
     if (this.#builder) return this.#builder;
     throw invalidGraph("graphBuilder can be used only in setup(). Move the nodes and edges there.");
@@ -48,7 +49,7 @@ export abstract class AgentGraph<S extends object, Node extends string = never> 
       }
       await prepareLibraries();
       const program = await stateProgram<S, Node>(this.state, async (builder) => {
-        this.#builder = builder;
+        this.#builder = boundBuilder(builder, this);
         try {
           await inSetupScope(config, () => this.setup(config));
         } finally {
