@@ -5,6 +5,7 @@ export type {
   Artifact,
   GraphShape,
   PageCall,
+  PageMessage,
   PageUpdate,
   ResponseLine,
   TaskMessage,

@@ -2,9 +2,16 @@
 import type { AgentCard, Part } from "@bradk/core";
 import type { RemoteUpdate } from "@bradk/core/spi";
 
+/** What the person sends: text, data or both, or else a form's answer to a question. */
+export interface PageMessage {
+  text?: string;
+  data?: unknown;
+  resume?: unknown;
+}
+
 /** The body of `POST /api/call`. The response has one `ResponseLine` of JSON to a line. */
 export type PageCall =
-  | { action: "send"; contextId?: string; taskId?: string; questionId?: string; text?: string; resume?: unknown }
+  | ({ action: "send"; contextId?: string; taskId?: string; questionId?: string } & PageMessage)
   | { action: "follow" | "cancel"; taskId: string }
   | { action: "list" };
 
@@ -50,6 +57,8 @@ export interface AgentInfo {
   address: string;
   protocol: string;
   card: AgentCard;
+  /** The JSON Schema of what it takes, if its card has one. */
+  inputSchema?: Record<string, unknown>;
   /** Whether it has the /bradk routes. */
   hasRoutes: boolean;
   /** Only from a bradk agent in dev mode. */

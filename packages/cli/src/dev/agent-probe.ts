@@ -1,5 +1,6 @@
 import { type A2AConnection, connectA2A } from "@bradk/a2a-client";
 import type { AgentInfo } from "@bradk/console";
+import { publishedSchemas } from "@bradk/core/spi";
 import { z } from "zod";
 
 const TIMEOUT_MS = 30_000;
@@ -44,14 +45,15 @@ export async function probeAgent(url: string, headers: Record<string, string>): 
     });
     return { status: response.status, body: await response.text() };
   };
-  const info: AgentInfo = { name, address, protocol: `A2A ${protocolVersion}`, card, hasRoutes: false };
+  const { inputSchema, pending } = publishedSchemas(card);
+  const info: AgentInfo = { name, address, protocol: `A2A ${protocolVersion}`, card, inputSchema, hasRoutes: false };
   // Only an agent with the team extension has `find`.
   if (!connection.find) return { connection, info, request };
 
   const look = (path: string) => request(path).catch(() => undefined);
   const [me, ready] = await Promise.all([look("/bradk/me"), look("/readyz")]);
   if (me?.status === 401) return { connection, info, request, state: "refused" };
-  if (ready?.status === 503) return { connection, info, request, state: "unready" };
+  if (ready?.status === 503 || pending) return { connection, info, request, state: "unready" };
   if (me?.status !== 200) return { connection, info, request, inconclusive: !me || me.status >= 429 };
   const graph = await request("/bradk/graph")
     .then(({ body }) => graphShape.parse(JSON.parse(body)))

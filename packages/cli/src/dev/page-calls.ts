@@ -9,15 +9,17 @@ const message = { contextId: optional, taskId: optional, questionId: optional, t
 /** Parses the body of `POST /api/call`. */
 export const pageCall: z.ZodType<PageCall> = z.discriminatedUnion("action", [
   z
-    .object({ action: z.literal("send"), ...message, resume: z.unknown().optional() })
-    .refine(({ text, resume }) => text !== undefined || resume !== undefined),
+    .object({ action: z.literal("send"), ...message, data: z.unknown().optional(), resume: z.unknown().optional() })
+    .refine(({ text, data, resume }) => [text, data, resume].some((given) => given !== undefined)),
   z.object({ action: z.enum(["follow", "cancel"]), taskId: z.string() }),
   z.object({ action: z.literal("list") }),
 ]);
 
-function messageOf({ contextId, taskId, questionId, text, resume }: PageCall & { action: "send" }): A2AMessage {
+function messageOf({ contextId, taskId, questionId, text, data, resume }: PageCall & { action: "send" }): A2AMessage {
+  const parts: A2AMessage["parts"] = text === undefined ? [] : [{ kind: "text", text }];
+  if (data !== undefined) parts.push({ kind: "data", data });
   return {
-    parts: [text === undefined ? { kind: "data", data: { resume } } : { kind: "text", text }],
+    parts: parts.length > 0 ? parts : [{ kind: "data", data: { resume } }],
     contextId,
     replyTo: taskId || questionId ? { taskId, questionId } : undefined,
     // A bradk agent would otherwise take any message in the conversation for a reply, to a question never shown.
