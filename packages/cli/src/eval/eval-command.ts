@@ -3,6 +3,7 @@ import { dirname } from "node:path";
 import { type A2AConnection, connectA2A } from "@bradk/a2a-client";
 import { BradkError } from "@bradk/core";
 import { messageOf } from "@bradk/core/spi";
+import { withCredentialFix } from "../credential-fix.js";
 import { EXIT } from "../exit-codes.js";
 import { checkUrlOption, invalidInput } from "../invalid-input.js";
 import { oneLine } from "../terminal.js";
@@ -90,7 +91,7 @@ async function connect(url: string, headers: Record<string, string>, interrupt: 
   const timeout = AbortSignal.timeout(CARD_TIMEOUT_MS);
   const signal = AbortSignal.any([interrupt, timeout]);
   return connectA2A(url, { headers, signal, timeoutMs: Infinity }).catch((error) => {
-    if (!timeout.aborted) throw error;
+    if (!timeout.aborted) withCredentialFix(error);
     const message = `The agent at ${new URL(url).origin} did not answer for ${CARD_TIMEOUT_MS / 1000} s.`;
     throw new BradkError("dependency_unreachable", message);
   });
