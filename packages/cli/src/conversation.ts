@@ -2,6 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { A2AConnection, A2AUpdate } from "@bradk/a2a-client";
 import { type Bill, BradkError, type Part } from "@bradk/core";
 import { addUsage, isWaiting, NO_USAGE } from "@bradk/core/spi";
+import { withCredentialFix } from "./credential-fix.js";
 
 /** Options of a `Conversation`. */
 export interface ConversationOptions {
@@ -47,13 +48,17 @@ export class Conversation {
   }
 
   /** Sends a message, and resolves when the task ends or asks. `interrupt` cancels the task. */
-  async send(said: string | Part, onProgress: (update: A2AUpdate) => void, interrupt: AbortSignal): Promise<Outcome> {
+  async send(
+    said: string | Part | Part[],
+    onProgress: (update: A2AUpdate) => void,
+    interrupt: AbortSignal,
+  ): Promise<Outcome> {
     const replyTo = this.#waiting;
     this.#waiting = undefined;
     if (!replyTo) [this.#taskId, this.bill] = [undefined, undefined];
-    const part: Part = typeof said === "string" ? { kind: "text", text: said } : said;
+    const parts: Part[] = typeof said === "string" ? [{ kind: "text", text: said }] : [said].flat();
     const options = { live: true, inspect: this.options.inspect, signal: interrupt };
-    const message = { parts: [part], contextId: this.#contextId, replyTo };
+    const message = { parts, contextId: this.#contextId, replyTo };
     try {
       for await (const update of this.agent.send(message, options)) {
         const outcome = this.#record(update);
@@ -64,7 +69,7 @@ export class Conversation {
       if (!interrupt.aborted) {
         // The reply may have arrived. Sent again with no question named, it would answer the next one.
         if (!BradkError.is(error, "not_found")) this.#waiting = replyTo;
-        throw error;
+        withCredentialFix(error);
       }
     }
     return this.cancel();

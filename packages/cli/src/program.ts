@@ -63,6 +63,10 @@ export function createProgram(): Command {
     .argument("<url>", "the agent's address", agentUrl)
     .argument("[message]", "send this and leave; without it, each line of input is a message")
     .option("--json", "print each result as a line of JSON")
+    .option(
+      "--data <json>",
+      "send this as a data part, with the message or alone; @FILE reads a file, and @- the input",
+    )
     .option("--answer <text>", "reply to a question with this; repeat it for more questions", collect)
     .option("--context <id>", "go on with this conversation")
     .option("--task <id>", "answer this waiting task")

@@ -1,10 +1,12 @@
 import { type A2AConnection, type A2AUpdate, connectA2A } from "@bradk/a2a-client";
-import { BradkError } from "@bradk/core";
-import { isWaiting, messageOf } from "@bradk/core/spi";
+import { BradkError, type Part } from "@bradk/core";
+import { isWaiting, messageOf, publishedSchemas } from "@bradk/core/spi";
 import { Conversation, type Outcome } from "../conversation.js";
+import { withCredentialFix } from "../credential-fix.js";
 import { EXIT } from "../exit-codes.js";
 import { invalidInput } from "../invalid-input.js";
 import { oneLine, paint, printableJson, shellWord } from "../terminal.js";
+import { readData } from "./data-option.js";
 import { Display, writeJson } from "./display.js";
 import { mayAnswer } from "./may-answer.js";
 import { UserLines } from "./user-lines.js";
@@ -12,6 +14,8 @@ import { UserLines } from "./user-lines.js";
 /** Options of `bradk chat`. */
 export interface ChatOptions {
   json?: boolean;
+  /** JSON, or `@FILE`. */
+  data?: string;
   /** Replies to the questions that the one message leads to, in order. */
   answer?: string[];
   context?: string;
@@ -25,19 +29,23 @@ export interface ChatOptions {
 /** The codes of a reply that came too late, or from the wrong caller. */
 const REFUSED_REPLY: (string | undefined)[] = ["not_waiting", "not_allowed"];
 
-/** `bradk chat`: sends `message`, or else each line of the input. Returns the exit code. */
+/** `bradk chat`: sends `message` and `--data`, or else each line of the input. Returns the exit code. */
 export async function runChat(url: string, message: string | undefined, options: ChatOptions): Promise<number> {
   const display = new Display();
   try {
     // An unset shell variable must not turn an answer to one question into an answer to any.
     const empty = (["context", "task", "question"] as const).find((name) => options[name]?.trim() === "");
     if (empty) throw invalidInput(`--${empty} is empty. Give the id, or leave the option out.`);
-    if (options.answer && message === undefined) throw invalidInput("--answer needs a message to go with it.");
+    const parts: Part[] = message === undefined ? [] : [{ kind: "text", text: message }];
+    if (options.data !== undefined) parts.push({ kind: "data", data: await readData(options.data) });
+    if (options.answer && parts.length === 0) throw invalidInput("--answer needs a message to go with it.");
     if (options.question && !options.task) throw invalidInput("--question needs --task to go with it.");
     if (message?.trim() === "") throw invalidInput("The message is empty. Send some text.");
-    const agent = await connectA2A(url, { headers: options.headers, timeoutMs: options.timeout * 1000 });
+    const agent = await connectA2A(url, { headers: options.headers, timeoutMs: options.timeout * 1000 }).catch(
+      withCredentialFix,
+    );
     const session = new ChatSession(agent, display, options);
-    return await (message === undefined ? session.converse() : session.sendOnce(message));
+    return await (parts.length === 0 ? session.converse() : session.sendOnce(parts));
   } catch (error) {
     const code = BradkError.is(error) ? error.code : "internal";
     if (options.json) console.log(printableJson({ error: { code, message: messageOf(error) } }));
@@ -62,7 +70,7 @@ class ChatSession {
     process.on("SIGINT", this.#onInterrupt).on("SIGTERM", this.#onInterrupt);
   }
 
-  async sendOnce(message: string): Promise<number> {
+  async sendOnce(message: Part[]): Promise<number> {
     let outcome = await this.#send(message);
     for (const answer of this.options.answer ?? []) {
       if (!isWaiting(outcome.state) || (await this.#awaitedRole(outcome))) break;
@@ -151,6 +159,8 @@ class ChatSession {
     const [example] = skills.flatMap(({ examples = [] }) => examples);
     this.display.note(oneLine(name), "bold");
     if (description) this.display.note(oneLine(description));
+    const { $schema: _dialect, ...schema } = publishedSchemas(this.agent.card).inputSchema ?? {};
+    if (Object.keys(schema).length > 0) this.display.note(`A message must fit ${printableJson(schema)}`);
     if (example) this.display.note(`Try: ${oneLine(example)}`);
     this.display.note("Ctrl-C cancels a task, and Ctrl-D leaves.");
   }
@@ -160,8 +170,8 @@ class ChatSession {
     return paint(process.stderr, "yellow", last?.question?.approval ? "Approve? (yes/no) " : "Your answer: ");
   }
 
-  #send(text: string): Promise<Outcome> {
-    return this.#conversation.send(text, this.#onProgress, this.#interrupt.signal);
+  #send(said: string | Part[]): Promise<Outcome> {
+    return this.#conversation.send(said, this.#onProgress, this.#interrupt.signal);
   }
 
   #show(outcome: Outcome): void {

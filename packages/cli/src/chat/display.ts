@@ -1,6 +1,7 @@
 import type { A2AUpdate } from "@bradk/a2a-client";
 import type { Bill, Part } from "@bradk/core";
 import { isWaiting } from "@bradk/core/spi";
+import { stringify } from "yaml";
 import { isRefusal, type Outcome } from "../conversation.js";
 import { oneLine, paint, printable, printableJson } from "../terminal.js";
 
@@ -74,9 +75,14 @@ export class Display {
 
 function describePart(part: Part): string {
   if (part.kind === "text") return printable(part.text);
-  if (part.kind === "data") return printableJson(part.data ?? null);
+  if (part.kind === "data") return describeData(part.data ?? null);
   const where = part.url ?? `${Buffer.byteLength(part.bytes ?? "", "base64")} bytes; --json gives them`;
   return `[${oneLine(["file", part.filename, part.mediaType].filter(Boolean).join(" "))}: ${oneLine(where, 2000)}]`;
+}
+
+/** YAML for a person, and one line of JSON for a program. */
+function describeData(data: unknown): string {
+  return stdout.isTTY ? printable(stringify(data, { lineWidth: 0 }).trimEnd()) : printableJson(data);
 }
 
 function describeBill({ total, byAgent, cost, unpriced }: Bill): string {

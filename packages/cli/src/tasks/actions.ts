@@ -1,7 +1,5 @@
 // What `bradk tasks` and `bradk inbox` share: an action follows the address, which commander's subcommands cannot do.
 import { BradkError } from "@bradk/core";
-import { largeIntegersIn, tooLargeText } from "@bradk/core/runtime";
-import { messageOf } from "@bradk/core/spi";
 import { EXIT } from "../exit-codes.js";
 import { invalidInput } from "../invalid-input.js";
 import { printable, printableJson } from "../terminal.js";
@@ -61,22 +59,4 @@ export async function runAction<Options extends CommonOptions>(
     console.error(printable(error.message));
     return CONFLICTS.includes(error.code) ? EXIT.failed : EXIT.unusable;
   }
-}
-
-/** Parses the JSON that was typed as `what`, unless a number in it would be sent as another. */
-export function exactJson(what: string, text: string): unknown {
-  let value: unknown;
-  let overflows = false;
-  try {
-    value = JSON.parse(text, (_key, item) => {
-      overflows ||= item === Infinity || item === -Infinity;
-      return item;
-    });
-  } catch (cause) {
-    throw invalidInput(`${what} is not valid JSON (${messageOf(cause)}).`);
-  }
-  const [large] = largeIntegersIn(text);
-  if (large) throw invalidInput(tooLargeText(large));
-  if (overflows) throw invalidInput(`${what} holds a number that is too large. Write it as a string.`);
-  return value;
 }

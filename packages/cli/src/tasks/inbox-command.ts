@@ -1,9 +1,10 @@
 import { BradkError } from "@bradk/core";
 import { isJsonObject } from "@bradk/core/spi";
+import { exactJson } from "../exact-json.js";
 import { EXIT } from "../exit-codes.js";
 import { invalidInput } from "../invalid-input.js";
 import { oneLine, shellWord } from "../terminal.js";
-import { type Action, type CommonOptions, exactJson, runAction, type Shown } from "./actions.js";
+import { type Action, type CommonOptions, runAction, type Shown } from "./actions.js";
 import type { Routes } from "./routes.js";
 import { inboxTable, questionLines } from "./views.js";
 import { inboxItem, receipt, taskDetail } from "./wire.js";

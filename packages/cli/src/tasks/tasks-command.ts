@@ -1,8 +1,9 @@
 import { connectA2A } from "@bradk/a2a-client";
 import { BradkError } from "@bradk/core";
+import { exactJson } from "../exact-json.js";
 import { invalidInput } from "../invalid-input.js";
 import { oneLine } from "../terminal.js";
-import { type Action, exactJson, runAction } from "./actions.js";
+import { type Action, runAction } from "./actions.js";
 import { type SaveOptions, saveTask } from "./save-task.js";
 import { taskPage, taskTable } from "./views.js";
 import { receipt, taskDetail, taskSummary, timeline } from "./wire.js";

@@ -74,6 +74,7 @@ export function taskTable(tasks: TaskSummary[]): string {
 /** A task, its open question, and its timeline as a tree. */
 export function taskPage(task: TaskDetail, { entries, content, error, truncated }: Timeline): string {
   const { question, approvals = [], cost_total: cost } = task;
+  const answer = [task.answer, ...(task.answer_data ?? []).map(printableJson)].filter(Boolean).join("\n");
   const head = fields([
     ["Task", task.task_id],
     ["State", task.state],
@@ -84,8 +85,8 @@ export function taskPage(task: TaskDetail, { entries, content, error, truncated 
     ["Retry of", task.retry_of],
     ["Retried as", task.retried_as],
     ["Query", task.query],
-    ["Answer", task.answer],
-    ["Status", question || error || task.answer ? undefined : task.status],
+    ["Answer", answer],
+    ["Status", question || error || answer ? undefined : task.status],
     ["Waits", waitOf(task)],
     ["Error", error && `${error.code}: ${error.message}`],
     ["Cause", error?.cause],

@@ -39,6 +39,7 @@ export const taskSummary = z.looseObject({
 export const taskDetail = taskSummary.extend({
   query: text,
   answer: text,
+  answer_data: z.array(z.unknown()).optional(),
   question: question.optional(),
   cost_partial: z.boolean().optional(),
   may: z.looseObject({ cancel: z.boolean() }).optional(),
