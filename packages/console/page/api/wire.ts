@@ -84,6 +84,7 @@ export interface Verdict {
 
 export interface TaskDetail extends TaskSummary {
   answer?: string | null;
+  answer_data?: unknown[];
   question?: WireQuestion | null;
   approvals?: Verdict[];
   usage_by_agent: Record<string, WireUsage | null>;

@@ -119,7 +119,14 @@ export function Control({ field, path, form }: Props) {
       {field.description && <p class="hint">{field.description}</p>}
     </div>
   );
-  if (field.kind === "group" && path === "") return <Parts field={field} path={path} form={form} />;
+  if (field.kind === "group" && path === "") {
+    return (
+      <>
+        <Parts field={field} path={path} form={form} />
+        {error && <p class="error">{error}</p>}
+      </>
+    );
+  }
   if (field.kind === "group" || field.kind === "list" || field.kind === "choice" || field.kind === "choices") {
     return (
       <fieldset class={`field ${field.kind}`} {...described}>

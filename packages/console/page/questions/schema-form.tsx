@@ -3,6 +3,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { drafts } from "../drafts.js";
 import { Control } from "./control.js";
 import { readForm } from "./read-form.js";
+import { rejectedFields } from "./rejected-fields.js";
 import { type Entries, entriesOf, fieldOf, type JsonSchema } from "./schema-fields.js";
 
 const draftOf = drafts<Entries>();
@@ -18,9 +19,12 @@ interface Props {
   /** What the whole value is called. */
   label?: string;
   action?: string;
+  /** Why the agent rejected the draft as it is now. What that says of a field shows beside it, until it is changed. */
+  rejection?: string;
+  disabled?: boolean;
   onSubmit(value: unknown): void;
-  /** More buttons. */
-  children?: ComponentChildren;
+  /** More buttons. A function gets as much of the value as can be read. */
+  children?: ComponentChildren | ((value: unknown) => ComponentChildren);
 }
 
 /** A form for a JSON Schema. */
@@ -29,6 +33,7 @@ export function SchemaForm({ draftKey, schema, initial, label = "Answer", action
   const draft = draftOf(draftKey, entriesOf(field, "", initial));
   /** How often it was sent with errors. From the first time on, they show as the person types. */
   const [failures, setFailures] = useState(0);
+  const [rejected, setRejected] = useState(() => rejectedFields(field, draft.value, rest.rejection));
   const element = useRef<HTMLFormElement>(null);
   useLayoutEffect(() => {
     const first = element.current?.querySelector<HTMLElement>('[aria-invalid="true"]');
@@ -40,17 +45,27 @@ export function SchemaForm({ draftKey, schema, initial, label = "Answer", action
   const submit = (event: Event) => {
     event.preventDefault();
     if (errors.size > 0) setFailures(failures + 1);
-    else rest.onSubmit(value);
+    else if (!rest.disabled) rest.onSubmit(value);
   };
-  const change = (entries: Entries) => (draft.value = { ...draft.value, ...entries });
+  const change = (entries: Entries) => {
+    draft.value = { ...draft.value, ...entries };
+    const isChanged = (path: string) => Object.keys(entries).some((changed) => `${changed}.`.startsWith(`${path}.`));
+    setRejected(new Map([...rejected].filter(([path]) => !isChanged(path))));
+  };
+  const shown = new Map([...rejected, ...(failures ? errors : [])]);
   return (
     <form class="form" aria-label={label} ref={element} onSubmit={submit}>
-      <Control field={field} path="" form={{ entries: draft.value, errors: failures ? errors : new Map(), change }} />
+      <Control field={field} path="" form={{ entries: draft.value, errors: shown, change }} />
       <div class="actions">
-        <button type="submit" class="primary" onClick={(event) => isRepeat(event) && event.preventDefault()}>
+        <button
+          type="submit"
+          class="primary"
+          disabled={rest.disabled}
+          onClick={(event) => isRepeat(event) && event.preventDefault()}
+        >
           {action}
         </button>
-        {rest.children}
+        {typeof rest.children === "function" ? rest.children(value) : rest.children}
       </div>
     </form>
   );

@@ -2,6 +2,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { readAgain, request } from "../api/request.js";
 import { usePolled } from "../api/use-polled.js";
 import { isActive, isAsking, type TaskDetail, taskPath } from "../api/wire.js";
+import { DataFields } from "../data-fields.js";
 import { dateAndTime, messageOf } from "../format.js";
 import { Icon } from "../icon.js";
 import { Markdown } from "../markdown.js";
@@ -126,7 +127,10 @@ export function TaskPage({ id, view }: { id: string; view: string }) {
           ) : task.state === "completed" ? (
             <section aria-label="Answer">
               <h3>Answer</h3>
-              <Markdown text={task.answer || task.status || ""} />
+              <Markdown text={task.answer || (task.answer_data ? "" : (task.status ?? ""))} />
+              {task.answer_data?.map((data, index) => (
+                <DataFields key={index} data={data} />
+              ))}
             </section>
           ) : (
             !task.question && <p class="note">{task.waiting ? waitText(task.waiting) : task.status}</p>

@@ -1,10 +1,10 @@
 import type { Part } from "@bradk/core";
-import { json } from "../../format.js";
+import { DataFields } from "../../data-fields.js";
 import { Markdown } from "../../markdown.js";
 
 function OnePart({ part }: { part: Part }) {
   if (part.kind === "text") return <Markdown text={part.text} />;
-  if (part.kind === "data") return <pre>{json(part.data)}</pre>;
+  if (part.kind === "data") return <DataFields data={part.data} />;
   const { bytes, url = "" } = part;
   const name = String(part.filename || part.mediaType || "file");
   // Whatever type the agent claims, a file is saved and never shown.

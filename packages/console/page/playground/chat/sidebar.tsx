@@ -2,7 +2,7 @@ import { when } from "../../format.js";
 import { Icon } from "../../icon.js";
 import { listsTasks, loadTasks, olderTasks, open } from "../state/loading.js";
 import { pane, select, selected, tasks } from "../state/store.js";
-import { isWaiting, type Task, textOf } from "../state/task.js";
+import { isWaiting, type Task, titleOf } from "../state/task.js";
 import { TaskBadge } from "./task-badge.js";
 
 function startConversation(): void {
@@ -35,7 +35,7 @@ export function Sidebar() {
         {listed.map((task) => (
           <li key={task.key}>
             <button type="button" aria-current={task === selected.value} onClick={() => show(task)}>
-              <span class="title">{textOf(task.messages[0]?.parts).slice(0, 200) || task.title || task.id}</span>
+              <span class="title">{titleOf(task)}</span>
               <TaskBadge task={task} />
               <time>{when(task.at)}</time>
             </button>

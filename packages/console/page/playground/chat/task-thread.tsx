@@ -1,4 +1,5 @@
 import type { TaskMessage } from "../../../src/playground-api.js";
+import { DataFields } from "../../data-fields.js";
 import { fieldsOf, json, visible } from "../../format.js";
 import { Icon } from "../../icon.js";
 import { Problem } from "../../problem.js";
@@ -9,6 +10,24 @@ import { pane, select, selected } from "../state/store.js";
 import { isRunning, type Task, textOf } from "../state/task.js";
 import { Parts } from "./parts.js";
 import { TaskBadge } from "./task-badge.js";
+
+/** The message that started a task, whose data is no verdict, whatever its fields are called. */
+function FirstMessage({ parts }: TaskMessage) {
+  const text = textOf(parts);
+  return (
+    <>
+      {text && <p class="said">{text}</p>}
+      {parts.map(
+        (part, index) =>
+          part.kind === "data" && (
+            <div key={index} class="said">
+              <DataFields data={part.data} />
+            </div>
+          ),
+      )}
+    </>
+  );
+}
 
 function UserMessage({ parts }: TaskMessage) {
   const data = parts.find((part) => part.kind === "data")?.data;
@@ -65,8 +84,9 @@ export function TaskThread({ task }: { task: Task }) {
   };
   return (
     <article class="thread" aria-busy={working}>
-      {messages.map((message) => {
+      {messages.map((message, index) => {
         if (message === asked) return null;
+        if (index === 0 && message.role === "user") return <FirstMessage key={message.id} {...message} />;
         return message.role === "user" ? (
           <UserMessage key={message.id} {...message} />
         ) : (

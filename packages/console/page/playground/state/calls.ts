@@ -1,7 +1,7 @@
 // Sending, following and canceling, each of which is a stream of updates to one task.
 import type { Part } from "@bradk/core";
 import { batch } from "@preact/signals";
-import type { PageCall, PageUpdate } from "../../../src/playground-api.js";
+import type { PageCall, PageMessage, PageUpdate } from "../../../src/playground-api.js";
 import { readAgain } from "../../api/request.js";
 import { callAgent, problemOf } from "./api.js";
 import {
@@ -82,11 +82,13 @@ function takeBack(sent: Task, waiting: Task | undefined, text: string, why: stri
   composer.value = { text: [...typed].filter(Boolean).join("\n"), problem };
 }
 
-/** Starts a task in the open conversation, or answers `waiting`'s question. */
-export function send(content: { text: string } | { resume: unknown }, waiting?: Task): void {
+/** Starts a task in the open conversation, or answers `waiting`'s question. Returns the task's key. */
+export function send(content: PageMessage, waiting?: Task): string {
   const before = waiting ?? newTask(selected.value?.contextId ?? crypto.randomUUID());
-  const part: Part = "text" in content ? { kind: "text", ...content } : { kind: "data", data: content };
-  const messages = [...before.messages, { id: crypto.randomUUID(), role: "user" as const, parts: [part] }];
+  const { text = "", resume, data = resume === undefined ? undefined : { resume } } = content;
+  const parts: Part[] = text ? [{ kind: "text", text }] : [];
+  if (data !== undefined) parts.push({ kind: "data", data });
+  const messages = [...before.messages, { id: crypto.randomUUID(), role: "user" as const, parts }];
   const task: Task = { ...before, messages, state: "working", question: undefined };
   if (waiting) change(task.key, () => task);
   else add(task);
@@ -97,7 +99,8 @@ export function send(content: { text: string } | { resume: unknown }, waiting?: 
   // The agent names a new conversation, since some refuse a name that is not their own.
   const contextId = conversation.value.some(({ id }) => id) ? task.contextId : undefined;
   const call = { action: "send", contextId, taskId: task.id, questionId: before.question?.id, ...content } as const;
-  void watch(task.key, call, (why) => batch(() => takeBack(task, waiting, "text" in content ? content.text : "", why)));
+  void watch(task.key, call, (why) => batch(() => takeBack(task, waiting, text, why)));
+  return task.key;
 }
 
 /** A task that the agent has not named yet is canceled as soon as it has. */

@@ -39,6 +39,12 @@ export const isRunning = ({ state }: Task) => state === "working";
 export const isWaiting = ({ state }: Task) => isAsking(state);
 export const textOf = (parts: Part[] = []) => parts.map((part) => (part.kind === "text" ? part.text : "")).join("");
 
+/** What a list calls a task: the text of its first message, or else the data. */
+export function titleOf({ messages: [first], title, id }: Task): string | undefined {
+  const data = first?.parts.find((part) => part.kind === "data")?.data;
+  return (textOf(first?.parts) || JSON.stringify(data))?.slice(0, 200) || title || id;
+}
+
 export function newTask(contextId: string): Task {
   const empty = { messages: [], progress: [], artifacts: [], events: [] };
   return { key: crypto.randomUUID(), contextId, state: "working", at: Date.now(), ...empty };
