@@ -8,5 +8,6 @@ export { PrebuiltWorkflow } from "./prebuilt-workflow.js";
 export { ReActLoop, type ReActLoopOptions } from "./react-loop.js";
 export { agentTool, agentTools } from "./remote/agent-tool.js";
 export { CallAgentNode, type CallAgentNodeOptions } from "./remote/call-agent-node.js";
+export type { AnyRemoteAgent } from "./remote/call-with-files.js";
 export { tool } from "./tool.js";
 export type { WorkflowRunnable } from "./workflow-runnable.js";

@@ -8,6 +8,7 @@ import { LONGEST_TIMER_MS, unlessAborted } from "../net/signals.js";
 import { secureContextOf } from "../net/tls.js";
 import type { Redactor } from "../secrets/redactor.js";
 import type { McpServerSettings, RemoteAgentSettings } from "../settings/settings.js";
+import { settleCard } from "./card-refresh.js";
 import type { AgentConnection, Connection, McpConnection } from "./connectors.js";
 
 /** One MCP server of the config. */
@@ -32,6 +33,8 @@ function rootCause(error: unknown): string {
 export class Dependency<Settings extends Entry, C extends Connection> {
   connection: C | undefined;
   readonly health: Health;
+  /** Resolves when a connected agent's card has its schemas. */
+  cardSettled = Promise.resolve();
   #attempt: Promise<C> | undefined;
   #attemptStarted = 0;
   #lastWarning = "";
@@ -164,6 +167,7 @@ export class Dependency<Settings extends Entry, C extends Connection> {
       if (this.#closed.signal.aborted) await connection.close();
       this.connection = connection;
       this.answered();
+      this.cardSettled = settleCard(connection, this.#closed.signal);
       return connection;
     } catch (cause) {
       this.health.report("down", this.#check);
