@@ -1,27 +1,13 @@
-import { mkdtemp, readFile, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { TASK_REPORT_VARIABLE, type TaskReport } from "@bradk/a2a-server/startup";
-import { commandFor } from "../process/agent-command.js";
-import { Subprocess } from "../process/subprocess.js";
 import type { Finding } from "./finding.js";
+import { type AgentProcess, projectReport } from "./project-report.js";
 
 const TIMEOUT_MS = 600_000;
 
 /** Has the project's own code say which open tasks it could not carry on. */
-export async function* checkTasks(directory: string, entry: string | undefined): AsyncGenerator<Finding> {
-  const command = commandFor(directory, entry);
-  const scratch = await mkdtemp(join(tmpdir(), "bradk-doctor-"));
-  const file = join(scratch, "tasks.json");
-  // A release that does not know the variable would serve, and run the tasks. With this port it cannot start.
-  const env = { ...process.env, [TASK_REPORT_VARIABLE]: file, PORT: "none" };
-  const options = { cwd: directory, env, timeout: TIMEOUT_MS };
-  const child = new Subprocess(process.execPath, command, { ...options, stdio: ["pipe", "ignore", "pipe"] });
-  await child.closed;
-  const report: TaskReport | undefined = await readFile(file, "utf8").then(JSON.parse, () => undefined);
-  await rm(scratch, { recursive: true });
+export async function* checkTasks(agent: AgentProcess): AsyncGenerator<Finding> {
+  const { report, printed } = await projectReport<TaskReport>(agent, TASK_REPORT_VARIABLE, TIMEOUT_MS);
   if (!report) {
-    const printed = child.output.trim() || "nothing";
     const message = `The project's code did not get as far as its tasks. It has to start an AgentApplication. It printed:\n${printed}`;
     return yield { check: "tasks", status: "fail", message };
   }

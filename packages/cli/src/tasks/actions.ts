@@ -2,8 +2,8 @@
 import { BradkError } from "@bradk/core";
 import { EXIT } from "../exit-codes.js";
 import { invalidInput } from "../invalid-input.js";
+import { Routes } from "../routes.js";
 import { printable, printableJson } from "../terminal.js";
-import { Routes } from "./routes.js";
 
 /** The options that go with every action. */
 export interface CommonOptions {

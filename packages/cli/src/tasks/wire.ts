@@ -38,6 +38,7 @@ export const taskSummary = z.looseObject({
 /** One task whole. */
 export const taskDetail = taskSummary.extend({
   query: text,
+  query_data: z.array(z.unknown()).optional(),
   answer: text,
   answer_data: z.array(z.unknown()).optional(),
   question: question.optional(),
