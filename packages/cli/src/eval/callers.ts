@@ -2,6 +2,7 @@
 import { type A2AConnection, connectA2A } from "@bradk/a2a-client";
 import { BradkError } from "@bradk/core";
 import { z } from "zod";
+import { withCredentialFix } from "../credential-fix.js";
 import { invalidInput } from "../invalid-input.js";
 import { Routes } from "../routes.js";
 import type { Case } from "./cases.js";
@@ -61,7 +62,10 @@ export class Callers {
       throw invalidInput(`"${unknown}" is no caller, nor the role of one whose token is set. ${others}${fix}`);
     }
     const first = named.find(({ name }) => name === usual);
-    return new Callers(first ?? { roles: [], headers: common, agent: await connect(url, common, interrupt) }, named);
+    return new Callers(
+      first ?? { roles: [], headers: common, agent: await connect(url, common, interrupt).catch(withCredentialFix) },
+      named,
+    );
   }
 
   /** The caller of that name, or else one with that role. If there is a choice, that is not the `requester`. */

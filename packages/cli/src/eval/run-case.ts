@@ -1,4 +1,4 @@
-import type { Part } from "@bradk/core";
+import { BradkError, type Part } from "@bradk/core";
 import { messageOf } from "@bradk/core/spi";
 import { Conversation } from "../conversation.js";
 import type { Callers } from "./callers.js";
@@ -76,6 +76,9 @@ export async function runCase({ as, turns }: Case, setting: RunSetting) {
       return [...new Set([...own, ...ofTeam, ...checkModel(model, seen), ...(scored?.problems ?? [])])];
     } catch (error) {
       if (timeout.aborted) return [{ kind: "fail", message: `There was no result after ${timeoutMs / 1000} s.` }];
+      // A named caller's own token is sent in place of BRADK_TOKEN.
+      if (sender.name && BradkError.is(error, "unauthorized"))
+        return [{ kind: "error", message: `The agent does not take the token of ${sender.name}.` }];
       return [{ kind: "error", message: `The request failed: ${messageOf(error)}` }];
     }
   };
