@@ -6,6 +6,8 @@ const SLOW = [
   "packages/a2a-server/test/{observability,properties}.test.ts",
   "packages/cli/test/eval-start.test.ts",
   "apps/network-team/test/{approvals,command,trace}.test.ts",
+  "packages/a2a-server/test/{health,observability,properties}.test.ts",
+  "apps/network-team/test/{command,trace}.test.ts",
   "apps/rng-agent/test/{bundle,startup}.test.ts",
   "tests/durability/test/{crashes,growth,random-*,replicas,rights,team-approvals}.test.ts",
   "tests/docs/test/typed-team.test.ts",

@@ -2,6 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { A2AConnection, A2AUpdate } from "@bradk/a2a-client";
 import { type Bill, BradkError, type Part } from "@bradk/core";
 import { addUsage, isWaiting, NO_USAGE } from "@bradk/core/spi";
+import { withCredentialFix } from "./credential-fix.js";
 
 /** Options of a `Conversation`. */
 export interface ConversationOptions {
@@ -68,7 +69,7 @@ export class Conversation {
       if (!interrupt.aborted) {
         // The reply may have arrived. Sent again with no question named, it would answer the next one.
         if (!BradkError.is(error, "not_found")) this.#waiting = replyTo;
-        throw error;
+        withCredentialFix(error);
       }
     }
     return this.cancel();

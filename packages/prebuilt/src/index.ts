@@ -1,5 +1,4 @@
 export type { Middleware } from "@bradk/llm";
-export { tool } from "@langchain/core/tools";
 export { Agent } from "./agent/agent.js";
 export type {
   AgentAnswer,
@@ -17,3 +16,5 @@ export { ReActLoop, type ReActLoopOptions } from "./react-loop.js";
 export { agentTool, agentTools } from "./remote/agent-tool.js";
 export { CallAgentNode, type CallAgentNodeOptions } from "./remote/call-agent-node.js";
 export type { AnyRemoteAgent } from "./remote/call-with-files.js";
+export { tool } from "./tool.js";
+export type { WorkflowRunnable } from "./workflow-runnable.js";

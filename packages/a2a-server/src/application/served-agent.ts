@@ -4,6 +4,7 @@ import {
   ByteBudget,
   engineOf,
   format1Owners,
+  healthOf,
   type RuntimeListener,
   remoteTasksOf,
   type Task,
@@ -59,7 +60,8 @@ export async function loadAgent(given: AgentApplicationOptions, byDefault: Store
   const webhookGuard = source.capabilities.pushNotifications ? new WebhookGuard(settings.push) : undefined;
   const storeContext = { agent: source.name, directory: options.directory, byDefault };
   const isDev = () => env.BRADK_DEV === "1" && address.isLocal();
-  const metrics = new Metrics();
+  const health = healthOf(settings);
+  const metrics = new Metrics(health);
   const listeners: RuntimeListener[] = [
     metrics,
     { runStarted: () => ({ traceNodes: isDev() }) },
@@ -133,6 +135,7 @@ export async function loadAgent(given: AgentApplicationOptions, byDefault: Store
     config,
     address,
     guards,
+    health,
 
     /** Adds every route of the A2A port to `app`, which must be a scope of its own. */
     async addRoutes(app: FastifyInstance): Promise<void> {
@@ -144,6 +147,7 @@ export async function loadAgent(given: AgentApplicationOptions, byDefault: Store
       addOperatorRoutes(app, {
         guards,
         isReady: async () => !closing && (await running?.isReady()) === true,
+        health,
         metrics,
         drawGraph: async () =>
           isDev() ? started.then(() => running && engineOf(running.runner).drawing()) : undefined,

@@ -92,7 +92,8 @@ export async function connectAgent(
     const refreshCard = async (signal: AbortSignal) => {
       connection.card = await readCard(client, cardTool, signal);
     };
-    const connection = { name: card.name, card, ...calls, refreshCard, close: () => client.close() };
+    const ping = (signal: AbortSignal) => client.ping(signal);
+    const connection = { name: card.name, card, ...calls, refreshCard, ping, close: () => client.close() };
     return connection;
   } catch (error) {
     await client.close();
