@@ -104,3 +104,15 @@ async function make(record: string, entry: string, siblings: string[]): Promise<
   fs.renameSync(join(outdir, "record.json"), record);
   return outdir;
 }
+
+/**
+ * Makes `directory` a team project whose members start from a bundle of `entry`. That file has to export `runMember`,
+ * and whatever the members' files import from `code.mjs`.
+ */
+export async function bundleInto(directory: string, entry: string): Promise<void> {
+  const all = `export * from ${JSON.stringify(pathToFileURL(await bundled(entry)).href)};`;
+  const server = join(directory, "node_modules/@bradk/a2a-server");
+  fs.mkdirSync(server, { recursive: true });
+  fs.writeFileSync(join(server, "package.json"), JSON.stringify({ exports: { "./team": "./team.mjs" } }));
+  for (const file of [join(server, "team.mjs"), join(directory, "code.mjs")]) fs.writeFileSync(file, all);
+}

@@ -4,6 +4,7 @@ import shared from "./vitest.shared.js";
 /** What `npm run test:slow` runs, so that `npm test` stays under five minutes on two cores. */
 const SLOW = [
   "packages/a2a-server/test/{observability,properties}.test.ts",
+  "packages/cli/test/team-processes.test.ts",
   "apps/network-team/test/{command,trace}.test.ts",
   "apps/rng-agent/test/{bundle,startup}.test.ts",
   "tests/durability/test/{crashes,growth,random-*,replicas,rights,team-approvals}.test.ts",

@@ -7,20 +7,22 @@ import { bradk, startTeam } from "./rig.js";
 vi.setConfig({ testTimeout: 180_000 });
 
 test("one command starts all four, the commands that it prints fix a cell, and a signal stops them all", async () => {
-  const { child, data, exited, output } = await startTeam({ CHECK_AFTER: "0", WATCH_CRON: "0 0 29 2 *" });
-  expect(output).not.toContain("token-of-");
+  const { child, cwd, exited, output, tokens } = await startTeam();
+  expect(output).not.toContain(tokens.ENGINEER_TOKEN);
   expect(output).toContain("NOT an LLM");
   const urls = ["network", "monitoring", "tuning", "supervisor"].map(
     (name) => output.match(new RegExp(`^${name} *\\| .*serving \\w+ at (http://[\\w.:/]+)`, "m"))[1],
   );
   const printed = (command) => output.match(new RegExp(`npm run -s bradk -- (${command} .*)`))[1].split(" ");
-  const { taskId, question } = JSON.parse((await bradk([...printed("chat"), "Fix cell-2", "--json"])).output);
-  await bradk([...printed("inbox"), "approve", taskId, "--question", question.id]);
+  const { taskId, question } = JSON.parse((await bradk(cwd, [...printed("chat"), "Fix cell-2", "--json"])).output);
+  await bradk(cwd, [...printed("inbox"), "approve", taskId, "--question", question.id]);
   await expect
     .poll(async () => (await fetch(new URL("/audit", urls[0]))).json(), { timeout: 60_000 })
     .toMatchObject([{ cell: "cell-2", value: 6, requester: "engineer", approver: "lead" }]);
   expect((await fetch(`${urls[3]}/bradk/console`)).headers.get("content-type")).toContain("text/html");
-  expect(await readdir(data)).toEqual(expect.arrayContaining(["supervisor.db", "monitoring.db", "tuning.db"]));
+  expect(await readdir(`${cwd}/team/data`)).toEqual(
+    expect.arrayContaining(["supervisor.db", "monitoring.db", "tuning.db"]),
+  );
 
   child.kill("SIGTERM");
   expect(await exited).toBe(0);

@@ -1,13 +1,13 @@
 import { startTraceReceiver, TestClient } from "@bradk/testing";
 import { expect, test } from "vitest";
-import { startTeam, TOKENS } from "./rig.js";
+import { startTeam } from "./rig.js";
 
 test("the team's processes send one connected trace, with no prompt in it", { timeout: 180_000 }, async () => {
   await using traces = await startTraceReceiver();
-  const team = await startTeam({ ...traces.env, CHECK_AFTER: "0", WATCH_CRON: "0 0 29 2 *" });
+  const team = await startTeam(traces.env);
   const as = (token) => new TestClient(team.output.match(/supervisor at (\S+)\./)[1], { token });
-  const asked = await as(TOKENS.ENGINEER_TOKEN).send("Fix the slow cell-2, aardvark");
-  expect((await as(TOKENS.LEAD_TOKEN).reply(asked, "yes")).text).toContain("I changed the tilt of cell-2");
+  const asked = await as(team.tokens.ENGINEER_TOKEN).send("Fix the slow cell-2, aardvark");
+  expect((await as(team.tokens.LEAD_TOKEN).reply(asked, "yes")).text).toContain("I changed the tilt of cell-2");
   team.child.kill();
   await team.exited;
 

@@ -39,11 +39,13 @@ describe("bradk init", () => {
   });
 
   const providers = Object.keys(PROVIDERS);
-  const mixes = TEMPLATES.flatMap((template) => STORES.map((store) => ({ template, store }))).map((mix, n) => ({
-    ...mix,
-    provider: providers[n % providers.length],
-    mcp: n % 2 === 1,
-  }));
+  const mixes = TEMPLATES.filter((template) => template !== "team")
+    .flatMap((template) => STORES.map((store) => ({ template, store })))
+    .map((mix, n) => ({
+      ...mix,
+      provider: providers[n % providers.length],
+      mcp: n % 2 === 1,
+    }));
 
   it.each(mixes)("writes sound files for %o", async ({ template, store, provider, mcp }) => {
     const flags = ["--template", template, "--store", store, "--provider", provider, ...(mcp ? ["--mcp"] : [])];

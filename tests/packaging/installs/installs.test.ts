@@ -1,4 +1,4 @@
-import { appendFileSync, cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { appendFileSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { startModelServer, TestClient } from "@bradk/testing";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
@@ -100,6 +100,25 @@ async function askOverAgUi({ url }) {
   ).text();
 }
 
+/** Turns on a front end, runs the install that the failed start suggests, and returns that command. */
+async function addUiBridge(project, command, config = "config.yaml") {
+  appendFileSync(join(project, config), "\nfront-ends: [ag-ui]\n");
+  const { output } = await start(project, command, { ...model.env, PORT: "0" }).done;
+  const [, install] = /@bradk\/ui-bridge is not installed\. Run: (.+)/.exec(output) ?? expect.fail(output);
+  await sh(project, install.replace(/^pnpm/, pnpm), installing);
+  return install;
+}
+
+/** The links in the installed READMEs that lead to no file. */
+function deadLinks(project) {
+  const scope = join(project, "node_modules/@bradk");
+  const links = readdirSync(scope).flatMap((name) =>
+    [...readFileSync(join(scope, name, "README.md"), "utf8").matchAll(/\]\((?!\w+:)([^)#]+)/g)].map(([, path]) => join(scope, name, path)),
+  );
+  expect(links.length).toBeGreaterThan(3);
+  return links.filter((path) => !existsSync(path));
+}
+
 /** Asks, restarts the agent, and returns the task as the new process has it. */
 async function askAcrossRestart(directory, command, provider) {
   const { id } = await withAgent(directory, command, ask, provider);
@@ -141,7 +160,7 @@ describe.concurrent("outside the checkout", () => {
     const project = folder("from-git", {
       "package.json": { type: "module" },
       "recipe.sh": recipe.replace("for name in ", "$&console ").replace("pnpm add ", '$&"$from/console" '),
-      "config.yaml": { console: true },
+      "config.yaml": "console: true",
       "agent.json": { name: "From Git", description: "" },
       "main.js": `import { AgentApplication } from "@bradk/a2a-server";
         import { Agent } from "@bradk/prebuilt";
@@ -150,6 +169,9 @@ describe.concurrent("outside the checkout", () => {
     await sh(project, `npx -y -p ${packageManager} -c "sh -e recipe.sh"`, installing);
     expect(await withAgent(project, "node main.js", consoleScript)).toContain("Retry from the failure");
     expect((await askAcrossRestart(project, "node main.js")).text).toBe("Tokyo.");
+    expect(await addUiBridge(project, "node main.js")).toContain(`#${commit}`);
+    expect(await withAgent(project, "node main.js", askOverAgUi)).toContain('"RUN_FINISHED"');
+    expect(deadLinks(project)).toEqual([]);
   });
 
   it("from the registry, with npm, a simple agent works, and has nothing that A2A alone does not need", async ({
@@ -172,13 +194,12 @@ describe.concurrent("outside the checkout", () => {
     expect(installedIn(project).filter((name) => NOT_FOR_A2A_ONLY.test(name))).toEqual([]);
     expect((await askAcrossRestart(project, "npm start")).text).toMatch(ANSWER);
 
-    appendFileSync(join(project, "config.yaml"), "\nfront-ends: [ag-ui]\n");
-    const { code, output } = await start(project, "npm start", scripted).done;
-    expect([code, output]).toEqual([1, expect.stringContaining("Run: npm install @bradk/ui-bridge")]);
-    await sh(project, "npm install @bradk/ui-bridge", installing);
-    expect(await withAgent(project, "npm start", askOverAgUi)).toMatch(
-      /"current_time".*"TEXT_MESSAGE_CONTENT".*"RUN_FINISHED"/s,
-    );
+    appendFileSync(join(project, "config.yaml"), "\nconsole: true\n");
+    expect(await addUiBridge(project, "npm start")).toBe("npm install @bradk/ui-bridge");
+    const [events, script] = await withAgent(project, "npm start", (client) => Promise.all([askOverAgUi(client), consoleScript(client)]));
+    expect(events).toMatch(/"current_time".*"TEXT_MESSAGE_CONTENT".*"RUN_FINISHED"/s);
+    expect(script).toContain("Retry from the failure");
+    expect(deadLinks(project)).toEqual([]);
   });
 
   it("from the registry, with pnpm, an agent with no code works, and brings nothing that it does not need", async ({
@@ -209,6 +230,29 @@ describe.concurrent("outside the checkout", () => {
     const telemetry = { output: [{ type: "console" }] };
     writeFileSync(join(app, "config.yaml"), JSON.stringify({ telemetry, console: false }));
     expect(await withAgent(app, command, consoleScript)).toContain("Retry from the failure");
+
+    expect(await addUiBridge(project, `${pnpm} start`)).toMatch(/^pnpm add \.\/vendor\//);
+    expect(await withAgent(project, `${pnpm} start`, askOverAgUi)).toContain('"RUN_FINISHED"');
+  });
+
+  it("from tarballs, with npm, a team with a new agent passes its test, and its one image runs an agent", async ({ expect }) => {
+    await sh(scratch, `${bradk} init team --template team --tarballs clone/dist/tarballs --install`, installing);
+    const project = join(scratch, "team");
+    await sh(project, `${bradk} add agent notes`);
+    expect(await sh(project, "npm test")).toMatch(/pass 1\b/);
+    expect(deadLinks(project)).toEqual([]);
+
+    const config = "agents/notes/config.yaml";
+    writeFileSync(join(project, config), "console: true");
+    expect(await addUiBridge(project, "npm start -- --only notes", config)).toMatch(/^npm install \.\/vendor\//);
+    await sh(project, "npm run typecheck && npm run build");
+    // The argument of the image's command is the name of its folder here.
+    const [image, command] = imageOf(project, "notes");
+    await withAgent(image, `TEAM_LEAD_TOKEN=of-lead TEAM_TRIAGE_TOKEN=of-triage ${command}`, async (anyone) => {
+      expect(await consoleScript(anyone)).toContain("Retry from the failure");
+      await expect(ask(anyone)).rejects.toThrow(/401|credential/);
+      expect((await ask(new TestClient(anyone.url, { token: "of-triage" }))).text).toBe("Tokyo.");
+    });
   });
 
   it("from tarballs, with npm, the Dockerfile's steps give an agent on SQLite, with nothing compiled", async ({

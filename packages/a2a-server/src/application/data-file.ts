@@ -51,8 +51,8 @@ export function checkDataFile(file: string): void {
   }
 }
 
-/** Makes the folder of `file` if there is none. */
-export function prepareDataFile(file: string, logger: Logger): void {
+/** Makes the folder of `file` if there is none. `agents` is how many keep their files there. */
+export function prepareDataFile(file: string, logger: Logger, agents = 1): void {
   checkDataFile(file);
   if (existsSync(file)) return;
   const folder = dirname(file);
@@ -60,7 +60,7 @@ export function prepareDataFile(file: string, logger: Logger): void {
     // Tasks hold what users said, so they stay out of git in any project.
     if (mkdirSync(folder, { recursive: true })) writeFileSync(join(folder, ".gitignore"), "*\n");
     const others = readdirSync(folder).filter((name) => name.endsWith(".db"));
-    if (others.length === 0) return;
+    if (others.length < agents) return;
     const advice = "If this agent was renamed, its tasks are in its old file: set persistence.url to that.";
     logger.warn({}, `${basename(file)} is new, and ${nearPath(folder)} already holds ${others.join(", ")}. ${advice}`);
   } catch (cause) {
