@@ -8,7 +8,10 @@ import { bradk, folder, kept } from "./rig.js";
 vi.setConfig({ testTimeout: 240_000 });
 
 const WORKER = `import { Agent, requireApproval, tool, z } from "../../code.mjs";
+import { spawn } from "node:child_process";
 console.log("pid", process.pid);
+// It holds the agent's pipes, which must not hide a crash.
+if (process.env.HELPER) spawn("sleep", ["120"], { stdio: "inherit" });
 const restart = tool(() => "Restarted.", { name: "restart", description: "Restarts.", schema: z.object({}) });
 export default new Agent({ tools: [requireApproval(restart, { by: "lead" })] });`;
 
@@ -46,7 +49,7 @@ const isAlive = (pid) => {
 test("bradk dev recovers from a bad edit and a crash, lets the page approve as the lead, and ends them all", async () => {
   const { directory, edit, env } = await project();
   edit("export default nothing;");
-  const { child, done, prints } = bradk(["dev", directory, "--port", "0"], { env });
+  const { child, done, prints } = bradk(["dev", directory, "--port", "0"], { env: { ...env, HELPER: "1" } });
   const [, url] = await prints(/playground is at (\S+)\n/);
   const status = async () => (await fetch(`${url}/api/agent`)).json();
   const becomes = (expected) => expect.poll(status, { timeout: 90_000, interval: 100 }).toMatchObject(expected);

@@ -113,7 +113,9 @@ async function addUiBridge(project, command, config = "config.yaml") {
 function deadLinks(project) {
   const scope = join(project, "node_modules/@bradk");
   const links = readdirSync(scope).flatMap((name) =>
-    [...readFileSync(join(scope, name, "README.md"), "utf8").matchAll(/\]\((?!\w+:)([^)#]+)/g)].map(([, path]) => join(scope, name, path)),
+    [...readFileSync(join(scope, name, "README.md"), "utf8").matchAll(/\]\((?!\w+:)([^)#]+)/g)].map(([, path]) =>
+      join(scope, name, path),
+    ),
   );
   expect(links.length).toBeGreaterThan(3);
   return links.filter((path) => !existsSync(path));
@@ -196,7 +198,9 @@ describe.concurrent("outside the checkout", () => {
 
     appendFileSync(join(project, "config.yaml"), "\nconsole: true\n");
     expect(await addUiBridge(project, "npm start")).toBe("npm install @bradk/ui-bridge");
-    const [events, script] = await withAgent(project, "npm start", (client) => Promise.all([askOverAgUi(client), consoleScript(client)]));
+    const [events, script] = await withAgent(project, "npm start", (client) =>
+      Promise.all([askOverAgUi(client), consoleScript(client)]),
+    );
     expect(events).toMatch(/"current_time".*"TEXT_MESSAGE_CONTENT".*"RUN_FINISHED"/s);
     expect(script).toContain("Retry from the failure");
     expect(deadLinks(project)).toEqual([]);
@@ -235,7 +239,9 @@ describe.concurrent("outside the checkout", () => {
     expect(await withAgent(project, `${pnpm} start`, askOverAgUi)).toContain('"RUN_FINISHED"');
   });
 
-  it("from tarballs, with npm, a team with a new agent passes its test, and its one image runs an agent", async ({ expect }) => {
+  it("from tarballs, with npm, a team with a new agent passes its test, and its one image runs an agent", async ({
+    expect,
+  }) => {
     await sh(scratch, `${bradk} init team --template team --tarballs clone/dist/tarballs --install`, installing);
     const project = join(scratch, "team");
     await sh(project, `${bradk} add agent notes`);

@@ -5,7 +5,9 @@ import { setTimeout as delay } from "node:timers/promises";
 
 const KEPT_OUTPUT_CHARS = 4000;
 
-interface Listeners {
+interface Options extends SpawnOptions {
+  /** With `detached`: only it is asked to end, since it still needs what it started. The rest end when it has. */
+  leadsGroup?: boolean;
   onOutput?(text: string): void;
   onLine?(line: string, stream: "stdout" | "stderr"): void;
   /** What it sends, if `stdio` has an "ipc" channel. */
@@ -23,8 +25,9 @@ export class Subprocess {
   readonly #child: ChildProcess;
   readonly #exited: Promise<unknown>;
   readonly #isGroup: boolean;
+  readonly #leadsGroup: boolean;
 
-  constructor(command: string, args: string[], options: SpawnOptions & Listeners) {
+  constructor(command: string, args: string[], options: Options) {
     const child = spawn(command, args, options);
     const keep = (text: string) => {
       options.onOutput?.(text);
@@ -38,7 +41,9 @@ export class Subprocess {
     if (onMessage) child.on("message", onMessage);
     this.#child = child;
     this.#isGroup = options.detached === true;
+    this.#leadsGroup = options.leadsGroup === true;
     this.#exited = once(child, "exit").catch(() => {});
+    if (this.#leadsGroup) child.on("exit", () => this.#signal("SIGKILL"));
     this.closed = new Promise((resolve) => {
       child.on("close", (code, signal) => {
         this.ending = signal ?? `exit code ${code}`;
@@ -63,7 +68,7 @@ export class Subprocess {
 
   #signal(name: NodeJS.Signals): void {
     try {
-      if (!this.#isGroup) this.#child.kill(name);
+      if (!this.#isGroup || (this.#leadsGroup && name === "SIGTERM")) this.#child.kill(name);
       else if (this.#child.pid && !this.ending) process.kill(-this.#child.pid, name);
     } catch {
       // It ended in the meantime.

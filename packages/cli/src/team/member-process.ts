@@ -27,6 +27,7 @@ export function spawnMember(team: Team, member: TeamMember, env: Environment, on
     stdio: ["ignore", "pipe", "pipe", "ipc"],
     // Ctrl-C then reaches only the command, which stops the members in order.
     detached: process.platform !== "win32",
+    leadsGroup: true,
     onLine: (line, stream) => onLine?.(member.name, line, stream),
     onMessage: (url) => typeof url === "string" && settle(url),
   });
