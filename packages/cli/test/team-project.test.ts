@@ -101,6 +101,7 @@ describe("bradk add agent", () => {
       `agents:\n  a:\n    description: |\n      Leads.\n    calls: [b]\n  ${NEW}\n`,
     ],
     ["\uFEFFagents:\r\n  a: # alone\r\n", `\uFEFFagents:\r\n  a: { calls: [b] } # alone\r\n  ${NEW}\r\n`],
+    ["agents:\r  a:\r", `agents:\r  a: { calls: [b] }\r  ${NEW}\r`],
     ["agents:\n  a:\n    calls:\n", `agents:\n  a:\n    calls: [b]\n  ${NEW}\n`],
     ['{"agents": {"a": {"calls": []}}}', `{"agents": {"a": {"calls": [b]}, ${NEW}}}`],
   ])("only inserts into %j", async (before, after) => {

@@ -1,7 +1,7 @@
 import { lstatSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { readTeam, type Team } from "@bradk/a2a-server/team";
-import { nearPath, parseTeam, teamName } from "@bradk/core/runtime";
+import { nearPath, teamName } from "@bradk/core/runtime";
 import { messageOf } from "@bradk/core/spi";
 import { type EditableFile, openEditable } from "../editable-file.js";
 import { EXIT } from "../exit-codes.js";
@@ -71,7 +71,6 @@ export async function runAddAgent(name: string, options: AddOptions): Promise<nu
   const open = (file: string) => openEditable(nearPath(join(team.directory, file)));
   const [teamFile, manifest] = [open("team.yaml"), open("kubernetes.yaml")];
   const listed = withAgent(teamFile.text, agent);
-  parseTeam(listed, team.directory);
   const deployed = withDeployment(manifest, team, name);
   const edits: [EditableFile, string][] = [[teamFile, listed]];
   if (deployed) edits.push([manifest, deployed]);
