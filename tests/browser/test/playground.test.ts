@@ -82,7 +82,7 @@ test("on the network team: an approval applies a change once, a refusal does not
   await say("Fix cell-4");
   await button("Refuse").waitFor();
   await page.reload();
-  await page.getByRole("button", { name: /Fix cell-4.*Waiting for you/ }).click();
+  await page.getByRole("button", { name: /Fix cell-4.*Needs an answer/ }).click();
   await page.getByLabel("Reason for refusing").fill("Not today");
   await button("Refuse").press("Enter");
   await shows(/Refused: Not today.*cell-4 is as it was/s);
