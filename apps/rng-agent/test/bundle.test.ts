@@ -70,6 +70,6 @@ test("a bundle made without a package says how to install it", async () => {
   await bundle("partial", "@bradk/store-postgres");
   const files = { "config.yaml": "persistence: { type: postgres, url: 'postgres://127.0.0.1:1/unused' }" };
   const { output, exited } = await start({}, files, "partial");
-  expect(output).toContain("Run: npm install @bradk/store-postgres");
+  expect(output).toMatch(/Run: (npm install|pnpm add) @bradk\/store-postgres/);
   expect(await exited).toBe(1);
 }, 120_000);

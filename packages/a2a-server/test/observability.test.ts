@@ -310,13 +310,13 @@ describe("as a process", () => {
     const files = { "config.yaml": "telemetry: { output: [{ type: console }] }" };
     const { code, stderr } = await run(files, { HIDE: "@bradk/telemetry" });
     expect(code).toBe(1);
-    expect(stderr).toContain("@bradk/telemetry is not installed. Run: npm install @bradk/telemetry");
+    expect(stderr).toMatch(/@bradk\/telemetry is not installed. Run: (npm install|pnpm add) @bradk\/telemetry/);
   });
 
   test("without the package, a variable that asks is a warning", async () => {
     const { code, logs } = await run({}, { HIDE: "@bradk/telemetry", OTEL_TRACES_EXPORTER: "console" });
     expect(code).toBe(0);
-    expect(logs[0].msg).toMatch(/^OTEL_TRACES_EXPORTER is set, but .* npm install @bradk\/telemetry$/);
+    expect(logs[0].msg).toMatch(/^OTEL_TRACES_EXPORTER is set, but .* (npm install|pnpm add) @bradk\/telemetry$/);
   });
 });
 

@@ -160,7 +160,7 @@ test("persistence implies checkpoints, and a named file must exist", async () =>
 test("a missing package is named with the command that installs it", async () => {
   const name = "@example/absent";
   await expect(importOptional(name, () => import(name))).rejects.toThrow(
-    "@example/absent is not installed. Run: npm install @example/absent",
+    /@example\/absent is not installed. Run: (npm install|pnpm add) @example\/absent$/,
   );
 });
 

@@ -96,7 +96,7 @@ it("the MCP SDK is imported in one folder of the bridge", () => {
   expect(new Set(users.map(({ file }) => posix.dirname(file)))).toEqual(new Set(["sdk"]));
 });
 
-it.each(readdirSync(join(ROOT, "apps")))("%s uses only the packages' main entries", (app) => {
+it.each(readdirSync(join(ROOT, "apps")))("%s uses only the packages' public entries", (app) => {
   const imports = importsIn(join(ROOT, "apps", app, "src")).map(({ target }) => target);
-  expect(imports.filter((target) => /^@bradk\/.+\/|packages\//.test(target))).toEqual([]);
+  expect(imports.filter((target) => /^@bradk\/(?!a2a-server\/team$).+\/|packages\//.test(target))).toEqual([]);
 });

@@ -29,7 +29,8 @@ function callOf(text: string, supervisor: Pair | undefined, worker: string): Ins
 /** The text of a team.yaml with the new agent in it, and nothing else changed. */
 export function withAgent(text: string, agent: NewAgent): string {
   // The parser does not take a lone carriage return for a line end.
-  if (text.includes("\r") && !text.includes("\n")) return withAgent(text.replaceAll("\r", "\n"), agent).replaceAll("\n", "\r");
+  if (text.includes("\r") && !text.includes("\n"))
+    return withAgent(text.replaceAll("\r", "\n"), agent).replaceAll("\n", "\r");
   const { name, description, calledBy } = agent;
   const document = parseDocument(text, OPTIONS);
   const agents = pairIn(document.contents, "agents")?.value;
