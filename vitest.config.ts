@@ -3,11 +3,9 @@ import shared from "./vitest.shared.js";
 
 /** What `npm run test:slow` runs, so that `npm test` stays under five minutes on two cores. */
 const SLOW = [
-  "packages/a2a-server/test/{observability,properties}.test.ts",
-  "packages/cli/test/eval-start.test.ts",
-  "apps/network-team/test/{approvals,command,trace}.test.ts",
   "packages/a2a-server/test/{health,observability,properties}.test.ts",
-  "apps/network-team/test/{command,trace}.test.ts",
+  "packages/cli/test/{doctor-schemas,eval-start,team-processes}.test.ts",
+  "apps/network-team/test/{approvals,command,trace}.test.ts",
   "apps/rng-agent/test/{bundle,startup}.test.ts",
   "tests/durability/test/{crashes,growth,random-*,replicas,rights,team-approvals}.test.ts",
   "tests/docs/test/typed-team.test.ts",
