@@ -36,3 +36,10 @@ it("names each worker whose published schemas no longer fit the supervisor's cod
     { check: 'schemas of "untyped"', status: "warn" },
   ]);
 });
+
+it("fails a config whose own schema would stop the start", async () => {
+  const directory = folder({ "agent.json": card, "config.yaml": "output-schema: { type: float }" });
+  const { stdout } = await bradk(["doctor", directory, "--json"], { env: { PORT: "0" } }).done;
+  const message = expect.stringContaining("output-schema is not a valid JSON Schema");
+  expect(JSON.parse(stdout).findings[0]).toMatchObject({ check: "config", status: "fail", message });
+});

@@ -39,6 +39,7 @@ export {
   toolResultLimit,
 } from "./run/ambient-run.js";
 export { callersFiles, describeFile, taskFiles } from "./run/attach-file.js";
+export { choiceOf } from "./run/choice.js";
 export { observeModelCall } from "./run/model-call.js";
 export { misfitInput } from "./run/program.js";
 export { innerStep, recordedCall } from "./run/step.js";

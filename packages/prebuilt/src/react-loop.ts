@@ -1,5 +1,5 @@
 import { type AgentState, BradkError, type Part, type ValueFor, type ValueOf, type ValueSchema } from "@bradk/core";
-import { previewState, rememberField, toHumanMessage } from "@bradk/core/calls";
+import { previewState, rememberField } from "@bradk/core/calls";
 import type { ChatModelClient, Middleware } from "@bradk/llm";
 import { type BaseMessage, HumanMessage } from "@langchain/core/messages";
 import { withUnfinishedTurns } from "./loop/history.js";
@@ -7,7 +7,7 @@ import { type LoopLimits, type LoopSettings, loopSettings } from "./loop/loop-op
 import { runToolLoop } from "./loop/tool-loop.js";
 import type { ToolOutcome } from "./loop/tool-outcomes.js";
 import { type ToolSource, type Toolset, toolsetLoader } from "./loop/toolset.js";
-import { checkedParts, type LoopSchemas, loopSchemas } from "./loop/typed-turn.js";
+import { checkedInput, type LoopSchemas, loopSchemas, type TurnInput } from "./loop/typed-turn.js";
 import { PrebuiltWorkflow } from "./prebuilt-workflow.js";
 import { checkKeys, type ReadableKey, replacerFor, updateOf, type WritableKey } from "./state-keys.js";
 
@@ -96,7 +96,7 @@ export class ReActLoop<
       client,
       form,
       instructions: client.systemInstructions,
-      input: this.#inputIn(state),
+      ...this.#inputIn(state),
       history: messagesKey ? withUnfinishedTurns(Array.isArray(history) ? history : []) : [],
       tools: await this.#tools(),
       status: (text) => (statusKey ? previewState({ ...state, [statusKey]: text }) : this.status(text)),
@@ -108,13 +108,13 @@ export class ReActLoop<
     );
   }
 
-  #inputIn(state: S): BaseMessage {
+  #inputIn(state: S): TurnInput {
     const { inputKey } = this.#options;
     const input = state[inputKey];
     const part: Part = typeof input === "string" ? { kind: "text", text: input } : { kind: "data", data: input };
-    if (this.#schemas.input) return toHumanMessage({ parts: checkedParts([part], this.#schemas.input) });
-    if (typeof input === "string") return new HumanMessage(input);
-    if (HumanMessage.isInstance(input)) return input;
+    if (this.#schemas.input) return checkedInput([part], this.#schemas.input);
+    if (typeof input === "string") return { input: new HumanMessage(input) };
+    if (HumanMessage.isInstance(input)) return { input };
     const problem = `the field "${inputKey}" holds neither text nor a HumanMessage`;
     throw new BradkError("invalid_state", `${this.#owner}: ${problem}. Set it before the loop runs.`);
   }

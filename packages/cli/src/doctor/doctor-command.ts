@@ -5,6 +5,7 @@ import { EXIT } from "../exit-codes.js";
 import { invalidInput } from "../invalid-input.js";
 import { entryFileIn } from "../process/agent-command.js";
 import { paint, printable, printableJson } from "../terminal.js";
+import { schemasOf } from "../config-schemas.js";
 import { checkModel, checkServer, checkSigningKeys, checkStore, unlessCodeAuthenticates } from "./checks.js";
 import { checkDependency } from "./dependency-checks.js";
 import { examine, type Finding, type Verdict } from "./finding.js";
@@ -62,6 +63,7 @@ async function* diagnose(
 
   yield await examine("config", async () => {
     read.config = await loadConfig({ directory, logger, env: inTeam?.env });
+    schemasOf(read.config);
     return warnings.length > 0 ? { status: "warn", message: warnings.join("\n") } : "valid";
   });
   const { config } = read;

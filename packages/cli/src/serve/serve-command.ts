@@ -1,31 +1,20 @@
 import { AgentApplication, type ListenOptions } from "@bradk/a2a-server";
 import { type AgentConfig, BradkError, type JsonSchema } from "@bradk/core";
-import { typedValue } from "@bradk/core/calls";
-import { messageOf } from "@bradk/core/spi";
 import { Agent, agentTools, memoryTools } from "@bradk/prebuilt";
+import { schemasOf } from "../config-schemas.js";
 import { entryFileIn } from "../process/agent-command.js";
 import { printable } from "../terminal.js";
 
 /** The loop also counts calls that never run and so cost no budget: unknown tools, bad arguments, refusals. */
 const CALLS_THAT_NEVER_RUN = 25;
 
-/** Reports a bad schema under its key in the config, which is where it is fixed. */
-function checked(key: string, schema: JsonSchema | undefined): JsonSchema | undefined {
-  try {
-    return schema && typedValue(`The config's ${key}`, schema).json;
-  } catch (error) {
-    throw new BradkError("invalid_config", messageOf(error));
-  }
-}
-
 /** The agent that a config describes: its instructions, with every MCP tool and each remote agent as a tool. */
 export function noCodeAgent(config: AgentConfig): Agent<JsonSchema | undefined, JsonSchema | undefined> {
-  const { instructions, inputSchema, outputSchema, failIfAllToolsFail, limits, memory } = config.settings;
+  const { instructions, failIfAllToolsFail, limits, memory } = config.settings;
   const maxToolCalls = limits.maxToolCalls === undefined ? undefined : limits.maxToolCalls + CALLS_THAT_NEVER_RUN;
   return new Agent({
     instructions,
-    inputSchema: checked("input-schema", inputSchema),
-    outputSchema: checked("output-schema", outputSchema),
+    ...schemasOf(config),
     config: { maxToolCalls, failIfAllToolsFail },
     async tools() {
       // Both at once, so that an optional server and an optional agent that are slow are waited for together.

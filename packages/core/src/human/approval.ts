@@ -47,7 +47,10 @@ export function guardTool<Tool extends StructuredToolInterface>(
 
 /** A tool of the same class, with some members replaced. */
 export function copyTool<Tool extends StructuredToolInterface>(tool: Tool, members: object): Tool {
-  return Object.assign(Object.create(Object.getPrototypeOf(tool)), tool, members);
+  const copy = Object.assign(Object.create(Object.getPrototypeOf(tool)), tool, members);
+  // A remote agent's tool has its schema as a getter, which follows that agent's card.
+  const schema = Object.getOwnPropertyDescriptor(tool, "schema");
+  return schema?.get ? Object.defineProperty(copy, "schema", schema) : copy;
 }
 
 /** Marks a tool while its guard starts it. The hook that looks may be that of another copy of this package. */

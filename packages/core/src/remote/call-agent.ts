@@ -72,8 +72,13 @@ function endOfCall(result: RemoteResult): EntryFields {
   return isFailure(result) ? { status: "failed", error: { message: result.content } } : { output: saidIn(result) };
 }
 
-/** Options of a call. `isTyped` says that its first part is a typed value. */
-export type CallOptions = RemoteCallOptions & { isTyped?: boolean };
+/** Options of a call. */
+export interface CallOptions extends RemoteCallOptions {
+  /** Its first part is a typed value. */
+  isTyped?: boolean;
+  /** Why that value must not be sent. A call that began under an earlier schema goes on all the same. */
+  misfit?: BradkError;
+}
 
 /** An agent that takes only text, as the Python kit's do, would pass over a data part. It gets the JSON as text. */
 function asTaken({ connection }: AgentDependency, parts: Part[]): Part[] {
@@ -88,7 +93,7 @@ export async function callAgent(
   name: string,
   find: () => Promise<AgentDependency>,
   parts: Part[],
-  { isTyped, ...options }: CallOptions,
+  { isTyped, misfit, ...options }: CallOptions,
 ): Promise<RemoteResult> {
   requireRun("Calling a remote agent");
   let officialName = name;
@@ -107,6 +112,7 @@ export async function callAgent(
         agent = await find();
       } catch (error) {
         if (!BradkError.is(error, "dependency_unreachable")) throw error;
+        if (misfit) throw misfit;
         const unreachable = { taskStatus: "unreachable", content: error.message } as const;
         return timeline.span(entryId, { ...entry, name }, async () => unreachable, endOfCall);
       }
@@ -118,7 +124,7 @@ export async function callAgent(
         const work = async () => {
           if (isTyped) await agent.connect().catch(() => {}); // the exchange reports it
           const call = { ...options, agent, activityId: id, entryId, parts: isTyped ? asTaken(agent, parts) : parts };
-          const result = await converse(run, call, key);
+          const result = await converse(run, call, key, misfit);
           // Its schema may have changed, and a model's next call is then made with the new one.
           if (result.taskStatus === "rejected") await refreshCard(agent.connection);
           return result;
@@ -141,9 +147,9 @@ export async function callAgent(
 const REPLY_REFUSALS = ["not_waiting", "not_allowed"];
 
 /** Sends the message, then each answer to the questions that come back, until the remote task ends. */
-async function converse(run: Run, call: AgentCall, key: string): Promise<RemoteResult> {
+async function converse(run: Run, call: AgentCall, key: string, misfit?: BradkError): Promise<RemoteResult> {
   const { agent, parts, relayQuestions = true } = call;
-  let route = await innerStep("route", () => routeFor(run, agent, key));
+  let route = await innerStep("route", () => (misfit ? Promise.reject(misfit) : routeFor(run, agent, key)));
   const ownContext = route.contextId;
   run.busyContexts.add(ownContext);
   let credentialResent = false;

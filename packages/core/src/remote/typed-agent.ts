@@ -42,11 +42,15 @@ export function expectationOf(name: string, schemas: AgentSchemas) {
 type Expectation = ReturnType<typeof expectationOf>;
 
 /** The value as it is sent: unparsed, since the agent parses it too, and as JSON would leave it. */
-function dataPart(agent: string, input: NonNullable<Expectation["input"]>, value: unknown): Part {
+function outgoing(agent: string, input: Expectation["input"], value: unknown): { own: Part[]; misfit?: BradkError } {
+  // With no input schema, the type of `call` allows only these.
+  if (!input) return { own: toInput(value as string | Part[]).parts };
   const data: unknown = JSON.parse(JSON.stringify(jsonReady(value)) ?? "null");
+  const own: Part[] = [{ kind: "data", data }];
   const read = input.check(data);
-  if ("value" in read) return { kind: "data", data };
-  throw new BradkError("invalid_input", `${agent} was not called, since the value does not fit (${read.problem}).`);
+  if ("value" in read) return { own };
+  const message = `${agent} was not called, since the value does not fit (${read.problem}).`;
+  return { own, misfit: new BradkError("invalid_input", message) };
 }
 
 /** See `TypedRemoteAgent.call`. */
@@ -57,9 +61,8 @@ export async function callTyped(
   message: unknown,
   { parts = [], onStatus }: TypedCallOptions,
 ): Promise<RemoteResult & { data: unknown }> {
-  // With no input schema, the type of `call` allows only these.
-  const own = input ? [dataPart(agent.name, input, message)] : toInput(message as string | Part[]).parts;
-  const result = await send([...own, ...parts], { onStatus, isTyped: input !== undefined });
+  const { own, misfit } = outgoing(agent.name, input, message);
+  const result = await send([...own, ...parts], { onStatus, isTyped: input !== undefined, misfit });
   if (!output) return { ...result, data: result.parts?.find((part) => part.kind === "data")?.data };
   // After the call is recorded, so that a retry with a corrected schema does not have the work done again.
   const read = valueIn([{ kind: "text", text: result.content }, ...(result.parts ?? [])], output);

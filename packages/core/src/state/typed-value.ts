@@ -41,10 +41,15 @@ function describe(issues: readonly Issue[]): string {
 
 const missing: z.core.$ZodErrorMap = (issue) => (issue.input === undefined ? "is missing" : undefined);
 
+/** An answer is checked in the loop, at the task's end and by its caller, and each would convert it again. */
+const refusePipes: z.core.ToJSONSchemaParams["override"] = ({ zodSchema }) => {
+  if (zodSchema._zod.def.type === "pipe") throw new Error("It has a pipe, a codec or a preprocess");
+};
+
 function fromZod(owner: string, schema: z.core.$ZodType, io: "input" | "output"): TypedValue {
   let json: JsonSchema;
   try {
-    json = io === "input" ? inputSchemaOf(schema) : z.toJSONSchema(schema, { io });
+    json = io === "input" ? inputSchemaOf(schema) : z.toJSONSchema(schema, { io, override: refusePipes });
   } catch (error) {
     const fix = "An answer travels as JSON, so use z.iso.datetime() for a date, and no transform.";
     throw invalidGraph(`${owner}: ${messageOf(error)}. ${fix}`);
@@ -55,13 +60,17 @@ function fromZod(owner: string, schema: z.core.$ZodType, io: "input" | "output")
       return parsed.success ? { value: parsed.data } : { problem: describe(parsed.error.issues) };
     } catch (error) {
       if (error instanceof z.core.$ZodAsyncError) throw invalidGraph(`${owner} must not have an async check.`);
+      // From a transform such as BigInt or JSON.parse.
+      if (error instanceof SyntaxError) return { problem: describe([{ path: [], message: error.message }]) };
       throw error;
     }
   };
   return { json, check };
 }
 
-function fromJson(owner: string, json: JsonSchema): TypedValue {
+function fromJson(owner: string, given: JsonSchema): TypedValue {
+  // Fields bind only objects, so with no type any text would fit, a model's apology too.
+  const json = given.properties ? { type: "object", ...given } : given;
   const mistakes = mistakesIn(json);
   if (mistakes.length > 0) throw invalidGraph(`${owner} is not a valid JSON Schema (${describe(mistakes)}).`);
   const issuesOf = checkerFor(json);

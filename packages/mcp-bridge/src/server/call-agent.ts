@@ -46,19 +46,21 @@ export async function cancelRequest(endpoint: AgentEndpoint, session: string, re
   await cancel();
 }
 
-function partsOf({ query, data }: { query?: string | null; data?: unknown }): Part[] {
+function partsOf({ query, data }: { query?: string | null; data?: unknown }, isTyped: boolean): Part[] {
   const text: Part[] = query?.trim() ? [{ kind: "text", text: query }] : [];
   if (data !== undefined && data !== null) return [{ kind: "data", data }, ...text];
   if (text.length > 0) return text;
+  // Beside a query, null only says that there is no data.
+  if (data === null && isTyped) return [{ kind: "data", data }];
   const problem = typeof query === "string" ? "is empty" : "must be a string that holds the message for the agent";
   throw new BradkError("invalid_input", `query ${problem}. Say what you want, or give a typed agent its data.`);
 }
 
-function messageOf({ arguments: args = {}, _meta = {} }: CallToolRequest["params"]) {
+function messageOf({ arguments: args = {}, _meta = {} }: CallToolRequest["params"], isTyped: boolean) {
   const { data, error } = callArguments.safeParse(args);
   if (!data) throw new BradkError("invalid_input", `${error.issues[0]?.path.join(".")} ${error.issues[0]?.message}.`);
   const { progressToken: _, [PARTS_KEY]: given, ...metadata } = _meta;
-  const parts = given === undefined ? partsOf(data) : wireParts.safeParse(given).data;
+  const parts = given === undefined ? partsOf(data, isTyped) : wireParts.safeParse(given).data;
   if (!parts?.length)
     throw new BradkError("invalid_input", `_meta["${PARTS_KEY}"] must list text, data or file parts.`);
   if (data.question_id) metadata.interrupt = { id: data.question_id };
@@ -117,14 +119,15 @@ export async function callAgent(
   const progress = progressFor(params._meta?.progressToken, request, endpoint.keepAliveMs);
   openCalls.set(key, call);
   try {
-    const message = messageOf(params);
+    const { inputSchema, outputSchema } = publishedSchemas(endpoint.card);
+    const message = messageOf(params, inputSchema !== undefined);
     call.messageId = message.messageId ?? key;
     for await (const update of updatesOf(endpoint, message, call, request.signal)) {
       const { cancelAgain } = call;
       call.cancelAgain = undefined;
       await cancelAgain?.();
       if (update.state !== "working")
-        return resultOf(update, message, publishedSchemas(endpoint.card).outputSchema !== undefined);
+        return resultOf(update, message, outputSchema !== undefined);
       progress.report(update);
     }
     return refusalOf("unavailable", "The agent stopped answering, and the task may still be running.");

@@ -13,7 +13,6 @@ import {
   recordedCall,
   setupScope,
   type TypedValue,
-  toHumanMessage,
   withAmbientConfig,
 } from "@bradk/core/calls";
 import { digest } from "@bradk/core/spi";
@@ -23,7 +22,7 @@ import { getConfig } from "@langchain/langgraph";
 import { type LoopSettings, loopSettings } from "../loop/loop-options.js";
 import { runToolLoop } from "../loop/tool-loop.js";
 import { type Toolset, toolsetLoader } from "../loop/toolset.js";
-import { checkedParts, type LoopSchemas, loopSchemas, valuePart } from "../loop/typed-turn.js";
+import { checkedInput, type LoopSchemas, loopSchemas, valuePart } from "../loop/typed-turn.js";
 import type { AgentAnswer, AgentMessage, AgentOptions, AgentRunOptions } from "./agent-options.js";
 import { loopListeners } from "./callbacks.js";
 import { ConversationGraph, type Respond } from "./conversation-graph.js";
@@ -130,7 +129,7 @@ export class Agent<
         form: this.#schemas.form,
         tools,
         history,
-        input: toHumanMessage({ parts: checkedParts(input.parts, toCheck) }),
+        ...checkedInput(input.parts, toCheck),
         files: input === currentRun()?.input ? [] : namedFiles(input.parts),
         instructions: config.exposeToolsToSystemPrompt
           ? withToolInfo(instructions, tools, config.toolInfoFormat)

@@ -30,17 +30,16 @@ import {
   withFilesAtHand,
   withTurnFiles,
 } from "./turn-files.js";
-import { answerIn, MAX_MISFITS, misfitAnswer } from "./typed-turn.js";
+import { answerIn, MAX_MISFITS, misfitAnswer, type TurnInput } from "./typed-turn.js";
 
 /** What the loop needs for one turn of a conversation. */
-export interface ToolLoopOptions extends LoopSettings {
+export interface ToolLoopOptions extends LoopSettings, TurnInput {
   /** Starts the name of every step. Step names are stored with a task, so a change repeats a paused task's calls. */
   name: string;
   client: ChatModelClient;
   instructions: string | undefined;
   tools: Toolset;
   history: readonly BaseMessageLike[];
-  input: BaseMessage;
   /** The files of `input`, where they may be other than the task's. */
   files?: NamedFile[];
   /** Set when the answer is typed. */
@@ -77,7 +76,7 @@ const SAME_ROUNDS = 3;
 
 /** Calls the model and the tools that it asks for until it answers. */
 export async function runToolLoop(turn: ToolLoopOptions): Promise<ToolLoopResult> {
-  if (isBlank(turn.input)) throw new BradkError("invalid_input", "The message is empty. Send some text.");
+  if (isBlank(turn.input)) throw turn.rejection ?? new BradkError("invalid_input", "The message is empty. Send some text.");
   const { name, tools, form, toolCallPolicy, failIfAllToolsFail, status, onMessage = () => {} } = turn;
   const history = repairHistory(turn.history);
   const files = passesFiles(tools) ? turnFilesOf(history.messages, turn.files) : undefined;
@@ -105,6 +104,7 @@ export async function runToolLoop(turn: ToolLoopOptions): Promise<ToolLoopResult
 
   for (let round = 0; ; round++) {
     const ask = (): Promise<Asked> => {
+      if (round === 0 && turn.rejection) throw turn.rejection;
       if (round === 0) onMessage(turn.input);
       else if (current.at(-1)?.type === "tool" && !wasCutOff) status("Reading the results…");
       return askModel(turn, history, { messages: bounded(), callsLeft, isDraft: mustFail() }).catch((error) => {

@@ -5,10 +5,12 @@ import {
   answerForm,
   jsonReady,
   misfitInput,
+  toHumanMessage,
   type TypedValue,
   typedSchemas,
   valueIn,
 } from "@bradk/core/calls";
+import type { BaseMessage } from "@langchain/core/messages";
 
 /** A loop's schemas, ready for use. */
 export interface LoopSchemas {
@@ -33,13 +35,20 @@ export function valuePart(value: unknown): Part {
   };
 }
 
-/** A message's parts with the checked value in place of the given one. A value that does not fit rejects the task. */
-export function checkedParts(parts: Part[], input: TypedValue | undefined): Part[] {
-  if (!input) return parts;
-  const read = valueIn(parts, input);
-  if ("problem" in read) throw misfitInput(read.problem);
+/** The message that a turn starts with. */
+export interface TurnInput {
+  input: BaseMessage;
+  /** Thrown in place of the first model call. So a turn that began under an earlier input schema goes on. */
+  rejection?: BradkError;
+}
+
+/** A message with the checked value in place of the given one. */
+export function checkedInput(parts: Part[], schema: TypedValue | undefined): TurnInput {
+  if (!schema) return { input: toHumanMessage({ parts }) };
+  const read = valueIn(parts, schema);
+  if ("problem" in read) return { input: toHumanMessage({ parts }), rejection: misfitInput(read.problem) };
   const carrier = parts.some(({ kind }) => kind === "data") ? "data" : "text";
-  return [valuePart(read.value), ...parts.filter(({ kind }) => kind !== carrier)];
+  return { input: toHumanMessage({ parts: [valuePart(read.value), ...parts.filter(({ kind }) => kind !== carrier)] }) };
 }
 
 /** The answer that a text gives: the text itself, or with an output schema the JSON of its checked value. */

@@ -1,5 +1,5 @@
 import { type AgentConfig, attachFile } from "@bradk/core";
-import { legalToolName } from "@bradk/core/calls";
+import { choiceOf, legalToolName } from "@bradk/core/calls";
 import { digest } from "@bradk/core/spi";
 import { type StructuredToolInterface, tool } from "@langchain/core/tools";
 import type { z } from "zod";
@@ -7,7 +7,7 @@ import { truncate } from "../loop/tool-result.js";
 import { agentArguments, filesNamed } from "../loop/turn-files.js";
 import { type AnyRemoteAgent, callWith, callWithFiles } from "./call-with-files.js";
 import { answerText } from "./remote-result.js";
-import { typedArguments } from "./typed-arguments.js";
+import { type TypedArguments, typedArguments } from "./typed-arguments.js";
 
 /** Some providers refuse a longer description. */
 const DESCRIPTION_CHARS = 1024;
@@ -38,14 +38,23 @@ function describe({ name, card }: AnyRemoteAgent): string {
  * @example const tools = [agentTool(config.remoteAgent("Tuning Agent"))];
  */
 export function agentTool(agent: AnyRemoteAgent, { name = toolName(agent.name) } = {}): StructuredToolInterface {
-  const call = async (args: z.output<typeof agentArguments>) => {
-    const typed = typedArguments(agent);
-    const request = typed ? { data: typed.valueIn(args) } : { text: args.query };
-    const names = typed ? undefined : args.files;
+  const formOf = (args: unknown) => choiceOf<TypedArguments["form"] | "text">(name, args);
+  const send = async (args: z.output<typeof agentArguments> & { value?: unknown }) => {
+    const choice = formOf(args);
+    const form = choice.made ?? typedArguments(agent)?.form ?? "text";
+    choice.keep(form);
+    const request = form === "text" ? { text: args.query } : { data: form === "value" ? args.value : args };
+    const names = form === "text" ? args.files : undefined;
     const result = (names ? callWith : callWithFiles)(agent, request, await filesNamed(names));
     return answerText(await result, attachFile);
   };
-  const made = tool(call, { name, description: describe(agent), schema: agentArguments });
+  const made = tool(send, { name, description: describe(agent), schema: agentArguments });
+  const { call } = made;
+  // A call that is under way is not held to a schema that came after it: the agent has its message already.
+  made.call = function (this: typeof made, args, ...rest) {
+    const self = formOf(args).made ? Object.create(this, { schema: { value: {} } }) : this;
+    return Reflect.apply(call, self, [args, ...rest]);
+  };
   // The card may get its schema, or another, after the tool is made.
   return Object.defineProperty(made, "schema", { get: () => typedArguments(agent)?.schema ?? agentArguments });
 }

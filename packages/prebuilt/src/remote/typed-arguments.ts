@@ -4,10 +4,11 @@ import { asProperty, portableSchema, publishedSchemas } from "@bradk/core/spi";
 import { typedAgentSchemas } from "../loop/turn-files.js";
 import type { AnyRemoteAgent } from "./call-with-files.js";
 
-/** The arguments of the tool that calls a typed agent, and how its value is read from them. */
+/** The arguments of the tool that calls a typed agent. */
 export interface TypedArguments {
   schema: JsonSchema;
-  valueIn(args: Record<string, unknown>): unknown;
+  /** Whether the agent's value is the arguments as a whole, or their one field. */
+  form: "object" | "value";
 }
 
 function argumentsFor(input: JsonSchema): TypedArguments {
@@ -16,7 +17,7 @@ function argumentsFor(input: JsonSchema): TypedArguments {
   const wrapped = { type: "object", properties: { value: asProperty("value", input) }, required: ["value"] };
   const schema = portableSchema(isObject ? input : wrapped);
   typedAgentSchemas.add(schema);
-  return { schema, valueIn: (args) => (isObject ? args : args.value) };
+  return { schema, form: isObject ? "object" : "value" };
 }
 
 const known = new WeakMap<object, TypedArguments | undefined>();

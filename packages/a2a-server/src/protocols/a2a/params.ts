@@ -59,6 +59,10 @@ const legacyPart = z.preprocess(
   ),
 );
 
+const CONTENTS = ["text", "raw", "url", "data"];
+/** `{ "data": null }` is the value null, unless the client writes null for every field. */
+const isNullData = (part: object) => CONTENTS.every((key) => key in part === (key === "data"));
+
 const part = fields({
   text: maybe(z.string()),
   raw: maybe(base64),
@@ -67,7 +71,7 @@ const part = fields({
   filename: maybe(z.string()),
   mediaType: maybe(z.string()),
   metadata: maybe(struct),
-}).refine(exactlyOne(["text", "raw", "url", "data"]), "needs exactly one of text, raw, url and data");
+}).refine((given) => exactlyOne(CONTENTS)(given) || isNullData(given), "needs exactly one of text, raw, url and data");
 
 /** The params of a send, in one version's terms. */
 function sendOf(role: z.ZodType, onePart: z.ZodType<object>, maxParts: number, configuration: z.ZodRawShape) {
