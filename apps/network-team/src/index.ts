@@ -33,7 +33,7 @@ const CODE: Record<string, () => MemberModule["default"]> = {
 /** With no callers there is no lead, so the approval names no role and nothing is proposed unasked. */
 function solo(name: string, { NETWORK_URL: url }: Environment) {
   const network = { name: "network", url, requireApproval: ["apply_change"], approval: { editable: true } };
-  return name === "tuning" ? { mcpServers: [network] } : { schedules: [] };
+  return name === "tuning" ? { auth: {}, mcpServers: [network] } : { schedules: [] };
 }
 
 /**

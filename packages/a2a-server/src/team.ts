@@ -2,7 +2,8 @@
 export { readTeam, type Team, type TeamMember, teamVariable } from "@bradk/core/runtime";
 export { chosenPort, localUrl, memberEnvironment, memberNamed } from "./application/member-environment.js";
 export { type ListenTeamOptions, listenTeam, type RunningTeam } from "./team/listen-team.js";
-export { type LoadMember, type MemberModule, memberFile, type TeamServer } from "./team/member-module.js";
+export { type LoadMember, type MemberModule, memberFile } from "./team/member-module.js";
 export { type RunMemberOptions, runMember } from "./team/run-member.js";
 export { inStartOrder, inStopOrder, sharedWith } from "./team/start-order.js";
+export type { TeamServer } from "./team/team-server.js";
 export { newTokens, tokensOf } from "./team/tokens.js";

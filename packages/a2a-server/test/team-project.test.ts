@@ -1,4 +1,6 @@
+import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { Agent } from "@bradk/prebuilt";
@@ -27,11 +29,13 @@ function project(files = {}) {
   return directory;
 }
 
-const settingsOf = async (name, files, env = TOKENS) =>
-  (await loadConfig({ directory: join(project(files), "agents", name), env: { LOG_LEVEL: "silent", ...env } }))
-    .settings;
+async function settingsOf(name, files, env = TOKENS) {
+  const team = await readTeam(project(files));
+  const directory = join(team.directory, "agents", name);
+  return (await loadConfig({ directory, member: { team, name }, env: { LOG_LEVEL: "silent", ...env } })).settings;
+}
 
-test("the entry agent takes every caller, and a worker only its supervisor, as a relay, and those with a role", async () => {
+test("the entry agent takes every caller, and a worker only its supervisor, as a relay", async () => {
   const load = async () => ({ default: new Agent() });
   const { urls, tokens, close } = await listenTeam(await readTeam(project()), { load, env: { LOG_LEVEL: "silent" } });
   onTestFinished(close);
@@ -44,7 +48,44 @@ test("the entry agent takes every caller, and a worker only its supervisor, as a
       }),
     );
   expect(await rolesAt("triage")).toEqual([401, [], ["lead"], 401]);
-  expect(await rolesAt("remedy")).toEqual([401, 401, ["lead"], ["relay"]]);
+  expect(await rolesAt("remedy")).toEqual([401, 401, 401, ["relay"]]);
+});
+
+test.each([TEAM, "kind: Group"])("a lone agent in agents/NAME is not touched by a team.yaml above it", async (text) => {
+  const directory = join(project({ "team.yaml": text, "agents/remedy/config.yaml": "" }), "agents/remedy");
+  const { settings } = await loadConfig({ directory, env: { LOG_LEVEL: "silent" } });
+  expect([settings.auth, settings.model?.name]).toEqual([undefined, undefined]);
+});
+
+test("the team's Postgres schema starts each agent's, and an agent's own is used as it is", async () => {
+  const persistence = (schema) => `persistence: { type: postgres, url: "postgres://localhost/db", schema: ${schema} }`;
+  const files = {
+    "team.yaml": `agents: { log-reader: , remedy: }\ncallers: {}\nconfig: { ${persistence("ops")} }`,
+    "agents/remedy/config.yaml": persistence("mine"),
+  };
+  expect((await settingsOf("log-reader", files)).persistence.schema).toBe("ops_log_reader");
+  expect((await settingsOf("remedy", files)).persistence.schema).toBe("mine");
+});
+
+test.each([
+  ["127.0.0.1", 200, {}, "started"],
+  [undefined, 401, {}, "started"],
+  [undefined, 200, { BRADK_AUTH: "none" }, "started"],
+  [undefined, 200, {}, expect.stringMatching(/net listens beyond loopback .* no token/)],
+])("a team's server on %s that answers %i to anyone, with %j", async (host, status, env, outcome) => {
+  const server = createServer((_request, response) => response.writeHead(status).end());
+  const serve = async () => {
+    await once(server.listen(0, host), "listening");
+    const close = async () => server.close().closeAllConnections();
+    return { url: `http://127.0.0.1:${server.address().port}/mcp`, close };
+  };
+  const team = await readTeam(project({ "team.yaml": `${TEAM}servers: [net]` }));
+  const load = async ({ kind }) => ({ default: kind === "server" ? serve : new Agent() });
+  const result = await listenTeam(team, { load, env: { LOG_LEVEL: "silent", ...env } }).then(
+    ({ close }) => close().then(() => "started"),
+    (error) => error.message,
+  );
+  expect([result, server.listening]).toEqual([outcome, false]);
 });
 
 test("an agent's own config replaces a shared key, and adds to its limits, its callers and its workers", async () => {

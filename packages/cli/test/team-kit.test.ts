@@ -48,6 +48,7 @@ describe("a team in a test", () => {
     const badArguments = await engineer.timeline(await send("plan_work", "7"));
     expect(badArguments.ran("plan_work")).toBe(false);
     expect(() => badArguments.ran("planWork")).toThrow("Remedy Agent spells it plan_work");
+    expect(() => edited.ran("restrat")).toThrow("Remedy Agent spells it restart");
     expect(() => badArguments.ran({ ...restart, agent: "remedi" })).toThrow('No agent "remedi"');
     expect(() => badArguments.ran({ name: "restart" })).toThrow('unknown key "name"');
     expect(() => team.as("ops")).toThrow('no caller or role "ops". It has: engineer, sre-lead, lead');
@@ -126,6 +127,15 @@ describe("a timeline with evidence missing", () => {
     const bare = await second.timeline(done);
     expect(bare.ran({ agent: "Worker", tool: "wipe" })).toBe(true);
     expect(() => bare.ran({ tool: "wipe", args: { all: true } })).toThrow("history: { content: true }");
+  });
+
+  it("throws for a near miss of a tool that ran, unless that is a tool too", async () => {
+    const wiper = tool(() => "", { name: "wiper", description: "Another.", schema: z.object({}) });
+    const graph = new Agent({ llm: calling("wipe"), tools: [wipe, wiper] });
+    const client = new TestClient((await serve({ history: { content: true } }, {}, { graph })).url);
+    const timeline = await client.timeline(await client.send("Go"));
+    for (const typo of ["wpie", "wipes", "wipe_disk"]) expect(() => timeline.ran(typo)).toThrow("spells it wipe.");
+    expect([timeline.ran("wiper"), timeline.ran("restart")]).toEqual([false, false]);
   });
 
   it("throws for a worker of another kit, unless that is left out", async () => {

@@ -6,7 +6,7 @@ import { startMockAgent } from "@bradk/testing";
 import { describe, expect, it } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import { withSavedTokens } from "../src/team/saved-tokens.js";
-import { folder, inProcess, kept } from "./rig.js";
+import { card, folder, inProcess, kept } from "./rig.js";
 
 /** Every file under `directory`, byte for byte. */
 const contents = (directory) =>
@@ -67,15 +67,16 @@ describe("bradk init --template team", () => {
     },
   );
 
+  it("on Postgres, shares no schema with another team that has the same agents", async () => {
+    const { read } = await scaffold("--store", "postgres");
+    expect(parse(read("team.yaml")).config.persistence.schema).toBe("incidents");
+  });
+
   it("has manifests for BubbleRAN's operator, in which each agent gets only its own tokens", async () => {
     const { directory } = await scaffold();
     const { deploymentModes } = parse((await inProcess(["manifest", "composition-model", directory])).stdout);
     expect(deploymentModes.remedy).toMatchObject({ imageTag: "incidents:0.1.0", args: ["remedy"] });
-    expect(deploymentModes.remedy.env.map(({ name }) => name)).toEqual([
-      "TEAM_LEAD_TOKEN",
-      "TEAM_TRIAGE_TOKEN",
-      "CONFIG_PATH",
-    ]);
+    expect(deploymentModes.remedy.env.map(({ name }) => name)).toEqual(["TEAM_TRIAGE_TOKEN", "CONFIG_PATH"]);
     const { spec } = parse((await inProcess(["manifest", "aifabric", directory])).stdout);
     expect(spec.agents.map(({ internal }) => [internal.model, internal.dependencies])).toEqual([
       ["incidents/triage", ["diagnosis", "remedy"]],
@@ -153,10 +154,16 @@ describe("bradk add agent", () => {
   });
 });
 
+it.each(["agents: { a: }", "kind: Group"])("bradk doctor takes a lone agent under %j for one", async (team) => {
+  const directory = folder({ "team.yaml": team, "agents/a/agent.json": card });
+  const { stdout } = await inProcess(["doctor", join(directory, "agents/a"), "--no-model-call"]);
+  expect(stdout).toMatch(/^ok +config: valid\nok +card: Test Agent/);
+});
+
 describe("a team's tokens", () => {
   const files = { "team.yaml": "agents: { a: }\ncallers: { lead: , ops: }", ".env": "# Mine\r\nTEAM_OPS_TOKEN=chosen" };
 
-  it("are added to .env once, which git is made to ignore", async () => {
+  it("are added to .env once, which git is made to ignore and only its owner may read", async () => {
     const directory = folder(files);
     const team = await readTeam(directory);
     const { TEAM_LEAD_TOKEN } = await withSavedTokens(team);
@@ -165,6 +172,7 @@ describe("a team's tokens", () => {
       ".env": `${files[".env"]}\r\nTEAM_LEAD_TOKEN=${TEAM_LEAD_TOKEN}\r\n`,
       ".gitignore": ".env\n",
     });
+    expect(statSync(join(directory, ".env")).mode & 0o077).toBe(0);
   });
 
   it("are not written to a .env that git tracks", async () => {

@@ -44,7 +44,6 @@ export {
   readTeam,
   type Team,
   type TeamMember,
-  teamAround,
   teamName,
   teamVariable,
 } from "./settings/team-file.js";

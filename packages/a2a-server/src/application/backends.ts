@@ -1,7 +1,7 @@
 // The connectors and the store that a config calls for. Each is loaded only if it is needed.
 import { resolve } from "node:path";
 import { type AgentConfig, BradkError, type Connector } from "@bradk/core";
-import { importOptional, teamAround } from "@bradk/core/runtime";
+import { importOptional, type Team } from "@bradk/core/runtime";
 import { MemoryStore, type Store } from "@bradk/core/spi";
 import { cannotKeepTasks, dataFileOf, prepareDataFile, scratchOf } from "./data-file.js";
 
@@ -20,6 +20,8 @@ export interface StoreContext {
   agent: string;
   /** The project's folder. */
   directory?: string;
+  /** Its agents keep their files in one folder. */
+  team?: Team;
   /** The store for when `persistence` names none. */
   byDefault: "memory" | "sqlite";
 }
@@ -55,10 +57,7 @@ export async function storeFor(config: AgentConfig, context: StoreContext): Prom
 export async function openStore(config: AgentConfig, context: StoreContext): Promise<Store> {
   const { logger } = config;
   const { dataFile } = storePlace(config, context);
-  if (dataFile) {
-    const { team } = (await teamAround(context.directory ?? ".")) ?? {};
-    prepareDataFile(dataFile, logger, team?.members.filter(({ kind }) => kind === "agent").length);
-  }
+  if (dataFile) prepareDataFile(dataFile, logger, context.team?.members.filter(({ kind }) => kind === "agent").length);
   const store = await storeFor(config, context);
   try {
     await store.open({ logger, agent: context.agent });

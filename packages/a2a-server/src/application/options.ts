@@ -18,11 +18,8 @@ export interface ProjectOptions {
   logger?: Logger;
   /** Tried before the built-in ones. */
   connectors?: readonly Connector[];
-  /**
-   * Makes this an agent of a team, with `env` as its whole environment. Unless `config` is given, a `directory` that a
-   * team.yaml lists is one without this, and reads the team's .env.
-   */
-  member?: TeamAgent;
+  /** Makes this an agent of a team. It reads the team's .env, unless `isolated` makes `env` its whole environment. */
+  member?: TeamAgent & { isolated?: boolean };
 }
 
 /** Options of an `AgentApplication`. */

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { AgentConfig, BradkError, type Environment } from "@bradk/core";
-import { findSecrets, invalidConfig, nearPath, Redactor, readTextFile, teamAround } from "@bradk/core/runtime";
+import { findSecrets, invalidConfig, nearPath, Redactor, readTextFile } from "@bradk/core/runtime";
 import { parse } from "dotenv";
 import { type CardSource, invalidCard, loadCard, parseCard } from "../card/load-card.js";
 import { checkDemands } from "../card/security.js";
@@ -55,15 +55,11 @@ export function namingEnvFile(config: AgentConfig, error: unknown): unknown {
   return naming(envFiles.get(config), error);
 }
 
-async function memberOf({ member, config, directory = "." }: ProjectOptions) {
-  return member ?? (config === undefined ? teamAround(directory) : undefined);
-}
-
 /** Reads .env and the config. Nothing is connected yet. */
 export async function loadConfig(options: ProjectOptions): Promise<AgentConfig> {
   const directory = resolve(options.directory ?? ".");
-  const member = await memberOf(options);
-  const standalone = options.directory === undefined || options.member ? options.env : undefined;
+  const { member } = options;
+  const standalone = options.directory === undefined || member?.isolated ? options.env : undefined;
   const envFile = nearPath(resolve(member?.team.directory ?? directory, ".env"));
   const read = standalone ?? (await loadEnvironment(envFile, options.env));
   const env = member ? memberEnvironment(member.team, member.name, read) : read;
@@ -83,8 +79,7 @@ export async function loadConfig(options: ProjectOptions): Promise<AgentConfig> 
 }
 
 /** The card of a team's agent that has no agent.json. */
-async function cardInTeam(options: ProjectOptions): Promise<object | undefined> {
-  const member = await memberOf(options);
+function cardInTeam({ member }: ProjectOptions): object | undefined {
   if (!member) return undefined;
   const { description } = member.team.members.find(({ name }) => name === member.name) ?? {};
   if (description) return { name: member.name, description };
@@ -99,7 +94,7 @@ export async function checkCard(
   const { directory = ".", authenticate } = options;
   const configured = settings.agentCard && resolve(configDirectory, settings.agentCard);
   const hasFile = env.AGENT_CARD_PATH || configured || existsSync(resolve(directory, "agent.json"));
-  const card = options.card || (hasFile ? undefined : await cardInTeam(options));
+  const card = options.card || (hasFile ? undefined : cardInTeam(options));
   const source =
     typeof card === "object"
       ? parseCard(card, "card")

@@ -58,7 +58,7 @@ export async function loadAgent(given: AgentApplicationOptions, byDefault: Store
   const extended = await loadExtendedCard(options, config, guards.authenticates);
   const card = new ServedCard(source, () => address.url(), auth, extended);
   const webhookGuard = source.capabilities.pushNotifications ? new WebhookGuard(settings.push) : undefined;
-  const storeContext = { agent: source.name, directory: options.directory, byDefault };
+  const storeContext = { agent: source.name, directory: options.directory, team: options.member?.team, byDefault };
   const isDev = () => env.BRADK_DEV === "1" && address.isLocal();
   const health = healthOf(settings);
   const metrics = new Metrics(health);

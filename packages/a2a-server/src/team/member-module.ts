@@ -6,9 +6,7 @@ import type { Environment, ServableGraph } from "@bradk/core";
 import { invalidConfig, nearPath, type TeamAgent, type TeamMember } from "@bradk/core/runtime";
 import { AgentApplication, type ListenOptions } from "../application/agent-application.js";
 import type { AgentApplicationOptions } from "../application/options.js";
-
-/** The default export of `servers/NAME/server.ts`. It serves MCP at `/mcp`, on `env.PORT`, where 0 is any port. */
-export type TeamServer = (env: Environment) => Promise<{ url: string; close(): Promise<void> }>;
+import { startServer, type TeamServer } from "./team-server.js";
 
 /** What a member's file exports. */
 export interface MemberModule {
@@ -42,11 +40,12 @@ export async function startMember(
     throw invalidConfig(`The ${member.kind}.ts of ${member.name} has to export it, as in: export default ${example}`);
   }
   // Which of the two a function is, only team.yaml says.
-  if (member.kind === "server") return (exported as TeamServer)(env);
+  if (member.kind === "server") return startServer(member.name, exported as TeamServer, env);
   const [graph, { directory, name }] = [exported as ServableGraph, member];
-  // With the process to itself, the agent finds its team and reads .env as it would anywhere.
-  if (how === "run") return new AgentApplication({ ...options, graph, directory }).run(options);
-  return new AgentApplication({ ...options, graph, directory, env, member: { ...agent, name } }).listen(options);
+  const given = { ...options, graph, directory, member: { ...agent, name, isolated: how === "listen" } };
+  // With the process to itself, the agent reads .env as it would anywhere.
+  if (how === "run") return new AgentApplication(given).run(options);
+  return new AgentApplication({ ...given, env }).listen(options);
 }
 
 interface StartOptions extends Omit<TeamAgent, "name"> {

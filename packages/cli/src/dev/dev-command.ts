@@ -1,12 +1,13 @@
 import { join, resolve } from "node:path";
 import { parseEnv } from "node:util";
 import { AgentConfig, BradkError, type Logger } from "@bradk/core";
-import { readTeam, readTextFile, teamAround } from "@bradk/core/runtime";
+import { readTeam, readTextFile } from "@bradk/core/runtime";
 import { messageOf } from "@bradk/core/spi";
 import { EXIT } from "../exit-codes.js";
 import { checkUrlOption, invalidInput } from "../invalid-input.js";
 import { commandFor } from "../process/agent-command.js";
 import { freePort } from "../process/ports.js";
+import { teamAround } from "../team/team-around.js";
 import { printable } from "../terminal.js";
 import { AgentRelay } from "./agent-relay.js";
 import { servePlayground } from "./playground-server.js";

@@ -58,15 +58,16 @@ async function* diagnose(
   const ignore = () => undefined;
   const warn = (_fields: object, message: string) => void warnings.push(message);
   const logger: Logger = { debug: ignore, info: ignore, warn, error: warn, child: () => logger };
+  const member = inTeam && { team: inTeam.team, name: inTeam.name };
   const read: { config?: AgentConfig; name?: string } = {};
 
   yield await examine("config", async () => {
-    read.config = await loadConfig({ directory, logger, env: inTeam?.env });
+    read.config = await loadConfig({ directory, logger, member, env: inTeam?.env });
     return warnings.length > 0 ? { status: "warn", message: warnings.join("\n") } : "valid";
   });
   const { config } = read;
   const readCard = async (authenticate?: () => undefined) => {
-    const card = await checkCard({ directory, authenticate }, config ?? AgentConfig.from({}, { directory }));
+    const card = await checkCard({ directory, member, authenticate }, config ?? AgentConfig.from({}, { directory }));
     read.name = card.name;
     return `${card.name} ${card.version}`;
   };

@@ -1,9 +1,10 @@
 import { loadEnvironment } from "@bradk/a2a-server";
 import { memberEnvironment, memberNamed, newTokens, sharedWith, type Team, teamVariable } from "@bradk/a2a-server/team";
 import type { Environment } from "@bradk/core";
-import { readTeam, teamAround } from "@bradk/core/runtime";
+import { readTeam } from "@bradk/core/runtime";
 import { messageOf } from "@bradk/core/spi";
 import { memberCommand } from "../team/member-process.js";
+import { teamAround } from "../team/team-around.js";
 import { envFileOf } from "../team/team-environment.js";
 import type { Finding } from "./finding.js";
 import type { AgentProcess } from "./project-report.js";
@@ -12,6 +13,7 @@ import { startTrial } from "./trial-team.js";
 /** What the checks of one agent need to know of its team. */
 export interface InTeam {
   team: Team;
+  name: string;
   /** With the address of each member that it needs. */
   env: Environment;
   /** Whether `url` is that of a member which did not start, and so has a finding of its own. */
@@ -61,6 +63,7 @@ async function* checkTeam(team: Team, only: string | undefined, starts: boolean,
       const addressOf = (other: string) => memberEnvironment(team, name, env)[teamVariable(team, other, "URL")];
       const inTeam: InTeam = {
         team,
+        name,
         env,
         isDown: (url) => member.needs.some((other) => !trial.isUp(other) && url === addressOf(other)),
         process: () => ({ command: memberCommand(team, member), cwd: team.directory, env }),

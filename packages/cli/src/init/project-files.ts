@@ -18,6 +18,11 @@ export function projectFiles(name: string, choices: Choices, source: PackageSour
     [choices.store]: true,
     // With an agent's name after it, a Kubernetes name has at most 63 characters.
     project: name.slice(0, 32).replace(/-$/, ""),
+    // With an agent's name after it, a Postgres schema has at most 50, and "pg_" starts none.
+    schema: name
+      .replaceAll("-", "_")
+      .replace(/^pg(_|$)/, "team_pg$1")
+      .slice(0, 19),
     image: `${name}:0.1.0`,
     agents: ["triage", "diagnosis", "remedy"].map((agent) => ({ agent, variable: `TEAM_${agent.toUpperCase()}_URL` })),
     registry: source.registry,

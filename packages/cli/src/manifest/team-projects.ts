@@ -3,9 +3,10 @@ import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import { loadCard } from "@bradk/a2a-server/startup";
 import { type Team, type TeamMember, teamVariable } from "@bradk/a2a-server/team";
-import { nearPath, readTeam, readTextFile, settingsAsWritten, teamAround, tokenHolders } from "@bradk/core/runtime";
+import { nearPath, readTeam, readTextFile, settingsAsWritten, tokenHolders } from "@bradk/core/runtime";
 import { stringify } from "yaml";
 import { manifestIn } from "../installation.js";
+import { teamAround } from "../team/team-around.js";
 import { serviceName } from "./names.js";
 import { type Project, projectFrom, readProject } from "./project.js";
 
@@ -26,7 +27,7 @@ async function projectOf(team: Team, member: TeamMember): Promise<Project> {
   project.config.remoteAgents.push(...calls.map((worker) => ({ name: worker, url: "" })));
 
   const { accepted, sends } = tokenHolders({ team, name });
-  const tokens = [...accepted.keys(), ...(sends ? [name] : [])].map((holder) => teamVariable(team, holder, "TOKEN"));
+  const tokens = [...accepted, ...(sends ? [name] : [])].map((holder) => teamVariable(team, holder, "TOKEN"));
   const hasManifest = existsSync(join(team.directory, "package.json"));
   const version = (hasManifest && manifestIn(team.directory).version) || "latest";
   const folder = basename(team.directory);
@@ -37,7 +38,7 @@ async function projectOf(team: Team, member: TeamMember): Promise<Project> {
       name: serviceName(folder, `The folder ${folder}`),
       directory: team.directory,
       version,
-      hasAuth: accepted.size > 0,
+      hasAuth: accepted.length > 0,
     },
   };
 }

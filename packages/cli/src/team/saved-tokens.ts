@@ -1,6 +1,6 @@
 // The tokens that a team keeps in its .env.
 import { spawnSync } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { chmodSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { newTokens, readTeam, type Team, teamVariable } from "@bradk/a2a-server/team";
 import type { Environment } from "@bradk/core";
@@ -13,6 +13,8 @@ import { envFileOf, teamEnvironment } from "./team-environment.js";
 function append(path: string, lines: string[], mode?: number): void {
   const file = openEditable(path);
   try {
+    // A write gives its mode only to a new file, and a copy of .env.example is anyone's to read.
+    if (mode && file.bytes && statSync(path).mode & 0o077) chmodSync(path, mode);
     writeFileSync(path, file.encode(withLines(file, lines)).subarray(file.bytes?.length), { flag: "a", mode });
   } catch (cause) {
     throw invalidInput(`${path} cannot be written (${messageOf(cause)}). Set the team's tokens in the environment.`);

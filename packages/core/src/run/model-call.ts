@@ -7,7 +7,7 @@ import { activeRun } from "./current-run.js";
  * billed. Outside a run it is only made.
  */
 export async function observeModelCall(
-  model: { name: string; provider?: string; input: BaseMessage[] },
+  { tools, ...model }: { name: string; provider?: string; input: BaseMessage[]; tools?: () => string[] },
   call: (onUsage: (usage: AIMessage["usage_metadata"]) => void) => Promise<AIMessage>,
 ): Promise<AIMessage> {
   const active = activeRun();
@@ -18,6 +18,7 @@ export async function observeModelCall(
     { ...model, id, parentId: output.activityAt(active.config) },
     timeline.parentAt(active.config),
   );
+  if (tools && timeline.keepsContent) timeline.set(id, { tools: tools() });
   let spent: AIMessage["usage_metadata"];
   try {
     const reply = await call((usage) => {

@@ -24,6 +24,7 @@ export interface EntryRecord
   until?: number;
   usage?: ModelUsage;
   approvals?: TimelineEntry["approvals"];
+  tools?: string[];
   input?: string;
   output?: string;
   /** The remote task of an agent's entry, and a copy of that one's timeline. */

@@ -196,6 +196,7 @@ function entryOf(task: Task, record: Folded, isOfLastRun: boolean): Omit<Timelin
     by,
     role,
     approvals: record.approvals,
+    tools: record.tools,
     remote_task_id: record.remote?.taskId,
     until: until === undefined ? undefined : iso(until),
     reason,
@@ -204,7 +205,15 @@ function entryOf(task: Task, record: Folded, isOfLastRun: boolean): Omit<Timelin
 }
 
 /** Why a call was not run quotes its arguments, so it is shown where those or the errors are. */
-function forReader({ error, ...entry }: TimelineEntry, { errors, content, isForAgent }: TimelineQuery): TimelineEntry {
+function forReader(
+  { error, tools, ...entry }: TimelineEntry,
+  { errors, content, isForAgent }: TimelineQuery,
+): TimelineEntry {
   const isSkipped = !isForAgent && entry.kind === "tool" && entry.reason !== undefined && error !== undefined;
-  return { ...entry, ...(isSkipped && (errors || content) && { reason: error.message }), ...(errors && { error }) };
+  return {
+    ...entry,
+    ...(content && { tools }),
+    ...(isSkipped && (errors || content) && { reason: error.message }),
+    ...(errors && { error }),
+  };
 }

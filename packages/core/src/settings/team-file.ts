@@ -1,5 +1,5 @@
 // team.yaml: who is in a team, and who calls whom.
-import { basename, dirname, join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { z } from "zod";
 import { invalidConfig } from "../errors.js";
 import { plainName } from "./auth-settings.js";
@@ -131,13 +131,6 @@ export function parseTeam(text: string, directory: string): Team {
 export async function readTeam(directory: string): Promise<Team | undefined> {
   const text = await readTextFile(nearPath(resolve(directory, "team.yaml")), "invalid_config");
   return text === undefined ? undefined : parseTeam(text, directory);
-}
-
-/** The team that lists the agent in `directory`, and that agent's name. */
-export async function teamAround(directory: string): Promise<{ team: Team; name: string } | undefined> {
-  const [parent, name] = [dirname(resolve(directory)), basename(resolve(directory))];
-  const team = basename(parent) === "agents" ? await readTeam(join(parent, "..")) : undefined;
-  return team?.members.some((member) => member.kind === "agent" && member.name === name) ? { team, name } : undefined;
 }
 
 /** The variable that holds a member's address or port, or a caller's token, such as `TEAM_TRIAGE_TOKEN`. */

@@ -18,14 +18,14 @@ export interface TeamAgent {
   overrides?: object;
 }
 
-/** Whose tokens the agent takes, each with its roles there, and whether it sends one of its own. */
-export function tokenHolders({ team, name }: TeamAgent): { accepted: Map<string, string[]>; sends: boolean } {
-  const supervisors = team.members.filter(({ calls }) => calls.includes(name));
+/**
+ * Whose tokens the agent takes, and whether it sends one of its own. A worker takes no caller's, since that caller
+ * could go round its supervisor's approvals and limits.
+ */
+export function tokenHolders({ team, name }: TeamAgent): { accepted: string[]; sends: boolean } {
+  const supervisors = team.members.filter(({ calls }) => calls.includes(name)).map(({ name }) => name);
   const isWorker = supervisors.length > 0 && name !== team.entry;
-  const accepted = new Map([
-    ...Object.entries(team.callers).filter(([, roles]) => !isWorker || roles.length > 0),
-    ...supervisors.map(({ name }): [string, string[]] => [name, ["relay"]]),
-  ]);
+  const accepted = [...(isWorker ? [] : Object.keys(team.callers)), ...supervisors];
   return { accepted, sends: team.members.some((member) => member.name === name && member.calls.length > 0) };
 }
 
@@ -35,7 +35,7 @@ function wired(keys: Keys, agent: TeamAgent, env: Environment): Keys {
   const calls = team.members.find((member) => member.name === name)?.calls ?? [];
   const { accepted, sends } = tokenHolders(agent);
   const tokenOf = (holder: string) => env[teamVariable(team, holder, "TOKEN")]?.trim();
-  const unset = [...accepted.keys(), ...(sends ? [name] : [])]
+  const unset = [...accepted, ...(sends ? [name] : [])]
     .filter((holder) => !tokenOf(holder))
     .map((holder) => teamVariable(team, holder, "TOKEN"));
   if (unset.length > 0) {
@@ -58,10 +58,11 @@ function wired(keys: Keys, agent: TeamAgent, env: Environment): Keys {
   };
   const { tokens: ownTokens, roles: ownRoles }: { tokens?: Keys; roles?: Keys } = auth;
   const [tokens, roles] = [new Map(Object.entries(ownTokens ?? {})), new Map(Object.entries(ownRoles ?? {}))];
-  for (const [caller, held] of accepted) {
-    tokens.set(caller, [tokens.get(caller) ?? [], tokenOf(caller)].flat());
+  for (const caller of accepted) tokens.set(caller, [tokens.get(caller) ?? [], tokenOf(caller)].flat());
+  // A worker knows the callers' roles too, for the approver whom its supervisor names.
+  const relays = accepted.filter((holder) => !Object.hasOwn(team.callers, holder));
+  for (const [caller, held] of [...Object.entries(team.callers), ...relays.map((relay) => [relay, ["relay"]] as const)])
     for (const role of held) roles.set(role, [roles.get(role) ?? [], caller].flat());
-  }
   return {
     ...keys,
     // The agent's own entries stay where they are, so that a mistake in one is reported with its line.
@@ -69,10 +70,16 @@ function wired(keys: Keys, agent: TeamAgent, env: Environment): Keys {
       ...remoteAgents.map((entry) => (calls.includes(entry?.name) ? entryFor(entry.name) : entry)),
       ...calls.filter((worker) => !own(worker)).map(entryFor),
     ],
-    ...(accepted.size > 0 && {
+    ...(accepted.length > 0 && {
       auth: { ...auth, tokens: Object.fromEntries(tokens), roles: Object.fromEntries(roles) },
     }),
   };
+}
+
+/** The team's `persistence`, for one agent. Two that shared a Postgres schema would run each other's tasks. */
+function storeApart({ persistence }: Keys, name: string): Keys {
+  if (!isJsonObject(persistence) || typeof persistence.schema !== "string") return {};
+  return { persistence: { ...persistence, schema: `${persistence.schema}_${name.replaceAll("-", "_")}` } };
 }
 
 function without(keys: object, names: string[]): Keys {
@@ -107,7 +114,8 @@ export async function readTeamSettings(
     complete(written) {
       const limits = shared.written.limits &&
         isJsonObject(written.limits) && { limits: { ...shared.written.limits, ...written.limits } };
-      return wired({ ...shared.written, ...written, ...(limits || {}), ...agent.overrides }, agent, env);
+      const ofTeam = { ...shared.written, ...storeApart(shared.written, agent.name) };
+      return wired({ ...ofTeam, ...written, ...(limits || {}), ...agent.overrides }, agent, env);
     },
   });
   parsed.warnings.push(...shared.warnings);

@@ -16,6 +16,8 @@ const entry = z.object({
   path: z.array(z.string()).optional(),
   provider: z.string().optional(),
   usage: z.record(z.string(), z.number().optional()).optional(),
+  /** Of a model call, where content is shown: the names of the tools that it was offered. */
+  tools: z.array(z.string()).optional(),
   /** Who answered a question, and the role that it was for. */
   by: z.string().optional(),
   role: z.string().optional(),

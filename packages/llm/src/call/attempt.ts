@@ -6,6 +6,7 @@ import { ModelTimeout } from "./failure.js";
 import type { AttemptListener, Model } from "./model.js";
 import { completeUsage } from "./reply.js";
 import { allMessages, type ModelCallRequest } from "./request.js";
+import { toolSpec } from "./tool-specs.js";
 
 /** A reply may take this long, or five time-outs if that is longer. */
 const REPLY_LIMIT_MS = 600_000;
@@ -27,8 +28,9 @@ export interface CallContext {
 /** Makes and bills one attempt. It stops when the call does, or when the model has sent nothing for `timeoutMs`. */
 export function attempt(model: Model, timeoutMs: number, request: ModelCallRequest, context: CallContext) {
   const { name, provider } = model;
+  const tools = () => request.tools.map(toolSpec).flatMap((spec) => ("function" in spec ? spec.function.name : []));
   // The time-out starts inside, since the run may first wait for a calling agent to grant more budget.
-  return observeModelCall({ name, provider, input: allMessages(request) }, async (bill) => {
+  return observeModelCall({ name, provider, input: allMessages(request), tools }, async (bill) => {
     const timeoutError = () =>
       new ModelTimeout(`The model was silent for ${timeoutMs / 1000} s. Try again, or raise the model's time-out.`);
     const monitor = new ConnectionMonitor({ timeoutMs, signal: context.signal, timeoutError });

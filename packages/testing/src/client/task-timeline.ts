@@ -1,3 +1,5 @@
+import { diffChars } from "diff";
+
 /** Which runs of a tool are meant. */
 export interface ToolQuery {
   tool: string;
@@ -33,6 +35,7 @@ interface Entry {
   reason?: string;
   remote_task_id?: string;
   approvals?: ToolRun["approvals"];
+  tools?: string[];
   input?: unknown;
   output?: unknown;
 }
@@ -115,7 +118,7 @@ export class TaskTimeline {
     const calls = entries.filter(({ kind, agent }) => kind === "tool" && agent === (owner ?? agent));
     const started = calls.filter((call) => call.name === tool && hasStarted(call));
 
-    const lookalike = calls.every(({ name }) => name !== tool) && calls.find(({ name }) => bare(name) === bare(tool));
+    const lookalike = this.#lookalike(tool, calls);
     const bareRun = args && started.find(({ input }) => input === undefined);
     const reason = [
       lookalike && `${lookalike.agent} spells it ${lookalike.name}.`,
@@ -129,6 +132,15 @@ export class TaskTimeline {
       runs: started.filter(({ input }) => !args || fits(args, input)).map(runOf),
       doubt: reason ? new Error(`The runs of ${tool} cannot be told. ${reason}`) : undefined,
     };
+  }
+
+  /** A call that `tool` may be a misspelling of. A near miss counts only where the agent's list of tools is known. */
+  #lookalike(tool: string, calls: Entry[]): Entry | undefined {
+    const entries = [...this.#entries.values()];
+    if (calls.some(({ name }) => name === tool) || entries.some(({ tools }) => tools?.includes(tool))) return undefined;
+    const listed = new Set(entries.filter(({ tools }) => tools).map(({ agent }) => agent));
+    const isMeant = ({ agent, name }: Entry) => bare(name) === bare(tool) || (listed.has(agent) && isNear(name, tool));
+    return calls.find(isMeant);
   }
 
   #officialName(name: string): string {
@@ -179,6 +191,12 @@ function checked(query: string | ToolQuery): ToolQuery {
 const hasStarted = ({ reason }: Entry) => reason === undefined;
 
 const bare = (name: string) => name.toLowerCase().replace(/[\s._-]/g, "");
+
+/** Whether they are one slip of the keys apart, or one is the other with an ending. */
+function isNear(one: string, other: string): boolean {
+  const [a, b] = [bare(one), bare(other)];
+  return a.startsWith(b) || b.startsWith(a) || diffChars(a, b, { maxEditLength: 2 }) !== undefined;
+}
 
 function runOf({ agent, name, status, input, output, approvals = [] }: Entry): ToolRun {
   return { agent, tool: name, status, args: input, result: output, approvals };
