@@ -4,14 +4,14 @@ import { MAX_MESSAGE_BYTES } from "@bradk/core/spi";
 import { isAdkNote } from "./adk.js";
 import type { A2AArtifact } from "./connection.js";
 import { tooLarge } from "./http.js";
-import { decodePart } from "./parts.js";
+import { decodePart, JSON_TYPE } from "./parts.js";
 
 /** What holding an artifact or a part costs besides its content, so that empty ones cannot be sent without end. */
 const OVERHEAD = 64;
 
 /** Another agent's parts as ours, without any that are empty or malformed. */
 export function readParts(parts: readonly SdkPart[] = []): Part[] {
-  const decoded = parts.filter(({ content }) => content).map(decodePart);
+  const decoded = parts.filter(({ content, mediaType }) => content || mediaType === JSON_TYPE).map(decodePart);
   return decoded.filter((part) => part.kind !== "text" || typeof part.text === "string");
 }
 

@@ -43,10 +43,10 @@ describe("bradk serve", () => {
     expect(readdirSync(`${directory}/data`)).toContain("Test Agent.db");
   });
 
-  it("exits with one line when it cannot start", async () => {
+  it("exits with the cause, and no stack, when it cannot start", async () => {
     const { code, stderr } = await bradk(["serve", folder({ "agent.json": card }), "--port", "0"]).done;
     expect(code).toBe(1);
-    expect(stderr).toMatch(/^No model is configured\. Set MODEL[^\n]*\n$/);
+    expect(stderr).toMatch(/^No model is configured\. Set MODEL.*\nVariables were read .*\.env\.\n$/);
   });
 
   it("warns that it leaves a folder's code out", async () => {

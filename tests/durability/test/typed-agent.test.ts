@@ -80,6 +80,20 @@ test("a JSON Schema names a surplus field, a long list's first faults, and field
   );
 });
 
+test.for([
+  [{ properties: { cell: { type: "string" } } }, "Sorry.", "with the fields cell"],
+  [z.object({ id: z.string().transform(BigInt) }), [{ data: { id: "x" } }], "Cannot convert x to a BigInt"],
+])(
+  "a schema with no type, or whose transform throws, rejects %#",
+  async ([inputSchema, message, words], { rig, expect }) => {
+    const agent = await serve(rig, () => typedGraph(noting([]), { inputSchema, outputSchema: Report }));
+    expect(await agent.as().send(message)).toMatchObject({
+      state: "rejected",
+      statusText: expect.stringContaining(words),
+    });
+  },
+);
+
 test("the reply to a graph that asks by ending is not held to the input schema", async ({ rig, expect }) => {
   const options = {
     fromQuery: (query, { data }) => ({ given: { ...data, query } }),
@@ -112,6 +126,7 @@ test("a schema that cannot be used is refused where it is given", ({ expect }) =
   expect(define({ inputSchema: { cell: z.string() } })).toThrow("inputSchema must be a zod 4 schema");
   expect(define({ outputSchema: z.object({ at: z.date() }) })).toThrow(/outputSchema: Date.*z\.iso\.datetime/);
   expect(define({ outputSchema: z.string().transform(Number) })).toThrow("no transform");
+  expect(define({ outputSchema: z.preprocess((n) => n / 100, z.number()) })).toThrow("no transform");
   expect(define({ inputSchema: { properties: { a: { type: "strng" } } } })).toThrow(
     "properties.a.type: must be one of",
   );

@@ -24,20 +24,26 @@ test.for([
   ["comes", undefined, Cell, { query: "a" }],
   ["goes", Cell, undefined, { cell: "a" }],
   ["becomes an object's", z.array(z.int()), z.object({ value: z.array(z.int()) }), { value: [1] }],
-])("a tool's call that waits in a worker goes on when the input schema %s", async ([, before, after, args], { rig }) => {
-  const worker = await serve(rig, await rig.place("sqlite"), asking(before));
-  const graph = (config) => new Agent({ llm: relaying(call(args)), tools: [agentTool(config.remoteAgent("worker"))] });
-  const above = await serveAbove(rig, await rig.place("sqlite"), worker, { graph });
-  const asked = await above.as("engineer").send("go");
-  const deployed = await worker.restart(asking(after));
-  const done = await (await above.restart()).as("engineer").reply(asked, "power");
-  expect(done).toMatchObject({ state: "completed", text: "power" });
-  expect(await deployed.as("supervisor").list()).toMatchObject([{ state: "completed" }]);
-});
+])(
+  "a tool's call that waits in a worker goes on when the input schema %s",
+  async ([, before, after, args], { rig }) => {
+    const worker = await serve(rig, await rig.place("sqlite"), asking(before));
+    const graph = (config) =>
+      new Agent({ llm: relaying(call(args)), tools: [agentTool(config.remoteAgent("worker"))] });
+    const above = await serveAbove(rig, await rig.place("sqlite"), worker, { graph });
+    const asked = await above.as("engineer").send("go");
+    const deployed = await worker.restart(asking(after));
+    const done = await (await above.restart()).as("engineer").reply(asked, "power");
+    expect(done).toMatchObject({ state: "completed", text: "power" });
+    expect(await deployed.as("supervisor").list()).toMatchObject([{ state: "completed" }]);
+  },
+);
 
 test("a value that was sent is not held to a later input schema", async ({ rig }) => {
   const calling = (inputSchema) =>
-    oneNode(async (_state, config) => (await config.remoteAgent("worker", { inputSchema }).call({ cell: "a" })).content);
+    oneNode(
+      async (_state, config) => (await config.remoteAgent("worker", { inputSchema }).call({ cell: "a" })).content,
+    );
   const worker = await serve(rig, MEMORY, asking(Cell));
   const above = await serveAbove(rig, await rig.place("sqlite"), worker, { graph: calling(Cell) });
   const asked = await above.as("engineer").send("go");

@@ -33,6 +33,20 @@ describe.each(["a2a", "mcp"])("over %s", (protocol) => {
     expect(JSON.parse(done.text)).toEqual({ cause: "power", score: 24 });
   });
 
+  test("null and other empty values cross both ways as they are", async ({ rig }) => {
+    const values = [null, "", "null", 0, false, [], {}];
+    const schemas = { inputSchema: z.json(), outputSchema: z.json() };
+    const echo = typedGraph((given) => given, schemas);
+    const worker = await serve(rig, MEMORY, echo, {}, { exposeMcp: true });
+    const graph = oneNode(async (_state, config) => {
+      const got = [];
+      for (const value of values) got.push((await config.remoteAgent("worker", schemas).call(value)).data);
+      return JSON.stringify(got);
+    });
+    const above = await serveAbove(rig, MEMORY, worker, { protocol, graph });
+    expect(await above.as("engineer").send("go")).toMatchObject({ text: JSON.stringify(values) });
+  });
+
   test("a worker's input schema is its tool's, and follows a deploy", async ({ rig }) => {
     const got = [];
     const worker = await serve(rig, MEMORY, typedGraph(noting(got)), {}, { exposeMcp: true });

@@ -1,11 +1,11 @@
 import { statSync } from "node:fs";
 import { checkCard, loadConfig, namingEnvFile } from "@bradk/a2a-server/startup";
 import { AgentConfig, type Logger } from "@bradk/core";
+import { schemasOf } from "../config-schemas.js";
 import { EXIT } from "../exit-codes.js";
 import { invalidInput } from "../invalid-input.js";
 import { entryFileIn } from "../process/agent-command.js";
 import { paint, printable, printableJson } from "../terminal.js";
-import { schemasOf } from "../config-schemas.js";
 import { checkModel, checkServer, checkSigningKeys, checkStore, unlessCodeAuthenticates } from "./checks.js";
 import { checkDependency } from "./dependency-checks.js";
 import { examine, type Finding, type Verdict } from "./finding.js";

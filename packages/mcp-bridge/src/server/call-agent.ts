@@ -126,8 +126,7 @@ export async function callAgent(
       const { cancelAgain } = call;
       call.cancelAgain = undefined;
       await cancelAgain?.();
-      if (update.state !== "working")
-        return resultOf(update, message, outputSchema !== undefined);
+      if (update.state !== "working") return resultOf(update, message, outputSchema !== undefined);
       progress.report(update);
     }
     return refusalOf("unavailable", "The agent stopped answering, and the task may still be running.");

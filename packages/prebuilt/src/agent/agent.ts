@@ -8,13 +8,7 @@ import {
   type Runner,
   type ValueSchema,
 } from "@bradk/core";
-import {
-  namedFiles,
-  recordedCall,
-  setupScope,
-  type TypedValue,
-  withAmbientConfig,
-} from "@bradk/core/calls";
+import { namedFiles, recordedCall, setupScope, type TypedValue, withAmbientConfig } from "@bradk/core/calls";
 import { digest } from "@bradk/core/spi";
 import { ChatModelClient, ChatModelClientConfig } from "@bradk/llm";
 import { toJsonSchema } from "@langchain/core/utils/json_schema";

@@ -76,7 +76,8 @@ const SAME_ROUNDS = 3;
 
 /** Calls the model and the tools that it asks for until it answers. */
 export async function runToolLoop(turn: ToolLoopOptions): Promise<ToolLoopResult> {
-  if (isBlank(turn.input)) throw turn.rejection ?? new BradkError("invalid_input", "The message is empty. Send some text.");
+  if (isBlank(turn.input))
+    throw turn.rejection ?? new BradkError("invalid_input", "The message is empty. Send some text.");
   const { name, tools, form, toolCallPolicy, failIfAllToolsFail, status, onMessage = () => {} } = turn;
   const history = repairHistory(turn.history);
   const files = passesFiles(tools) ? turnFilesOf(history.messages, turn.files) : undefined;

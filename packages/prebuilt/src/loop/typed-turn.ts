@@ -5,8 +5,8 @@ import {
   answerForm,
   jsonReady,
   misfitInput,
-  toHumanMessage,
   type TypedValue,
+  toHumanMessage,
   typedSchemas,
   valueIn,
 } from "@bradk/core/calls";

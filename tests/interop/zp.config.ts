@@ -1,2 +1,0 @@
-import base from "./vitest.interop.config.js";
-export default {...base, test:{...base.test, globalSetup:[]}};
