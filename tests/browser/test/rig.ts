@@ -111,7 +111,9 @@ const startDev = (args, env) =>
 
 /** The test fails on a page error, an outside request, or anything that the content security policy has to block. */
 async function openPage(browser, url, options) {
-  const context = await browser.newContext({ viewport: { width: 1440, height: 940 }, locale: "en-US", ...options });
+  // With no GPU, an animation keeps a core busy.
+  const defaults = { viewport: { width: 1440, height: 940 }, locale: "en-US", reducedMotion: "reduce" };
+  const context = await browser.newContext({ ...defaults, ...options });
   const faults = [];
   const requests = [];
   onTestFinished(async () => {

@@ -51,9 +51,7 @@ beforeAll(async () => {
     MAKE: "false",
   };
 
-  // First, while the clone is fresh. The path is relative to where the command is typed.
-  await sh(scratch, "npm --prefix clone run bradk -- init from-clone --template graph --store sqlite");
-
+  await sh(clone, "npm run setup");
   writeFileSync(join(clone, ".changeset/test.md"), '---\n"@bradk/core": minor\n---\n\nSomething new.\n');
   appendFileSync(join(clone, ".npmrc"), registry.npmrc);
   const early = await start(clone, `node scripts/release.js --registry ${registry.url}`).done;
@@ -219,6 +217,9 @@ describe.concurrent("outside the checkout", () => {
   });
 
   it("from a fresh clone, with pnpm, a graph works on SQLite, and so does its bundle", async ({ expect }) => {
+    await snapshot("fresh");
+    // The path is relative to where the command is typed.
+    await sh(scratch, "npm --prefix fresh run bradk -- init from-clone --template graph --store sqlite");
     const project = join(scratch, "from-clone");
     await sh(project, `${pnpm} install`, installing);
     expect(await sh(project, `${pnpm} test`)).toMatch(/pass 1\b/);
