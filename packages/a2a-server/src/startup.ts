@@ -6,3 +6,4 @@ export { SCHEMA_REPORT_VARIABLE, type SchemaReport } from "./application/schema-
 export { TASK_REPORT_VARIABLE, type TaskReport } from "./application/task-report.js";
 export { tryServing } from "./application/try-serving.js";
 export { loadCard } from "./card/load-card.js";
+export { memberFileIn } from "./team/member-module.js";

@@ -19,9 +19,14 @@ export interface MemberModule {
 /** Imports a member's file. */
 export type LoadMember = (member: TeamMember) => Promise<MemberModule>;
 
+/** The `agent.ts` or `server.ts` in a folder, which may also be JavaScript. */
+export function memberFileIn(directory: string, kind: TeamMember["kind"]): string | undefined {
+  return ["ts", "mts", "js", "mjs"].map((type) => join(directory, `${kind}.${type}`)).find(existsSync);
+}
+
 /** A member's `agent.ts` or `server.ts`, which may also be JavaScript. It throws if there is none. */
 export function memberFile({ name, kind, directory }: TeamMember): string {
-  const file = ["ts", "mts", "js", "mjs"].map((type) => join(directory, `${kind}.${type}`)).find(existsSync);
+  const file = memberFileIn(directory, kind);
   if (file) return file;
   const wanted = nearPath(join(directory, `${kind}.ts`));
   throw invalidConfig(`team.yaml lists ${name}, but there is no ${wanted}. Write it, or take ${name} out.`);

@@ -18,12 +18,15 @@ export interface TeamAgent {
   overrides?: object;
 }
 
+const supervisorsOf = ({ team, name }: TeamAgent) =>
+  team.members.filter(({ calls }) => calls.includes(name)).map(({ name }) => name);
+
 /**
  * Whose tokens the agent takes, and whether it sends one of its own. A worker takes no caller's, since that caller
  * could go round its supervisor's approvals and limits.
  */
 export function tokenHolders({ team, name }: TeamAgent): { accepted: string[]; sends: boolean } {
-  const supervisors = team.members.filter(({ calls }) => calls.includes(name)).map(({ name }) => name);
+  const supervisors = supervisorsOf({ team, name });
   const isWorker = supervisors.length > 0 && name !== team.entry;
   const accepted = [...(isWorker ? [] : Object.keys(team.callers)), ...supervisors];
   return { accepted, sends: team.members.some((member) => member.name === name && member.calls.length > 0) };
@@ -58,11 +61,11 @@ function wired(keys: Keys, agent: TeamAgent, env: Environment): Keys {
   };
   const { tokens: ownTokens, roles: ownRoles }: { tokens?: Keys; roles?: Keys } = auth;
   const [tokens, roles] = [new Map(Object.entries(ownTokens ?? {})), new Map(Object.entries(ownRoles ?? {}))];
-  for (const caller of accepted) tokens.set(caller, [tokens.get(caller) ?? [], tokenOf(caller)].flat());
+  const add = (lists: typeof tokens, key: string, item: unknown) => lists.set(key, [lists.get(key) ?? [], item].flat());
+  for (const caller of accepted) add(tokens, caller, tokenOf(caller));
   // A worker knows the callers' roles too, for the approver whom its supervisor names.
-  const relays = accepted.filter((holder) => !Object.hasOwn(team.callers, holder));
-  for (const [caller, held] of [...Object.entries(team.callers), ...relays.map((relay) => [relay, ["relay"]] as const)])
-    for (const role of held) roles.set(role, [roles.get(role) ?? [], caller].flat());
+  for (const [caller, held] of Object.entries(team.callers)) for (const role of held) add(roles, role, caller);
+  for (const supervisor of supervisorsOf(agent)) add(roles, "relay", supervisor);
   return {
     ...keys,
     // The agent's own entries stay where they are, so that a mistake in one is reported with its line.
