@@ -131,6 +131,10 @@ test("a schema that cannot be used is refused where it is given", ({ expect }) =
     "properties.a.type: must be one of",
   );
   expect(define({ inputSchema: { items: { $ref: "#/$defs/gone" } } })).toThrow("items.$ref: must point into");
+  const pair = { $defs: { a: { allOf: [{ $ref: "#/$defs/b" }] }, b: { not: { $ref: "#/$defs/a" } } } };
+  for (const inputSchema of [{ $ref: "#" }, { anyOf: [{ type: "string" }, { $ref: "#" }] }, pair])
+    expect(define({ inputSchema })).toThrow("$ref: leads back to itself");
+  expect(define({ inputSchema: { anyOf: [{ type: "string" }, { items: { $ref: "#" } }] } })).not.toThrow();
   expect(define({ inputSchema: { required: "cell" } })).toThrow("required: must be");
 });
 

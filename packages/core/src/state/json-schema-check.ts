@@ -30,6 +30,21 @@ const keysOf = (pointer: string) =>
 export const resolveRef = (root: object, ref: string): unknown =>
   keysOf(ref).reduce<unknown>((at, key) => Reflect.get(Object(at), key), root);
 
+/** Whether checking a value against what `ref` points at would check that same value against it again, without end. */
+function isCircular(root: object, ref: string): boolean {
+  const appliedBy = (schema: unknown): unknown[] => {
+    if (!isJsonObject(schema)) return [];
+    const inPlace = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else"].flatMap(
+      (keyword) => schema[keyword] ?? [],
+    );
+    return typeof schema.$ref === "string" ? [resolveRef(root, schema.$ref), ...inPlace] : inPlace;
+  };
+  const target = resolveRef(root, ref);
+  const reached = new Set(appliedBy(target));
+  for (const schema of reached) for (const next of appliedBy(schema)) reached.add(next);
+  return reached.has(target);
+}
+
 /** The keywords whose misuse a validator would pass over, or meet only with some caller's value. */
 function keywordsFor(root: object): z.ZodType {
   const inner = z.lazy(() => z.preprocess((value) => (typeof value === "boolean" ? {} : value), keywords));
@@ -45,7 +60,8 @@ function keywordsFor(root: object): z.ZodType {
       pattern: z.string().refine(isPattern, "is not a regular expression"),
       $ref: z
         .string()
-        .refine((ref) => /^#(\/|$)/.test(ref) && resolveRef(root, ref) !== undefined, "must point into this schema"),
+        .refine((ref) => /^#(\/|$)/.test(ref) && resolveRef(root, ref) !== undefined, "must point into this schema")
+        .refine((ref) => !isCircular(root, ref), "leads back to itself with no field or item in between"),
     })
     .partial();
   return keywords;
